@@ -1,0 +1,1 @@
+"""Tandem: a coding agent that is a language server."""

@@ -1,0 +1,1 @@
+"""The agent loop and its parts. Nothing here does I/O: all of that comes in through `ports`."""

@@ -1,0 +1,198 @@
+"""What a run tells its observers. The names and fields are public: see docs/protocol.md."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
+
+from .messages import Usage
+
+Reason = Literal[
+    "done",
+    "cancelled",
+    "max_steps",
+    "budget",
+    "stuck",
+    "overflow",
+    "incomplete",
+    "blocked",
+    "unverified",
+    "error",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    type: ClassVar[str]
+    parent: str | None = None
+    """The call that this happened inside of, such as a child run's Delegate."""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        if self.parent is None:
+            del fields["parent"]
+        return {"type": self.type, **fields}
+
+
+Emit = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class RunStarted(Event):
+    type = "run_started"
+    chat: str
+    prompt: str
+    model: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class StepStarted(Event):
+    type = "step_started"
+    step: int
+
+
+@dataclass(frozen=True)
+class Text(Event):
+    """The next piece of the model's reply."""
+
+    type = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class TextWithdrawn(Event):
+    """The text since the last `step_started` came from an attempt that failed."""
+
+    type = "text_withdrawn"
+
+
+@dataclass(frozen=True)
+class Retrying(Event):
+    type = "retrying"
+    error: str
+    attempt: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ModelSwitched(Event):
+    type = "model_fallback"
+    model: str
+    why: str
+
+
+@dataclass(frozen=True)
+class ModelCalled(Event):
+    type = "model_called"
+    model: str
+    ms: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class ToolStarted(Event):
+    type = "tool_started"
+    call: str
+    tool: str
+    title: str
+
+
+@dataclass(frozen=True)
+class ToolEnded(Event):
+    type = "tool_ended"
+    call: str
+    tool: str
+    title: str
+    ok: bool
+    ms: int
+    output: str
+    """The head and tail of what the model was told."""
+
+
+@dataclass(frozen=True)
+class Judged(Event):
+    type = "verdict"
+    call: str
+    allowed: bool
+    rule: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    type = "notice"
+    text: str
+    level: Literal["info", "warning"] = "warning"
+
+
+@dataclass(frozen=True)
+class Compacted(Event):
+    """The history was cut down. Sizes are in characters."""
+
+    type = "compacted"
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class Paused(Event):
+    type = "paused"
+
+
+@dataclass(frozen=True)
+class Steered(Event):
+    """The model has been given what the user said during the run."""
+
+    type = "steered"
+    text: str
+
+
+@dataclass(frozen=True)
+class TodosChanged(Event):
+    type = "todos"
+    items: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Asked(Event):
+    type = "question"
+    question: str
+    text: str
+    wait: bool
+
+
+@dataclass(frozen=True)
+class Answered(Event):
+    type = "answered"
+    question: str
+    text: str
+
+
+@dataclass(frozen=True)
+class VerifyStarted(Event):
+    type = "verify_started"
+    command: str
+
+
+@dataclass(frozen=True)
+class VerifyEnded(Event):
+    type = "verify_ended"
+    command: str
+    ok: bool
+
+
+@dataclass(frozen=True)
+class RunEnded(Event):
+    type = "run_ended"
+    chat: str
+    reason: Reason
+    text: str
+    changed: tuple[str, ...] = ()
+    applied: bool = False
+    conflicts: tuple[str, ...] = ()
+    output: Any = None
+    usage: Usage = Usage()
+    verified: bool | None = None
+    """Whether `verify` passed on these very edits; None if it has not run on them."""
+    bytes_saved: int = 0
+    """What the read ledger left out."""

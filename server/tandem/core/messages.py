@@ -1,0 +1,105 @@
+"""A conversation, and one exchange with a model, in no provider's dialect."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    tool: str
+    arguments: str
+    """JSON text. A reply may hold anything here; in the history it is always an object."""
+
+
+@dataclass(frozen=True)
+class Native:
+    """The parts of a reply that only its own model understands, such as signed thinking."""
+
+    model: str
+    data: Any
+
+
+@dataclass(frozen=True)
+class System:
+    text: str
+
+
+@dataclass(frozen=True)
+class User:
+    text: str
+    said: tuple[str, ...] = ()
+    """The user's own words in it, which compaction keeps. Tandem's notices have none."""
+    checkpoint: bool = False
+    """Whether this is the note that compaction leaves."""
+
+
+@dataclass(frozen=True)
+class Assistant:
+    text: str
+    calls: tuple[Call, ...] = ()
+    native: Native | None = None
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    call: str
+    tool: str
+    text: str
+    ok: bool
+    read: int | None = None
+    """The number under which the read ledger knows these lines."""
+
+
+Message = System | User | Assistant | ToolOutput
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    """All of the input, cached or not."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    """In US dollars; None if no price is known."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            sum(costs) if costs else None,
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    """Between compactions, each request holds the very same objects as the last, and more."""
+    tools: tuple[ToolSpec, ...] = ()
+    output_schema: dict[str, Any] | None = None
+    """The JSON Schema that the final answer must fit."""
+    allowance: int = 1
+    """A multiple of the usual limit on output tokens."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    finish: Literal["stop", "length", "content_filter"] = "stop"
+    usage: Usage = Usage()
+    model: str = ""
+    native: Native | None = None
+    final: bool = False
+    """The text is the answer, provided that the calls succeed: the reply was a whole plan."""
+    fault: str | None = None
+    """Why the reply cannot be used, in words for the model: it broke the agreed format."""

@@ -1,0 +1,100 @@
+"""What the loop needs from the world."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tandem_tools.contract import Effect, Json
+
+from .events import Emit
+from .messages import Message, Reply, Request
+
+
+class ModelError(Exception):
+    """No reply could be had, retries and fallbacks included. In the provider's own words."""
+
+
+class ContextOverflow(ModelError):
+    """The request does not fit the model's window."""
+
+
+class Model(Protocol):
+    @property
+    def window(self) -> int | None:
+        """The context window in tokens, as far as it is known yet."""
+        ...
+
+    @property
+    def result_bytes(self) -> int:
+        """The most that one tool result may take."""
+        ...
+
+    async def complete(self, request: Request, emit: Emit) -> Reply:
+        """Get one whole reply, emitting `Text` as it streams. Cancelling hangs up."""
+        ...
+
+    def fall_back(self, why: str, emit: Emit) -> bool:
+        """Switch to the next fallback model for good, if there is one."""
+        ...
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A valid call that wants to run."""
+
+    call: str
+    tool: str
+    arguments: Json
+    effects: tuple[Effect, ...]
+    revise: Callable[[Json], "Proposal"]
+    """The same call with other arguments. Raises `ToolError` if they are not valid."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    allowed: bool
+    proposal: Proposal
+    """What was ruled on, after any rewriting by hooks. Only this may run."""
+    rule: str
+    """The rule, default, hook or answer that decided."""
+    why: str
+    """In words for the model and the trace."""
+    by_user: bool = False
+    """A person decided."""
+    notes: tuple[str, ...] = ()
+    """What hooks want the model to know."""
+    granted: frozenset[str] = frozenset()
+    """What a yes was given to, so that `confirm` need not ask again. The authorizer's own."""
+
+
+class Authorizer(Protocol):
+    """An exception from either method denies the call."""
+
+    async def authorize(self, proposal: Proposal) -> Ruling: ...
+
+    async def confirm(self, earlier: Ruling, effects: tuple[Effect, ...]) -> Ruling:
+        """Judge an allowed call by the effects that it has now. Hooks do not run again.
+
+        Returns `earlier` itself if that still covers them.
+        """
+        ...
+
+
+class RecordingFailed(Exception):
+    """The journal cannot be written, so the run must stop. The message names the cause."""
+
+
+class Recorder(Protocol):
+    """Writes are kept in order, and complete even if their caller is cancelled."""
+
+    async def append(self, message: Message) -> None:
+        """Record a message, together with whatever has been staged since the last."""
+        ...
+
+    async def restart(self, messages: Sequence[Message]) -> None:
+        """Record that the history now consists of `messages`."""
+        ...
+
+    async def trace(self, event: Json) -> None:
+        """Record a verdict or a timing."""
+        ...

@@ -1,0 +1,1 @@
+"""What the tests share: a loopback model, a fake editor, a scratch project."""

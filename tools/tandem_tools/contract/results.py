@@ -1,0 +1,68 @@
+"""What a call gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+OUTPUT_BYTES = 30_000
+
+
+class ToolError(Exception):
+    """A failure that the model can act on. Its message becomes the call's result."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some lines of a file. The loop leaves out those that the model already holds."""
+
+    path: Path
+    name: str
+    lines: Sequence[str]
+    """The whole file, without line ends."""
+    window: range
+    """Which of them to show, counted from 0."""
+    fresh: bool = False
+    """Show every line of the window, held or not."""
+    width: int | None = None
+    """A longer line is cut here, and then does not count as seen."""
+
+    def is_cut(self, index: int) -> bool:
+        return self.width is not None and len(self.lines[index]) > self.width
+
+    def numbered(self, index: int) -> str:
+        line = self.lines[index]
+        if self.is_cut(index):
+            line = f"{line[: self.width]}[… line cut; it has {len(line):,} characters]"
+        return f"{index + 1}\t{line}"
+
+    def render(self) -> str:
+        return "\n".join(map(self.numbered, self.window))
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    ok: bool = True
+    excerpt: Excerpt | None = None
+    """Where `text` came from. It is ignored once `text` has been rewritten."""
+    notes: tuple[str, ...] = ()
+    """Remarks that follow the text, such as how to read on, or what a hook said."""
+
+    @classmethod
+    def showing(cls, excerpt: Excerpt, *notes: str) -> Self:
+        return cls(excerpt.render(), excerpt=excerpt, notes=notes)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *filter(None, notes)))
+
+
+def clip(text: str, limit: int = OUTPUT_BYTES) -> str:
+    """Keep the head and tail of `text`, in `limit` bytes of UTF-8 at most."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    marker = "\n[… {:,} bytes left out …]\n"
+    half = max(limit - len(marker.format(len(data)).encode()), 2) // 2
+    head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
+    return head + marker.format(len(data) - 2 * half) + tail

@@ -1,0 +1,121 @@
+"""The base class of tools, and what a running call may ask of the loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Annotated, Any, Generic, Protocol, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from .effects import Effect
+from .results import Result
+from .schema import compact_schema
+from .view import View
+
+Json = dict[str, Any]
+
+
+def _tidy_path(name: str) -> str:
+    if not name or "\0" in name:
+        raise ValueError("a path cannot be empty or hold a NUL")
+    return str(PurePath(name))
+
+
+PathName = Annotated[str, AfterValidator(_tidy_path)]
+"""A path as the model spells it. `./a` becomes `a`, so that equal calls compare equal."""
+
+
+class Arguments(BaseModel):
+    """The base of a tool's arguments. Fields that a model invents are ignored."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How the loop treats a tool, so that it never needs to know a tool's name."""
+
+    own_timeout: bool = False
+    """It limits its own time, so `limits.tool_seconds` does not apply."""
+    housekeeping: bool = False
+    """It only keeps notes, so text beside it may be the run's answer."""
+    free_step: bool = False
+    """A step with only such calls does not count against `limits.steps`."""
+    asks_user: bool = False
+    """It puts a question, its `title`, to the user. A parked run's summary may still use it."""
+    for_children: bool = True
+    """Child runs are offered it too."""
+    per_step: int | None = None
+    """How many calls of it one step may make."""
+
+
+class Seen(Protocol):
+    """Which files the caller knows in full."""
+
+    def knows(self, path: Path, text: str) -> bool:
+        """Whether the caller has been shown all of `text`, or wrote it."""
+        ...
+
+    def wrote(self, path: Path, text: str) -> None:
+        """Note that the caller knows `text` because it made it."""
+        ...
+
+
+class Context(Protocol):
+    """The surroundings of one running call."""
+
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def seen(self) -> Seen: ...
+
+    @property
+    def room(self) -> int | None:
+        """The bytes that a result may take. None when a program, not a model, is calling."""
+        ...
+
+    @property
+    def callable_tools(self) -> Sequence["Tool[Any]"]:
+        """The tools that `call` reaches."""
+        ...
+
+    async def call(self, tool: str, arguments: Json) -> Result:
+        """Call another tool through the gate. The result is whole, and the model sees none of it."""
+        ...
+
+    async def delegate(self, prompt: str) -> Result:
+        """Run a child on the same view, rules and budget."""
+        ...
+
+    async def require(self, effect: Effect) -> None:
+        """Get leave for an effect that came to light while running, or raise `ToolError`."""
+        ...
+
+
+A = TypeVar("A", bound=BaseModel)
+
+
+class Tool(ABC, Generic[A]):
+    name: str
+    description: str
+    """Paid for in every request: keep it tight."""
+    arguments: type[A]
+    traits: Traits = Traits()
+
+    def schema(self) -> Json:
+        """The JSON Schema that the model is shown."""
+        return compact_schema(self.arguments)
+
+    def title(self, args: A) -> str:
+        """What the call is about, for progress lines. By default, its first argument."""
+        return str(next(iter(args.model_dump().values()), ""))
+
+    @abstractmethod
+    def effects(self, args: A, view: View) -> Sequence[Effect]:
+        """All that the call would do. It is asked again just before the call runs."""
+
+    @abstractmethod
+    async def run(self, args: A, context: Context) -> Result:
+        """Do it. Raise `ToolError` for a failure that the model can act on."""

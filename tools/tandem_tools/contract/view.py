@@ -1,0 +1,66 @@
+"""The project as tools see it: the disk, under the editor's buffers, under the stage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Splice:
+    """Replaces `plain[start:end]` with `text`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Match:
+    path: Path
+    line: int
+    """Counted from 1."""
+    text: str
+
+
+class View(Protocol):
+    """Text is plain here: decoded, no BOM, and `\\n` for every line end.
+
+    Changes go to the stage. Failures are `ToolError`s that name the file and the cause.
+    """
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def revision(self) -> int:
+        """Grows whenever the view is known to have changed."""
+        ...
+
+    def locate(self, name: str, *, follow: bool = True) -> Path:
+        """Where a path leads, with links resolved; without `follow`, all but a final link."""
+        ...
+
+    def name_of(self, path: Path) -> str:
+        """A path relative to the project, or absolute if it lies outside."""
+        ...
+
+    async def kind(self, path: Path) -> Literal["file", "folder"] | None: ...
+
+    async def read(self, path: Path) -> str: ...
+
+    async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
+        """Make the splices that `plan` finds in the current text, and return the new text."""
+        ...
+
+    async def write(self, path: Path, text: str) -> None: ...
+
+    async def delete(self, path: Path) -> None: ...
+
+    async def move(self, source: Path, destination: Path) -> None: ...
+
+    async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
+        """Matching lines, but none from ignored files or files that are kept from the model."""
+        ...
+
+    async def glob(self, pattern: str) -> list[Path]: ...
