@@ -1,0 +1,165 @@
+"""Comparing lines in near-linear time, even when most of them are alike.
+
+Lines that occur once on each side pin the two together, as in patience diff. What lies between
+pins is aligned by edit distance, which is exact up to a bound and goes window by window past it.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+Block = tuple[int, int, int]
+"""`(i, j, n)` says that `a[i : i + n] == b[j : j + n]`."""
+
+_EXACT_DISTANCE = 2048
+_WINDOW = 2048
+
+
+class Difference(NamedTuple):
+    """`a[start:end]` became `b[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def matching_blocks(a: Sequence[str], b: Sequence[str]) -> list[Block]:
+    """The runs of lines that both share: ascending, and none of them empty."""
+    head, tail = common_ends(a, b)
+    middle = _match(a[head : len(a) - tail], b[head : len(b) - tail])
+    return _joined(
+        [(0, 0, head), *_shifted(middle, head, head), (len(a) - tail, len(b) - tail, tail)]
+    )
+
+
+def differences(a: Sequence[str], b: Sequence[str]) -> list[Difference]:
+    """What lies between the matching blocks.
+
+    An insertion or deletion that could sit in several places takes the last, so that one
+    change looks the same in two diffs.
+    """
+    found: list[Difference] = []
+    i = j = 0
+    for next_i, next_j, size in [*matching_blocks(a, b), (len(a), len(b), 0)]:
+        slide = 0
+        if (i == next_i) != (j == next_j):
+            slide = _common_start(a[i : i + size], b[j : j + size])
+        if size and slide == size:  # it slid into the next difference
+            i, j = i + size, j + size
+            continue
+        if i < next_i or j < next_j:
+            found.append(Difference(i + slide, next_i + slide, j + slide, next_j + slide))
+        i, j = next_i + size, next_j + size
+    return found
+
+
+def common_ends(a: Sequence[object], b: Sequence[object]) -> tuple[int, int]:
+    """How many items both start with, and how many of the rest both end with."""
+    head = _common_start(a, b)
+    return head, _common_start(a[head:][::-1], b[head:][::-1])
+
+
+def _common_start(a: Sequence[object], b: Sequence[object]) -> int:
+    """Compares slices, which is far quicker than a loop over the items."""
+    if type(a) is not type(b):
+        a, b = list(a), list(b)
+    same, step, most = 0, 1, min(len(a), len(b))
+    while step and same < most:
+        end = min(same + step, most)
+        if a[same:end] == b[same:end]:
+            same, step = end, step * 2
+        else:
+            step //= 2
+    return same
+
+
+def _match(a: Sequence[str], b: Sequence[str]) -> list[Block]:
+    if set(a).isdisjoint(b):
+        return []
+    numbers: dict[str, int] = {}
+    x = [numbers.setdefault(line, len(numbers)) for line in a]
+    y = [numbers.setdefault(line, len(numbers)) for line in b]
+    pins = _pins(x, y)
+    pinned = list(_around(pins, x, y))
+    if pins and _size(pinned) < (Counter(x) & Counter(y)).total():
+        # A line that moved far is a misleading pin.
+        return max(pinned, _align(x, y), key=_size)
+    return pinned
+
+
+def _pins(a: list[int], b: list[int]) -> list[Block]:
+    """The longest ascending series of lines that occur once on each side."""
+    in_a, in_b = Counter(a), Counter(b)
+    place = {line: j for j, line in enumerate(b) if in_b[line] == 1}
+    pairs = [(i, place[line]) for i, line in enumerate(a) if line in place and in_a[line] == 1]
+    lowest_ends: list[int] = []
+    ranks: list[int] = []
+    for _, j in pairs:
+        rank = bisect_left(lowest_ends, j)
+        lowest_ends[rank : rank + 1] = [j]
+        ranks.append(rank)
+    series: list[Block] = []
+    for (i, j), rank in zip(reversed(pairs), reversed(ranks), strict=True):
+        if rank == len(lowest_ends) - len(series) - 1:
+            series.append((i, j, 1))
+    return _joined(reversed(series))
+
+
+def _around(pins: list[Block], a: list[int], b: list[int]) -> Iterator[Block]:
+    i = j = 0
+    for next_i, next_j, size in [*pins, (len(a), len(b), 0)]:
+        yield from _shifted(_align(a[i:next_i], b[j:next_j]), i, j)
+        yield next_i, next_j, size
+        i, j = next_i + size, next_j + size
+
+
+def _align(a: list[int], b: list[int]) -> list[Block]:
+    if a == b:
+        return [(0, 0, len(a))]
+    if set(a).isdisjoint(b):
+        return []
+    from rapidfuzz.distance import Levenshtein
+
+    distance = Levenshtein.distance(a, b, score_cutoff=_EXACT_DISTANCE, score_hint=32)
+    if distance <= _EXACT_DISTANCE:
+        return _exactly(a, b, distance)
+    blocks: list[Block] = []
+    i = j = 0
+    while i < len(a) and j < len(b):
+        found = _exactly(a[i : i + _WINDOW], b[j : j + _WINDOW], _WINDOW)
+        # A window's far end is forced to line up, so only its first half is believed.
+        kept = [block for block in found if max(block[:2]) < _WINDOW // 2] or found[:1]
+        blocks += _shifted(kept, i, j)
+        last_i, last_j, size = kept[-1] if kept else (0, 0, _WINDOW)
+        stride = max(size, _WINDOW // 4 - max(last_i, last_j))
+        i, j = i + last_i + stride, j + last_j + stride
+    return blocks
+
+
+def _exactly(a: list[int], b: list[int], distance: int) -> list[Block]:
+    from rapidfuzz.distance import Levenshtein
+
+    blocks = Levenshtein.editops(a, b, score_hint=distance).as_matching_blocks()
+    return [(block.a, block.b, block.size) for block in blocks if block.size]
+
+
+def _size(blocks: list[Block]) -> int:
+    return sum(size for _, _, size in blocks)
+
+
+def _shifted(blocks: Iterable[Block], i: int, j: int) -> list[Block]:
+    return [(i + at_i, j + at_j, size) for at_i, at_j, size in blocks]
+
+
+def _joined(blocks: Iterable[Block]) -> list[Block]:
+    joined: list[Block] = []
+    start_i = start_j = run = 0
+    for i, j, size in blocks:
+        if i != start_i + run or j != start_j + run:
+            if run:
+                joined.append((start_i, start_j, run))
+            start_i, start_j, run = i, j, 0
+        run += size
+    return [*joined, (start_i, start_j, run)] if run else joined

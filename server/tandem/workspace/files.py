@@ -1,0 +1,96 @@
+"""Reading and writing one file on the disk, exactly."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_FILE_BYTES = 32 * 2**20
+
+# If the file is swapped after it was checked, neither hang on a FIFO nor follow a link.
+_READ_FLAGS = ("O_NONBLOCK", "O_NOFOLLOW")
+
+
+@dataclass(frozen=True)
+class FileState:
+    data: bytes = field(repr=False)
+    """For a link, its target."""
+    mode: int = 0o644
+    link: bool = False
+
+
+def check_size(size: int, path: Path) -> None:
+    if size > MAX_FILE_BYTES:
+        why = f"it has {size:,} bytes, and the limit is {MAX_FILE_BYTES // 2**20} MB"
+        raise OSError(errno.EFBIG, why, str(path))
+
+
+def read_state(path: Path) -> FileState | None:
+    """The file or link at `path`; None if there is nothing, or a folder.
+
+    Raises `OSError` for a pipe, socket or device, and for a file past the size limit.
+    """
+    try:
+        status = os.lstat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if stat.S_ISLNK(status.st_mode):
+            return FileState(os.fsencode(os.readlink(path)), link=True)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is a pipe, socket or device, not a file", str(path))
+        check_size(status.st_size, path)
+        with open(path, "rb", opener=_open_warily) as file:
+            return FileState(file.read(), stat.S_IMODE(status.st_mode))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def write_state(path: Path, state: FileState | None, *, root: Path | None = None) -> None:
+    """Make `path` hold `state`, in one step and without following a final link.
+
+    None deletes it, and with it the folders below `root` that this leaves empty.
+    """
+    if state is None:
+        _delete(path, root)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".tandem-{os.urandom(6).hex()}.tmp")
+    try:
+        if state.link:
+            os.symlink(os.fsdecode(state.data), draft)
+        else:
+            _write_draft(draft, state, path)
+        with suppress(OSError):
+            os.rmdir(path)  # an empty folder gives way
+        os.replace(draft, path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def _open_warily(name: str, flags: int) -> int:
+    return os.open(name, flags | sum(getattr(os, flag, 0) for flag in _READ_FLAGS))
+
+
+def _write_draft(draft: Path, state: FileState, replaced: Path) -> None:
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(state.data)
+        file.flush()
+        os.fsync(file.fileno())
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            owner = os.lstat(replaced)
+            os.chown(draft, owner.st_uid, owner.st_gid)
+    os.chmod(draft, state.mode)
+
+
+def _delete(path: Path, root: Path | None) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.unlink()
+    with suppress(OSError):  # raised by the first folder that still holds something
+        for folder in path.parents:
+            if root not in folder.parents:
+                break
+            folder.rmdir()

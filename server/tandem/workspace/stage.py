@@ -1,0 +1,73 @@
+"""A chat's edits that the user has not taken yet."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .files import FileState
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file before and after. None means that there is no such file."""
+
+    path: Path
+    base: FileState | None
+    new: FileState | None
+
+    def reversed(self) -> "Change":
+        return Change(self.path, self.new, self.base)
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of the path and what it becomes."""
+        digest = hashlib.sha256(os.fsencode(self.path))
+        if self.new:
+            digest.update(b"\0%d %d\0" % (self.new.mode, self.new.link))
+            digest.update(self.new.data)
+        return digest.digest()
+
+
+class Stage:
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self._changes = {change.path: change for change in changes}
+        self._dirty: set[Path] = set()
+        self.revision = 0
+        """Grows with every change to the stage."""
+
+    def __bool__(self) -> bool:
+        return bool(self._changes)
+
+    def changes(self) -> list[Change]:
+        return sorted(self._changes.values(), key=lambda change: str(change.path))
+
+    def get(self, path: Path) -> Change | None:
+        return self._changes.get(path)
+
+    def put(self, change: Change) -> None:
+        """Replace the file's entry. One that changes nothing leaves the stage."""
+        if change.base == change.new:
+            self.drop([change.path])
+        else:
+            self._changes[change.path] = change
+            self._touch(change.path)
+
+    def drop(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if self._changes.pop(path, None):
+                self._touch(path)
+
+    def take_dirty(self) -> dict[Path, Change | None]:
+        """The entries that changed since the last call; None for one that left."""
+        dirty, self._dirty = self._dirty, set()
+        return {path: self.get(path) for path in dirty}
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(change.digest for change in self.changes())).hexdigest()
+
+    def _touch(self, path: Path) -> None:
+        self._dirty.add(path)
+        self.revision += 1
