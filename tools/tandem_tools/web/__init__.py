@@ -1,0 +1,1 @@
+"""What WebFetch and WebSearch are made of."""
