@@ -1,0 +1,131 @@
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kit.site import Site
+from kit.toolbox import PlainContext
+from tandem_tools.contract import Result, Uses
+from tandem_tools.mcp import McpServer, connect
+
+PROGRAM = str(Path(__file__).parent / "programs" / "mcp_server.py")
+STDIO = McpServer("zoo", sys.executable, [PROGRAM], env={"B": "own"})
+MUTE = McpServer("mute", sys.executable, ["-c", "import time; time.sleep(60)"])
+
+
+@pytest.fixture(autouse=True)
+def no_process_is_left():
+    before = set(psutil.Process().children())
+    yield
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.fixture
+def http():
+    with subprocess.Popen([sys.executable, PROGRAM, "http"], stdout=subprocess.PIPE) as process:
+        url = f"http://127.0.0.1:{int(process.stdout.readline())}/mcp"
+        yield McpServer("zoo", url=url, headers={"X-Team": "otters"})
+        process.kill()
+
+
+@pytest.fixture
+def warnings():
+    return []
+
+
+@pytest.fixture
+def connected(tmp_path, warnings):
+    @asynccontextmanager
+    async def connected(*servers, **options):
+        environ = {"PATH": os.environ["PATH"], "A": "given", "B": "given"}
+        async with connect(
+            servers, cwd=tmp_path, environ=environ, warn=warnings.append, **options
+        ) as tools:
+            yield PlainContext(*tools)
+
+    return connected
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_a_server_from_start_to_sudden_death(transport, request, connected, warnings):
+    server = STDIO if transport == "stdio" else request.getfixturevalue("http")
+    async with connected(server) as context:
+
+        async def call(name, **arguments):
+            return await context.call(f"mcp__zoo__{name}", arguments)
+
+        names = [tool.name for tool in context.callable_tools]
+        assert len(names) == 10 and names == sorted(names)
+        assert await call("echo", text="é") == Result("echo: é")
+        assert context.judged == [Uses("mcp__zoo__echo")]
+        assert await context.call(names[0], {"text": "dotted"}) == Result("a.b: dotted")
+        assert "not of type" in (await call("echo", text=1)).text
+        assert await call("fail") == Result("No such ticket.", ok=False)
+        assert await call("refuse") == Result("MCP server 'zoo' failed: Not today.", ok=False)
+        assert (await call("picture")).text == (
+            "[image (image/png), not shown]\n[resource note://1]\nAn otter."
+        )
+        assert await call("table") == Result('{"rows": 2}')
+        if transport == "http":
+            assert await call("whoami") == Result("otters")
+
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(call("hang"), 0.2)
+        assert (await call("echo", text="still here")).ok and not warnings
+
+        for result in (await call("die"), await call("echo", text="anyone?")):
+            assert not result.ok and "outcome is unknown" in result.text
+    [warning] = warnings
+    assert "'zoo' stopped answering" in warning
+
+
+async def test_a_program_gets_the_given_surroundings_and_leaves_nothing(
+    connected, tmp_path, monkeypatch, capfd
+):
+    monkeypatch.setenv("C", "withheld")
+    async with connected(STDIO) as context:
+        assert (await context.call("mcp__zoo__whoami", {})).text == f"{tmp_path} given own -"
+        sleeper = psutil.Process(int((await context.call("mcp__zoo__spawn", {})).text))
+    with suppress(psutil.NoSuchProcess):
+        async with asyncio.timeout(10):
+            while sleeper.status() != psutil.STATUS_ZOMBIE:
+                await asyncio.sleep(0.01)
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_servers_that_fail_are_named_and_the_rest_work(connected, warnings):
+    with Site() as site:
+        failing = [
+            McpServer("gone", "no-such-program"),
+            McpServer("crash", sys.executable, ["-c", "print('hello'); exit('Set TOKEN.')"]),
+            McpServer("wrong", url=site.url),
+            McpServer("nonsense", url="nonsense"),
+            McpServer("empty"),
+        ]
+        async with connected(*failing, STDIO) as context:
+            assert (await context.call("mcp__zoo__echo", {"text": "hi"})).ok
+    by_name = {warning.split("'")[1]: warning for warning in warnings}
+    assert by_name.keys() == {server.name for server in failing}
+    assert "no-such-program" in by_name["gone"] and "Set TOKEN." in by_name["crash"]
+
+
+async def test_the_wait_for_a_mute_server_is_bounded(connected, warnings):
+    async with connected(MUTE, start_seconds=0.3) as context:
+        assert not context.callable_tools
+    assert warnings == ["MCP server 'mute' did not start within 0.3 s"]
+
+
+async def test_cancelling_during_the_start_ends_the_server(connected):
+    before = len(psutil.Process().children())
+    starting = asyncio.create_task(connected(MUTE).__aenter__())
+    while len(psutil.Process().children()) == before:
+        await asyncio.sleep(0.01)
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert len(psutil.Process().children()) == before
