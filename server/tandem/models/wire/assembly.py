@@ -1,12 +1,14 @@
 """What the two formats have in common when a reply is put together from its stream."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from tandem.core.messages import Reply
 
 from ..protocol import Failure, Progress
 from .values import Json
+
+Finish = Literal["stop", "length", "content_filter"]
 
 BROKEN_OFF = Failure("The reply broke off before its end.")
 

@@ -1,16 +1,16 @@
 """A reply put together from the chunks of a chat completion."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from tandem.core.messages import Call, Native, Reply
 
 from ..protocol import Failed, Failure, Progress
-from .assembly import BROKEN_OFF, Metered
+from .assembly import BROKEN_OFF, Finish, Metered
 from .sse import DONE
 from .values import Json, as_count, as_list, as_object, as_text, compact, is_whole, mended
 
-_FINISHES: dict[str, Literal["length", "content_filter"]] = {
+_FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",

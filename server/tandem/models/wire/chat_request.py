@@ -58,7 +58,7 @@ def _assistant(message: Assistant, model: str) -> Json:
                 "id": call.id,
                 "type": "function",
                 "function": {"name": call.tool, "arguments": call.arguments},
-                **next(extras, {}),
+                **as_object(next(extras, None)),
             }
             for call in message.calls
         ]

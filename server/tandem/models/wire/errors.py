@@ -14,8 +14,8 @@ _STATUS_OF_TYPE = {
 
 def failure_in(body: Json) -> Failure:
     error = as_object(body.get("error")) or body
-    said = (error.get(field) for field in ("message", "error", "detail"))
-    message = next(filter(None, map(as_text, said)), "") or compact(body)
+    said = (as_text(error.get(field)) for field in ("message", "error", "detail"))
+    message = next((words for words in said if words), compact(body))
     # OpenRouter says "Provider returned error", and keeps that provider's words here.
     if raw := as_text(as_object(error.get("metadata")).get("raw")):
         inner = parse_object(raw)

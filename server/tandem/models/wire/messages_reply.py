@@ -1,15 +1,15 @@
 """A reply put together from the events of Anthropic's Messages API."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from tandem.core.messages import Call, Native, Reply
 
 from ..protocol import Failed, Progress
-from .assembly import BROKEN_OFF, Metered
+from .assembly import BROKEN_OFF, Finish, Metered
 from .values import Json, as_count, as_object, as_text, compact, mended, parse_object
 
-_FINISHES: dict[str, Literal["length", "content_filter"]] = {
+_FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",

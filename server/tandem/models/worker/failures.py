@@ -38,7 +38,7 @@ def _unwrapped(error: Exception) -> Failure:
     else:
         words = _WRAPPING.sub("", str(error)).partition("\nTraceback")[0]
         failure = Failure(words.strip() or type(causes[-1]).__name__)
-    headers = getattr(error, "litellm_response_headers", None) or {}
+    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
     status = status if isinstance(status, int) else failure.status
     return replace(failure, status=status, retry_after=_retry_after(headers))
 

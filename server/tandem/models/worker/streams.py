@@ -11,8 +11,6 @@ from typing import Any, cast
 
 import httpx
 import litellm
-from litellm.llms.openai.chat.gpt_transformation import OpenAIChatCompletionStreamingHandler
-from litellm.llms.openrouter.chat.transformation import OpenRouterChatCompletionStreamingHandler
 
 from ..wire import sse
 from ..wire.chat_reply import SIGNED_FIELDS
@@ -20,7 +18,7 @@ from ..wire.values import Json
 from .catalog import Entry
 
 _litellm = cast(Any, litellm)  # its annotations are not complete
-_CHAT_READERS = (OpenAIChatCompletionStreamingHandler, OpenRouterChatCompletionStreamingHandler)
+_CHAT_READERS = {"OpenAIChatCompletionStreamingHandler", "OpenRouterChatCompletionStreamingHandler"}
 # The client has its own retries, and a deadline that keep-alives do not put off.
 _ONE_PATIENT_TRY: Json = {"stream": True, "max_retries": 0, "timeout": 24 * 3600}
 
@@ -64,10 +62,11 @@ async def open_chat(entry: Entry, request: Json) -> AsyncGenerator[Stream]:
 
 def _chat_response(reader: Any) -> httpx.Response | None:
     """The HTTP response under litellm's reader, if it is in the format of chat completions."""
-    if isinstance(reader, _CHAT_READERS):
-        return reader.http_response
-    from_openai_sdk = type(reader).__module__.partition(".")[0] == "openai"
-    return reader.response if from_openai_sdk else None
+    # By name, so that a litellm that has moved these classes is slower here, but still works.
+    kind: type = reader.__class__
+    if any(base.__name__ in _CHAT_READERS for base in kind.__mro__):
+        return getattr(reader, "http_response", None)
+    return reader.response if kind.__module__.partition(".")[0] == "openai" else None
 
 
 async def _translated(wrapper: Any) -> AsyncIterator[Json]:

@@ -1,0 +1,59 @@
+"""An opt-in cache of replies to requests that have no history: a run's first, as a rule."""
+
+import asyncio
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from tandem.core.messages import Reply, Request, System, Usage, User
+from tandem.core.middleware import CallModel, Middleware
+
+_VERSION = 1
+"""A part of each file's name, so that releases never read or replace each other's entries."""
+
+
+class ResponseCache(Middleware):
+    """An entry that cannot be read is a miss, and one that cannot be written is left out."""
+
+    def __init__(self, folder: Path, model: str, secrets: Sequence[str] = ()) -> None:
+        """A reply that holds one of `secrets` is not kept."""
+        self._folder = folder
+        self._model = model
+        self._secrets = [secret.encode(errors="replace") for secret in secrets if secret]
+        self._format = TypeAdapter(Reply)
+
+    async def around_model(self, request: Request, proceed: CallModel) -> Reply:
+        if not all(isinstance(message, System | User) for message in request.messages):
+            return await proceed(request)
+        digest = hashlib.sha256(json.dumps([self._model, asdict(request)]).encode()).hexdigest()
+        path = self._folder / f"{digest}.v{_VERSION}.json"
+        if stored := await asyncio.to_thread(self._load, path):
+            return replace(stored, usage=Usage(cost=0.0))
+        reply = await proceed(request)
+        usable = reply.finish == "stop" and not reply.fault and (reply.calls or reply.text.strip())
+        if usable and reply.model == self._model:  # and not from a fallback
+            await asyncio.to_thread(self._store, path, reply)
+        return reply
+
+    def _load(self, path: Path) -> Reply | None:
+        try:
+            return self._format.validate_json(path.read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def _store(self, path: Path, reply: Reply) -> None:
+        with suppress(OSError, ValueError):
+            data = self._format.dump_json(reply)
+            if any(secret in data for secret in self._secrets):
+                return
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+                file.write(data)
+            os.replace(file.name, path)
