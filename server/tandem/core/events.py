@@ -1,7 +1,7 @@
 """What a run tells its observers. The names and fields are public: see docs/protocol.md."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from .messages import Usage
@@ -36,13 +36,16 @@ class Event:
 Emit = Callable[[Event], None]
 
 
+def inside(call: str, emit: Emit) -> Emit:
+    """Emit events as having happened inside `call`."""
+    return lambda event: emit(replace(event, parent=event.parent or call))
+
+
 @dataclass(frozen=True)
 class RunStarted(Event):
     type = "run_started"
     chat: str
     prompt: str
-    model: str
-    mode: str
 
 
 @dataclass(frozen=True)
@@ -111,8 +114,12 @@ class ToolEnded(Event):
 
 @dataclass(frozen=True)
 class Judged(Event):
+    """Goes to the journal alone."""
+
     type = "verdict"
     call: str
+    tool: str
+    title: str
     allowed: bool
     rule: str
     why: str
@@ -191,7 +198,7 @@ class RunEnded(Event):
     applied: bool = False
     conflicts: tuple[str, ...] = ()
     output: Any = None
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     verified: bool | None = None
     """Whether `verify` passed on these very edits; None if it has not run on them."""
     bytes_saved: int = 0

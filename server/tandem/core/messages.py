@@ -49,6 +49,8 @@ class ToolOutput:
     ok: bool
     read: int | None = None
     """The number under which the read ledger knows these lines."""
+    sources: tuple[str, ...] = ()
+    """The paths that the call read, so that rules can still judge it when it is recalled."""
 
 
 Message = System | User | Assistant | ToolOutput

@@ -82,3 +82,10 @@ class Chain(Middleware):
         for link in reversed(self._links):
             ending = await link.after_run(ending)
         return ending
+
+
+class ChildChain(Chain):
+    """A child run's answer goes to its parent, so the checks on a final answer leave it alone."""
+
+    async def on_answer(self, answer: str) -> str | None:
+        return None

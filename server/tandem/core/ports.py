@@ -6,7 +6,7 @@ from typing import Protocol
 
 from tandem_tools.contract import Effect, Json
 
-from .events import Emit
+from .events import Emit, Event
 from .messages import Message, Reply, Request
 
 
@@ -95,6 +95,10 @@ class Recorder(Protocol):
         """Record that the history now consists of `messages`."""
         ...
 
-    async def trace(self, event: Json) -> None:
+    async def trace(self, event: Event) -> None:
         """Record a verdict or a timing."""
+        ...
+
+    def child(self, call: str) -> "Recorder":
+        """A recorder for the child run of `call`, whose messages stay out of this history."""
         ...

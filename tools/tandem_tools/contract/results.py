@@ -45,13 +45,19 @@ class Result:
     text: str
     ok: bool = True
     excerpt: Excerpt | None = None
-    """Where `text` came from. It is ignored once `text` has been rewritten."""
+    """Where `text` came from."""
     notes: tuple[str, ...] = ()
     """Remarks that follow the text, such as how to read on, or what a hook said."""
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:
         return cls(excerpt.render(), excerpt=excerpt, notes=notes)
+
+    @property
+    def faithful_excerpt(self) -> Excerpt | None:
+        """The excerpt, unless `text` has been rewritten since, say to redact it."""
+        excerpt = self.excerpt
+        return excerpt if excerpt and excerpt.window and excerpt.render() == self.text else None
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *filter(None, notes)))

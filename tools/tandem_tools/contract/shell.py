@@ -30,6 +30,10 @@ class Shell(Protocol):
         network: bool = False,
         unsandboxed: bool = False,
         feed: str | None = None,
+        limit: int | None = None,
     ) -> Completed:
-        """Run a command line in the project's root. Raises `ToolError` if it cannot start."""
+        """Run a command line in the project's root. Raises `ToolError` if it cannot start.
+
+        `limit` is how many bytes of its output to keep, if not the usual amount.
+        """
         ...

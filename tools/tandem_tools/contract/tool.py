@@ -46,6 +46,8 @@ class Traits:
     """It puts a question, its `title`, to the user. A parked run's summary may still use it."""
     for_children: bool = True
     """Child runs are offered it too."""
+    for_programs: bool = True
+    """Other tools may call it, through `Context.call`."""
     per_step: int | None = None
     """How many calls of it one step may make."""
 
@@ -82,7 +84,7 @@ class Context(Protocol):
         ...
 
     async def call(self, tool: str, arguments: Json) -> Result:
-        """Call another tool through the gate. The result is whole, and the model sees none of it."""
+        """Call another tool through the gate. The result is whole, and not for the model."""
         ...
 
     async def delegate(self, prompt: str) -> Result:

@@ -21,6 +21,8 @@ class Match:
     line: int
     """Counted from 1."""
     text: str
+    column: int = 0
+    """Where in `text` the match starts."""
 
 
 class View(Protocol):
@@ -50,10 +52,13 @@ class View(Protocol):
     async def read(self, path: Path) -> str: ...
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
-        """Make the splices that `plan` finds in the current text, and return the new text."""
+        """Make the splices that `plan` finds in the current text, and return the new text.
+
+        `plan` runs in another thread, and may be asked again if the file changes under it.
+        """
         ...
 
-    async def write(self, path: Path, text: str) -> None: ...
+    async def write(self, path: Path, text: str, *, overwrite: bool = True) -> None: ...
 
     async def delete(self, path: Path) -> None: ...
 
@@ -63,4 +68,4 @@ class View(Protocol):
         """Matching lines, but none from ignored files or files that are kept from the model."""
         ...
 
-    async def glob(self, pattern: str) -> list[Path]: ...
+    async def glob(self, pattern: str, limit: int | None = None) -> list[Path]: ...

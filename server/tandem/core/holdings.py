@@ -1,0 +1,61 @@
+"""Which lines of one file the model holds, followed through the file's changes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
+
+MatchLines = Callable[[Sequence[str], Sequence[str]], Sequence[tuple[int, int, int]]]
+"""A diff: the (old index, new index, length) of each run of equal lines, ascending."""
+
+
+class Source(NamedTuple):
+    """Where the model can find a line: in which Read result, and where there, from 0."""
+
+    read: int
+    line: int
+
+
+class Holdings:
+    def __init__(self) -> None:
+        self.lines: Sequence[str] = ()
+        self.held: dict[int, Source] = {}
+        self.deleted: dict[int, list[Source]] = {}
+        """Held lines that are gone, by the line that they stood before, until the model is told."""
+
+    @property
+    def complete(self) -> bool:
+        return len(self.held) == len(self.lines) and not self.deleted
+
+    def follow(self, lines: Sequence[str], match: MatchLines) -> list[range]:
+        """Move on to the file's present lines, and return the places that changed."""
+        old, self.lines = self.lines, lines
+        if not (self.held or self.deleted) or old == lines:
+            return []
+        held: dict[int, Source] = {}
+        deleted: defaultdict[int, list[Source]] = defaultdict(list)
+        changed: list[range] = []
+        old_at = new_at = 0
+        for old_start, new_start, length in [*match(old, lines), (len(old), len(lines), 0)]:
+            if (old_at, new_at) != (old_start, new_start):
+                changed.append(range(new_at, new_start))
+            for index in range(old_at, old_start):
+                deleted[new_at] += self.deleted.pop(index, ())
+                deleted[new_at] += [self.held[index]] if index in self.held else []
+            for index in range(old_start, old_start + length):
+                if index in self.held:
+                    held[index - old_start + new_start] = self.held[index]
+                if index in self.deleted:
+                    deleted[index - old_start + new_start] += self.deleted.pop(index)
+            old_at, new_at = old_start + length, new_start + length
+        deleted[len(lines)] += self.deleted.pop(len(old), ())
+        self.held = held
+        self.deleted = {index: sources for index, sources in deleted.items() if sources}
+        return changed
+
+    def keep_only(self, reads: Container[int]) -> None:
+        self.held = {index: source for index, source in self.held.items() if source.read in reads}
+        self.deleted = {
+            index: kept
+            for index, sources in self.deleted.items()
+            if (kept := [source for source in sources if source.read in reads])
+        }

@@ -1,0 +1,115 @@
+"""A run from start to end. However it goes, there is one way out: exactly one `run_ended`."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+from .ending import Ending, Stop
+from .events import Emit, RunEnded, RunStarted
+from .history import History
+from .ledger import Ledger
+from .loop import Loop
+from .messages import Message, User
+from .parts import Parts
+from .ports import ModelError, RecordingFailed
+from .repair import well_formed
+from .summary import summarize
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What the model is told before the prompt."""
+
+    messages: Sequence[Message]
+    resumed: bool
+    """The messages are those of an unfinished run, and are on record already."""
+    ledger: Ledger
+    context: str = ""
+    """Goes with the prompt: the file and selection in focus, say."""
+
+
+Prepare = Callable[[], AbstractAsyncContextManager[tuple[Parts, Opening]]]
+Settle = Callable[[Ending], Awaitable[RunEnded]]
+
+
+class Run:
+    def __init__(self, started: RunStarted, prepare: Prepare, settle: Settle, emit: Emit) -> None:
+        self._started, self._prepare, self._settle, self._emit = started, prepare, settle, emit
+        self._work: asyncio.Task[Ending] | None = None
+        self._cancelled = False
+
+    def cancel(self) -> None:
+        """Stop at once. Only the first call counts, so that tidying up is never cut short."""
+        if self._work and not self._cancelled:
+            self._work.cancel()
+        self._cancelled = True
+
+    async def execute(self) -> RunEnded:
+        self._emit(self._started)
+        ending = await self._ending()
+        try:
+            ended = await self._settle(ending)
+        except Exception as error:
+            ended = RunEnded(self._started.chat, "error", f"{ending.text}\n\n{_explain(error)}")
+        self._emit(ended)
+        return ended
+
+    async def _ending(self) -> Ending:
+        work = self._work = asyncio.create_task(self._work_through())
+        if self._cancelled:
+            work.cancel()
+        while not work.done():
+            try:
+                await asyncio.wait([work])
+            except asyncio.CancelledError:
+                self.cancel()
+        if work.cancelled():
+            return Ending("cancelled", "Cancelled.")
+        if error := work.exception():
+            return error.ending if isinstance(error, Stop) else Ending("error", _explain(error))
+        return work.result()
+
+    async def _work_through(self) -> Ending:
+        async with self._prepare() as (parts, opening):
+            try:
+                async with parts.budget.timed():
+                    ending = await _converse(parts, opening, self._started.prompt)
+            except Stop as stop:
+                ending = stop.ending
+            except ModelError as error:
+                ending = Ending("error", str(error))
+            except asyncio.CancelledError:
+                ending = Ending("cancelled", "Cancelled.")
+            ending = await parts.middleware.after_run(ending)
+        return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
+
+
+async def _converse(parts: Parts, opening: Opening, prompt: str) -> Ending:
+    prompt = well_formed(await parts.middleware.before_run(prompt))
+    message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
+    if opening.resumed:
+        history = History(parts.recorder, opening.messages)
+        await history.close_open_calls()
+        await history.append(message)
+    else:
+        history = History(parts.recorder)
+        await history.restart([*opening.messages, message])
+
+    loop = Loop(parts, history, opening.ledger)
+    try:
+        return Ending("done", await loop.run())
+    except Stop as stop:
+        if stop.ending.reason not in ("max_steps", "stuck"):
+            raise
+        return await summarize(stop.ending, parts, history, loop.exchanges)
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, RecordingFailed):
+        return str(error)
+    log.error("a run failed", exc_info=error)
+    return f"Tandem failed: {type(error).__name__}: {error}"

@@ -1,0 +1,45 @@
+"""What reaches a run from outside. It all takes effect between steps."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from .messages import User
+
+News = Callable[[], Awaitable[str | None]]
+"""Asked before each step for something that the model should be told."""
+
+
+class Steering:
+    def __init__(self) -> None:
+        self._mail: list[User] = []
+        self._running = asyncio.Event()
+        self._running.set()
+
+    @property
+    def paused(self) -> bool:
+        return not self._running.is_set()
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self._mail)
+
+    def pause(self) -> None:
+        self._running.clear()
+
+    def resume(self) -> None:
+        self._running.set()
+
+    async def until_resumed(self) -> None:
+        await self._running.wait()
+
+    def post(self, message: User) -> None:
+        self._mail.append(message)
+
+    def take(self) -> User | None:
+        return self._mail.pop(0) if self._mail else None
+
+    def for_child(self) -> "Steering":
+        """A child pauses with its parent, but the mail is for the parent alone."""
+        child = Steering()
+        child._running = self._running
+        return child

@@ -1,0 +1,139 @@
+"""The SQLite file, behind one thread, so that waiting for it never holds up the event loop."""
+
+import asyncio
+import errno
+import sqlite3
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock
+
+from tandem.core.ports import RecordingFailed
+from tandem.core.repair import well_formed
+
+from .schema import MIGRATIONS
+
+T = TypeVar("T")
+Statement = tuple[str, Sequence[Any]]
+
+BUSY_SECONDS = 10
+
+_CAUSES = {
+    "SQLITE_FULL": "the disk is full",
+    "SQLITE_BUSY": "it is locked by another process",
+    "SQLITE_LOCKED": "it is locked by another process",
+    "SQLITE_READONLY": "it is read-only",
+    "SQLITE_CORRUPT": "it is corrupt; move it away to start a new one",
+    "SQLITE_NOTADB": "it is corrupt; move it away to start a new one",
+    "SQLITE_IOERR": "the disk is full or failing",
+    "SQLITE_CANTOPEN": "it cannot be opened, and may be read-only",
+}
+_SYSTEM_CAUSES = {
+    errno.ENOSPC: "the disk is full",
+    errno.EROFS: "it is read-only",
+    errno.EACCES: "it is read-only for this user",
+}
+
+
+class Database:
+    """Every failure is a `RecordingFailed`. No text is stored with one of `secrets` in it."""
+
+    def __init__(
+        self,
+        path: Path,
+        secrets: Sequence[str] = (),
+        migrations: Sequence[Sequence[str]] = MIGRATIONS,
+    ) -> None:
+        self.path = path
+        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._migrations = migrations
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="journal")
+        self._connection: sqlite3.Connection | None = None
+
+    async def read(self, sql: str, *values: Any) -> list[sqlite3.Row]:
+        return await self._submit(lambda connection: connection.execute(sql, values).fetchall())
+
+    async def write(self, *statements: Statement) -> int:
+        """Run statements as one transaction, and return the id of the last row inserted."""
+
+        def transact(connection: sqlite3.Connection) -> int:
+            with connection:
+                cursor = connection.execute("BEGIN IMMEDIATE")
+                for sql, values in statements:
+                    cursor.execute(sql, [self._storable(value) for value in values])
+                return cursor.lastrowid or 0
+
+        return await self._submit(transact)
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._submit(sqlite3.Connection.close)
+        self._thread.shutdown()
+
+    def failure(self, error: sqlite3.Error | OSError) -> RecordingFailed:
+        if isinstance(error, OSError):
+            cause = _SYSTEM_CAUSES.get(error.errno or 0)
+        else:
+            name: str = getattr(error, "sqlite_errorname", "")
+            cause = next((text for code, text in _CAUSES.items() if name.startswith(code)), None)
+        detail = f"{cause} ({error})" if cause else str(error)
+        return RecordingFailed(f"Tandem cannot use its journal, {self.path}: {detail}.")
+
+    async def _submit(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def attempt() -> T:
+            try:
+                self._connection = self._connection or self._connect()
+                return work(self._connection)
+            except (sqlite3.Error, OSError) as error:
+                raise self.failure(error) from error
+
+        # Shielded: what the caller believes recorded must be, even if it is cancelled meanwhile.
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(attempt)))
+
+    def _storable(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        for secret in self._secrets:
+            value = value.replace(secret, "[key removed]")
+        return well_formed(value)
+
+    def _connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
+        try:
+            if self._version(connection) < len(self._migrations):
+                self._migrate(connection)
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA secure_delete = ON")
+        except BaseException:
+            connection.close()
+            raise
+        connection.row_factory = sqlite3.Row
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        with closing(connection.execute("PRAGMA user_version")) as cursor:
+            version: int = cursor.fetchone()[0]
+        if version > len(self._migrations):
+            raise RecordingFailed(
+                f"The journal {self.path} has format version {version}, from a newer Tandem. "
+                "It was left untouched; upgrade Tandem to use it."
+            )
+        return version
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        # SQLite does not wait for its own locks while it switches to WAL.
+        with FileLock(f"{self.path}.lock", timeout=BUSY_SECONDS, mode=0o600):
+            connection.execute("PRAGMA journal_mode = WAL")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for migration in self._migrations[self._version(connection) :]:
+                    for sql in migration:
+                        connection.execute(sql)
+                connection.execute(f"PRAGMA user_version = {len(self._migrations)}")

@@ -1,0 +1,65 @@
+"""The chats of all projects."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .chat import Chat
+from .database import Database
+from .recall import forget_chat
+
+_TITLE_LENGTH = 72
+
+
+@dataclass(frozen=True)
+class Summary:
+    chat: str
+    title: str
+    updated: float
+    reason: str | None
+    """How its last run ended; None if that is still going, or crashed."""
+    staged: int
+    """How many files it has staged."""
+
+
+class Journal:
+    def __init__(self, folder: Path, secrets: Sequence[str] = ()) -> None:
+        self.database = Database(folder / "journal.sqlite3", secrets)
+
+    async def create(self, root: Path, prompt: str, memory: str) -> Chat:
+        chat = Chat(self.database, secrets.token_hex(5), root)
+        # Cut after storing, so that a key at the cut is still recognised and removed.
+        insert = (
+            "INSERT INTO chats (id, project, title, updated, memory) "
+            f"VALUES (?, ?, substr(?, 1, {_TITLE_LENGTH}), ?, ?)"
+        )
+        title = " ".join(prompt[:2000].split())
+        await self.database.write((insert, (chat.id, str(root), title, time.time(), memory)))
+        return chat
+
+    async def find(self, chat: str) -> Chat | None:
+        rows = await self.database.read("SELECT project FROM chats WHERE id = ?", chat)
+        return Chat(self.database, chat, Path(rows[0]["project"])) if rows else None
+
+    async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
+        """The project's chats, newest first."""
+        rows = await self.database.read(
+            """SELECT id, title, updated,
+                   (SELECT json_extract(ended, '$.reason') FROM runs
+                    WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
+                   (SELECT count(*) FROM stage WHERE chat = chats.id)
+               FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
+            str(root),
+            -1 if limit is None else limit,
+        )
+        return [Summary(*row) for row in rows]
+
+    async def delete(self, chat: Chat) -> None:
+        await self.database.write(
+            forget_chat(chat.id), ("DELETE FROM chats WHERE id = ?", (chat.id,))
+        )
+
+    async def close(self) -> None:
+        await self.database.close()

@@ -1,0 +1,43 @@
+"""What passes between the user and a chat outside its prompts: questions, answers and news."""
+
+from dataclasses import dataclass
+
+from .chat import Chat
+from .database import Statement
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    answer: str | None = None
+
+
+class Mailbox:
+    def __init__(self, chat: Chat) -> None:
+        self._database, self._chat = chat.database, chat.id
+
+    async def post(self, text: str) -> None:
+        """Leave a message for the chat's next run."""
+        insert = "INSERT INTO mail (chat, text) VALUES (?, ?)"
+        await self._database.write((insert, (self._chat, text)))
+
+    async def waiting(self) -> tuple[list[str], list[Statement]]:
+        """The messages left so far, and what marks them as delivered."""
+        query = "SELECT id, text FROM mail WHERE chat = ? ORDER BY id"
+        rows = await self._database.read(query, self._chat)
+        delivered = [("DELETE FROM mail WHERE id = ?", (row["id"],)) for row in rows]
+        return [row["text"] for row in rows], list(delivered)
+
+    async def questions(self) -> list[Question]:
+        query = "SELECT id, text, answer FROM questions WHERE chat = ? ORDER BY rowid"
+        return [Question(*row) for row in await self._database.read(query, self._chat)]
+
+    async def save(self, question: Question) -> None:
+        upsert = (
+            "INSERT INTO questions VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (chat, id) DO UPDATE SET answer = excluded.answer"
+        )
+        await self._database.write(
+            (upsert, (self._chat, question.id, question.text, question.answer))
+        )

@@ -1,0 +1,56 @@
+"""Recall: find what was said or read earlier, in this chat or the project's others."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from .contract import Arguments, Context, Effect, Result, Tool, View, clip
+
+_PASSAGES = 8
+_LINES = 6
+
+
+@dataclass(frozen=True)
+class Passage:
+    where: str
+    text: str
+    tool: str | None = None
+    """The tool whose result this is, if it is one."""
+
+
+Search = Callable[[list[str]], Awaitable[list[Passage]]]
+
+
+class RecallArguments(Arguments):
+    query: str = Field(pattern=r"\S")
+
+
+class Recall(Tool[RecallArguments]):
+    name = "Recall"
+    description = "Search this project's earlier messages and tool results for some words."
+    arguments = RecallArguments
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+
+    def effects(self, args: RecallArguments, view: View) -> Sequence[Effect]:
+        return ()
+
+    async def run(self, args: RecallArguments, context: Context) -> Result:
+        words = args.query.split()[:20]
+        passages = [p for p in await self._search(words) if p.tool != self.name][:_PASSAGES]
+        if not passages:
+            return Result("Nothing was found.")
+        found = "\n\n".join(f"[{p.where}]\n{_best_lines(p.text, words)}" for p in passages)
+        return Result(found).noting("These are from the past: files may have changed since.")
+
+
+def _best_lines(text: str, words: list[str]) -> str:
+    if len(text) < 1000:
+        return text
+    lines, wanted = text.split("\n"), [word.casefold() for word in words]
+    scores = [sum(word in line.casefold() for word in wanted) for line in lines]
+    best = sorted(range(len(lines)), key=lambda index: -scores[index])[:_LINES]
+    shown = {0, *(near for i in best if scores[i] for near in (i - 1, i, i + 1))}
+    return "\n".join(clip(line, 400) for index, line in enumerate(lines) if index in shown)
