@@ -1,0 +1,174 @@
+"""Judges effects by the rules and the mode. It asks nobody and runs nothing."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tandem_tools.contract import (
+    Connects,
+    Delegates,
+    Effect,
+    Nests,
+    Reads,
+    Remembers,
+    Runs,
+    Uses,
+    Writes,
+)
+
+from .commands import CommandJudge
+from .paths import PathJudge
+from .patterns import wildcard_matches
+from .rules import Kind, Rule, Rules, split_rule
+from .verdict import Mode, Permission, Verdict, by_rule, strictest
+
+MEMORY_TOOL = "Memory"
+
+
+class Policy:
+    def __init__(
+        self,
+        root: Path,
+        mode: Mode,
+        rules: Rules,
+        *,
+        sandboxed: bool,
+        protected: Collection[Path] = (),
+    ) -> None:
+        """`protected`: the project files that hooks name, and Tandem's config and state folders."""
+        self.root = Path(os.path.realpath(root))
+        self._mode: Mode = mode
+        self._sandboxed = sandboxed
+        self._protected = tuple(protected)
+        self._adopt(rules)
+
+    def _adopt(self, rules: Rules) -> None:
+        root, mode = self.root, self._mode
+        self._rules = rules
+        self._paths = paths = PathJudge(root, mode, rules, self._protected)
+        opens = "unsandboxed" if self._sandboxed else "run"
+        self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
+        self._outside = CommandJudge(root, mode, rules, paths, confined=False, opens=opens)
+
+    def allow(self, rules: Sequence[Rule]) -> None:
+        """Add allow rules, with effect from now on."""
+        self._adopt(replace(self._rules, allow=(*self._rules.allow, *rules)))
+
+    def allowing(self, rules: Sequence[Rule]) -> "Policy":
+        """A copy with more allow rules, to try them out."""
+        more = replace(self._rules, allow=(*self._rules.allow, *rules))
+        return Policy(
+            self.root, self._mode, more, sandboxed=self._sandboxed, protected=self._protected
+        )
+
+    def judge(self, effects: Sequence[Effect], tool: str = "") -> Verdict:
+        return strictest(self.verdicts(effects, tool))
+
+    def verdicts(
+        self, effects: Sequence[Effect], tool: str = "", spelled: Mapping[Path, Path] | None = None
+    ) -> list[Verdict]:
+        """One for each thing that the call does. `spelled`: the links by which it named paths."""
+        verdicts = [one for effect in effects for one in self._effect(effect, spelled or {})]
+        if tool and (guarded := self._guarded("tool", tool, f"use {tool}")):
+            verdicts.append(guarded)
+        return list(dict.fromkeys(verdicts))
+
+    def explain(self, rule_text: str) -> Verdict:
+        """The verdict for one action, written like a rule: `run(git push)`."""
+        kind, subject = split_rule(rule_text)
+        match kind:
+            case "read" | "write":
+                name = subject[1:] if subject.startswith("//") else os.path.expanduser(subject)
+                path = Path(os.path.realpath(self.root / name))
+                return self._paths.judge(kind, path, Path(os.path.normpath(self.root / name)))
+            case "run" | "unsandboxed":
+                return self.judge([Runs(subject, unsandboxed=kind == "unsandboxed")])
+            case "net":
+                return self.judge([Connects(Rule.parse(rule_text).pattern)])
+            case "tool":
+                return self.judge([Remembers("") if subject == MEMORY_TOOL else Uses(subject)])
+
+    def may_read(self, path: Path) -> bool:
+        """Whether the model may see this file with no question asked."""
+        return self._paths.judge("read", path).decision == "allow"
+
+    def may_write(self, path: Path) -> bool:
+        """Whether a sandboxed command's write may join the stage."""
+        verdict = self._paths.judge("write", path)
+        # In ask mode the command itself was approved, and that covers its ordinary writes.
+        ordinary = verdict.by_default and path.is_relative_to(self.root)
+        return verdict.decision == "allow" or ordinary
+
+    def _effect(self, effect: Effect, spelled: Mapping[Path, Path]) -> Iterator[Verdict]:
+        match effect:
+            case Reads(path):
+                yield self._paths.judge("read", path, spelled.get(path))
+            case Writes(path):
+                yield self._paths.judge("write", path, spelled.get(path))
+            case Runs():
+                confined = self._sandboxed and not effect.unsandboxed
+                verdicts = (self._inside if confined else self._outside).judge(effect)
+                yield from verdicts
+                if effect.network:
+                    yield replace(self._any_host(), action=verdicts[0].action)
+            case Connects(host):
+                yield self._named("net", _host(host), f"connect to {host}", "it uses the network")
+            case Uses(name):
+                yield self._named("tool", name, f"use {name}", "another program runs this tool")
+            case Remembers(text):
+                why = "it changes the notes that later chats start from"
+                usual = "allow" if self._mode == "auto" else "ask"
+                yield self._named("tool", MEMORY_TOOL, f"change its memory: {text}", why, usual)
+            case Nests() | Delegates():
+                pass
+            case _:  # a third party's tool can return anything
+                yield Verdict("deny", "unknown effect", f"{effect!r} is not an effect")
+
+    def _named(
+        self, kind: Kind, name: str, action: str, why: str, usual: Permission = "ask"
+    ) -> Verdict:
+        guarded = self._guarded(kind, name, action)
+        if self._mode == "read" and not (guarded and guarded.decision == "deny"):
+            return Verdict("deny", "mode read", f"{why}, which read mode forbids", action)
+        if guarded:
+            return guarded
+        if rule := _first_match(self._rules.allow, kind, name):
+            return by_rule("allow", rule, name, action)
+        remedy = None if "*" in name else Rule(kind, name)
+        return Verdict(usual, f"mode {self._mode}", why, action, True, remedy)
+
+    def _guarded(self, kind: Kind, name: str, action: str) -> Verdict | None:
+        if rule := _first_match(self._rules.deny, kind, name):
+            return by_rule("deny", rule, name, action)
+        if rule := _first_match(self._rules.ask, kind, name):
+            return by_rule("ask", rule, name, action)
+        return None
+
+    def _any_host(self) -> Verdict:
+        """A command with the network can reach every host, so only `net(*)` allows it."""
+        verdict = self._named("net", "*", "", "it uses the network")
+        if verdict.decision == "deny":
+            return verdict
+        for rule in (*self._rules.deny, *self._rules.ask):
+            if rule.kind == "net":
+                return Verdict("ask", str(rule), f"it could reach a host that {rule.cited} guards")
+        return replace(verdict, broad_remedy=Rule("net", "*"))
+
+
+def _first_match(rules: Sequence[Rule], kind: Kind, name: str) -> Rule | None:
+    for rule in rules:
+        if rule.kind == kind:
+            pattern = _host(rule.pattern) if kind == "net" else rule.pattern
+            if wildcard_matches(pattern.split("*"), name):
+                return rule
+    return None
+
+
+def _host(name: str) -> str:
+    name = name.strip("[]").lower()
+    if not name.isascii():
+        with suppress(UnicodeError):
+            name = name.encode("idna").decode()
+    return name.rstrip(".")

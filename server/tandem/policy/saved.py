@@ -1,0 +1,25 @@
+"""The rules that `Always allow` has saved for a project."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from .rules import Rule, RuleError
+from .stored import StoredError, StoredList
+
+SOURCE = "saved by Always allow"
+
+
+class SavedRules:
+    def __init__(self, folder: Path) -> None:
+        """`folder` is the project's private state folder, which the model cannot write to."""
+        self._file = StoredList(folder / "allowed.json", "allow")
+
+    def load(self) -> tuple[Rule, ...]:
+        try:
+            return tuple(Rule.parse(text, SOURCE) for text in self._file.read())
+        except RuleError as error:
+            raise StoredError(f"{self._file.path}: {error}") from error
+
+    def add(self, rules: Iterable[Rule]) -> None:
+        with self._file.editing() as texts:
+            texts[:] = dict.fromkeys([*texts, *map(str, rules)])

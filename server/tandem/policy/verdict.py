@@ -1,0 +1,39 @@
+"""What the policy makes of an effect."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from .rules import Rule
+
+Mode = Literal["auto", "ask", "read"]
+Permission = Literal["allow", "ask", "deny"]
+
+_STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Permission
+    rule: str
+    """The rule or default that decided."""
+    why: str
+    action: str = ""
+    """What was judged, in full and fit to follow "wants to": `write src/a.py`."""
+    by_default: bool = False
+    """Only the mode asks, so a hook may answer instead of the user."""
+    remedy: Rule | None = None
+    """The narrowest allow rule that would settle it."""
+    broad_remedy: Rule | None = None
+    """One that would, where there is no narrow one. It is only ever suggested, never saved."""
+
+
+def by_rule(decision: Permission, rule: Rule, subject: str, action: str) -> Verdict:
+    return Verdict(
+        decision, str(rule), f"{subject} matches the {decision} rule {rule.cited}", action
+    )
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    nothing = Verdict("allow", "default", "it needs no approval")
+    return max(verdicts, key=lambda verdict: _STRICTNESS[verdict.decision], default=nothing)
