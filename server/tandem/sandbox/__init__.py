@@ -1,0 +1,1 @@
+"""Running commands: on the view in a sandbox, or on the disk with the stage written out."""

@@ -1,0 +1,45 @@
+"""Copies of configuration files, with the credentials left out."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+_USER_CONFIGS = (
+    ".gitconfig",
+    ".config/git/config",
+    ".npmrc",
+    ".cargo/config.toml",
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+)
+
+# Only settings known to be harmless are copied: who the user is, and where packages come from.
+_HARMLESS = re.compile(
+    rb"""\s* (?: \[ [^\]]* \]+ \s* $
+      | (?: name | email | autocrlf | eol | filemode | directory | defaultbranch | excludesfile
+          | clean | smudge | process | required
+          | (?:@[\w.-]+:)? registry | (?:extra-)? index (?:-url)? | replace-with | trusted-host
+          | cafile | cert | strict-ssl | ignore-scripts
+        ) \s* = )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_URL_LOGIN = re.compile(rb"(?<=://)[^/@\s]+@")
+_CREDENTIAL_LINE = re.compile(rb"(?im)^\s*(extraheader|helper|\w*(token|pass(word)?))\s*=.*$")
+
+
+def without_credentials(config: bytes) -> bytes:
+    return _CREDENTIAL_LINE.sub(b"", _URL_LOGIN.sub(b"", config))
+
+
+def write_user_configs(home: Path, environ: Mapping[str, str], blank_home: Path) -> None:
+    for name in _USER_CONFIGS:
+        source = home / name
+        if name.startswith(".config/") and (folder := environ.get("XDG_CONFIG_HOME")):
+            source = Path(folder, name.removeprefix(".config/"))
+        try:
+            lines = source.read_bytes().splitlines(keepends=True)
+        except OSError:
+            continue
+        copy = blank_home / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(without_credentials(b"".join(filter(_HARMLESS.match, lines))))

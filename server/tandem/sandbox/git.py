@@ -1,0 +1,140 @@
+"""Git in the sandbox: read-only, and silent about the files that commands cannot see."""
+
+import os
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from tandem_tools.contract import ToolError
+
+from .configs import without_credentials
+from .environment import sandbox_environment
+from .mounts import Mounts
+
+_SECONDS = 60
+
+
+class Git:
+    """To git, a masked or hidden file looks changed, and `git diff` would print its real text.
+
+    So commands get a copy of the index in which those files are assumed to be unchanged.
+    """
+
+    def __init__(self, root: Path, bwrap: Path, scratch: Path, homes: Sequence[Path]) -> None:
+        self._root = root
+        self._bwrap = bwrap
+        self._scratch = scratch
+        self._top = _top_of(root)
+        if self._top and self._top != root and any(h.is_relative_to(self._top) for h in homes):
+            self._top = None  # a repository of dotfiles is part of the home folder
+        self._masked: Collection[Path] = ()
+        self._masked_by_top: dict[Path, set[Path]] = {}
+        self._copies = 0
+
+    def watched(self, masked: Collection[Path]) -> list[Path]:
+        """The files on which `mount` depends."""
+        tops = self._tops(masked)
+        folders = [folder for top in tops for folder in _git_folders(top)]
+        files = [folder / name for folder in folders for name in ("index", "config")]
+        return [self._root / ".git", *files]
+
+    def mount(self, mounts: Mounts, masked: Collection[Path]) -> None:
+        for top, secrets in self._tops(masked).items():
+            folders = _git_folders(top)
+            for path in (top / ".git", *folders):
+                if path.is_relative_to(self._root):
+                    mounts.place(path, "--ro-bind", path, shows=True)
+                else:
+                    mounts.show(path)
+            if not folders:
+                continue
+            outside_is_hidden = top in self._root.parents and not mounts.shows(top)
+            if outside_is_hidden:
+                for parent in self._root.relative_to(top).parents:
+                    _show_rules(mounts, top / parent)
+            self._mount_config(mounts, folders[-1] / "config")
+            if (secrets or outside_is_hidden) and (folders[0] / "index").is_file():
+                self._mount_index(mounts, top, folders[0] / "index", secrets, outside_is_hidden)
+
+    def _tops(self, masked: Collection[Path]) -> dict[Path, set[Path]]:
+        """Each repository that matters, nested ones too, with its masked files."""
+        if self._top is None and (self._root / ".git").exists():
+            self._top, self._masked = self._root, ()
+        if masked is not self._masked:
+            tops: dict[Path, set[Path]] = defaultdict(set)
+            for path in masked:
+                if (top := _top_of(path.parent)) and top.is_relative_to(self._top or self._root):
+                    tops[top].add(path)
+            own = {self._top: set[Path]()} if self._top else {}
+            self._masked, self._masked_by_top = masked, own | tops
+        return self._masked_by_top
+
+    def _mount_config(self, mounts: Mounts, config: Path) -> None:
+        text = config.read_bytes() if config.is_file() else b""
+        if (clean := without_credentials(text)) != text:
+            copy = self._new_file()
+            copy.write_bytes(clean)
+            mounts.place(config, "--ro-bind", copy, shows=False)
+
+    def _mount_index(
+        self, mounts: Mounts, top: Path, index: Path, secrets: set[Path], outside: bool
+    ) -> None:
+        if not shutil.which("git"):
+            return
+        copy = self._new_file()
+        shutil.copy2(index, copy)
+        names = {os.fsencode(path.relative_to(top)) for path in secrets}
+        inside = os.fsencode(self._root.relative_to(top)) + b"/" if outside else b""
+        listing = self._git(top, copy, "ls-files", "-z", "--stage") or b""
+        entries = (row.partition(b"\t") for row in listing.split(b"\0"))
+        merged = (name for facts, _, name in entries if facts.endswith(b" 0"))
+        if unseen := [name for name in merged if name in names or not name.startswith(inside)]:
+            mark = ("update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin")
+            if self._git(top, copy, *mark, feed=b"\0".join(unseen) + b"\0") is None:
+                raise ToolError(f"Git could not be made to overlook the hidden files in {top}.")
+            mounts.place(index, "--ro-bind", copy, shows=False)
+        else:
+            copy.unlink()
+
+    def _git(self, top: Path, index: Path, *arguments: str, feed: bytes = b"") -> bytes | None:
+        # A repository's config can make git run programs, so this too stays in a sandbox.
+        jail = [self._bwrap, "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all"]
+        jail += ["--cap-drop", "ALL", "--die-with-parent", "--bind", index.parent, index.parent]
+        options = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
+        done = subprocess.run(
+            [*jail, "git", "-C", top, *options, *arguments],
+            input=feed,
+            capture_output=True,
+            env=sandbox_environment() | {"GIT_INDEX_FILE": str(index)},
+            timeout=_SECONDS,
+        )
+        return None if done.returncode else done.stdout
+
+    def _new_file(self) -> Path:
+        self._copies += 1
+        self._scratch.mkdir(exist_ok=True)
+        return self._scratch / str(self._copies)
+
+
+def _top_of(folder: Path) -> Path | None:
+    return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
+
+
+def _git_folders(top: Path) -> list[Path]:
+    """A repository's own folder and then, for a worktree, the one that it shares."""
+    folder = top / ".git"
+    if folder.is_file():
+        folder = top / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    folders = [folder.resolve()]
+    if (pointer := folder / "commondir").is_file():
+        folders.append((folder / os.fsdecode(pointer.read_bytes()).strip()).resolve())
+    # These pointers are the project's word, and must not bring just any folder into view.
+    return folders if all((found / "HEAD").is_file() for found in folders) else []
+
+
+def _show_rules(mounts: Mounts, folder: Path) -> None:
+    for name in (".gitignore", ".gitattributes"):
+        if not (folder / name).is_symlink():
+            mounts.show(folder / name)

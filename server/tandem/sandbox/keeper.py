@@ -1,0 +1,104 @@
+"""A program that runs one command, and ends every process that the command started.
+
+Its input is a line of JSON, then nothing. When that input closes, Tandem has given up on the
+command or has died, and the keeper ends it. Being a process of its own, it outlives Tandem.
+"""
+
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main() -> None:
+    order = json.loads(sys.stdin.buffer.readline())
+    feed: str | None = order["feed"]
+    _adopt_descendants()
+    try:
+        command = subprocess.Popen(
+            order["command"],
+            shell=isinstance(order["command"], str),
+            env=order["env"],
+            stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        print(f"The command could not start: {error}", file=sys.stderr)
+        sys.exit(126)
+
+    def stop_when_abandoned() -> None:
+        os.read(0, 1)
+        _stop(command)
+
+    threading.Thread(target=stop_when_abandoned, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda number, frame: _stop(command))
+    if feed is not None:
+        threading.Thread(target=_feed, args=(command, feed), daemon=True).start()
+    code = command.wait()
+    _stop(command)
+    _end_orphans()
+    os._exit(code if code >= 0 else 128 - code)
+
+
+def _feed(command: subprocess.Popen[bytes], text: str) -> None:
+    assert command.stdin
+    with suppress(OSError), command.stdin:
+        command.stdin.write(text.encode(errors="replace"))
+
+
+def _adopt_descendants() -> None:
+    """Keep hold of processes that leave their parent, where the system has a way."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    elif sys.platform == "win32":
+        # A job whose members are killed when its last handle, which is ours, closes.
+        kernel = ctypes.windll.kernel32
+        kernel.CreateJobObjectW.restype = ctypes.c_void_p
+        job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+        limits = (ctypes.c_uint32 * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+        limits[4] = 0x2000  # JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
+        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(-1))
+
+
+def _stop(command: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        command.kill()
+        return
+    if sys.platform != "linux":
+        _kill_descendants()  # now, since they cannot be found once their parents are gone
+    with suppress(OSError):
+        os.killpg(command.pid, signal.SIGKILL)
+
+
+def _end_orphans() -> None:
+    if sys.platform != "linux":
+        return
+    with suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                if not _kill_descendants():
+                    return
+                os.wait()
+
+
+def _kill_descendants() -> bool:
+    """Whether there was any that could be killed."""
+    import psutil
+
+    killed = False
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
+            killed = True
+    return killed
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The folders that overlayfs stacks. Commands fill some of them, so no link in them is followed."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+_OPAQUE = "user.overlay.opaque"
+
+
+def status(path: Path | str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def is_folder(found: os.stat_result | None) -> bool:
+    return found is not None and stat.S_ISDIR(found.st_mode)
+
+
+def is_whiteout(found: os.stat_result | None) -> bool:
+    """A whiteout hides whatever the layers below have under its name."""
+    return found is not None and stat.S_ISCHR(found.st_mode)
+
+
+def make_whiteout(path: Path) -> None:
+    os.mknod(path, stat.S_IFCHR, 0)
+
+
+def is_opaque(folder: Path) -> bool:
+    """An opaque folder hides what the layers below have in it."""
+    try:
+        return os.getxattr(folder, _OPAQUE) == b"y"
+    except OSError:
+        return False
+
+
+def make_transparent(folder: Path) -> None:
+    with suppress(OSError):
+        os.removexattr(folder, _OPAQUE)
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def find(layer: Path, name: Path) -> os.stat_result | None:
+    """What the layer has under a relative name, if only real folders lead there."""
+    found = status(layer / name)
+    if found and all(is_folder(status(layer / parent)) for parent in name.parents[:-1]):
+        return found
+    return None
+
+
+def make_folder(layer: Path, name: Path, like: Path) -> None:
+    """Make a folder and its parents, replacing what is in the way, with the modes under `like`."""
+    for part in name.parts:
+        layer, like = layer / part, like / part
+        if is_folder(status(layer)):
+            continue
+        layer.unlink(missing_ok=True)
+        layer.mkdir()
+        if (model := status(like)) and is_folder(model):
+            layer.chmod(stat.S_IMODE(model.st_mode) | stat.S_IRWXU)
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a tree, whatever modes a command gave its folders."""
+    if not is_folder(status(path)):
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if not os.path.lexists(path):
+        return
+    with suppress(OSError):
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in folders:
+                if not os.path.islink(inner := os.path.join(parent, folder)):
+                    os.chmod(inner, stat.S_IRWXU)
+    shutil.rmtree(path, ignore_errors=True)

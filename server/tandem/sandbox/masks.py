@@ -1,0 +1,72 @@
+"""The layer that covers each file that is kept from the model with a stand-in."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from . import layers
+
+# A comment, and readable, since programs that load `.env` crash on a file that they cannot open.
+STAND_IN = b"# Tandem keeps this file from the model, so commands in the sandbox cannot read it.\n"
+
+
+class Masks:
+    """Looks at every file once, and from then on only where something may have changed."""
+
+    def __init__(self, folder: Path, root: Path, may_read: Callable[[Path], bool]) -> None:
+        self.folder = folder
+        self.paths: frozenset[Path] = frozenset()
+        self._root = root
+        self._may_read = may_read
+        self._listed: dict[Path, int] = {}
+        """Each folder's change time when it was listed."""
+        self._masked: dict[Path, set[str]] = {}
+
+    def refresh(self, changed: Iterable[Path] = (), *, everywhere: bool = False) -> None:
+        """Look again at the root, at folders that hold secrets, and around `changed`."""
+        folders = {self._root, *self._masked, *map(self._nearest_listed, changed)}
+        if everywhere:
+            folders.update(self._listed)
+        before = dict(self._masked)
+        waiting = list(folders)
+        while waiting:
+            waiting += self._list(waiting.pop())
+        if self._masked != before:
+            self._cover(frozenset(f / name for f, names in self._masked.items() for name in names))
+
+    def _nearest_listed(self, path: Path) -> Path:
+        return next((parent for parent in path.parents if parent in self._listed), self._root)
+
+    def _list(self, folder: Path) -> list[Path]:
+        """Judge a folder's files unless it is unchanged, and return the subfolders to look at."""
+        found = layers.status(folder)
+        if found and self._listed.get(folder) == found.st_ctime_ns:
+            return []
+        self._listed.pop(folder, None)
+        self._masked.pop(folder, None)
+        if not found or not layers.is_folder(found):
+            return []
+        try:
+            with os.scandir(folder) as listing:
+                entries = [entry for entry in listing if entry.name != ".git"]
+        except OSError:
+            return []
+        # A link needs no mask: it leads to one, or out of the project.
+        files = (entry.name for entry in entries if entry.is_file(follow_symlinks=False))
+        if secret := {name for name in files if not self._may_read(folder / name)}:
+            self._masked[folder] = secret
+        self._listed[folder] = found.st_ctime_ns
+        return [folder / entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+    def _cover(self, paths: frozenset[Path]) -> None:
+        for path in self.paths - paths:
+            name = path.relative_to(self._root)
+            (self.folder / name).unlink()
+            for parent in name.parents[:-1]:
+                if not layers.names_in(self.folder / parent):
+                    (self.folder / parent).rmdir()
+        for path in paths - self.paths:
+            name = path.relative_to(self._root)
+            layers.make_folder(self.folder, name.parent, self._root)
+            (self.folder / name).write_bytes(STAND_IN)
+        self.paths = paths

@@ -1,0 +1,165 @@
+"""Commands on the view: lay it out, run, and stage what was written."""
+
+import asyncio
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Completed, ToolError
+
+from . import layers
+from .advice import advice, dropped_notes, listing
+from .bubblewrap import Bubblewrap, namespaces
+from .cancelling import uninterrupted
+from .collect import MAX_BYTES, MAX_FILES, Collector, Start, TooMuch
+from .environment import sandbox_environment
+from .process import find_bash
+from .scene import Scene
+from .slot import Slot
+
+T = TypeVar("T")
+
+# Past this many changes on disk, it is cheaper to look at every folder's time.
+_MOST_NOTICED = 5_000
+_TOO_MUCH = (
+    f"Dropped the command's changes: one command can stage {MAX_FILES:,} files and "
+    f"{MAX_BYTES // 10**6} MB at most. If they are build output, add them to .gitignore."
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    readable: Sequence[Path]
+    hidden: Sequence[Path]
+    may_read: Callable[[Path], bool]
+    may_write: Callable[[Path], bool]
+
+
+class Sandbox:
+    def __init__(self, view: ProjectView, bwrap: Path, scratch: Path, access: Access) -> None:
+        self._view = view
+        self._bwrap = bwrap
+        self._scratch = scratch
+        self._access = access
+        self._shell = find_bash() or "/bin/sh"
+        self._environment = sandbox_environment()
+        self._scene: Scene | None = None
+        self._turn = asyncio.Lock()
+        self._changed: set[Path] | None = None
+        """What has changed on disk since the last command; None if anything may have."""
+
+    def noticed(self, paths: Iterable[Path] | None) -> None:
+        if paths is not None and self._changed is not None:
+            self._changed.update(path for path in paths if self._view.root in path.parents)
+        if paths is None or len(self._changed or ()) > _MOST_NOTICED:
+            self._changed = None
+
+    def close(self) -> None:
+        if self._scene:
+            self._scene.close()
+        self._scene, self._changed = None, None
+
+    async def run(
+        self, command: str, seconds: float, *, network: bool, feed: str | None, limit: int
+    ) -> Completed:
+        root, sandbox = self._view.root, Bubblewrap(self._bwrap)
+        slots: list[Slot] = []
+        try:
+            scene, start, mounts = await self._set_up(slots.append)
+            program = ["--chdir", str(root), self._shell, "-c", command]
+            done = await sandbox.run(
+                [*namespaces(network=network), *mounts, *program],
+                seconds,
+                env=self._environment,
+                limit=limit,
+                feed=feed,
+            )
+            notes = advice(done, network=network)
+            if layers.names_in(slots[0].upper):
+                await sandbox.emptied()
+                notes += await uninterrupted(self._collect(scene, slots[0], start))
+            return replace(done, notes=tuple(notes))
+        except asyncio.CancelledError:
+            await uninterrupted(sandbox.emptied())
+            raise
+        except (OSError, subprocess.SubprocessError) as error:
+            raise ToolError(f"The sandbox failed: {error}") from error
+        finally:
+            for slot in slots:
+                await _off_loop(slot.clear)
+                if self._scene:
+                    self._scene.idle.append(slot)
+
+    async def _set_up(self, took: Callable[[Slot], None]) -> tuple[Scene, Start, list[str]]:
+        def set_up() -> tuple[Scene, Start, list[str]]:
+            scene = self._scene = self._scene or self._new_scene()
+            scene.catch_up(changed or (), everywhere=changed is None)
+            took(slot := scene.take_slot())
+            secrets = scene.secrets_among(files)
+            masked = scene.masks.paths | secrets if secrets else scene.masks.paths
+            start = Start(root, time.time_ns(), files, staged, masked)
+            return scene, start, scene.set_up(slot, files, secrets)
+
+        root = self._view.root
+        async with self._turn:
+            inside = root.parts
+            overlay = await self._view.overlay()
+            files = {p: s for p, s in overlay.items() if p.parts[: len(inside)] == inside}
+            staged = {path for path in files if self._view.stage.get(path)}
+            changed, self._changed = self._changed, set()
+            try:
+                return await _off_loop(set_up)
+            except OSError:
+                self._changed = None
+                raise
+
+    def _new_scene(self) -> Scene:
+        return Scene(
+            self._view.root,
+            self._bwrap,
+            self._scratch,
+            self._environment,
+            readable=self._access.readable,
+            hidden=self._access.hidden,
+            may_read=self._access.may_read,
+        )
+
+    async def _collect(self, scene: Scene, slot: Slot, start: Start) -> list[str]:
+        def is_ignored(path: Path, folder: bool) -> bool:
+            return self._view.is_ignored(path, folder=folder)
+
+        staged: set[Path] = set()
+        dropped: dict[Path, str] = {}
+        notes: list[str] = []
+        async with self._turn:
+            for step in (Collector.collect_ignore_files, Collector.collect):
+                found = Collector(slot.upper, start, scene.kept, is_ignored, self._access.may_write)
+                try:
+                    await asyncio.to_thread(step, found)
+                except TooMuch:
+                    notes.append(_TOO_MUCH)
+                    break
+                dropped |= found.dropped
+                # Deletions go first, to make room where a file and a folder change places.
+                for write in sorted(found.writes, key=lambda write: write.now is not None):
+                    if write.path in staged or write.path in dropped:
+                        continue
+                    try:
+                        await self._view.absorb(write.path, write.seen, write.now)
+                    except ToolError as error:
+                        dropped[write.path] = str(error).rstrip(".")
+                        continue
+                    staged.add(write.path)
+                    if write.now:
+                        scene.stamps.note(write.path, write.now, write.modified)
+        if staged:
+            notes.append(f"Staged {listing(staged, self._view.name_of)}.")
+        return notes + dropped_notes(dropped, self._view.name_of)
+
+
+async def _off_loop(work: Callable[[], T]) -> T:
+    return await uninterrupted(asyncio.get_running_loop().run_in_executor(None, work))

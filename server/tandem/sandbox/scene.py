@@ -1,0 +1,116 @@
+"""Everything on disk and in the mount table that makes the view appear in a sandbox."""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tandem.workspace.files import read_state
+
+from . import layers
+from .git import Git
+from .kept import Kept
+from .machine import home_folders, listening_sockets, surroundings
+from .masks import STAND_IN, Masks
+from .mounts import Mounts
+from .slot import Slot
+from .staged import Files, StagedLayer
+from .stamps import Stamps
+
+
+class Scene:
+    """From the bottom: the project, masks, kept files, the stage, and the command's own writes.
+
+    Its methods block, and only one may run at a time.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        bwrap: Path,
+        scratch: Path,
+        environ: Mapping[str, str],
+        *,
+        readable: Sequence[Path],
+        hidden: Sequence[Path],
+        may_read: Callable[[Path], bool],
+    ) -> None:
+        scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
+        scratch = scratch.resolve()
+        _remove_abandoned(scratch)
+        self._root = root
+        self._may_read = may_read
+        self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
+        self.kept = Kept(scratch / "kept", root)
+        self.kept.folder.mkdir(exist_ok=True)
+        self.stamps = Stamps(scratch)
+        self.masks = Masks(self._folder / "masks", root, may_read)
+        self.masks.folder.mkdir()
+        self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
+        self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
+        self._git = Git(root, bwrap, self._folder / "git", home_folders(environ))
+        self._mounts: tuple[object, Mounts] = (None, self._machine)
+        self._readable: dict[Path, bool] = {}
+        self.idle: list[Slot] = []
+
+    def catch_up(self, changed: Collection[Path], *, everywhere: bool) -> None:
+        """Take in what has changed on the real disk."""
+        self.masks.refresh(changed, everywhere=everywhere)
+        if everywhere:
+            self.kept.yield_to_disk()
+        for path in changed:
+            self.kept.disk_changed(path.relative_to(self._root))
+
+    def secrets_among(self, files: Files) -> set[Path]:
+        for path in files.keys() - self._readable.keys():
+            self._readable[path] = self._may_read(path)
+        return {p for p, state in files.items() if state and not (state.link or self._readable[p])}
+
+    def set_up(self, slot: Slot, files: Files, secrets: set[Path]) -> list[str]:
+        """Put `files` in the slot, and return the mounts for a command that runs there."""
+        shown = dict(files)
+        for path in self.stamps.outdated_on_disk(but=set(files)):
+            if path not in self.masks.paths and (state := read_state(path)):
+                shown[path] = state
+        for path in secrets:
+            if state := files[path]:
+                shown[path] = replace(state, data=STAND_IN)
+        slot.staged.show(shown)
+        self.stamps.save()
+        mounts = self._around().copy()
+        stack = slot.stack([self._root, self.masks.folder, self.kept.folder])
+        mounts.place(self._root, *stack, shows=True)
+        for socket in self._sockets:
+            mounts.hide(socket)
+        return mounts.arguments()
+
+    def take_slot(self) -> Slot:
+        if self.idle:
+            return self.idle.pop()
+        folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
+        return Slot(folder, StagedLayer(folder / "staged", self._root, self.kept, self.stamps))
+
+    def close(self) -> None:
+        self.stamps.save()
+        layers.remove(self._folder)
+
+    def _around(self) -> Mounts:
+        """The mounts around the project, worked out again only when git's files have changed."""
+        found = map(layers.status, self._git.watched(self.masks.paths))
+        key = (self.masks.paths, [each and (each.st_ino, each.st_ctime_ns) for each in found])
+        if key != self._mounts[0]:
+            mounts = self._machine.copy()
+            self._git.mount(mounts, self.masks.paths)
+            self._mounts = (key, mounts)
+        return self._mounts[1]
+
+    def _is_exposed(self, socket: Path) -> bool:
+        real = Path(os.path.realpath(socket))
+        return os.path.exists(real) and self._machine.shows(real) and self._root not in real.parents
+
+
+def _remove_abandoned(scratch: Path) -> None:
+    for folder in scratch.glob("run-*-*"):
+        if not Path("/proc", folder.name.split("-")[1]).exists():
+            layers.remove(folder)

@@ -1,0 +1,81 @@
+"""The layer of unsaved buffers and staged edits."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tandem.workspace.files import FileState
+
+from . import layers
+from .kept import Kept
+from .stamps import Stamps
+
+Files = Mapping[Path, FileState | None]
+
+
+class StagedLayer:
+    """Serves one command at a time, and between commands rewrites only what has changed."""
+
+    def __init__(self, folder: Path, root: Path, kept: Kept, stamps: Stamps) -> None:
+        self.folder = folder
+        self._root = root
+        self._kept = kept
+        self._stamps = stamps
+        self._entries: Files | None = None
+
+    def show(self, files: Files) -> None:
+        entries = self._outermost(files) if None in files.values() else files
+        held, self._entries = self._entries, None  # unknown, should a write fail
+        if held is None or held.keys() - entries.keys():
+            layers.remove(self.folder)
+            self.folder.mkdir()
+            held = {}
+        for path, state in entries.items():
+            if (path not in held or held[path] != state) and not self._is_covered(path, entries):
+                self._write(path, state)
+        self._entries = entries
+
+    def _write(self, path: Path, state: FileState | None) -> None:
+        name = path.relative_to(self._root)
+        target = self.folder / name
+        layers.make_folder(self.folder, name.parent, self._root)
+        layers.remove(target)
+        if state is None:
+            layers.make_whiteout(target)
+        elif state.link:
+            target.symlink_to(os.fsdecode(state.data))
+        else:
+            target.write_bytes(state.data)
+            target.chmod(state.mode)
+            moment = self._stamps.of(path, state)
+            os.utime(target, ns=(moment, moment))
+
+    def _is_covered(self, path: Path, entries: Files) -> bool:
+        return any(parent in entries for parent in path.parents)
+
+    def _outermost(self, files: Files) -> Files:
+        """Turn deleted files into deleted folders, and drop those that became folders."""
+        live = {parent for path, state in files.items() if state for parent in path.parents}
+        entries = {path: state for path, state in files.items() if state or path not in live}
+        parents = {parent for path, state in files.items() if not state for parent in path.parents}
+        parents -= {*live, *entries, self._root, *self._root.parents}
+        for folder in sorted(parents, reverse=True):
+            if self._is_emptied(folder, entries):
+                entries[folder] = None
+        return {
+            path: state for path, state in entries.items() if not self._is_covered(path, entries)
+        }
+
+    def _is_emptied(self, folder: Path, entries: Files) -> bool:
+        name = folder.relative_to(self._root)
+        return not self._kept.shows_anything_in(name) and all(
+            folder / child in entries or self._is_hidden(name / child)
+            for child in layers.names_in(folder)
+        )
+
+    def _is_hidden(self, name: Path) -> bool:
+        if self._kept.hides(name):
+            return True
+        return self._kept.has(name) and all(
+            self._is_hidden(name / child) for child in layers.names_in(self._root / name)
+        )

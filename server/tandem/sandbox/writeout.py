@@ -1,0 +1,183 @@
+"""Outside the sandbox, the stage is on the disk for the length of one command."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tandem.workspace.files import FileState, read_state
+from tandem.workspace.stage import Change
+from tandem.workspace.text import Text
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import ToolError
+
+from . import layers
+from .advice import listing
+from .cancelling import uninterrupted
+from .provisional import put_back, put_out
+from .record import FILE, Entry, Record, RecordError
+from .stamps import later_than
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_POLL_SECONDS = 0.05
+
+
+class WriteOut:
+    """`record` is a private folder of this project. `consent` asks whether typing may be saved."""
+
+    def __init__(
+        self,
+        view: ProjectView,
+        record: Path,
+        *,
+        allowed: bool,
+        consent: Callable[[list[Path]], Awaitable[bool]],
+    ) -> None:
+        self._view = view
+        self._folder = record
+        self._allowed = allowed
+        self._consent = consent
+        self._consented: set[Path] = set()
+        self._stamps: dict[Path, int] = {}
+
+    @asynccontextmanager
+    async def staged(self) -> AsyncGenerator[list[str]]:
+        """The stage is on disk inside this block. The notes are complete when it is left."""
+        while self._view.stage:
+            async with project_turn(self._folder) as notes:
+                record = await self._plan()
+                if not record.entries:
+                    break
+                typed = {e.path for e in record.entries if e.typed != e.before} - self._consented
+                if not typed:
+                    try:
+                        await uninterrupted(self._put_out(record))
+                        yield notes
+                    finally:
+                        notes += await uninterrupted(self._put_back(record))
+                    return
+            await self._ask(sorted(typed))  # outside the turn: an answer can take minutes
+        yield []
+
+    async def _plan(self) -> Record:
+        changes = (await self._view.pending()).changes
+        if changes and not self._allowed:
+            raise ToolError(
+                "Outside the sandbox a command needs the staged edits on disk, "
+                'which apply = "never" forbids.'
+            )
+        try:
+            return await asyncio.to_thread(self._record_of, changes)
+        except OSError as error:
+            raise ToolError(f"The staged edits cannot be written out: {error}") from error
+
+    def _record_of(self, changes: list[Change]) -> Record:
+        entries: list[Entry] = []
+        for change in changes:
+            found = layers.status(change.path)
+            stamp = later_than(self._stamps.get(change.path, 0), found.st_mtime_ns if found else 0)
+            self._stamps[change.path] = stamp
+            before = read_state(change.path)
+            if before != change.new:
+                entries.append(Entry(change.path, before, change.base, change.new, stamp))
+        parents = {parent for entry in entries if entry.written for parent in entry.path.parents}
+        return Record(entries, [parent for parent in parents if not parent.is_dir()])
+
+    async def _ask(self, paths: list[Path]) -> None:
+        if not await self._consent(paths):
+            raise ToolError(
+                f"The command did not run: it needs {listing(paths, self._view.name_of)} on disk, "
+                "and the user did not agree to saving their unsaved typing."
+            )
+        self._consented.update(paths)
+
+    async def _put_out(self, record: Record) -> None:
+        for entry in record.entries:
+            self._view.written_out(entry.path, entry.written)
+        try:
+            await asyncio.to_thread(put_out, record, self._folder)
+        except OSError as error:
+            raise ToolError(f"The staged edits could not be written out: {error}") from error
+
+    async def _put_back(self, record: Record) -> list[str]:
+        typing = {buffer.path: buffer.text for buffer in self._view.buffers}
+
+        def by_user(path: Path, state: FileState | None) -> bool:
+            text = typing.get(path)
+            if state is None or text is None:
+                return False
+            # An editor may add the last line's end as it saves.
+            return Text(text).plain.rstrip() == Text.decode(state.data).plain.rstrip()
+
+        restored = await asyncio.to_thread(put_back, record, self._folder, by_user)
+        self._view.noticed(entry.path for entry in record.entries)
+        for entry in record.entries:
+            if entry.path in restored.displaced:
+                now = restored.displaced[entry.path]
+                self._view.written_out(entry.path, now)
+                await self._view.absorb(entry.path, entry.written, now)
+        if not restored.displaced:
+            return restored.notices
+        names = listing(restored.displaced, self._view.name_of)
+        return [f"Staged the command's changes to {names}.", *restored.notices]
+
+
+@asynccontextmanager
+async def project_turn(record: Path) -> AsyncGenerator[list[str]]:
+    """Write-outs and applies in one project take turns, across processes.
+
+    Whatever a dead process left written out is put back first; the value is the notices of that.
+    """
+    lock = await asyncio.to_thread(_lock_of, record)
+    while not _take(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
+        await asyncio.sleep(_POLL_SECONDS)
+    try:
+        try:
+            notices = await uninterrupted(asyncio.to_thread(_repair, record))
+        except RecordError as error:
+            raise ToolError(str(error)) from error
+        yield notices
+    finally:
+        lock.release()
+
+
+def repair(record: Path) -> list[str]:
+    """Put back what a dead process left written out, and return notices for the user."""
+    if not os.path.exists(record / FILE):
+        return []
+    lock = _lock_of(record)
+    if not _take(lock):
+        return []  # its owner is alive
+    try:
+        return _repair(record)
+    except (RecordError, OSError) as error:
+        return [f"Staged edits that were written out could not be taken back: {error}"]
+    finally:
+        lock.release()
+
+
+def _repair(folder: Path) -> list[str]:
+    if not (folder / FILE).exists():
+        return []
+    record = Record.load(folder)
+    # Nobody saw who changed a file since, so every change counts as the user's.
+    restored = put_back(record, folder, by_user=lambda path, state: True)
+    names = listing([entry.path for entry in record.entries], lambda path: path.name)
+    return [f"Took staged edits off the disk after an interruption: {names}.", *restored.notices]
+
+
+def _lock_of(folder: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return FileLock(folder / "turn.lock", thread_local=False)
+
+
+def _take(lock: "BaseFileLock") -> bool:
+    with suppress(TimeoutError):
+        lock.acquire(blocking=False)
+    return lock.is_locked
