@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,9 @@ class Stage:
 
     def __bool__(self) -> bool:
         return bool(self._changes)
+
+    def __iter__(self) -> Iterator[Change]:
+        return iter(list(self._changes.values()))
 
     def changes(self) -> list[Change]:
         return sorted(self._changes.values(), key=lambda change: str(change.path))

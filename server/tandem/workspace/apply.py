@@ -1,0 +1,202 @@
+"""Handing the stage over to the user: all or nothing, as far as that can be."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Collection, Generator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .editor import CreateFile, DeleteFile, EditFile, Editor, Operation
+from .files import read_state, write_state
+from .layers import Look
+from .links import diverted
+from .routes import ClosedFiles, Refusal, Route, check, route
+from .sending import send
+from .stage import Change
+from .view import ProjectView
+
+__all__ = ["Applied", "CreateFile", "DeleteFile", "EditFile", "Editor", "Operation", "apply"]
+
+CONFIRM_SECONDS = 3.0
+_TRIES = 8
+_HELD_BACK = "it was held back, since another file could not be applied"
+
+
+@dataclass(frozen=True)
+class Applied:
+    done: list[Change] = field(default_factory=list[Change])
+    """From what the user had to what they have now."""
+    conflicts: list[Path] = field(default_factory=list[Path])
+    refused: dict[Path, str] = field(default_factory=dict[Path, str])
+    """Why each of these is still staged."""
+
+
+async def apply(
+    view: ProjectView,
+    paths: Collection[Path] | None,
+    *,
+    editor: Editor | None,
+    closed_files: ClosedFiles,
+    record: Callable[[list[Change]], Awaitable[None]],
+    confirm_seconds: float = CONFIRM_SECONDS,
+) -> Applied:
+    """Apply the staged `paths`, or all of them, and drop from the stage what has landed.
+
+    Every file is checked, and the plan recorded, before the first write. A failure after that
+    stops the rest. Applying again finishes the job, since a change that has landed merges away.
+    """
+    chosen = [entry.path for entry in view.stage.changes() if paths is None or entry.path in paths]
+    delivery = _Delivery(view, editor, closed_files, confirm_seconds)
+    routes = await delivery.plan(chosen)
+    if routes and not delivery.stopped:
+        await record([each.change for each in routes])
+        await delivery.deliver(routes)
+    delivery.applied.done.sort(key=lambda change: str(change.path))
+    return delivery.applied
+
+
+class _Delivery:
+    def __init__(
+        self, view: ProjectView, editor: Editor | None, closed_files: ClosedFiles, patience: float
+    ) -> None:
+        self.applied = Applied()
+        self._view = view
+        self._editor = editor
+        self._closed_files: ClosedFiles = closed_files
+        self._patience = patience
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.applied.conflicts or self.applied.refused)
+
+    async def plan(self, paths: list[Path]) -> list[Route]:
+        """Merge each file with the user's text as it is now, and find a way for it."""
+        lookings = {path: self._view.looking_at(path) for path in paths}
+        found, settled, routes = Applied(), list[Look](), list[Route]()
+
+        def plan_each() -> None:
+            for path, looking in lookings.items():
+                with _noting_refusal(found, path):
+                    now = looking()
+                    if now.conflict:
+                        found.conflicts.append(path)
+                    elif way := route(now, self._editor, self._closed_files):
+                        routes.append(way)
+                    else:
+                        settled.append(now)
+            deleted = {each.path for each in routes if each.look.state is None}
+            for each in routes:
+                with _noting_refusal(found, each.path):
+                    check(each, deleted)
+
+        await asyncio.to_thread(plan_each)
+        self.applied.conflicts.extend(found.conflicts)
+        self.applied.refused.update(found.refused)
+        if not self.stopped:
+            for now in settled:
+                self._unstage(now)
+        return routes
+
+    async def deliver(self, routes: list[Route]) -> None:
+        for batch in _batches(routes, atomic=bool(self._editor and self._editor.atomic)):
+            if self.stopped:
+                self._refuse(batch, _HELD_BACK)
+            else:
+                await self._deliver_batch(batch)
+
+    async def _deliver_batch(self, routes: list[Route]) -> None:
+        for _ in range(_TRIES):
+            stale = await self._attempt(routes)
+            if not stale:
+                return
+            routes = await self.plan([each.path for each in stale])
+            if self.stopped:
+                break
+        self._refuse(routes, _HELD_BACK if self.stopped else "its text kept changing")
+
+    async def _attempt(self, routes: list[Route]) -> list[Route]:
+        """Returns those that met other text than they were made for."""
+        if any(self._view.buffers.get(each.path) is not each.look.opened for each in routes):
+            return routes
+        sent = [each for each in routes if each.operations]
+        stale = await self._send(sent, self._editor) if sent and self._editor else []
+        for each in (each for each in routes if not each.operations):
+            with _noting_refusal(self.applied, each.path):
+                if await asyncio.to_thread(_write, each.look, self._view.root):
+                    self._finish(each)
+                else:
+                    stale.append(each)
+        return stale
+
+    async def _send(self, routes: list[Route], editor: Editor) -> list[Route]:
+        answer = await send(routes, editor, self._view, self._patience)
+        for each in answer.landed:
+            with _noting_refusal(self.applied, each.path):
+                if each.chmod is not None:
+                    await asyncio.to_thread(_chmod, each.path, each.chmod)
+                self._finish(each)
+        self._refuse(answer.refused, answer.why)
+        return answer.stale
+
+    def _finish(self, way: Route) -> None:
+        self.applied.done.append(way.change)
+        if way.look.buffer and not (way.operations and way.look.state):
+            self._view.buffers.outdate(way.look.buffer)
+        self._unstage(way.look)
+
+    def _unstage(self, now: Look) -> None:
+        if self._view.stage.get(now.path) is now.entry:
+            self._view.stage.drop([now.path])
+
+    def _refuse(self, routes: list[Route], why: str) -> None:
+        for each in routes:
+            self.applied.refused.setdefault(each.path, why)
+
+
+def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
+    """What is likeliest to be declined goes first. Deletions go last, so a move loses nothing."""
+    written = {each.path for each in routes if each.look.state}
+    folders = {parent for path in written for parent in path.parents}
+    in_the_way, sent, to_disk, deletions = [list[Route]() for _ in range(4)]
+    for each in routes:
+        if each.look.state:
+            (sent if each.operations else to_disk).append(each)
+        elif each.path in folders or not written.isdisjoint(each.path.parents):
+            in_the_way.append(each)
+        else:
+            deletions.append(each)
+    if not atomic:
+        return [[each] for each in (*in_the_way, *sent, *to_disk, *deletions)]
+    sent_deletions = [each for each in deletions if each.operations]
+    singles = [[each] for each in (*to_disk, *deletions) if not each.operations]
+    if not to_disk:
+        sent, sent_deletions = sent + sent_deletions, []
+    batches = [*([each] for each in in_the_way), sent, *singles, sent_deletions]
+    return [batch for batch in batches if batch]
+
+
+def _write(now: Look, root: Path) -> bool:
+    """False, and nothing is written, if the file is no longer what was looked at."""
+    if diverted(now.path):
+        raise Refusal("a folder on its path has become a link")
+    if read_state(now.path) != now.disk:
+        return False
+    write_state(now.path, now.state, root=root)
+    return True
+
+
+def _chmod(path: Path, mode: int) -> None:
+    if os.path.islink(path) or diverted(path):
+        raise Refusal("it has become a link")
+    os.chmod(path, mode)
+
+
+@contextmanager
+def _noting_refusal(applied: Applied, path: Path) -> Generator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        applied.refused[path] = str(refusal)
+    except OSError as error:
+        applied.refused[path] = error.strerror or str(error)

@@ -1,0 +1,89 @@
+"""What `.gitignore` files leave out, with or without a repository."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from .files import read_state
+from .globs import translate
+from .stage import Stage
+
+IGNORE_FILE = ".gitignore"
+
+
+@dataclass(frozen=True)
+class _Rule:
+    pattern: re.Pattern[str]
+    keeps: bool
+    folders_only: bool
+
+
+class Ignores:
+    """Reads each ignore file once, so make a new one for each search.
+
+    A `name` is relative to `top`, with `/` between its parts.
+    """
+
+    def __init__(self, top: Path, stage: Stage) -> None:
+        self.top = top
+        self._stage = stage
+        self._rules: dict[str, list[tuple[int, _Rule]]] = {}
+        self._folders: dict[str, bool] = {"": False}
+
+    def ignores(self, name: str, *, folder: bool = False) -> bool:
+        parent = name.rpartition("/")[0]
+        if parent not in self._folders:
+            self._folders[parent] = self.ignores(parent, folder=True)
+        if self._folders[parent]:
+            return True
+        for start, rule in self._rules_in(parent):
+            if (folder or not rule.folders_only) and rule.pattern.fullmatch(name, start):
+                return not rule.keeps
+        return False
+
+    def hides(self, name: str, *, folder: bool = False) -> bool:
+        """Whether searches leave it out: it is ignored, or is git's own."""
+        return "/.git/" in f"/{name.lower()}/" or self.ignores(name, folder=folder)
+
+    def children(self, folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """What a folder on the disk holds that is not hidden."""
+        prefix = folder and f"{folder}/"
+        with suppress(OSError), os.scandir(self.top / folder) as entries:
+            for entry in entries:
+                name = prefix + entry.name
+                if not self.hides(name, folder=entry.is_dir(follow_symlinks=False)):
+                    yield name, entry
+
+    def _rules_in(self, folder: str) -> list[tuple[int, _Rule]]:
+        """Strongest first, each with the place in a name from which it matches."""
+        if folder not in self._rules:
+            start = len(folder) + 1 if folder else 0
+            own = [(start, rule) for rule in _parse(self._read(self.top / folder / IGNORE_FILE))]
+            self._rules[folder] = own + (
+                self._rules_in(folder.rpartition("/")[0]) if folder else []
+            )
+        return self._rules[folder]
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            state = entry.new if (entry := self._stage.get(path)) else read_state(path)
+        except OSError:
+            return b""
+        return state.data if state and not state.link else b""
+
+
+@lru_cache(maxsize=256)
+def _parse(data: bytes) -> tuple[_Rule, ...]:
+    rules: list[_Rule] = []
+    for line in data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n"):
+        line = re.sub(r"(?<!\\) +$", "", line)
+        glob = line.removeprefix("!").removesuffix("/")
+        if glob and not line.startswith("#"):
+            with suppress(re.error):  # git skips a bad pattern too
+                pattern = re.compile(translate(glob), re.DOTALL)
+                rules.append(_Rule(pattern, line.startswith("!"), line.endswith("/")))
+    return tuple(reversed(rules))

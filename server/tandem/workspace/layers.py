@@ -1,0 +1,65 @@
+"""One file through the three layers: the disk, its buffer, and its entry in the stage."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .buffers import Buffer
+from .files import FileState, check_size, read_state
+from .lines import with_lf
+from .links import diverted
+from .merge import merge
+from .stage import Change
+from .synced import state_of
+
+
+@dataclass(frozen=True)
+class Look:
+    """A file at one moment."""
+
+    path: Path
+    disk: FileState | None
+    opened: Buffer | None
+    buffer: Buffer | None
+    """The same as `opened`, unless that merely lags behind the disk."""
+    entry: Change | None
+    user: FileState | None
+    """What the user has: the buffer, else the disk."""
+    state: FileState | None
+    """What tools see: the entry merged with what the user has."""
+    conflict: bool
+
+
+def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collection[int]) -> Look:
+    """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
+
+    A buffer whose `echo` is among `echoes` was reloaded from a provisional write, not typed.
+    """
+    buffer = opened
+    if diverted(path):  # what lies behind the link is another file, and nobody has judged it
+        disk = buffer = None
+    else:
+        disk = read_state(path)
+    if buffer and (buffer.outdated or (echoes and echo(buffer.text) in echoes)):
+        buffer = None
+    if buffer:
+        check_size(len(buffer.text), path)
+    user = state_of(buffer.text, disk) if buffer else disk
+    if entry is None:
+        return Look(path, disk, opened, buffer, None, user, user, conflict=False)
+    merged = merge(entry.base, entry.new, user)
+    return Look(path, disk, opened, buffer, entry, user, merged.state, merged.conflict)
+
+
+def kind_on_disk(path: Path) -> Literal["file", "folder"] | None:
+    """A link is a file, wherever it leads."""
+    if not os.path.lexists(path) or diverted(path):
+        return None
+    return "folder" if os.path.isdir(path) and not os.path.islink(path) else "file"
+
+
+def echo(text: str) -> int:
+    """A key for a text that stays the same when an editor loads it."""
+    return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))

@@ -1,0 +1,285 @@
+"""The project as tools see it: the disk, under the editor's buffers, under the stage."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from tandem_tools.contract import Match, Splice, ToolError
+
+from .buffers import Buffers
+from .files import FileState, check_size
+from .ignores import Ignores
+from .layers import Look, echo, kind_on_disk, look
+from .links import resolve
+from .merge import merge
+from .search import Search
+from .stage import Change, Stage
+from .synced import is_saved
+from .text import Text
+
+
+@dataclass(frozen=True)
+class Pending:
+    changes: list[Change]
+    """From what the user has to what they would get. A conflicting file is given as staged."""
+    conflicts: list[Path]
+
+
+class ProjectView:
+    """Implements `contract.View`.
+
+    Files are read and merged in threads, but the stage changes only on the event loop, after
+    the thread is done. So a call that was cancelled can never land later.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        buffers: Buffers,
+        stage: Stage,
+        may_read: Callable[[Path], bool] = lambda _: True,
+    ) -> None:
+        self.root = Path(os.path.realpath(root))
+        self.buffers = buffers
+        self.stage = stage
+        self.read_at: dict[Path, int] = {}
+        """When each file was last read, in nanoseconds. It tells the watcher where to look."""
+        self._may_read = may_read
+        self._echoes: dict[Path, frozenset[int]] = {}
+        self._notices = 0
+        self._turn = asyncio.Lock()
+
+    @property
+    def revision(self) -> int:
+        return self.stage.revision + self.buffers.revision + self._notices
+
+    def locate(self, name: str, *, follow: bool = True) -> Path:
+        path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+        with self._explained(path):
+            return resolve(path, self.stage, follow=follow)
+
+    def name_of(self, path: Path) -> str:
+        name = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        return name.encode(errors="replace").decode()
+
+    async def kind(self, path: Path) -> Literal["file", "folder"] | None:
+        layered = self.stage.get(path) or self.buffers.get(path)
+        if layered and (await self._look(path)).state:
+            return "file"
+        on_disk = await asyncio.to_thread(kind_on_disk, path)
+        if on_disk == "folder" or (on_disk and not layered):
+            return on_disk
+        return "folder" if any(c.new and path in c.path.parents for c in self.stage) else None
+
+    async def read(self, path: Path) -> str:
+        self.read_at[path] = time.time_ns()
+        looking = self.looking_at(path)
+        with self._explained(path):
+            return await asyncio.to_thread(lambda: self._text(looking()).plain)
+
+    async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
+        """`plan` runs in a thread."""
+
+        def edited(now: Look) -> Text:
+            text = self._text(now)
+            try:
+                return text.spliced(plan(text.plain))
+            except ValueError as error:
+                raise ToolError(f"{self.name_of(path)}: {error}.") from error
+
+        return await self._put_text(path, edited)
+
+    async def write(self, path: Path, text: str, *, overwrite: bool = True) -> None:
+        def written(now: Look) -> Text:
+            if now.state and not overwrite:
+                raise ToolError(f"{self.name_of(path)} exists already.")
+            return self._text(now).rewritten(text) if now.state else Text(text)
+
+        await self._make_way(path)
+        await self._put_text(path, written)
+
+    async def delete(self, path: Path) -> None:
+        async with self._turn:
+            now = await self._look(path)
+            self._existing(now)
+            self.stage.put(Change(path, now.user, None))
+
+    async def move(self, source: Path, destination: Path) -> None:
+        hidden = source.is_relative_to(self.root) and not self._may_read(source)
+        if hidden and self._may_read(destination):
+            raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
+        await self._make_way(destination)
+        async with self._turn:
+            old, new = await self._look(source), await self._look(destination)
+            state = self._existing(old)
+            if new.state:
+                raise ToolError(f"{self.name_of(destination)} exists already. Delete it first.")
+            self.stage.put(Change(destination, new.user, state))
+            self.stage.put(Change(source, old.user, None))
+
+    async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
+        match await self.kind(under):
+            case "file":
+                return await self._search().grep_file(pattern, under, limit)
+            case "folder":
+                return await self._search().grep_folder(pattern, under, glob, limit)
+            case None:
+                raise ToolError(f"{self.name_of(under)} does not exist.")
+
+    async def glob(self, pattern: str, limit: int | None = None) -> list[Path]:
+        return await self._search().glob(pattern, limit)
+
+    async def pending(self) -> Pending:
+        """The stage, merged with what the user has now."""
+        entries = self.stage.changes()
+        looks = await self.look_at(entry.path for entry in entries)
+        pending = Pending([], [])
+        for entry in entries:
+            now = looks.get(entry.path)
+            if now is None or now.conflict:
+                pending.changes.append(entry)
+                pending.conflicts.append(entry.path)
+            elif now.state != now.user:
+                pending.changes.append(Change(entry.path, now.user, now.state))
+        return pending
+
+    async def overlay(self) -> dict[Path, FileState | None]:
+        """The staged files, and the project's unsaved ones, where they differ from the disk."""
+
+        def differs(now: Look) -> bool:
+            if now.state == now.disk:
+                return False
+            return now.state != now.user or not (now.buffer and is_saved(now.buffer.text, now.disk))
+
+        opened = {buffer.path for buffer in self.buffers if self.root in buffer.path.parents}
+        looks = await self.look_at(opened | {entry.path for entry in self.stage})
+        return await asyncio.to_thread(
+            lambda: {path: now.state for path, now in looks.items() if differs(now)}
+        )
+
+    async def absorb(self, path: Path, seen: FileState | None, now: FileState | None) -> None:
+        """A command turned `seen` into `now`: stage that, and keep what was typed meanwhile."""
+        if seen == now:
+            return
+        async with self._turn:
+            current = await self._look(path)
+            merged = await asyncio.to_thread(merge, seen, now, current.state)
+            if merged.conflict:  # against the older base, it shows as the conflict that it is
+                self.stage.put(Change(path, current.entry.base if current.entry else seen, now))
+            else:
+                self.stage.put(Change(path, current.user, merged.state))
+
+    def is_ignored(self, path: Path, *, folder: bool = False) -> bool:
+        if self.root not in path.parents:
+            return False
+        name = path.relative_to(self.root).as_posix()
+        return Ignores(self.root, self.stage).ignores(name, folder=folder)
+
+    def noticed(self, paths: Iterable[Path]) -> None:
+        """These changed on the disk. Nothing is cached, so only the revision moves."""
+        self._notices += any(paths)
+
+    def written_out(self, path: Path, state: FileState | None) -> None:
+        """`state` goes to the disk for a while. A buffer that comes to hold it was not typed."""
+        if state and not state.link:
+            buffer, written = self.buffers.get(path), echo(Text.decode(state.data).plain)
+            if buffer is None or echo(buffer.text) != written:
+                self._echoes[path] = self._echoes.get(path, frozenset()) | {written}
+
+    def forget_written_out(self, path: Path) -> None:
+        """The buffer is about to get such text for real."""
+        self._echoes.pop(path, None)
+
+    def looking_at(self, path: Path) -> Callable[[], Look]:
+        """Takes the file's buffer and entry now, and leaves the slow part to the function."""
+        echoes = self._echoes.get(path, frozenset())
+        return partial(look, path, self.buffers.get(path), self.stage.get(path), echoes)
+
+    async def look_at(self, paths: Iterable[Path]) -> dict[Path, Look]:
+        """Leaves out the files that cannot be read."""
+        lookings = {path: self.looking_at(path) for path in paths}
+        looks: dict[Path, Look] = {}
+
+        def look_at_each() -> None:
+            for path, looking in lookings.items():
+                with suppress(OSError):
+                    looks[path] = looking()
+
+        await asyncio.to_thread(look_at_each)
+        return looks
+
+    async def _look(self, path: Path) -> Look:
+        with self._explained(path):
+            return await asyncio.to_thread(self.looking_at(path))
+
+    async def _put_text(self, path: Path, make: Callable[[Look], Text]) -> str:
+        """Stage what `make` gives, on the base of what the user has now."""
+
+        def change_of(looking: Callable[[], Look]) -> tuple[Look, FileState, str]:
+            now = looking()
+            text = make(now)
+            data = text.encode()
+            check_size(len(data), path)
+            return now, replace(now.state, data=data) if now.state else FileState(data), text.plain
+
+        async with self._turn:
+            while True:
+                with self._explained(path):
+                    now, state, plain = await asyncio.to_thread(change_of, self.looking_at(path))
+                if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
+                    self.stage.put(Change(path, now.user, state))
+                    return plain
+
+    async def _make_way(self, path: Path) -> None:
+        """Refuse a path at which no file can be."""
+        if await self.kind(path) == "folder":
+            raise ToolError(f"{self.name_of(path)} is a folder. Give the path of a file.")
+        for parent in path.parents:
+            if parent == self.root:
+                break
+            if await self.kind(parent) == "file":
+                raise ToolError(f"{self.name_of(parent)} is a file, so it cannot hold others.")
+
+    def _search(self) -> Search:
+        layered = {each.path for each in (*self.stage, *self.buffers)}
+
+        def state_of(path: Path) -> FileState | None:
+            with suppress(OSError):
+                return self.looking_at(path)().state
+
+        return Search(self.root, self.stage, layered, state_of, self._may_read)
+
+    def _existing(self, now: Look) -> FileState:
+        if now.state:
+            return now.state
+        if now.path.is_dir():
+            raise ToolError(f"{self.name_of(now.path)} is a folder. Glob lists the files in it.")
+        raise ToolError(f"{self.name_of(now.path)} does not exist.")
+
+    def _text(self, now: Look) -> Text:
+        state = self._existing(now)
+        if state.link:
+            raise ToolError(f"{self.name_of(now.path)} has just become a link. Try again.")
+        text = Text.decode(state.data)
+        if text.binary:
+            raise ToolError(f"{self.name_of(now.path)} is binary ({len(state.data):,} bytes).")
+        return text
+
+    @contextmanager
+    def _explained(self, path: Path) -> Generator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ToolError(f"{self.name_of(path)}: {error.strerror or error}.") from error
+        except UnicodeEncodeError as error:
+            character = ascii(error.object[error.start])
+            raise ToolError(
+                f"{self.name_of(path)}: its encoding cannot hold {character}. "
+                "Use an escape or another character."
+            ) from error

@@ -1,0 +1,34 @@
+"""Move: stage a file under another name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from .contract import Arguments, Context, Effect, PathName, Reads, Result, Tool, View, Writes
+
+
+class MoveArguments(Arguments):
+    source: PathName
+    destination: PathName
+
+
+class Move(Tool[MoveArguments]):
+    name = "Move"
+    description = "Move or rename one file, or a link itself. destination is its new path."
+    arguments = MoveArguments
+
+    def title(self, args: MoveArguments) -> str:
+        return f"{args.source} → {args.destination}"
+
+    def effects(self, args: MoveArguments, view: View) -> Sequence[Effect]:
+        source, destination = _paths(args, view)
+        return [Reads(source), Writes(source), Writes(destination)]
+
+    async def run(self, args: MoveArguments, context: Context) -> Result:
+        view = context.view
+        source, destination = _paths(args, view)
+        await view.move(source, destination)
+        return Result(f"Moved {view.name_of(source)} to {view.name_of(destination)}.")
+
+
+def _paths(args: MoveArguments, view: View) -> tuple[Path, Path]:
+    return view.locate(args.source, follow=False), view.locate(args.destination, follow=False)
