@@ -5,10 +5,14 @@ import psutil
 import pytest
 
 from kit.toolbox import PlainContext
+from tandem.workspace.buffers import Buffers
+from tandem.workspace.stage import Stage
+from tandem.workspace.view import ProjectView
 from tandem_tools import script
 from tandem_tools.code import Code
 from tandem_tools.contract import Result
 from tandem_tools.external import ExternalTool
+from tandem_tools.read import Read
 
 PAIR = {"properties": {"left": {}, "right": {}}, "required": ["left"]}
 
@@ -48,6 +52,15 @@ def no_process_is_left():
 )
 async def test_tools_are_functions(source, printed):
     assert await run(source, tool("mcp__my-zoo__echo", echo)) == Result(printed)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "\n", "a\n\nb\n", "a\nb", "x" * 5_000 + "\n" * 2_500], ids=len
+)
+async def test_read_gives_the_plain_text(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    view = ProjectView(tmp_path, Buffers(), Stage())
+    assert (await run("print(repr(Read('a.txt')))", Read(), view=view)).text == repr(text)
 
 
 async def test_a_failed_call_can_be_caught():

@@ -124,8 +124,8 @@ class Script:
         return {"return_value": await self._value_of(result)}
 
     async def _value_of(self, result: Result) -> str:
-        excerpt = result.excerpt
-        if excerpt is None or excerpt.render() != result.text:
+        excerpt = result.faithful_excerpt
+        if excerpt is None:
             return result.text
         text = "".join(f"{excerpt.lines[index]}\n" for index in excerpt.window)
         if excerpt.window.stop < len(excerpt.lines):
