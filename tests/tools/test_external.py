@@ -81,7 +81,7 @@ def test_a_valid_name_is_kept_and_no_repaired_name_takes_it():
 def test_importing_the_tools_loads_no_heavy_library():
     program = (
         "import sys\n"
-        "from tandem_tools import code, external, mcp, web_fetch, web_search\n"
+        "from tandem_tools import code, external, lsp, mcp, web_fetch, web_search\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -1,0 +1,1 @@
+"""The project's own language servers, run by Tandem and shown the view."""

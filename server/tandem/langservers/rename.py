@@ -1,0 +1,84 @@
+"""Staging a server's rename: all of it, or none."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tandem_tools.contract import Splice, ToolError
+
+from ..workspace.lines import with_lf
+from ..workspace.positions import Encoding, Mapper
+from ..workspace.uris import path_of
+from ..workspace.view import ProjectView
+from .wire import Edit, WorkspaceEdit
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """What a rename does to one file."""
+
+    name: str
+    before: str
+    splices: Sequence[Splice]
+
+    def plan(self, text: str) -> Sequence[Splice]:
+        if text != self.before:
+            raise ToolError(f"Nothing was renamed, since {self.name} changed meanwhile. Try again.")
+        return self.splices
+
+    def check(self, old: str, new: str) -> None:
+        """Some servers work from the disk, and would overwrite staged or unsaved text."""
+        for splice in self.splices:
+            replaced = self.before[splice.start : splice.end]
+            if "\n" in replaced:
+                fits = _only_renames(replaced, splice.text, old, new)
+            elif replaced:  # It may write a little more, such as `{old: new}` for `{old}`.
+                fits = old in replaced
+            else:
+                fits = old in self.before[max(splice.start - len(old), 0) : splice.end + len(old)]
+            if not fits:
+                raise ToolError(
+                    f"Nothing was renamed: the server's edit to {self.name} would change more than"
+                    " the name, as it has not seen that file's latest text. Use Edit."
+                )
+
+
+def _only_renames(before: str, after: str, old: str, new: str) -> bool:
+    longer, shorter = sorted((old, new), key=len, reverse=True)
+    before, after = (text.replace(longer, "\0").replace(shorter, "\0") for text in (before, after))
+    return before == after
+
+
+def edits_by_file(answer: WorkspaceEdit) -> dict[Path, list[Edit]]:
+    by_uri = list((answer.changes or {}).items())
+    if answer.document_changes is not None:
+        by_uri = [((it.document or {}).get("uri", ""), it.edits) for it in answer.document_changes]
+    edits: dict[Path, list[Edit]] = defaultdict(list)
+    for uri, some in by_uri:
+        path = path_of(uri)
+        if path is None:
+            raise ToolError("Nothing was renamed, since that would move files. Use Move and Edit.")
+        edits[path] += some
+    return {path: edits[path] for path in sorted(edits) if edits[path]}
+
+
+def splices_of(edits: Sequence[Edit], text: str, encoding: Encoding) -> list[Splice]:
+    offset = Mapper(text, encoding).offset
+    splices = (
+        Splice(offset(it.range.start), offset(it.range.end), with_lf(it.text).lstrip("\ufeff"))
+        for it in edits
+    )
+    return list(dict.fromkeys(splices))  # A file that is reached through a link may come twice.
+
+
+async def stage(view: ProjectView, rewrites: Mapping[Path, Rewrite]) -> None:
+    earlier = {path: view.stage.get(path) for path in rewrites}
+    try:
+        for path, rewrite in rewrites.items():
+            await view.edit(path, rewrite.plan)
+    except BaseException:
+        view.stage.drop(earlier)
+        for change in filter(None, earlier.values()):
+            view.stage.put(change)
+        raise

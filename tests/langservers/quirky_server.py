@@ -1,0 +1,62 @@
+"""A language server with awkward habits. Words in a document tell it what to do."""
+
+import json
+import os
+import sys
+
+
+def send(**message):
+    body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+    sys.stdout.buffer.write(b"Content-Type: x\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+    sys.stdout.buffer.flush()
+
+
+def receive():
+    header = sys.stdin.buffer.readline() or sys.exit()
+    sys.stdin.buffer.readline()
+    return json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
+
+
+def publish(document, message, version):
+    start = {"line": 0, "character": 0}
+    diagnostics = [{"range": {"start": start, "end": start}, "message": message}] if message else []
+    report = {"uri": document["uri"], "version": version, "diagnostics": diagnostics}
+    send(method="textDocument/publishDiagnostics", params=report)
+
+
+def check(document, text):
+    if "crash" in text:
+        sys.exit("Out of memory.")
+    if "mute" not in text:
+        publish(document, "Broken." if "broken" in text else None, document["version"])
+        publish(document, "Outdated.", document["version"] - 1)
+
+
+def main():
+    print("Welcome!\n", flush=True)
+    answers = {}
+    while True:
+        message = receive()
+        method, params = message.get("method"), message.get("params")
+        match method:
+            case None:
+                answers[message["id"]] = message.get("error", {}).get("code") or message["result"]
+            case "initialize":
+                send(id="settings", method="workspace/configuration", params={"items": [{}, {}]})
+                send(id="edit", method="workspace/applyEdit", params={"edit": {}})
+                send(id="odd", method="quirky/unknown")
+                offers = {"hoverProvider": {}, "renameProvider": True}
+                send(id=message["id"], result={"capabilities": offers})
+            case "textDocument/didOpen":
+                check(params["textDocument"], params["textDocument"]["text"])
+            case "textDocument/didChange":
+                check(params["textDocument"], params["contentChanges"][0]["text"])
+            case "textDocument/hover":
+                seen = answers | {"key": os.getenv("OPENAI_API_KEY")}
+                send(id=message["id"], result={"contents": [json.dumps(seen)]})
+            case "textDocument/rename":
+                move = {"kind": "rename", "oldUri": "file:///a.py", "newUri": "file:///b.py"}
+                send(id=message["id"], result={"documentChanges": [move]})
+
+
+main()

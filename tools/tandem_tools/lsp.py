@@ -1,0 +1,174 @@
+"""Lsp: what the project's own language servers know about the view."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from .contract import (
+    Arguments,
+    Context,
+    Effect,
+    Nests,
+    PathName,
+    Reads,
+    Result,
+    Tool,
+    ToolError,
+    Traits,
+    View,
+    Writes,
+)
+
+MAX_LISTED = 100
+LINE_CHARACTERS = 300
+
+Require = Callable[[Effect], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    path: Path
+    name: str
+    line: int | None
+    """Counted from 1. None means the first line that has the name."""
+
+    @property
+    def word(self) -> str:
+        """The last part of a name such as `self.count` or `io::read()`."""
+        return (re.findall(r"[^\s.:()]+", self.name) or [self.name])[-1]
+
+    def offset_in(self, text: str) -> int:
+        """Where `word` starts, by preference as part of the whole name."""
+        starts = self._starts(self.word, text) | self._starts(self.name, text)
+        if not starts:
+            raise ToolError(f"{self.word} does not occur in {self.path.name}.")
+        line = self.line or min(starts)
+        if line not in starts:
+            nearest = min(starts, key=lambda other: abs(other - line))
+            raise ToolError(f"{self.word} is not on line {line}. The nearest is on line {nearest}.")
+        return starts[line]
+
+    def _starts(self, spelling: str, text: str) -> dict[int, int]:
+        """The first on each line, by the line's number."""
+        starts: dict[int, int] = {}
+        line, counted = 1, 0
+        for match in whole_word(spelling).finditer(text):
+            line += text.count("\n", counted, match.start())
+            counted = match.start()
+            starts.setdefault(line, match.start() + spelling.rindex(self.word))
+        return starts
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    path: Path
+    line: int
+    """Counted from 1."""
+    text: str
+    """The line, or nothing if the model may not read it."""
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    place: Place
+    severity: Literal["error", "warning"]
+    message: str
+
+    def render(self, view: View) -> str:
+        where = f"{view.name_of(self.place.path)}:{self.place.line}"
+        return f"{where}: {self.severity}: {' '.join(self.message.split())[:LINE_CHARACTERS]}"
+
+
+class Servers(Protocol):
+    """Each method limits its own time, and raises `ToolError` if no server can answer."""
+
+    async def diagnostics(self, path: Path) -> Sequence[Problem]: ...
+
+    async def places(
+        self, kind: Literal["definition", "references"], symbol: Symbol
+    ) -> Sequence[Place]: ...
+
+    async def hover(self, symbol: Symbol, require: Require) -> str: ...
+
+    async def rename(self, symbol: Symbol, new_name: str, require: Require) -> Sequence[Path]:
+        """Stage all of a rename or none of it, and return the files that it changed."""
+        ...
+
+
+class LspArguments(Arguments):
+    action: Literal["diagnostics", "definition", "references", "hover", "rename"]
+    file_path: PathName
+    line: int | None = Field(default=None, ge=1)
+    symbol: str = ""
+    new_name: str = ""
+
+
+class Lsp(Tool[LspArguments]):
+    name = "Lsp"
+    description = (
+        "Ask the language server, which sees your edits. All but diagnostics need symbol, a name"
+        " on that line. rename edits every file that uses it."
+    )
+    arguments = LspArguments
+    traits = Traits(own_timeout=True)  # A rename may have to wait for the user.
+
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+
+    def title(self, args: LspArguments) -> str:
+        return f"{args.action} {args.symbol or args.file_path}"
+
+    def effects(self, args: LspArguments, view: View) -> Sequence[Effect]:
+        path = view.locate(args.file_path)
+        if args.action == "rename":
+            # Which other files it changes is known only once the server has answered.
+            return [Reads(path), Writes(path), Nests()]
+        # The answer depends on other files too, so it must not overtake an edit of any of them.
+        return [Reads(path), Reads(view.root)]
+
+    async def run(self, args: LspArguments, context: Context) -> Result:
+        view = context.view
+        path = view.locate(args.file_path)
+        await view.read(path)  # This explains a missing or binary file.
+        if args.action == "diagnostics":
+            problems = await self._servers.diagnostics(path)
+            return _listing([problem.render(view) for problem in problems], "No problems.")
+        if not args.symbol.strip():
+            raise ToolError(f"{args.action} needs a symbol.")
+        symbol = Symbol(path, args.symbol.strip(), args.line)
+        if args.action == "rename":
+            return await self._rename(symbol, args.new_name.strip(), context)
+        if args.action == "hover":
+            return Result(await self._servers.hover(symbol, context.require) or "Nothing is known.")
+        places = await self._servers.places(args.action, symbol)
+        return _listing([_render(place, view) for place in places], f"No {args.action} found.")
+
+    async def _rename(self, symbol: Symbol, new_name: str, context: Context) -> Result:
+        if len(new_name.split()) != 1:
+            raise ToolError("rename needs new_name, a single word.")
+        view = context.view
+        changed = await self._servers.rename(symbol, new_name, context.require)
+        # Servers miss names in strings, and some miss those in other files' staged text.
+        left = await view.grep(rf"\b{re.escape(symbol.word)}\b", view.root, None, 10)
+        places = ", ".join(f"{view.name_of(match.path)}:{match.line}" for match in left)
+        result = Result(f"Renamed in {', '.join(map(view.name_of, changed))}.")
+        return result.noting(places and f"The old name still occurs at {places}.")
+
+
+def _render(place: Place, view: View) -> str:
+    where = f"{view.name_of(place.path)}:{place.line}"
+    return f"{where}: {place.text.strip()[:LINE_CHARACTERS]}" if place.text else where
+
+
+def _listing(lines: Sequence[str], if_empty: str) -> Result:
+    more = len(lines) - MAX_LISTED
+    result = Result("\n".join(lines[:MAX_LISTED]) or if_empty)
+    return result.noting(f"… and {more:,} more." if more > 0 else "")
