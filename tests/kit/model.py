@@ -47,7 +47,8 @@ class Reply:
 @dataclass
 class Failure:
     status: int
-    message: str
+    message: str | bytes
+    """Bytes are the whole body."""
     headers: dict = field(default_factory=dict)
 
 
@@ -303,7 +304,8 @@ class _Handler(BaseHTTPRequestHandler):
                 case Failure(status, message, more):
                     self._start(status, "application/json", more)
                     error = {"type": "error", "error": {"type": "error", "message": message}}
-                    self.wfile.write(json.dumps(error).encode())
+                    is_body = isinstance(message, bytes)
+                    self.wfile.write(message if is_body else json.dumps(error).encode())
                 case bytes():
                     self._start(200, "text/event-stream", {})
                     self.wfile.write(answer)

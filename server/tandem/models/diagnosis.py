@@ -19,11 +19,11 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 
 
 _OVERFLOW = _any_of(
-    r"context[ _](length|window|size|limit)[ _](has been |is |was )?exceeded",
+    r"context[ _](length|window|size|limit)[ _](has been |is |was )?exceed",
     r"exceed.{0,60}context[ _](length|window|size|limit)",
     r"(maximum|max) (context|prompt|input|model|sequence) (length|size|window)",
     r"(longer|larger|greater) than.{0,40}context",
-    r"(prompt|input|request|messages?|conversation)( is| was| are)? too (long|large)",
+    r"(prompt|input|request|messages|conversation)( is| was| are)? too (long|large)",
     r"request_too_large|entity too large|payload too large",
     r"(input|prompt|total) (tokens?|length|size).{0,60}exceed",
     r"exceeded (the )?(model.{0,3} )?(max(imum)? )?token limit",

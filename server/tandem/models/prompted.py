@@ -42,8 +42,8 @@ _FORMATS: dict[Style, str] = {
     ),
 }
 
-# Marks a reply that was not in the format, so that the history shows it as it was written.
-_VERBATIM = Native("verbatim", None)
+# Marks text that came as {"answer": ...}, so that the history shows it as it was written.
+_AS_ANSWER = Native("prompted", None)
 
 
 def history(request: Request, style: Style) -> tuple[Message, ...]:
@@ -95,12 +95,12 @@ def interpret(reply: Reply, request: Request, style: Style) -> Reply:
     calls = tuple(map(_call, entries))
     if not (calls or "answer" in found) or not all(call.tool for call in calls):
         if not request.tools or (request.output_schema is not None and found and not calls):
-            return replace(reply, native=_VERBATIM)  # it can only be meant as the answer
+            return reply  # it can only be meant as the answer
         fault = f"That reply was not in the required format. {_FORMATS[style]}"
-        return replace(reply, native=_VERBATIM, fault=fault)
+        return replace(reply, fault=fault)
     text = _answer_text(found.get("answer"), request.output_schema)
     final = style == "plan" and bool(calls and text.strip())
-    return replace(reply, text=text, calls=calls, native=None, final=final)
+    return replace(reply, text=text, calls=calls, native=_AS_ANSWER, final=final)
 
 
 def _instructions(request: Request, style: Style) -> str:
@@ -115,12 +115,13 @@ def _instructions(request: Request, style: Style) -> str:
 
 
 def _as_written(message: Assistant, style: Style) -> str:
-    if message.native == _VERBATIM or not (message.calls or message.text.strip()):
+    if not message.calls and message.native != _AS_ANSWER:
         return message.text
     calls = [{"tool": call.tool, "args": parse_object(call.arguments)} for call in message.calls]
+    answer = parse_object(message.text) or message.text
     if style == "plan":
-        return compact({"calls": calls, "answer": message.text})
-    return "\n".join(map(compact, calls or [{"answer": message.text}]))
+        return compact({"calls": calls, "answer": answer})
+    return "\n".join(map(compact, calls or [{"answer": answer}]))
 
 
 def _object(**properties: Json) -> Json:

@@ -87,6 +87,8 @@ def _traits(provider: str, facts: Json) -> Traits:
 def _address(provider: str, name: str, api_base: str | None) -> Json:
     address: Json = {"model": f"{provider}/{name}"}
     if api_base:
+        if not api_base.lower().startswith(("http://", "https://")):
+            raise Failed(Failure(f"api_base must start with http:// or https://: {api_base}", 400))
         address["api_base"] = api_base.rstrip("/")
         if provider == "anthropic":  # litellm adds /v1/messages
             address["api_base"] = address["api_base"].removesuffix("/v1")

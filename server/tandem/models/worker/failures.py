@@ -9,13 +9,17 @@ from contextlib import suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 
+import httpx
+
 from ..protocol import Failed, Failure
 from ..wire.errors import failure_in
-from ..wire.values import as_object, mended, parse_object
+from ..wire.values import mended, parse_object
 
 _MESSAGE_LENGTH = 2_000
 _WRAPPING = re.compile(
-    r"\A(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] |Error code: \d+ - )+"
+    r"\A(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? ?[-:] |Error code: \d+( - |$))+"
+    r"|\. Handle with `litellm.*|\nTraceback.*| ssl:(<[^>]*>|\w+)",
+    re.DOTALL,
 )
 _KEY_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 
@@ -30,17 +34,25 @@ def failure_of(error: Exception) -> Failure:
 
 
 def _unwrapped(error: Exception) -> Failure:
-    causes = list(_causes(error))
+    words = _words(error)
+    body = parse_object(words[max(words.find("{"), 0) : words.rfind("}") + 1])
+    failure = failure_in(body) if body else Failure(_without_markup(words))
     status = getattr(error, "status_code", None)
-    bodies = (as_object(getattr(cause, "body", None)) or _json_in(str(cause)) for cause in causes)
-    if body := next(filter(None, bodies), None):
-        failure = failure_in(body)
-    else:
-        words = _WRAPPING.sub("", str(error)).partition("\nTraceback")[0]
-        failure = Failure(words.strip() or type(causes[-1]).__name__)
-    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
     status = status if isinstance(status, int) else failure.status
-    return replace(failure, status=status, retry_after=_retry_after(headers))
+    message = failure.message or (f"HTTP status {status}" if status else type(error).__name__)
+    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
+    return Failure(message, status, failure.code, _retry_after(headers))
+
+
+def _words(error: Exception) -> str:
+    """The body of the response if there was one, else the most telling of the wrapped errors."""
+    for cause in _causes(error):
+        if isinstance(cause, httpx.HTTPStatusError):
+            with suppress(httpx.ResponseNotRead):
+                return cause.response.text
+        if isinstance(cause, httpx.TransportError) and str(cause):
+            return _WRAPPING.sub("", str(cause))
+    return _WRAPPING.sub("", str(error))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -51,8 +63,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _json_in(text: str) -> dict[str, object]:
-    return parse_object(text[max(text.find("{"), 0) : text.rfind("}") + 1])
+def _without_markup(words: str) -> str:
+    """A proxy in front of the provider may answer with a web page."""
+    if not words.lstrip().startswith("<"):
+        return words.strip()
+    return " ".join(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", words).split())
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

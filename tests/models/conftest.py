@@ -1,0 +1,116 @@
+"""A real worker, shared because it is slow to start, and a new loopback model for each test."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+
+import pytest
+
+from kit.model import MockModel
+from tandem.core.events import Text
+from tandem.core.messages import Assistant, Request, System, ToolOutput, ToolSpec, User
+from tandem.models.client import ModelClient, ModelOptions
+from tandem.models.process import Worker
+
+# The test against a real server is opt-in.
+collect_ignore = [] if os.environ.get("LLAMA_SERVER_URL") else ["test_llama_server.py"]
+
+READ = ToolSpec(
+    "Read",
+    "Read a file.",
+    {
+        "type": "object",
+        "properties": {"file_path": {"type": "string"}, "limit": {"type": "integer", "default": 9}},
+        "required": ["file_path"],
+    },
+)
+
+
+@dataclass
+class Talk:
+    """A conversation, kept as the core keeps one."""
+
+    client: ModelClient
+    messages: list = field(default_factory=lambda: [System("Be brief."), User("Go.")])
+    events: list = field(default_factory=list)
+
+    async def ask(self, tools=(READ,), **more):
+        request = Request(tuple(self.messages), tools, **more)
+        return await self.client.complete(request, self.events.append)
+
+    async def step(self, **more):
+        """Ask, and record the reply with a result for each call, or else a new prompt."""
+        reply = await self.ask(**more)
+        self.messages.append(Assistant(reply.text, reply.calls, reply.native))
+        results = [ToolOutput(call.id, call.tool, f"got {call.id}", True) for call in reply.calls]
+        self.messages += results or [User("Go on.")]
+        return reply
+
+    def heard(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def shown(self):
+        return "".join(event.text for event in self.heard(Text))
+
+
+@pytest.fixture(scope="package")
+def second_provider():
+    """Where the worker's environment says that DeepSeek is."""
+    with MockModel() as mock:
+        yield mock
+
+
+@pytest.fixture(scope="package")
+def environment(second_provider):
+    return {
+        "OPENAI_API_KEY": "openai-test-key",
+        "DEEPSEEK_API_KEY": "deepseek-test-key",
+        "DEEPSEEK_API_BASE": second_provider.url,
+    }
+
+
+@pytest.fixture(scope="package")
+def worker(environment):
+    worker = Worker()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ:
+            if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
+                patch.delenv(name)
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        worker.warm()
+    yield worker
+    asyncio.run(worker.close())
+
+
+@pytest.fixture
+def model():
+    with MockModel() as mock:
+        yield mock
+    assert not mock.faults
+
+
+@pytest.fixture
+def talk(worker, model):
+    def begin(name="openai/mock", *, worker=worker, **options):
+        options = {"api_base": f"{model.url}/v1", "retry_seconds": (0, 0), **options}
+        return Talk(ModelClient(worker, ModelOptions(name, **options)))
+
+    return begin
+
+
+@pytest.fixture(params=["openai/mock", "openrouter/mock", "anthropic/mock"])
+def name(request):
+    """A model for each of litellm's three HTTP clients."""
+    return request.param
+
+
+@pytest.fixture
+def eventually():
+    async def wait(condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+    return wait

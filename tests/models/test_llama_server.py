@@ -1,0 +1,81 @@
+"""Against a real llama-server. Opt in with LLAMA_SERVER_URL=http://127.0.0.1:8080.
+
+Any model will do, since these test the wire and not the answers.
+"""
+
+import json
+import os
+
+import httpx
+import jsonschema
+import pytest
+
+from tandem.core.messages import ToolSpec, User
+from tandem.core.ports import ContextOverflow
+
+URL = os.environ.get("LLAMA_SERVER_URL", "")
+FILES = ["a.py", "notes.txt", "src/main.c", "README.md", "Makefile"]
+OPEN = ToolSpec(
+    "Open",
+    "Open a file.",
+    {
+        "type": "object",
+        "properties": {"file_path": {"type": "string", "maxLength": 40}},
+        "required": ["file_path"],
+        "additionalProperties": False,
+    },
+)
+# Short, so that a small model cannot ramble.
+VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+VERDICT["additionalProperties"] = False
+
+
+@pytest.fixture
+def local(talk):
+    def begin(prompt, provider="openai", **options):
+        chat = talk(f"{provider}/local", api_base=f"{URL}/v1", **options)
+        chat.messages[1:] = [User(prompt)]
+        return chat
+
+    return begin
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+async def test_a_conversation(local, provider):
+    chat = local("What is the capital of France?", provider)
+    first = await chat.step(tools=())
+    assert first.text.strip() and chat.shown == first.text
+    chat.messages[-1] = User("And of Italy?")
+    second = await chat.ask(tools=())
+    assert second.usage.input_tokens > first.usage.input_tokens > 0
+    assert chat.client.window
+
+
+async def test_json_mode_makes_valid_calls(local):
+    calls = []
+    for name in FILES:
+        chat = local(f"Use the tool Open on {name}.", tool_calling="json")
+        for _ in range(2):
+            reply = await chat.step(tools=(OPEN,), output_schema=VERDICT)
+            assert (reply.fault, reply.finish) == (None, "stop")
+            calls += reply.calls
+    assert calls
+    for call in calls:
+        assert call.tool == "Open"
+        jsonschema.validate(json.loads(call.arguments), OPEN.schema)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+async def test_auto_notices_a_template_without_tools(local, provider):
+    takes_tools = httpx.get(f"{URL}/props").json()["chat_template_caps"]["supports_tools"]
+    chat = local("Use the tool Open on a.py.", provider)
+    room = chat.client.result_bytes
+    await chat.ask(tools=(OPEN,), output_schema=VERDICT)
+    assert (chat.client.result_bytes == room) is takes_tools
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+async def test_an_overflow_is_recognised(local, provider):
+    window = httpx.get(f"{URL}/props").json()["default_generation_settings"]["n_ctx"]
+    with pytest.raises(ContextOverflow):
+        await local("word " * 2 * window, provider).ask(tools=())

@@ -1,0 +1,69 @@
+import json
+import os
+from dataclasses import replace
+
+import pytest
+
+from tandem.core.messages import Assistant, Call, Native, Reply, Request, System, Usage, User
+from tandem.core.ports import ModelError
+from tandem.models.cache import ResponseCache
+from tandem.models.log import RequestLog
+
+REQUEST = Request((System("Be brief."), User("Go.")))
+REPLY = Reply("Hi.", (Call("a", "Read", "{}"),), "stop", Usage(9, 1), "m", Native("m", [{"x": 1}]))
+
+
+def replying(reply):
+    async def proceed(_):
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    return proceed
+
+
+async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
+    path = tmp_path / "logs/requests.jsonl"
+    log = RequestLog(path, ['sk-"é', ""])
+    assert await log.around_model(Request((User('Use sk-"é \ud800'),)), replying(REPLY)) is REPLY
+    with pytest.raises(ModelError):
+        await log.around_model(REQUEST, replying(ModelError('Bad key sk-"é')))
+    first, second = map(json.loads, path.read_text().splitlines())
+    assert first["request"]["messages"][0]["text"] == "Use [key] \ud800"
+    assert (first["reply"]["text"], second["error"]) == ("Hi.", "Bad key [key]")
+    assert os.name != "posix" or path.stat().st_mode & 0o077 == 0
+
+
+async def test_a_place_that_cannot_be_written_costs_no_reply(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    for middleware in RequestLog(tmp_path / "file/x", []), ResponseCache(tmp_path / "file", "m"):
+        assert await middleware.around_model(REQUEST, replying(REPLY)) is REPLY
+    assert "cannot be written" in caplog.text
+
+
+async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):
+    await ResponseCache(tmp_path, "m").around_model(REQUEST, replying(REPLY))
+    fresh = Reply("Fresh.")
+    cache = ResponseCache(tmp_path, "m")
+    assert await cache.around_model(REQUEST, replying(fresh)) == replace(REPLY, usage=Usage(cost=0))
+    assert await cache.around_model(replace(REQUEST, output_schema={}), replying(fresh)) is fresh
+    assert await ResponseCache(tmp_path, "n").around_model(REQUEST, replying(fresh)) is fresh
+    (entry,) = tmp_path.iterdir()
+    entry.write_text('{"text": ')
+    assert await cache.around_model(REQUEST, replying(fresh)) is fresh
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        (Request((User("Go."), Assistant("Hm."), User("More."))), REPLY),
+        (REQUEST, replace(REPLY, finish="length")),
+        (REQUEST, replace(REPLY, fault="Not JSON.")),
+        (REQUEST, replace(REPLY, model="fallback")),
+        (REQUEST, replace(REPLY, text="It is sk-123.")),
+        (REQUEST, Reply(model="m")),
+    ],
+)
+async def test_what_is_not_cached(tmp_path, asked, reply):
+    await ResponseCache(tmp_path, "m", ["sk-123"]).around_model(asked, replying(reply))
+    assert not any(tmp_path.iterdir())

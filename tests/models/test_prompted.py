@@ -1,0 +1,108 @@
+"""Models without tool calling."""
+
+import json
+
+import jsonschema
+import pytest
+
+from kit.model import Call, Failure, Reply
+from tandem.core.messages import ToolSpec, User
+from tandem.core.ports import ModelError
+
+READ_A = {"tool": "Read", "args": {"file_path": "a"}}
+
+
+async def test_json_replies_become_calls_and_an_answer(talk, model, name):
+    model.play(json.dumps(READ_A), '{"answer": "It is empty."}')
+    chat = talk(name, tool_calling="json")
+    first, second = await chat.step(), await chat.step()
+    assert [(c.tool, json.loads(c.arguments)) for c in first.calls] == [("Read", READ_A["args"])]
+    assert (first.text, first.final, second.calls) == ("", False, ())
+    assert chat.shown == second.text == "It is empty."
+    await chat.ask()
+    request = model.requests[2]
+    assert not request.tools and "Read a file." in request.text
+    assert '{"tool":"Read","args":{"file_path":"a"}}\nResult of Read:\ngot ' in request.text
+    assert '{"answer":"It is empty."}' in request.text
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    ["```json\n%s\n```", "I will look.\n```\n%s\n```\nThere.", "<think>{no}</think>\n%s"],
+)
+async def test_fences_and_thinking_are_tolerated(talk, model, wrapping):
+    call = {"tool": "Write", "args": {"content": "```json\n{}\n```"}}
+    model.play(wrapping % json.dumps(call))
+    reply = await talk(tool_calling="json").ask()
+    assert json.loads(reply.calls[0].arguments) == call["args"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Sure!", "[1]", '{"tool": 5}', '{"tool": "Read", "args": {', '{"calls": [1]}', "{}"]
+)
+async def test_a_reply_in_another_format_is_a_fault(talk, model, text):
+    model.play(text)
+    chat = talk(tool_calling="json")
+    reply = await chat.step()
+    assert '{"answer": TEXT}' in reply.fault
+    assert (reply.calls, chat.shown) == ((), "")
+    await chat.ask()
+    assert model.requests[1].messages[2]["content"] == text
+
+
+async def test_a_cut_off_reply_has_no_calls(talk, model):
+    model.play(Reply(json.dumps(READ_A), finish="length"))
+    reply = await talk(tool_calling="json").ask()
+    assert (reply.calls, reply.finish) == ((), "length")
+
+
+async def test_a_plan_is_final_if_it_has_an_answer(talk, model):
+    model.play(*(json.dumps({"calls": [READ_A] * 2, "answer": text}) for text in ("", "Read.")))
+    chat = talk(tool_calling="plan")
+    first = await chat.step()
+    chat.messages.append(User("Hurry."))
+    second = await chat.ask()
+    assert (first.final, second.final, second.text) == (False, True, "Read.")
+    assert len({call.id for call in first.calls + second.calls}) == 4
+    roles = [message["role"] for message in model.requests[1].messages]
+    assert roles == ["system", "user", "assistant", "user"]
+
+
+async def test_the_schema_admits_just_the_valid_replies(talk, model):
+    number = {"type": "object", "properties": {"n": {"$ref": "#/$defs/N"}}, "required": ["n"]}
+    number["$defs"] = {"N": {"type": "integer"}}
+    await talk(tool_calling="json").ask(tools=(ToolSpec("Add", "", number),), output_schema=number)
+    schema = model.requests[0].body["response_format"]["json_schema"]["schema"]
+    fits = jsonschema.Draft202012Validator(schema).is_valid
+    assert fits({"tool": "Add", "args": {"n": 1}}) and fits({"answer": {"n": 1}})
+    assert not any(map(fits, [{"tool": "Add", "args": {"n": "1"}}, {"answer": "1"}, READ_A]))
+
+
+@pytest.mark.parametrize("text", ['{"answer": {"n": 3}}', '{"answer": "{\\"n\\": 3}"}', '{"n": 3}'])
+async def test_a_structured_answer_is_the_objects_text(talk, model, text):
+    model.play(text)
+    reply = await talk(tool_calling="json").ask(output_schema={"type": "object"})
+    assert (json.loads(reply.text), reply.fault) == ({"n": 3}, None)
+
+
+async def test_auto_becomes_json_for_the_rest_of_the_run(talk, model):
+    refusal = Failure(400, "mock does not support tools")
+    model.play(Call("Read", file_path="a"), refusal, json.dumps(READ_A), '{"answer": "Yes."}')
+    chat = talk()
+    room = chat.client.result_bytes
+    replies = [await chat.step() for _ in range(3)]
+    assert [len(reply.calls) for reply in replies] == [1, 1, 0]
+    assert [bool(request.tools) for request in model.requests] == [True, True, False, False]
+    assert chat.client.result_bytes < room
+
+
+async def test_native_stays_native(talk, model):
+    model.play(Failure(400, "mock does not support tools"))
+    with pytest.raises(ModelError, match="does not support tools"):
+        await talk(tool_calling="native").ask()
+
+
+async def test_json_works_where_schemas_are_refused(talk, model):
+    model.play(Failure(400, "This response_format type is unavailable now"), json.dumps(READ_A))
+    assert (await talk(tool_calling="json").ask()).calls
+    assert ["response_format" in request.body for request in model.requests] == [True, False]
