@@ -17,7 +17,7 @@ from .prompts import (
     ALLOW_ONCE,
     ALWAYS_ALLOW,
     DENY,
-    LONGEST_ACTION,
+    LONGEST_PROMPT,
     Approval,
     Approver,
     approval_for,
@@ -112,7 +112,7 @@ class PolicyAuthorizer:
         approval = approval_for(_with_input(asks, proposal), can_save=bool(remedies))
         if approval is None:
             why = (
-                f"it needs approval, and is too long to show (over {LONGEST_ACTION:,} characters)."
+                f"it needs approval, and is too long to show (over {LONGEST_PROMPT:,} characters)."
                 " Split it up, or put the text in a file first"
             )
             return _denied(proposal, asks, why)

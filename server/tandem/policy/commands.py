@@ -55,7 +55,7 @@ class CommandJudge:
             yield from self._redirect(redirect, line)
 
     def _command(self, command: Command) -> Verdict | None:
-        subject = f"`{command.source}`"
+        subject = _cited(command)
         for rule, pattern in self._deny:
             if pattern.catches(command):
                 return by_rule("deny", rule, subject, "")
@@ -70,11 +70,11 @@ class CommandJudge:
     def _unguarded(self, command: Command) -> Verdict:
         for rule, pattern in self._allow:
             if pattern.covers(command):
-                return by_rule("allow", rule, f"`{command.source}`", "")
-        verdict = self._default(f"no rule allows `{command.source}`")
+                return by_rule("allow", rule, _cited(command), "")
+        verdict = self._default(f"no rule allows {_cited(command)}")
         if verdict.decision == "allow":
             return verdict
-        pattern = exact_pattern(_outermost(command))
+        pattern = exact_pattern(command) and exact_pattern(_outermost(command))
         remedy = Rule(self._opens, pattern) if pattern else None
         return replace(verdict, remedy=remedy, broad_remedy=Rule(self._opens, "*"))
 
@@ -112,6 +112,12 @@ class CommandJudge:
 
 def _patterns(rules: Sequence[Rule], kinds: Sequence[str]) -> _Patterns:
     return [(rule, CommandPattern(rule.pattern)) for rule in rules if rule.kind in kinds]
+
+
+def _cited(command: Command) -> str:
+    """Enough to tell which part is meant. Prompts show the whole line beside it."""
+    source = command.source
+    return f"`{source}`" if len(source) <= 60 else f"`{source[:60]}…`"
 
 
 def _outermost(command: Command) -> Command:

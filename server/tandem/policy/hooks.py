@@ -179,9 +179,9 @@ def files_named(commands: Iterable[str], root: Path) -> list[Path]:
 
         line = read_line(_PROJECT_VARIABLE.sub(".", text.replace(_TOP_LEVEL, ".")), root)
         files.update(path for one in line.redirects if not one.writes for path in one.paths or ())
-        wrappers = [command.outer for command in line.commands]
+        wrappers = {command.outer.words for command in line.commands if command.outer}
         for command in line.commands:
-            files.update(_files_of(command, root, is_wrapper=command in wrappers))
+            files.update(_files_of(command, root, is_wrapper=command.words in wrappers))
     spellings = {
         Path(spell(path)) for path in files for spell in (os.path.normpath, os.path.realpath)
     }

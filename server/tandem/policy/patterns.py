@@ -67,8 +67,9 @@ class CommandPattern:
         words = (*command.assignments, *command.words)
         if bool(command.assignments) != ("=" in self._words[0]):
             return False
-        if words[0].text.count("/") and UNKNOWN in self._words[0] and "/" not in self._words[0]:
-            return False  # `ls*` is not meant for `ls/../anything`
+        stem, wildcard, _ = self._words[0].partition(UNKNOWN)
+        if stem and wildcard and ".." in words[0].text[len(stem) :].split("/"):
+            return False  # `./bin/*` is not meant for `./bin/../anything`
         if command.source == self._exact and not any(word.computed for word in words):
             return True
         text = _BREAK.join(word.text for word in words)

@@ -8,9 +8,8 @@ from .verdict import Verdict
 
 DENY, ALLOW_ONCE, ALWAYS_ALLOW = "Deny", "Allow once", "Always allow"
 
-LONGEST_ACTION = 4000
+LONGEST_PROMPT = 4000
 """In characters. A longer one is refused, since cutting it could hide the part that matters."""
-LONGEST_REASON = 300
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _BLANK = re.compile(
@@ -47,15 +46,11 @@ def _visible(character: str) -> str:
 def approval_for(asks: Sequence[Verdict], *, can_save: bool) -> Approval | None:
     """None if what is asked is too long to show."""
     actions = list(dict.fromkeys(verdict.action for verdict in asks))
-    # Long runs of spaces could push the rest of a command out of sight.
-    shown = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", one_line("; ".join(actions)))
-    if len(shown) > LONGEST_ACTION:
+    reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
+    message = one_line(f"Tandem wants to {'; '.join(actions)} — asked because {'; '.join(reasons)}")
+    # A long run of spaces could push the rest of a command out of sight.
+    message = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", message)
+    if len(message) > LONGEST_PROMPT:
         return None
-    gravest_first = sorted(asks, key=lambda verdict: verdict.by_default)
-    reason = one_line("; ".join(dict.fromkeys(verdict.why for verdict in gravest_first)))
-    if len(reason) > LONGEST_REASON:
-        reason = reason[:LONGEST_REASON] + "…"
     choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if can_save else (DENY, ALLOW_ONCE)
-    return Approval(
-        f"Tandem wants to {shown}  — asked because {reason}", "\n".join(actions), choices
-    )
+    return Approval(message, "\n".join(actions), choices)

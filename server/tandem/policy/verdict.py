@@ -36,4 +36,8 @@ def by_rule(decision: Permission, rule: Rule, subject: str, action: str) -> Verd
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     nothing = Verdict("allow", "default", "it needs no approval")
-    return max(verdicts, key=lambda verdict: _STRICTNESS[verdict.decision], default=nothing)
+    return max(verdicts, key=_strictness, default=nothing)
+
+
+def _strictness(verdict: Verdict) -> tuple[int, bool]:
+    return _STRICTNESS[verdict.decision], not verdict.by_default

@@ -13,7 +13,7 @@ from tree_sitter import Node
 from .parts import UNKNOWN, Command
 from .syntax import text_of
 
-_CONSTANT_ARITHMETIC = re.compile(r"\$?\(\([\d\s+*/%()<>=!&|^~?:,-]*\)\)")
+_CONSTANT_ARITHMETIC = re.compile(r"\$?\(\([\d\s+*/%()<>=!&|^~?:,-]{0,200}\)\)")
 _PLAIN_EXPANSION = re.compile(
     r"\$\{#?(?:\w+(?:\[(?:[@*]|-?\d+)\])?|[@*#?$!-])(?:\}|:?[-+?]|[#%/^,]|(?:: ?-?\d+){1,2}\})"
 )
@@ -53,7 +53,7 @@ def is_evaluated(node: Node) -> bool:
         return not (variable and is_local(text_of(variable)))
     if node.type == "subscript":
         return not re.fullmatch(r"\w+\[\d+\]", text_of(node))
-    return node.type == "c_style_for_statement" or (node.type == "array" and "[" in text_of(node))
+    return node.type == "array" and "[" in text_of(node)
 
 
 def evaluates_arguments(command: Command) -> bool:

@@ -1,7 +1,7 @@
 """Walks a command line's syntax tree, and lists every command and redirect in it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,11 @@ from tree_sitter import Node
 
 from . import evaluation
 from .folders import either, entered_by, locate
+from .heredocs import Heredoc, parse_script
+from .nodes import REDIRECTS, is_descriptor, split_redirect, tokens_of
 from .parts import UNKNOWN, Command, Folders, Line, Redirect, Word
-from .redirects import REDIRECTS, continuations, fed_text, is_descriptor, split_redirect
 from .substitutions import scripts_in
-from .syntax import heredoc_text, is_faithful, is_scanned, parse, text_of
+from .syntax import is_scanned, text_of
 from .words import words_of
 from .wrappers import Input, Script, is_transparent, started_by
 
@@ -60,7 +61,7 @@ class _Reader:
         self._folders: Folders = frozenset([root])
         self._moves = 0
         self._scripts = 0
-        self._data = b""
+        self._heredocs: dict[int, Heredoc] = {}
         self._outer: Command | None = None
 
     def read(self, script: str, outer: Command | None = None) -> None:
@@ -70,13 +71,13 @@ class _Reader:
         if UNKNOWN in script:
             self._line.doubts.append("it runs text that is only known once it runs")
             script = script.replace(UNKNOWN, "${_}")
-        root = parse(script)
-        if not is_faithful(root, script):
+        parsed = parse_script(script)
+        if not parsed.faithful:
             self._line.doubts.append(_UNPARSED)
-        before = self._data, self._outer
-        self._data, self._outer = script.encode(errors="replace"), outer
-        self._visit(root)
-        self._data, self._outer = before
+        before = self._heredocs, self._outer
+        self._heredocs, self._outer = parsed.heredocs, outer
+        self._visit(parsed.root)
+        self._heredocs, self._outer = before
 
     def _visit(self, node: Node, redirects: Sequence[Node] = ()) -> Folders:
         """Returns where the shell is if `node` succeeds.
@@ -94,10 +95,12 @@ class _Reader:
             return self._sequence(node, redirects)
         if node.type in _SIMPLE or node.type in _ASSIGNMENTS:
             return self._simple(node, redirects)
-        if [stray for redirect in redirects for stray in self._redirect(redirect)]:
-            self._line.doubts.append(_UNPARSED)
+        for redirect in redirects:
+            self._redirect(redirect)
+            if split_redirect(redirect)[2]:
+                self._line.doubts.append(_UNPARSED)
         self._compound(node)
-        return self._after_heredocs(redirects, self._folders)
+        return self._folders
 
     def _sequence(self, node: Node, redirects: Sequence[Node]) -> Folders:
         *first, last = [child for child in node.named_children if child.type != "comment"]
@@ -117,14 +120,18 @@ class _Reader:
             return
         if node.type in REDIRECTS:
             self._redirect(node)
-            self._after_heredocs([node], self._folders)
             return
         if evaluation.is_evaluated(node):
             self._evaluated(text_of(node).partition("\n")[0])
         if node.type == "function_definition":
             self._folders = None
             self._moves += text_of(node.named_children[0]) in _MOVES
-        for child in node.named_children:
+        children = node.named_children
+        if node.type == "c_style_for_statement":
+            *children, body = children
+            self._scan(f"(({' '.join(map(text_of, children))}))")
+            children = [body]
+        for child in children:
             self._visit(child)
         if node.type in _LOOPS and self._moves > moves and folders is not None:
             self._folders = None  # a later round starts where the last one ended
@@ -133,14 +140,15 @@ class _Reader:
             self._folders = folders
 
     def _simple(self, node: Node, trailing: Sequence[Node]) -> Folders:
-        nodes = [node] if node.type == "variable_assignment" else list(_tokens(node))
+        nodes = [node] if node.type == "variable_assignment" else list(tokens_of(node))
         redirects = [*(child for child in nodes if child.type in REDIRECTS), *trailing]
         nodes = [child for child in nodes if child.type not in REDIRECTS]
         if node.type == "test_command" and not evaluation.is_plain_test(nodes):
             self._line.doubts.append(_UNPARSED)
         for redirect in redirects:
             nodes = [child for child in nodes if not is_descriptor(child, redirect)]
-            nodes += self._redirect(redirect)
+            nodes += split_redirect(redirect)[2]
+        feeds = [text for one in redirects if (text := self._redirect(one)) is not None]
         for child in nodes:
             self._compound(child)
         words = words_of([child for child in nodes if child.type not in ("subshell", "comment")])
@@ -148,7 +156,6 @@ class _Reader:
             self._line.doubts.append(_UNPARSED)
         self.quotes_code |= any(evaluation.looks_like_code(word.text) for word in words)
         count = next((i for i, w in enumerate(words) if not _is_assignment(w)), len(words))
-        feeds = [text for one in redirects if (text := fed_text(one, self._data)) is not None]
         command = Command(
             tuple(words[count:]),
             tuple(words[:count]),
@@ -156,8 +163,7 @@ class _Reader:
             scripted=bool(feeds),
             folders=self._folders,
         )
-        success = self._command(command, feeds) if words else self._folders
-        return self._after_heredocs(redirects, success)
+        return self._command(command, feeds) if words else self._folders
 
     def _command(self, command: Command, feeds: Sequence[str]) -> Folders:
         if not command.words:
@@ -222,19 +228,17 @@ class _Reader:
             self.read(script, self._outer)
             self._folders = folders
 
-    def _redirect(self, node: Node) -> list[Node]:
-        """Returns the command's arguments that the parser took for part of the redirect."""
-        if node.type == "heredoc_redirect":
-            body, expands = heredoc_text(node, self._data) or ("", False)
-            self.quotes_code |= not expands and evaluation.looks_like_code(body)
-            if expands:
-                self._scan(body, heredoc=True)
-            inner = node.children_by_field_name("redirect")
-            strays = [stray for one in inner for stray in self._redirect(one)]
-            return [*node.children_by_field_name("argument"), *strays]
-        operator, nodes, strays = split_redirect(node)
-        if not nodes:
-            return strays
+    def _redirect(self, node: Node) -> str | None:
+        """Returns the text that it feeds to the command, if the line holds that."""
+        operator, nodes, _ = split_redirect(node)
+        operator_at = next((child.start_byte for child in node.children if not child.is_named), -1)
+        if heredoc := self._heredocs.get(operator_at):
+            self.quotes_code |= not heredoc.expands and evaluation.looks_like_code(heredoc.text)
+            if heredoc.expands:
+                self._scan(heredoc.text, heredoc=True)
+            return heredoc.text
+        if not nodes or node.type == "heredoc_redirect":
+            return None
         for child in nodes:
             self._compound(child)
         target = words_of(nodes)[0]
@@ -246,21 +250,7 @@ class _Reader:
         if operator != "<<<" and not duplicates and not piped:
             paths = locate(target, self._folders)
             self._line.redirects.append(Redirect(">" in operator, target.source, paths))
-        return strays
-
-    def _after_heredocs(self, redirects: Sequence[Node], success: Folders) -> Folders:
-        rest = continuations(redirects)
-        for node in rest:
-            self._visit(node)
-        return self._folders if rest else success
-
-
-def _tokens(node: Node) -> Iterator[Node]:
-    for child in node.children:
-        if child.type.endswith("_expression") and child.type != "brace_expression":
-            yield from _tokens(child)
-        else:
-            yield child
+        return target.text if operator == "<<<" else None
 
 
 def _is_assignment(word: Word) -> bool:

@@ -35,6 +35,6 @@ def scripts_in(text: str) -> Iterator[str]:
 
 def _closing_bracket(text: str, start: int) -> int | None:
     for bracket in islice(re.compile(r"\)").finditer(text, start), MOST_BRACKETS):
-        if not parse(f"$({text[start : bracket.end()]}").has_error:
+        if not parse(f"$({text[start : bracket.end()]}".encode()).has_error:
             return bracket.start()
     return None

@@ -7,7 +7,6 @@ accounts for every byte.
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -37,12 +36,10 @@ _LEAVES = {
 }
 _PLAIN_LEAF = re.compile(r"(?:\\.|\$(?![({\[])|[^\\ \t\n'\"`$;&|<>()])*")
 _QUOTED_TEXT = re.compile(rb'(?:\\.|\$(?![({\[]|\\\n)|[^\\"`$])*', re.DOTALL)
-_UNREADABLE = re.compile(r"[\0\ud800-\udfff]")
-_DELIMITER = re.compile(r"""([\w.-]+)|\\([\w.-]+)|'([\w. -]+)'|"([\w. -]+)\"""")
 
 
-def parse(script: str) -> Node:
-    return Parser(_BASH).parse(script.encode(errors="replace")).root_node
+def parse(data: bytes) -> Node:
+    return Parser(_BASH).parse(data).root_node
 
 
 def text_of(node: Node) -> str:
@@ -57,11 +54,10 @@ def is_scanned(node: Node) -> bool:
     )
 
 
-def is_faithful(root: Node, script: str) -> bool:
-    """Whether bash would split `script` just as the tree does."""
-    data = script.encode(errors="replace")
-    margins = data[: root.start_byte], data[root.end_byte :]
-    if root.has_error or _UNREADABLE.search(script) or any(m.strip(b" \t\n") for m in margins):
+def is_faithful(root: Node, data: bytes) -> bool:
+    """Whether bash would split `data` just as the tree does."""
+    margins = data[: root.start_byte] + data[root.end_byte :]
+    if root.has_error or margins.strip(b" \t\n") or data.decode(errors="ignore").encode() != data:
         return False
     return all(_is_sound(node, data) for node in _nodes(root))
 
@@ -71,20 +67,17 @@ def _nodes(root: Node) -> Iterator[Node]:
     while waiting:
         node = waiting.pop()
         yield node
-        if not is_scanned(node):
-            waiting += [
-                child
-                for child in node.children
-                if not child.type.startswith(("heredoc_body", "heredoc_start", "heredoc_end"))
-                and child.type != "string_content"
-            ]
+        if node.type == "c_style_for_statement":
+            waiting += node.children_by_field_name("body")
+        elif not is_scanned(node):
+            waiting += [child for child in node.children if child.type != "string_content"]
 
 
 def _is_sound(node: Node, data: bytes) -> bool:
     if is_scanned(node):
         return _ends_where_bash_would(node)
     if node.type == "heredoc_redirect":
-        return heredoc_text(node, data) is not None
+        return False  # those that are understood have been cut out
     if node.type == "string":
         return _is_sound_string(node, data)
     if node.type == "comment" and not re.search(
@@ -135,33 +128,3 @@ def _is_balanced(text: str, pair: str) -> bool:
         if depth < 0:
             return False
     return depth == 0
-
-
-def heredoc_text(redirect: Node, data: bytes) -> tuple[str, bool] | None:
-    """A here-document's body and whether it is expanded; None if bash would end it elsewhere."""
-    header = [c for c in redirect.children if c.type not in ("heredoc_body", "heredoc_end")]
-    start = next((child for child in header if child.type == "heredoc_start"), None)
-    delimiter = start and _DELIMITER.fullmatch(text_of(start))
-    if not start or not delimiter:
-        return None
-    gaps = [data[a.end_byte : b.start_byte] for a, b in pairwise(header)]
-    opening = data[start.start_byte : header[-1].end_byte].replace(b" \\\n", b"")
-    line_end, _, rest = data[header[-1].end_byte : redirect.end_byte].partition(b"\n")
-    if b"\n" in opening or line_end.strip(b" \t") or not all(map(_BLANKS.fullmatch, gaps)):
-        return None
-    expands, end = bool(delimiter[1]), next(filter(None, delimiter.groups()))
-    body = rest.decode(errors="replace")
-    if expands:
-        body = re.sub(r"(\\\\)|\\\n", r"\1", body)
-    lines = body.split("\n")
-    if any(child.type == "<<-" for child in header):
-        lines = [line.lstrip("\t") for line in lines]
-    after = data[redirect.end_byte : redirect.end_byte + 1]
-    if lines[-1] != end or any(_may_end(line, end) for line in lines[:-1]) or after.strip(b"\n"):
-        return None
-    return "\n".join(lines[:-1]), expands
-
-
-def _may_end(line: str, delimiter: str) -> bool:
-    """Inside `$(…)`, bash also ends a here-document at its delimiter and a bracket."""
-    return line == delimiter or (line.startswith(delimiter) and ")" in line)

@@ -8,8 +8,6 @@ from tree_sitter import Node
 from .parts import UNKNOWN, Word
 from .syntax import text_of
 
-_BRACES = re.compile(r"\{.*(,|\.\.).*\}", re.DOTALL)
-_GLOB = re.compile(r"[*?]|\[.*\]", re.DOTALL)
 _OTHER_HOME = re.compile(r"~[^/]")
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _C_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
@@ -38,12 +36,21 @@ def _word(nodes: Sequence[Node]) -> Word:
     bare = "".join("_" * len(part) if quoted else part for part, quoted in pieces)
     if _OTHER_HOME.match(bare) or ("$" in bare and source != "$"):
         return Word(UNKNOWN, source, computed=True)
-    if braces := _BRACES.search(bare):
-        return Word(text[: braces.start()] + UNKNOWN, source, computed=True)
+    braces = _span(bare, "{}")
+    if "," in bare[braces] or ".." in bare[braces]:
+        return Word(text[: braces.start] + UNKNOWN, source, computed=True)
     computed = UNKNOWN in text
-    if glob := _GLOB.search(bare):
-        text = text[: glob.start()] + UNKNOWN + text[max(map(bare.rfind, "*?]")) + 1 :]
+    brackets = _span(bare, "[]")
+    wild = [at for at, character in enumerate(bare) if character in "*?"]
+    wild += [brackets.start, brackets.stop - 1] if bare[brackets] else []
+    if wild:
+        text = text[: min(wild)] + UNKNOWN + text[max(wild) + 1 :]
     return Word(text, source, computed)
+
+
+def _span(text: str, pair: str) -> slice:
+    """From the first opening bracket to the last closing one."""
+    return slice(text.find(pair[0]), text.rfind(pair[1]) + 1) if pair[0] in text else slice(0, 0)
 
 
 def _pieces(node: Node) -> Iterator[_Piece]:
@@ -80,9 +87,12 @@ def _double_quoted(node: Node) -> str:
         if child.type != "string_content":
             # The parser counts the blanks before an expansion as part of it.
             blanks = len(child.text or b"") - len((child.text or b"").lstrip())
-            text += data[start : child.start_byte - node.start_byte + blanks].decode() + UNKNOWN
+            text += (
+                data[start : child.start_byte - node.start_byte + blanks].decode(errors="replace")
+                + UNKNOWN
+            )
             start = child.end_byte - node.start_byte
-    text += data[start:-1].decode()
+    text += data[start:-1].decode(errors="replace")
     return re.sub(r'\\(?:\n|([$`"\\]))|(\$[\w{\[(@*#?$!-].*)', _in_quotes, text, flags=re.DOTALL)
 
 
