@@ -1,6 +1,7 @@
 """What starting a sandboxed command costs, against bare bubblewrap with the same namespaces.
 
-The two take turns in one run, and the medians are compared. The target is a ratio under 2.
+The two take turns in one run, with an edit before each command, and the medians are compared.
+The target is a ratio under 2.
 """
 
 import asyncio
@@ -34,6 +35,7 @@ def make_project(root, size):
 
 
 async def timed(work):
+    await asyncio.sleep(0.01)  # so that neither pays for the other's clearing up
     start = time.perf_counter()
     await work
     return time.perf_counter() - start
@@ -73,7 +75,10 @@ async def measure(folder, size):
         may_write=lambda path: True,
     )
     first = await timed(sandboxed(shell))
-    pairs = [(await timed(bare(found.bwrap)), await timed(sandboxed(shell))) for _ in range(ROUNDS)]
+    pairs = []
+    for number in range(ROUNDS):
+        await view.write(to_stage[0], f"value = {number + 3}\n")
+        pairs.append((await timed(bare(found.bwrap)), await timed(sandboxed(shell))))
     shell.close()
     floor, ours = map(statistics.median, zip(*pairs, strict=True))
     print(

@@ -8,11 +8,13 @@ from pathlib import Path
 from tandem_tools.contract import Completed
 
 _LISTED = 8
+_BRIEF = 1_000
 
 _NO_NETWORK = re.compile(
     r"network is unreachable|name resolution|(not|n't|unable to|failed to) resolve (host|'|proxy)"
     r"|name or service not known|getaddrinfo|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED"
-    r"|dial tcp|dns error|failed to (establish a new connection|connect to)|UnknownHostException",
+    r"|dial tcp|dns error|failed to (establish a new connection|connect to)|UnknownHostException"
+    r"|connection refused",
     re.IGNORECASE,
 )
 _READ_ONLY = re.compile(r"Read-only file system|EROFS")
@@ -27,7 +29,9 @@ def advice(done: Completed, *, network: bool) -> list[str]:
         notes.append("Git is read-only in the sandbox. To change it, set `unsandboxed`.")
     elif done.code != 0 and _READ_ONLY.search(printed):
         notes.append("The sandbox can write only to the project and /tmp. See `unsandboxed`.")
-    if not network and _NO_NETWORK.search(printed):
+    # A pipe hides a failure's exit code, but long output may merely mention these words.
+    failed = done.code != 0 or len(printed) < _BRIEF
+    if failed and not network and _NO_NETWORK.search(printed):
         notes.append("The sandbox has no network. If the command needs it, set `network`.")
     if "Value too large for defined data type" in printed:
         notes.append("The sandbox cannot change files of another user or group. Use Edit.")

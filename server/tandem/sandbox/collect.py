@@ -53,6 +53,8 @@ class Start:
     """Where the view differed from the disk."""
     staged: Collection[Path]
     masked: Collection[Path]
+    covered: Callable[[Path], bool]
+    """Whether the stage kept what the disk has there out of sight."""
 
 
 @dataclass
@@ -111,7 +113,11 @@ class Collector:
                 self._file(name / child, entry, ignored=ignored)
         # The stage knows only files, so an empty folder is kept instead.
         is_empty = all(map(layers.is_whiteout, found.values())) and (
-            opaque or self._children_before(name) <= found.keys()
+            opaque
+            or not any(
+                self._was_visible(name / child)
+                for child in self._children_before(name) - found.keys()
+            )
         )
         if is_empty and name.parts and self.may_write(self._root / name):
             self.kept.add_folder(name)
@@ -147,8 +153,8 @@ class Collector:
             now = read_state(self.upper / name)
             if now and now.data == STAND_IN:
                 self.dropped[path] = SECRET
-            elif self._stage(name, now, found.st_mtime_ns):
-                self.kept.forget(name)
+            else:
+                self._stage(name, now, found.st_mtime_ns)
 
     def _remove(self, name: Path, *, ignored: bool) -> bool:
         """Whether all that was under this name is gone."""
@@ -160,10 +166,10 @@ class Collector:
         self._forget(name)
         if ignored and path not in self.start.staged and path not in self._holds_staged:
             return self._hide(name)
-        if not folder:
-            return self._stage(name, None)
+        if self._was_file(name) and not self._stage(name, None):
+            return False
         children = sorted(self._children_before(name))
-        if not children:
+        if not children and layers.is_folder(layers.find(self._root, name)):
             return self._hide(name)
         gone = [self._remove(name / child, ignored=ignored) for child in children]
         return all(gone)
@@ -231,11 +237,18 @@ class Collector:
         on_disk = layers.names_in(path) if layers.is_folder(layers.find(self._root, name)) else []
         return {*on_disk, *self._children.get(path, ())}
 
+    def _was_visible(self, name: Path) -> bool:
+        path = self._root / name
+        if path in self._children or self.start.files.get(path):
+            return True
+        return not (self.start.covered(path) or any(map(self.kept.hides, (name, *name.parents))))
+
     def _was_folder(self, name: Path) -> bool:
         path = self._root / name
-        if path in self._children:
-            return True
-        return not self.start.files.get(path) and layers.is_folder(layers.find(self._root, name))
+        if self.start.files.get(path):
+            return False
+        found = (layers.find(layer, name) for layer in (self._root, self.kept.folder))
+        return path in self._children or any(map(layers.is_folder, found))
 
     def _was_file(self, name: Path) -> bool:
         path = self._root / name

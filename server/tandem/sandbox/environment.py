@@ -31,6 +31,12 @@ _UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
+_SANDBOXED = {
+    "TMPDIR": "/tmp",
+    "GIT_OPTIONAL_LOCKS": "0",
+    # The project is a mount of its own, and its repository may lie above it.
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+}
 
 
 def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
@@ -54,4 +60,4 @@ def sandbox_environment() -> dict[str, str]:
         for name, value in plain_environment().items()
         if not _CREDENTIAL.fullmatch(name)
     }
-    return kept | {"TMPDIR": "/tmp", "GIT_OPTIONAL_LOCKS": "0"}
+    return kept | _SANDBOXED

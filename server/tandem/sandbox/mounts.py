@@ -51,14 +51,16 @@ class Mounts:
                 real, parts, links = real.parent, [*Path(target).parts, *parts], links + 1
         return real
 
-    def arguments(self) -> list[str]:
-        arguments = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        for path in sorted(self._mounts):
-            arguments += self._mounts[path][1]
+    def around(self, root: Path) -> tuple[list[str], list[str]]:
+        """The arguments that go before the mount at `root`, and those that go after it."""
+        before = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        after: list[str] = []
+        for path in sorted(self._mounts.keys() - {root}):
+            (after if root in path.parents else before).extend(self._mounts[path][1])
         for link, target in self._links.items():
             if not self.shows(link):
-                arguments += ["--symlink", target, str(link)]
-        return arguments
+                after += ["--symlink", target, str(link)]
+        return before, after
 
 
 def mounted_below(folders: Iterable[Path]) -> dict[Path, Path]:

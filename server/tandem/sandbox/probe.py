@@ -80,13 +80,12 @@ async def _try_overlay(bwrap: Path, root: Path, folder: Path) -> None:
     name = folder.name
     (folder / "staged" / name).mkdir()
     layers.make_whiteout(folder / "staged" / f"{name}-gone")
-    mounts = Mounts()
+    machine, _ = Mounts().around(root)
     stack = overlay([root, folder / "staged"], folder / "upper", folder / "work")
-    mounts.place(root, *stack, shows=True)
     trial = ["--chdir", str(root), "/bin/sh", "-c", f"rmdir {name} && mkdir {name}"]
     sandbox = Bubblewrap(bwrap)
     done = await sandbox.run(
-        [*namespaces(), *mounts.arguments(), *trial],
+        [*namespaces(), *machine, *stack, str(root), *trial],
         _SECONDS,
         env=sandbox_environment(),
         limit=OUTPUT_BYTES,

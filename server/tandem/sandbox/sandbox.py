@@ -3,7 +3,8 @@
 import asyncio
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,7 @@ from .environment import sandbox_environment
 from .process import find_bash
 from .scene import Scene
 from .slot import Slot
+from .snapshot import Snapshot
 
 T = TypeVar("T")
 
@@ -47,6 +49,7 @@ class Sandbox:
         self._access = access
         self._shell = find_bash() or "/bin/sh"
         self._environment = sandbox_environment()
+        self._snapshot = Snapshot(view)
         self._scene: Scene | None = None
         self._turn = asyncio.Lock()
         self._changed: set[Path] | None = None
@@ -66,59 +69,63 @@ class Sandbox:
     async def run(
         self, command: str, seconds: float, *, network: bool, feed: str | None, limit: int
     ) -> Completed:
-        root, sandbox = self._view.root, Bubblewrap(self._bwrap)
-        slots: list[Slot] = []
+        sandbox = Bubblewrap(self._bwrap)
+        program = ["--chdir", str(self._view.root), self._shell, "-c", command]
         try:
-            scene, start, mounts = await self._set_up(slots.append)
-            program = ["--chdir", str(root), self._shell, "-c", command]
-            done = await sandbox.run(
-                [*namespaces(network=network), *mounts, *program],
-                seconds,
-                env=self._environment,
-                limit=limit,
-                feed=feed,
-            )
-            notes = advice(done, network=network)
-            if layers.names_in(slots[0].upper):
-                await sandbox.emptied()
-                notes += await uninterrupted(self._collect(scene, slots[0], start))
-            return replace(done, notes=tuple(notes))
-        except asyncio.CancelledError:
-            await uninterrupted(sandbox.emptied())
-            raise
+            async with self._slot() as (scene, slot):
+                start, mounts = await self._set_up(scene, slot)
+                try:
+                    done = await sandbox.run(
+                        [*namespaces(network=network), *mounts, *program],
+                        seconds,
+                        env=self._environment,
+                        limit=limit,
+                        feed=feed,
+                    )
+                except asyncio.CancelledError:
+                    await uninterrupted(sandbox.emptied())
+                    raise
+                notes = advice(done, network=network)
+                if layers.names_in(slot.upper):
+                    await sandbox.emptied()
+                    notes += await uninterrupted(self._collect(scene, slot, start))
         except (OSError, subprocess.SubprocessError) as error:
+            self._changed = None
             raise ToolError(f"The sandbox failed: {error}") from error
-        finally:
-            for slot in slots:
-                await _off_loop(slot.clear)
-                if self._scene:
-                    self._scene.idle.append(slot)
+        return replace(done, notes=tuple(notes))
 
-    async def _set_up(self, took: Callable[[Slot], None]) -> tuple[Scene, Start, list[str]]:
-        def set_up() -> tuple[Scene, Start, list[str]]:
-            scene = self._scene = self._scene or self._new_scene()
+    @asynccontextmanager
+    async def _slot(self) -> AsyncGenerator[tuple[Scene, Slot]]:
+        async with self._turn:
+            if self._scene is None:
+                await _off_loop(self._make_scene)
+        scene = self._scene
+        assert scene
+        slot = scene.take_slot()
+        try:
+            yield scene, slot
+        finally:
+            # Nobody needs to wait for the clearing up.
+            asyncio.get_running_loop().run_in_executor(None, scene.give_back, slot)
+
+    async def _set_up(self, scene: Scene, slot: Slot) -> tuple[Start, list[str]]:
+        def set_up() -> tuple[Start, list[str]]:
             scene.catch_up(changed or (), everywhere=changed is None)
-            took(slot := scene.take_slot())
             secrets = scene.secrets_among(files)
             masked = scene.masks.paths | secrets if secrets else scene.masks.paths
-            start = Start(root, time.time_ns(), files, staged, masked)
-            return scene, start, scene.set_up(slot, files, secrets)
+            start = Start(
+                self._view.root, time.time_ns(), files, staged, masked, slot.staged.covers
+            )
+            return start, scene.set_up(slot, files, secrets)
 
-        root = self._view.root
         async with self._turn:
-            inside = root.parts
-            overlay = await self._view.overlay()
-            files = {p: s for p, s in overlay.items() if p.parts[: len(inside)] == inside}
+            files = await self._snapshot.take()
             staged = {path for path in files if self._view.stage.get(path)}
             changed, self._changed = self._changed, set()
-            try:
-                return await _off_loop(set_up)
-            except OSError:
-                self._changed = None
-                raise
+            return await _off_loop(set_up)
 
-    def _new_scene(self) -> Scene:
-        return Scene(
+    def _make_scene(self) -> None:
+        self._scene = Scene(
             self._view.root,
             self._bwrap,
             self._scratch,

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +15,6 @@ from .git import Git
 from .kept import Kept
 from .machine import home_folders, listening_sockets, surroundings
 from .masks import STAND_IN, Masks
-from .mounts import Mounts
 from .slot import Slot
 from .staged import Files, StagedLayer
 from .stamps import Stamps
@@ -50,9 +51,11 @@ class Scene:
         self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
         self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
         self._git = Git(root, bwrap, self._folder / "git", home_folders(environ))
-        self._mounts: tuple[object, Mounts] = (None, self._machine)
+        self._mounts_key: object = None
+        self._mounts: tuple[list[str], list[str]] = ([], [])
         self._readable: dict[Path, bool] = {}
-        self.idle: list[Slot] = []
+        self._idle: list[Slot] = []
+        self._clearing = threading.Lock()
 
     def catch_up(self, changed: Collection[Path], *, everywhere: bool) -> None:
         """Take in what has changed on the real disk."""
@@ -77,33 +80,38 @@ class Scene:
             if state := files[path]:
                 shown[path] = replace(state, data=STAND_IN)
         slot.staged.show(shown)
-        self.stamps.save()
-        mounts = self._around().copy()
+        before, after = self._around()
         stack = slot.stack([self._root, self.masks.folder, self.kept.folder])
-        mounts.place(self._root, *stack, shows=True)
-        for socket in self._sockets:
-            mounts.hide(socket)
-        return mounts.arguments()
+        return [*before, *stack, str(self._root), *after]
 
     def take_slot(self) -> Slot:
-        if self.idle:
-            return self.idle.pop()
+        if self._idle:
+            return self._idle.pop()
         folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
         return Slot(folder, StagedLayer(folder / "staged", self._root, self.kept, self.stamps))
 
-    def close(self) -> None:
-        self.stamps.save()
-        layers.remove(self._folder)
+    def give_back(self, slot: Slot) -> None:
+        """Unlike the other methods, this may run at any time, even after `close`."""
+        with self._clearing, suppress(OSError):
+            slot.clear()
+            self._idle.append(slot)
 
-    def _around(self) -> Mounts:
-        """The mounts around the project, worked out again only when git's files have changed."""
-        found = map(layers.status, self._git.watched(self.masks.paths))
+    def close(self) -> None:
+        with self._clearing, suppress(OSError):
+            layers.remove(self._folder)
+            self.stamps.save()
+
+    def _around(self) -> tuple[list[str], list[str]]:
+        """The mounts around the project's, worked out again when what they cover has changed."""
+        found = map(layers.status, [*self._git.watched(self.masks.paths), *self._sockets])
         key = (self.masks.paths, [each and (each.st_ino, each.st_ctime_ns) for each in found])
-        if key != self._mounts[0]:
+        if key != self._mounts_key:
             mounts = self._machine.copy()
             self._git.mount(mounts, self.masks.paths)
-            self._mounts = (key, mounts)
-        return self._mounts[1]
+            for socket in self._sockets:
+                mounts.hide(socket)
+            self._mounts_key, self._mounts = key, mounts.around(self._root)
+        return self._mounts
 
     def _is_exposed(self, socket: Path) -> bool:
         real = Path(os.path.realpath(socket))

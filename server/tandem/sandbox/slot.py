@@ -14,20 +14,19 @@ class Slot:
 
     def __init__(self, folder: Path, staged: StagedLayer) -> None:
         self.staged = staged
-        self._folder = self._used = folder
-
-    @property
-    def upper(self) -> Path:
-        return self._used / "upper"
+        self._folder = folder
+        self.upper = self._new_upper()
 
     def stack(self, below: Sequence[Path]) -> list[str]:
-        """An overlay with a new upper layer: the kernel may still be letting go of the last."""
-        self._used = Path(tempfile.mkdtemp(dir=self._folder))
-        self.upper.mkdir()
-        (self._used / "work").mkdir()
-        return overlay([*below, self.staged.folder], self.upper, self._used / "work")
+        return overlay([*below, self.staged.folder], self.upper, self.upper.with_name("work"))
 
     def clear(self) -> None:
-        if self._used != self._folder:
-            layers.remove(self._used)
-            self._used = self._folder
+        layers.remove(self.upper.parent)
+        self.upper = self._new_upper()
+
+    def _new_upper(self) -> Path:
+        """Always under a new name, as the kernel may still be letting go of the last."""
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        (folder / "upper").mkdir()
+        (folder / "work").mkdir()
+        return folder / "upper"

@@ -35,6 +35,11 @@ class StagedLayer:
                 self._write(path, state)
         self._entries = entries
 
+    def covers(self, path: Path) -> bool:
+        """Whether this layer keeps the disk's file or folder out of sight."""
+        entries = self._entries or {}
+        return path in entries or self._is_covered(path, entries)
+
     def _write(self, path: Path, state: FileState | None) -> None:
         name = path.relative_to(self._root)
         target = self.folder / name
@@ -56,7 +61,11 @@ class StagedLayer:
     def _outermost(self, files: Files) -> Files:
         """Turn deleted files into deleted folders, and drop those that became folders."""
         live = {parent for path, state in files.items() if state for parent in path.parents}
-        entries = {path: state for path, state in files.items() if state or path not in live}
+        entries = {
+            path: state
+            for path, state in files.items()
+            if state or not (path in live or self._kept.shows_folder(path.relative_to(self._root)))
+        }
         parents = {parent for path, state in files.items() if not state for parent in path.parents}
         parents -= {*live, *entries, self._root, *self._root.parents}
         for folder in sorted(parents, reverse=True):
@@ -69,13 +78,12 @@ class StagedLayer:
     def _is_emptied(self, folder: Path, entries: Files) -> bool:
         name = folder.relative_to(self._root)
         return not self._kept.shows_anything_in(name) and all(
-            folder / child in entries or self._is_hidden(name / child)
+            entries.get(folder / child, True) is None or self._is_hidden(name / child)
             for child in layers.names_in(folder)
         )
 
     def _is_hidden(self, name: Path) -> bool:
         if self._kept.hides(name):
             return True
-        return self._kept.has(name) and all(
-            self._is_hidden(name / child) for child in layers.names_in(self._root / name)
-        )
+        inside = layers.names_in(self._root / name) if self._kept.has(name) else []
+        return bool(inside) and all(self._is_hidden(name / child) for child in inside)

@@ -28,7 +28,6 @@ class Stamps:
     def __init__(self, scratch: Path) -> None:
         self._file = scratch / "stamps-1.json"
         self._stamps: dict[Path, tuple[str, int]] = {}
-        self._dirty = False
         with suppress(OSError, ValueError):
             for name, digest, moment in json.loads(self._file.read_bytes()):
                 self._stamps[Path(name)] = (digest, moment)
@@ -43,7 +42,6 @@ class Stamps:
 
     def note(self, path: Path, state: FileState, moment: int) -> None:
         self._stamps[path] = (_digest(state), moment)
-        self._dirty = True
 
     def outdated_on_disk(self, but: set[Path]) -> list[Path]:
         """Files that are back to a version that looks older than one that commands have seen."""
@@ -54,14 +52,11 @@ class Stamps:
                 outdated.append(path)
             else:
                 del self._stamps[path]
-                self._dirty = True
         return outdated
 
     def save(self) -> None:
-        if self._dirty:
-            rows = [[str(path), *stamp] for path, stamp in self._stamps.items()]
-            self._file.write_text(json.dumps(rows))
-            self._dirty = False
+        rows = [[str(path), *stamp] for path, stamp in self._stamps.items()]
+        self._file.write_text(json.dumps(rows))
 
 
 def _digest(state: FileState) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -113,7 +113,9 @@ class WriteOut:
             # An editor may add the last line's end as it saves.
             return Text(text).plain.rstrip() == Text.decode(state.data).plain.rstrip()
 
+        self._rebase(record)
         restored = await asyncio.to_thread(put_back, record, self._folder, by_user)
+        self._rebase(record)
         self._view.noticed(entry.path for entry in record.entries)
         for entry in record.entries:
             if entry.path in restored.displaced:
@@ -125,6 +127,13 @@ class WriteOut:
         names = listing(restored.displaced, self._view.name_of)
         return [f"Staged the command's changes to {names}.", *restored.notices]
 
+    def _rebase(self, record: Record) -> None:
+        """An edit that a child run made meanwhile took the written-out text for the user's."""
+        for entry in record.entries:
+            change = self._view.stage.get(entry.path)
+            if change and change.base == entry.written:
+                self._view.stage.put(Change(entry.path, entry.typed, change.new))
+
 
 @asynccontextmanager
 async def project_turn(record: Path) -> AsyncGenerator[list[str]]:
@@ -132,17 +141,16 @@ async def project_turn(record: Path) -> AsyncGenerator[list[str]]:
 
     Whatever a dead process left written out is put back first; the value is the notices of that.
     """
-    lock = await asyncio.to_thread(_lock_of, record)
-    while not _take(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
-        await asyncio.sleep(_POLL_SECONDS)
-    try:
+    with ExitStack() as held:
         try:
+            lock = await asyncio.to_thread(_lock_of, record)
+            while not _take(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
+                await asyncio.sleep(_POLL_SECONDS)
+            held.callback(lock.release)
             notices = await uninterrupted(asyncio.to_thread(_repair, record))
-        except RecordError as error:
-            raise ToolError(str(error)) from error
+        except (RecordError, OSError) as error:
+            raise ToolError(f"The project's files cannot be changed now: {error}") from error
         yield notices
-    finally:
-        lock.release()
 
 
 def repair(record: Path) -> list[str]:

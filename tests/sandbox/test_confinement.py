@@ -1,0 +1,219 @@
+"""What a sandboxed command cannot see or reach, and what still works."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+from kit import needs
+
+from tandem.sandbox.probe import probe
+from tandem_tools.contract import ToolError
+
+
+@pytest.fixture
+def home(boxed, monkeypatch):
+    home = boxed.base / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    return home
+
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "site").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+async def test_secrets_cannot_be_read_in_any_way(boxed):
+    boxed.save({"secret": "hunter2\n", "d/secret/key": "hunter2\n", "open-secret": "hunter2\n"})
+    (boxed.root / "link").symlink_to("secret")
+    boxed.type("open-secret", "hunter2 typed\n")
+    await boxed.stage("new-secret", "hunter2 staged\n")
+    done = await boxed.run("grep -R '' .; cp secret copy; ln secret hard; mv d e; cat copy hard")
+    assert "hunter2" not in done.output and "keeps this file from the model" in done.output
+    await boxed.run("echo x >> open-secret; rm new-secret")
+    assert await boxed.staged() == {"new-secret": "hunter2 staged\n"}
+
+
+async def test_secrets_that_appear_later_are_masked_without_another_scan(boxed):
+    boxed.save({f"d/e{n}/f": "" for n in range(20)})
+    judged, may_read = [], boxed.may_read
+    boxed.may_read = lambda path: judged.append(path) or may_read(path)
+    await boxed.out("true")
+    judged.clear()
+    boxed.save({"secret": "hunter2", "d/e1/new/secret": "hunter2"})
+    boxed.shell.noticed([boxed.root / "d/e1/new"])
+    await boxed.out("echo hunter2 > d/e2/secret", unsandboxed=True)
+    assert "hunter2" not in await boxed.out("cat secret d/e1/new/secret d/e2/secret")
+    assert len(judged) == 5
+    shutil.rmtree(boxed.root / "d/e1")
+    assert await boxed.out("test ! -e d/e1") == ""
+
+
+async def test_git_reads_the_view_and_overlooks_secrets(boxed):
+    boxed.save({"a": "old\n", "secret": "hunter2\n", "same": ""})
+    boxed.commit_all()
+    boxed.git("remote", "add", "origin", "https://me:swordfish@example.invalid/r")
+    await boxed.stage("a", "new\n")
+    assert await boxed.out("git status --short") == " M a\n"
+    output = await boxed.out("git diff; git log; git remote -v")
+    assert "+new" in output and "first" in output and "example.invalid/r" in output
+    assert "hunter2" not in output and "swordfish" not in output
+    boxed.save({"added": ""})
+    boxed.git("add", "added")
+    assert await boxed.out("git status --short") == " M a\nA  added\n"
+
+
+@pytest.mark.parametrize("kind", ["repository", "worktree", "subfolder"])
+async def test_git_works_but_does_not_commit(boxed, kind):
+    boxed.save({"a": "old\n", "sub/a": "old\n", "sub/secret": "hunter2\n", ".gitignore": "*.log\n"})
+    boxed.commit_all()
+    if kind == "worktree":
+        boxed.git("worktree", "add", "../tree")
+        boxed.move_to(boxed.base / "tree")
+    elif kind == "subfolder":
+        boxed.move_to(boxed.root / "sub")
+    boxed.save({"x.log": ""})
+    await boxed.stage("a", "new\n")
+    assert await boxed.out("git status --short") == " M a\n"
+    done = await boxed.run("git -c user.name=a -c user.email=a@example.invalid commit -am x")
+    assert done.code != 0 and "`unsandboxed`" in done.notes[0]
+
+
+async def test_a_new_repository_does_not_vanish_silently(boxed):
+    needs.program("git")
+    done = await boxed.run("git init")
+    assert await boxed.staged() == {} and "`unsandboxed`" in done.notes[0]
+
+
+async def test_home_is_hidden_but_for_toolchains(boxed, home, monkeypatch):
+    script = '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/../lib/data"\n'
+    private = ["diary", ".ssh/id_rsa", ".cargo/credentials.toml", ".local/share/keys", "sdk/notes"]
+    boxed.save(dict.fromkeys(private, "hunter2\n"), under=home)
+    boxed.save({"sdk/bin/one": script, "sdk/lib/data": "1\n", "docs/page": "page\n"}, under=home)
+    boxed.save({"apps/v2/bin/two": script, "apps/v2/lib/data": "2\n"}, under=home)
+    boxed.save({".cargo/registry/crate": "cached\n"}, under=home)
+    for program in ("sdk/bin/one", "apps/v2/bin/two"):
+        (home / program).chmod(0o755)
+    (home / ".local/bin").mkdir()
+    (home / "apps/current").symlink_to("v2")
+    (home / ".local/bin/two").symlink_to(home / "apps/current/bin/two")
+    monkeypatch.setenv("PATH", f"{home}:{home}/sdk/bin:{home}/.local/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
+    boxed.readable = [home / "docs"]
+    boxed.move_to(home / "code/project")
+    assert await boxed.out("one; two; cat ~/docs/page") == "1\n2\npage\n"
+    assert "hunter2" not in await boxed.out("grep -r '' ~; env")
+    await boxed.out("echo more >> ~/.cargo/registry/crate && touch ~/new /tmp/new")
+    assert await boxed.out("cat ~/.cargo/registry/crate; test ! -e ~/new") == "cached\n"
+    assert not (home / "new").exists()
+
+
+async def test_user_configs_come_without_credentials(boxed, home):
+    needs.program("git")
+    git = '[user]\nname = Ada\n[url "https://me:hunter2@a.invalid"]\n[github]\ntoken = hunter2\n'
+    npm = "registry=https://me:hunter2@a.invalid/\n//a.invalid/:_authToken=hunter2\n"
+    boxed.save({".gitconfig": git, ".npmrc": npm}, under=home)
+    output = await boxed.out("git config user.name; cat ~/.gitconfig ~/.npmrc")
+    assert output.startswith("Ada\n") and "registry=https://a.invalid/" in output
+    assert "hunter2" not in output
+
+
+async def test_tandems_own_folders_and_sockets_stay_hidden_in_a_readable_folder(boxed):
+    boxed.save({"state/journal": "hunter2", "beside": "seen\n"}, under=boxed.base)
+    with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{short}/socket")
+        server.listen()
+        boxed.readable = [boxed.base, Path(short)]
+        assert await boxed.out(f"cat ../beside; ls ../state; test ! -S {short}/socket") == "seen\n"
+    done = await boxed.run("touch ../outside")
+    assert done.code != 0 and "only to the project" in done.notes[0]
+
+
+async def test_the_network_is_shut_unless_asked_for(boxed, site):
+    fetch = f"""{sys.executable} -c 'import http.client as h
+h.HTTPConnection("localhost", {site.rsplit(":")[-1]}).connect()'"""
+    done = await boxed.run(fetch)
+    assert done.code != 0 and "`network`" in done.notes[0]
+    await boxed.out(fetch, network=True)
+    assert await boxed.out("cat /etc/resolv.conf", network=True) == (
+        Path("/etc/resolv.conf").read_text()
+    )
+
+
+async def test_npm_install_works_with_the_network(boxed, home, site):
+    needs.program("npm")
+    manifest = {"name": "answer", "version": "1.0.0"}
+    package = {"package.json": json.dumps(manifest), "index.js": "module.exports = 42"}
+    boxed.save(package, under=boxed.base / "package")
+    with tarfile.open(boxed.base / "site/answer.tgz", "w:gz") as archive:
+        archive.add(boxed.base / "package", "package")
+    versions = {"1.0.0": manifest | {"dist": {"tarball": f"{site}/answer.tgz"}}}
+    listing = {"name": "answer", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+    boxed.save({"site/answer": json.dumps(listing)}, under=boxed.base)
+    boxed.save({"package.json": "{}"})
+    options = f"--registry {site} --no-audit --no-update-notifier --noproxy 127.0.0.1"
+    await boxed.out(f"npm install {options} answer", network=True)
+    assert set(await boxed.staged()) == {"package.json", "package-lock.json"}
+    assert await boxed.out("node -p 'require(`answer`)'") == "42\n"
+
+
+async def test_a_sandbox_that_cannot_start_says_why(boxed):
+    await boxed.out("true")
+    boxed.root.rmdir()
+    with pytest.raises(ToolError, match="could not start"):
+        await boxed.run("true")
+
+
+async def test_the_probe_says_what_is_wrong(bwrap, tmp_path, monkeypatch):
+    root, scratch = tmp_path / "project", tmp_path / "scratch"
+    root.mkdir()
+    assert (await probe(root, scratch)).bwrap == bwrap
+    assert not list(root.iterdir()) and not list(scratch.iterdir())
+    assert "XDG_STATE_HOME" in (await probe(tmp_path, scratch)).problem
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "no bwrap on PATH" in (await probe(root, scratch)).problem
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho Unknown option --overlay-src >&2; exit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    assert "0.11 or later" in (await probe(root, scratch)).problem
+
+
+def test_the_sandbox_works_for_an_unprivileged_user(bwrap):
+    if os.getuid() != 0:
+        pytest.skip("every other test already runs unprivileged")
+    python = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"
+    nobody = [needs.program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
+    chosen = "writes_are_staged or modes_and_links or secrets_cannot or git_works or home_is_hidden"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, 65534, 65534)
+        done = subprocess.run(
+            [*nobody, needs.program(python), "-m", "pytest", "-p", "no:cacheprovider"]
+            + [f"--basetemp={folder}/tests", "-k", chosen, str(Path(__file__).parent)],
+            env={
+                "PATH": f"{bwrap.parent}:/usr/bin:/bin",
+                "HOME": folder,
+                "PYTHONPATH": os.pathsep.join(
+                    p for p in sys.path if not p.startswith(sys.base_prefix)
+                ),
+                "CI": "1",
+            },
+            cwd=folder,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 0, done.stdout + done.stderr
