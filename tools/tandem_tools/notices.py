@@ -34,7 +34,12 @@ _PHRASE = re.compile(
     rf"|(?:{_OTHERS}|rest|everything else)(?: below| above)? {_UNCHANGED}"
     rf"|(?:\w+ )?omitted for brevity)"
 )
-_ELLIPTIC = re.compile(rf"{_OPENER}?[\s\[(<]*{_DOTS}.*|(?:{_OPENER}|[\[(<]).*{_DOTS}\W*")
+_SPREAD = r"[\w.]+[,)\]]*$"  # as in JavaScript's `...unchanged,`
+_ELLIPTIC = re.compile(
+    rf"{_OPENER}?[\s\[(<]*{_DOTS}(?!{_SPREAD}).*|(?:{_OPENER}|[\[(<]).*{_DOTS}\W*"
+)
+    rf"{_OPENER}?[\s\[(<]*{_DOTS}(?![\w.]+[,)\]]*$).*|(?:{_OPENER}|[\[(<]).*{_DOTS}\W*"
+)
 _ASIDE = re.compile(rf"{_OPENER}|[\[(<]")
 _LONGEST_ELISION = 160
 

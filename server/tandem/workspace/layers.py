@@ -13,6 +13,7 @@ from .links import diverted
 from .merge import merge
 from .stage import Change
 from .synced import state_of
+from .text import Text
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Look:
     entry: Change | None
     user: FileState | None
     """What the user has: the buffer, else the disk."""
+    base: FileState | None
+    """What a new entry builds on: the same, unless that is on the disk only provisionally."""
     state: FileState | None
     """What tools see: the entry merged with what the user has."""
     conflict: bool
@@ -48,9 +51,11 @@ def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collec
         check_size(len(buffer.text), path)
     user = state_of(buffer.text, disk) if buffer else disk
     if entry is None:
-        return Look(path, disk, opened, buffer, None, user, user, conflict=False)
+        return Look(path, disk, opened, buffer, None, user, user, user, conflict=False)
     merged = merge(entry.base, entry.new, user)
-    return Look(path, disk, opened, buffer, entry, user, merged.state, merged.conflict)
+    provisional = echoes and user and echo(Text.decode(user.data).plain) in echoes
+    base = entry.base if provisional and not merged.conflict else user
+    return Look(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
 
 
 def kind_on_disk(path: Path) -> Literal["file", "folder"] | None:

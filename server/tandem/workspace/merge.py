@@ -45,8 +45,29 @@ def merge(base: FileState | None, staged: FileState | None, user: FileState | No
     return Merged(FileState(data, _changed(base.mode, staged.mode, user.mode)), conflict)
 
 
-def regions(base: list[str], staged: list[str], user: list[str]) -> Iterator[Region]:
-    """The stretches that either side changed, in order. Changes that collide share one."""
+def regions(base: list[str], staged: list[str], user: list[str]) -> list[Region]:
+    """The stretches that either side changed, in order. Changes that collide share one.
+
+    Among alike lines, two diffs can describe the same change in different ways, and it would then
+    be made twice. So neighbours across which both sides read the same become one region too.
+    """
+    found: list[Region] = []
+    last_at_shift: dict[int, Region] = {}
+    for region in _clusters(base, staged, user):
+        last_at_shift[region.user.start - region.staged.start] = region
+        shift = region.user.stop - region.staged.stop
+        first = last_at_shift.get(shift, region)
+        across = range(first.staged.start, region.staged.stop)
+        if first is not region and all(staged[at] == user[at + shift] for at in across):
+            while found.pop() is not first:
+                pass
+            region = Region(*(slice(a.start, b.stop) for a, b in zip(first, region, strict=True)))
+            last_at_shift.clear()
+        found.append(region)
+    return found
+
+
+def _clusters(base: list[str], staged: list[str], user: list[str]) -> Iterator[Region]:
     sides = (staged, user)
     changes = sorted((change, side) for side in (0, 1) for change in differences(base, sides[side]))
     shifts = [0, 0]

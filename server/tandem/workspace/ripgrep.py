@@ -3,9 +3,9 @@
 import asyncio
 import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
+from shutil import which
 
 from .files import MAX_FILE_BYTES
 
@@ -25,7 +25,7 @@ _OTHER_SENSE = re.compile(r"\\[<>Az]|&&|--.*\]|~~")
 
 async def candidates(pattern: str, folder: Path, glob: str | None) -> list[str] | None:
     """Names relative to `folder`; None if there is no `rg`, or it cannot take the pattern."""
-    program = shutil.which("rg")
+    program = which("rg")
     if program is None or _OTHER_SENSE.search(pattern):
         return None
     arguments = [*_OPTIONS, f"--regexp={pattern}"]

@@ -108,7 +108,7 @@ class ProjectView:
         async with self._turn:
             now = await self._look(path)
             self._existing(now)
-            self.stage.put(Change(path, now.user, None))
+            self.stage.put(Change(path, now.base, None))
 
     async def move(self, source: Path, destination: Path) -> None:
         hidden = source.is_relative_to(self.root) and not self._may_read(source)
@@ -120,8 +120,8 @@ class ProjectView:
             state = self._existing(old)
             if new.state:
                 raise ToolError(f"{self.name_of(destination)} exists already. Delete it first.")
-            self.stage.put(Change(destination, new.user, state))
-            self.stage.put(Change(source, old.user, None))
+            self.stage.put(Change(destination, new.base, state))
+            self.stage.put(Change(source, old.base, None))
 
     async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
         match await self.kind(under):
@@ -173,7 +173,7 @@ class ProjectView:
             if merged.conflict:  # against the older base, it shows as the conflict that it is
                 self.stage.put(Change(path, current.entry.base if current.entry else seen, now))
             else:
-                self.stage.put(Change(path, current.user, merged.state))
+                self.stage.put(Change(path, current.base, merged.state))
 
     def is_ignored(self, path: Path, *, folder: bool = False) -> bool:
         if self.root not in path.parents:
@@ -233,7 +233,7 @@ class ProjectView:
                 with self._explained(path):
                     now, state, plain = await asyncio.to_thread(change_of, self.looking_at(path))
                 if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
-                    self.stage.put(Change(path, now.user, state))
+                    self.stage.put(Change(path, now.base, state))
                     return plain
 
     async def _make_way(self, path: Path) -> None:

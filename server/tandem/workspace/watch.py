@@ -77,7 +77,8 @@ class _Watcher:
         self._outgrown = False
         self._watched = {*self._nearest_folders(), *self._folders_read()}
         batches = watch(
-            *self._watched,
+            self._view.root,
+            *(folder for folder in self._watched if os.access(folder, os.R_OK)),
             watch_filter=None,
             recursive=False,
             stop_event=self,
@@ -85,14 +86,14 @@ class _Watcher:
             debounce=_DEBOUNCE_MS,
             rust_timeout=_STEP_MS,
             yield_on_timeout=True,
-            ignore_permission_denied=True,
+            ignore_permission_denied=False,  # it would hide every other failure too
         )
         try:
             for count, batch in enumerate(batches):
                 missed = self._missed() if count == 0 else []
                 self._report([*missed, *(Path(name) for _, name in batch)])
         except FileNotFoundError:
-            if all(folder.is_dir() for folder in self._watched) or not self._view.root.is_dir():
+            if all(map(os.path.isdir, self._watched)) or not self._view.root.is_dir():
                 raise  # otherwise a folder went just as it was about to be watched
 
     def _nearest_folders(self) -> list[Path]:
@@ -104,7 +105,7 @@ class _Watcher:
             folders = [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
             found += folders
             ahead += folders
-        return [self._view.root / name for name in found[:_MOST_FOLDERS]]
+        return [self._view.root / name for name in found[1:_MOST_FOLDERS]]
 
     def _folders_read(self) -> set[Path]:
         paths = list(self._view.read_at)

@@ -1,0 +1,276 @@
+import asyncio
+import os
+
+import pytest
+
+from tandem.workspace.apply import CreateFile, DeleteFile, EditFile, apply
+from tandem.workspace.files import FileState
+from tandem.workspace.positions import splice
+from tandem.workspace.stage import Change, Stage
+from tandem.workspace.uris import path_of
+from tandem.workspace.view import ProjectView
+
+
+class Editor:
+    """Checks versions, and leaves what it edits open and unsaved. `habits` replace a reply each."""
+
+    encoding = "utf-16"
+
+    def __init__(self, project, *habits, operations=("create", "delete"), atomic=False):
+        self.project, self.habits = project, list(habits)
+        self.operations, self.atomic = frozenset(operations), atomic
+        self.requests = []
+
+    async def apply(self, operations):
+        self.requests.append(operations)
+        return (self.habits.pop(0) if self.habits else Editor.perform)(self, operations)
+
+    def perform(self, operations):
+        for operation in operations:
+            path = path_of(operation.uri)
+            buffer = self.project.buffers.get(path)
+            match operation:
+                case CreateFile():
+                    self.project.save(path, "")
+                case DeleteFile():
+                    path.unlink()
+                case EditFile(version=version) if buffer and version != buffer.version:
+                    return False
+                case EditFile(edits=edits):
+                    text = buffer.text if buffer else path.read_bytes().decode()
+                    for edit in reversed(edits):
+                        text = splice(text, edit.start, edit.end, edit.text, self.encoding)
+                    self.project.sync(path, text)
+        return True
+
+
+async def take(project, editor=None, *, view=None, paths=None, closed_files="disk", record=None):
+    async def nothing(plan):
+        pass
+
+    return await apply(
+        view or project.view,
+        paths,
+        editor=editor,
+        closed_files=closed_files,
+        record=record or nothing,
+        confirm_seconds=0.3,
+    )
+
+
+async def undo(project, applied, editor=None):
+    stage = Stage(change.reversed() for change in applied.done)
+    return await take(project, editor, view=ProjectView(project.root, project.buffers, stage))
+
+
+def tree(project):
+    paths = (path for path in project.root.rglob("*") if path.is_file())
+    return {project.view.name_of(path): path.read_bytes() for path in paths}
+
+
+@pytest.fixture
+async def opened(project):
+    """`a` is open and `b` is closed, and both have an edit staged."""
+    for name in "ab":
+        project.save(name, "1\n2\n3\n")
+        await project.edit(name, "1", "one")
+    project.sync("a", "1\n2\n3\n")
+    return project
+
+
+async def test_closed_files_are_recorded_written_and_undone(project):
+    project.save("run.sh", "1\r\n").chmod(0o750)
+    project.save("old/image", b"\0\1")
+    before = tree(project)
+    await project.edit("run.sh", "1", "2")
+    await project.view.move(project.root / "old/image", project.root / "new/image")
+    recorded = []
+
+    async def record(plan):
+        recorded.append((plan, tree(project)))
+
+    applied = await take(project, record=record)
+    assert recorded == [(applied.done, before)] and not project.stage
+    assert tree(project) == {"run.sh": b"2\r\n", "new/image": b"\0\1"}
+    assert (project.root / "run.sh").stat().st_mode & 0o777 == 0o750
+    assert not (project.root / "old").exists()
+    await undo(project, applied)
+    assert tree(project) == before
+
+
+async def test_a_file_and_a_folder_can_swap_places(project):
+    await project.view.delete(project.save("x", "file"))
+    await project.view.write(project.root / "x/y", "inner")
+    applied = await take(project)
+    assert tree(project) == {"x/y": b"inner"}
+    await undo(project, applied)
+    assert tree(project) == {"x": b"file"}
+
+
+@pytest.mark.parametrize(
+    ("data", "synced", "expected"),
+    [
+        (b"a\r\nkey\n", "a\nkey\n", "a\nKEY\nnew\n"),
+        (b"a\nkey\n", "typed\r\nkey\r\n", "typed\r\nKEY\r\nnew\r\n"),
+        (b"a\nkey", "a\nkey\n", "a\nKEY\nnew\n"),
+        (b"\xef\xbb\xbfkey\n", "key\n", "KEY\nnew\n"),
+        (b"\xef\xbb\xbfkey\n", "\ufeffkey\n", "\ufeffKEY\nnew\n"),
+        (b"caf\xe9\nkey\n", "caf\ufffd\nkey\n", "caf\ufffd\nKEY\nnew\n"),
+        ("😀 key\n".encode("utf-16"), "😀 key\n", "😀 KEY\nnew\n"),
+    ],
+)
+async def test_a_file_opened_during_the_run_changes_in_its_buffer(project, data, synced, expected):
+    project.save("a", data)
+    await project.edit("a", "key", "KEY\nnew")
+    project.sync("a", synced)
+    applied = await take(project, Editor(project))
+    assert (project.synced("a"), project.disk("a")) == (expected, data) and not project.stage
+    await undo(project, applied, Editor(project))
+    assert project.synced("a") == synced
+
+
+async def test_one_conflict_stops_everything(opened):
+    opened.sync("a", "mine\n2\n3\n")
+    applied = await take(opened, Editor(opened))
+    assert (applied.conflicts, applied.done) == ([opened.root / "a"], [])
+    assert opened.disk("b") == b"1\n2\n3\n" and len(opened.stage.changes()) == 2
+
+
+async def test_only_the_chosen_paths_are_applied(opened):
+    await take(opened, paths=[opened.root / "b"])
+    assert opened.disk("b") == b"one\n2\n3\n"
+    assert [change.path.name for change in opened.stage] == ["a"]
+
+
+@pytest.mark.parametrize("claim", [True, False])
+async def test_an_editor_that_does_nothing_leaves_all_staged(opened, claim):
+    editor = Editor(opened, lambda *_: claim)
+    applied = await take(opened, editor)
+    assert sorted(path.name for path in applied.refused) == ["a", "b"] and not applied.done
+    assert len(editor.requests) == 1 and opened.disk("b") == b"1\n2\n3\n"
+    assert len((await take(opened, editor)).done) == 2
+
+
+@pytest.mark.parametrize("claim", [True, False])
+async def test_an_edit_that_typing_made_stale_is_merged_and_sent_again(opened, claim):
+    def skip(editor, operations):
+        opened.sync("a", "typed\n\n1\n2\n3\n")
+        return claim
+
+    applied = await take(opened, Editor(opened, skip))
+    assert opened.synced("a") == "typed\n\none\n2\n3\n" and len(applied.done) == 2
+
+
+async def test_typing_while_the_plan_is_recorded_is_seen_before_sending(opened):
+    async def record(plan):
+        opened.sync("a", "1\n2\ntyped\n")
+        opened.save("b", "1\n2\nsaved\n")
+
+    editor = Editor(opened)
+    await take(opened, editor, record=record)
+    assert (opened.synced("a"), opened.disk("b")) == ("one\n2\ntyped\n", b"one\n2\nsaved\n")
+    assert len(editor.requests) == 1
+
+
+@pytest.mark.parametrize("text", ["one\n2\n3\n", "one\n2\ntyped\n", "one more\n2\n3\n"])
+async def test_late_word_confirms_even_if_the_user_typed_on(opened, text):
+    def hold_back(editor, operations):
+        asyncio.get_running_loop().call_later(0.05, opened.sync, "a", text)
+        return True
+
+    editor = Editor(opened, hold_back)
+    assert len((await take(opened, editor)).done) == 2 and len(editor.requests) == 1
+
+
+async def test_a_partly_accepted_edit_is_neither_believed_nor_repeated(opened):
+    await opened.edit("a", "3", "three")
+    editor = Editor(opened, lambda *_: opened.sync("a", "one\n2\n3\n") or True)
+    assert not (await take(opened, editor)).done and len(editor.requests) == 1
+    await take(opened, editor)
+    assert opened.synced("a") == "one\n2\nthree\n"
+
+
+async def test_an_interrupted_apply_can_be_finished(opened):
+    opened.sync("a", "one\n2\n3\n")
+    editor = Editor(opened)
+    applied = await take(opened, editor)
+    assert [change.path.name for change in applied.done] == ["b"]
+    assert not opened.stage and not editor.requests
+
+
+@pytest.mark.parametrize(("atomic", "requests"), [(True, 1), (False, 3)])
+async def test_closed_files_through_the_editor(project, atomic, requests):
+    project.save("a", "1\n")
+    await project.edit("a", "1", "2")
+    await project.view.move(project.save("old", "text\n"), project.root / "dir/new")
+    editor = Editor(project, atomic=atomic)
+    assert len((await take(project, editor, closed_files="editor")).done) == 3
+    assert (project.synced("a"), project.synced("dir/new")) == ("2\n", "text\n")
+    assert tree(project) == {"a": b"1\n", "dir/new": b""} and len(editor.requests) == requests
+
+
+async def test_what_the_editor_cannot_do_goes_to_the_disk(project):
+    project.save("latin", b"\xe9 1\n")
+    await project.edit("latin", "1", "2")
+    await project.view.move(project.save("old", "text\n"), project.root / "new")
+    editor = Editor(project, operations=())
+    await take(project, editor, closed_files="editor")
+    assert tree(project) == {"latin": b"\xe9 2\n", "new": b"text\n"} and not editor.requests
+
+
+@pytest.mark.parametrize("operations", [(), ("delete",)])
+async def test_an_open_file_can_be_deleted_and_brought_back(project, operations):
+    path = project.save("a", "1\n")
+    project.sync("a", "1\n")
+    await project.view.delete(path)
+    applied = await take(project, Editor(project, operations=operations))
+    assert tree(project) == {} and await project.view.kind(path) is None
+    await undo(project, applied, Editor(project))
+    assert tree(project) == {"a": b"1\n"}
+
+
+async def test_without_an_editor_only_saved_files_change_under_their_buffers(opened):
+    opened.sync("a", "1\n2\ntyped\n")
+    assert "unsaved" in (await take(opened)).refused[opened.root / "a"]
+    opened.save("a", "1\n2\ntyped\n")
+    await take(opened)
+    assert opened.disk("a") == b"one\n2\ntyped\n" and await opened.read("a") == "one\n2\ntyped\n"
+
+
+async def test_the_mode_of_an_open_file_changes_on_the_disk(project):
+    path = project.save("a", "1\n")
+    path.chmod(0o644)
+    project.sync("a", "1\n")
+    project.stage.put(Change(path, FileState(b"1\n"), FileState(b"1\n", 0o755)))
+    await take(project, Editor(project))
+    assert path.stat().st_mode & 0o777 == 0o755 and not project.stage
+
+
+@pytest.mark.parametrize("swapped", ["dir", "dir/a"])
+async def test_nothing_is_written_through_a_path_that_became_a_link(project, swapped):
+    project.save("dir/a", "1\n")
+    await project.edit("dir/a", "1", "2")
+    await project.view.write(project.root / "dir/new", "new\n")
+    outside = project.root.with_name("outside")
+    (project.root / swapped).rename(outside)
+    (project.root / swapped).symlink_to(outside)
+    applied = await take(project)
+    assert not applied.done and applied.conflicts == [project.root / "dir/a"]
+    assert project.disk("dir/a") == b"1\n" and not (project.root / "dir/new").exists()
+
+
+@pytest.mark.parametrize("obstacle", ["read-only", "a file", "a folder", "pipe"])
+async def test_obstacles_are_found_before_anything_is_written(opened, obstacle, monkeypatch):
+    path = opened.root / "z/new"
+    await opened.view.write(path, "new\n")
+    if obstacle == "a file":
+        opened.save("z", "")
+    else:
+        opened.save("z/new/inner" if obstacle == "a folder" else "z/other", "")
+    if obstacle == "pipe":
+        os.mkfifo(path)
+    if obstacle == "read-only":  # by a stand-in, since root may write anywhere
+        monkeypatch.setattr(os, "access", lambda folder, mode: folder != path.parent)
+    editor = Editor(opened)
+    applied = await take(opened, editor)
+    assert obstacle in applied.refused[path] and not applied.done and not editor.requests
