@@ -173,6 +173,8 @@ NOT_ALLOWED_BY_NARROW_RULES = [
     "cat < /etc/passwd",
     "echo 'unclosed",
     "ls " + "$(ls " * 500 + ")" * 500,
+    "env " * 100 + "ls",
+    "echo " + "'<<a " * 20_001,
     "ls " + "a" * 200_000,
 ]
 
@@ -217,6 +219,7 @@ CAUGHT_BY_DENY_RULES = [
     "bash <<< 'rm x'",
     "f() { rm x; }",
     "uv run rm x",
+    "jobs -x rm x",
     "git push",
     "git  'push' origin",
     "git -C sub -c a=b push",
@@ -247,6 +250,8 @@ MAY_HIDE_A_DENIED_COMMAND = [
     "timeout $rest",
     "time { rm x; }",
     "alias ls=rm",
+    "trap $handler",
+    "OPTIND='a[$(rm x)]'",
     "hash -p /bin/rm ls; ls x",
     "x='a[$(rm x)]'; echo $((x))",
     "find . $options",

@@ -115,6 +115,12 @@ def test_an_allow_rule_leaves_the_project_only_if_it_says_so(policy, project):
         assert not opened.may_read(home / "diary") and not opened.may_read(note.with_name(".env"))
 
 
+def test_an_approved_search_outside_still_leaves_out_secrets(policy, project):
+    guarded = policy(deny=["read(*.db)"], ask=["read(*.log)"])
+    names = ["a.md", ".env", "a.db", "a.log"]
+    assert [name for name in names if guarded.may_search(project.parent / name)] == ["a.md"]
+
+
 def test_a_deny_rule_holds_under_every_reading(policy, project):
     note = project.with_name("home") / "a.md"
     for rule in ("*.md", "~/a.md", f"{note}", f"/{note}"):

@@ -94,6 +94,14 @@ class Policy:
         """Whether the model may see this file with no question asked."""
         return self._paths.judge("read", path).decision == "allow"
 
+    def may_search(self, path: Path) -> bool:
+        """Like `may_read`, for a file in a folder whose search has been authorized.
+
+        That leave covers the folder's being outside the project, but not the secrets in it.
+        """
+        verdict = self._paths.judge("read", path)
+        return verdict.decision == "allow" or verdict.by_default
+
     def may_write(self, path: Path) -> bool:
         """Whether a sandboxed command's write may join the stage."""
         verdict = self._paths.judge("write", path)

@@ -41,6 +41,11 @@ def runs_a_variable(line: str) -> bool:
     return bool(re.search(r"@P\}|\b(PS4|BASH_ENV|BASH_ALIASES|BASH_CMDS|BASH_FUNC_\w*)\b", line))
 
 
+def uses_integer_variable(line: str) -> bool:
+    """Bash evaluates whatever is assigned to these."""
+    return bool(re.search(r"(?<![$\w{])(OPTIND|S?RANDOM|HISTCMD|SECONDS)\b", line))
+
+
 def evaluates_values(text: str, *, heredoc: bool) -> bool:
     """For the text of an expansion, of arithmetic or of a here-document."""
     text = _PLAIN_EXPANSION.sub("", _CONSTANT_ARITHMETIC.sub("", text))

@@ -15,10 +15,10 @@ MOST_HEREDOCS = 50
 _OPENING = re.compile(
     rb"""(?<!<)(?P<operator><<-?)[ \t]*
     (?:(?P<bare>[\w.-]+)|\\(?P<escaped>[\w.-]+)|'(?P<single>[^'\n]+)'|"(?P<double>[\w. -]+)")
-    (?=[ \t\n;&|<>)])(?P<rest>(?:\\.|[^\\\n])*)\n""",
-    re.VERBOSE | re.DOTALL,
+    (?=[ \t\n;&|<>)])""",
+    re.VERBOSE,
 )
-_JOINED_LINE = re.compile(rb"((?:\\.|[^\\\n])*)(?:\n|\Z)", re.DOTALL)
+_JOINED_LINE = re.compile(rb"((?:\\.?|[^\\\n]+)*+)(?:\n|\Z)", re.DOTALL)
 _LINE = re.compile(rb"([^\n]*)(?:\n|\Z)")
 _ENCLOSURES = {
     "command_substitution",
@@ -67,15 +67,17 @@ def parse_script(script: str) -> Parsed:
 def _cut(opening: re.Match[bytes], data: bytes) -> tuple[bytes, Heredoc] | None:
     operator, expands = opening["operator"], bool(opening["bare"])
     delimiter = opening["bare"] or opening["escaped"] or opening["single"] or opening["double"]
-    if b"#" in opening["rest"] and b"\n" in opening["rest"]:
+    lines = _JOINED_LINE.finditer(data, opening.end())
+    rest = next(lines)
+    if b"#" in rest[1] and b"\n" in rest[1]:
         return None  # a backslash does not continue a comment
     body = bytearray()
-    for match in (_JOINED_LINE if expands else _LINE).finditer(data, opening.end()):
+    for match in lines if expands else _LINE.finditer(data, rest.end()):
         line = re.sub(rb"(\\\\)|\\\n", rb"\1", match[1])
         line = line.lstrip(b"\t") if operator == b"<<-" else line
         if line == delimiter:
-            header = b"<".ljust(len(operator)) + data[opening.end("operator") : opening.end()]
-            heredoc = Heredoc(body.decode(errors="replace"), expands, opening.end() - 1)
+            header = b"<".ljust(len(operator)) + data[opening.end("operator") : rest.end()]
+            heredoc = Heredoc(body.decode(errors="replace"), expands, rest.end() - 1)
             return data[: opening.start()] + header + data[match.end() :], heredoc
         if line.startswith(delimiter) and b")" in line and b"(" in data[: opening.start()]:
             return None  # inside `$(…)`, bash ends the body here

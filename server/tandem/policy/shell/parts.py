@@ -43,6 +43,10 @@ class Command:
         return program_name(self.words[0].text) if self.words else ""
 
     @property
+    def depth(self) -> int:
+        return self.outer.depth + 1 if self.outer else 0
+
+    @property
     def source(self) -> str:
         return " ".join(word.source for word in (*self.assignments, *self.words))
 

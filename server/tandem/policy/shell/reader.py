@@ -19,6 +19,7 @@ from .wrappers import Input, Script, is_transparent, started_by
 
 LONGEST_LINE = 128 * 1024
 MOST_SCRIPTS = 200
+MOST_WRAPPERS = 16
 
 _UNPARSED = "its syntax is not understood"
 _SIMPLE = {"command", "declaration_command", "unset_command", "test_command"}
@@ -42,7 +43,8 @@ def read_line(text: str, root: Path) -> Line:
         reader.read(text)
     except RecursionError:
         line.doubts.append("it is nested too deeply")
-    if (reader.evaluates and reader.quotes_code) or evaluation.runs_a_variable(text):
+    evaluates = reader.evaluates or evaluation.uses_integer_variable(text)
+    if (evaluates and reader.quotes_code) or evaluation.runs_a_variable(text):
         line.doubts.append("it may evaluate quoted text as a command")
     if re.search(r"\b(CDPATH|cdable_vars)\b|(?<![$\w{])HOME\b", text):
         line.redirects = [
@@ -194,6 +196,8 @@ class _Reader:
         return self._folders
 
     def _start(self, started: Command | Script | Input, by: Command, feeds: Sequence[str]) -> None:
+        if by.depth >= MOST_WRAPPERS:
+            raise RecursionError
         if isinstance(started, Command):
             self._command(started, feeds)
             return

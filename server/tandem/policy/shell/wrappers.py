@@ -48,6 +48,7 @@ _PREFIXES = {
     "exec": _Prefix("-a"),
     "flock": _Prefix("-w -E --timeout --wait --conflict-exit-code", operands=1),
     "ionice": _Prefix("-c -n --class --classdata"),
+    "jobs": _Prefix(),
     "nice": _Prefix("-n --adjustment"),
     "nohup": _Prefix(),
     "setsid": _Prefix(),
@@ -97,7 +98,12 @@ def started_by(command: Command) -> Iterator[Started]:
     elif program == "eval":
         yield Script(_joined(_split_options(arguments, "")[1]))
     elif program == "trap":
-        yield from (Script(w.text, later=True) for w in _split_options(arguments, "")[1][:-1][:1])
+        actions = _split_options(arguments, "")[1][:1]
+        yield from (
+            Script(action.text, later=True)
+            for action in actions
+            if arguments[1:] or not action.known
+        )
     elif program == "find":
         yield from _find(command)
     elif _takes_code(command):
