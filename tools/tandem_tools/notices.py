@@ -38,8 +38,6 @@ _SPREAD = r"[\w.]+[,)\]]*$"  # as in JavaScript's `...unchanged,`
 _ELLIPTIC = re.compile(
     rf"{_OPENER}?[\s\[(<]*{_DOTS}(?!{_SPREAD}).*|(?:{_OPENER}|[\[(<]).*{_DOTS}\W*"
 )
-    rf"{_OPENER}?[\s\[(<]*{_DOTS}(?![\w.]+[,)\]]*$).*|(?:{_OPENER}|[\[(<]).*{_DOTS}\W*"
-)
 _ASIDE = re.compile(rf"{_OPENER}|[\[(<]")
 _LONGEST_ELISION = 160
 

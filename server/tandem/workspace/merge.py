@@ -55,7 +55,7 @@ def regions(base: list[str], staged: list[str], user: list[str]) -> list[Region]
     last_at_shift: dict[int, Region] = {}
     for region in _clusters(base, staged, user):
         last_at_shift[region.user.start - region.staged.start] = region
-        shift = region.user.stop - region.staged.stop
+        shift: int = region.user.stop - region.staged.stop
         first = last_at_shift.get(shift, region)
         across = range(first.staged.start, region.staged.stop)
         if first is not region and all(staged[at] == user[at + shift] for at in across):

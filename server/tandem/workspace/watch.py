@@ -65,7 +65,7 @@ class _Watcher:
     def is_set(self) -> bool:
         """Tells watchfiles when to stop. It asks at every step."""
         if len(self._view.read_at) != self._files_read:
-            self._outgrown |= not self._watched.issuperset(self._folders_read())
+            self._outgrown |= not self._watched.issuperset(self._folders_read(self._files_read))
         return self._outgrown or self._over()
 
     def _over(self) -> bool:
@@ -107,10 +107,10 @@ class _Watcher:
             ahead += folders
         return [self._view.root / name for name in found[1:_MOST_FOLDERS]]
 
-    def _folders_read(self) -> set[Path]:
+    def _folders_read(self, skipped: int = 0) -> set[Path]:
         paths = list(self._view.read_at)
         self._files_read = len(paths)
-        folders = self._visible({path.parent for path in paths}, folder=True)
+        folders = self._visible({path.parent for path in paths[skipped:]}, folder=True)
         return {folder for folder in folders if folder.is_dir()}
 
     def _missed(self) -> list[Path]:
