@@ -21,7 +21,7 @@ class Query:
     """Whether to ask the provider to enforce any schema at all."""
     allowance: int = 1
     probe: bool = False
-    """Ask the server about its model, if it turns out to be one that tells."""
+    """Report the window, and ask the server about its model if it is one that tells."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 Json = dict[str, Any]
 _T = TypeVar("_T")
+_LENIENT = json.JSONDecoder(strict=False)
 
 
 def as_object(value: Any) -> Json:
@@ -23,10 +24,10 @@ def as_count(value: Any) -> int:
     return value if isinstance(value, int) and value > 0 else 0
 
 
-def parse_object(text: str | bytes) -> Json:
+def parse_object(text: str) -> Json:
     """Empty unless `text` is a JSON object. Raw line breaks in its strings are tolerated."""
     try:
-        return as_object(json.loads(text, strict=False))
+        return as_object(_LENIENT.decode(text))
     except (ValueError, RecursionError):
         return {}
 

@@ -22,7 +22,7 @@ def main() -> None:
     os.environ["LITELLM_MODE"] = "PRODUCTION"
     os.environ["LITELLM_OFFLINE_MODE"] = "true"
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-    gc.disable()  # the import makes a million lasting objects: never scan them
+    gc.disable()  # what the import makes is there to stay: never scan it
     from .jobs import Jobs
 
     gc.freeze()

@@ -12,7 +12,6 @@ from ..wire.assembly import Metered
 from ..wire.traits import Traits
 from ..wire.values import Json, as_count, as_object
 
-litellm.suppress_debug_info = True
 _litellm = cast(Any, litellm)  # its annotations are not complete
 
 

@@ -26,7 +26,7 @@ async def exchange(
     query: Query, history: Sequence[Message], report: Callable[[Progress | Window], None]
 ) -> Reply:
     entry = look_up(query.model, query.api_base)
-    if entry.traits.window:
+    if query.probe and entry.traits.window:
         report(Window(entry.traits.window))
     if entry.traits.provider == "anthropic":
         request = messages_request(query, history, entry.traits)

@@ -12,6 +12,7 @@ from ..protocol import Command, End, Forget, Progress, Query, Report, Start
 from ..wire.values import mended
 from .exchange import exchange
 from .failures import failure_of
+from .streams import rehearse
 
 
 class Jobs:
@@ -21,6 +22,8 @@ class Jobs:
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
     async def serve(self, commands: asyncio.Queue[Command]) -> None:
+        if commands.empty():
+            await rehearse()
         while True:
             match await commands.get():
                 case Start(job, query, number, added):

@@ -25,7 +25,7 @@ async def properties(api_base: str, provider: str) -> Properties:
             response = await client.get(url, headers={"Authorization": f"Bearer {key or 'none'}"})
     except httpx.HTTPError:
         return Properties()
-    found = parse_object(response.content)
+    found = parse_object(response.text)
     return Properties(
         as_count(as_object(found.get("default_generation_settings")).get("n_ctx")),
         as_object(found.get("chat_template_caps")).get("supports_tools") is not False,

@@ -5,7 +5,7 @@ reading costs more than the rest of a call, drops reasoning, and makes up finish
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,7 +15,10 @@ import litellm
 from ..wire import sse
 from ..wire.chat_reply import SIGNED_FIELDS
 from ..wire.values import Json
-from .catalog import Entry
+from .catalog import Entry, look_up
+
+litellm.suppress_debug_info = True
+litellm.disable_token_counter = True  # or every call's logging loads 110 MB of vocabularies
 
 _litellm = cast(Any, litellm)  # its annotations are not complete
 _CHAT_READERS = {"OpenAIChatCompletionStreamingHandler", "OpenRouterChatCompletionStreamingHandler"}
@@ -28,6 +31,14 @@ class Stream:
     events: AsyncIterator[Json]
     server: str = ""
     """The response's Server header."""
+
+
+async def rehearse() -> None:
+    """Have litellm do the work that it puts off until its first call. Nothing is sent."""
+    request: Json = {"messages": [{"role": "user", "content": "."}], "mock_response": "."}
+    with suppress(Exception):
+        async with open_chat(look_up("openai/rehearsal", "http://127.0.0.1:0"), request):
+            pass
 
 
 @asynccontextmanager
