@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tandem.policy.policy import Policy
+from tandem.policy.rules import Rules
 from tandem.sandbox.bubblewrap import namespaces
 from tandem.sandbox.probe import probe
 from tandem.sandbox.shell import ProjectShell
@@ -64,6 +66,7 @@ async def measure(folder, size):
     view = ProjectView(root, Buffers(), Stage())
     for path in to_stage:
         await view.write(path, "value = 2\n")
+    policy = Policy(root, "auto", Rules((), (), ()), sandboxed=True)
     shell = ProjectShell(
         view,
         bwrap=found.bwrap,
@@ -71,8 +74,8 @@ async def measure(folder, size):
         write_out=WriteOut(view, folder / "record", allowed=False, consent=never),
         readable=[],
         hidden=[],
-        may_read=lambda path: path.name != ".env",
-        may_write=lambda path: True,
+        may_read=policy.may_read,
+        may_write=policy.may_write,
     )
     first = await timed(sandboxed(shell))
     pairs = []

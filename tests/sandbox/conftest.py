@@ -5,8 +5,8 @@ import sys
 
 import psutil
 import pytest
-from kit import needs
 
+from kit import needs
 from tandem.sandbox.probe import probe
 from tandem.sandbox.shell import ProjectShell
 from tandem.sandbox.writeout import WriteOut

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kit import needs
 from pydantic import ValidationError
 
+from kit import needs
 from tandem.sandbox.environment import key_values, without_keys
 from tandem.sandbox.output import Output
 from tandem.sandbox.process import has_bash, run_plain

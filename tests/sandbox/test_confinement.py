@@ -14,8 +14,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from kit import needs
 
+from kit import needs
 from tandem.sandbox.probe import probe
 from tandem_tools.contract import ToolError
 
@@ -51,15 +51,16 @@ async def test_secrets_cannot_be_read_in_any_way(boxed):
 
 
 async def test_secrets_that_appear_later_are_masked_without_another_scan(boxed):
-    boxed.save({f"d/e{n}/f": "" for n in range(20)})
+    boxed.save({f"{top}/f": "" for top in [*range(100), "d/e1", "d/e2"]})
     judged, may_read = [], boxed.may_read
     boxed.may_read = lambda path: judged.append(path) or may_read(path)
     await boxed.out("true")
     judged.clear()
     boxed.save({"secret": "hunter2", "d/e1/new/secret": "hunter2"})
     boxed.shell.noticed([boxed.root / "d/e1/new"])
+    assert "hunter2" not in await boxed.out("cat secret d/e1/new/secret")
     await boxed.out("echo hunter2 > d/e2/secret", unsandboxed=True)
-    assert "hunter2" not in await boxed.out("cat secret d/e1/new/secret d/e2/secret")
+    assert "hunter2" not in await boxed.out("cat d/e2/secret")
     assert len(judged) == 5
     shutil.rmtree(boxed.root / "d/e1")
     assert await boxed.out("test ! -e d/e1") == ""
@@ -124,12 +125,24 @@ async def test_home_is_hidden_but_for_toolchains(boxed, home, monkeypatch):
     assert not (home / "new").exists()
 
 
+async def test_links_in_the_project_bring_nothing_into_view(boxed, home):
+    boxed.save({".ssh/key": "hunter2\n"}, under=home)
+    boxed.save({"shared/values": "hunter2\n"}, under=boxed.base)
+    boxed.readable = [boxed.base / "shared"]
+    (boxed.root / "secret").symlink_to(boxed.base / "shared/values")
+    (boxed.root / "venv/bin").mkdir(parents=True)
+    (boxed.root / "venv/lib").symlink_to(home / ".ssh")
+    (boxed.root / "venv/bin/python").symlink_to(home / ".ssh/key")
+    assert "hunter2" not in (await boxed.run("cat secret venv/*/* ~/.ssh/key")).output
+
+
 async def test_user_configs_come_without_credentials(boxed, home):
     needs.program("git")
     git = '[user]\nname = Ada\n[url "https://me:hunter2@a.invalid"]\n[github]\ntoken = hunter2\n'
     npm = "registry=https://me:hunter2@a.invalid/\n//a.invalid/:_authToken=hunter2\n"
-    boxed.save({".gitconfig": git, ".npmrc": npm}, under=home)
-    output = await boxed.out("git config user.name; cat ~/.gitconfig ~/.npmrc")
+    boxed.save({"dotfiles/git/config": git, "dotfiles/git/ignore": "", ".npmrc": npm}, under=home)
+    (home / ".config").symlink_to("dotfiles")
+    output = await boxed.out("git config user.name; cat ~/.config/git/* ~/.npmrc")
     assert output.startswith("Ada\n") and "registry=https://a.invalid/" in output
     assert "hunter2" not in output
 
@@ -199,11 +212,13 @@ def test_the_sandbox_works_for_an_unprivileged_user(bwrap):
     python = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"
     nobody = [needs.program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
     chosen = "writes_are_staged or modes_and_links or secrets_cannot or git_works or home_is_hidden"
+    if subprocess.run([*nobody, "test", "-r", __file__, "-a", "-r", pytest.__file__]).returncode:
+        pytest.skip("other users cannot read this checkout")
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, 65534, 65534)
+        options = ["-p", "no:cacheprovider", f"--basetemp={folder}/tests", "-k", chosen]
         done = subprocess.run(
-            [*nobody, needs.program(python), "-m", "pytest", "-p", "no:cacheprovider"]
-            + [f"--basetemp={folder}/tests", "-k", chosen, str(Path(__file__).parent)],
+            [*nobody, needs.program(python), "-m", "pytest", *options, Path(__file__).parent],
             env={
                 "PATH": f"{bwrap.parent}:/usr/bin:/bin",
                 "HOME": folder,

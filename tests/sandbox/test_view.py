@@ -8,8 +8,8 @@ import sys
 import venv
 
 import pytest
-from kit import needs
 
+from kit import needs
 from tandem.sandbox.collect import MAX_FILES
 from tandem.workspace.files import FileState
 

@@ -1,7 +1,7 @@
 """Copies of configuration files, with the credentials left out."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 _USER_CONFIGS = (
@@ -31,7 +31,8 @@ def without_credentials(config: bytes) -> bytes:
     return _CREDENTIAL_LINE.sub(b"", _URL_LOGIN.sub(b"", config))
 
 
-def write_user_configs(home: Path, environ: Mapping[str, str], blank_home: Path) -> None:
+def user_configs(home: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path, bytes]]:
+    """Each config's default place, and what commands may see of it."""
     for name in _USER_CONFIGS:
         source = home / name
         if name.startswith(".config/") and (folder := environ.get("XDG_CONFIG_HOME")):
@@ -40,6 +41,4 @@ def write_user_configs(home: Path, environ: Mapping[str, str], blank_home: Path)
             lines = source.read_bytes().splitlines(keepends=True)
         except OSError:
             continue
-        copy = blank_home / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(without_credentials(b"".join(filter(_HARMLESS.match, lines))))
+        yield (home / name, without_credentials(b"".join(filter(_HARMLESS.match, lines))))

@@ -54,10 +54,13 @@ def plain_environment() -> dict[str, str]:
 
 
 def sandbox_environment() -> dict[str, str]:
-    """Nobody approves a sandboxed command, so it gets no other service's token either."""
+    """Nobody approves a sandboxed command, so it gets no other service's token either.
+
+    The few config files that it does get are in their default place.
+    """
     kept = {
         name: value
         for name, value in plain_environment().items()
-        if not _CREDENTIAL.fullmatch(name)
+        if not _CREDENTIAL.fullmatch(name) and name != "XDG_CONFIG_HOME"
     }
     return kept | _SANDBOXED

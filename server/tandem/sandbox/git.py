@@ -44,7 +44,7 @@ class Git:
         for top, secrets in self._tops(masked).items():
             folders = _git_folders(top)
             for path in (top / ".git", *folders):
-                if path.is_relative_to(self._root):
+                if path.is_relative_to(self._root) and not path.is_symlink():
                     mounts.place(path, "--ro-bind", path, shows=True)
                 else:
                     mounts.show(path)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import layers
-from .configs import write_user_configs
+from .configs import user_configs
 from .mounts import Mounts, mounted_below
 
 _PRIVATE = ("/tmp", "/run", "/var/tmp", "/var/run", "/etc/shadow", "/etc/ssl/private")
@@ -57,10 +57,7 @@ def surroundings(
             mounts.hide(private)
     for number, home in enumerate(homes):
         if os.path.isdir(home):
-            blank = scratch / f"home-{number}"
-            blank.mkdir()
-            write_user_configs(home, environ, blank)
-            mounts.place(home, "--overlay-src", blank, "--tmp-overlay", shows=False)
+            _replace_home(mounts, home, environ, scratch / f"home-{number}")
     for name in _named(environ, ["HOME"]):
         mounts.follow(name)
     # Stands for the project's overlay, so that nothing inside it is mounted over that.
@@ -91,6 +88,16 @@ def _named(environ: Mapping[str, str], variables: Sequence[str]) -> list[Path]:
     return [Path(environ[name]) for name in variables if os.path.isabs(environ.get(name, ""))]
 
 
+def _replace_home(mounts: Mounts, home: Path, environ: Mapping[str, str], blank: Path) -> None:
+    blank.mkdir()
+    for path, text in user_configs(home, environ):
+        if (folder := mounts.follow(path.parent)).is_relative_to(home):
+            copy = blank / folder.relative_to(home) / path.name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(text)
+    mounts.place(home, "--overlay-src", blank, "--tmp-overlay", shows=False)
+
+
 def _show_toolchains(
     mounts: Mounts, root: Path, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
@@ -103,31 +110,32 @@ def _show_toolchains(
     for toolchain in (home / name for home in homes for name in _TOOLCHAINS):
         if os.path.lexists(toolchain):
             show(toolchain)
-    for toolchain in _named(environ, _TOOLCHAIN_VARIABLES):
+    for toolchain in (*_named(environ, _TOOLCHAIN_VARIABLES), Path("/home/linuxbrew/.linuxbrew")):
         show(toolchain)
     folders = [Path(name) for name in environ.get("PATH", "").split(":") if os.path.isabs(name)]
     folders += [venv / "bin" for venv in (root / ".venv", root / "venv")]
     folders += [venv / "bin" for venv in _named(environ, ["VIRTUAL_ENV", "CONDA_PREFIX"])]
     folders.append(Path(sys.executable).parent)
     for folder in dict.fromkeys(folders):
-        for part in _installation(folder):
+        for part in _installation(folder, root):
             show(part)
-        for link in _links_in(folder, root):
-            program = mounts.follow(link)
-            if (
-                not mounts.shows(program)
-                and os.path.isfile(program)
-                and os.access(program, os.X_OK)
-            ):
-                for part in (
-                    _installation(program.parent) if program.parent.name == "bin" else [program]
-                ):
-                    show(part)
+        for program in map(mounts.follow, _links_in(folder, root)):
+            for part in [] if mounts.shows(program) else _program_parts(program, root):
+                show(part)
 
 
-def _installation(programs: Path) -> list[Path]:
+def _program_parts(program: Path, root: Path) -> list[Path]:
+    if not (os.path.isfile(program) and os.access(program, os.X_OK)):
+        return []
+    return _installation(program.parent, root) if program.parent.name == "bin" else [program]
+
+
+def _installation(programs: Path, root: Path) -> list[Path]:
     """A folder of programs, and what they need beside it."""
     prefix = programs.parent
+    if programs.is_relative_to(root):
+        # A cloned project can hold links to anywhere, so only one to a real venv counts.
+        return [prefix] if os.path.exists(prefix / "pyvenv.cfg") else []
     if programs.name != "bin":
         return [programs]
     if any(os.path.exists(prefix / mark) for mark in ("pyvenv.cfg", "conda-meta", "pkg/tool")):
@@ -139,7 +147,6 @@ def _links_in(folder: Path, root: Path) -> Iterator[Path]:
     if str(folder) in ("/bin", "/sbin", "/usr/bin", "/usr/sbin"):
         return
     for name in layers.names_in(folder):
-        # A cloned project can hold any link, so only the one that makes a venv work counts.
         if (name == "python" or not folder.is_relative_to(root)) and os.path.islink(folder / name):
             yield folder / name
 

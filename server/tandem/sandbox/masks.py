@@ -1,13 +1,17 @@
 """The layer that covers each file that is kept from the model with a stand-in."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 
 from . import layers
 
 # A comment, and readable, since programs that load `.env` crash on a file that they cannot open.
 STAND_IN = b"# Tandem keeps this file from the model, so commands in the sandbox cannot read it.\n"
+
+_ALWAYS_CHECKED = 64
 
 
 class Masks:
@@ -19,18 +23,17 @@ class Masks:
         self._root = root
         self._may_read = may_read
         self._listed: dict[Path, int] = {}
-        """Each folder's change time when it was listed."""
+        """Each folder's change time when it was listed, those nearest the root first."""
         self._masked: dict[Path, set[str]] = {}
 
     def refresh(self, changed: Iterable[Path] = (), *, everywhere: bool = False) -> None:
-        """Look again at the root, at folders that hold secrets, and around `changed`."""
-        folders = {self._root, *self._masked, *map(self._nearest_listed, changed)}
-        if everywhere:
-            folders.update(self._listed)
+        """Look again near the root, at folders that hold secrets, and around `changed`."""
+        known = self._listed if everywhere else islice(self._listed, _ALWAYS_CHECKED)
+        around = map(self._nearest_listed, changed)
+        waiting = deque(dict.fromkeys([self._root, *known, *self._masked, *around]))
         before = dict(self._masked)
-        waiting = list(folders)
         while waiting:
-            waiting += self._list(waiting.pop())
+            waiting += self._list(waiting.popleft())
         if self._masked != before:
             self._cover(frozenset(f / name for f, names in self._masked.items() for name in names))
 
@@ -42,17 +45,16 @@ class Masks:
         found = layers.status(folder)
         if found and self._listed.get(folder) == found.st_ctime_ns:
             return []
-        self._listed.pop(folder, None)
         self._masked.pop(folder, None)
         if not found or not layers.is_folder(found):
+            self._listed.pop(folder, None)
             return []
         try:
             with os.scandir(folder) as listing:
                 entries = [entry for entry in listing if entry.name != ".git"]
         except OSError:
             return []
-        # A link needs no mask: it leads to one, or out of the project.
-        files = (entry.name for entry in entries if entry.is_file(follow_symlinks=False))
+        files = (entry.name for entry in entries if not entry.is_dir(follow_symlinks=False))
         if secret := {name for name in files if not self._may_read(folder / name)}:
             self._masked[folder] = secret
         self._listed[folder] = found.st_ctime_ns

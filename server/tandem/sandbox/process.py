@@ -56,7 +56,7 @@ async def run_plain(
     }
     keeper = Child(output_limit(limit, feed), stop=Child.close_input)
     return await keeper.run(
-        [sys.executable, "-I", str(Path(__file__).with_name("keeper.py"))],
+        [sys.executable, "-P", str(Path(__file__).with_name("keeper.py"))],
         seconds,
         cwd=cwd,
         env=plain_environment(),

@@ -1,6 +1,7 @@
 """Commands on the view: lay it out, run, and stage what was written."""
 
 import asyncio
+import os
 import subprocess
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
@@ -129,7 +130,7 @@ class Sandbox:
             self._view.root,
             self._bwrap,
             self._scratch,
-            self._environment,
+            dict(os.environ),
             readable=self._access.readable,
             hidden=self._access.hidden,
             may_read=self._access.may_read,
