@@ -52,8 +52,9 @@ async def test_a_reply_in_another_format_is_a_fault(talk, model, text):
 
 async def test_a_cut_off_reply_has_no_calls(talk, model):
     model.play(Reply(json.dumps(READ_A), finish="length"))
-    reply = await talk(tool_calling="json").ask()
-    assert (reply.calls, reply.finish) == ((), "length")
+    chat = talk(tool_calling="json")
+    reply = await chat.ask()
+    assert (reply.calls, reply.text, reply.finish, chat.shown) == ((), "", "length", "")
 
 
 async def test_a_plan_is_final_if_it_has_an_answer(talk, model):

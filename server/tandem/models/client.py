@@ -153,7 +153,7 @@ class ModelClient:
         target.has_replied = True
         if style:
             reply = prompted.interpret(reply, request, style)
-            if reply.text and not reply.fault:
+            if reply.text and reply.finish == "stop" and not reply.fault:
                 emit(Text(reply.text))
         return reply
 

@@ -88,7 +88,9 @@ def reply_schema(request: Request, style: Style) -> Json:
 
 def interpret(reply: Reply, request: Request, style: Style) -> Reply:
     """Turn the JSON in a reply into calls and an answer."""
-    if reply.calls or not reply.text.strip() or reply.finish != "stop":
+    if reply.finish != "stop":  # half a call is no text for the user
+        return replace(reply, text="") if '"tool"' in reply.text else reply
+    if reply.calls or not reply.text.strip():
         return reply
     found = _find_object(reply.text)
     entries = [found] if "tool" in found else as_list(found.get("calls"))
