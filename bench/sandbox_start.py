@@ -84,9 +84,11 @@ async def measure(folder, size):
         pairs.append((await timed(bare(found.bwrap)), await timed(sandboxed(shell))))
     shell.close()
     floor, ours = map(statistics.median, zip(*pairs, strict=True))
+    best_floor, best = map(min, zip(*pairs, strict=True))
     print(
         f"{size:>7,} files, {len(to_stage)} staged: {ours / floor:.2f}x bare bwrap "
-        f"({ours * 1000:.1f} ms against {floor * 1000:.1f} ms); "
+        f"({ours * 1000:.1f} ms against {floor * 1000:.1f}); "
+        f"the fastest of each {best / best_floor:.2f}x; "
         f"a run's first command, which looks for secrets, {first / floor:.0f}x"
     )
     return ours / floor

@@ -20,6 +20,7 @@ from .output import Output
 # A command that is fed input is a hook, whose reply is parsed and so must be whole.
 _REPLY_BYTES = 16_000_000
 _GRACE_SECONDS = 2
+_PIPE_BYTES = 2**20
 
 
 def find_bash() -> str | None:
@@ -130,11 +131,27 @@ class Child(asyncio.SubprocessProtocol):
         return pipe if isinstance(pipe, asyncio.WriteTransport) else None
 
     async def _end(self) -> None:
-        if self._transport:
-            self._stop(self)
-            # The wait is bounded, since a process that got away may hold the pipes open.
+        if not self._transport:
+            return
+        self._stop(self)
+        if sys.platform == "win32":
             await asyncio.wait([self._drained], timeout=_GRACE_SECONDS)
-            self._transport.close()
+        else:
+            if not self._exited.done():
+                await asyncio.wait([self._exited], timeout=_GRACE_SECONDS)
+            for number in self._streams:
+                await self._read_rest(self._transport, number)
+        self._transport.close()
+
+    async def _read_rest(self, transport: asyncio.SubprocessTransport, number: int) -> None:
+        """Take what is in a pipe. Its end would come only after a sandbox's slow unmounting."""
+        reader = transport.get_pipe_transport(number)
+        if isinstance(reader, asyncio.ReadTransport) and not reader.is_closing():
+            reader.pause_reading()
+            await asyncio.sleep(0)  # what has been read already is delivered first
+            with suppress(BlockingIOError):
+                pipe = reader.get_extra_info("pipe").fileno()
+                self._streams[number].add(os.read(pipe, _PIPE_BYTES))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._streams[fd].add(data)

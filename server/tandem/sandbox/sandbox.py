@@ -112,16 +112,15 @@ class Sandbox:
     async def _set_up(self, scene: Scene, slot: Slot) -> tuple[Start, list[str]]:
         def set_up() -> tuple[Start, list[str]]:
             scene.catch_up(changed or (), everywhere=changed is None)
+            moment, files = time.time_ns(), take_files()
             secrets = scene.secrets_among(files)
             masked = scene.masks.paths | secrets if secrets else scene.masks.paths
-            start = Start(
-                self._view.root, time.time_ns(), files, staged, masked, slot.staged.covers
-            )
+            start = Start(self._view.root, moment, files, staged, masked, slot.staged.covers)
             return start, scene.set_up(slot, files, secrets)
 
         async with self._turn:
-            files = await self._snapshot.take()
-            staged = {path for path in files if self._view.stage.get(path)}
+            take_files = self._snapshot.taking()
+            staged = {change.path for change in self._view.stage}
             changed, self._changed = self._changed, set()
             return await _off_loop(set_up)
 

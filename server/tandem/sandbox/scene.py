@@ -79,7 +79,7 @@ class Scene:
         for path in secrets:
             if state := files[path]:
                 shown[path] = replace(state, data=STAND_IN)
-        slot.staged.show(shown)
+        slot.staged.show(shown, trash=slot.upper.parent)
         before, after = self._around()
         stack = slot.stack([self._root, self.masks.folder, self.kept.folder])
         return [*before, *stack, str(self._root), *after]

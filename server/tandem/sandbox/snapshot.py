@@ -1,9 +1,9 @@
 """Where the view differs from the disk, at a cost that follows what changed since last time."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from tandem.workspace.files import FileState
 from tandem.workspace.layers import Look
 from tandem.workspace.synced import is_saved
 from tandem.workspace.view import ProjectView
@@ -20,24 +20,39 @@ class Snapshot:
 
     def __init__(self, view: ProjectView) -> None:
         self._view = view
-        self._sources: dict[Path, object] = {}
-        self._files: dict[Path, FileState | None] = {}
+        self._known: dict[Path, tuple[object, Look | None]] = {}
+        """What each file was worked out from, and the result if it differs from the disk."""
 
-    async def take(self) -> Files:
-        view, settled = self._view, time.time_ns() - _SETTLED_NS
-        sources: dict[Path, object] = {}
-        for path in {each.path for each in (*view.stage, *view.buffers)}:
-            found = layers.status(path)
-            disk = found and (found.st_ino, found.st_ctime_ns)
-            known = found is None or found.st_ctime_ns < settled
-            sources[path] = (disk, view.buffers.get(path), view.stage.get(path), known or object())
-        stale = {path for path, source in sources.items() if self._sources.get(path) != source}
-        inside = [path for path in stale if view.root in path.parents]
-        looks = await view.look_at(inside) if inside else {}
-        files = {p: state for p, state in self._files.items() if p in sources and p not in stale}
-        files |= {path: now.state for path, now in looks.items() if _differs(now)}
-        self._sources, self._files = sources, files
-        return files
+    def taking(self) -> Callable[[], Files]:
+        """Takes the buffers and the stage now, and leaves the disk to the function."""
+        view = self._view
+        paths = {each.path for each in (*view.stage, *view.buffers)}
+        held = {p: (view.buffers.get(p), view.stage.get(p), view.looking_at(p)) for p in paths}
+
+        def take() -> Files:
+            settled = time.time_ns() - _SETTLED_NS
+            known: dict[Path, tuple[object, Look | None]] = {}
+            for path, (buffer, entry, looking) in held.items():
+                found = layers.status(path)
+                source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
+                if (before := self._known.get(path)) and before[0] == source:
+                    known[path] = before
+                else:
+                    is_fresh = found and found.st_ctime_ns >= settled
+                    now = _difference(looking) if view.root in path.parents else None
+                    known[path] = (None if is_fresh else source, now)
+            self._known = known
+            return {path: now.state for path, (_, now) in known.items() if now}
+
+        return take
+
+
+def _difference(looking: Callable[[], Look]) -> Look | None:
+    try:
+        now = looking()
+    except OSError:
+        return None
+    return now if _differs(now) else None
 
 
 def _differs(now: Look) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from tandem.workspace.files import FileState
@@ -23,15 +24,17 @@ class StagedLayer:
         self._stamps = stamps
         self._entries: Files | None = None
 
-    def show(self, files: Files) -> None:
+    def show(self, files: Files, trash: Path) -> None:
+        """Old versions are moved to `trash`, since deleting a file can take milliseconds."""
         entries = self._outermost(files) if None in files.values() else files
         held, self._entries = self._entries, None  # unknown, should a write fail
         if held is None or held.keys() - entries.keys():
-            layers.remove(self.folder)
+            _discard(self.folder, trash)
             self.folder.mkdir()
             held = {}
         for path, state in entries.items():
             if (path not in held or held[path] != state) and not self._is_covered(path, entries):
+                _discard(self.folder / path.relative_to(self._root), trash)
                 self._write(path, state)
         self._entries = entries
 
@@ -44,7 +47,6 @@ class StagedLayer:
         name = path.relative_to(self._root)
         target = self.folder / name
         layers.make_folder(self.folder, name.parent, self._root)
-        layers.remove(target)
         if state is None:
             layers.make_whiteout(target)
         elif state.link:
@@ -87,3 +89,8 @@ class StagedLayer:
             return True
         inside = layers.names_in(self._root / name) if self._kept.has(name) else []
         return bool(inside) and all(self._is_hidden(name / child) for child in inside)
+
+
+def _discard(path: Path, trash: Path) -> None:
+    with suppress(FileNotFoundError):
+        path.rename(trash / os.urandom(8).hex())
