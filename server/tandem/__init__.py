@@ -1,1 +1,60 @@
-"""Tandem: a coding agent that is a language server."""
+"""Tandem: a coding agent that is a language server.
+
+The names below and `tandem_tools.contract` are the public Python API; everything else is
+private. They load on first use, so that `tandem serve` does not pay for them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tandem_tools.contract import Tool
+
+    from .app.api import arun, run
+    from .app.errors import Refused
+    from .core.ending import Ending, Stop
+    from .core.events import Event, RunEnded
+    from .core.messages import Reply, Request
+    from .core.middleware import Middleware
+    from .core.ports import Proposal
+    from .policy.guards import Decision
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Decision",
+    "Ending",
+    "Event",
+    "Middleware",
+    "Proposal",
+    "Refused",
+    "Reply",
+    "Request",
+    "RunEnded",
+    "Stop",
+    "Tool",
+    "arun",
+    "run",
+]
+
+_HOMES = {
+    "Decision": ".policy.guards",
+    "Ending": ".core.ending",
+    "Event": ".core.events",
+    "Middleware": ".core.middleware",
+    "Proposal": ".core.ports",
+    "Refused": ".app.errors",
+    "Reply": ".core.messages",
+    "Request": ".core.messages",
+    "RunEnded": ".core.events",
+    "Stop": ".core.ending",
+    "Tool": "tandem_tools.contract",
+    "arun": ".app.api",
+    "run": ".app.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,5 +1,7 @@
 """JSON Schemas without the parts that cost tokens and tell a model nothing."""
 
+import json
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,4 +30,10 @@ class _Compact(GenerateJsonSchema):
 
 
 def compact_schema(model: type[BaseModel]) -> dict[str, Any]:
-    return model.model_json_schema(schema_generator=_Compact)
+    """A copy that the caller may change."""
+    return json.loads(_generated(model))
+
+
+@lru_cache(maxsize=256)
+def _generated(model: type[BaseModel]) -> str:
+    return json.dumps(model.model_json_schema(schema_generator=_Compact))

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Programs that .ci/run has installed, such as bubblewrap and the editors.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: install demo test check bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q server tools
+	touch $@
+
+demo: install
+	$(BIN)/tandem demo
+
+test: install
+	$(BIN)/pytest -n auto
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+bench: install
+	@for script in bench/[a-z]*.py; do $(BIN)/python $$script || exit 1; done

@@ -1,0 +1,96 @@
+"""What must hold before the model may finish: its edits merge, and they pass `verify`."""
+
+import asyncio
+import hashlib
+from pathlib import Path
+
+from tandem.core.ending import Stop
+from tandem.core.events import Emit, VerifyEnded, VerifyStarted
+from tandem.core.middleware import Middleware
+from tandem.journal.chat import Chat
+from tandem.workspace.stage import Change
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Shell, ToolError, clip
+
+from .digest import listed
+
+VERIFY_TRIES = 3
+VERIFY_OUTPUT_BYTES = 12_000
+
+
+class ConflictCheck(Middleware):
+    """Asks the model, once for each file, to redo an edit that the user has typed over."""
+
+    def __init__(self, view: ProjectView) -> None:
+        self._view = view
+        self._asked: set[Path] = set()
+
+    async def on_answer(self, answer: str) -> str | None:
+        conflicts = [p for p in (await self._view.pending()).conflicts if p not in self._asked]
+        if not conflicts:
+            return None
+        self._asked.update(conflicts)
+        names = listed([self._view.name_of(path) for path in conflicts])
+        return (
+            f"[Conflict: the user changed the same lines as you did in {names}. Their text stays. "
+            "Read it, and redo your edit on top of it. Until you edit there again, none of your "
+            "change can be applied.]"
+        )
+
+
+class Verify(Middleware):
+    def __init__(
+        self, command: str, seconds: float, shell: Shell, view: ProjectView, chat: Chat, emit: Emit
+    ) -> None:
+        self._command, self._seconds, self._shell = command, seconds, shell
+        self._view, self._chat, self._emit = view, chat, emit
+        self._failures = 0
+
+    async def on_answer(self, answer: str) -> str | None:
+        pending = await self._view.pending()
+        if not pending.changes or pending.conflicts:
+            return None
+        await self._chat.set_verified(None)
+        self._emit(VerifyStarted(self._command))
+        typing = self._typing()
+        try:
+            done = await self._shell.run(self._command, self._seconds)
+        except ToolError as error:
+            self._emit(VerifyEnded(self._command, ok=False))
+            raise Stop(
+                "unverified", f"{answer}\n\n`{self._command}` could not run. {error}"
+            ) from None
+        self._emit(VerifyEnded(self._command, ok=done.code == 0))
+        if done.code == 0:
+            if typing == self._typing():
+                await self._chat.set_verified(await stamp(self._view))
+            return None
+
+        self._failures += 1
+        failed = f"`{self._command}` failed with exit code {done.code}"
+        if self._failures >= VERIFY_TRIES:
+            report = f"{failed}, {VERIFY_TRIES} times:\n\n{clip(done.output, 2000)}"
+            raise Stop("unverified", f"{answer}\n\n{report}")
+        output = "\n".join([clip(done.output, VERIFY_OUTPUT_BYTES), *done.notes])
+        return f"[{failed}. Fix the cause, then finish again.]\n{output}"
+
+    def _typing(self) -> dict[Path, int]:
+        """An editor reloads what a command without a sandbox writes out, and that is no typing."""
+        view = self._view
+        return {
+            buffer.path: hash(buffer.text)
+            for buffer in view.buffers
+            if view.root in buffer.path.parents
+            and (self._shell.sandboxed or not view.stage.get(buffer.path))
+        }
+
+
+async def stamp(view: ProjectView) -> str:
+    """Names the view: it differs once a staged or unsaved file does."""
+    overlay = await view.overlay()
+
+    def digest() -> str:
+        parts = (Change(path, None, state).digest for path, state in sorted(overlay.items()))
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+    return await asyncio.to_thread(digest)

@@ -1,0 +1,141 @@
+"""What a front end talks to. There is one in a process."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncGenerator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from tandem.core.events import Emit, Event
+from tandem.core.ports import RecordingFailed
+from tandem.journal.chat import Chat, ChatBusy
+from tandem.journal.journal import Journal
+from tandem.models.process import Worker
+from tandem.sandbox import layers
+from tandem.sandbox.environment import key_values
+from tandem.workspace.buffers import Buffers
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import ToolError
+
+from .active import ActiveRun, Launch
+from .errors import ConfigError, Refused
+from .job import PROMPT_CHARACTERS, Frontend, Job
+from .memory import read_memory
+from .places import Places
+from .plugins import Plugins, load_plugins
+from .project import Project, model_options
+from .review import Review
+from .structured import StructuredOutput
+
+log = logging.getLogger(__name__)
+
+EXPLAINED = (Refused, ChatBusy, RecordingFailed, ToolError)
+"""The errors whose message is all that the user needs."""
+
+
+class Engine:
+    def __init__(self, places: Places, worker: Worker, buffers: Buffers) -> None:
+        self.places, self.worker, self.buffers = places, worker, buffers
+        with suppress(OSError):  # the journal reports it, with the cause
+            places.make_private()
+        self.journal = Journal(places.state, key_values(os.environ))
+        self._projects: dict[Path, Project] = {}
+        self._runs: set[ActiveRun] = set()
+
+    def project(self, root: Path) -> Project:
+        if root not in self._projects:
+            self._projects[root] = Project(root, self.places)
+        return self._projects[root]
+
+    async def chat(self, root: Path, name: str | None) -> Chat:
+        """The chat with that id; for None or "last", the project's latest."""
+        if name in (None, "last"):
+            latest = await self.journal.summaries(root, 1)
+            if not latest:
+                raise ConfigError(f"There is no chat in {root} yet.")
+            name = latest[0].chat
+        if chat := await self.journal.find(name):
+            return chat
+        raise ConfigError(f"There is no chat {name}. `tandem chats` lists them.")
+
+    async def start(self, job: Job, frontend: Frontend) -> ActiveRun:
+        """Returns once the run is on record. What can be refused at once is refused here."""
+        _check(job)
+        self.worker.warm()
+        chat = await self.chat(job.root, job.chat) if job.chat else None
+        project = self.project(chat.root if chat else job.root)
+        config = project.config(frontend.settings, job.flags)
+        if not (frontend.offers_trust and project.should_offer_trust(config)):
+            model_options(config.settings)
+            await project.sandbox(config.settings)
+
+        if chat is None:
+            memory = read_memory(project.memory_file)
+            chat = await self.journal.create(project.root, job.prompt, memory)
+        with ExitStack() as lock:
+            lock.enter_context(chat.locked(self.places.for_chat(chat.id)))
+            view = await self.view(chat)
+            frontend = replace(frontend, emit=partial(_observed, frontend.emit))
+            number = await chat.begin_run(job.prompt)
+            launch = Launch(
+                job, frontend, project, config, chat, number, view, self.worker, self._plugins
+            )
+            run = ActiveRun(launch, lock.pop_all())
+        self._runs.add(run)
+        run.ended.add_done_callback(lambda _: self._runs.discard(run))
+        return run
+
+    async def view(self, chat: Chat) -> ProjectView:
+        return ProjectView(chat.root, self.buffers, await chat.stage())
+
+    async def peek(self, chat: Chat) -> Review:
+        """A chat's edits, only to look at."""
+        return Review(self.project(chat.root), chat, await self.view(chat))
+
+    @asynccontextmanager
+    async def review(self, chat: Chat, frontend: Frontend | None = None) -> AsyncGenerator[Review]:
+        """A chat's edits, to take or drop. Raises `ChatBusy` while it has a run."""
+        with chat.locked(self.places.for_chat(chat.id)):
+            review = await self.peek(chat)
+            if frontend and frontend.editor:
+                closed_files = review.project.config(frontend.settings).settings.closed_files
+                review = replace(review, editor=frontend.editor, closed_files=closed_files)
+            yield review
+
+    async def delete(self, chat: Chat) -> None:
+        folder = self.places.for_chat(chat.id)
+        with chat.locked(folder):
+            await self.journal.delete(chat)
+        await asyncio.to_thread(layers.remove, folder)
+
+    async def close(self) -> None:
+        runs = list(self._runs)
+        for run in runs:
+            run.cancel()
+        await asyncio.gather(*(run.ended for run in runs), return_exceptions=True)
+        await self.worker.close()
+        await self.journal.close()
+
+    @cached_property
+    def _plugins(self) -> Plugins:
+        return load_plugins()
+
+
+def _check(job: Job) -> None:
+    if not job.prompt.strip():
+        raise ConfigError("The prompt is empty.")
+    if len(job.prompt) > PROMPT_CHARACTERS:
+        raise ConfigError(f"The prompt is longer than {PROMPT_CHARACTERS:,} characters.")
+    if job.schema is not None:
+        StructuredOutput(job.schema)
+
+
+def _observed(observer: Emit, event: Event) -> None:
+    """A broken observer costs a line in the log, never the run."""
+    try:
+        observer(event)
+    except Exception:
+        log.warning("an observer failed on %s", event.type, exc_info=True)

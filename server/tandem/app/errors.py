@@ -1,0 +1,9 @@
+"""Failures that the user can put right. Front ends show their message, and no traceback."""
+
+
+class Refused(Exception):
+    """The request cannot be carried out as things stand."""
+
+
+class ConfigError(Refused):
+    """A setting or argument is wrong. The message names where it is, and which."""

@@ -1,0 +1,62 @@
+"""Where Tandem keeps things. None of it is in the project."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Places:
+    config: Path
+    state: Path
+
+    @staticmethod
+    def of_user() -> "Places":
+        return Places(_folder("XDG_CONFIG_HOME"), _folder("XDG_STATE_HOME"))
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def worker_log(self) -> Path:
+        return self.state / "worker.log"
+
+    def for_project(self, root: Path) -> Path:
+        digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+        return self.state / "projects" / f"{root.name[:40]}-{digest}"
+
+    def for_chat(self, chat: str) -> Path:
+        return self.state / "chats" / chat
+
+    def chat_of(self, file: Path) -> str | None:
+        """The chat in whose folder a file lies."""
+        return file.parent.name if file.parent.parent == self.state / "chats" else None
+
+    def make_private(self) -> None:
+        """Create the state folder, for this user's eyes only. Raises `OSError`."""
+        self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.state.stat().st_mode & 0o077:
+            self.state.chmod(0o700)
+
+
+def project_root(start: Path) -> Path:
+    """The nearest folder with a `.git` or `.tandem`, short of home; else `start` itself."""
+    start, home = start.resolve(), Path.home().resolve()
+    for folder in (start, *start.parents):
+        if folder == home:
+            break
+        if any(os.path.lexists(folder / marker) for marker in (".git", ".tandem")):
+            return folder
+    return start
+
+
+def _folder(variable: str) -> Path:
+    if os.path.isabs(base := os.environ.get(variable, "")):
+        return Path(base, "tandem").resolve()
+    import platformdirs
+
+    config = variable == "XDG_CONFIG_HOME"
+    find = platformdirs.user_config_path if config else platformdirs.user_state_path
+    return find("tandem", appauthor=False).resolve()

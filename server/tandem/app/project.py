@@ -1,0 +1,90 @@
+"""One project, and what Tandem keeps about it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tandem.models.choice import NO_MODEL, default_model
+from tandem.models.client import ModelOptions
+from tandem.policy.hooks import files_named
+from tandem.policy.policy import Policy
+from tandem.policy.saved import SavedRules
+from tandem.policy.stored import StoredError
+from tandem.policy.trust import Trust
+from tandem.sandbox.probe import Probe, probe
+from tandem.sandbox.writeout import repair
+
+from .config import Config, configure
+from .errors import ConfigError, Refused
+from .layers import Layer
+from .places import Places
+from .settings import Settings
+
+
+class Project:
+    def __init__(self, root: Path, places: Places) -> None:
+        self.root = root
+        self.places = places
+        self.folder = places.for_project(root)
+        self.memory_file = self.folder / "memory.md"
+        self.saved_rules = SavedRules(self.folder)
+        self._trust = Trust(self.folder)
+        self._declined: Config | None = None
+        self._probe: Probe | None = None
+
+    def config(self, editor: Sequence[Layer] = (), flags: Sequence[Layer] = ()) -> Config:
+        """Read anew each time, so that a change takes effect with the next run."""
+        try:
+            config = configure(self.root, self.places.config_file, self._trust, editor, flags)
+            allow = (*config.rules.allow, *self.saved_rules.load())
+        except StoredError as error:
+            raise ConfigError(str(error)) from error
+        return replace(config, rules=replace(config.rules, allow=allow))
+
+    def should_offer_trust(self, config: Config) -> bool:
+        declined = self._declined and self._declined.project_files == config.project_files
+        return bool(config.ignored) and not declined
+
+    def grant_trust(self, files: Mapping[Path, bytes | None]) -> None:
+        try:
+            self._trust.grant(files)
+        except StoredError as error:
+            raise Refused(str(error)) from error
+
+    def decline_trust(self, config: Config) -> None:
+        """Do not ask again until the project's files change, or Tandem restarts."""
+        self._declined = config
+
+    def policy(self, config: Config, *, sandboxed: bool) -> Policy:
+        hook_files = files_named((hook.command for hook in config.settings.hooks), self.root)
+        protected = [*hook_files, self.places.config, self.places.state]
+        mode = config.settings.mode
+        return Policy(self.root, mode, config.rules, sandboxed=sandboxed, protected=protected)
+
+    async def sandbox(self, settings: Settings) -> Probe | None:
+        """None if the sandbox is turned off."""
+        if settings.sandbox == "off":
+            return None
+        self._probe = self._probe or await probe(self.root, self.folder)
+        if settings.sandbox == "require" and self._probe.problem:
+            raise ConfigError(f'sandbox = "require", but {self._probe.problem}')
+        return self._probe
+
+    def repair(self) -> list[str]:
+        """Put back what a crash left written out, and say so."""
+        return repair(self.folder)
+
+
+def model_options(settings: Settings) -> ModelOptions:
+    model = settings.model or default_model(os.environ)
+    if model is None:
+        raise ConfigError(NO_MODEL)
+    return ModelOptions(
+        model=model,
+        api_base=settings.api_base,
+        fallback_models=settings.fallback_models,
+        context_window=settings.context_window,
+        tool_calling=settings.tool_calling,
+        stall_seconds=settings.limits.stall_seconds,
+    )

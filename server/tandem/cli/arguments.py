@@ -1,0 +1,75 @@
+"""The commands and flags."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+
+from tandem import __version__
+
+_EPILOG = (
+    "Exit codes: 0 done, 1 error, 2 bad usage or config, 3 parked or in conflict, 130 interrupted."
+)
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="tandem", description="A coding agent that is a language server.", epilog=_EPILOG
+    )
+    top.add_argument("--version", action="version", version=f"tandem {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *, chat: bool = False) -> ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        if chat:
+            sub.add_argument("chat", nargs="?", metavar="ID", help="default: the latest chat here")
+        return sub
+
+    serve = command("serve", "run the language server on standard input and output")
+    serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
+    _run_flags(command("run", "do one task in the current project"))
+    command("demo", "see the whole thing on a scratch project, with a scripted model and no key")
+
+    chats = command("chats", "list this project's chats, newest first")
+    chats.add_argument("--json", action="store_true", help="one object a line")
+    chats.add_argument("--all", action="store_true", help="not just the latest 50")
+    show = command("show", "print a chat, with its trace and totals", chat=True)
+    show.add_argument("--json", action="store_true", help="one event a line")
+    for name, purpose in [
+        ("diff", "print a chat's staged edits as a patch"),
+        ("apply", "take a chat's staged edits"),
+        ("discard", "drop a chat's staged edits"),
+        ("undo", "take back what a chat last applied"),
+    ]:
+        sub = command(name, purpose, chat=True)
+        sub.add_argument("paths", nargs="*", metavar="FILE", help="only these files")
+    delete = command("delete", "delete a chat, or this project's old ones, for good")
+    which = delete.add_mutually_exclusive_group(required=True)
+    which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")
+    which.add_argument("--older-than", type=_days, metavar="DAYS", help="all not used since")
+
+    trust = command("trust", "let this project's own config take effect, as it is now")
+    trust.add_argument("--revoke", action="store_true", help="stop trusting it")
+    check = command("check", "explain what the rules make of an action")
+    check.add_argument("rule", metavar="RULE", help="such as 'run(git push)' or 'read(.env)'")
+    command("doctor", "check the key, model, sandbox, config and trust")
+    setup = command("setup", "print the config for an editor")
+    setup.add_argument("editor", choices=["neovim", "helix", "emacs"])
+    command("schema", "print the JSON Schema of config.toml")
+    return top
+
+
+def _run_flags(run: ArgumentParser) -> None:
+    run.epilog = f"What stays staged is printed as a patch for `git apply`. {_EPILOG}"
+    run.add_argument("prompt", metavar="PROMPT", help="the task; `-` reads it from standard input")
+    run.add_argument("--json", action="store_true", help="print one event a line")
+    run.add_argument("--apply", action="store_true", help="apply the edits if the run is done")
+    run.add_argument("--chat", metavar="ID", help="go on with this chat, or with the `last`")
+    run.add_argument("--model", metavar="M", help="a litellm model name")
+    run.add_argument("--mode", choices=["auto", "ask", "read"], help="what needs approval")
+    run.add_argument("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
+    run.add_argument("--verify", metavar="CMD", help="a command that the edits must pass")
+    run.add_argument("--schema", metavar="FILE", help="a JSON Schema that the answer must fit")
+
+
+def _days(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError("should be a whole number of days")
+    return int(text)

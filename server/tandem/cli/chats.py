@@ -1,0 +1,109 @@
+"""The commands on stored chats."""
+
+import os
+import time
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from tandem.app.engine import Engine
+from tandem.app.project import Project
+from tandem.app.review import Outcome, Review
+from tandem.app.transcript import markdown
+from tandem.journal.chat import Chat
+from tandem.journal.replay import replay
+from tandem.workspace.patch import patch
+
+from .output import print_json, print_patch, printable, say
+
+LISTED = 50
+
+
+async def chats(engine: Engine, project: Project, args: Namespace) -> int:
+    summaries = await engine.journal.summaries(project.root, None if args.all else LISTED)
+    for each in summaries:
+        if args.json:
+            print_json(asdict(each))
+            continue
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
+        state = (each.reason or "unfinished") + (f", {each.staged} staged" if each.staged else "")
+        print(printable(f"{each.chat}  {when}  {state:<20}  {each.title}"))
+    if not summaries and not args.json:
+        say(f"There is no chat in {project.root} yet.")
+    return 0
+
+
+async def show(engine: Engine, project: Project, args: Namespace) -> int:
+    chat = await engine.chat(project.root, args.chat)
+    events = await replay(chat)
+    if args.json:
+        for event in events:
+            print_json(event)
+    else:
+        print(printable(markdown(chat.id, events, trace=True)), end="")
+    return 0
+
+
+async def diff(engine: Engine, project: Project, args: Namespace) -> int:
+    chat, names = await _chat_and_files(engine, project, args)
+    view = await engine.view(chat)
+    pending, paths = await view.pending(), _located(names)
+    print_patch(patch([c for c in pending.changes if not paths or c.path in paths], view.root))
+    for path in pending.conflicts:
+        say(f"Conflict: {view.name_of(path)} has changed in the same lines since.")
+    return 0
+
+
+async def apply(engine: Engine, project: Project, args: Namespace) -> int:
+    return await _decide(engine, project, args, Review.apply)
+
+
+async def discard(engine: Engine, project: Project, args: Namespace) -> int:
+    return await _decide(engine, project, args, Review.discard)
+
+
+async def undo(engine: Engine, project: Project, args: Namespace) -> int:
+    return await _decide(engine, project, args, Review.undo)
+
+
+async def delete(engine: Engine, project: Project, args: Namespace) -> int:
+    names = [args.chat]
+    if args.chat is None:
+        cutoff = time.time() - args.older_than * 86_400
+        summaries = await engine.journal.summaries(project.root, None)
+        names = [each.chat for each in summaries if each.updated < cutoff]
+    for name in names:
+        await engine.delete(await engine.chat(project.root, name))
+    say(f"Deleted {len(names)} chat{'s' * (len(names) != 1)}.")
+    return 0
+
+
+async def _decide(
+    engine: Engine,
+    project: Project,
+    args: Namespace,
+    action: Callable[[Review, list[Path] | None], Awaitable[Outcome]],
+) -> int:
+    chat, names = await _chat_and_files(engine, project, args)
+    async with engine.review(chat) as review:
+        outcome = await action(review, _located(names) or None)
+    say(outcome.summary)
+    return 0 if outcome.ok else 1
+
+
+async def _chat_and_files(
+    engine: Engine, project: Project, args: Namespace
+) -> tuple[Chat, list[str]]:
+    """`tandem apply a.py` means that file of the latest chat."""
+    if args.chat and _is_file_name(args.chat):
+        return await engine.chat(project.root, None), [args.chat, *args.paths]
+    return await engine.chat(project.root, args.chat), args.paths
+
+
+def _is_file_name(word: str) -> bool:
+    return not word.isalnum() or (word != "last" and os.path.lexists(word))
+
+
+def _located(names: list[str]) -> list[Path]:
+    return [Path(name).absolute().parent.resolve() / Path(name).name for name in names]

@@ -1,0 +1,40 @@
+"""Runs a command that needs the engine, and turns its failures into messages and exit codes."""
+
+import asyncio
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from tandem.app.logs import log_to_file
+from tandem.app.places import Places, project_root
+from tandem.models.process import Worker
+
+
+def dispatch(args: Namespace) -> int:
+    places = Places.of_user()
+    log_to_file(places)
+    worker = Worker(places.worker_log)
+    if args.command in ("run", "doctor"):
+        worker.warm()  # it loads litellm while this process loads the rest
+    return asyncio.run(_perform(args, places, worker))
+
+
+async def _perform(args: Namespace, places: Places, worker: Worker) -> int:
+    from tandem.app.engine import EXPLAINED, Engine
+    from tandem.app.errors import ConfigError
+    from tandem.workspace.buffers import Buffers
+
+    from .commands import COMMANDS
+    from .output import printable
+
+    engine = Engine(places, worker, Buffers())
+    try:
+        project = engine.project(project_root(Path.cwd()))
+        for notice in project.repair():
+            print(printable(notice), file=sys.stderr)
+        return await COMMANDS[args.command](engine, project, args)
+    except EXPLAINED as error:
+        print(f"tandem: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    finally:
+        await engine.close()

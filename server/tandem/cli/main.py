@@ -1,0 +1,36 @@
+"""The entry point. It imports little, so that each command pays only for what it uses."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from .arguments import parser
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    try:
+        match args.command:
+            case "serve":
+                from tandem.lsp.stdio import serve
+
+                return serve()
+            case "demo":
+                from .demo.tour import demo
+
+                return demo()
+            case "setup":
+                from .setup import setup
+
+                return setup(args.editor)
+            case _:
+                from .dispatch import dispatch
+
+                return dispatch(args)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # such as `tandem show | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

@@ -1,0 +1,120 @@
+"""The editor, as something to talk to. What it advertises is a hint: try, then fall back."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tandem.workspace.uris import path_of, uri_of
+
+from .protocol import Protocol
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 5
+
+
+class Client:
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol = protocol
+        self.options: dict[str, Any] = {}
+        """Its initialization options."""
+        self.pushed_settings: Any = None
+        self.serves_settings = False
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def has_own_ui(self) -> bool:
+        """It shows answers, notices and the review itself, from events."""
+        return self.options.get("own_ui") is True
+
+    def capability(self, name: str) -> Any:
+        """By its dotted name in lsprotocol; None if it is not advertised."""
+        found: Any = self.protocol.client_capabilities
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return found
+
+    def folders(self) -> list[Path]:
+        workspace = self.protocol.workspace
+        folders: dict[str, Any] = workspace.folders  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+        uris = list(folders) or [workspace.root_uri or ""]
+        return [path for uri in uris if (path := path_of(uri))]
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run something in the background. Its failure goes to the log, and no further."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    async def stop_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def notify(self, method: str, params: Any) -> None:
+        self.protocol.notify(method, params)
+
+    async def request(self, method: str, params: Any) -> Any:
+        """The result, as plain JSON. Raises `JsonRpcException` for an error."""
+        return await asyncio.wrap_future(self.protocol.send_request(method, params))
+
+    async def attempt(self, method: str, params: Any, seconds: float = _PATIENCE_SECONDS) -> Any:
+        """The result; None if there is an error instead, or silence."""
+        try:
+            return await asyncio.wait_for(self.request(method, params), seconds)
+        except (JsonRpcException, TimeoutError) as error:
+            log.info("%s failed: %r", method, error)
+            return None
+
+    def event(self, chat: str, event: dict[str, Any]) -> None:
+        if self.options.get("events") is True:
+            self.notify("tandem/event", {"chat": chat, **event})
+
+    def tell(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        """Show a message. It is one line, since several stall Neovim."""
+        line = "".join(c if c.isprintable() else " " for c in " ".join(text.split()))
+        if not self.has_own_ui:
+            self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(kind, f"Tandem: {line}"))
+
+    def warn(self, text: str) -> None:
+        self.tell(text, types.MessageType.Warning)
+
+    async def choose(self, message: str, choices: Sequence[str]) -> str | None:
+        actions = [types.MessageActionItem(choice) for choice in choices]
+        params = types.ShowMessageRequestParams(types.MessageType.Info, message, actions)
+        match await self.request(types.WINDOW_SHOW_MESSAGE_REQUEST, params):
+            case {"title": str(title)} if title in choices:
+                return title
+            case _:
+                return None
+
+    async def show(self, path: Path) -> None:
+        params = types.ShowDocumentParams(uri_of(path), take_focus=True)
+        match await self.attempt(types.WINDOW_SHOW_DOCUMENT, params):
+            case {"success": True}:
+                pass
+            case _:
+                self.tell(f"open {path}")
+
+    async def settings(self, root: Path) -> Any:
+        """Its `tandem` configuration section, as it is now."""
+        if self.serves_settings or self.capability("workspace.configuration"):
+            item = types.ConfigurationItem(uri_of(root), "tandem")
+            params = types.ConfigurationParams([item])
+            match await self.attempt(types.WORKSPACE_CONFIGURATION, params):
+                case [section] if section:  # pyright: ignore[reportUnknownVariableType]
+                    return section  # pyright: ignore[reportUnknownVariableType]
+                case _:
+                    pass
+        return self.pushed_settings
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("a background task failed", exc_info=error)

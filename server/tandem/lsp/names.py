@@ -1,0 +1,24 @@
+"""The commands, and the requests beyond standard LSP."""
+
+COMMANDS = (
+    "run",
+    "ask",
+    "send",
+    "steer",
+    "answer",
+    "pause",
+    "resume",
+    "cancel",
+    "approve",
+    "deny",
+    "show",
+    "diff",
+    "status",
+    "apply",
+    "discard",
+    "undo",
+)
+"""Each is `tandem.NAME`."""
+
+REQUESTS = ("chats", "transcript", "changes")
+"""Each is `tandem/NAME`."""

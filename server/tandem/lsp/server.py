@@ -1,0 +1,188 @@
+"""Registers the handlers. None of them blocks, and none needs the engine until a command does."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from lsprotocol import converters, types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from tandem import __version__
+from tandem.app.places import Places
+from tandem.models.process import Worker
+from tandem.sandbox.record import FILE as WRITE_OUT_RECORD
+
+from . import actions
+from .board import Board
+from .client import Client
+from .documents import Documents
+from .lifeline import until_dead
+from .names import COMMANDS, REQUESTS
+from .protocol import Protocol
+
+if TYPE_CHECKING:
+    from .session.session import Session
+
+log = logging.getLogger(__name__)
+
+_FIX, _REWRITE = types.CodeActionKind.QuickFix.value, types.CodeActionKind.RefactorRewrite.value
+
+
+class _Pygls(LanguageServer):
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        log.info("a message failed: %s", error)
+
+
+class Server:
+    def __init__(self, places: Places) -> None:
+        self._pygls = _Pygls(
+            "tandem", __version__, protocol_cls=Protocol, converter_factory=converters.get_converter
+        )
+        self.protocol = cast(Protocol, self._pygls.protocol)
+        self.exiting = asyncio.Event()
+        self.was_shut_down = False
+        self._places = places
+        self._worker = Worker(places.worker_log)
+        self._client = Client(self.protocol)
+        self._documents = Documents()
+        self._board = Board(self._client, self._documents)
+        self._session: Session | None = None
+        self._loading: asyncio.Task[Session] | None = None
+        self._register()
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+        await self._client.stop_tasks()
+        await self._worker.close()
+
+    def _register(self) -> None:
+        handlers: dict[str, Callable[[Any], Any]] = {
+            types.INITIALIZE: self._initialize,
+            types.INITIALIZED: self._initialized,
+            types.SHUTDOWN: self._shutdown,
+            types.EXIT: lambda _: self.exiting.set(),
+            types.TEXT_DOCUMENT_DID_OPEN: self._opened,
+            types.TEXT_DOCUMENT_DID_CHANGE: self._changed,
+            types.TEXT_DOCUMENT_DID_CLOSE: self._closed,
+            types.TEXT_DOCUMENT_CODE_ACTION: self._code_actions,
+            types.TEXT_DOCUMENT_CODE_LENS: self._code_lenses,
+            types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._configured,
+            types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._progress_cancelled,
+        }
+        # Straight into the tables: pygls's decorators take neither methods nor bare `*args`.
+        manager: Any = self.protocol.fm
+        manager.features.update(handlers)
+        manager.features.update({f"tandem/{name}": self._performer(name) for name in REQUESTS})
+        manager.commands.update({f"tandem.{name}": self._performer(name) for name in COMMANDS})
+
+    def _performer(self, name: str) -> Callable[..., Any]:
+        async def perform(*arguments: Any) -> Any:
+            if name in ("run", "ask", "send", "resume"):
+                self._worker.warm()
+            session = await asyncio.shield(self._load())
+            # Shielded: an editor that tires of waiting must not cut an apply in half.
+            answer = await asyncio.shield(self._client.spawn(session.perform(name, arguments)))
+            if isinstance(answer, JsonRpcException):
+                raise answer
+            return answer
+
+        return perform
+
+    def _load(self) -> "asyncio.Task[Session]":
+        async def load() -> "Session":
+            await asyncio.to_thread(import_module, ".session.session", __package__)
+            from .session.session import Session
+
+            parts = self._places, self._worker, self._client, self._documents, self._board
+            self._session = Session(*parts)
+            return self._session
+
+        self._loading = self._loading or self._client.spawn(load())
+        return self._loading
+
+    def _initialize(self, params: types.InitializeParams) -> None:
+        options = params.initialization_options
+        self._client.options = cast(dict[str, Any], options) if isinstance(options, dict) else {}
+        encoding = self.protocol.workspace.position_encoding or "utf-16"
+        self._documents.encoding = types.PositionEncodingKind(encoding).value
+        if params.process_id:
+            self._client.spawn(until_dead(params.process_id, self.exiting.set))
+
+    def _initialized(self, params: object) -> None:
+        async def repair() -> None:
+            (await self._load()).repair()
+
+        records = (
+            self._places.for_project(root) / WRITE_OUT_RECORD for root in self._client.folders()
+        )
+        if any(record.exists() for record in records):
+            self._client.spawn(repair())
+
+    async def _shutdown(self, params: object) -> None:
+        self.was_shut_down = True
+        if self._session:
+            await self._session.close()
+
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        document = self._documents.open(params.text_document)
+        self._board.publish(document)
+        if document.path and self._places.chat_of(document.path):
+            self._client.spawn(self._adopt(document.path))
+
+    async def _adopt(self, path: Path) -> None:
+        await (await self._load()).page_opened(path)
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        document = self._documents.change(params)
+        if document and document.path and self._session:
+            self._session.typed_in(document.path)
+
+    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        if document := self._documents.close(params.text_document.uri):
+            self._board.withdraw(document)
+
+    def _configured(self, params: types.DidChangeConfigurationParams) -> None:
+        match params.settings:
+            case {"tandem": section}:  # pyright: ignore[reportUnknownVariableType]
+                self._client.pushed_settings = section
+            case _:
+                self._client.serves_settings = True  # it means: ask me
+
+    def _progress_cancelled(self, params: types.WorkDoneProgressCancelParams) -> None:
+        if self._session:
+            self._session.cancel_progress(str(params.token))
+
+    def _code_actions(self, params: types.CodeActionParams) -> list[Any]:
+        document = self._documents.get(params.text_document.uri)
+        if document is None:
+            return []
+        offers = [(_FIX, each) for each in self._board.offers(document)]
+        if not (document.path and self._places.chat_of(document.path)):
+            first, last = params.range.start.line, params.range.end.line
+            asked = [
+                (_FIX, command)
+                for lines, command in actions.on_instructions(document, self._documents.encoding)
+                if lines.start.line <= last and first <= lines.end.line
+            ]
+            if asked:
+                self._worker.warm()
+                self._load()
+            offers += asked
+            offers += [(_FIX, each) for each in actions.on_diagnostics(document, params)]
+            offers += [(_REWRITE, each) for each in actions.on_selection(document, params)]
+        literal = self._client.capability("text_document.code_action.code_action_literal_support")
+        return actions.as_actions(offers, params.context, literal=bool(literal))
+
+    def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
+        document = self._documents.get(params.text_document.uri)
+        if document is None or (document.path and self._places.chat_of(document.path)):
+            return []
+        return [
+            types.CodeLens(types.Range(lines.start, lines.start), command)
+            for lines, command in actions.on_instructions(document, self._documents.encoding)
+        ]

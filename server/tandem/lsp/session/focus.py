@@ -1,0 +1,95 @@
+"""Where a run takes place: its project, the lines in focus, and the comment that asked for it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.app.errors import Refused
+from tandem.app.job import Focus
+from tandem.app.places import project_root
+from tandem.core.middleware import Middleware
+from tandem.workspace.files import read_state
+from tandem.workspace.positions import Mapper, Position
+from tandem.workspace.text import Text
+from tandem.workspace.uris import path_of
+
+from ..comments import Instruction, instructions
+from ..documents import Document, Documents
+from .edits import Edits
+from .fields import Start
+
+_LINES_BEFORE, _LINES_AFTER = 5, 25
+_UNTITLED_LINES = 300
+_SYNC_SECONDS = 2
+
+
+def root_for(path: Path | None, folders: Sequence[Path]) -> Path:
+    """The file's workspace folder; for a file outside them all, its repository if it has one."""
+    if path is None:
+        return folders[0] if folders else project_root(Path.cwd())
+    if holding := [folder for folder in folders if path.is_relative_to(folder)]:
+        return max(holding, key=lambda folder: len(folder.parts))
+    own = project_root(path.parent)
+    return own if (own / ".git").exists() or not folders else folders[0]
+
+
+def focus_of(start: Start, documents: Documents) -> Focus | None:
+    if start.uri is None:
+        return None
+    path = path_of(start.uri)
+    document = documents.get(start.uri) or (documents.at(path) if path else None)
+    text = document.text if document else _saved_text(path)
+    if start.comment is not None:
+        comment = find_instruction(text, start.prompt, start.comment)
+        if comment is None:
+            raise Refused("That comment has changed. Choose the action again.")
+        text = text[: comment.start] + text[comment.end :]
+        line = Mapper(text, "utf-32").position(comment.start).line
+        first, stop = max(line - _LINES_BEFORE, 0), line + _LINES_AFTER
+        return Focus(path, first + 1, _lines(text, first, stop), asked_at=line + 1)
+    if start.range and start.range.start != start.range.end:
+        first, end = start.range.start.line, start.range.end
+        return Focus(path, first + 1, _lines(text, first, end.line + (end.character > 0)))
+    if path is None:
+        return Focus(None, 1, _lines(text, 0, _UNTITLED_LINES))
+    return Focus(path, asked_at=start.range.start.line + 1 if start.range else None)
+
+
+def find_instruction(text: str, prompt: str, line: int) -> Instruction | None:
+    """The user may have typed since the action was offered, so the line is only a hint."""
+    near = Mapper(text, "utf-32").offset(Position(line, 0))
+    same = [each for each in instructions(text) if each.text == prompt]
+    return min(same, key=lambda each: abs(each.start - near), default=None)
+
+
+class CommentRemoval(Middleware):
+    """Removes the comment once the run has begun, and before the model can see it."""
+
+    def __init__(self, document: Document, line: int, edits: Edits) -> None:
+        self._document, self._line, self._edits = document, line, edits
+
+    async def before_run(self, prompt: str) -> str:
+        document = self._document
+        text, version = document.text, document.version
+        comment = find_instruction(text, prompt, self._line)
+        if comment and await self._edits.rewrite(
+            document, text[: comment.start] + text[comment.end :]
+        ):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SYNC_SECONDS):
+                    while document.version == version:  # noqa: ASYNC110
+                        await asyncio.sleep(0.01)
+        return prompt
+
+
+def _lines(text: str, first: int, stop: int) -> str:
+    mapper = Mapper(text, "utf-32")
+    return Text(text[mapper.offset(Position(first, 0)) : mapper.offset(Position(stop, 0))]).plain
+
+
+def _saved_text(path: Path | None) -> str:
+    with suppress(OSError):
+        if state := path and read_state(path):
+            return Text.decode(state.data).plain
+    return ""

@@ -1,0 +1,80 @@
+"""A chat as a Markdown page that the user can write in, and its edits as a patch to look at."""
+
+import asyncio
+from pathlib import Path
+
+from tandem.app.engine import Engine
+from tandem.app.transcript import fenced, markdown
+from tandem.journal.chat import Chat
+from tandem.journal.mailbox import Mailbox
+from tandem.journal.replay import replay
+from tandem.workspace.files import FileState, read_state, write_state
+from tandem.workspace.lines import with_lf
+from tandem.workspace.patch import patch
+from tandem.workspace.text import Text
+from tandem_tools.contract import clip
+
+from ..documents import Documents
+from .edits import Edits
+
+REPLY_HEADING = "## Reply"
+_HINT = '<!-- Write below, then choose the code action "Tandem: send", or run tandem.send. -->'
+_DIFF_BYTES = 200_000
+
+
+class Page:
+    def __init__(self, engine: Engine, chat: Chat, documents: Documents, edits: Edits) -> None:
+        self._engine, self._chat, self._documents, self._edits = engine, chat, documents, edits
+        folder = engine.places.for_chat(chat.id)
+        self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
+        self._turn = asyncio.Lock()
+
+    def draft(self) -> str:
+        """What the user has written under the last heading."""
+        return self._below_heading().strip()
+
+    async def refresh(self, *, sent: str = "") -> None:
+        """Bring the page up to date. The user's draft stays, less what they have `sent`."""
+        async with self._turn:
+            body = await self._body()
+            draft = self._below_heading()
+            draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
+            text = "\n".join([body, REPLY_HEADING, _HINT, draft or "\n"])
+            if document := self._documents.at(self.path):
+                # Not on disk too: the editor would take that for a clash with its own changes.
+                await self._edits.rewrite(document, text)
+            else:
+                await asyncio.to_thread(_write, self.path, text.encode(errors="replace"))
+
+    async def write_patch(self) -> bool:
+        """False if nothing is staged."""
+        data = await self._patch()
+        await asyncio.to_thread(_write, self.patch_path, data)
+        return bool(data)
+
+    async def _body(self) -> str:
+        events = await replay(self._chat)
+        parts = [await asyncio.to_thread(markdown, self._chat.id, events)]
+        if diff := (await self._patch()).decode(errors="replace"):
+            parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
+        questions = await Mailbox(self._chat).questions()
+        parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:] if each.answer is None]
+        return with_lf("\n".join(parts))
+
+    async def _patch(self) -> bytes:
+        view = await self._engine.view(self._chat)
+        return await asyncio.to_thread(patch, (await view.pending()).changes, view.root)
+
+    def _below_heading(self) -> str:
+        if document := self._documents.at(self.path):
+            text = with_lf(document.text)
+        else:
+            state = read_state(self.path)
+            text = Text.decode(state.data).plain if state else ""
+        # A model can print this heading too, but the real one always comes after.
+        _, heading, below = text.rpartition(f"\n{REPLY_HEADING}\n")
+        return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
+
+
+def _write(path: Path, data: bytes) -> None:
+    write_state(path, FileState(data, 0o600))

@@ -1,0 +1,96 @@
+"""A chat's edits, as the editor shows them: hints in files, and the choice to take or drop them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.app.job import Frontend
+from tandem.app.review import Outcome, Review
+from tandem.app.wording import extent, verdict
+from tandem.journal.chat import Chat
+
+from ..board import Pin, offer
+from .desk import Desk
+from .offerings import settings_of
+from .pages import Page
+
+
+class Staging:
+    def __init__(self, desk: Desk, chat: Chat, page: Page) -> None:
+        self._desk, self._chat, self._page = desk, chat, page
+        self._turn = asyncio.Lock()
+        self.files: dict[Path, str] = {}
+        """What is staged, with each file's name in the project."""
+        self.summary = ""
+        self.fingerprint = ""
+        self.verified: bool | None = None
+        self.undoable: list[Path] = []
+
+    async def refresh(self) -> None:
+        review = await self._desk.engine.peek(self._chat)
+        view, changes = review.view, (await review.view.pending()).changes
+        self.files = {change.path: view.name_of(change.path) for change in changes}
+        self.fingerprint = view.stage.fingerprint()
+        if self.verified is not False:
+            self.verified = await review.verified() or None
+        self.summary = await asyncio.to_thread(extent, changes, list(self.files.values()))
+        self._desk.board.pin(f"stage {self._chat.id}", *self._pins())
+        changed = {"staged": sorted(self.files.values()), "verified": self.verified}
+        self._desk.client.event(self._chat.id, {"type": "stage_changed", **changed})
+
+    def hide(self) -> None:
+        self._desk.board.pin(f"stage {self._chat.id}")
+
+    async def idle(self) -> None:
+        async with self._turn:
+            pass
+
+    async def decide(self, action: Callable[[Review], Awaitable[Outcome]]) -> Outcome:
+        desk = self._desk
+        settings = await settings_of(desk.client, self._chat.root)
+        frontend = Frontend(lambda event: None, editor=desk.edits, settings=settings)
+        async with self._turn, desk.engine.review(self._chat, frontend) as review:
+            lapsed = self.verified and not await review.verified()
+            outcome = await action(review)
+        if outcome.files and outcome.verb != "Discarded":
+            taken = [self._chat.root / name for name in outcome.files]
+            self.undoable = taken if outcome.verb == "Applied" else []
+        note = " They were verified before your latest typing." * bool(
+            lapsed and outcome.verb == "Applied"
+        )
+        (desk.client.tell if outcome.ok else desk.client.warn)(outcome.summary + note)
+        with suppress(OSError):
+            await self.refresh()
+        return outcome
+
+    def _pins(self) -> list[Pin]:
+        if self._desk.client.has_own_ui:
+            return []
+        # `wait=False`: Emacs freezes during a command, and could not confirm the edit.
+        which = {"chat": self._chat.id, "wait": False}
+        pages = [self._page.path, self._page.patch_path]
+        pins = [
+            Pin(
+                [
+                    offer("apply this file's edits", "apply", paths=[name], **which),
+                    offer("discard this file's edits", "discard", paths=[name], **which),
+                    offer("show the staged diff", "diff", chat=self._chat.id),
+                ],
+                f"Tandem has edits staged for this file ({verdict(self.verified)}).",
+                files=[path],
+            )
+            for path, name in self.files.items()
+        ]
+        if self.files:
+            everything = [
+                offer("apply all staged edits", "apply", **which),
+                offer("discard all staged edits", "discard", **which),
+            ]
+            pins.append(
+                Pin(everything, files={*pages, *(self.files if len(self.files) > 1 else ())})
+            )
+        if self.undoable:
+            undo = offer("undo the last edits", "undo", **which)
+            pins.append(Pin([undo], files={*pages, *self.undoable}))
+        return pins
