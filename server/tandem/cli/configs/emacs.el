@@ -1,0 +1,79 @@
+;;; Tandem, for Emacs 30 or later. Paste into init.el.  -*- lexical-binding: t -*-
+;; Eglot runs one server a buffer. To keep your usual one too: pipx install rassumfrassum
+;;   C-c t a  code actions: run a `# tandem: ...' comment, approve, review, stop, undo
+;;   C-c t t  start a run, on the region if there is one
+;;   C-c t s  answer, steer or go on in the latest chat
+;;   C-c t c  open the chat
+
+(require 'eglot)
+(add-hook 'prog-mode-hook #'eglot-ensure)
+
+(defclass tandem-server (eglot-lsp-server) ())
+
+(define-advice eglot--guess-contact (:around (guess &optional interactive) tandem)
+  "Run Tandem beside the usual server, or alone if there is none."
+  (pcase-let* ((`(,modes ,project ,class ,usual ,ids) (ignore-errors (funcall guess)))
+               (command (seq-take-while #'stringp usual)))
+    (cond ((or current-prefix-arg (numberp (cadr usual))) (funcall guess interactive))
+          ((not (and command (executable-find (car command))))
+           `((,major-mode) ,(eglot--current-project) tandem-server ("tandem" "serve") ("text")))
+          ((and (executable-find "rass") (eq class 'eglot-lsp-server))
+           `(,modes ,project tandem-server
+                    ("rass" "--no-stream-diagnostics" "--log-level" "warn" "--" ,@command
+                     "--" "tandem" "serve" ,@(nthcdr (length command) usual))
+                    ,ids))
+          (t (funcall guess interactive)))))
+
+(cl-defmethod eglot-initialization-options ((_ tandem-server))
+  "The usual server's options are for it alone."
+  (let ((options (cl-call-next-method)))
+    (if (consp options) `(:rass (,(intern ":^(?!tandem)") ,options)) options)))
+
+;; You count as watching until you press a key. After that, nothing takes your keys or cursor.
+(defvar tandem--watching nil)
+(add-hook 'pre-command-hook (lambda () (setq tandem--watching nil)))
+(cl-defmethod eglot-execute :before ((_ tandem-server) _action) (setq tandem--watching t))
+
+(cl-defmethod eglot-handle-request
+  ((_ tandem-server) (_method (eql window/showMessageRequest)) &key message actions &allow-other-keys)
+  (let* ((titles (mapcar (lambda (action) (plist-get action :title)) actions))
+         (prompt (format "%s\n%s (default %s): " message (string-join titles " / ") (car titles)))
+         (completion-ignore-case t))
+    (cond ((not (string-prefix-p "Tandem" message)) (cl-call-next-method))
+          ((not tandem--watching) (jsonrpc-error :code -32601 :message "Use code actions"))
+          (t (condition-case nil
+                 (prog1 `(:title ,(completing-read prompt titles nil t nil nil titles))
+                   (setq tandem--watching t))
+               (quit nil))))))
+
+(cl-defmethod eglot-handle-request
+  ((server tandem-server) (method (eql window/showDocument)) &key uri selection &allow-other-keys)
+  (if (not (string-match-p "/tandem/chats/" uri))
+      (cl-call-next-method)
+    (with-current-buffer (find-file-noselect (eglot-uri-to-path uri) t)
+      (setq eglot--cached-server server)
+      (setq-local eglot-stay-out-of '(flymake imenu eldoc)) ; the usual server would lint it
+      (eglot--maybe-activate-editing-mode))
+    (cl-call-next-method server method :uri uri :selection selection :takeFocus tandem--watching)))
+
+(cl-defmethod eglot-handle-notification
+  ((_ tandem-server) (_method (eql window/showMessage)) &key message &allow-other-keys)
+  (if (string-prefix-p "Tandem" message) (message "%s" message) (cl-call-next-method)))
+
+(defun tandem--command (name &rest fields)
+  (let ((server (eglot--current-server-or-lose)))
+    (condition-case nil
+        (eglot-execute server `(:command ,(concat "tandem." name) :arguments [,fields]))
+      (jsonrpc-error nil)))) ; errors also come as messages
+
+(defun tandem-run (prompt)
+  (interactive "sTandem: ")
+  (tandem--command "run" :prompt prompt :uri (eglot-path-to-uri buffer-file-name)
+                   :range (and (use-region-p)
+                               (list :start (eglot--pos-to-lsp-position (region-beginning))
+                                     :end (eglot--pos-to-lsp-position (region-end))))))
+(defun tandem-send (text) (interactive "sTo Tandem: ") (tandem--command "send" :text text))
+(defun tandem-chat () (interactive) (tandem--command "show"))
+
+(define-keymap :keymap eglot-mode-map
+  "C-c t a" #'eglot-code-actions "C-c t t" #'tandem-run "C-c t s" #'tandem-send "C-c t c" #'tandem-chat)
