@@ -66,7 +66,7 @@ def surroundings(
     _show_toolchains(mounts, root, homes, environ)
     for path in readable:
         mounts.show(path)
-    _show_caches(mounts, root, homes, environ)
+    _show_caches(mounts, root, scratch, homes, environ)
     certificates = filter(_CERTIFICATE_VARIABLE.fullmatch, environ)
     for path in (*map(Path, _NETWORK_FILES), *_named(environ, list(certificates))):
         mounts.show(path)
@@ -152,7 +152,7 @@ def _links_in(folder: Path, root: Path) -> Iterator[Path]:
 
 
 def _show_caches(
-    mounts: Mounts, root: Path, homes: Sequence[Path], environ: Mapping[str, str]
+    mounts: Mounts, root: Path, scratch: Path, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
     """Each cache can be written, but what is written ends with the command."""
     caches = [home / name for home in homes for name in _CACHES]
@@ -166,6 +166,10 @@ def _show_caches(
     caches += _named(environ, ["GOCACHE", "GOMODCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR"])
     found = [mounts.follow(cache) for cache in caches if os.path.isdir(cache)]
     nested = mounted_below(found)
+    # The probe has shown that overlays work on these file systems. Elsewhere a cache is read-only.
+    proven = {root.stat().st_dev, scratch.stat().st_dev}
     for cache in found:
-        if cache not in nested and not cache.is_relative_to(root):
+        if cache in nested or cache.is_relative_to(root) or cache.stat().st_dev not in proven:
+            mounts.show(cache)
+        else:
             mounts.place(cache, "--overlay-src", cache, "--tmp-overlay", shows=True)
