@@ -41,7 +41,7 @@ async def listener(project):
     await listener.stop()
 
 
-async def test_changes_are_reported_but_not_ignored_ones(project, listener):
+async def test_changes_are_reported_but_not_those_in_ignored_folders(project, listener):
     await listener.hears("src/a")
     assert project.view.revision > 0
     for name in ["build/a", ".git/index", "src/a.log"]:

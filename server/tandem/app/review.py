@@ -1,6 +1,7 @@
 """Taking, dropping and taking back a chat's edits."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,8 @@ from .checks import stamp
 from .digest import listed
 from .errors import Refused
 from .project import Project
+
+log = logging.getLogger(__name__)
 
 Record = Callable[[list[Change]], Awaitable[None]]
 
@@ -122,7 +125,9 @@ class Review:
     async def _write(
         self, view: ProjectView, paths: Collection[Path] | None, record: Record
     ) -> Applied:
-        async with project_turn(self.project.folder):
+        async with project_turn(self.project.folder) as repairs:
+            for notice in repairs:
+                log.warning("%s", notice)
             editor, closed_files = self.editor, self.closed_files
             return await apply(view, paths, editor=editor, closed_files=closed_files, record=record)
 

@@ -117,12 +117,15 @@ async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[Par
 
 def _model_extras(scene: Scene) -> list[Middleware]:
     settings, places = scene.settings, scene.project.places
+    keys = key_values(os.environ)
     extras: list[Middleware] = []
     if settings.cache_responses:
-        extras.append(ResponseCache(places.state / "responses", model_options(settings).model))
+        extras.append(
+            ResponseCache(places.state / "responses", model_options(settings).model, keys)
+        )
     if settings.log_requests:
         log = places.for_chat(scene.chat.id) / "requests.jsonl"
-        extras.append(RequestLog(log, key_values(os.environ)))
+        extras.append(RequestLog(log, keys))
     return extras
 
 
@@ -138,7 +141,7 @@ def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
         scratch=places.for_chat(scene.chat.id) / "sandbox",
         write_out=write_out,
         readable=[view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read],
-        hidden=[places.config, places.state],
+        hidden=[places.config, places.state, *scene.policy.withheld_outside()],
         may_read=scene.policy.may_read,
         may_write=scene.policy.may_write,
     )

@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -45,7 +45,13 @@ class Channel:
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
-    async def start(cls, command: Sequence[str], cwd: Path, handle: Handler) -> Self:
+    async def start(
+        cls,
+        command: Sequence[str],
+        cwd: Path,
+        handle: Handler,
+        env: Mapping[str, str] | None = None,
+    ) -> Self:
         program, *arguments = command
         if sys.platform == "win32":
             program = shutil.which(program) or program  # Finds the .cmd files that npm installs.
@@ -53,7 +59,7 @@ class Channel:
             program,
             *arguments,
             cwd=cwd,
-            env=without_keys(os.environ),
+            env=without_keys(os.environ if env is None else env),
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,

@@ -79,6 +79,19 @@ class Glob:
         absolute = place.relative is None or self._text.startswith("/")
         return absolute and bool(self._search(place.absolute.lstrip("/")))
 
+    def outside(self) -> list[Path]:
+        """What it catches outside the project now, if it names a place there.
+
+        Where `**` would mean a search, that is the whole folder in which the search would start.
+        """
+        absolute = self._text.startswith("/") and not self._leaves
+        names = self._text.strip("/").removesuffix("/**").split("/")
+        if not self._leaves and (not absolute or len(names) < 2 or _WILD.search(names[0])):
+            return []  # `/lib/**` is about the project's lib, and the system needs its own
+        fixed = next((i for i, name in enumerate(names) if _WILD.search(name)), len(names))
+        base, rest = Path("/", *names[:fixed]) if absolute else self.base, names[fixed:]
+        return list(base.glob("/".join(rest))) if rest and "**" not in "".join(rest) else [base]
+
     def names(self, mark: str) -> bool:
         """Whether `mark`, such as `.git`, is spelled out in the glob."""
         spelled = fold(self._text).replace("\\", "")

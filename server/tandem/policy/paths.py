@@ -56,6 +56,12 @@ class PathJudge:
         others = (self._judge(access, alias, self._place(alias)) for alias in aliases)
         return strictest([verdict, *(other for other in others if not other.by_default)])
 
+    def withheld_outside(self) -> list[Path]:
+        globs = (glob for rule, glob in (*self._deny, *self._ask) if rule.kind == "read")
+        found = (path.resolve() for glob in globs for path in glob.outside())
+        root = self._root
+        return [p for p in found if not (p.is_relative_to(root) or root.is_relative_to(p))]
+
     def _judge(self, access: Access, path: Path, place: Place) -> Verdict:
         name = self._shown(path, place)
         action = f"{access} {name}"

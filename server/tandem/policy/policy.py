@@ -102,6 +102,10 @@ class Policy:
         verdict = self._paths.judge("read", path)
         return verdict.decision == "allow" or verdict.by_default
 
+    def withheld_outside(self) -> list[Path]:
+        """The places outside the project that rules name and keep from the model."""
+        return self._paths.withheld_outside()
+
     def may_write(self, path: Path) -> bool:
         """Whether a sandboxed command's write may join the stage."""
         verdict = self._paths.judge("write", path)

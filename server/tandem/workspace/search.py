@@ -66,7 +66,8 @@ class Search:
         return await self._collect(find(), limit)
 
     async def grep_file(self, pattern: str, path: Path, limit: int) -> list[Match]:
-        return await self._collect(self._matches(pattern, [path]), limit)
+        """A file that is named has been judged by itself, so it is not filtered."""
+        return await self._collect(self._matches(pattern, [path], lambda _: True), limit)
 
     async def grep_folder(
         self, pattern: str, folder: Path, glob: str | None, limit: int
@@ -87,7 +88,7 @@ class Search:
                 if wanted is None or any(map(wanted.fullmatch, spellings)) != unwanted:
                     yield ignores.top / name
 
-        return await self._collect(self._matches(pattern, paths()), limit)
+        return await self._collect(self._matches(pattern, paths(), self._may_read), limit)
 
     async def _collect(self, found: Iterator[T], limit: int | None) -> list[T]:
         try:
@@ -121,7 +122,9 @@ class Search:
                 if not ignores.hides(name):
                     yield name
 
-    def _matches(self, pattern: str, paths: Iterable[Path]) -> Iterator[Match]:
+    def _matches(
+        self, pattern: str, paths: Iterable[Path], may_read: Callable[[Path], bool]
+    ) -> Iterator[Match]:
         import regex  # unlike `re`, it can time out, and lets other threads run meanwhile
 
         try:
@@ -136,7 +139,7 @@ class Search:
         for path in paths:
             if self._cancelled.is_set():
                 return
-            text = self._searchable(path)
+            text = self._searchable(path) if may_read(path) else ""
             try:
                 if text and (not sifts or len(text) > _SIFTED or found_in(text)):
                     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
@@ -148,7 +151,7 @@ class Search:
                 ) from None
 
     def _searchable(self, path: Path) -> str:
-        state = self._state_of(path) if self._may_read(path) else None
+        state = self._state_of(path)
         if state is None or state.link:
             return ""
         text = Text.decode(state.data)

@@ -38,7 +38,7 @@ async def watch(
     threading.Thread(target=watcher.run, name="tandem-watch").start()
     try:
         while not isinstance(item := await news.get(), Exception):
-            view.noticed(item)
+            view.noticed(path for path in item if not view.is_ignored(path))
             on_change(item)
         warn(f"Outside changes will be seen only when a file is read again: {item}")
     finally:
@@ -131,7 +131,9 @@ class _Watcher:
         # A folder that has appeared needs a watch, even if another had its name before.
         appeared = self._visible(folders, folder=True)
         self._outgrown |= bool(appeared)
-        if changed := appeared | self._visible(set(paths) - folders, folder=False):
+        # An ignored file in a watched folder counts, since it may be a new secret.
+        files = {path for path in set(paths) - folders if path.parent in self._watched}
+        if changed := appeared | files:
             self._tell(changed)
 
     def _visible(self, paths: Iterable[Path], *, folder: bool) -> set[Path]:
