@@ -1,0 +1,81 @@
+/** Notifications, for what needs the user while its chat is out of sight. */
+
+import { window } from "vscode";
+import type { Chat } from "./chat.ts";
+import type { Chats } from "./chats.ts";
+import { attempt } from "./failures.ts";
+import type { Approval, ChatEvent, Ending } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import type { ChatView } from "./view.ts";
+import { counted, withoutLinks } from "./wording.ts";
+
+const OPEN = "Open Chat";
+/** VS Code cuts a longer notification short. */
+const LONGEST = 1000;
+
+export class Alerts {
+  private readonly announced = new WeakSet<Approval>();
+  private revealing = false;
+
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+    private readonly view: ChatView,
+  ) {}
+
+  watch(): void {
+    this.server.onEvent((event) => void attempt(() => this.hear(event)));
+    this.chats.onDidChange(() => this.announceApprovals());
+    this.view.onDidChangeVisibility(() => this.announceApprovals());
+  }
+
+  private async hear(event: ChatEvent): Promise<void> {
+    const chat = this.chats.get(event.chat);
+    if (!chat || this.view.shows(chat)) return;
+    if (event.type === "question") {
+      await this.offerChat(chat, `Tandem asks: ${event.text}`);
+    } else if (event.type === "run_started" && !event.parent) {
+      this.revealing = true;
+      await this.view.reveal().finally(() => (this.revealing = false));
+      this.announceApprovals();
+    } else if (event.type === "run_ended" && !event.parent && event.reason !== "cancelled") {
+      await this.offerChat(chat, summary(event));
+    }
+  }
+
+  private announceApprovals(): void {
+    if (this.revealing) return;
+    for (const chat of this.chats.all.filter((each) => !this.view.shows(each))) {
+      for (const approval of chat.approvals.values()) {
+        if (!this.announced.has(approval)) void attempt(() => this.ask(chat, approval));
+        this.announced.add(approval);
+      }
+    }
+  }
+
+  private async ask(chat: Chat, { request, message, choices }: Approval): Promise<void> {
+    const text = withoutLinks(message);
+    if (text.length > LONGEST) {
+      return this.offerChat(
+        chat,
+        "Tandem needs your approval for something too long to show here.",
+      );
+    }
+    const choice = await window.showWarningMessage(text, ...choices);
+    // A notification cannot be withdrawn. The server refuses an answer to a request that is settled.
+    if (choice) await this.server.command("approve", { request, choice });
+  }
+
+  private async offerChat(chat: Chat, message: string): Promise<void> {
+    if (await window.showInformationMessage(withoutLinks(message), OPEN)) {
+      this.chats.show(this.chats.get(chat.id));
+      await this.view.focus();
+    }
+  }
+}
+
+function summary({ reason, changed, applied, text }: Ending): string {
+  if (reason !== "done") return `Tandem stopped: ${text}`;
+  if (!changed.length) return "Tandem has answered.";
+  return `Tandem ${applied ? "applied" : "staged"} edits to ${counted(changed.length, "file")}.`;
+}

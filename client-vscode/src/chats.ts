@@ -1,0 +1,93 @@
+/** The chats that this window knows, and the one that it shows. */
+
+import { EventEmitter, type Memento } from "vscode";
+import { Chat, replayed } from "./chat.ts";
+import type { ChatEvent } from "./protocol.ts";
+import type { Server } from "./server.ts";
+
+const SHOWN = "chat";
+
+export class Chats {
+  private readonly changes = new EventEmitter<void>();
+  private readonly stageChanges = new EventEmitter<Chat>();
+  readonly onDidChange = this.changes.event;
+  readonly onDidChangeStage = this.stageChanges.event;
+  current: Chat | undefined;
+  private readonly byId = new Map<string, Chat>();
+  private readonly latestFetch = new WeakMap<Chat, object>();
+
+  constructor(
+    private readonly server: Server,
+    private readonly memory: Memento,
+  ) {
+    server.onEvent((event) => this.hear(event));
+    server.onDidChangeState(() => {
+      if (server.state !== "running") for (const chat of this.all) chat.interrupt();
+      this.changed();
+    });
+  }
+
+  get all(): Chat[] {
+    return [...this.byId.values()];
+  }
+
+  get(id: string): Chat | undefined {
+    return this.byId.get(id);
+  }
+
+  /** The chat that a command is about. */
+  required(): Chat {
+    if (!this.current) throw new Error("No chat is open. Start a run, or open one from History.");
+    return this.current;
+  }
+
+  changed(): void {
+    this.changes.fire();
+  }
+
+  show(chat: Chat | undefined): void {
+    this.current = chat;
+    void this.memory.update(SHOWN, chat?.id);
+    this.changed();
+  }
+
+  /** Shows a chat. Unless it is running here it is read anew, as a terminal may have added to it. */
+  async open(id: string): Promise<void> {
+    const events = await this.server.request("transcript", { chat: id });
+    const known = this.byId.get(id);
+    const chat = known && known.state !== "idle" ? known : replayed(id, events);
+    this.byId.set(id, chat);
+    this.show(chat);
+    await this.server.command("status", { chat: id }); // which announces its stage
+  }
+
+  /** Goes back to the chat that was shown before the window reloaded, or the server did. */
+  async restore(): Promise<void> {
+    const id = this.memory.get<string>(SHOWN);
+    if (id && (this.current?.state ?? "idle") === "idle") await this.open(id);
+  }
+
+  async fetchStage(chat: Chat): Promise<void> {
+    const fetch = {};
+    this.latestFetch.set(chat, fetch);
+    const { files } = await this.server.request("changes", { chat: chat.id });
+    if (this.latestFetch.get(chat) !== fetch) return;
+    chat.files = files;
+    this.stageChanges.fire(chat);
+    this.changed();
+  }
+
+  private hear(event: ChatEvent): void {
+    const chat = this.byId.get(event.chat) ?? new Chat(event.chat);
+    this.byId.set(chat.id, chat);
+    chat.hear(event);
+    if (event.type === "run_started" && !event.parent) this.show(chat);
+    if (event.type === "stage_changed") {
+      this.fetchStage(chat).catch((error: unknown) => {
+        chat.note("error", `The staged edits cannot be shown. ${String(error)}`);
+        this.changed();
+      });
+    }
+    this.changed();
+  }
+}

@@ -1,0 +1,79 @@
+/** Choosing a key, a model, a mode or a chat. */
+
+import { type SecretStorage, window } from "vscode";
+import type { ChatSummary } from "./protocol.ts";
+import { PROVIDERS, storedKeys } from "./providers.ts";
+import { changeSetting, setting } from "./settings.ts";
+import { counted, joined } from "./wording.ts";
+
+const DEFAULT = { label: "Default", description: "As in config.toml", value: undefined };
+
+/** Resolves to whether a key was stored or removed. */
+export async function setKey(secrets: SecretStorage): Promise<boolean> {
+  const stored = await storedKeys(secrets);
+  const provider = await window.showQuickPick(
+    PROVIDERS.map(({ name, variable }) => ({
+      label: name,
+      description: joined(variable, variable in stored && "stored"),
+      variable,
+    })),
+    { placeHolder: "Whose API key?" },
+  );
+  if (!provider) return false;
+  const key = await window.showInputBox({
+    title: `${provider.label} API key`,
+    prompt: "It is kept in VS Code's secret storage. Leave it empty to remove the stored key.",
+    password: true,
+    ignoreFocusOut: true,
+  });
+  if (key === undefined) return false;
+  await (key.trim()
+    ? secrets.store(provider.variable, key.trim())
+    : secrets.delete(provider.variable));
+  return true;
+}
+
+export async function pickModel(secrets: SecretStorage): Promise<void> {
+  const keys = { ...process.env, ...(await storedKeys(secrets)) };
+  const other = { label: "Another model…", description: "Any litellm name", value: undefined };
+  const suggested = PROVIDERS.map(({ model, variable }) => ({
+    label: model,
+    description: keys[variable] ? "" : "needs a key",
+    value: model,
+  }));
+  const picked = await window.showQuickPick([DEFAULT, ...suggested, other], {
+    placeHolder: "The model for the next runs",
+  });
+  if (picked === other) {
+    const name = await window.showInputBox({ title: "Model name", value: setting("model") });
+    if (name?.trim()) await changeSetting("model", name.trim());
+  } else if (picked) {
+    await changeSetting("model", picked.value);
+  }
+}
+
+export async function pickMode(): Promise<void> {
+  const modes = [
+    { label: "Auto", description: "Stages edits and runs sandboxed commands", value: "auto" },
+    { label: "Ask", description: "Asks before each edit and command", value: "ask" },
+    { label: "Read", description: "Changes nothing", value: "read" },
+  ];
+  const picked = await window.showQuickPick([DEFAULT, ...modes], {
+    placeHolder: "The mode for the next runs",
+  });
+  if (picked) await changeSetting("mode", picked.value);
+}
+
+export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {
+  const items = chats.map(({ chat, title, updated, reason, staged }) => ({
+    label: title,
+    description: joined(
+      new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
+      reason !== "done" && (reason?.replace("_", " ") ?? "unfinished"),
+      staged > 0 && `${counted(staged, "file")} staged`,
+    ),
+    chat,
+  }));
+  const placeHolder = chats.length ? "Open a chat" : "This project has no chats yet";
+  return (await window.showQuickPick(items, { placeHolder }))?.chat;
+}

@@ -1,0 +1,98 @@
+/** Starting a run, and talking to one. */
+
+import { type TextEditor, window } from "vscode";
+import type { Chats } from "./chats.ts";
+import type { Focus } from "./protocol.ts";
+import type { Server } from "./server.ts";
+import { problemsIn } from "./tools.ts";
+
+const MOST_PROBLEMS = 50;
+
+export class Runs {
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+  ) {}
+
+  /** From the chat's input box: it answers, steers or starts a run, whichever fits. */
+  async send(text: string): Promise<void> {
+    const chat = this.chats.current;
+    if (!chat) {
+      await this.server.command("run", { prompt: text, new: true, ...focus() });
+    } else if (chat.state === "idle") {
+      await this.server.command("run", { prompt: text, chat: chat.id, ...focus() });
+    } else {
+      if (!chat.questions.size) chat.queued.push(text);
+      this.chats.changed();
+      await this.server.command("send", { text, chat: chat.id });
+    }
+  }
+
+  /** From a command: a new chat, unless the one that is shown has edits to build on. */
+  async start(command: "run" | "ask", prompt: string, where: Focus): Promise<void> {
+    const chat = this.chats.current;
+    const which = chat?.state === "idle" && chat.files.length ? { chat: chat.id } : { new: true };
+    await this.server.command(command, { prompt, ...which, ...where });
+  }
+
+  async prompt(command: "run" | "ask", question: string, given?: unknown): Promise<void> {
+    const where = focus();
+    await this.server.start();
+    const prompt = typeof given === "string" ? given : await input(question);
+    if (prompt) await this.start(command, prompt, where);
+  }
+
+  async editSelection(given?: unknown): Promise<void> {
+    if (activeEditor()?.selection.isEmpty !== false) throw new Error("Select some code first.");
+    await this.prompt("run", "How should the selection change?", given);
+  }
+
+  async fixProblems(): Promise<void> {
+    const editor = activeEditor();
+    if (!editor) throw new Error("Open a file first.");
+    const problems = problemsIn(editor.document.uri).slice(0, MOST_PROBLEMS);
+    if (!problems.length) throw new Error("This file has no errors or warnings.");
+    const prompt = ["Fix these problems, which the editor reports:", ...problems].join("\n");
+    await this.start("run", prompt, focus());
+  }
+
+  async steer(): Promise<void> {
+    if (this.chats.required().state === "idle") throw new Error("No run is going.");
+    const text = await input("What should Tandem know?");
+    if (text) await this.send(text);
+  }
+
+  async control(command: "pause" | "resume" | "cancel"): Promise<void> {
+    const chat = this.chats.required();
+    await this.server.command(command, { chat: chat.id });
+    if (command === "pause") chat.activity = "Pausing after this step";
+    this.chats.changed();
+  }
+}
+
+async function input(question: string): Promise<string | undefined> {
+  const text = await window.showInputBox({
+    title: "Tandem",
+    placeHolder: question,
+    ignoreFocusOut: true,
+  });
+  return text?.trim();
+}
+
+function activeEditor(): TextEditor | undefined {
+  const editor = window.activeTextEditor;
+  return ["file", "untitled"].includes(editor?.document.uri.scheme ?? "") ? editor : undefined;
+}
+
+function focus(): Focus {
+  const editor = activeEditor();
+  if (!editor) return {};
+  const { start, end } = editor.selection;
+  return {
+    uri: editor.document.uri.toString(),
+    range: {
+      start: { line: start.line, character: start.character },
+      end: { line: end.line, character: end.character },
+    },
+  };
+}

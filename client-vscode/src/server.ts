@@ -1,0 +1,131 @@
+/** The `tandem serve` process, and typed calls to it. */
+
+import { commands, EventEmitter, type SecretStorage, window } from "vscode";
+import {
+  ExecuteCommandRequest,
+  LanguageClient,
+  RevealOutputChannelOn,
+  ShowMessageRequest,
+  State,
+} from "vscode-languageclient/node";
+import { ProgramMissing } from "./failures.ts";
+import { findProgram } from "./program.ts";
+import type { ChatEvent, Commands, Requests } from "./protocol.ts";
+import { storedKeys } from "./providers.ts";
+import { serverSettings, setting } from "./settings.ts";
+import { callTool, TOOLS } from "./tools.ts";
+
+export class Server {
+  readonly output = window.createOutputChannel("Tandem", { log: true });
+  private readonly events = new EventEmitter<ChatEvent>();
+  private readonly stateChanges = new EventEmitter<void>();
+  readonly onEvent = this.events.event;
+  readonly onDidChangeState = this.stateChanges.event;
+  state: "stopped" | "missing" | "running" = "stopped";
+  private client: Promise<LanguageClient> | undefined;
+
+  constructor(private readonly secrets: SecretStorage) {}
+
+  async command<Name extends keyof Commands>(
+    name: Name,
+    fields: Commands[Name][0],
+  ): Promise<Commands[Name][1]> {
+    const client = await this.start();
+    const params = { command: `tandem.${name}`, arguments: [fields] };
+    return client.sendRequest(ExecuteCommandRequest.method, params);
+  }
+
+  async request<Name extends keyof Requests>(
+    name: Name,
+    params: Requests[Name][0],
+  ): Promise<Requests[Name][1]> {
+    return (await this.start()).sendRequest(`tandem/${name}`, params);
+  }
+
+  /** Does nothing if it has started. After a failure, the next call tries again. */
+  start(): Promise<LanguageClient> {
+    this.client ??= this.launch().catch((error: unknown) => {
+      this.client = undefined;
+      this.enter(error instanceof ProgramMissing ? "missing" : "stopped");
+      throw error;
+    });
+    return this.client;
+  }
+
+  async restart(): Promise<void> {
+    await this.stop();
+    await this.start();
+  }
+
+  async stop(): Promise<void> {
+    const stopping = this.client;
+    try {
+      await (await stopping)?.dispose();
+    } catch (error) {
+      this.output.warn(`The server did not stop cleanly: ${String(error)}`);
+    }
+    if (this.client === stopping) this.client = undefined;
+  }
+
+  private async launch(): Promise<LanguageClient> {
+    const command = await findProgram(setting("path"));
+    const env = { ...process.env, ...(await storedKeys(this.secrets)) };
+    this.output.info(`Starting ${command} serve`);
+    // The language client restarts a crashed server, up to four times in three minutes.
+    const client = new LanguageClient(
+      "tandem",
+      "Tandem",
+      { command, args: ["serve"], options: { env } },
+      {
+        documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
+        initializationOptions: { events: true, own_ui: true, tools: TOOLS, closed_files: "editor" },
+        middleware: { workspace: { configuration: ({ items }) => items.map(serverSettings) } },
+        outputChannel: this.output,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+      },
+    );
+    const prompts = new StandardPrompts();
+    client.onNotification("tandem/event", (event: ChatEvent) => {
+      prompts.hear(event);
+      this.events.fire(event);
+    });
+    client.onRequest("tandem/callTool", callTool);
+    client.onRequest(ShowMessageRequest.type, () => prompts.close());
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Stopped) prompts.forget();
+      this.enter(newState === State.Running ? "running" : "stopped");
+    });
+    await client.start();
+    return client;
+  }
+
+  private enter(state: Server["state"]): void {
+    this.state = state;
+    void commands.executeCommand("setContext", "tandem.started", state === "running");
+    this.stateChanges.fire();
+  }
+}
+
+/**
+ * Approvals are shown from their events and answered by id. The `showMessageRequest` that comes
+ * with each gets its empty reply only when none is waiting, since an earlier one would deny it.
+ */
+class StandardPrompts {
+  private readonly waiting = new Set<string>();
+  private replies: ((reply: null) => void)[] = [];
+
+  hear(event: ChatEvent): void {
+    if (event.type === "approval_requested") this.waiting.add(event.request);
+    if (event.type === "approval_settled") this.waiting.delete(event.request);
+    if (!this.waiting.size) for (const reply of this.replies.splice(0)) reply(null);
+  }
+
+  close(): Promise<null> {
+    return new Promise((resolve) => this.replies.push(resolve));
+  }
+
+  forget(): void {
+    this.waiting.clear();
+    this.replies = [];
+  }
+}

@@ -1,0 +1,26 @@
+/** Figures and states, in words. */
+
+import type { Chat } from "./chat.ts";
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export function dollars(cost: number | null): string {
+  return cost === null ? "" : `$${cost.toFixed(cost < 0.1 ? 3 : 2)}`;
+}
+
+export function spending(chat: Chat): string {
+  return chat.tokens ? joined(`${COMPACT.format(chat.tokens)} tokens`, dollars(chat.cost)) : "";
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function joined(...facts: (string | false | null | undefined)[]): string {
+  return facts.filter(Boolean).join(" · ");
+}
+
+/** Notifications turn `[label](command:…)` into a link, which would hide text and run commands. */
+export function withoutLinks(text: string): string {
+  return text.replaceAll("](", "]\u200b(");
+}

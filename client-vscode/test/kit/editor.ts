@@ -1,0 +1,122 @@
+/** What a user does and sees in the window. */
+
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { FrameLocator, Locator, Page } from "playwright-core";
+import type { Launched } from "./launch.ts";
+
+export class Editor {
+  readonly page: Page;
+  readonly project: string;
+  readonly chat: FrameLocator;
+  readonly message: Locator;
+  readonly status: Locator;
+
+  constructor({ page, home }: Launched) {
+    this.page = page;
+    this.project = join(home, "shop");
+    this.chat = page
+      .frameLocator("iframe.webview[src*='purpose=webviewView']")
+      .frameLocator("#active-frame");
+    this.message = this.chat.getByLabel("Message");
+    this.status = page.locator("[id='tandem.tandem.status']");
+  }
+
+  async command(title: string): Promise<void> {
+    await this.quickOpen(`>${title}`, title);
+  }
+
+  async open(name: string): Promise<void> {
+    await this.quickOpen(name, name);
+    await this.page.locator(".tab.active", { hasText: name }).waitFor();
+    await this.page.locator(`.monaco-editor.focused[data-uri$='${name}']`).waitFor();
+  }
+
+  /** Fills in the input box that has this placeholder or label. */
+  async enter(label: string, text: string): Promise<void> {
+    const box = this.page.locator(`.quick-input-widget input[aria-label*="${label}"]`);
+    await box.fill(text);
+    await box.press("Enter");
+  }
+
+  async pick(label: string): Promise<void> {
+    await this.page.locator(".quick-input-list .label-name", { hasText: label }).first().click();
+  }
+
+  async run(prompt: string): Promise<void> {
+    await this.command("Tandem: Run…");
+    await this.enter("What should Tandem do?", prompt);
+  }
+
+  async say(text: string): Promise<void> {
+    await this.message.fill(text);
+    await this.message.press("Enter");
+  }
+
+  async press(name: string): Promise<void> {
+    await this.chat.getByRole("button", { name, exact: true }).click();
+  }
+
+  async sees(text: string | RegExp): Promise<void> {
+    await this.chat.getByText(text).last().waitFor();
+  }
+
+  /** Waits for the run that ends with this text. */
+  async finishes(text: string): Promise<void> {
+    await this.sees(text);
+    await this.chat.getByRole("button", { name: "Stop" }).waitFor({ state: "detached" });
+  }
+
+  notification(text: string): Locator {
+    return this.page.locator(".notification-list-item", { hasText: text });
+  }
+
+  /** The text in the active editor. The files here are short, so all of it is on screen. */
+  async text(): Promise<string> {
+    const lines = await this.page.locator(".editor-instance .view-lines > .view-line").all();
+    const placed = await Promise.all(
+      lines.map(async (line) => ({
+        top: (await line.boundingBox({ timeout: 1000 }))?.y ?? 0,
+        text: await line.textContent({ timeout: 1000 }),
+      })),
+    );
+    return placed
+      .sort((a, b) => a.top - b.top)
+      .map(({ text }) => text)
+      .join("\n")
+      .replaceAll("\u00a0", " ");
+  }
+
+  /** Undefined if there is no such file. */
+  async onDisk(name: string): Promise<string | undefined> {
+    return readFile(join(this.project, name), "utf8").catch(() => undefined);
+  }
+
+  private async quickOpen(typed: string, label: string): Promise<void> {
+    const box = this.page.locator(".quick-input-widget input");
+    const row = this.page
+      .locator(".quick-input-list .label-name")
+      .getByText(label, { exact: true });
+    await eventually(async () => {
+      if (!(await box.isVisible())) await this.page.keyboard.press("F1");
+      await box.fill(typed, { timeout: 3000 });
+      await row.first().waitFor({ timeout: 5000 });
+    });
+    await row.first().click();
+  }
+}
+
+/** Tries the check until it passes, for up to 30 seconds. */
+export async function eventually(check: () => unknown): Promise<void> {
+  const deadline = Date.now() + 30_000;
+  for (;;) {
+    try {
+      await check();
+      return;
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+      await sleep(100);
+    }
+  }
+}

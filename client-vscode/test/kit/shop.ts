@@ -1,0 +1,46 @@
+/** The project that the tests work on. */
+
+export const CART = `"""A shopping cart."""
+
+TAX = 0.2
+
+
+def subtotal(items):
+    return sum(item.price for item in items)
+
+
+def shipping(items):
+    return 0 if subtotal(items) > 50 else 5
+
+
+def total(items):
+    return subtotal(items) * (1 + TAX) + shipping(items)
+`;
+
+export const SHOP = {
+  "cart.py": CART,
+  "notes.txt": "Prices are in euros.\n",
+  "legacy.txt": "No longer needed.\n",
+  "web/theme.scss": "$brand: teal;\n\na {\n  color: $brand;\n  colr: red;\n}\n",
+  // A workspace's settings must count for nothing.
+  ".vscode/settings.json": JSON.stringify({
+    "tandem.path": "/nowhere/tandem",
+    "tandem.model": "openai/from-the-workspace",
+    "tandem.apply": "auto",
+    "tandem.permissions": { allow: ["tool(*)"] },
+  }),
+};
+
+export function configFor(address: string): string {
+  return `
+    model = "openrouter/scripted"
+    api_base = "${address}/v1"
+    context_window = 100000
+    verify = "grep -q subtotal cart.py"
+    permissions = { ask = ["run(echo *)"], allow = ["tool(EditorDefinition)", "tool(EditorReferences)"] }
+  `;
+}
+
+export function edit(file_path: string, old_string: string, new_string: string): [string, object] {
+  return ["Edit", { file_path, old_string, new_string }];
+}

@@ -1,0 +1,90 @@
+/** Takes the screenshots in docs/images/, with the scripted model. `npm run pictures` runs it. */
+
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Editor } from "./kit/editor.ts";
+import { launch } from "./kit/launch.ts";
+import { Model } from "./kit/model.ts";
+import { configFor, edit, SHOP } from "./kit/shop.ts";
+
+const TEST = `import unittest
+from types import SimpleNamespace
+
+from cart import total
+
+
+class Total(unittest.TestCase):
+    def test_discount(self):
+        self.assertEqual(total([SimpleNamespace(price=100)], discount=0.5), 60)
+`;
+
+const model = new Model();
+await model.start();
+const config = configFor(model.address).replace(/verify = .*/, 'verify = "python3 -B -m unittest"');
+const window = await launch(SHOP, config);
+const editor = new Editor(window);
+const { page } = editor;
+
+async function shoot(name: string, colorScheme: "light" | "dark"): Promise<void> {
+  await page.emulateMedia({ colorScheme });
+  await page.mouse.move(900, 600);
+  await sleep(3000); // for the theme, and the lenses
+  await page.screenshot({
+    path: resolve(import.meta.dirname, `../../docs/images/vscode-${name}.png`),
+  });
+}
+
+function plan(...statuses: string[]): [string, object] {
+  const steps = ["Add the discount", "Test it"];
+  return ["Todo", { items: steps.map((content, index) => ({ content, status: statuses[index] })) }];
+}
+
+try {
+  model.script(
+    {
+      text: "I'll see how the total is worked out.",
+      calls: [
+        ["Read", { file_path: "cart.py" }],
+        ["Grep", { pattern: "total" }],
+      ],
+    },
+    {
+      calls: [
+        edit(
+          "cart.py",
+          "def total(items):\n    return subtotal(items) *",
+          "def total(items, discount=0):\n    goods = subtotal(items) * (1 - discount)\n    return goods *",
+        ),
+        edit("cart.py", "A shopping cart.", "A shopping cart. Discounts come off before tax."),
+        plan("completed", "in_progress"),
+      ],
+    },
+    { calls: [["Bash", { command: "python3 -B -m unittest discover", network: true }]] },
+    {
+      calls: [
+        ["Write", { file_path: "test_cart.py", content: TEST }],
+        plan("completed", "completed"),
+      ],
+    },
+    {
+      text: "`total` now takes a **discount**, which comes off before tax. Shipping is unchanged.",
+    },
+  );
+  await editor.status.waitFor();
+  await editor.open("cart.py");
+  await editor.command("Tandem: Open Chat");
+  await editor.message.waitFor();
+  await page.mouse.move(348, 400);
+  await page.mouse.down();
+  await page.mouse.move(440, 400);
+  await page.mouse.up();
+  await editor.say("Let @cart.py take a discount, and test it");
+  await editor.sees("Tandem needs your approval");
+  await shoot("light", "light");
+  await editor.press("Deny");
+  await editor.chat.locator(".file", { hasText: /^cart.py/ }).click();
+  await shoot("dark", "dark");
+} finally {
+  model.stop();
+  await window.close();
+}
