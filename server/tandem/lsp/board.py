@@ -12,7 +12,8 @@ from .documents import Document, Documents
 
 SOURCE = "Tandem"
 
-_FIRST_LINE = types.Range(types.Position(0, 0), types.Position(0, 1))
+_LINES_IN_SIGHT = 20
+"""Further down, the first line may be off screen, so what is urgent is shown there too."""
 
 
 def offer(title: str, command: str, **fields: Any) -> types.Command:
@@ -31,6 +32,9 @@ class Pin:
     def is_on(self, document: Document) -> bool:
         return self.files is None or document.path in self.files
 
+    def lines(self, document: Document) -> list[int]:
+        return [0, document.line] if self.urgent and document.line > _LINES_IN_SIGHT else [0]
+
 
 class Board:
     def __init__(self, client: Client, documents: Documents) -> None:
@@ -48,19 +52,21 @@ class Board:
             self.publish(document)
 
     def offers(self, document: Document) -> list[types.Command]:
-        return [offer for pin in self._on(document) for offer in pin.offers]
+        offers = [offer for pin in self._on(document) for offer in pin.offers]
+        return [offer for index, offer in enumerate(offers) if offer not in offers[:index]]
 
     def publish(self, document: Document) -> None:
         severity = types.DiagnosticSeverity
         diagnostics = [
             types.Diagnostic(
-                _FIRST_LINE,
+                types.Range(types.Position(line, 0), types.Position(line, 1)),
                 pin.message,
                 severity.Warning if pin.urgent else severity.Hint,
                 source=SOURCE,
             )
             for pin in self._on(document)
             if pin.message
+            for line in pin.lines(document)
         ]
         self._send(document.uri, diagnostics)
 

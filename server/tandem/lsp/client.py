@@ -80,7 +80,8 @@ class Client:
         """Show a message. It is one line, since several stall Neovim."""
         line = "".join(c if c.isprintable() else " " for c in " ".join(text.split()))
         if not self.has_own_ui:
-            self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(kind, f"Tandem: {line}"))
+            signed = line if line.startswith("Tandem ") else f"Tandem: {line}"
+            self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(kind, signed))
 
     def warn(self, text: str) -> None:
         self.tell(text, types.MessageType.Warning)
@@ -94,8 +95,9 @@ class Client:
             case _:
                 return None
 
-    async def show(self, path: Path) -> None:
-        params = types.ShowDocumentParams(uri_of(path), take_focus=True)
+    async def show(self, path: Path, line: int = 0) -> None:
+        cursor = types.Range(types.Position(line, 0), types.Position(line, 0))
+        params = types.ShowDocumentParams(uri_of(path), take_focus=True, selection=cursor)
         match await self.attempt(types.WINDOW_SHOW_DOCUMENT, params):
             case {"success": True}:
                 pass

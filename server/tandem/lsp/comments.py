@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 MOST_INSTRUCTIONS = 50
@@ -33,6 +33,8 @@ _OPENER = re.compile(
     rf"(?P<mark>{'|'.join(map(re.escape, _BLOCKS))}|{_ANYWHERE}|(?P<first>{_FIRST_ON_LINE}))[ \t]*$"
 )
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`""")
+_OPEN_QUOTE = re.compile(r"[\"`]|(?<![\w&<])'")
+"""Not an apostrophe, nor a Rust lifetime."""
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
@@ -42,6 +44,15 @@ class Instruction:
     start: int
     end: int
     """`start:end` is what to remove: whole lines, unless the comment shares one with code."""
+
+
+@dataclass(frozen=True)
+class _Opening:
+    mark: str
+    start: int
+    """Of the space before the mark."""
+    mark_start: int
+    after_code: bool
 
 
 def instructions(source: str) -> list[Instruction]:
@@ -59,40 +70,55 @@ def _instructions(source: str) -> Iterator[Instruction]:
 
 
 def _at(source: str, tag_start: int, tag_end: int) -> Instruction | None:
+    opening = _opening(source, tag_start)
+    if opening is None:
+        return None
+    read = _block_comment if opening.mark in _BLOCKS else _line_comment
+    found = read(source, opening, tag_end)
+    text = " ".join(found.text.split()) if found else ""
+    return replace(found, text=text) if found and text else None
+
+
+def _opening(source: str, tag_start: int) -> _Opening | None:
     line_start = _line_start(source, tag_start)
     before = source[line_start:tag_start]
     opener = _OPENER.search(before) if len(before) < _REACH else None
     if opener is None:
         return None
     code = before[: opener.start()]
-    if code and (opener["first"] or re.search(r"[\"`]|(?<![\w&<])'", _STRING.sub("", code))):
+    if code and (opener["first"] or _OPEN_QUOTE.search(_STRING.sub("", code))):
         return None  # an operator, or inside a string
-    start, mark = line_start + opener.start(), opener["mark"]
+    start, mark_start = line_start + opener.start(), line_start + opener.start("mark")
+    return _Opening(opener["mark"], start, mark_start, after_code=bool(code))
 
-    if closer := _BLOCKS.get(mark):
-        close = source.find(closer, tag_end)
-        if close < 0:
-            return None
-        text = re.sub(r"[\r\n]\s*\* ", " ", source[tag_end:close])
-        end = close + len(closer)
-        rest, line_end = _line(source, end)
-        if not code and rest.strip():  # code follows, and keeps the indentation
-            start, end = line_start + opener.start("mark"), end + len(rest) - len(rest.lstrip())
-        elif not code:
-            end = line_end
-    else:
-        text, end = _line(source, tag_end)
-        if mark in "\"'" and text.rstrip(" ,);").endswith(mark):
-            return None  # a string
-        if code:
-            end = tag_end + len(text)
-        elif mark == "*" and "*/" in text:  # the last line of a block comment that has more in it
-            text, start = text[: text.index("*/")], line_start + opener.start("mark")
-            end = tag_end + len(text)
-        else:
-            text, end = _continued(source, text, end, before.rstrip())
-    text = " ".join(text.split())
-    return Instruction(text, start, end) if text else None
+
+def _block_comment(source: str, opening: _Opening, tag_end: int) -> Instruction | None:
+    closer = _BLOCKS[opening.mark]
+    close = source.find(closer, tag_end)
+    if close < 0:
+        return None
+    text, end = re.sub(r"[\r\n]\s*\* ", " ", source[tag_end:close]), close + len(closer)
+    rest, next_line = _line(source, end)
+    if opening.after_code:
+        return Instruction(text, opening.start, end)
+    if rest.strip():  # code follows, and keeps the indentation
+        return Instruction(text, opening.mark_start, end + len(rest) - len(rest.lstrip()))
+    return Instruction(text, opening.start, next_line)
+
+
+def _line_comment(source: str, opening: _Opening, tag_end: int) -> Instruction | None:
+    mark, (text, next_line) = opening.mark, _line(source, tag_end)
+    hugs_the_tag = not source[opening.mark_start + len(mark)].isspace()
+    if mark in "\"'" and (text.rstrip(" ,);").endswith(mark) or (hugs_the_tag and mark in text)):
+        return None  # a string
+    if opening.after_code:
+        return Instruction(text, opening.start, tag_end + len(text))
+    if mark == "*" and "*/" in text:  # the last line of a block comment that has more in it
+        text = text[: text.index("*/")]
+        return Instruction(text, opening.mark_start, tag_end + len(text))
+    prefix = source[opening.start : opening.mark_start] + mark
+    text, end = _continued(source, text, next_line, prefix)
+    return Instruction(text, opening.start, end)
 
 
 def _continued(source: str, text: str, end: int, prefix: str) -> tuple[str, int]:
@@ -109,7 +135,7 @@ def _continued(source: str, text: str, end: int, prefix: str) -> tuple[str, int]
 
 
 def _line_start(source: str, offset: int) -> int:
-    floor = max(offset - _REACH, 0)
+    floor = max(offset - _REACH, 1 if source.startswith("\ufeff") else 0)
     return max(source.rfind("\n", floor, offset) + 1, source.rfind("\r", floor, offset) + 1, floor)
 
 

@@ -1,5 +1,7 @@
 """The documents that the editor has open: its files, and its buffers that are no files."""
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,8 @@ from lsprotocol import types
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.positions import Encoding, Position, splice
 
+_TYPING_SECONDS = 5
+
 
 @dataclass
 class Document:
@@ -17,6 +21,8 @@ class Document:
     text: str
     version: int
     path: Path | None
+    line: int = 0
+    """Where the user last was, as far as a server can tell."""
 
 
 class Documents:
@@ -24,10 +30,18 @@ class Documents:
         self.buffers = Buffers()
         self.encoding: Encoding = "utf-16"
         self.last_touched: Document | None = None
+        self.typed_at = -math.inf
         self._open: dict[str, Document] = {}
 
     def __iter__(self) -> Iterator[Document]:
         return iter(list(self._open.values()))
+
+    @property
+    def user_is_typing(self) -> bool:
+        return time.monotonic() - self.typed_at < _TYPING_SECONDS
+
+    def user_stopped_typing(self) -> None:
+        self.typed_at = -math.inf
 
     def get(self, uri: str) -> Document | None:
         return self._open.get(uri)
@@ -52,11 +66,12 @@ class Documents:
                 start, end = change.range.start, change.range.end
                 span = Position(start.line, start.character), Position(end.line, end.character)
                 document.text = splice(document.text, *span, change.text, self.encoding)
+                document.line = start.line
             else:
                 document.text = change.text
         document.version = params.text_document.version
         self.buffers.set(document.uri, document.text, document.version)
-        self.last_touched = document
+        self.last_touched, self.typed_at = document, time.monotonic()
         return document
 
     def close(self, uri: str) -> Document | None:

@@ -145,6 +145,8 @@ class Server:
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         if document := self._documents.close(params.text_document.uri):
             self._board.withdraw(document)
+            if document.path and self._session:
+                self._session.closed(document)
 
     def _configured(self, params: types.DidChangeConfigurationParams) -> None:
         match params.settings:
@@ -161,6 +163,7 @@ class Server:
         document = self._documents.get(params.text_document.uri)
         if document is None:
             return []
+        document.line = params.range.start.line
         offers = [(_FIX, each) for each in self._board.offers(document)]
         if not (document.path and self._places.chat_of(document.path)):
             first, last = params.range.start.line, params.range.end.line

@@ -46,19 +46,40 @@
                    (setq tandem--watching t))
                (quit nil))))))
 
+(defun tandem--nothing-to-save (&rest _) (restore-buffer-modified-p nil))
 (cl-defmethod eglot-handle-request
   ((server tandem-server) (method (eql window/showDocument)) &key uri selection &allow-other-keys)
   (if (not (string-match-p "/tandem/chats/" uri))
       (cl-call-next-method)
     (with-current-buffer (find-file-noselect (eglot-uri-to-path uri) t)
       (setq eglot--cached-server server)
-      (setq-local eglot-stay-out-of '(flymake imenu eldoc)) ; the usual server would lint it
-      (eglot--maybe-activate-editing-mode))
-    (cl-call-next-method server method :uri uri :selection selection :takeFocus tandem--watching)))
+      (eglot--maybe-activate-editing-mode)
+      (flymake-mode -1) ; the usual server would take it for code
+      (add-hook 'after-change-functions #'tandem--nothing-to-save nil t))
+    (prog1 (cl-call-next-method server method :uri uri :selection selection :takeFocus tandem--watching)
+      (when (string-suffix-p ".diff" uri) (setq tandem--watching nil))))) ; no prompt on top of it
+
+(cl-defmethod eglot-handle-request ((_ tandem-server) (_method (eql workspace/applyEdit)) &rest _)
+  (prog1 (let ((inhibit-message t)) (cl-call-next-method))
+    (dolist (window (window-list)) ; keep the chat's latest words in sight
+      (with-selected-window window
+        (when (and (string-match-p "/tandem/chats/.*md$" (or buffer-file-name ""))
+                   (< (count-lines (point) (point-max)) 3))
+          (recenter -2))))))
 
 (cl-defmethod eglot-handle-notification
   ((_ tandem-server) (_method (eql window/showMessage)) &key message &allow-other-keys)
   (if (string-prefix-p "Tandem" message) (message "%s" message) (cl-call-next-method)))
+
+(defvar tandem--doing nil)
+(add-to-list 'mode-line-misc-info '(tandem--doing tandem--doing))
+(cl-defmethod eglot-handle-notification
+  ((_ tandem-server) (_method (eql $/progress)) &key token value)
+  (if (not (string-prefix-p "tandem-" (format "%s" token)))
+      (cl-call-next-method)
+    (setq tandem--doing (and (equal (plist-get value :kind) "report")
+                             (format "[Tandem: %.40s] " (plist-get value :message))))
+    (force-mode-line-update t)))
 
 (defun tandem--command (name &rest fields)
   (let ((server (eglot--current-server-or-lose)))

@@ -6,6 +6,7 @@
 
 -- You count as watching until you press a key. After that, nothing takes your keys or cursor.
 local watching = false
+local pane, note -- windows: for the chat and the diff, and for a long message
 vim.on_key(function() watching = false end)
 
 local function say(text, keep) -- in one line, or Neovim would wait for Enter
@@ -14,14 +15,16 @@ local function say(text, keep) -- in one line, or Neovim would wait for Enter
     line = vim.fn.strcharpart(line, 0, math.min(vim.fn.strchars(line), room) - 1)
   end
   vim.api.nvim_echo({ { line } }, keep, {})
-  if keep and line ~= text then vim.lsp.util.open_floating_preview({ text }, '', { border = 'single' }) end
+  if keep and line ~= text then
+    note = select(2, vim.lsp.util.open_floating_preview({ text }, '', { border = 'single' }))
+  end
 end
 
 local handlers = {
   ['workspace/executeCommand'] = function() end, -- errors also come as messages
   ['window/showMessage'] = function(_, params) say(params.message, true) end,
   ['$/progress'] = function(_, params)
-    if params.value.kind == 'report' then say('Tandem: ' .. params.value.message, false) end
+    if params.value.kind == 'report' and vim.fn.mode() == 'n' then say('Tandem: ' .. params.value.message, false) end
   end,
   ['workspace/applyEdit'] = function(err, params, ctx)
     return vim.lsp.handlers[ctx.method](err, { edit = params.edit }, ctx) -- a label is printed
@@ -34,23 +37,34 @@ local handlers = {
   end,
   ['window/showDocument'] = function(err, params, ctx)
     local buffer = vim.uri_to_bufnr(params.uri)
-    if vim.fn.bufwinid(buffer) < 0 then vim.api.nvim_open_win(buffer, false, { split = 'right' }) end
+    if pane and vim.api.nvim_win_is_valid(pane) and vim.bo[vim.fn.winbufnr(pane)].buftype == 'nofile' then
+      if watching then vim.api.nvim_win_set_buf(pane, buffer) end
+    else
+      pane = vim.api.nvim_open_win(buffer, false, { split = 'right' })
+    end
+    vim.fn.bufload(buffer)
     vim.bo[buffer].buftype = 'nofile' -- Tandem keeps it up to date, so there is nothing to save
-    return watching and vim.lsp.handlers[ctx.method](err, params, ctx) or { success = true }
+    if watching then vim.lsp.handlers[ctx.method](err, params, ctx) end
+    if params.uri:match('%.diff$') then watching = false end -- no prompt on top of it
+    return { success = true }
   end,
 }
 
 local function on_init(client)
   local request = client.request
   function client:request(method, params, ...)
-    if method == 'workspace/executeCommand' then watching = true end
+    if method == 'workspace/executeCommand' then
+      watching = true
+      pcall(vim.api.nvim_win_close, note, true)
+    end
     if method == 'textDocument/codeAction' then -- offer to fix what other servers report
       local here = vim.diagnostic.get(0, { lnum = params.range.start.line })
       params.context = vim.tbl_extend('force', params.context, { diagnostics = vim.lsp.diagnostic.from(here) })
     end
     return request(self, method, params, ...)
   end
-  vim.diagnostic.config({ virtual_lines = true, update_in_insert = true }, vim.lsp.diagnostic.get_namespace(client.id))
+  local ours = vim.lsp.diagnostic.get_namespace(client.id)
+  vim.diagnostic.config({ virtual_lines = true, update_in_insert = true }, ours)
 end
 
 local function start(buffer, attach)

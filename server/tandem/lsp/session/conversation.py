@@ -24,6 +24,7 @@ from .staging import Staging
 SHOW_DIFF, APPLY, DISCARD = "Show diff", "Apply", "Discard"
 
 _SHORT_ANSWER = 160
+_ANSWER_IN_REVIEW = 80
 _MOST_DIFFS = 3
 _SETTLE_SECONDS = 0.3
 
@@ -50,7 +51,8 @@ class Conversation:
         self.staging.verified = None
         self.progress.begin()
         stop = offer("stop the run", "cancel", chat=self.chat.id)
-        self._desk.board.pin(f"run {self.chat.id}", Pin([stop]))
+        self._desk.board.pin(f"run {self.chat.id}", Pin([stop, self._open_page()]))
+        self._pin_news()
         return self._desk.client.spawn(self._see_through(run, self.progress))
 
     def hear(self, event: events.Event) -> None:
@@ -68,10 +70,10 @@ class Conversation:
                 client.warn(f"falling back to {event.model}: {brief(event.why)}")
             case events.Asked():
                 self.questions.add(event.question)
-                client.tell(f"a question: {brief(event.text, 200)} Answer in the chat.")
-                self._present()
+                self._present(f"Tandem asks: {brief(event.text, 200)} Answer in the chat.")
             case events.Answered():
                 self.questions.discard(event.question)
+                self._pin_news()
             case events.RunStarted() | events.ToolEnded() | events.Steered():
                 self.refresh_soon()
             case _:
@@ -84,10 +86,11 @@ class Conversation:
 
     async def show(self) -> None:
         await self.adopt_page()
-        await self._desk.client.show(self.page.path)
+        await self._desk.client.show(self.page.path, self.page.last_line)
 
     async def adopt_page(self) -> None:
         self._shown = True
+        self._pin_news()
         send = offer("send", "send", chat=self.chat.id)
         self._desk.board.pin(
             f"page {self.chat.id}", Pin([send], urgent=True, files=[self.page.path])
@@ -95,7 +98,7 @@ class Conversation:
         await self.page.refresh()
 
     async def show_diff(self) -> None:
-        if await self.page.write_patch():
+        if await self.page.write_patch(self._answer()):
             await self._desk.client.show(self.page.patch_path)
         else:
             self._desk.client.tell("nothing is staged.")
@@ -130,6 +133,7 @@ class Conversation:
 
     def leave(self) -> None:
         self.staging.hide()
+        self._pin_news()
         self._desk.board.pin(f"page {self.chat.id}")
 
     def status(self) -> dict[str, Any]:
@@ -158,6 +162,8 @@ class Conversation:
         self._announce(ended)
         self.refresh_soon()
         await self.staging.refresh()
+        if self._desk.documents.at(self.page.patch_path):  # never review against an old diff
+            await self.page.write_patch(ended.text)
 
         settings = run.config.settings
         offered = settings.apply == "ask" and settings.mode != "read" and not ended.conflicts
@@ -176,13 +182,31 @@ class Conversation:
         elif ended.reason not in ("done", "cancelled"):
             client.warn(f"{text} To go on, run tandem.resume.")
         elif not ended.changed and text != ended.text:
-            self._present()
+            self._present(f"Tandem has answered in the chat: {brief(ended.text, 40)}")
         else:
             client.tell(f"applied. {text}" if ended.applied else text)
 
-    def _present(self) -> None:
-        if not self._desk.client.has_own_ui:
-            self._desk.client.spawn(self.show())
+    def _present(self, news: str) -> None:
+        """Open the page, unless that would send the user's typing to another buffer."""
+        desk = self._desk
+        if desk.client.has_own_ui:
+            return
+        desk.client.tell(news)
+        if not desk.documents.user_is_typing:
+            desk.client.spawn(self.show())
+        elif desk.documents.last_touched is desk.documents.at(self.page.path):
+            self.refresh_soon()
+        else:
+            self._pin_news(Pin([self._open_page()], news, urgent=True))
+
+    def _pin_news(self, *pins: Pin) -> None:
+        self._desk.board.pin(f"news {self.chat.id}", *pins)
+
+    def _open_page(self) -> types.Command:
+        return offer("open the chat", "show", chat=self.chat.id)
+
+    def _answer(self) -> str:
+        return self.ended.text if self.ended else ""
 
     async def _offer_review(self, ended: events.RunEnded) -> None:
         staging, shown = self.staging, self.staging.fingerprint
@@ -192,14 +216,16 @@ class Conversation:
             review.must_be(shown)
             return await (review.apply() if choice == APPLY else review.discard())
 
-        for _ in range(_MOST_DIFFS):
-            unfinished = "" if ended.reason == "done" else f", unfinished ({ended.reason})"
-            message = f"Tandem changed {staging.summary}: {verdict(staging.verified)}{unfinished}."
-            review = Approval(message, ended.text, (SHOW_DIFF, APPLY, DISCARD))
-            choice = await self._desk.prompts.ask(self.chat.id, review, "review")
-            if choice != SHOW_DIFF:
-                break
-            await self.show_diff()
+        said = f"“{brief(ended.text, _ANSWER_IN_REVIEW)}”"
+        ending = f". {said}" if ended.reason == "done" else f", unfinished ({ended.reason})."
+        with staging.under_review():
+            for _ in range(_MOST_DIFFS):
+                message = f"Tandem changed {staging.summary}: {verdict(staging.verified)}{ending}"
+                review = Approval(message, ended.text, (SHOW_DIFF, APPLY, DISCARD))
+                choice = await self._desk.prompts.ask(self.chat.id, review, "review")
+                if choice != SHOW_DIFF:
+                    break
+                await self.show_diff()
         if choice in (APPLY, DISCARD):
             self._review = None  # from here on, cancelling could cut an apply in half
             try:

@@ -1,6 +1,5 @@
 """Where a run takes place: its project, the lines in focus, and the comment that asked for it."""
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,12 +15,13 @@ from tandem.workspace.uris import path_of
 
 from ..comments import Instruction, instructions
 from ..documents import Document, Documents
-from .edits import Edits
+from .desk import Desk
 from .fields import Start
+from .rewriting import rewrite
 
 _LINES_BEFORE, _LINES_AFTER = 5, 25
 _UNTITLED_LINES = 300
-_SYNC_SECONDS = 2
+_REMOVAL_ATTEMPTS = 3
 
 
 def root_for(path: Path | None, folders: Sequence[Path]) -> Path:
@@ -66,21 +66,26 @@ def find_instruction(text: str, prompt: str, line: int) -> Instruction | None:
 class CommentRemoval(Middleware):
     """Removes the comment once the run has begun, and before the model can see it."""
 
-    def __init__(self, document: Document, line: int, edits: Edits) -> None:
-        self._document, self._line, self._edits = document, line, edits
+    def __init__(self, document: Document, line: int, desk: Desk) -> None:
+        self._document, self._line, self._desk = document, line, desk
 
     async def before_run(self, prompt: str) -> str:
-        document = self._document
-        text, version = document.text, document.version
-        comment = find_instruction(text, prompt, self._line)
-        if comment and await self._edits.rewrite(
-            document, text[: comment.start] + text[comment.end :]
-        ):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SYNC_SECONDS):
-                    while document.version == version:  # noqa: ASYNC110
-                        await asyncio.sleep(0.01)
+        document, desk = self._document, self._desk
+        alike = _count(document.text, prompt)
+        for _ in range(_REMOVAL_ATTEMPTS):  # an editor passes over an edit that typing overtook
+            text = document.text
+            comment = find_instruction(text, prompt, self._line)
+            if comment is None or _count(text, prompt) < alike:
+                break
+            without = text[: comment.start] + text[comment.end :]
+            await rewrite(document, without, desk.documents, desk.edits)
+            if document.text == text:
+                break
         return prompt
+
+
+def _count(text: str, prompt: str) -> int:
+    return sum(each.text == prompt for each in instructions(text))
 
 
 def _lines(text: str, first: int, stop: int) -> str:

@@ -1,6 +1,8 @@
 """A chat as a Markdown page that the user can write in, and its edits as a patch to look at."""
 
 import asyncio
+import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from tandem.app.engine import Engine
@@ -14,12 +16,15 @@ from tandem.workspace.patch import patch
 from tandem.workspace.text import Text
 from tandem_tools.contract import clip
 
-from ..documents import Documents
+from ..documents import Document, Documents
 from .edits import Edits
+from .rewriting import rewrite
 
 REPLY_HEADING = "## Reply"
-_HINT = '<!-- Write below, then choose the code action "Tandem: send", or run tandem.send. -->'
+_HINT = '<!-- Write below, then choose the code action "Tandem: send". -->'
 _DIFF_BYTES = 200_000
+_ATTEMPTS = 3
+_PREFACE_LINES = 12
 
 
 class Page:
@@ -27,6 +32,7 @@ class Page:
         self._engine, self._chat, self._documents, self._edits = engine, chat, documents, edits
         folder = engine.places.for_chat(chat.id)
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
+        self.last_line = 0
         self._turn = asyncio.Lock()
 
     def draft(self) -> str:
@@ -36,21 +42,42 @@ class Page:
     async def refresh(self, *, sent: str = "") -> None:
         """Bring the page up to date. The user's draft stays, less what they have `sent`."""
         async with self._turn:
-            body = await self._body()
-            draft = self._below_heading()
-            draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
-            text = "\n".join([body, REPLY_HEADING, _HINT, draft or "\n"])
-            if document := self._documents.at(self.path):
-                # Not on disk too: the editor would take that for a clash with its own changes.
-                await self._edits.rewrite(document, text)
-            else:
-                await asyncio.to_thread(_write, self.path, text.encode(errors="replace"))
+            head = "\n".join([await self._body(), REPLY_HEADING, _HINT, ""])
+            for _ in range(_ATTEMPTS):  # an editor passes over an edit that typing overtook
+                draft = self._below_heading()
+                draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
+                text = head + (draft or "\n")
+                self.last_line = text.count("\n") - 1
+                if await self._put(self.path, text.encode(errors="replace")):
+                    break
 
-    async def write_patch(self) -> bool:
-        """False if nothing is staged."""
+    async def keep(self, closing: Document) -> None:
+        """Bring the file up to date with the buffer, so that no draft is lost or sent twice."""
+        with suppress(OSError):
+            await _write(self.path, closing.text.encode(errors="replace"))
+
+    async def write_patch(self, preface: str) -> bool:
+        """False if nothing is staged. `preface` goes on top, where `git apply` ignores it."""
         data = await self._patch()
-        await asyncio.to_thread(_write, self.patch_path, data)
+        if data:
+            lines = [part for line in preface.splitlines() for part in textwrap.wrap(line, 76)]
+            if lines[_PREFACE_LINES:]:
+                lines[_PREFACE_LINES:] = ["(The chat has the rest.)"]
+            comment = "".join(f"# {line}\n" for line in lines).encode(errors="replace")
+            async with self._turn:
+                await self._put(self.patch_path, comment + data)
         return bool(data)
+
+    async def _put(self, path: Path, data: bytes) -> bool:
+        """False if the user typed meanwhile, so that it may not have arrived."""
+        document = self._documents.at(path)
+        if document is None:
+            await _write(path, data)
+            return True
+        # Not on disk too: the editor would take that for a clash with its own changes.
+        before, text = document.text, with_lf(data.decode(errors="replace"))
+        await rewrite(document, text, self._documents, self._edits)
+        return document.text in (before, text)
 
     async def _body(self) -> str:
         events = await replay(self._chat)
@@ -76,5 +103,5 @@ class Page:
         return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
 
 
-def _write(path: Path, data: bytes) -> None:
-    write_state(path, FileState(data, 0o600))
+async def _write(path: Path, data: bytes) -> None:
+    await asyncio.to_thread(write_state, path, FileState(data, 0o600))

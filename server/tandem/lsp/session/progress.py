@@ -24,7 +24,7 @@ class Progress:
         self._client = client
         self._todos = ""
         self._since = time.monotonic()
-        self._outcome: str | None = None
+        self._begun = self._ended = False
         self._news = asyncio.Event()
 
     def begin(self) -> None:
@@ -42,7 +42,10 @@ class Progress:
         self._news.set()
 
     def end(self, outcome: str) -> None:
-        self._outcome = outcome
+        """At once: in a status line, a later end would wipe out the run's answer."""
+        if self._begun:
+            self._send(types.WorkDoneProgressEnd(message=outcome))
+        self._ended = True
         self._news.set()
 
     async def _report(self) -> None:
@@ -52,15 +55,14 @@ class Progress:
         except JsonRpcException:
             return
         self._send(types.WorkDoneProgressBegin("Tandem", cancellable=True))
-        while True:
+        self._begun = True
+        if self._ended:
+            self._send(types.WorkDoneProgressEnd())
+        while not self._ended:
             self._news.clear()
             self._send(types.WorkDoneProgressReport(message=self._message()))
-            if self._outcome is None:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._news.wait(), _HEARTBEAT_SECONDS)
-            if self._outcome is not None:
-                break
-        self._send(types.WorkDoneProgressEnd(message=self._outcome))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _HEARTBEAT_SECONDS)
 
     def _message(self) -> str:
         waited = time.monotonic() - self._since

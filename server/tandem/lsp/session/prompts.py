@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import secrets
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.app.errors import Refused
-from tandem.policy.prompts import Approval
+from tandem.policy.prompts import Approval, one_line
 
 from ..board import Board, Pin, offer
 from ..client import Client
@@ -36,6 +37,12 @@ class Prompt:
             self.approval.choices,
         )
         return {"request": self.id, "message": message, "detail": detail, "choices": choices}
+
+    def title(self, choice: str) -> str:
+        """For a code action. A yes says to what, since the question may be out of sight."""
+        if self.kind == "review" or choice == self.approval.choices[0]:
+            return choice
+        return f"{choice} ({re.sub(' +', ' ', one_line(self.approval.detail))})"
 
     def settle(self, choice: str | None) -> None:
         if not self.answer.done():
@@ -90,7 +97,10 @@ class Prompts:
         except JsonRpcException as error:
             if error.code == types.ErrorCodes.MethodNotFound:
                 self._pin(prompt, visibly=True)
-                self._client.warn(f"choose with a code action. {prompt.approval.message}")
+                if prompt.kind == "review":
+                    self._client.tell("the edits are ready. Review them with a code action.")
+                else:
+                    self._client.warn(f"{prompt.approval.message}. Answer with a code action.")
                 return
             log.info("a prompt failed: %s", error)
             choice = None
@@ -100,7 +110,7 @@ class Prompts:
         """The actions are there even beside a prompt, since Emacs can drop one unanswered."""
         tag = f" [{prompt.id}]" if len(self._open) > 1 else ""
         offers = [
-            offer(f"{choice}{tag}", "approve", request=prompt.id, choice=choice)
+            offer(prompt.title(choice) + tag, "approve", request=prompt.id, choice=choice)
             for choice in prompt.approval.choices
         ]
         message = f"{prompt.approval.message}{tag}" if visibly else None

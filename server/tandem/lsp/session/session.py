@@ -14,7 +14,7 @@ from tandem.models.process import Worker
 
 from ..board import Board
 from ..client import Client
-from ..documents import Documents
+from ..documents import Document, Documents
 from .commands import Commands
 from .conversations import Conversations
 from .desk import Desk
@@ -59,6 +59,11 @@ class Session:
             if path == conversation.page.path:
                 await conversation.adopt_page()
 
+    def closed(self, document: Document) -> None:
+        for each in self._conversations:
+            if document.path == each.page.path:
+                self._desk.client.spawn(each.page.keep(document))
+
     def cancel_progress(self, token: str) -> None:
         for each in self._conversations:
             if each.run and each.progress and each.progress.token == token:
@@ -67,4 +72,7 @@ class Session:
     async def close(self) -> None:
         if not self._closed:
             self._closed = True
+            for each in self._conversations:
+                if document := self._desk.documents.at(each.page.path):
+                    await each.page.keep(document)
             await self._desk.engine.close()

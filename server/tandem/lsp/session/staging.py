@@ -1,8 +1,8 @@
 """A chat's edits, as the editor shows them: hints in files, and the choice to take or drop them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tandem.app.job import Frontend
@@ -26,6 +26,7 @@ class Staging:
         self.fingerprint = ""
         self.verified: bool | None = None
         self.undoable: list[Path] = []
+        self._under_review = self._hidden = False
 
     async def refresh(self) -> None:
         review = await self._desk.engine.peek(self._chat)
@@ -35,11 +36,25 @@ class Staging:
         if self.verified is not False:
             self.verified = await review.verified() or None
         self.summary = await asyncio.to_thread(extent, changes, list(self.files.values()))
-        self._desk.board.pin(f"stage {self._chat.id}", *self._pins())
+        self._hidden = False
+        self._pin()
         changed = {"staged": sorted(self.files.values()), "verified": self.verified}
         self._desk.client.event(self._chat.id, {"type": "stage_changed", **changed})
 
+    @contextmanager
+    def under_review(self) -> Generator[None]:
+        """Meanwhile, offer nothing that the review's own choices would repeat."""
+        self._under_review = True
+        self._pin()
+        try:
+            yield
+        finally:
+            self._under_review = False
+            self._pin()
+
     def hide(self) -> None:
+        """Until the next refresh."""
+        self._hidden = True
         self._desk.board.pin(f"stage {self._chat.id}")
 
     async def idle(self) -> None:
@@ -64,33 +79,34 @@ class Staging:
             await self.refresh()
         return outcome
 
-    def _pins(self) -> list[Pin]:
-        if self._desk.client.has_own_ui:
-            return []
+    def _pin(self) -> None:
+        if not (self._hidden or self._desk.client.has_own_ui):
+            self._desk.board.pin(f"stage {self._chat.id}", *self._pins())
+
+    def _pins(self) -> Iterator[Pin]:
+        chat = self._chat.id
         # `wait=False`: Emacs freezes during a command, and could not confirm the edit.
-        which = {"chat": self._chat.id, "wait": False}
-        pages = [self._page.path, self._page.patch_path]
-        pins = [
-            Pin(
-                [
+        which = {"chat": chat, "wait": False}
+        pages, several = {self._page.path, self._page.patch_path}, len(self.files) > 1
+        hint = f"Tandem has edits staged for this file ({verdict(self.verified)})."
+        if several or not self._under_review:
+            for path, name in self.files.items():
+                this_file = [
                     offer("apply this file's edits", "apply", paths=[name], **which),
                     offer("discard this file's edits", "discard", paths=[name], **which),
-                    offer("show the staged diff", "diff", chat=self._chat.id),
-                ],
-                f"Tandem has edits staged for this file ({verdict(self.verified)}).",
-                files=[path],
-            )
-            for path, name in self.files.items()
-        ]
-        if self.files:
+                ]
+                yield Pin(this_file, hint, files=[path])
+        if self.files and not self._under_review:
             everything = [
                 offer("apply all staged edits", "apply", **which),
                 offer("discard all staged edits", "discard", **which),
             ]
-            pins.append(
-                Pin(everything, files={*pages, *(self.files if len(self.files) > 1 else ())})
-            )
+            yield Pin(everything, files={*pages, *(self.files if several else ())})
+            yield Pin([offer("show the staged diff", "diff", chat=chat)], files=self.files)
         if self.undoable:
-            undo = offer("undo the last edits", "undo", **which)
-            pins.append(Pin([undo], files={*pages, *self.undoable}))
-        return pins
+            # Files that were created, deleted or closed have no buffer to offer this in.
+            in_sight = any(map(self._desk.documents.at, self.undoable))
+            files = {*pages, *self.undoable} if in_sight else None
+            yield Pin([offer("undo the last edits", "undo", **which)], files=files)
+        if self.files:
+            yield Pin([offer("open the chat", "show", chat=chat)], files=self.files)

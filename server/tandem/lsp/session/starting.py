@@ -9,6 +9,7 @@ from tandem.app.layers import Layer
 from tandem.core.events import Event
 from tandem.core.middleware import Middleware
 from tandem.policy.prompts import Approval
+from tandem.workspace.uris import path_of
 
 from .conversation import Conversation
 from .conversations import Conversations
@@ -19,6 +20,8 @@ from .offerings import settings_of, tools_of
 
 
 async def start_run(desk: Desk, conversations: Conversations, start: Start) -> dict[str, Any]:
+    desk.documents.user_stopped_typing()
+    start = _from_a_page(desk, start)
     chat = await _chat_to_go_on_with(conversations, start)
     root = chat.chat.root if chat else conversations.root(start.uri)
     flags = start.model_dump(include={"model", "mode", "apply"}, exclude_none=True)
@@ -54,6 +57,15 @@ async def start_run(desk: Desk, conversations: Conversations, start: Start) -> d
     return (conversation.ended or await run.ended).to_json()
 
 
+def _from_a_page(desk: Desk, start: Start) -> Start:
+    """A chat's page or patch is no part of the project: it stands for the chat."""
+    path = path_of(start.uri) if start.uri else None
+    if path is None or (chat := desk.engine.places.chat_of(path)) is None:
+        return start
+    chat = start.chat or (None if start.new else chat)
+    return start.model_copy(update={"chat": chat, "uri": None, "range": None})
+
+
 async def _chat_to_go_on_with(conversations: Conversations, start: Start) -> Conversation | None:
     if start.chat:
         return await conversations.meant(start.chat)
@@ -70,7 +82,7 @@ def _comment_removal(desk: Desk, start: Start) -> list[Middleware]:
     document = desk.documents.get(start.uri or "")
     if document is None or start.comment is None:
         return []
-    return [CommentRemoval(document, start.comment, desk.edits)]
+    return [CommentRemoval(document, start.comment, desk)]
 
 
 def repair(desk: Desk, root: Path) -> None:

@@ -1,0 +1,60 @@
+"""A terminal of its own, in tmux: keys go in, and the screen comes out."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from kit.needs import program
+
+PATIENCE_SECONDS = 20
+
+
+class Terminal:
+    def __init__(self, folder, environment):
+        self._program, self._folder, self._environment = program("tmux"), folder, environment
+        # Not under tmp_path, which can be longer than a socket's name may be.
+        self._socket = Path(tempfile.mkdtemp(prefix="tmux-")) / "socket"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._tmux("kill-server", check=False)
+        shutil.rmtree(self._socket.parent)
+
+    def start(self, *command, columns=100, rows=30):
+        self._tmux("new-session", "-d", "-x", columns, "-y", rows, "-c", self._folder, *command)
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def type(self, text):
+        self._tmux("send-keys", "-l", "--", text)
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p")
+
+    def see(self, *texts):
+        self.until(lambda: all(text in self.screen() for text in texts), f"to see {texts}")
+
+    def see_no(self, text):
+        self.until(lambda: text not in self.screen(), f"for {text!r} to go")
+
+    def until(self, condition, what):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (found := condition()):
+            if time.monotonic() > deadline:
+                pytest.fail(f"Waited in vain {what}. The screen:\n{self.screen()}", pytrace=False)
+            time.sleep(0.05)
+        return found
+
+    def _tmux(self, *arguments, check=True):
+        command = [self._program, "-u", "-f", "/dev/null", "-S", self._socket, *map(str, arguments)]
+        done = subprocess.run(
+            command, env=self._environment, capture_output=True, encoding="utf-8", check=check
+        )
+        return done.stdout
