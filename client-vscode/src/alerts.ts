@@ -61,7 +61,10 @@ export class Alerts {
         "Tandem needs your approval for something too long to show here.",
       );
     }
-    const choice = await window.showWarningMessage(text, ...choices);
+    const picked = await window.showWarningMessage(text, ...choices);
+    // Dismissing it denies, unless the user has gone to the chat to decide there.
+    const dismissed = chat.approvals.has(request) && !this.view.shows(chat);
+    const choice = picked ?? (dismissed ? choices[0] : undefined);
     // A notification cannot be withdrawn. The server refuses an answer to a request that is settled.
     if (choice) await this.server.command("approve", { request, choice });
   }

@@ -197,6 +197,7 @@ export class Chat {
     }
     if (applied) this.note("info", `Applied the edits to ${changed.join(", ")}.`);
     for (const unheard of this.queued) this.note("info", `Kept for the next run: ${unheard}`);
+    this.files = []; // until the new stage is known, so that the old one cannot stand for it
     this.undoable = applied;
     this.rest({ unfinished: reason !== "done" });
   }

@@ -13,6 +13,7 @@ export class Chats {
   readonly onDidChange = this.changes.event;
   readonly onDidChangeStage = this.stageChanges.event;
   current: Chat | undefined;
+  private turn = 0;
   private readonly byId = new Map<string, Chat>();
   private readonly latestFetch = new WeakMap<Chat, object>();
 
@@ -46,6 +47,7 @@ export class Chats {
   }
 
   show(chat: Chat | undefined): void {
+    this.turn++;
     this.current = chat;
     void this.memory.update(SHOWN, chat?.id);
     this.changed();
@@ -53,7 +55,9 @@ export class Chats {
 
   /** Shows a chat. Unless it is running here it is read anew, as a terminal may have added to it. */
   async open(id: string): Promise<void> {
+    const turn = ++this.turn;
     const events = await this.server.request("transcript", { chat: id });
+    if (turn !== this.turn) return; // another has been shown meanwhile
     const known = this.byId.get(id);
     const chat = known && known.state !== "idle" ? known : replayed(id, events);
     this.byId.set(id, chat);

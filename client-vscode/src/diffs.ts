@@ -78,8 +78,8 @@ export class Diffs {
       const lens = (title: string, command: string) =>
         new CodeLens(range, { title, command, arguments: [decision] });
       return [
-        lens("$(check) Apply hunk", "tandem.ui.applyHunk"),
-        lens("$(discard) Discard hunk", "tandem.ui.discardHunk"),
+        lens("Apply hunk", "tandem.ui.applyHunk"),
+        lens("Discard hunk", "tandem.ui.discardHunk"),
       ];
     });
   }

@@ -23,6 +23,7 @@ export async function setKey(secrets: SecretStorage): Promise<boolean> {
   const key = await window.showInputBox({
     title: `${provider.label} API key`,
     prompt: "It is kept in VS Code's secret storage. Leave it empty to remove the stored key.",
+    placeHolder: provider.variable,
     password: true,
     ignoreFocusOut: true,
   });

@@ -9,13 +9,22 @@ import { problemsIn } from "./tools.ts";
 const MOST_PROBLEMS = 50;
 
 export class Runs {
+  private sending: Promise<unknown> = Promise.resolve();
+
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
   ) {}
 
   /** From the chat's input box: it answers, steers or starts a run, whichever fits. */
-  async send(text: string): Promise<void> {
+  send(text: string): Promise<void> {
+    // In turn, so that a quick second message steers the run that the first one starts.
+    const sent = this.sending.then(() => this.deliver(text));
+    this.sending = Promise.allSettled([sent]);
+    return sent;
+  }
+
+  private async deliver(text: string): Promise<void> {
     const chat = this.chats.current;
     if (!chat) {
       await this.server.command("run", { prompt: text, new: true, ...focus() });

@@ -6,6 +6,8 @@ import type { Chats } from "./chats.ts";
 import type { Server } from "./server.ts";
 import { counted, dollars, joined, spending } from "./wording.ts";
 
+const ON_CLICK = { missing: "setUp", stopped: "restart", running: "chat" };
+
 export function showStatus(server: Server, chats: Chats): Disposable {
   const item = window.createStatusBarItem("status", StatusBarAlignment.Right);
   item.name = "Tandem";
@@ -22,7 +24,7 @@ export function showStatus(server: Server, chats: Chats): Disposable {
     const [icon, state] = waiting ? ["bell", "needs you"] : describe(server, chat);
     item.text = joined(`$(${icon}) Tandem${state && `: ${state}`}`, dollars(chat?.cost ?? null));
     item.tooltip = joined("Tandem", chat?.model, chat && spending(chat));
-    item.command = server.state === "missing" ? "tandem.ui.setUp" : "tandem.ui.chat";
+    item.command = `tandem.ui.${ON_CLICK[server.state]}`;
     item.backgroundColor = waiting ? new ThemeColor("statusBarItem.warningBackground") : undefined;
     setContext("tandem.running", !!chat && chat.state !== "idle");
     setContext("tandem.resumable", !!chat?.resumable);

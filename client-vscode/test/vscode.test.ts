@@ -33,6 +33,7 @@ function scenario(name: string, steps: () => Promise<void>): void {
       await steps();
     } catch (error) {
       await editor.page.screenshot({ path: join(import.meta.dirname, "failures", `${name}.png`) });
+      await editor.page.keyboard.press("Escape");
       throw error;
     }
   });
@@ -46,6 +47,10 @@ function gate(): { until: Promise<void>; open: () => void } {
 
 async function shows(text: string): Promise<void> {
   await eventually(async () => assert.equal(await editor.text(), text));
+}
+
+async function saved(name: string, text: string | undefined): Promise<void> {
+  await eventually(async () => assert.equal(await editor.onDisk(name), text));
 }
 
 scenario("a run shows its progress, and one command is denied and another allowed", async () => {
@@ -199,19 +204,76 @@ scenario("closed, created and deleted files are applied and undone", async () =>
   await editor.press("Apply All");
   await editor.sees("Applied the edits to docs/new.txt, legacy.txt, notes.txt.");
   assert.equal(await editor.onDisk("legacy.txt"), undefined);
-  await editor.open("new.txt");
+  await editor.tab("new.txt");
   await shows("New.\n");
-  await editor.open("notes.txt");
+  await editor.tab("notes.txt");
   await shows("Prices are in pounds.\n");
 
   await editor.press("Undo");
   await editor.sees("Undid the edits to docs/new.txt, legacy.txt, notes.txt.");
   await editor.command("File: Save All Files");
-  await eventually(async () => {
-    assert.equal(await editor.onDisk("legacy.txt"), SHOP["legacy.txt"]);
-    assert.equal(await editor.onDisk("notes.txt"), SHOP["notes.txt"]);
-    assert.equal(await editor.onDisk("docs/new.txt"), undefined);
-  });
+  await saved("legacy.txt", SHOP["legacy.txt"]);
+  await saved("notes.txt", SHOP["notes.txt"]);
+  await saved("docs/new.txt", undefined);
+});
+
+scenario("open files are deleted and brought back, and keep their BOM and line ends", async () => {
+  await editor.open("legacy.txt");
+  await editor.page.keyboard.insertText("Unsaved. ");
+  await editor.open("windows.txt");
+  model.script(
+    {
+      calls: [edit("windows.txt", "two", "two\nthree 🚲"), ["Delete", { file_path: "legacy.txt" }]],
+    },
+    { text: "Tidied up." },
+  );
+  await editor.say("Tidy up");
+  await editor.press("Apply All");
+  await editor.sees("Applied the edits to legacy.txt, windows.txt.");
+  await editor.command("File: Save All Files");
+  await saved("windows.txt", "\ufeffone\r\ntwo\r\nthree 🚲\r\n");
+  await saved("legacy.txt", undefined);
+
+  await editor.press("Undo");
+  await editor.sees("Undid the edits to legacy.txt, windows.txt.");
+  await editor.command("File: Save All Files");
+  await saved("windows.txt", SHOP["windows.txt"]);
+  await saved("legacy.txt", `Unsaved. ${SHOP["legacy.txt"]}`);
+});
+
+scenario("typing on a staged line is a conflict, and the typing stays", async () => {
+  model.script({ calls: [edit("notes.txt", "Prices", "Costs")] }, { text: "Reworded." });
+  await editor.say("Reword the notes");
+  await editor.sees("1 file staged");
+  await editor.open("notes.txt");
+  await editor.page.keyboard.press("Control+a");
+  await editor.page.keyboard.insertText("Mine.");
+  await editor.press("Apply All");
+  await editor.sees("Conflict: the same lines have changed in notes.txt.");
+  await editor.chat.getByLabel("Conflicts with your changes").waitFor();
+  await shows("Mine.");
+  await editor.command("Notifications: Clear All Notifications");
+  await editor.command("File: Revert File");
+});
+
+scenario("a long approval is only answered in full, and dismissing one denies it", async () => {
+  const { until, open } = gate();
+  model.script(
+    { text: "Starting now.", until, calls: [["Bash", { command: "echo $((6 * 7))" }]] },
+    { calls: [["Bash", { command: `echo ${"long ".repeat(250)}\u202ethe end` }]] },
+    { text: "Neither ran." },
+  );
+  await editor.say("Try two more commands");
+  await editor.sees("Starting now.");
+  await editor.command("View: Toggle Primary Side Bar Visibility");
+  open();
+  await editor.notification("6 * 7").hover();
+  await editor.notification("6 * 7").getByRole("button", { name: "Clear Notification" }).click();
+  await editor.notification("too long to show").getByRole("button", { name: "Open Chat" }).click();
+  await editor.chat.locator(".approval", { hasText: "long \\u{202e}the end" }).waitFor();
+  await editor.press("Deny");
+  await editor.finishes("Neither ran.");
+  assert.equal(await editor.chat.locator(".tool.failed").count(), 2);
 });
 
 scenario("markup from the model is shown as text, and its images do not load", async () => {
@@ -323,7 +385,7 @@ scenario("a stored key and the chosen mode reach the server", async () => {
   const before = window.serverPid();
   await editor.command("Tandem: Set API Key…");
   await editor.pick("OpenRouter");
-  await editor.enter("secret storage", "made-up-key");
+  await editor.enter("OPENROUTER_API_KEY", "made-up-key");
   await eventually(() => assert.notEqual(window.serverPid(), before));
   await editor.chat.getByTitle("Choose the mode", { exact: true }).click();
   await editor.pick("Read");

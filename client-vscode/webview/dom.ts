@@ -29,7 +29,10 @@ export function button(
   ...children: Child[]
 ): HTMLButtonElement {
   const made = element("button", className, ...children);
-  made.addEventListener("click", action);
+  // The second half of a double click could land on the next approval, or the next file.
+  made.addEventListener("click", ({ detail: clicks }) => {
+    if (clicks < 2) action();
+  });
   return made;
 }
 

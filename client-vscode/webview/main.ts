@@ -30,6 +30,7 @@ function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): 
   const { state, activity, queued, resumable, undoable, verified } = panels;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;
   const waiting = panels.asking || panels.approvals.length > 0;
+  const focused = document.activeElement;
 
   if (reset) transcript.clear();
   for (const [index, item] of items) transcript.put(index, item);
@@ -43,6 +44,8 @@ function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): 
   spent.show(panels.spending);
   composer.show(panels);
 
+  const focusLost = !focused?.isConnected && document.activeElement === document.body;
+  if (focusLost && document.hasFocus()) composer.focus();
   const spoke = items.some(([, item]) => item.kind === "user");
   if (following || reset || spoke || newlyWaiting) scroller.scrollTop = scroller.scrollHeight;
 }

@@ -1,7 +1,8 @@
 /** The chat's messages, tool calls and notices. */
 
-import type { Item, ToolItem } from "../src/messages.ts";
-import { element, icon } from "./dom.ts";
+import type { Item, NoticeItem, ToolItem } from "../src/messages.ts";
+import { button, element, icon } from "./dom.ts";
+import { pressing } from "./host.ts";
 import { markdown } from "./markdown.ts";
 
 const STATUSES = {
@@ -52,15 +53,16 @@ function rowFor(item: Item): HTMLElement {
         markdown(item.text),
       );
     case "notice":
-      return element(
-        "div",
-        `notice ${item.level}`,
-        icon(item.level),
-        element("span", "", item.text),
-      );
+      return noticeRow(item);
     case "tool":
       return toolRow(item);
   }
+}
+
+function noticeRow({ level, text }: NoticeItem): HTMLElement {
+  const keyless = level === "error" && /\bkey\b|API_KEY/i.test(text);
+  const remedy = keyless && element("p", "", button("link", pressing("setKey"), "Set API key"));
+  return element("div", `notice ${level}`, icon(level), element("div", "", text, remedy));
 }
 
 function toolRow({ tool, title, status, nested, output, ms }: ToolItem): HTMLElement {

@@ -20,6 +20,7 @@ def total(items):
 export const SHOP = {
   "cart.py": CART,
   "notes.txt": "Prices are in euros.\n",
+  "windows.txt": "\ufeffone\r\ntwo\r\n",
   "legacy.txt": "No longer needed.\n",
   "web/theme.scss": "$brand: teal;\n\na {\n  color: $brand;\n  colr: red;\n}\n",
   // A workspace's settings must count for nothing.
@@ -37,7 +38,7 @@ export function configFor(address: string): string {
     api_base = "${address}/v1"
     context_window = 100000
     verify = "grep -q subtotal cart.py"
-    permissions = { ask = ["run(echo *)"], allow = ["tool(EditorDefinition)", "tool(EditorReferences)"] }
+    permissions = { ask = ["run(echo *)"], allow = ["tool(EditorDef*)", "tool(EditorReferences)"] }
   `;
 }
 

@@ -1,0 +1,92 @@
+/** The parts that need no editor, on sequences that are hard to bring about in one. */
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Chat, replayed } from "../src/chat.ts";
+import { hunkAt } from "../src/hunks.ts";
+import type { Event } from "../src/protocol.ts";
+
+const STARTED: Event = { type: "run_started", prompt: "Go" };
+const ENDED = {
+  type: "run_ended" as const,
+  reason: "done",
+  changed: [],
+  applied: false,
+  conflicts: [],
+};
+
+function live(...events: Event[]): Chat {
+  const chat = new Chat("id");
+  for (const event of [STARTED, ...events]) chat.hear(event);
+  return chat;
+}
+
+function lines(chat: Chat): string[] {
+  return chat.items
+    .map((item) => (item.kind === "tool" ? `${item.tool} ${item.status}` : item.text))
+    .filter(Boolean);
+}
+
+test("withdrawn text goes, and the answer is not said twice", () => {
+  const chat = live(
+    { type: "text", text: "Wro" },
+    { type: "text_withdrawn" },
+    { type: "text", text: "Rig" },
+    { type: "text", text: "ht." },
+    { ...ENDED, text: "Right." },
+  );
+  assert.deepEqual(lines(chat), ["Go", "Right."]);
+});
+
+test("a child run adds its calls, but neither speaks in the chat nor ends it", () => {
+  const chat = live(
+    { type: "tool_started", call: "1", tool: "Delegate", title: "" },
+    {
+      type: "tool_ended",
+      parent: "1",
+      call: "1",
+      tool: "Read",
+      title: "",
+      ok: true,
+      ms: 1,
+      output: "",
+    },
+    { type: "text", parent: "1", text: "Aside" },
+    { ...ENDED, parent: "1", text: "Aside" },
+  );
+  assert.deepEqual(lines(chat), ["Go", "Delegate running", "Read ok"]);
+  assert.equal(chat.state, "running");
+});
+
+test("a recorded run with no end is interrupted, and can be resumed", () => {
+  const chat = replayed("id", [
+    STARTED,
+    { type: "text", text: "One" },
+    { type: "text", text: "Two" },
+  ]);
+  assert.deepEqual(lines(chat), [
+    "Go",
+    "One",
+    "Two",
+    "The run was interrupted. Its edits are kept.",
+  ]);
+  assert.ok(chat.resumable);
+});
+
+test("only the items that changed are sent to the view", () => {
+  const chat = live({ type: "text", text: "A" });
+  chat.takeChanges();
+  chat.hear({ type: "text", text: "B" });
+  assert.deepEqual(chat.takeChanges(), [[1, { kind: "reply", text: "AB" }]]);
+});
+
+test("a hunk is found from either side of the diff", () => {
+  const hunks = [
+    { id: "grown", line: 0, old: "a\n", new: "a1\na2\na3\n" },
+    { id: "removed", line: 5, old: "x\ny\n", new: "" },
+  ];
+  const ids = (side: "old" | "new") =>
+    [0, 1, 2, 3, 4, 5].map((line) => hunkAt(hunks, side, line)?.id ?? "");
+  assert.deepEqual(ids("new"), ["grown", "grown", "grown", "", "", "removed"]);
+  assert.deepEqual(ids("old"), ["grown", "", "", "removed", "removed", ""]);
+});
