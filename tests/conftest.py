@@ -1,4 +1,42 @@
+import asyncio
+import os
+
+import pytest
 from hypothesis import settings
+
+from kit.agent import Agent
+from kit.model import MockModel
+from kit.world import World
+from tandem.models.process import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    with MockModel() as model:
+        world = World(tmp_path.resolve(), model)
+        for name in [
+            name for name in os.environ if name.startswith("TANDEM_") or "API_KEY" in name
+        ]:
+            monkeypatch.delenv(name)
+        for name, value in world.env.items():
+            monkeypatch.setenv(name, value)
+        yield world
+    assert not model.faults
+
+
+@pytest.fixture(scope="session")
+def shared_worker():
+    """Loading litellm takes seconds, so it is done once."""
+    worker = Worker()
+    yield worker
+    asyncio.run(worker.close())
+
+
+@pytest.fixture
+async def agent(world, shared_worker):
+    agent = Agent(world, shared_worker)
+    yield agent
+    await agent.engine.journal.close()

@@ -1,5 +1,6 @@
 """Recall: find what was said or read earlier, in this chat or the project's others."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -49,8 +50,8 @@ class Recall(Tool[RecallArguments]):
 def _best_lines(text: str, words: list[str]) -> str:
     if len(text) < 1000:
         return text
-    lines, wanted = text.split("\n"), [word.casefold() for word in words]
-    scores = [sum(word in line.casefold() for word in wanted) for line in lines]
+    lines, wanted = text.split("\n"), re.findall(r"\w+", " ".join(words).casefold())
+    scores = [sum(len(word) for word in wanted if word in line.casefold()) for line in lines]
     best = sorted(range(len(lines)), key=lambda index: -scores[index])[:_LINES]
     shown = {0, *(near for i in best if scores[i] for near in (i - 1, i, i + 1))}
     return "\n".join(clip(line, 400) for index, line in enumerate(lines) if index in shown)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tandem.policy.hooks import files_named
+from tandem.policy.hooks import files_of_hooks
 from tandem.policy.rules import Rule, Rules
 from tandem.policy.trust import Trust
 from tandem.workspace.files import read_state
@@ -33,8 +33,7 @@ def configure(
     toml_file, mcp_file = root / ".tandem" / "config.toml", root / ".mcp.json"
     files = {path: read_file(path) for path in (toml_file, mcp_file)}
     project = from_toml(toml_file, files[toml_file])
-    commands = [hook.command for hook in project.checked().hooks]
-    files |= {path: _content(path) for path in files_named(commands, root)}
+    files |= {path: _content(path) for path in files_of_hooks(project.checked().hooks, root)}
 
     ignored: tuple[str, ...] = ()
     if not any(files.values()) or trust.holds(files):

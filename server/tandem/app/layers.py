@@ -99,7 +99,7 @@ def _worded(problem: ErrorDetails) -> str:
         message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
         return f"{key}: {message}"
     tables: tuple[type[BaseModel], ...] = (Settings, Limits, Permissions)
-    names = [name for table in tables for name in table.model_fields]
-    near = get_close_matches(str(problem["loc"][-1]), names, n=1)
-    hint = f" (did you mean {near[0]}?)" if near and near[0] != problem["loc"][-1] else ""
+    names = {name for table in tables for name in table.model_fields} - {problem["loc"][-1]}
+    near = get_close_matches(str(problem["loc"][-1]), sorted(map(str, names)), n=2, cutoff=0.75)
+    hint = f" (did you mean {' or '.join(near)}?)" if near else ""
     return f"unknown key {key}{hint}"

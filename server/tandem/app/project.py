@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tandem.models.choice import NO_MODEL, default_model
 from tandem.models.client import ModelOptions
-from tandem.policy.hooks import files_named
+from tandem.policy.hooks import files_of_hooks
 from tandem.policy.policy import Policy
 from tandem.policy.saved import SavedRules
 from tandem.policy.stored import StoredError
@@ -57,7 +57,7 @@ class Project:
         self._declined = config
 
     def policy(self, config: Config, *, sandboxed: bool) -> Policy:
-        hook_files = files_named((hook.command for hook in config.settings.hooks), self.root)
+        hook_files = files_of_hooks(config.settings.hooks, self.root)
         protected = [*hook_files, self.places.config, self.places.state]
         mode = config.settings.mode
         return Policy(self.root, mode, config.rules, sandboxed=sandboxed, protected=protected)

@@ -13,7 +13,7 @@ from .events import ToolEnded, ToolStarted
 from .gate import Admitted, Denied, Gate, failure
 from .history import History
 from .ledger import SENT_WHOLE_BELOW, Ledger
-from .messages import ToolOutput
+from .messages import Assistant, ToolOutput
 from .parts import Parts
 from .ports import RecordingFailed
 from .repair import Mended, well_formed
@@ -55,11 +55,12 @@ class Batches:
         self._spin, self._spawn = spin, spawn
         self._gate = Gate(parts)
 
-    async def run(self, calls: Sequence[Mended]) -> bool:
-        """Give every call a result in the history, however this ends. True if all succeeded."""
+    async def run(self, reply: Assistant, calls: Sequence[Mended]) -> bool:
+        """Record a reply, then give each call a result, however this ends. True if all succeed."""
         slots = [_Slot(call, identity=call.call.tool + call.call.arguments) for call in calls]
         tasks: list[asyncio.Task[None]] = []
         try:
+            await self._history.append(reply)
             for index, slot in enumerate(slots):
                 await self._admit(slot, slots[: min(index, CALLS_PER_STEP)])
             await self._dispatch(slots, tasks)

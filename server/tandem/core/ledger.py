@@ -36,7 +36,7 @@ class Ledger:
         """Number this read, and word it for what the model holds."""
         self._reads += 1
         file, window = self._files[excerpt.path], excerpt.window
-        changed = file.follow(excerpt.lines, self._match)
+        changed = file.follow(tuple(excerpt.lines), self._match)
         self._undelivered.add(excerpt.path)
 
         reach = window.stop + (window.stop == len(excerpt.lines))

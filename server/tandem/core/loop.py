@@ -76,10 +76,10 @@ class Loop:
     async def _act(self, remark: str, reply: Reply) -> bool:
         parts = self._parts
         calls = mend(reply.calls, self._history.call_ids)
-        await self._history.append(Assistant(remark, tuple(c.call for c in calls), reply.native))
         if all(parts.toolbox.traits(c.call.tool).free_step for c in calls):
             parts.budget.refund_step()
-        return await self._batches.run(calls)
+        message = Assistant(remark, tuple(each.call for each in calls), reply.native)
+        return await self._batches.run(message, calls)
 
     async def _may_finish(self, answer: str) -> bool:
         steering = self._parts.steering

@@ -71,6 +71,7 @@ class Database:
     async def close(self) -> None:
         if self._connection:
             await self._submit(sqlite3.Connection.close)
+            self._connection = None
         self._thread.shutdown()
 
     def failure(self, error: sqlite3.Error | OSError) -> RecordingFailed:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -28,6 +28,10 @@ _PERMISSION_MODES = {"auto": "acceptEdits", "ask": "default", "read": "plan"}
 _PROJECT_VARIABLE = re.compile(r"\$(CLAUDE_PROJECT_DIR|PWD)\b|\$\{(CLAUDE_PROJECT_DIR|PWD)[^}]*\}")
 _TOP_LEVEL = "$(git rev-parse --show-toplevel)"
 _ONLY_WRITE = {"echo", "mkdir", "printf", "rm", "tee", "touch"}
+_INSPECT = {"[", "black", "cat", "cmp", "diff", "grep", "head", "ruff", "sed", "tail", "test", "wc"}
+_RUNS_OUTPUT = re.compile(
+    r"\b(\w*sh|eval|source|xargs|python\S*|node)\b|[$<]\(|`|sed.* (-f|--file)"
+)
 
 
 class Hook(Protocol):
@@ -167,10 +171,24 @@ def _about(call: Proposal) -> Json:
     return {"tool_name": call.tool, "tool_input": call.arguments, "tool_use_id": call.call}
 
 
-def files_named(commands: Iterable[str], root: Path) -> list[Path]:
+def files_of_hooks(hooks: Iterable[Hook], root: Path) -> list[Path]:
+    """What a hook inspects after the fact is the model's own work, so that stays open to it."""
+    return sorted(
+        {
+            path
+            for hook in hooks
+            for path in files_named(
+                [hook.command], root, _INSPECT if hook.event in ("PostToolUse", "Stop") else ()
+            )
+        }
+    )
+
+
+def files_named(commands: Iterable[str], root: Path, harmless: Container[str] = ()) -> list[Path]:
     """The project files that hook commands run or read, whether or not they exist yet.
 
-    Files that a hook only writes are left out, or its own log would void the trust in it.
+    Files that a hook only writes are left out, or its own log would void the trust in it. So are
+    the operands of `harmless` programs, unless their output could be run.
     """
     root = Path(os.path.realpath(root))
     files: set[Path] = set()
@@ -180,8 +198,10 @@ def files_named(commands: Iterable[str], root: Path) -> list[Path]:
         line = read_line(_PROJECT_VARIABLE.sub(".", text.replace(_TOP_LEVEL, ".")), root)
         files.update(path for one in line.redirects if not one.writes for path in one.paths or ())
         wrappers = {command.outer.words for command in line.commands if command.outer}
+        exempt = () if _RUNS_OUTPUT.search(text) else harmless
         for command in line.commands:
-            files.update(_files_of(command, root, is_wrapper=command.words in wrappers))
+            only_program = command.words in wrappers or command.program in exempt
+            files.update(_files_of(command, root, only_program=only_program))
     spellings = {
         Path(spell(path)) for path in files for spell in (os.path.normpath, os.path.realpath)
     }
@@ -190,8 +210,8 @@ def files_named(commands: Iterable[str], root: Path) -> list[Path]:
     )
 
 
-def _files_of(command: Command, root: Path, *, is_wrapper: bool) -> Iterable[Path]:
-    words = command.words[:1] if is_wrapper or command.program in _ONLY_WRITE else command.words
+def _files_of(command: Command, root: Path, *, only_program: bool) -> Iterable[Path]:
+    words = command.words[:1] if only_program or command.program in _ONLY_WRITE else command.words
     previous = ""
     for word in (*command.assignments, *words):
         names = [word.text.rpartition("=")[2]]

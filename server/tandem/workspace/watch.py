@@ -132,7 +132,8 @@ class _Watcher:
         appeared = self._visible(folders, folder=True)
         self._outgrown |= bool(appeared)
         # An ignored file in a watched folder counts, since it may be a new secret.
-        files = {path for path in set(paths) - folders if path.parent in self._watched}
+        watched = {self._view.root, *self._watched}
+        files = {path for path in set(paths) - folders if path.parent in watched}
         if changed := appeared | files:
             self._tell(changed)
 

@@ -1,0 +1,26 @@
+-- A journal as format 1 wrote it. Never regenerate this: later formats must open it.
+CREATE TABLE chats ( id TEXT PRIMARY KEY, project TEXT NOT NULL, title TEXT NOT NULL, updated REAL NOT NULL, memory TEXT NOT NULL, todos TEXT NOT NULL DEFAULT '[]', verified TEXT );
+CREATE INDEX chats_by_project ON chats (project, updated);
+CREATE TABLE runs ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, prompt TEXT NOT NULL, heard TEXT, ended TEXT );
+CREATE INDEX runs_by_chat ON runs (chat, id);
+CREATE TABLE entries ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, run INTEGER NOT NULL, parent TEXT, kind TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL );
+CREATE INDEX entries_by_chat ON entries (chat, kind, id);
+CREATE VIRTUAL TABLE recall USING fts5 (text, content = entries, content_rowid = id);
+CREATE TABLE recall_progress (indexed INTEGER NOT NULL);
+INSERT INTO recall_progress VALUES (0);
+CREATE TABLE stage ( chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, path BLOB NOT NULL, base BLOB, base_mode INTEGER, new BLOB, new_mode INTEGER, PRIMARY KEY (chat, path) );
+CREATE TABLE applied ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, run INTEGER NOT NULL, attempt TEXT NOT NULL, path BLOB NOT NULL, base BLOB, base_mode INTEGER, new BLOB, new_mode INTEGER );
+CREATE INDEX applied_by_chat ON applied (chat, run);
+CREATE TABLE questions ( chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, id TEXT NOT NULL, text TEXT NOT NULL, answer TEXT, PRIMARY KEY (chat, id) );
+CREATE TABLE mail ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, text TEXT NOT NULL );
+CREATE INDEX mail_by_chat ON mail (chat);
+INSERT INTO chats VALUES ('7a10c82d2b', '/project', 'Look.', 1798206977.9983966, CAST(X'2d2041206e6f74652e0a' AS TEXT), '[]', NULL);
+INSERT INTO runs VALUES (1, '7a10c82d2b', 'Look.', 'otters', NULL);
+INSERT INTO entries VALUES (1, '7a10c82d2b', 1, NULL, 'history', '[{"role": "system", "text": "Be good."}, {"role": "user", "said": ["otters"], "checkpoint": false, "text": "Look, otters."}]', 'Look, otters.');
+INSERT INTO entries VALUES (2, '7a10c82d2b', 1, NULL, 'message', '{"role": "assistant", "calls": [["c1", "Read", "{}"]], "native": ["m", [{"signature": "s"}]]}', '');
+INSERT INTO entries VALUES (3, '7a10c82d2b', 1, 'c1', 'history', '[{"role": "user", "said": [], "checkpoint": false, "text": "The child''s own."}]', '');
+INSERT INTO entries VALUES (4, '7a10c82d2b', 1, NULL, 'message', '{"role": "tool", "call": "c1", "tool": "Read", "ok": true, "read": 1, "sources": ["/project/a"]}', CAST(X'c3a900f09f9880' AS TEXT));
+INSERT INTO stage VALUES ('7a10c82d2b', X'2f70726f6a6563742f62', X'', 33188, X'746172676574', 41380);
+INSERT INTO stage VALUES ('7a10c82d2b', X'2f70726f6a6563742f61ff', NULL, NULL, X'ff', 33261);
+PRAGMA journal_mode = WAL;
+PRAGMA user_version = 1;

@@ -1,0 +1,34 @@
+"""The whole engine in the test's own process, on a worker that all such tests share."""
+
+from contextlib import asynccontextmanager
+
+from tandem.app.engine import Engine
+from tandem.app.job import Frontend, Job
+from tandem.app.layers import Layer
+from tandem.app.places import Places
+from tandem.workspace.buffers import Buffers
+
+
+class Agent:
+    def __init__(self, world, worker):
+        self.world = world
+        self.engine = Engine(Places.of_user(), worker, Buffers())
+        self.events = []
+        self.approver = None
+
+    async def start(self, *script, prompt="Do it.", settings=None, **job):
+        self.world.model.play(*script)
+        flags = [Layer("the test", settings or {})]
+        frontend = Frontend(self.events.append, self.approver)
+        return await self.engine.start(Job(self.world.root, prompt, flags=flags, **job), frontend)
+
+    async def run(self, *script, **options):
+        return await (await self.start(*script, **options)).ended
+
+    @asynccontextmanager
+    async def review(self):
+        async with self.engine.review(await self.engine.chat(self.world.root, None)) as review:
+            yield review
+
+    def of_type(self, kind):
+        return [event for event in self.events if event.type == kind]
