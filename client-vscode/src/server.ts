@@ -1,6 +1,12 @@
 /** The `tandem serve` process, and typed calls to it. */
 
-import { commands, EventEmitter, type SecretStorage, window } from "vscode";
+import {
+  CancellationTokenSource,
+  commands,
+  EventEmitter,
+  type SecretStorage,
+  window,
+} from "vscode";
 import {
   ExecuteCommandRequest,
   LanguageClient,
@@ -8,6 +14,7 @@ import {
   ShowMessageRequest,
   State,
 } from "vscode-languageclient/node";
+import { applyWithNewFiles, createsFiles } from "./edits.ts";
 import { ProgramMissing } from "./failures.ts";
 import { findProgram } from "./program.ts";
 import type { ChatEvent, Commands, Requests } from "./protocol.ts";
@@ -79,7 +86,15 @@ export class Server {
       {
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
         initializationOptions: { events: true, own_ui: true, tools: TOOLS, closed_files: "editor" },
-        middleware: { workspace: { configuration: ({ items }) => items.map(serverSettings) } },
+        middleware: {
+          workspace: {
+            configuration: ({ items }) => items.map(serverSettings),
+            handleApplyEdit: (params, next) =>
+              createsFiles(params)
+                ? applyWithNewFiles(params)
+                : next(params, new CancellationTokenSource().token),
+          },
+        },
         outputChannel: this.output,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },

@@ -204,8 +204,8 @@ scenario("closed, created and deleted files are applied and undone", async () =>
   await editor.press("Apply All");
   await editor.sees("Applied the edits to docs/new.txt, legacy.txt, notes.txt.");
   assert.equal(await editor.onDisk("legacy.txt"), undefined);
-  await editor.tab("new.txt");
-  await shows("New.\n");
+  assert.equal(await editor.onDisk("docs/new.txt"), "New.\n");
+  assert.equal(await editor.onDisk("notes.txt"), SHOP["notes.txt"]);
   await editor.tab("notes.txt");
   await shows("Prices are in pounds.\n");
 

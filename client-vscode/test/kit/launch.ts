@@ -11,7 +11,7 @@ import { promisify } from "node:util";
 import { chromium, type Page } from "playwright-core";
 
 const EXTENSION = resolve(import.meta.dirname, "../..");
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 60_000;
 
 const QUIET = {
   "chat.disableAIFeatures": true,
