@@ -4,6 +4,8 @@ import asyncio
 import inspect
 import re
 from dataclasses import dataclass
+from types import SimpleNamespace
+from uuid import uuid4
 
 from lsprotocol import converters, types
 from pytest_lsp import client_capabilities, make_test_lsp_client
@@ -121,7 +123,11 @@ class Editor:
             types.Range(start, types.Position(*to) if to else start),
             types.CodeActionContext(list(diagnostics), only),
         )
-        return list(await self.client.text_document_code_action_async(params) or ())
+        # Sent plain, since lsprotocol takes a code action that has a command for a command.
+        protocol, request = self.client.protocol, uuid4().hex
+        answer = protocol.send_request(types.TEXT_DOCUMENT_CODE_ACTION, params, msg_id=request)
+        del protocol._result_types[request]
+        return [SimpleNamespace(**each) for each in await asyncio.wrap_future(answer)]
 
     async def action(self, buffer, words, line=0, **context):
         async def offered():
@@ -131,8 +137,8 @@ class Editor:
         return await until(offered)
 
     async def pick(self, action):
-        command = action if isinstance(action, types.Command) else action.command
-        return await self.command(command.command.removeprefix("tandem."), *command.arguments)
+        name, arguments = action.command["command"], action.command["arguments"]
+        return await self.command(name.removeprefix("tandem."), *arguments)
 
     def diagnostics(self, buffer):
         return [each.message for each in self.client.diagnostics.get(buffer.uri, ())]

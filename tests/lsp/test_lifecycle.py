@@ -1,0 +1,112 @@
+"""Being a good server, to any client and until any end."""
+
+import json
+import subprocess
+import sys
+
+import psutil
+import pytest
+from lsprotocol import types
+
+from kit.editor import Editor
+from kit.model import Reply
+from kit.world import bash, edit, eventually
+
+
+class Wire:
+    """LSP by hand, so that it can be done badly."""
+
+    def __init__(self, world, **hello):
+        self.process = world.spawn("serve", stdin=subprocess.PIPE)
+        self.request(1, "initialize", {"capabilities": {}, "rootUri": world.root.as_uri(), **hello})
+        self.send({"method": "initialized", "params": {}})
+
+    def send(self, message):
+        body = (
+            message
+            if isinstance(message, bytes)
+            else json.dumps({"jsonrpc": "2.0"} | message).encode()
+        )
+        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.process.stdin.flush()
+
+    def response(self, id):
+        while True:
+            length = int(self.process.stdout.readline().split(b":")[1])
+            while self.process.stdout.readline().strip():
+                pass
+            message = json.loads(self.process.stdout.read(length))
+            if "method" not in message and message["id"] == id:
+                return message
+
+    def request(self, id, method, params=None):
+        self.send({"id": id, "method": method, "params": params})
+        return self.response(id)
+
+    def run(self):
+        self.request(2, "workspace/executeCommand", {"command": "tandem.run", "arguments": ["Go."]})
+
+
+def test_a_malformed_message_costs_that_message_only(world):
+    wire = Wire(world)
+    for garbage in (b"{not json", b"[]", b"\xff\xfe"):
+        wire.send(garbage)
+        assert wire.response(None)["error"]["code"] == -32700
+    wire.send({"method": "textDocument/didChange", "params": {"textDocument": 7}})
+    wire.send({"id": "nobody asked", "result": None})
+    assert wire.request(2, "textDocument/codeAction", {"range": 1})["error"]["code"] == -32602
+    assert wire.request(3, "no/such", {})["error"]["code"] == -32601
+    assert "error" in wire.request(4, "workspace/executeCommand", {"command": "tandem.close"})
+    assert not psutil.Process(wire.process.pid).children(), "nothing has shown intent yet"
+    assert wire.request(5, "shutdown")["result"] is None
+    wire.send({"method": "exit"})
+    assert wire.process.wait(30) == 0
+
+
+def test_the_server_exits_when_the_editor_dies(world):
+    editor = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    wire = Wire(world, processId=editor.pid)
+    world.model.play(Reply("Hm", stall=60))
+    wire.run()
+    eventually(lambda: world.model.requests)
+    editor.communicate(b"\n")
+    wire.process.wait(30)
+    eventually(lambda: world.model.requests[0].hung_up)
+
+
+@pytest.mark.parametrize("end", ["close", "kill"])
+def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, end):
+    world.configure(permissions={"allow": ["run(*)"]})
+    world.save("a.py", "x = 1\n")
+    world.model.play(edit("a.py", "1", "2"), bash("touch began; sleep 60"))
+    wire = Wire(world)
+    wire.run()
+    eventually(lambda: world.text("began") is not None)
+    assert world.text("a.py") == "x = 2\n"
+    children = psutil.Process(wire.process.pid).children(recursive=True)
+    (wire.process.stdin.close if end == "close" else wire.process.kill)()
+    wire.process.wait(30)
+    _, alive = psutil.wait_procs(children, 10)
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+    if end == "kill":
+        wire = Wire(world)
+        eventually(lambda: world.text("a.py") == "x = 1\n")
+        wire.process.communicate()
+    assert world.text("a.py") == "x = 1\n" and b"+x = 2" in world.cli("diff").out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-32"])
+async def test_a_client_with_hardly_any_capability_and_no_folder(world, encoding):
+    editor = Editor()
+    general = types.GeneralClientCapabilities(position_encodings=[encoding])
+    bare = types.ClientCapabilities(general=general)
+    await editor.start(world.env, [], capabilities=bare, encoding=encoding)
+    settings = types.DidChangeConfigurationParams({"tandem": {"apply": "auto"}})
+    editor.client.workspace_did_change_configuration(settings)
+    buffer = editor.open(world.save("a.py", "s = '😀é'; key = 1\n"))
+    editor.type(buffer, "key", "the_key")
+    world.model.play(edit("a.py", "the_key = 1", "the_key = 2"))
+    assert (await editor.run())["applied"] and buffer.text == "s = '😀é'; the_key = 2\n"
+    assert not editor.client.progress_reports and not editor.events
+    await editor.stop()
