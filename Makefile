@@ -27,4 +27,4 @@ check: install
 	$(BIN)/lint-imports
 
 bench: install
-	@for script in bench/[a-z]*.py; do $(BIN)/python $$script || exit 1; done
+	$(BIN)/python -m bench

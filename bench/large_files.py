@@ -1,13 +1,11 @@
-"""What a file of 100,000 lines costs against one of 10,000. Linear work gives a ratio of 10.
+"""A file of 100,000 lines against one of 10,000. Linear work gives a ratio of 10.
 
 The model and the user each change one line in a hundred, so the changes grow with the file.
 """
 
 import asyncio
 import random
-import tempfile
 import time
-from pathlib import Path
 
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.files import FileState
@@ -17,8 +15,11 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice
 
+from .rig.report import times
+
 SMALL, LARGE = 10_000, 100_000
 ROUNDS = 5
+ABOUT_LINEAR = 15
 KINDS = {
     "distinct": lambda number, chance: f"value_{number} = compute({number})\n",
     "mostly alike": lambda number, chance: (
@@ -26,6 +27,13 @@ KINDS = {
     ),
     "all alike": lambda number, chance: "0, 0, 0, 0,\n",
 }
+
+
+def measure(scratch):
+    for kind, make_line in KINDS.items():
+        large, small = (asyncio.run(costs(scratch, make_line, count)) for count in (LARGE, SMALL))
+        for work in small:
+            yield times(f"{work.title()}, lines {kind}", large[work], small[work], ABOUT_LINEAR)
 
 
 def changed(lines, first):
@@ -38,15 +46,15 @@ def changed(lines, first):
 
 async def best_seconds(work):
     """Processor time, which other programs disturb less than the clock."""
-    times = []
+    samples = []
     for _ in range(ROUNDS):
         started = time.process_time()
         await work()
-        times.append(time.process_time() - started)
-    return min(times)
+        samples.append(time.process_time() - started)
+    return min(samples)
 
 
-async def measure(root, make_line, count):
+async def costs(root, make_line, count):
     chance = random.Random(0)
     lines = [make_line(number, chance) for number in range(count)]
     base, staged, user = FileState("".join(lines).encode()), changed(lines, 20), changed(lines, 70)
@@ -66,18 +74,3 @@ async def measure(root, make_line, count):
         "merge": lambda: asyncio.to_thread(merge, base, staged, user),
     }
     return {name: await best_seconds(job) for name, job in jobs.items()}
-
-
-async def main():
-    print(f"{'lines':14}{'work':7}{SMALL:>10,}{LARGE:>12,}   ratio")
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder).resolve()
-        for kind, make_line in KINDS.items():
-            small, large = [await measure(root, make_line, count) for count in (SMALL, LARGE)]
-            for name in small:
-                times = f"{small[name] * 1000:7.1f} ms{large[name] * 1000:9.1f} ms"
-                print(f"{kind:14}{name:7}{times}{large[name] / small[name]:8.1f}")
-
-
-if __name__ == "__main__":
-    asyncio.run(main())

@@ -1,0 +1,1 @@
+"""The programs that Tandem is measured against."""

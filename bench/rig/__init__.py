@@ -1,0 +1,1 @@
+"""What the benchmarks share: a model, an editor, projects and the rows of the report."""

@@ -1,0 +1,54 @@
+"""How soon Tandem answers an editor, and how soon it asks the model."""
+
+import time
+from functools import partial
+
+from .rig.editor import Editor
+from .rig.report import duration, in_turn, times
+from .rig.worlds import after_one_call, baseline, world_of
+
+
+def measure(scratch):
+    with world_of(scratch) as world:
+        empty = partial(initialize, world, baseline("empty_server"))
+        ours, theirs = in_turn(7, partial(initialize, world), empty)
+        yield times("`initialize` answered / an empty pygls server", ours, theirs, 1.25)
+
+        ours, theirs = in_turn(3, partial(cold_run, world), partial(one_call, world))
+        yield times("`tandem run` to first request / one litellm call", ours, theirs, 1.15)
+
+        with Editor(world) as editor:
+            [warm] = in_turn(30, partial(warm_run, world, editor))
+        yield duration("Editor command to first request, warm", warm)
+
+
+def initialize(world, *command):
+    with Editor(world, *command) as editor:
+        return editor.start_seconds
+
+
+def cold_run(world):
+    def run():
+        finished = world.cli("run", "Do it.")
+        assert finished.code == 0, finished.err
+
+    return until_first_request(world, run)
+
+
+def one_call(world):
+    def call():
+        with after_one_call(world):
+            pass
+
+    return until_first_request(world, call)
+
+
+def warm_run(world, editor):
+    return until_first_request(world, editor.run)
+
+
+def until_first_request(world, action):
+    world.model.play()
+    started = time.perf_counter()
+    action()
+    return world.model.first_arrival - started
