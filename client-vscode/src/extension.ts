@@ -74,8 +74,16 @@ export function activate(context: ExtensionContext): void {
     },
     pickModel: () => pickModel(context.secrets),
     pickMode,
-    setUp: () =>
-      commands.executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`),
+    setUp: async () => {
+      const open = () =>
+        commands.executeCommand(
+          "workbench.action.openWalkthrough",
+          `${context.extension.id}#start`,
+        );
+      // Twice: VS Code only learns of extensions' walkthroughs while it opens its first.
+      await open();
+      await open();
+    },
     restart,
     output: () => server.output.show(),
   };

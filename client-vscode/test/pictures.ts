@@ -59,12 +59,10 @@ try {
         plan("completed", "in_progress"),
       ],
     },
-    { calls: [["Bash", { command: "python3 -B -m unittest discover", network: true }]] },
+    { calls: [["Write", { file_path: "test_cart.py", content: TEST }]] },
+    { calls: [["Bash", { command: "python3 -B -m unittest -v", network: true }]] },
     {
-      calls: [
-        ["Write", { file_path: "test_cart.py", content: TEST }],
-        plan("completed", "completed"),
-      ],
+      calls: [plan("completed", "completed")],
     },
     {
       text: "`total` now takes a **discount**, which comes off before tax. Shipping is unchanged.",
@@ -81,7 +79,7 @@ try {
   await editor.say("Let @cart.py take a discount, and test it");
   await editor.sees("Tandem needs your approval");
   await shoot("light", "light");
-  await editor.press("Deny");
+  await editor.press("Allow once");
   await editor.chat.locator(".file", { hasText: /^cart.py/ }).click();
   await shoot("dark", "dark");
 } finally {

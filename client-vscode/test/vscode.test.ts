@@ -443,5 +443,5 @@ scenario("a missing program is explained, and the message is not lost", async ()
   await editor.say("Are you there?");
   await eventually(async () => assert.equal(await editor.message.inputValue(), "Are you there?"));
   await editor.press("How to Install");
-  await editor.page.getByText("Get Started with Tandem").first().waitFor();
+  await editor.page.getByRole("button", { name: "Look Again" }).first().waitFor();
 });
