@@ -38,12 +38,12 @@ class Neovim(Editor):
 
     def start_line(self, where):
         self.type({"top": "ggO", "bottom": "Go"}[where])
-        self.see("-- INSERT --")
 
     def start_typing(self):
         self.type("i")
 
     def stop_typing(self):
+        self.see("-- INSERT --")
         self.press("C-\\", "C-n")
         self.see_no("-- INSERT --")
 
@@ -91,12 +91,12 @@ class Helix(Editor):
 
     def start_line(self, where):
         self.type({"top": "ggO", "bottom": "geo"}[where])
-        self.see("INS")
 
     def start_typing(self):
         self.type("i")
 
     def stop_typing(self):
+        self.see(" INS ")
         self.press("Escape")
         self.see_no(" INS ")
 

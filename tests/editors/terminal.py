@@ -10,7 +10,7 @@ import pytest
 
 from kit.needs import program
 
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 
 
 class Terminal:

@@ -135,9 +135,43 @@ def test_talking_on_the_chat_page(editor, user, model):
 
     editor.see("In all: 3 model calls")
     editor.close_window()
-    (page,) = user.home.glob(".local/state/tandem/chats/*/chat.md")
-    editor.until(lambda: "Noted." in page.read_text(), "for the page's file to catch up")
-    assert page.read_text().count("tell me more") == 1
+    assert page_on_disk(editor, "Noted.").count("tell me more") == 1
+
+
+def test_a_draft_is_typed_while_the_page_grows(editor, user, model):
+    user.write("a.py", SOURCE)
+    draft, typed = (
+        "the quick brown fox jumps over the lazy dog, and quickly back",
+        threading.Event(),
+    )
+
+    def search_on(request):
+        search = Call("Grep", pattern=f"limit|{len(model.requests)}")
+        return "All searched." if typed.wait(0.3) else search
+
+    model.otherwise = search_on
+    editor.open("a.py")
+    editor.prompt("search")
+    editor.until(lambda: model.requests, "for the run")
+    editor.open_chat()
+    editor.see("## Reply")
+
+    editor.start_typing()
+    for key in draft:
+        editor.type(key)
+    editor.stop_typing()
+    typed.set()
+    editor.see("*done")
+    editor.close_window()
+    page = page_on_disk(editor, "All searched.")
+    assert page.count("## Reply") == 1
+    assert page.partition("-->\n")[2].strip() == draft
+
+
+def page_on_disk(editor, latest):
+    (page,) = editor.user.home.glob(".local/state/tandem/chats/*/chat.md")
+    editor.until(lambda: latest in page.read_text("utf-8"), "for the page's file to catch up")
+    return page.read_text("utf-8")
 
 
 def saved(editor, text):

@@ -11,8 +11,6 @@ from lsprotocol import types
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.positions import Encoding, Position, splice
 
-_TYPING_SECONDS = 5
-
 
 @dataclass
 class Document:
@@ -36,9 +34,9 @@ class Documents:
     def __iter__(self) -> Iterator[Document]:
         return iter(list(self._open.values()))
 
-    @property
-    def user_is_typing(self) -> bool:
-        return time.monotonic() - self.typed_at < _TYPING_SECONDS
+    def typed_in(self, seconds: float) -> Document | None:
+        """Where the user has typed within the last `seconds`, if anywhere."""
+        return self.last_touched if time.monotonic() - self.typed_at < seconds else None
 
     def user_stopped_typing(self) -> None:
         self.typed_at = -math.inf

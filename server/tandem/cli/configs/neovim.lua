@@ -1,4 +1,4 @@
--- Tandem, for Neovim 0.11 or later. Save as ~/.config/nvim/plugin/tandem.lua.
+-- Tandem, for Neovim 0.12. Save as ~/.config/nvim/plugin/tandem.lua.
 --   gra            code actions: run a `# tandem: ...` comment, approve, review, stop, undo
 --   :Tandem TEXT   start a run, on the selected lines if any
 --   :Tandem! TEXT  answer, steer or go on in the latest chat
@@ -26,8 +26,13 @@ local handlers = {
   ['$/progress'] = function(_, params)
     if params.value.kind == 'report' and vim.fn.mode() == 'n' then say('Tandem: ' .. params.value.message, false) end
   end,
-  ['workspace/applyEdit'] = function(err, params, ctx)
-    return vim.lsp.handlers[ctx.method](err, { edit = params.edit }, ctx) -- a label is printed
+  ['workspace/applyEdit'] = function(_, params, ctx) -- quietly: a long notice would swallow a key
+    for _, change in ipairs(params.edit.documentChanges or {}) do
+      local file = change.textDocument or {}
+      local stale = type(file.version) == 'number' and file.version < vim.lsp.util.buf_versions[vim.uri_to_bufnr(file.uri)]
+      if stale then return { applied = false } end
+    end
+    return vim.lsp.handlers[ctx.method](nil, { edit = params.edit }, ctx)
   end,
   ['window/showMessageRequest'] = function(err, params, ctx)
     if not watching then return nil, vim.lsp.rpc.rpc_response_error(-32601) end -- use code actions

@@ -112,7 +112,7 @@ class Commands:
     async def show(self, fields: Which) -> Json:
         it = await self._meant(fields.chat)
         await it.adopt_page()
-        self._desk.client.spawn(self._desk.client.show(it.page.path, it.page.last_line))
+        self._desk.client.spawn(it.page.show())
         return {"chat": it.chat.id, "uri": it.page.path.as_uri()}
 
     async def diff(self, fields: Which) -> Json:

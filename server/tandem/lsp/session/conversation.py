@@ -27,12 +27,14 @@ _SHORT_ANSWER = 160
 _ANSWER_IN_REVIEW = 80
 _MOST_DIFFS = 3
 _SETTLE_SECONDS = 0.3
+_TYPING_SECONDS = 5
+"""Whoever typed this recently is likely to go on."""
 
 
 class Conversation:
     def __init__(self, desk: Desk, chat: Chat) -> None:
         self._desk, self.chat = desk, chat
-        self.page = Page(desk.engine, chat, desk.documents, desk.edits)
+        self.page = Page(desk, chat)
         self.staging = Staging(desk, chat, self.page)
         self.run: ActiveRun | None = None
         self.progress: Progress | None = None
@@ -86,7 +88,7 @@ class Conversation:
 
     async def show(self) -> None:
         await self.adopt_page()
-        await self._desk.client.show(self.page.path, self.page.last_line)
+        await self.page.show()
 
     async def adopt_page(self) -> None:
         self._shown = True
@@ -116,6 +118,8 @@ class Conversation:
     def refresh_soon(self) -> None:
         async def refresh() -> None:
             await asyncio.sleep(_SETTLE_SECONDS)
+            while self.page.is_being_written:  # noqa: ASYNC110
+                await asyncio.sleep(_SETTLE_SECONDS)
             self._refreshing = None
             if self._shown:
                 await self.page.refresh()
@@ -192,9 +196,10 @@ class Conversation:
         if desk.client.has_own_ui:
             return
         desk.client.tell(news)
-        if not desk.documents.user_is_typing:
+        typed_in = desk.documents.typed_in(_TYPING_SECONDS)
+        if typed_in is None:
             desk.client.spawn(self.show())
-        elif desk.documents.last_touched is desk.documents.at(self.page.path):
+        elif typed_in.path == self.page.path:
             self.refresh_soon()
         else:
             self._pin_news(Pin([self._open_page()], news, urgent=True))

@@ -78,7 +78,7 @@ class CommentRemoval(Middleware):
             if comment is None or _count(text, prompt) < alike:
                 break
             without = text[: comment.start] + text[comment.end :]
-            await rewrite(document, without, desk.documents, desk.edits)
+            await rewrite(document, without, desk)
             if document.text == text:
                 break
         return prompt

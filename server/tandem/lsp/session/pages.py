@@ -5,7 +5,6 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from tandem.app.engine import Engine
 from tandem.app.transcript import fenced, markdown
 from tandem.journal.chat import Chat
 from tandem.journal.mailbox import Mailbox
@@ -16,24 +15,31 @@ from tandem.workspace.patch import patch
 from tandem.workspace.text import Text
 from tandem_tools.contract import clip
 
-from ..documents import Document, Documents
-from .edits import Edits
-from .rewriting import rewrite
+from ..documents import Document
+from .desk import Desk
+from .rewriting import rewrite, settled
 
 REPLY_HEADING = "## Reply"
 _HINT = '<!-- Write below, then choose the code action "Tandem: send". -->'
 _DIFF_BYTES = 200_000
 _ATTEMPTS = 3
+_PAUSE_SECONDS = 1
+_OPENING_SECONDS = 0.5
 _PREFACE_LINES = 12
 
 
 class Page:
-    def __init__(self, engine: Engine, chat: Chat, documents: Documents, edits: Edits) -> None:
-        self._engine, self._chat, self._documents, self._edits = engine, chat, documents, edits
-        folder = engine.places.for_chat(chat.id)
+    def __init__(self, desk: Desk, chat: Chat) -> None:
+        self._desk, self._chat, self._documents = desk, chat, desk.documents
+        folder = desk.engine.places.for_chat(chat.id)
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
-        self.last_line = 0
         self._turn = asyncio.Lock()
+
+    @property
+    def is_being_written(self) -> bool:
+        """An edit now would cross the user's next key, and the editor would complain."""
+        document = self._documents.typed_in(_PAUSE_SECONDS)
+        return document is not None and document.path == self.path
 
     def draft(self) -> str:
         """What the user has written under the last heading."""
@@ -47,14 +53,21 @@ class Page:
                 draft = self._below_heading()
                 draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
                 text = head + (draft or "\n")
-                self.last_line = text.count("\n") - 1
                 if await self._put(self.path, text.encode(errors="replace")):
                     break
 
-    async def keep(self, closing: Document) -> None:
+    async def show(self) -> None:
+        """Open it at its end. Meanwhile it holds still, or the cursor would land elsewhere."""
+        async with self._turn:
+            last_line = self._text().removesuffix("\n").count("\n")
+            await self._desk.client.show(self.path, last_line)
+            await settled(lambda: self._documents.at(self.path), _OPENING_SECONDS)
+
+    def keep(self, closing: Document) -> None:
         """Bring the file up to date with the buffer, so that no draft is lost or sent twice."""
         with suppress(OSError):
-            await _write(self.path, closing.text.encode(errors="replace"))
+            # Not in a thread: nothing may read the old file first.
+            write_state(self.path, _private(closing.text.encode(errors="replace")))
 
     async def write_patch(self, preface: str) -> bool:
         """False if nothing is staged. `preface` goes on top, where `git apply` ignores it."""
@@ -72,11 +85,11 @@ class Page:
         """False if the user typed meanwhile, so that it may not have arrived."""
         document = self._documents.at(path)
         if document is None:
-            await _write(path, data)
+            await asyncio.to_thread(write_state, path, _private(data))
             return True
         # Not on disk too: the editor would take that for a clash with its own changes.
         before, text = document.text, with_lf(data.decode(errors="replace"))
-        await rewrite(document, text, self._documents, self._edits)
+        await rewrite(document, text, self._desk)
         return document.text in (before, text)
 
     async def _body(self) -> str:
@@ -89,19 +102,20 @@ class Page:
         return with_lf("\n".join(parts))
 
     async def _patch(self) -> bytes:
-        view = await self._engine.view(self._chat)
+        view = await self._desk.engine.view(self._chat)
         return await asyncio.to_thread(patch, (await view.pending()).changes, view.root)
 
-    def _below_heading(self) -> str:
+    def _text(self) -> str:
         if document := self._documents.at(self.path):
-            text = with_lf(document.text)
-        else:
-            state = read_state(self.path)
-            text = Text.decode(state.data).plain if state else ""
+            return with_lf(document.text)
+        state = read_state(self.path)
+        return Text.decode(state.data).plain if state else ""
+
+    def _below_heading(self) -> str:
         # A model can print this heading too, but the real one always comes after.
-        _, heading, below = text.rpartition(f"\n{REPLY_HEADING}\n")
+        _, heading, below = self._text().rpartition(f"\n{REPLY_HEADING}\n")
         return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
 
 
-async def _write(path: Path, data: bytes) -> None:
-    await asyncio.to_thread(write_state, path, FileState(data, 0o600))
+def _private(data: bytes) -> FileState:
+    return FileState(data, 0o600)

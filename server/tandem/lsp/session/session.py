@@ -62,7 +62,8 @@ class Session:
     def closed(self, document: Document) -> None:
         for each in self._conversations:
             if document.path == each.page.path:
-                self._desk.client.spawn(each.page.keep(document))
+                each.page.keep(document)
+                each.refresh_soon()
 
     def cancel_progress(self, token: str) -> None:
         for each in self._conversations:
@@ -74,5 +75,5 @@ class Session:
             self._closed = True
             for each in self._conversations:
                 if document := self._desk.documents.at(each.page.path):
-                    await each.page.keep(document)
+                    each.page.keep(document)
             await self._desk.engine.close()
