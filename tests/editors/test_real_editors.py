@@ -3,6 +3,9 @@
 import re
 import threading
 
+import pytest
+
+from editors.drivers import Emacs
 from editors.terminal import PATIENCE_SECONDS
 from kit.model import Call
 
@@ -166,6 +169,25 @@ def test_a_draft_is_typed_while_the_page_grows(editor, user, model):
     page = page_on_disk(editor, "All searched.")
     assert page.count("## Reply") == 1
     assert page.partition("-->\n")[2].strip() == draft
+
+
+@pytest.mark.parametrize("editor", [Emacs], ids=["emacs"], indirect=True)
+def test_an_edit_finds_its_line_below_typing_that_is_held_back(editor, user, model):
+    user.write("a.py", SOURCE)
+    user.configure(".config/tandem/config.toml", 'apply = "auto"\n')
+    user.configure(".emacs.d/early-init.el", "(setq eglot-send-changes-idle-time 600)")
+    held = Held("Doubled.")
+    model.play(edit("4", "8"), held)
+    editor.open("a.py")
+    editor.prompt("double it")
+    editor.until(held.reached.is_set, "for the edit")
+    editor.start_line("top")
+    editor.type("other = 5")
+    editor.see("other = 5")
+
+    held.release()
+    editor.see("Doubled.")
+    assert saved(editor, "other") == "other = 5\n" + SOURCE.replace("4", "8")
 
 
 def page_on_disk(editor, latest):

@@ -59,8 +59,15 @@
     (prog1 (cl-call-next-method server method :uri uri :selection selection :takeFocus tandem--watching)
       (when (string-suffix-p ".diff" uri) (setq tandem--watching nil))))) ; no prompt on top of it
 
-(cl-defmethod eglot-handle-request ((_ tandem-server) (_method (eql workspace/applyEdit)) &rest _)
+(defun tandem--sync (server)
+  "Send the typing that Eglot holds back, or an edit could land on the wrong line."
+  (dolist (buffer (eglot--managed-buffers server))
+    (with-current-buffer buffer (eglot--signal-textDocument/didChange))))
+
+(cl-defmethod eglot-handle-request ((server tandem-server) (_method (eql workspace/applyEdit)) &rest _)
+  (tandem--sync server)
   (prog1 (let ((inhibit-message t)) (cl-call-next-method))
+    (tandem--sync server)
     (dolist (window (window-list)) ; keep the chat's latest words in sight
       (with-selected-window window
         (when (and (string-match-p "/tandem/chats/.*md$" (or buffer-file-name ""))
