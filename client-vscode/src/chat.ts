@@ -116,6 +116,7 @@ export class Chat {
         this.add({ kind: "user", text: event.prompt });
         break;
       case "text":
+        if (this.activity.startsWith("Retrying")) this.activity = "Thinking";
         this.say((this.reply?.text ?? "") + event.text);
         break;
       case "text_withdrawn":

@@ -92,6 +92,7 @@ export async function launch(project: Record<string, string>, config: string): P
     if (server.pid && server.exitCode === null) process.kill(-server.pid, "SIGKILL");
   };
   process.once("exit", stopServer);
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
   const [address, browser] = await Promise.all([
     addressIn(server.stdout),
