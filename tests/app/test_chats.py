@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from kit.model import Call
-from kit.world import edit, numbered, read, write
+from kit.model import Call, Reply
+from kit.world import bash, edit, numbered, read, write
 from tandem.app.errors import Refused
 from tandem.workspace.hunks import hunks
 
@@ -172,3 +172,36 @@ async def test_hunks_are_taken_and_dropped_one_by_one_and_undone_together(world,
         assert [f"new_{n} " in world.text("a.py") for n in (5, 15, 25)] == [True, False, True]
         await review.undo()
     assert world.text("a.py") == numbered(40)
+
+
+async def test_a_resumed_run_keeps_its_own_prompt_and_can_shed_an_oversized_one(world, agent):
+    world.model.window = 30_000
+    assert (await agent.run(prompt="log line\n" * 9000)).reason == "overflow"
+    world.save("a.py", numbered(150))
+    prompt = "Forget the log. " + "Details. " * 400
+    reads = [read("a.py", fresh=True, limit=140 + n) for n in range(8)]
+    assert (await agent.run(*reads, chat="last", prompt=prompt)).reason == "done"
+    last = world.model.requests[-1].text
+    assert prompt in last and last.count("The user also said") == 1
+
+
+async def test_results_shrink_to_fit_a_small_window(world, agent):
+    world.save("a.py", numbered(900))
+    world.model.window = 32_000
+    reads = [read("a.py", offset=offset) for offset in (1, 300, 600)]
+    assert (await agent.run(reads, settings={"context_window": 8000})).reason == "done"
+
+
+async def test_a_cut_off_answer_is_there_to_go_on_from(world, agent):
+    await agent.run(Reply("The first half", finish="length"))
+    await agent.run(chat="last")
+    assert "The first half" in world.model.requests[-1].text
+
+
+async def test_recall_finds_a_command_and_the_middle_of_a_paragraph(world, agent):
+    await agent.run(
+        bash("make okapi-port"), f"{'Words. ' * 300}The okapi has 8123. {'More. ' * 300}"
+    )
+    await agent.run(Call("Recall", query="okapi"))
+    found = world.model.requests[-1].results[0]
+    assert "make okapi-port" in found and "8123" in found

@@ -142,3 +142,16 @@ async def test_three_children_work_side_by_side_and_a_fourth_is_refused():
     await bare.play(calls(*(call("Delegate", prompt=p) for p in "abcd")), child, child, child)
     *answers, refused = bare.results(3)
     assert [answer.text for answer in answers] == ["A", "B", "C"] and not refused.ok
+
+
+async def test_one_bad_batch_earns_a_warning_and_no_more():
+    bare = Bare(Probe("Edit", failing, lambda path: [Writes(path)]))
+    ended = await bare.play(calls(*(call("Edit", path=str(n)) for n in range(12))))
+    assert ended.reason == "done" and "Blocked" not in str(bare.results(0))
+
+
+async def test_a_failing_command_may_be_tried_again_after_a_new_one_succeeds():
+    test = Probe("Test", failing, lambda path: [Runs("test")])
+    bare = Bare(test, Probe("Install", effects=lambda path: [Runs("install")]))
+    await bare.play(*(calls(call("Test"), call("Install", path=str(n))) for n in range(6)))
+    assert len(test.ran) == 6

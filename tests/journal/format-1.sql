@@ -1,5 +1,5 @@
 -- A journal as format 1 wrote it. Never regenerate this: later formats must open it.
-CREATE TABLE chats ( id TEXT PRIMARY KEY, project TEXT NOT NULL, title TEXT NOT NULL, updated REAL NOT NULL, memory TEXT NOT NULL, todos TEXT NOT NULL DEFAULT '[]', verified TEXT );
+CREATE TABLE chats ( id TEXT PRIMARY KEY, project BLOB NOT NULL, title TEXT NOT NULL, updated REAL NOT NULL, memory TEXT NOT NULL, todos TEXT NOT NULL DEFAULT '[]', verified TEXT );
 CREATE INDEX chats_by_project ON chats (project, updated);
 CREATE TABLE runs ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, prompt TEXT NOT NULL, heard TEXT, ended TEXT );
 CREATE INDEX runs_by_chat ON runs (chat, id);
@@ -14,7 +14,7 @@ CREATE INDEX applied_by_chat ON applied (chat, run);
 CREATE TABLE questions ( chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, id TEXT NOT NULL, text TEXT NOT NULL, answer TEXT, PRIMARY KEY (chat, id) );
 CREATE TABLE mail ( id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, text TEXT NOT NULL );
 CREATE INDEX mail_by_chat ON mail (chat);
-INSERT INTO chats VALUES ('7a10c82d2b', '/project', 'Look.', 1798206977.9983966, CAST(X'2d2041206e6f74652e0a' AS TEXT), '[]', NULL);
+INSERT INTO chats VALUES ('7a10c82d2b', X'2f70726f6a656374', 'Look.', 1798206977.9983966, CAST(X'2d2041206e6f74652e0a' AS TEXT), '[]', NULL);
 INSERT INTO runs VALUES (1, '7a10c82d2b', 'Look.', 'otters', NULL);
 INSERT INTO entries VALUES (1, '7a10c82d2b', 1, NULL, 'history', '[{"role": "system", "text": "Be good."}, {"role": "user", "said": ["otters"], "checkpoint": false, "text": "Look, otters."}]', 'Look, otters.');
 INSERT INTO entries VALUES (2, '7a10c82d2b', 1, NULL, 'message', '{"role": "assistant", "calls": [["c1", "Read", "{}"]], "native": ["m", [{"signature": "s"}]]}', '');

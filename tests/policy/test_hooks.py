@@ -8,7 +8,8 @@ import pytest
 
 from tandem.core.ending import Stop
 from tandem.core.messages import Request
-from tandem.policy.hooks import MOST_OBJECTIONS, CommandHooks, files_named
+from tandem.policy.hook_files import files_named
+from tandem.policy.hooks import MOST_OBJECTIONS, CommandHooks
 from tandem.sandbox.process import run_plain
 from tandem_tools.contract import Result
 
@@ -130,6 +131,7 @@ async def test_a_guard_is_told_about_the_call(guarded, project):
         "tool_name": "Bash",
         "tool_input": {"command": "make"},
         "tool_use_id": "call-1",
+        "tool_paths": [],
     }
 
 

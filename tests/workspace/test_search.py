@@ -63,7 +63,8 @@ async def test_what_is_left_out(project):
     os.mkfifo(project.root / "pipe")
     assert await files(project) == [".hidden", "src/kept.log"]
     assert await files(project, "src") == ["src/kept.log"]
-    assert await files(project, "vault/a") == await files(project, ".git") == []
+    assert await files(project, "vault") == await files(project, ".git") == []
+    assert await files(project, "vault/a") == ["vault/a"], "the gate judges a file that is named"
     assert await files(project, "build") == ["build/a"]
     assert await glob(project, "{a,config,x,*.log}") == ["src/kept.log"]
     assert await glob(project, "door/*") == []

@@ -47,7 +47,7 @@ async def test_changes_are_reported_but_not_those_in_ignored_folders(project, li
     for name in ["build/a", ".git/index", "src/a.log"]:
         project.save(name, "changed")
     await listener.hears("new/deep/a")
-    assert not {path.name for path in listener.changed} - {"a", "new", "deep"}
+    assert not {path.name for path in listener.changed} - {"a", "a.log", "new", "deep"}
     assert project.root / "build/a" not in listener.changed
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .contract import Arguments, Context, Effect, PathName, Result, Tool, View, Writes
+from .contract import Arguments, Context, Effect, PathName, Reads, Result, Tool, View, Writes
 
 
 class DeleteArguments(Arguments):
@@ -15,7 +15,9 @@ class Delete(Tool[DeleteArguments]):
     arguments = DeleteArguments
 
     def effects(self, args: DeleteArguments, view: View) -> Sequence[Effect]:
-        return [Writes(view.locate(args.file_path, follow=False))]
+        # It reads too: the diff shows all that the file held.
+        path = view.locate(args.file_path, follow=False)
+        return [Reads(path), Writes(path)]
 
     async def run(self, args: DeleteArguments, context: Context) -> Result:
         path = context.view.locate(args.file_path, follow=False)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from .contract import Arguments, Context, Effect, Result, Tool, View, clip
+from .contract import Arguments, Context, Effect, Result, Tool, View
 
 _PASSAGES = 8
 _LINES = 6
+_WIDTH = 400
 
 
 @dataclass(frozen=True)
@@ -54,4 +55,10 @@ def _best_lines(text: str, words: list[str]) -> str:
     scores = [sum(len(word) for word in wanted if word in line.casefold()) for line in lines]
     best = sorted(range(len(lines)), key=lambda index: -scores[index])[:_LINES]
     shown = {0, *(near for i in best if scores[i] for near in (i - 1, i, i + 1))}
-    return "\n".join(clip(line, 400) for index, line in enumerate(lines) if index in shown)
+    return "\n".join(_around(line, wanted) for index, line in enumerate(lines) if index in shown)
+
+
+def _around(line: str, wanted: list[str]) -> str:
+    found = (line.casefold().find(word) for word in sorted(wanted, key=len, reverse=True))
+    start = max(next((at for at in found if at >= 0), 0) - _WIDTH // 2, 0)
+    return "…" * (start > 0) + line[start : start + _WIDTH] + "…" * (len(line) > start + _WIDTH)

@@ -77,7 +77,6 @@ class ActiveRun:
         with suppress(RecordingFailed):
             while unheard := self.steering.take():
                 await Mailbox(self.chat).post(unheard.text)
-            await catch_up(self.chat.database)
         return ended
 
     @asynccontextmanager
@@ -133,6 +132,7 @@ class ActiveRun:
             self._emit(Notice(f"Ignored until you run `tandem trust` in this project: {ignored}."))
 
     async def _settle(self, ending: Ending) -> RunEnded:
+        self.view.outdate_echoes()
         pending = await self.view.pending()
         parts, opening = self._assembled or (None, None)
         ended = RunEnded(
@@ -150,6 +150,8 @@ class ActiveRun:
             if ended.changed:
                 ended = await self._reviewed(ended)
             await self.chat.end_run(self._launch.run, ended)
+            with suppress(RecordingFailed):  # the next search catches up instead
+                await catch_up(self.chat.database)
         except RecordingFailed as error:
             text = ended.text if ended.text == str(error) else f"{ended.text}\n\n{error}"
             return replace(ended, reason="error", text=text)

@@ -5,12 +5,13 @@ import hashlib
 from pathlib import Path
 
 from tandem.core.ending import Stop
-from tandem.core.events import Emit, VerifyEnded, VerifyStarted
-from tandem.core.middleware import Middleware
+from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Proposal
 from tandem.journal.chat import Chat
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Shell, ToolError, clip
+from tandem_tools.contract import Result, Shell, ToolError, Writes, clip
 
 from .digest import listed
 
@@ -25,17 +26,29 @@ class ConflictCheck(Middleware):
         self._view = view
         self._asked: set[Path] = set()
 
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        """An edit settles a file's conflict, so the model must not make one unawares."""
+        written = {effect.path for effect in call.effects if isinstance(effect, Writes)}
+        staged = [path for path in written - self._asked if self._view.stage.get(path)]
+        looks = await self._view.look_at(staged) if staged else {}
+        result = await proceed()
+        if not result.ok or not (lost := [path for path, it in looks.items() if it.conflict]):
+            return result
+        return result.noting(f"[{self._conflict(lost)} Redo your earlier edit, if you have not.]")
+
     async def on_answer(self, answer: str) -> str | None:
         conflicts = [p for p in (await self._view.pending()).conflicts if p not in self._asked]
         if not conflicts:
             return None
         self._asked.update(conflicts)
-        names = listed([self._view.name_of(path) for path in conflicts])
         return (
-            f"[Conflict: the user changed the same lines as you did in {names}. Their text stays. "
-            "Read it, and redo your edit on top of it. Until you edit there again, none of your "
-            "change can be applied.]"
+            f"[{self._conflict(conflicts)} Read it, and redo your edit, move or deletion on top "
+            "of it. Until you do, none of your change can be applied.]"
         )
+
+    def _conflict(self, paths: list[Path]) -> str:
+        names = listed([self._view.name_of(path) for path in paths])
+        return f"Conflict: the user changed the same lines as you in {names}. Their text stays."
 
 
 class Verify(Middleware):
@@ -62,6 +75,8 @@ class Verify(Middleware):
             ) from None
         self._emit(VerifyEnded(self._command, ok=done.code == 0))
         if done.code == 0:
+            for note in done.notes:
+                self._emit(Notice(f"{self._command}: {note}", "info"))
             if typing == self._typing():
                 await self._chat.set_verified(await stamp(self._view))
             return None

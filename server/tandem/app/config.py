@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tandem.policy.hooks import files_of_hooks
+from tandem.policy.hook_files import files_of_hooks
 from tandem.policy.rules import Rule, Rules
 from tandem.policy.trust import Trust
 from tandem.workspace.files import read_state

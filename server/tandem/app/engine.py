@@ -28,7 +28,7 @@ from .places import Places
 from .plugins import Plugins, load_plugins
 from .project import Project, model_options
 from .review import Review
-from .structured import StructuredOutput
+from .structured import validator_of
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +130,7 @@ def _check(job: Job) -> None:
     if len(job.prompt) > PROMPT_CHARACTERS:
         raise ConfigError(f"The prompt is longer than {PROMPT_CHARACTERS:,} characters.")
     if job.schema is not None:
-        StructuredOutput(job.schema)
+        validator_of(job.schema)
 
 
 def _observed(observer: Emit, event: Event) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tandem.models.choice import NO_MODEL, default_model
 from tandem.models.client import ModelOptions
-from tandem.policy.hooks import files_of_hooks
+from tandem.policy.hook_files import files_of_hooks
 from tandem.policy.policy import Policy
 from tandem.policy.saved import SavedRules
 from tandem.policy.stored import StoredError

@@ -27,7 +27,7 @@ without asking first, and do not commit. The user may type meanwhile; their text
 - If a call is denied, do not look for a way round it. Go on without it, or say what you need.
 - Finish with a short answer: what you changed, what you ran, and what is still open."""
 
-_READ_ONLY = "You cannot change files in this run. Answer the question, citing files and lines."
+_READ_ONLY = "For this prompt only, you cannot change files. Answer, citing files and lines."
 _VERIFY = "When you finish with edits, `{command}` is run for you and must pass."
 
 

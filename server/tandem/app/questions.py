@@ -21,12 +21,9 @@ class Questions:
     def __init__(self, mailbox: Mailbox, steering: Steering, emit: Emit) -> None:
         self._mailbox, self._steering, self._emit = mailbox, steering, emit
         self._waiting: dict[str, asyncio.Future[str]] = {}
+        self._shown: set[str] = set()
         self._turn = asyncio.Lock()
         self.seconds: float | None = None
-
-    @property
-    def blocking(self) -> bool:
-        return bool(self._waiting)
 
     async def ask(self, text: str, *, wait: bool) -> Result:
         async with self._turn:
@@ -34,9 +31,10 @@ class Questions:
             question = next((each for each in asked if _gist(each.text) == _gist(text)), None)
             if question and question.answer is not None:
                 return Result(f"The user has answered this already: {question.answer}")
-            if question:
+            if question and question.id in self._shown:
                 return Result(f"You have asked this already, and {question.id} is still pending.")
-            question = Question(f"q{len(asked) + 1}", text)
+            question = question or Question(f"q{len(asked) + 1}", text)
+            self._shown.add(question.id)
             await self._mailbox.save(question)
             if wait and self.seconds:
                 self._waiting[question.id] = asyncio.get_running_loop().create_future()

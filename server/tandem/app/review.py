@@ -61,9 +61,12 @@ class Review:
     closed_files: Literal["disk", "editor"] = "disk"
 
     async def verified(self) -> bool:
-        """Whether `verify` passed on the view as it is now."""
+        """Whether `verify` passed on the view as it is now. Once it has lapsed, it stays so."""
         passed_on = await self.chat.verified()
-        return passed_on is not None and passed_on == await stamp(self.view)
+        holds = passed_on is not None and passed_on == await stamp(self.view)
+        if passed_on and not holds:
+            await self.chat.set_verified(None)
+        return holds
 
     def must_be(self, fingerprint: str) -> None:
         """A yes to one change is no yes to what a later run made of it."""

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tandem.core.ending import Ending, Stop
 from tandem.core.middleware import Middleware
@@ -12,22 +12,38 @@ from tandem_tools.contract import Json, clip
 
 from .errors import ConfigError
 
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
 TRIES = 3
+
+
+def validator_of(schema: Json) -> "Validator":
+    """Raises `ConfigError` for a schema that could not judge an answer."""
+    from jsonschema import SchemaError
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    dialect = validator_for(schema, default=Draft202012Validator)
+    registry = Registry[Any]()  # an empty one, so that no $ref is downloaded
+    try:
+        dialect.check_schema(schema)
+        resolver = registry.resolver_with_root(DRAFT202012.create_resource(schema))
+        for reference in re.findall(r'"\$ref": ("(?:#/|\w+:)[^"]*")', json.dumps(schema)):
+            resolver.lookup(json.loads(reference))
+    except SchemaError as error:
+        raise ConfigError(f"The schema is not valid: {error.message}") from error
+    except Unresolvable as error:
+        raise ConfigError(f"The schema refers to {error.ref}, which is not in it.") from error
+    return dialect(schema, registry=registry)
 
 
 class StructuredOutput(Middleware):
     def __init__(self, schema: Json) -> None:
-        from jsonschema import SchemaError
-        from jsonschema.validators import Draft202012Validator, validator_for
-        from referencing import Registry
-
-        dialect = validator_for(schema, default=Draft202012Validator)
-        try:
-            dialect.check_schema(schema)
-        except SchemaError as error:
-            raise ConfigError(f"The schema is not valid: {error.message}") from error
         self._schema = schema
-        self._validator = dialect(schema, registry=Registry())  # so that no $ref is downloaded
+        self._validator = validator_of(schema)
         self._misses = 0
 
     @property

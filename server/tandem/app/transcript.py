@@ -7,7 +7,7 @@ from typing import Any
 
 from tandem.core.messages import Usage
 
-from .wording import brief, spending, verdict
+from .wording import brief, complaint, spending, verdict
 
 Event = dict[str, Any]
 
@@ -42,7 +42,7 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
         case "text" if not event.get("parent"):
             yield event["text"].strip()
         case "tool_ended":
-            outcome = "" if event["ok"] else f" failed: {_code(event['output'])}"
+            outcome = "" if event["ok"] else f" failed: {_code(complaint(event['output'], 160))}"
             took = f" ({event['ms']} ms)" if trace else ""
             yield f"{item} {event['tool']} {_code(event['title'])}{outcome}{took}"
         case "model_called" if trace:

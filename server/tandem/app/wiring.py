@@ -20,6 +20,7 @@ from tandem.models.client import ModelClient
 from tandem.models.log import RequestLog
 from tandem.models.process import Worker
 from tandem.policy.authorizer import PolicyAuthorizer
+from tandem.policy.hook_files import scripts_outside
 from tandem.policy.hooks import CommandHooks
 from tandem.sandbox.environment import key_values
 from tandem.sandbox.process import run_plain
@@ -131,6 +132,7 @@ def _model_extras(scene: Scene) -> list[Middleware]:
 
 def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
     view, places = scene.view, scene.project.places
+    readable = [view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read]
     allowed = scene.settings.apply != "never"
     write_out = WriteOut(
         view, scene.project.folder, allowed=allowed, consent=partial(may_save, scene)
@@ -140,7 +142,7 @@ def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
         bwrap=bwrap,
         scratch=places.for_chat(scene.chat.id) / "sandbox",
         write_out=write_out,
-        readable=[view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read],
+        readable=[*readable, *scripts_outside(scene.settings.hooks, view.root)],
         hidden=[places.config, places.state, *scene.policy.withheld_outside()],
         may_read=scene.policy.may_read,
         may_write=scene.policy.may_write,

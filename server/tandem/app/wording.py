@@ -17,6 +17,13 @@ def brief(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def complaint(output: str, width: int) -> str:
+    """The part of a failed call's output that says why. A command's is at its end."""
+    lines = output.strip().splitlines()
+    ends_in_status = len(lines) > 1 and lines[-1].startswith("[")
+    return brief(" ".join(lines[-2:]) if ends_in_status else output, width)
+
+
 def activity(event: events.Event) -> str | None:
     """What the run is doing now, if this event changes that."""
     match event:
@@ -27,7 +34,7 @@ def activity(event: events.Event) -> str | None:
         case events.Retrying():
             doing = brief(f"Retrying in {event.seconds:g} s: {event.error}")
         case events.ModelSwitched():
-            doing = f"Falling back to {event.model}"
+            doing = brief(f"Falling back to {event.model}: {event.why}", 300)
         case events.VerifyStarted():
             doing = brief(f"Verifying with {event.command}", 70)
         case events.Asked(wait=True):

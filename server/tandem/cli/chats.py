@@ -8,14 +8,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tandem.app.engine import Engine
+from tandem.app.errors import ConfigError
 from tandem.app.project import Project
 from tandem.app.review import Outcome, Review
 from tandem.app.transcript import markdown
 from tandem.journal.chat import Chat
 from tandem.journal.replay import replay
-from tandem.workspace.patch import patch
 
-from .output import print_json, print_patch, printable, say
+from .output import print_changes, print_json, printable, say
 
 LISTED = 50
 
@@ -49,7 +49,11 @@ async def diff(engine: Engine, project: Project, args: Namespace) -> int:
     chat, names = await _chat_and_files(engine, project, args)
     view = await engine.view(chat)
     pending, paths = await view.pending(), _located(names)
-    print_patch(patch([c for c in pending.changes if not paths or c.path in paths], view.root))
+    if unknown := [
+        name for name, path in zip(names, paths, strict=True) if not view.stage.get(path)
+    ]:
+        raise ConfigError(f"{unknown[0]} is neither a chat nor a staged file.")
+    print_changes([c for c in pending.changes if not paths or c.path in paths], view.root)
     for path in pending.conflicts:
         say(f"Conflict: {view.name_of(path)} has changed in the same lines since.")
     return 0

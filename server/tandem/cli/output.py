@@ -3,7 +3,12 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+
+from tandem.workspace.patch import patch
+from tandem.workspace.stage import Change
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _DIFF_STYLES = {
@@ -27,6 +32,15 @@ def say(text: str) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+def print_changes(changes: Sequence[Change], root: Path) -> None:
+    """`git apply` would refuse a whole patch for one file outside the project."""
+    shown = [each for each in changes if sys.stdout.isatty() or each.path.is_relative_to(root)]
+    print_patch(patch(shown, root))
+    for change in changes:
+        if not change.path.is_relative_to(root):
+            say(f"Staged outside the project, so only `tandem apply` takes it: {change.path}")
 
 
 def print_patch(patch: bytes) -> None:

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from tandem.app.wording import activity, brief, spending, todo_progress, verdict
+from tandem.app.wording import activity, brief, complaint, spending, todo_progress, verdict
 from tandem.core import events
 
 from .output import printable
@@ -109,7 +109,7 @@ def _line_for(event: events.Event) -> tuple[str, str] | None:
             return f"{indent}✓ {event.tool} {brief(event.title)}", "dim"
         case events.ToolEnded():
             return (
-                f"{indent}✗ {event.tool} {brief(event.title)}: {brief(event.output, 240)}",
+                f"{indent}✗ {event.tool} {brief(event.title)}: {complaint(event.output, 240)}",
                 "yellow",
             )
         case events.VerifyEnded():

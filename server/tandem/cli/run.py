@@ -17,12 +17,11 @@ from tandem.app.job import PROMPT_CHARACTERS, Frontend, Job
 from tandem.app.layers import Layer, read_file
 from tandem.app.project import Project
 from tandem.core.events import Asked, Event, RunEnded
-from tandem.workspace.patch import patch
 from tandem.workspace.text import Text
 from tandem_tools.contract import Json
 
 from .keyboard import Keyboard, at_terminal
-from .output import print_json, print_patch, say
+from .output import print_changes, print_json, say
 from .report import Report
 
 _KEEP, _APPLY, _DISCARD = "Keep staged", "Apply", "Discard"
@@ -50,7 +49,7 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
         answering.cancel()
 
     if not args.json and ended.changed and not ended.applied:
-        print_patch(patch((await active.view.pending()).changes, active.view.root))
+        print_changes((await active.view.pending()).changes, active.view.root)
         settings = active.config.settings
         if keyboard and sys.stdout.isatty() and settings.apply == "ask" and not ended.conflicts:
             return await _review(engine, active, keyboard) or _exit_code(ended, active)

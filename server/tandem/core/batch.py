@@ -21,6 +21,7 @@ from .spin import SpinGuard
 
 AT_ONCE = 8
 CALLS_PER_STEP = 128
+LEAST_ROOM = 4_000
 
 _INTERRUPTED = "Interrupted, outcome unknown: the run ended while this call was running."
 _NEVER_RAN = "Not run: the run ended first."
@@ -31,8 +32,9 @@ class _Slot:
     """One call on its way through the batch."""
 
     mended: Mended
+    room: int
+    identity: str
     title: str = ""
-    identity: str = ""
     effects: tuple[Effect, ...] = ()
     admitted: Admitted | None = None
     result: Result | None = None
@@ -57,7 +59,8 @@ class Batches:
 
     async def run(self, reply: Assistant, calls: Sequence[Mended]) -> bool:
         """Record a reply, then give each call a result, however this ends. True if all succeed."""
-        slots = [_Slot(call, identity=call.call.tool + call.call.arguments) for call in calls]
+        room = self._room(len(calls))
+        slots = [_Slot(each, room, each.call.tool + each.call.arguments) for each in calls]
         tasks: list[asyncio.Task[None]] = []
         try:
             await self._history.append(reply)
@@ -74,6 +77,12 @@ class Batches:
                 await self._fold(slot, slot.result or Result(why, ok=False))
             raise
         return all(slot.result and slot.result.ok for slot in slots)
+
+    def _room(self, calls: int) -> int:
+        """A step's results together must leave room in a small window."""
+        model = self._parts.model
+        share = max(3 * model.window // (2 * calls), LEAST_ROOM) if model.window else None
+        return min(model.result_bytes, share or model.result_bytes)
 
     async def _admit(self, slot: _Slot, earlier: list[_Slot]) -> None:
         call = slot.mended.call
@@ -146,8 +155,7 @@ class Batches:
     async def _execute(self, slot: _Slot, admitted: Admitted) -> None:
         self._announce(slot)
         began = slot.began = time.monotonic()
-        room = self._parts.model.result_bytes
-        context = CallContext(self._parts, admitted, self._ledger, room, self._spawn)
+        context = CallContext(self._parts, admitted, self._ledger, slot.room, self._spawn)
         try:
             slot.result = await self._gate.execute(admitted, context)
         except Exception as error:
@@ -157,7 +165,7 @@ class Batches:
 
     async def _fold(self, slot: _Slot, result: Result) -> None:
         """Record a result, and only then show it."""
-        call, room = slot.mended.call, self._parts.model.result_bytes
+        call, room = slot.mended.call, slot.room
         notes = [clip(note, room // 4) for note in result.notes]
         if excerpt := result.faithful_excerpt:
             read, body = self._ledger.send(excerpt)

@@ -1,11 +1,11 @@
 """Decides what a reply amounts to, and gives a model that fumbles a few more tries."""
 
-import re
 from dataclasses import dataclass
 
 from .ending import Stop
 from .messages import Reply
 from .narrator import is_marker
+from .printed import is_printed_call
 from .repair import well_formed
 from .toolbox import Toolbox
 
@@ -37,15 +37,23 @@ class Again:
     said: str = ""
 
 
+@dataclass(frozen=True)
+class CutOff:
+    """The reply is unfinished, and asking again would not help."""
+
+    said: str
+    why: str
+
+
 class Coach:
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: Toolbox, *, answers_in_json: bool) -> None:
         self._toolbox = toolbox
-        self._printed_call = _printed_call_pattern(toolbox)
+        self._answers_in_json = answers_in_json
         self._nudges = 0
         self._standing_answer = ""
         self.allowance = 1
 
-    def read(self, reply: Reply) -> Act | Answer | Again:
+    def read(self, reply: Reply) -> Act | Answer | Again | CutOff:
         text = well_formed(reply.text).strip()
         standing, self._standing_answer = self._standing_answer, ""
         if reply.finish != "stop":
@@ -60,35 +68,21 @@ class Coach:
             return Act(remark)
         if not text and not standing:
             return self._nudge(_EMPTY, "", "kept sending empty replies")
-        if self._printed_call.search(text):
+        if not self._answers_in_json and is_printed_call(text, [t.name for t in self._toolbox]):
             return self._nudge(_PRINTED, text, "kept printing calls as text")
         self._nudges, self.allowance = 0, 1
         return Answer(text or standing)
 
-    def _cut_off(self, reply: Reply, text: str) -> Again:
+    def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":
-            raise Stop("incomplete", f"{text}\n\n[The provider's filter ended the reply.]".strip())
+            return CutOff(text, "The provider's filter ended the reply.")
         if (reply.calls or not text) and self.allowance < MOST_ALLOWANCE:
             self.allowance *= 2
             return Again(_CUT_OFF if reply.calls else "")
-        raise Stop("incomplete", f"{text}\n\n[The reply hit the limit on output.]".strip())
+        return CutOff(text, "The reply hit the limit on output.")
 
     def _nudge(self, nudge: str, said: str, complaint: str) -> Again:
         self._nudges += 1
         if self._nudges > NUDGES:
             raise Stop("stuck", f"Stopped, because the model {complaint}.")
         return Again(nudge, said)
-
-
-def _printed_call_pattern(toolbox: Toolbox) -> re.Pattern[str]:
-    """Matches a reply that ends in a call, but not prose that only mentions one."""
-    name = f"(?:{'|'.join(re.escape(tool.name) for tool in toolbox)})"
-    start, fence = r"(?:^|\n)[ \t]*", r"\s*(?:```)?\s*\Z"
-    forms = [
-        r"<(?:tool_call|function_calls)>\s*(?:[{\[<]|" + name + ")",
-        r"<\|(?:tool_call|python_tag)[^|]*\|>|\[TOOL_CALLS\]",
-        r"<(?:function=|invoke name=\")" + name,
-        start + r"\[?\s*\{[^\0]{0,120}?\"(?:name|tool)\"\s*:\s*\"" + name + r"\".*[}\]]" + fence,
-        r"\A(?:```\w*\s*)?" + name + r"\(\s*(?:\w+\s*=|[{\"']).*\)" + fence,
-    ]
-    return re.compile("|".join(forms), re.DOTALL)

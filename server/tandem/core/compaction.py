@@ -9,7 +9,7 @@ from dataclasses import replace
 from tandem_tools.contract import clip
 
 from .history import size_of
-from .messages import Assistant, Message, ToolOutput, User
+from .messages import Assistant, Message, System, ToolOutput, User
 
 KEPT_MESSAGES = 10
 FULL = 0.8
@@ -47,19 +47,24 @@ class Gauge:
 
 
 def compact(
-    messages: Sequence[Message], limit: float, situation: Callable[[], str]
+    messages: Sequence[Message], prompt: User, limit: float, situation: Callable[[], str]
 ) -> list[Message] | None:
-    """A smaller history with one checkpoint note, or None if there is too little to free."""
-    first_reply = next((i for i, m in enumerate(messages) if isinstance(m, Assistant)), None)
-    if first_reply is None:
-        return None
-    opening = [m for m in messages[:first_reply] if not (isinstance(m, User) and m.checkpoint)]
-    head = [*opening, _checkpoint(messages, first_reply, situation())]
+    """A smaller history with one checkpoint note, or None if there is too little to free.
 
-    body = _clear_old_results(messages[first_reply:])
-    if _size(head) + _size(body) > limit * ENOUGH:
-        body = _drop_oldest(body, limit * GOAL - _size(head))
-    compacted = head + body
+    `prompt` is this run's own, and always stays. What a parked run left before it may go.
+    """
+    system = [m for m in messages if isinstance(m, System)]
+    note = _checkpoint(messages, prompt, situation())
+    rest = [m for m in messages[len(system) :] if not (isinstance(m, User) and m.checkpoint)]
+
+    body = _clear_old_results(rest)
+    fixed = _size([*system, note])
+    if fixed + _size(body) > limit * ENOUGH:
+        body = _drop_oldest(body, limit * GOAL - fixed - size_of(prompt))
+    if any(message is prompt for message in body[1:]):
+        compacted = [*system, note, *body]
+    else:
+        compacted = [*system, prompt, note, *(m for m in body if m is not prompt)]
     return compacted if _size(compacted) < _size(messages) * 0.95 else None
 
 
@@ -83,29 +88,24 @@ def _drop_oldest(body: Sequence[Message], room: float) -> list[Message]:
             if left <= room:
                 break
         left -= size_of(message)
-    last_reply = max(i for i, message in enumerate(body) if isinstance(message, Assistant))
+    last_reply = max((i for i, m in enumerate(body) if isinstance(m, Assistant)), default=0)
     user_spoke_since = any(isinstance(m, User) and m.said for m in body[last_reply:])
     return list(body[start if user_spoke_since else min(start, last_reply) :])
 
 
-def _checkpoint(messages: Sequence[Message], first_reply: int, situation: str) -> User:
-    def said(among: Sequence[Message], *, checkpoint: bool) -> list[str]:
-        users = (m for m in among if isinstance(m, User) and m.checkpoint == checkpoint)
-        return [words for message in users for words in message.said]
-
-    opening = messages[:first_reply]
-    goal = said(opening, checkpoint=False)[-1:]
-    later = [*said(opening, checkpoint=True), *said(messages[first_reply:], checkpoint=False)]
+def _checkpoint(messages: Sequence[Message], prompt: User, situation: str) -> User:
+    others = (m for m in messages if isinstance(m, User) and m is not prompt)
+    said = tuple(dict.fromkeys(clip(words, 2000) for message in others for words in message.said))
     failures = [m for m in messages if isinstance(m, ToolOutput) and not m.ok]
     lines = [
         "[Checkpoint: older messages were removed to make room. Lines that you read in them are "
         "gone too, so read again what you need.]",
-        *(f"Goal: {clip(words, 600)}" for words in goal),
-        *(f"The user then said: {clip(words, 2000)}" for words in later),
+        *(f"Goal: {clip(words, 600)}" for words in prompt.said),
+        *(f"The user also said: {words}" for words in said),
         situation,
         *(f"Last failure, in {m.tool}: {clip(m.text, 600)}" for m in failures[-1:]),
     ]
-    return User("\n".join(filter(None, lines)), said=tuple(later), checkpoint=True)
+    return User("\n".join(filter(None, lines)), said=said, checkpoint=True)
 
 
 def _size(messages: Sequence[Message]) -> int:

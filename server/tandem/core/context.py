@@ -73,11 +73,13 @@ class CallContext:
 
         async def attempt() -> Result:
             nonlocal title
-            if not parts.budget.take_call():
-                raise ToolError(OUT_OF_CALLS)
-            ticket = gate.validate(call, tool, arguments)
-            title = ticket.title
-            parts.emit(ToolStarted(call, tool, title))
+            try:
+                if not parts.budget.take_call():
+                    raise ToolError(OUT_OF_CALLS)
+                ticket = gate.validate(call, tool, arguments)
+                title = ticket.title
+            finally:
+                parts.emit(ToolStarted(call, tool, title))
             admitted = await gate.authorize(ticket)
             context = CallContext(parts, admitted, self._program_seen, None, self.spawn)
             return await gate.execute(admitted, context)

@@ -77,7 +77,7 @@ class Exchanges:
     async def _compact(self) -> bool:
         parts, history = self._parts, self._history
         before, limit = history.size, self._gauge.limit(parts.model.window)
-        compacted = compact(history.messages, limit, parts.situation)
+        compacted = compact(history.messages, history.prompt, limit, parts.situation)
         if compacted is None:
             return False
         await history.restart(compacted)

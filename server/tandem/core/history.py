@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .messages import Assistant, Call, Message, ToolOutput
+from .messages import Assistant, Call, Message, ToolOutput, User
 from .ports import Recorder
 
 OUTCOME_UNKNOWN = (
@@ -24,6 +24,18 @@ class History:
         self.call_ids: set[str] = set()
         self.size = 0
         self._extend(recorded)
+        self.prompt = User("")
+        """The message that began this run."""
+
+    async def begin(self, prompt: User, opening: Sequence[Message] | None = None) -> None:
+        """Start afresh from `opening`; or, with none, go on from what was recorded."""
+        self.prompt = prompt
+        if opening is not None:
+            await self.restart([*opening, prompt])
+            return
+        for call in self._open_calls():  # a crash left them, so there is one honest result
+            await self.append(ToolOutput(call.id, call.tool, OUTCOME_UNKNOWN, ok=False))
+        await self.append(prompt)
 
     async def append(self, message: Message) -> None:
         self._extend([message])
@@ -33,11 +45,6 @@ class History:
         self.messages, self.size = [], 0
         self._extend(messages)
         await self._recorder.restart(messages)
-
-    async def close_open_calls(self) -> None:
-        """After a crash, give each call that has no result the only honest one."""
-        for call in self._open_calls():
-            await self.append(ToolOutput(call.id, call.tool, OUTCOME_UNKNOWN, ok=False))
 
     def _open_calls(self) -> Sequence[Call]:
         for answered, message in enumerate(reversed(self.messages)):

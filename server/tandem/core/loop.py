@@ -5,7 +5,7 @@ from itertools import count
 from tandem_tools.contract import Result
 
 from .batch import Batches
-from .coach import Act, Again, Answer, Coach
+from .coach import Act, Again, Answer, Coach, CutOff
 from .ending import Stop
 from .events import Paused, Steered, StepStarted
 from .exchange import Exchanges
@@ -26,7 +26,7 @@ _CHILD_BRIEF = (
 class Loop:
     def __init__(self, parts: Parts, history: History, ledger: Ledger) -> None:
         self._parts, self._history, self._ledger = parts, history, ledger
-        self._coach = Coach(parts.toolbox)
+        self._coach = Coach(parts.toolbox, answers_in_json=parts.output_schema is not None)
         self._spin = SpinGuard(parts.view)
         self._batches = Batches(parts, history, ledger, self._spin, self._run_child)
         self.exchanges = Exchanges(parts, history, ledger, self._spin)
@@ -53,10 +53,15 @@ class Loop:
                     if await self._may_finish(text):
                         return text
                 case Again(nudge, said):
-                    if said:
-                        await self._history.append(Assistant(said))
-                    if nudge:
-                        await self._history.append(User(nudge))
+                    await self._note(Assistant(said), User(nudge))
+                case CutOff(said, why):
+                    await self._note(Assistant(said))
+                    raise Stop("incomplete", f"{said}\n\n[{why}]".strip())
+
+    async def _note(self, *messages: Assistant | User) -> None:
+        for message in messages:
+            if message.text:
+                await self._history.append(message)
 
     async def _listen(self) -> None:
         """Wait out a pause, then pass on what has happened since the last step."""
@@ -92,7 +97,7 @@ class Loop:
         parts = self._parts.for_child(call)
         history, ledger = History(parts.recorder), Ledger(parts.match_lines)
         system = [message for message in self._history.messages[:1] if isinstance(message, System)]
-        await history.restart([*system, User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,))])
+        await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), system)
         try:
             return Result(await Loop(parts, history, ledger).run())
         except ModelError as error:

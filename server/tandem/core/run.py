@@ -93,11 +93,10 @@ async def _converse(parts: Parts, opening: Opening, prompt: str) -> Ending:
     message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
     if opening.resumed:
         history = History(parts.recorder, opening.messages)
-        await history.close_open_calls()
-        await history.append(message)
+        await history.begin(message)
     else:
         history = History(parts.recorder)
-        await history.restart([*opening.messages, message])
+        await history.begin(message, opening.messages)
 
     loop = Loop(parts, history, opening.ledger)
     try:

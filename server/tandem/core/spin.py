@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from tandem_tools.contract import Effect, Reads, Result, View, Writes
+from tandem_tools.contract import Effect, Reads, Result, Runs, View, Writes
 
 from .ending import Stop
 
@@ -33,6 +34,7 @@ class SpinGuard:
         self._streaks: dict[Hashable, _Streak] = {}
         self._failed_edits = 0
         self._blocks: list[str] = []
+        self._this_step: Literal["quiet", "warned", "blocked"] = "quiet"
 
     def block(self, call: Hashable, tool: str, effects: Sequence[Effect]) -> Result | None:
         """The result for a call that should not even run.
@@ -51,6 +53,9 @@ class SpinGuard:
         self._follow_view()
         outcome = hash(result.text) if result.ok else None
         streak = self._streaks.get(call)
+        if result.ok and not streak and any(isinstance(effect, Runs) for effect in effects):
+            # It may have installed or built what was missing, out of the view's sight.
+            self._streaks = {key: s for key, s in self._streaks.items() if s.outcome is not None}
         if not streak or streak.outcome != outcome:
             streak = self._streaks[call] = _Streak(outcome)
         streak.length += 1
@@ -63,14 +68,17 @@ class SpinGuard:
                 complaint = f"{count} edits in a row have failed"
 
         if count == limit:
+            self._this_step = "warned" if self._this_step == "quiet" else self._this_step
             return result.noting(f"Warning: {complaint}. Try something else, or it is blocked.")
-        if count > limit:
+        if count > limit and self._this_step != "warned":
             blocked = self._blocked(tool, complaint)
             return blocked if result.ok else blocked.noting(result.text)
         return result
 
     def check(self) -> None:
+        """Called between steps. The model must get to see a block before another counts."""
         self._follow_view()
+        self._this_step = "quiet"
         if len(self._blocks) >= BLOCKS:
             raise Stop("stuck", f"Stopped, because the model is stuck. {self._blocks[-1]}.")
 
@@ -79,7 +87,9 @@ class SpinGuard:
         self._streaks = {call: s for call, s in self._streaks.items() if s.outcome is None}
 
     def _blocked(self, tool: str, complaint: str) -> Result:
-        self._blocks.append(f"{tool}: {complaint}")
+        if self._this_step != "blocked":
+            self._blocks.append(f"{tool}: {complaint}")
+        self._this_step = "blocked"
         advice = "Use what you have, take another approach, or say what is in your way."
         return Result(f"Blocked: {complaint}, and nothing has changed. {advice}", ok=False)
 

@@ -54,7 +54,8 @@ class Database:
         self._connection: sqlite3.Connection | None = None
 
     async def read(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        return await self._submit(lambda connection: connection.execute(sql, values).fetchall())
+        given = [self._storable(value) for value in values]
+        return await self._submit(lambda connection: connection.execute(sql, given).fetchall())
 
     async def write(self, *statements: Statement) -> int:
         """Run statements as one transaction, and return the id of the last row inserted."""

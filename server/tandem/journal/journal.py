@@ -1,5 +1,6 @@
 """The chats of all projects."""
 
+import os
 import secrets
 import time
 from collections.abc import Sequence
@@ -36,12 +37,14 @@ class Journal:
             f"VALUES (?, ?, substr(?, 1, {_TITLE_LENGTH}), ?, ?)"
         )
         title = " ".join(prompt[:2000].split())
-        await self.database.write((insert, (chat.id, str(root), title, time.time(), memory)))
+        await self.database.write(
+            (insert, (chat.id, os.fsencode(root), title, time.time(), memory))
+        )
         return chat
 
     async def find(self, chat: str) -> Chat | None:
         rows = await self.database.read("SELECT project FROM chats WHERE id = ?", chat)
-        return Chat(self.database, chat, Path(rows[0]["project"])) if rows else None
+        return Chat(self.database, chat, Path(os.fsdecode(rows[0][0]))) if rows else None
 
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""
@@ -51,7 +54,7 @@ class Journal:
                     WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
                    (SELECT count(*) FROM stage WHERE chat = chats.id)
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
-            str(root),
+            os.fsencode(root),
             -1 if limit is None else limit,
         )
         return [Summary(*row) for row in rows]

@@ -26,8 +26,10 @@ class Mailbox:
         """The messages left so far, and what marks them as delivered."""
         query = "SELECT id, text FROM mail WHERE chat = ? ORDER BY id"
         rows = await self._database.read(query, self._chat)
-        delivered = [("DELETE FROM mail WHERE id = ?", (row["id"],)) for row in rows]
-        return [row["text"] for row in rows], list(delivered)
+        delivered: list[Statement] = [
+            ("DELETE FROM mail WHERE id = ?", (row["id"],)) for row in rows
+        ]
+        return [row["text"] for row in rows], delivered
 
     async def questions(self) -> list[Question]:
         query = "SELECT id, text, answer FROM questions WHERE chat = ? ORDER BY rowid"

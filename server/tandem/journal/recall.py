@@ -4,10 +4,11 @@ The index catches up when a run ends and before a search, so that steps pay noth
 """
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tandem.core.messages import Message, User
+from tandem.core.messages import Message, ToolOutput, User
 
 from .codec import decode_message
 from .database import Database, Statement
@@ -55,12 +56,18 @@ async def search(database: Database, root: Path, words: list[str], limit: int) -
                JOIN chats ON chats.id = entries.chat
                WHERE recall MATCH ? AND project = ? ORDER BY rank LIMIT ?""",
             query,
-            str(root),
+            os.fsencode(root),
             limit,
         )
         if rows:
-            return [
-                Found(chat, decode_message(json.loads(b), text) if k == "message" else User(text))
-                for chat, k, b, text in rows
-            ]
+            return [Found(chat, _message(kind, body, text)) for chat, kind, body, text in rows]
     return []
+
+
+def _message(kind: str, body: str, text: str) -> Message:
+    if kind == "history":  # only its prompt is searched
+        return User(text)
+    fields = json.loads(body)
+    if kind == "trace":
+        return ToolOutput(fields["call"], fields["tool"], text, fields["allowed"])
+    return decode_message(fields, text)

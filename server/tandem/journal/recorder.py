@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from tandem.core.events import Event
+from tandem.core.events import Event, Judged
 from tandem.core.messages import Message, User
 from tandem.workspace.stage import Stage
 
@@ -35,7 +35,8 @@ class RunRecorder:
         await self._write("history", body, messages[-1].text if heard else "", heard)
 
     async def trace(self, event: Event) -> None:
-        await self._write("trace", event.to_json(), "", [])
+        call = f"You called {event.tool}: {event.title}" if isinstance(event, Judged) else ""
+        await self._write("trace", event.to_json(), call, [])
 
     def _heard(self, message: Message) -> list[Statement]:
         if self.prompted or not isinstance(message, User):

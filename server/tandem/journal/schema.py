@@ -6,7 +6,7 @@ A released migration is never edited: a change of format is one more entry in th
 _VERSION_1 = (
     """CREATE TABLE chats (
         id TEXT PRIMARY KEY,
-        project TEXT NOT NULL,
+        project BLOB NOT NULL,
         title TEXT NOT NULL,
         updated REAL NOT NULL,
         memory TEXT NOT NULL,            -- the project's notes, as they were when the chat began

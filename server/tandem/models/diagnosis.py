@@ -27,6 +27,7 @@ _OVERFLOW = _any_of(
     r"request_too_large|entity too large|payload too large",
     r"(input|prompt|total) (tokens?|length|size).{0,60}exceed",
     r"exceeded (the )?(model.{0,3} )?(max(imum)? )?token limit",
+    r"(prompt|input) exceeds|token limit exceeded|context( is)? too (long|large)",
     r"too many (input |total text )?(tokens|bytes)",
     r"reduce the length of (the|your) (messages|prompt|input)",
     r"range of input length|`inputs` tokens \+ `max_new_tokens`|context (the )?overflow",

@@ -43,6 +43,7 @@ _FORMATS: dict[Style, str] = {
 }
 
 # Marks text that came as {"answer": ...}, so that the history shows it as it was written.
+_OWN_KEYS = {"tool", "args", "calls", "answer"}
 _AS_ANSWER = Native("prompted", None)
 
 
@@ -93,7 +94,9 @@ def interpret(reply: Reply, request: Request, style: Style) -> Reply:
     if reply.calls or not reply.text.strip():
         return reply
     found = _find_object(reply.text)
-    entries = [found] if "tool" in found else as_list(found.get("calls"))
+    if request.output_schema is not None and not found.get("tool") and set(found) - _OWN_KEYS:
+        return reply  # the object itself, which may have an `answer` of its own
+    entries = [found] if found.get("tool") is not None else as_list(found.get("calls"))
     calls = tuple(map(_call, entries))
     if not (calls or "answer" in found) or not all(call.tool for call in calls):
         if not request.tools or (request.output_schema is not None and found and not calls):
@@ -141,12 +144,14 @@ def _embedded(schema: Json, name: str, definitions: Json) -> Json:
 
 
 def _find_object(text: str) -> Json:
-    """The object that a reply consists of, allowing for thinking before it and a code fence."""
+    """The object that a reply consists of, allowing for words before it and a code fence."""
     text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL).strip()
     if not text.startswith("{") and (
         fence := re.search(r"```\w*\s*(\{.*\})\s*```", text, re.DOTALL)
     ):
         text = fence[1]
+    elif last := re.search(r"^\{.*\}\Z", text, re.DOTALL | re.MULTILINE):
+        text = last[0]
     return parse_object(text)
 
 

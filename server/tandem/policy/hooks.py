@@ -1,9 +1,8 @@
 """Runs the user's hook commands. A broken `PreToolUse` hook denies; any other only warns."""
 
 import json
-import os
 import re
-from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -13,25 +12,16 @@ from tandem.core.events import Emit, Notice
 from tandem.core.messages import Request
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
-from tandem_tools.contract import Completed, Json, Result
+from tandem_tools.contract import Completed, Json, Reads, Result, Writes
 
 from .guards import Decision, Guard, TimedGuard
 from .hook_output import HookFailed, HookOutput, read_output
-from .shell.folders import locate
-from .shell.parts import Command, Word
 
 MOST_OBJECTIONS = 3
 GRACE_SECONDS = 10
 """How long past its own timeout a hook's runner may take to end it."""
 
 _PERMISSION_MODES = {"auto": "acceptEdits", "ask": "default", "read": "plan"}
-_PROJECT_VARIABLE = re.compile(r"\$(CLAUDE_PROJECT_DIR|PWD)\b|\$\{(CLAUDE_PROJECT_DIR|PWD)[^}]*\}")
-_TOP_LEVEL = "$(git rev-parse --show-toplevel)"
-_ONLY_WRITE = {"echo", "mkdir", "printf", "rm", "tee", "touch"}
-_INSPECT = {"[", "black", "cat", "cmp", "diff", "grep", "head", "ruff", "sed", "tail", "test", "wc"}
-_RUNS_OUTPUT = re.compile(
-    r"\b(\w*sh|eval|source|xargs|python\S*|node)\b|[$<]\(|`|sed.* (-f|--file)"
-)
 
 
 class Hook(Protocol):
@@ -168,59 +158,10 @@ class CommandHooks(Middleware):
 
 
 def _about(call: Proposal) -> Json:
-    return {"tool_name": call.tool, "tool_input": call.arguments, "tool_use_id": call.call}
-
-
-def files_of_hooks(hooks: Iterable[Hook], root: Path) -> list[Path]:
-    """What a hook inspects after the fact is the model's own work, so that stays open to it."""
-    return sorted(
-        {
-            path
-            for hook in hooks
-            for path in files_named(
-                [hook.command], root, _INSPECT if hook.event in ("PostToolUse", "Stop") else ()
-            )
-        }
-    )
-
-
-def files_named(commands: Iterable[str], root: Path, harmless: Container[str] = ()) -> list[Path]:
-    """The project files that hook commands run or read, whether or not they exist yet.
-
-    Files that a hook only writes are left out, or its own log would void the trust in it. So are
-    the operands of `harmless` programs, unless their output could be run.
-    """
-    root = Path(os.path.realpath(root))
-    files: set[Path] = set()
-    for text in commands:
-        from .shell.reader import read_line
-
-        line = read_line(_PROJECT_VARIABLE.sub(".", text.replace(_TOP_LEVEL, ".")), root)
-        files.update(path for one in line.redirects if not one.writes for path in one.paths or ())
-        wrappers = {command.outer.words for command in line.commands if command.outer}
-        exempt = () if _RUNS_OUTPUT.search(text) else harmless
-        for command in line.commands:
-            only_program = command.words in wrappers or command.program in exempt
-            files.update(_files_of(command, root, only_program=only_program))
-    spellings = {
-        Path(spell(path)) for path in files for spell in (os.path.normpath, os.path.realpath)
+    paths = {str(each.path) for each in call.effects if isinstance(each, Reads | Writes)}
+    return {
+        "tool_name": call.tool,
+        "tool_input": call.arguments,
+        "tool_use_id": call.call,
+        "tool_paths": sorted(paths),
     }
-    return sorted(
-        path for path in spellings if path.is_relative_to(root) and not os.path.isdir(path)
-    )
-
-
-def _files_of(command: Command, root: Path, *, only_program: bool) -> Iterable[Path]:
-    words = command.words[:1] if only_program or command.program in _ONLY_WRITE else command.words
-    previous = ""
-    for word in (*command.assignments, *words):
-        names = [word.text.rpartition("=")[2]]
-        if previous == "-m":
-            module = word.text.replace(".", "/")
-            names = [f"{module}.py", f"{module}/__init__.py", f"{module}/__main__.py"]
-        for name in names:
-            looks_like_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\w\.[a-z]{1,4})", name)
-            for path in locate(Word(name, word.source), command.folders or frozenset([root])) or ():
-                if looks_like_path or os.path.isfile(path):
-                    yield path
-        previous = word.text

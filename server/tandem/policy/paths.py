@@ -8,7 +8,7 @@ from typing import Literal
 
 from .globs import Glob, Place, escape, fold, ignores_case
 from .rules import Rule, Rules
-from .sensitive import PROTECTED_FOLDERS, protected_marks, secret_marks
+from .sensitive import PROTECTED_FOLDERS, holds_login, protected_marks, secret_marks
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
 
 Access = Literal["read", "write"]
@@ -101,6 +101,8 @@ class PathJudge:
         marks = secret_marks(names) if access == "read" else protected_marks(names)
         if marks == [".env"] and path.is_dir():
             marks = []  # a virtual environment
+        if access == "read" and names[-2:] == [".git", "config"] and holds_login(path):
+            marks = [".git"]
         key = place.absolute + "/"
         for prefix, mark in self._private if access == "read" else self._protected:
             holds_project = place.relative is not None and self._prefix.startswith(prefix)

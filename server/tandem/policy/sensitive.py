@@ -1,11 +1,12 @@
 """The files that a broad rule does not open.
 
-Each function takes the lower-case names along a path, and returns its marks: the names that an
-allow rule must spell out to open it.
+A path's marks, found from the lower-case names along it, are the names that an allow rule must
+spell out to open it.
 """
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 SECRET_FOLDERS = frozenset({".aws", ".azure", ".gnupg", ".kube", ".password-store", ".ssh"})
 SECRET_FILES = frozenset(
@@ -55,6 +56,7 @@ PROTECTED_FILES = frozenset(
 PROTECTED_SUFFIXES = (".code-workspace", ".sublime-project")
 
 _EXAMPLE = re.compile(r"[._-](example|sample|template|tmpl|dist|defaults)s?($|\.)")
+_LOGIN = re.compile(rb"https?://[^/\s]*@|extraheader|password", re.IGNORECASE)
 _SSH_KEY = re.compile(r"(id_(?:rsa|dsa|ecdsa|ed25519))(?!.*\.pub$)")
 _CERTIFICATE = re.compile(r"(?!.*(key|priv))(.*(cert|chain|bundle|public|roots).*|ca)\.pem$")
 
@@ -71,6 +73,13 @@ def secret_marks(names: Sequence[str]) -> list[str]:
     elif key := _SSH_KEY.match(name):
         marks.append(key[1])
     return marks
+
+
+def holds_login(git_config: Path) -> bool:
+    try:
+        return git_config.is_file() and bool(_LOGIN.search(git_config.read_bytes()))
+    except OSError:
+        return True
 
 
 def protected_marks(names: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ from . import layers
 from .kept import Kept
 from .masks import STAND_IN
 from .staged import Files
+from .writes import Write, half_moves
 
 MAX_FILES = 2_000
 MAX_BYTES = 50_000_000
@@ -28,19 +29,12 @@ SECRET = "they are kept from the model"
 GIT = "git's own files change only with `unsandboxed`"
 RACED = "they changed on disk while the command ran; run it again"
 TOO_LARGE = f"a staged file can have {MAX_FILE_BYTES // 2**20} MB at most"
+MOVED_AWAY = "they were moved to a place that is ignored or closed, so staging that would lose them"
 IN_THE_WAY = "what they would replace cannot be removed"
 
 
 class TooMuch(Exception):
     """The command changed more than one command may stage."""
-
-
-@dataclass(frozen=True)
-class Write:
-    path: Path
-    seen: FileState | None
-    now: FileState | None
-    modified: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,6 +66,7 @@ class Collector:
     def __post_init__(self) -> None:
         self._root = self.start.root
         self._bytes = 0
+        self._taken: list[Path] = []
         self._holds_staged = {parent for path in self.start.staged for parent in path.parents}
         self._children: dict[Path, set[str]] = defaultdict(set)
         for path, state in self.start.files.items():
@@ -80,6 +75,10 @@ class Collector:
 
     def collect(self) -> None:
         self._walk(Path(), ignored=False, opaque=False)
+        dropped = (self.upper / path.relative_to(self._root) for path in self.dropped)
+        for write in half_moves(self.writes, [*self._taken, *dropped]):
+            self.writes.remove(write)
+            self.dropped[write.path] = MOVED_AWAY
 
     def collect_ignore_files(self) -> None:
         """Only the `.gitignore` files, since they decide what becomes of the rest."""
@@ -199,6 +198,7 @@ class Collector:
     def _keep(self, name: Path) -> None:
         if self._may_change(name):
             self.kept.take(name, self.upper / name)
+            self._taken.append(self.kept.folder / name)
 
     def _hide(self, name: Path) -> bool:
         allowed = self._may_change(name)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from tandem_tools.contract import ToolError
@@ -57,6 +58,18 @@ class Git:
             self._mount_config(mounts, folders[-1] / "config")
             if (secrets or outside_is_hidden) and (folders[0] / "index").is_file():
                 self._mount_index(mounts, top, folders[0] / "index", secrets, outside_is_hidden)
+
+    @cached_property
+    def tracked_though_ignored(self) -> set[Path]:
+        """Committed files that an ignore rule also matches, and their folders."""
+        folders = _git_folders(self._top) if self._top and shutil.which("git") else []
+        if not self._top or not folders or not (folders[0] / "index").is_file():
+            return set()
+        copy = self._new_file()
+        shutil.copy2(folders[0] / "index", copy)
+        listing = self._git(self._top, copy, "ls-files", "-z", "-ci", "--exclude-standard") or b""
+        files = [self._top / os.fsdecode(name) for name in listing.split(b"\0") if name]
+        return {path for file in files for path in (file, *file.parents)}
 
     def _tops(self, masked: Collection[Path]) -> dict[Path, set[Path]]:
         """Each repository that matters, nested ones too, with its masked files."""

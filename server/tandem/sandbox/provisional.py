@@ -22,6 +22,8 @@ ByUser = Callable[[Path, FileState | None], bool]
 class Restored:
     displaced: dict[Path, FileState | None] = field(default_factory=dict[Path, FileState | None])
     """What a command made of staged lines. It belongs in the stage."""
+    untouched: list[Entry] = field(default_factory=list[Entry])
+    """Found as they were before: never written out, or the command took the edit off again."""
     notices: list[str] = field(default_factory=list[str])
 
 
@@ -55,6 +57,7 @@ def put_back(record: Record, folder: Path, by_user: ByUser) -> Restored:
 def _put_back(entry: Entry, folder: Path, by_user: ByUser, restored: Restored) -> None:
     path, now = entry.path, read_state(entry.path)
     if now == entry.before:
+        restored.untouched.append(entry)
         return
     wanted = entry.before
     if now != entry.written:
@@ -71,6 +74,11 @@ def _put_back(entry: Entry, folder: Path, by_user: ByUser, restored: Restored) -
             wanted = merged.state
         else:
             restored.displaced[path] = now
+            if now:  # an editor that Tandem cannot see may have saved it
+                copy = _copy(path, now, folder)
+                restored.notices.append(
+                    f"If the change to {path.name} was a save, it is in {copy}."
+                )
     if wanted != now:
         modified = path.lstat().st_mtime_ns if now else 0
         _write(path, wanted, later_than(entry.stamp, modified))
@@ -95,6 +103,10 @@ def _write(path: Path, state: FileState | None, stamp: int) -> None:
 def _rescue(entry: Entry, folder: Path, what: str) -> str:
     if entry.before is None:
         return f"{entry.path} {what}. It did not exist before."
-    copy = Path(tempfile.mkdtemp(prefix="rescued-", dir=folder), entry.path.name)
-    write_state(copy, entry.before)
-    return f"{entry.path} {what}. Its earlier text is in {copy}."
+    return f"{entry.path} {what}. Its earlier text is in {_copy(entry.path, entry.before, folder)}."
+
+
+def _copy(path: Path, state: FileState, folder: Path) -> Path:
+    copy = Path(tempfile.mkdtemp(prefix="rescued-", dir=folder), path.name)
+    write_state(copy, state)
+    return copy

@@ -137,7 +137,9 @@ class Sandbox:
 
     async def _collect(self, scene: Scene, slot: Slot, start: Start) -> list[str]:
         def is_ignored(path: Path, folder: bool) -> bool:
-            return self._view.is_ignored(path, folder=folder)
+            if not self._view.is_ignored(path, folder=folder):
+                return False
+            return not os.path.lexists(path) or path not in scene.git.tracked_though_ignored
 
         staged: set[Path] = set()
         dropped: dict[Path, str] = {}
@@ -163,8 +165,10 @@ class Sandbox:
                     staged.add(write.path)
                     if write.now:
                         scene.stamps.note(write.path, write.now, write.modified)
-        if staged:
-            notes.append(f"Staged {listing(staged, self._view.name_of)}.")
+        deleted = {path for path in staged if (it := self._view.stage.get(path)) and not it.new}
+        for what, paths in (("Staged", staged - deleted), ("Staged the deletion of", deleted)):
+            if paths:
+                notes.append(f"{what} {listing(paths, self._view.name_of)}.")
         return notes + dropped_notes(dropped, self._view.name_of)
 
 

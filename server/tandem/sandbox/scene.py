@@ -50,7 +50,7 @@ class Scene:
         self.masks.folder.mkdir()
         self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
         self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
-        self._git = Git(root, bwrap, self._folder / "git", home_folders(environ))
+        self.git = Git(root, bwrap, self._folder / "git", home_folders(environ))
         self._mounts_key: object = None
         self._mounts: tuple[list[str], list[str]] = ([], [])
         self._readable: dict[Path, bool] = {}
@@ -103,11 +103,11 @@ class Scene:
 
     def _around(self) -> tuple[list[str], list[str]]:
         """The mounts around the project's, worked out again when what they cover has changed."""
-        found = map(layers.status, [*self._git.watched(self.masks.paths), *self._sockets])
+        found = map(layers.status, [*self.git.watched(self.masks.paths), *self._sockets])
         key = (self.masks.paths, [each and (each.st_ino, each.st_ctime_ns) for each in found])
         if key != self._mounts_key:
             mounts = self._machine.copy()
-            self._git.mount(mounts, self.masks.paths)
+            self.git.mount(mounts, self.masks.paths)
             for socket in self._sockets:
                 mounts.hide(socket)
             self._mounts_key, self._mounts = key, mounts.around(self._root)

@@ -54,17 +54,20 @@ class WriteOut:
                     break
                 typed = {e.path for e in record.entries if e.typed != e.before} - self._consented
                 if not typed:
+                    ran = False
                     try:
                         await uninterrupted(self._put_out(record))
+                        ran = True
                         yield notes
                     finally:
-                        notes += await uninterrupted(self._put_back(record))
+                        notes += await uninterrupted(self._put_back(record, ran=ran))
                     return
             await self._ask(sorted(typed))  # outside the turn: an answer can take minutes
         yield []
 
     async def _plan(self) -> Record:
-        changes = (await self._view.pending()).changes
+        looks = await self._view.look_at(entry.path for entry in self._view.stage.changes())
+        changes = [Change(p, it.user, it.state) for p, it in looks.items() if it.user != it.state]
         if changes and not self._allowed:
             raise ToolError(
                 "Outside the sandbox a command needs the staged edits on disk, "
@@ -103,7 +106,7 @@ class WriteOut:
         except OSError as error:
             raise ToolError(f"The staged edits could not be written out: {error}") from error
 
-    async def _put_back(self, record: Record) -> list[str]:
+    async def _put_back(self, record: Record, *, ran: bool) -> list[str]:
         typing = {buffer.path: buffer.text for buffer in self._view.buffers}
 
         def by_user(path: Path, state: FileState | None) -> bool:
@@ -116,16 +119,25 @@ class WriteOut:
         self._rebase(record)
         restored = await asyncio.to_thread(put_back, record, self._folder, by_user)
         self._rebase(record)
-        self._view.noticed(entry.path for entry in record.entries)
         for entry in record.entries:
             if entry.path in restored.displaced:
                 now = restored.displaced[entry.path]
                 self._view.written_out(entry.path, now)
                 await self._view.absorb(entry.path, entry.written, now)
-        if not restored.displaced:
-            return restored.notices
-        names = listing(restored.displaced, self._view.name_of)
-        return [f"Staged the command's changes to {names}.", *restored.notices]
+        reverted = restored.untouched if ran else []
+        removed = [entry.path for entry in reverted if entry.before is None]
+        self._view.stage.drop(removed)
+        # It may as well have been `git stash`, or the user's save, so no edit is dropped for it.
+        kept = [entry.path for entry in reverted if entry.before is not None]
+        notes = [
+            template.format(listing(paths, self._view.name_of))
+            for template, paths in [
+                ("Staged the command's changes to {}.", [*restored.displaced, *removed]),
+                ("Your edits to {} are still staged; only an edit can revert them.", kept),
+            ]
+            if paths
+        ]
+        return notes + restored.notices
 
     def _rebase(self, record: Record) -> None:
         """An edit that a child run made meanwhile took the written-out text for the user's."""

@@ -16,6 +16,7 @@ _MARKS = {  # UTF-32 first: its mark starts like that of UTF-16
 _DECLARATION = re.compile(rb"(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([\w.-]+)")
 _ASCII = bytes(range(128))
 _BEYOND_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
+_STRAY = re.compile("[\udc80-\udcff]")
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
@@ -55,9 +56,14 @@ def _candidates(data: bytes) -> Iterator[Codec]:
     yield from _unmarked_utf16(data[:1024])
     if (declared := _declared(data[:1024])) and (data.isascii() or not is_utf8(data)):
         yield declared
-    # One valid sequence is rare enough in a legacy encoding to mean UTF-8 with stray bytes.
-    if is_utf8(data) or _BEYOND_ASCII.search(Codec().decode(data)):
+    if is_utf8(data) or _is_utf8_with_strays(Codec().decode(data)):
         yield Codec()
+
+
+def _is_utf8_with_strays(text: str) -> bool:
+    """Text in a legacy encoding has valid sequences by chance, but far more invalid ones."""
+    valid = len(_BEYOND_ASCII.findall(text))
+    return valid > 0 and len(_STRAY.findall(text)) <= max(valid, 8)
 
 
 def is_utf8(data: bytes) -> bool:

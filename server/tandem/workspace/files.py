@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -50,10 +51,14 @@ def read_state(path: Path) -> FileState | None:
 def write_state(path: Path, state: FileState | None, *, root: Path | None = None) -> None:
     """Make `path` hold `state`, in one step and without following a final link.
 
-    None deletes it, and with it the folders below `root` that this leaves empty.
+    None deletes it, and with it the folders below `root` that this leaves empty. A file with
+    several names is overwritten instead, since a new file would part it from the others.
     """
     if state is None:
         _delete(path, root)
+        return
+    if not state.link and _is_hard_linked(path):
+        _write_in_place(path, state)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".tandem-{os.urandom(6).hex()}.tmp")
@@ -68,6 +73,31 @@ def write_state(path: Path, state: FileState | None, *, root: Path | None = None
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def mode_for_new_files() -> int:
+    """`os.umask` can be read only by setting it, which is not safe among threads."""
+    with suppress(OSError):
+        if umask := re.search(r"Umask:\s*(\d+)", Path("/proc/self/status").read_text("latin-1")):
+            return 0o644 & ~int(umask[1], 8)
+    return 0o644
+
+
+def _is_hard_linked(path: Path) -> bool:
+    with suppress(OSError):
+        status = os.lstat(path)
+        return stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and os.access(path, os.W_OK)
+    return False
+
+
+def _write_in_place(path: Path, state: FileState) -> None:
+    with open(path, "r+b", opener=_open_warily) as file:
+        file.write(state.data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+    if stat.S_IMODE(path.stat().st_mode) != state.mode:
+        os.chmod(path, state.mode)
 
 
 def _open_warily(name: str, flags: int) -> int:

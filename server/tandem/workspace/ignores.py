@@ -63,9 +63,11 @@ class Ignores:
         if folder not in self._rules:
             start = len(folder) + 1 if folder else 0
             own = [(start, rule) for rule in _parse(self._read(self.top / folder / IGNORE_FILE))]
-            self._rules[folder] = own + (
-                self._rules_in(folder.rpartition("/")[0]) if folder else []
-            )
+            if folder:
+                inherited = self._rules_in(folder.rpartition("/")[0])
+            else:
+                inherited = [(0, r) for r in _parse(self._read(self.top / ".git/info/exclude"))]
+            self._rules[folder] = own + inherited
         return self._rules[folder]
 
     def _read(self, path: Path) -> bytes:

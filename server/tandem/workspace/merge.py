@@ -84,7 +84,8 @@ def _clusters(base: list[str], staged: list[str], user: list[str]) -> Iterator[R
             if index == len(changes):
                 break
             change, side = changes[index]
-            if not _collide(furthest, sides[furthest_side], change, sides[side]):
+            orphaned = _orphans(base, furthest, change, sides[side])
+            if not orphaned and not _collide(furthest, sides[furthest_side], change, sides[side]):
                 break
         end = furthest.end
         spans = (slice(start + before[side], end + shifts[side]) for side in (0, 1))
@@ -102,6 +103,19 @@ def _collide(first: Difference, its_text: list[str], second: Difference, text: l
     if first.start == first.end:
         return second.start == second.end or below[: len(above)] == above
     return second.start == second.end and above[-len(below) :] == below
+
+
+def _orphans(base: list[str], first: Difference, second: Difference, text: list[str]) -> bool:
+    """Whether `first` deletes a block to whose end `second` adds, which would join another."""
+    deletes = first.start < first.end and first.new_start == first.new_end
+    if not (deletes and first.end == second.start == second.end):
+        return False
+
+    def indents(lines: list[str]) -> list[int]:
+        return [len(line) - len(line.lstrip()) for line in lines if line.strip()]
+
+    added = indents(text[second.new_start : second.new_end])
+    return bool(added) and added[0] > min(indents(base[first.start : first.end]), default=added[0])
 
 
 def _changed(base: T, staged: T, user: T) -> T:

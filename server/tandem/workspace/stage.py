@@ -54,7 +54,7 @@ class Stage:
         """Replace the file's entry. One that changes nothing leaves the stage."""
         if change.base == change.new:
             self.drop([change.path])
-        else:
+        elif change != self._changes.get(change.path):
             self._changes[change.path] = change
             self._touch(change.path)
 

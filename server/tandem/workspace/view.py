@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ from typing import Literal
 from tandem_tools.contract import Match, Splice, ToolError
 
 from .buffers import Buffers
-from .files import FileState, check_size
+from .files import FileState, check_size, mode_for_new_files
 from .ignores import Ignores
 from .layers import Look, echo, kind_on_disk, look
 from .links import resolve
@@ -22,6 +23,8 @@ from .search import Search
 from .stage import Change, Stage
 from .synced import is_saved
 from .text import Text
+
+_LITTER = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,10 @@ class ProjectView:
         def written(now: Look) -> Text:
             if now.state and not overwrite:
                 raise ToolError(f"{self.name_of(path)} exists already.")
-            return self._text(now).rewritten(text) if now.state else Text(text)
+            if now.state:
+                return self._text(now).rewritten(text)
+            deleted = now.user and not now.user.link and Text.decode(now.user.data)
+            return deleted.rewritten(text) if deleted and not deleted.binary else Text(text)
 
         await self._make_way(path)
         await self._put_text(path, written)
@@ -119,6 +125,8 @@ class ProjectView:
             old, new = await self._look(source), await self._look(destination)
             state = self._existing(old)
             if new.state:
+                state = _moved_again(old, new)
+            if state is None:
                 raise ToolError(f"{self.name_of(destination)} exists already. Delete it first.")
             self.stage.put(Change(destination, new.base, state))
             self.stage.put(Change(source, old.base, None))
@@ -169,6 +177,12 @@ class ProjectView:
             return
         async with self._turn:
             current = await self._look(path)
+            if current.conflict and (entry := current.entry):
+                # A change elsewhere in the file is no redo, so the conflict must outlive it.
+                beside = await asyncio.to_thread(merge, seen, now, entry.new)
+                if not beside.conflict:
+                    self.stage.put(Change(path, entry.base, beside.state))
+                    return
             merged = await asyncio.to_thread(merge, seen, now, current.state)
             if merged.conflict:  # against the older base, it shows as the conflict that it is
                 self.stage.put(Change(path, current.entry.base if current.entry else seen, now))
@@ -183,7 +197,10 @@ class ProjectView:
 
     def noticed(self, paths: Iterable[Path]) -> None:
         """These changed on the disk. Nothing is cached, so only the revision moves."""
-        self._notices += any(paths)
+        staged = {step for entry in self.stage for step in (entry.path, *entry.path.parents)}
+        # Writing the stage out, and the caches that tests leave, change nothing that tools see.
+        names = (self.name_of(path) for path in paths if path not in staged)
+        self._notices += any(not _LITTER.search(name) for name in names)
 
     def written_out(self, path: Path, state: FileState | None) -> None:
         """`state` goes to the disk for a while. A buffer that comes to hold it was not typed."""
@@ -195,6 +212,12 @@ class ProjectView:
     def forget_written_out(self, path: Path) -> None:
         """The buffer is about to get such text for real."""
         self._echoes.pop(path, None)
+
+    def outdate_echoes(self) -> None:
+        """Later views know nothing of what was written out, so mark the buffers that hold it."""
+        for path, echoes in self._echoes.items():
+            if (buffer := self.buffers.get(path)) and echo(buffer.text) in echoes:
+                self.buffers.outdate(buffer)
 
     def looking_at(self, path: Path) -> Callable[[], Look]:
         """Takes the file's buffer and entry now, and leaves the slow part to the function."""
@@ -226,7 +249,9 @@ class ProjectView:
             text = make(now)
             data = text.encode()
             check_size(len(data), path)
-            return now, replace(now.state, data=data) if now.state else FileState(data), text.plain
+            like = now.state or now.user
+            mode = like.mode if like and not like.link else mode_for_new_files()
+            return now, FileState(data, mode), text.plain
 
         async with self._turn:
             while True:
@@ -260,7 +285,8 @@ class ProjectView:
             return now.state
         if now.path.is_dir():
             raise ToolError(f"{self.name_of(now.path)} is a folder. Glob lists the files in it.")
-        raise ToolError(f"{self.name_of(now.path)} does not exist.")
+        hint = " If a command made it, only commands can read it." * self.is_ignored(now.path)
+        raise ToolError(f"{self.name_of(now.path)} does not exist.{hint}")
 
     def _text(self, now: Look) -> Text:
         state = self._existing(now)
@@ -269,6 +295,10 @@ class ProjectView:
         text = Text.decode(state.data)
         if text.binary:
             raise ToolError(f"{self.name_of(now.path)} is binary ({len(state.data):,} bytes).")
+        if now.user and now.entry and state.data.isascii() and not text.codec.wide:
+            # An edit took out the last character that showed the encoding.
+            codec = Text.decode(now.user.data).codec
+            return text if codec.bom or codec.wide else Text(text.raw, codec)
         return text
 
     @contextmanager
@@ -283,3 +313,11 @@ class ProjectView:
                 f"{self.name_of(path)}: its encoding cannot hold {character}. "
                 "Use an escape or another character."
             ) from error
+
+
+def _moved_again(source: Look, destination: Look) -> FileState | None:
+    """The user typed in a file that was moved: its new place gets their typing too."""
+    entry = source.entry
+    if not (entry and source.conflict and entry.new is None and destination.user is None):
+        return None
+    return merge(entry.base, destination.state, source.user).state

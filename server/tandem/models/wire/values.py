@@ -3,6 +3,8 @@
 import json
 from typing import Any, TypeVar, cast
 
+from tandem.core.repair import well_formed
+
 Json = dict[str, Any]
 _T = TypeVar("_T")
 _LENIENT = json.JSONDecoder(strict=False)
@@ -42,8 +44,8 @@ def compact(value: Any) -> str:
 
 def mended(value: _T) -> _T:
     """`value` with halves of surrogate pairs joined, and lone ones replaced: UTF-8 has neither."""
-    if isinstance(value, str) and not value.isascii():
-        return cast(_T, value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    if isinstance(value, str):
+        return cast(_T, well_formed(value))
     if isinstance(value, dict):
         return cast(_T, {mended(key): mended(item) for key, item in as_object(value).items()})
     if isinstance(value, list):
