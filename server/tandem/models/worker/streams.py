@@ -21,6 +21,10 @@ litellm.suppress_debug_info = True
 litellm.disable_token_counter = True  # or every call's logging loads 110 MB of vocabularies
 
 _litellm = cast(Any, litellm)  # its annotations are not complete
+# litellm puts each reply together once more, for callbacks of which there are none here. That is
+# 40% of a call to Anthropic, and has no switch. If the method is renamed, calls are only slower.
+_litellm.Logging.claim_stream_success = staticmethod(lambda: False)
+
 _CHAT_READERS = {"OpenAIChatCompletionStreamingHandler", "OpenRouterChatCompletionStreamingHandler"}
 # The client has its own retries, and a deadline that keep-alives do not put off.
 _ONE_PATIENT_TRY: Json = {"stream": True, "max_retries": 0, "timeout": 24 * 3600}
