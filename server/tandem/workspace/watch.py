@@ -18,6 +18,7 @@ from .view import ProjectView
 
 _MOST_FOLDERS = 200
 _MOST_ENTRIES = 2000
+_HEAD_START_SECONDS = 0.03
 _STEP_MS = 20
 _DEBOUNCE_MS = 200
 _CLOCK_SLACK_NS = 20_000_000
@@ -27,6 +28,8 @@ async def watch(
     view: ProjectView, on_change: Callable[[set[Path]], None], warn: Callable[[str], None]
 ) -> None:
     """Report changed files until cancelled. If watching fails, warn once and return."""
+    # Setting up holds the GIL, so it is left until the run is waiting for its first reply.
+    await asyncio.sleep(_HEAD_START_SECONDS)
     loop = asyncio.get_running_loop()
     news: asyncio.Queue[set[Path] | Exception] = asyncio.Queue()
 
