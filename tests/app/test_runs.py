@@ -27,6 +27,7 @@ async def test_every_request_extends_the_last_and_the_first_is_small(world, agen
     first, *_ = requests = world.model.requests
     assert "Use tabs." in first.text and "a.py" in first.text and "3\tchosen = 1" in first.text
     assert first.size <= 10_000
+    assert "'pattern': '" not in str(first.body["tools"]), "llama.cpp refuses most patterns"
     for earlier, later in pairwise(requests):
         assert later.messages[: len(earlier.messages)] == earlier.messages
         assert later.body["tools"] == earlier.body["tools"]

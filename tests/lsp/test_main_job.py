@@ -48,6 +48,14 @@ async def test_a_dismissed_review_keeps_the_stage_and_the_next_run_goes_on_with_
     assert (await editor.run())["chat"] != first["chat"]
 
 
+async def test_the_review_says_what_passed_and_that_dependencies_changed(world, editor):
+    editor.client.set_configuration(world.settings | {"verify": "true"}, section="tandem")
+    world.model.play(write("package-lock.json", "{}\n"))
+    await editor.run()
+    message = editor.prompts[0].message
+    assert ": verified" in message and "need installing" in message
+
+
 async def test_a_new_run_voids_the_earlier_review(world, editor):
     late = asyncio.get_running_loop().create_future()
     editor.on_prompt = choosing(late, None)

@@ -40,6 +40,12 @@ def local(talk):
     return begin
 
 
+async def test_the_server_can_enforce_the_schemas_of_tandems_own_tools(world, agent):
+    world.configure(model="openai/local", api_base=f"{URL}/v1", tool_calling="json")
+    await agent.run(prompt="Read a.py.", settings={"limits": {"tokens": 1}})
+    assert agent.of_type("model_called") and not agent.of_type("retrying")
+
+
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 async def test_a_conversation(local, provider):
     chat = local("What is the capital of France?", provider)

@@ -89,6 +89,12 @@ async def test_the_overlay_has_typing_in_the_files_own_form(project):
     assert await project.view.overlay() == {path: typed, gone: None}
 
 
+async def test_typing_into_an_empty_file_keeps_its_last_line_end(project):
+    project.save("a", "")
+    project.view.buffers.set((project.root / "a").as_uri(), "New.\n", 1)
+    assert await project.read("a") == "New.\n"
+
+
 async def test_a_change_that_keeps_size_and_time_is_seen(project):
     path = project.save("a", "1\n")
     before = path.stat()
@@ -161,7 +167,7 @@ async def test_a_command_s_write_is_merged_with_typing(project):
 async def test_text_that_was_only_written_out_is_not_taken_for_the_users(project, lagging):
     path = project.save("a", "1\n2\n")
     await project.edit("a", "1", "one")
-    project.view.written_out(path, project.stage.get(path).new)
+    project.view.echoes.expect(path, project.stage.get(path).new)
     (project.sync if lagging == "buffer" else project.save)("a", "one\n2\n")
     await project.edit("a", "2", "two")
     project.save("a", "1\n2\n")
@@ -172,7 +178,7 @@ async def test_text_that_was_only_written_out_is_not_taken_for_the_users(project
 async def test_typing_that_was_written_out_is_still_the_users(project):
     path = project.save("a", "saved\n")
     project.sync("a", "typed\n")
-    project.view.written_out(path, FileState(b"typed\n"))
+    project.view.echoes.expect(path, FileState(b"typed\n"))
     assert await project.read("a") == "typed\n"
 
 

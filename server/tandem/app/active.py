@@ -30,6 +30,7 @@ from .questions import Questions
 from .review import Review
 from .scene import Scene
 from .wiring import Supplies, assemble
+from .wording import install_advice
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class ActiveRun:
             self._emit(Notice(f"Ignored until you run `tandem trust` in this project: {ignored}."))
 
     async def _settle(self, ending: Ending) -> RunEnded:
-        self.view.outdate_echoes()
+        self.view.echoes.outdate_buffers()
         pending = await self.view.pending()
         parts, opening = self._assembled or (None, None)
         ended = RunEnded(
@@ -163,6 +164,8 @@ class ActiveRun:
         review = Review(launch.project, self.chat, self.view, editor, settings.closed_files)
         verified = False if ended.reason == "unverified" else await review.verified() or None
         ended = replace(ended, verified=verified)
+        if advice := install_advice(ended.changed):
+            self._emit(Notice(advice, "info"))
         if not self.applies_by_itself or ended.reason != "done" or ended.conflicts:
             return ended
         try:

@@ -21,7 +21,7 @@ def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
             text += f"{block}\n" if in_list else f"\n{block}\n"
             last = block
     calls = [Usage(**event["usage"]) for event in events if event["type"] == "model_called"]
-    if calls:
+    if calls and (trace or sum(event["type"] == "run_started" for event in events) > 1):
         total = spending(asdict(sum(calls, Usage())))
         text += f"\n*In all: {len(calls)} model call{'s' * (len(calls) > 1)}, {total}.*\n"
     return text

@@ -1,5 +1,6 @@
 """How a run is put into words, the same in every front end."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,10 @@ from tandem.workspace.patch import line_counts
 from tandem.workspace.stage import Change
 
 from .digest import listed
+
+_DEPENDENCIES = re.compile(
+    r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
+)
 
 
 def brief(text: str, width: int = 100) -> str:
@@ -62,6 +67,12 @@ def extent(changes: Sequence[Change], names: Sequence[str]) -> str:
     counts = [line_counts(change) for change in changes]
     added, removed = (sum(count[side] for count in counts) for side in (0, 1))
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
+
+
+def install_advice(changed: Sequence[str]) -> str:
+    """What a command installs in the sandbox is ignored by git, and so is never applied."""
+    found = any(_DEPENDENCIES.search(name) for name in changed)
+    return "Dependencies may need installing once this is applied." if found else ""
 
 
 def verdict(verified: bool | None) -> str:

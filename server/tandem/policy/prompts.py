@@ -47,7 +47,9 @@ def approval_for(asks: Sequence[Verdict], *, can_save: bool) -> Approval | None:
     """None if what is asked is too long to show."""
     actions = list(dict.fromkeys(verdict.action for verdict in asks))
     reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
-    message = one_line(f"Tandem wants to {'; '.join(actions)} — asked because {'; '.join(reasons)}")
+    what = "; ".join(actions)
+    why = "; ".join(reasons).replace(f"`{what.partition(': ')[2]}`", "it")
+    message = one_line(f"Tandem wants to {what} — asked because {why}")
     # A long run of spaces could push the rest of a command out of sight.
     message = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", message)
     if len(message) > LONGEST_PROMPT:

@@ -100,7 +100,7 @@ class WriteOut:
 
     async def _put_out(self, record: Record) -> None:
         for entry in record.entries:
-            self._view.written_out(entry.path, entry.written)
+            self._view.echoes.expect(entry.path, entry.written)
         try:
             await asyncio.to_thread(put_out, record, self._folder)
         except OSError as error:
@@ -122,7 +122,7 @@ class WriteOut:
         for entry in record.entries:
             if entry.path in restored.displaced:
                 now = restored.displaced[entry.path]
-                self._view.written_out(entry.path, now)
+                self._view.echoes.expect(entry.path, now)
                 await self._view.absorb(entry.path, entry.written, now)
         reverted = restored.untouched if ran else []
         removed = [entry.path for entry in reverted if entry.before is None]

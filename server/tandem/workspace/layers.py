@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from .buffers import Buffer
+from .echoes import echo
 from .files import FileState, check_size, read_state
-from .lines import with_lf
 from .links import diverted
 from .merge import merge
 from .stage import Change
@@ -63,8 +63,3 @@ def kind_on_disk(path: Path) -> Literal["file", "folder"] | None:
     if not os.path.lexists(path) or diverted(path):
         return None
     return "folder" if os.path.isdir(path) and not os.path.islink(path) else "file"
-
-
-def echo(text: str) -> int:
-    """A key for a text that stays the same when an editor loads it."""
-    return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))

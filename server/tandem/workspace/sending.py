@@ -31,7 +31,7 @@ async def send(routes: list[Route], editor: Editor, view: ProjectView, patience:
         if not isinstance(operation, EditFile) or operation.edits
     ]
     for each in routes:
-        view.forget_written_out(each.path)
+        view.echoes.forget(each.path)
     claimed = not operations or await editor.apply(operations)
 
     # Even after a no, word of the typing that caused it may still be on its way.

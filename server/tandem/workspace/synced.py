@@ -69,7 +69,7 @@ def synced_after(synced: str, before: FileState | None, after: FileState) -> str
 
 
 def _without_added_newline(plain: str, saved: str) -> str:
-    added = not saved.endswith("\n") and not plain.endswith("\n\n")
+    added = not saved.endswith("\n") and not plain.endswith("\n\n") if saved else plain == "\n"
     return plain.removesuffix("\n") if added else plain
 
 

@@ -14,9 +14,10 @@ from typing import Literal
 from tandem_tools.contract import Match, Splice, ToolError
 
 from .buffers import Buffers
+from .echoes import Echoes
 from .files import FileState, check_size, mode_for_new_files
 from .ignores import Ignores
-from .layers import Look, echo, kind_on_disk, look
+from .layers import Look, kind_on_disk, look
 from .links import resolve
 from .merge import merge
 from .search import Search
@@ -53,8 +54,8 @@ class ProjectView:
         self.stage = stage
         self.read_at: dict[Path, int] = {}
         """When each file was last read, in nanoseconds. It tells the watcher where to look."""
+        self.echoes = Echoes(buffers)
         self._may_read = may_read
-        self._echoes: dict[Path, frozenset[int]] = {}
         self._notices = 0
         self._turn = asyncio.Lock()
 
@@ -202,27 +203,11 @@ class ProjectView:
         names = (self.name_of(path) for path in paths if path not in staged)
         self._notices += any(not _LITTER.search(name) for name in names)
 
-    def written_out(self, path: Path, state: FileState | None) -> None:
-        """`state` goes to the disk for a while. A buffer that comes to hold it was not typed."""
-        if state and not state.link:
-            buffer, written = self.buffers.get(path), echo(Text.decode(state.data).plain)
-            if buffer is None or echo(buffer.text) != written:
-                self._echoes[path] = self._echoes.get(path, frozenset()) | {written}
-
-    def forget_written_out(self, path: Path) -> None:
-        """The buffer is about to get such text for real."""
-        self._echoes.pop(path, None)
-
-    def outdate_echoes(self) -> None:
-        """Later views know nothing of what was written out, so mark the buffers that hold it."""
-        for path, echoes in self._echoes.items():
-            if (buffer := self.buffers.get(path)) and echo(buffer.text) in echoes:
-                self.buffers.outdate(buffer)
-
     def looking_at(self, path: Path) -> Callable[[], Look]:
         """Takes the file's buffer and entry now, and leaves the slow part to the function."""
-        echoes = self._echoes.get(path, frozenset())
-        return partial(look, path, self.buffers.get(path), self.stage.get(path), echoes)
+        return partial(
+            look, path, self.buffers.get(path), self.stage.get(path), self.echoes.of(path)
+        )
 
     async def look_at(self, paths: Iterable[Path]) -> dict[Path, Look]:
         """Leaves out the files that cannot be read."""

@@ -13,6 +13,10 @@ class _Compact(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        # llama.cpp makes a grammar of the schema, and refuses most patterns and long bounds.
+        return {"type": "string"}
+
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 

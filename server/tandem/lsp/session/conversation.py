@@ -10,7 +10,7 @@ from lsprotocol import types
 from tandem.app.active import ActiveRun
 from tandem.app.engine import EXPLAINED
 from tandem.app.review import Outcome, Review
-from tandem.app.wording import brief, verdict
+from tandem.app.wording import brief, install_advice, verdict
 from tandem.core import events
 from tandem.journal.chat import Chat
 from tandem.policy.prompts import Approval
@@ -223,6 +223,7 @@ class Conversation:
 
         said = f"“{brief(ended.text, _ANSWER_IN_REVIEW)}”"
         ending = f". {said}" if ended.reason == "done" else f", unfinished ({ended.reason})."
+        ending = f"{ending} {install_advice(ended.changed)}".rstrip()
         with staging.under_review():
             for _ in range(_MOST_DIFFS):
                 message = f"Tandem changed {staging.summary}: {verdict(staging.verified)}{ending}"
