@@ -20,10 +20,16 @@ from .catalog import Entry, look_up
 litellm.suppress_debug_info = True
 litellm.disable_token_counter = True  # or every call's logging loads 110 MB of vocabularies
 
+
+def _do_nothing(*_: object, **__: object) -> None:
+    pass
+
+
 _litellm = cast(Any, litellm)  # its annotations are not complete
-# litellm puts each reply together once more, for callbacks of which there are none here. That is
-# 40% of a call to Anthropic, and has no switch. If the method is renamed, calls are only slower.
-_litellm.Logging.claim_stream_success = staticmethod(lambda: False)
+# litellm rebuilds and prices each reply for its callbacks, of which there are none here. That is
+# up to half of a call, and has no switch. If these methods are renamed, calls are only slower.
+_litellm.Logging.claim_stream_success = _do_nothing
+_litellm.Logging.response_cost_calculator = _do_nothing
 
 _CHAT_READERS = {"OpenAIChatCompletionStreamingHandler", "OpenRouterChatCompletionStreamingHandler"}
 # The client has its own retries, and a deadline that keep-alives do not put off.
