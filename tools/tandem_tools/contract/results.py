@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -37,6 +38,10 @@ class Excerpt:
         return f"{index + 1}\t{line}"
 
     def render(self) -> str:
+        return self._rendered
+
+    @cached_property
+    def _rendered(self) -> str:
         return "\n".join(map(self.numbered, self.window))
 
 
