@@ -19,8 +19,12 @@ from .server import Server
 
 MESSAGE_BYTES = 128 * 2**20
 
+# A request needs the GIL several times, and by default a busy thread keeps it for 5 ms each time.
+_SWITCH_SECONDS = 0.0005
+
 
 def serve() -> int:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     places = Places.of_user()
     log_to_file(places)
     return asyncio.run(_serve(places, *_claim_streams()))
