@@ -6,6 +6,7 @@ The model and the user each change one line in a hundred, so the changes grow wi
 import asyncio
 import random
 import time
+from functools import partial
 
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.files import FileState
@@ -15,10 +16,9 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice
 
-from .rig.report import times
+from .rig.report import in_turn, times
 
 SMALL, LARGE = 10_000, 100_000
-ROUNDS = 5
 ABOUT_LINEAR = 15
 KINDS = {
     "distinct": lambda number, chance: f"value_{number} = compute({number})\n",
@@ -30,10 +30,12 @@ KINDS = {
 
 
 def measure(scratch):
-    for kind, make_line in KINDS.items():
-        large, small = (asyncio.run(costs(scratch, make_line, count)) for count in (LARGE, SMALL))
-        for work in small:
-            yield times(f"{work.title()}, lines {kind}", large[work], small[work], ABOUT_LINEAR)
+    with asyncio.Runner() as runner:
+        for kind, make_line in KINDS.items():
+            large, small = (jobs(scratch, make_line, count) for count in (LARGE, SMALL))
+            for name in large:
+                both = in_turn(3, *(partial(cost, runner, each[name]) for each in (large, small)))
+                yield times(f"{name}, lines {kind}", *both, ABOUT_LINEAR)
 
 
 def changed(lines, first):
@@ -44,21 +46,22 @@ def changed(lines, first):
     return FileState("".join(lines).encode())
 
 
-async def best_seconds(work):
+def cost(runner, job):
     """Processor time, which other programs disturb less than the clock."""
-    samples = []
-    for _ in range(ROUNDS):
+
+    async def measured():
         started = time.process_time()
-        await work()
-        samples.append(time.process_time() - started)
-    return min(samples)
+        await job()
+        return time.process_time() - started
+
+    return runner.run(measured())
 
 
-async def costs(root, make_line, count):
+def jobs(root, make_line, count):
     chance = random.Random(0)
     lines = [make_line(number, chance) for number in range(count)]
     base, staged, user = FileState("".join(lines).encode()), changed(lines, 20), changed(lines, 70)
-    path = root / "file"
+    path = root / f"lines-{count}"
     path.write_bytes(base.data)
 
     def view():
@@ -67,10 +70,9 @@ async def costs(root, make_line, count):
     def in_the_middle(text):
         return [Splice(len(text) // 2, len(text) // 2, "new\n")]
 
-    jobs = {
-        "read": lambda: view().read(path),
-        "edit": lambda: view().edit(path, in_the_middle),
-        "diff": lambda: asyncio.to_thread(patch, [Change(path, base, staged)], root),
-        "merge": lambda: asyncio.to_thread(merge, base, staged, user),
+    return {
+        "Read": lambda: view().read(path),
+        "Edit": lambda: view().edit(path, in_the_middle),
+        "Diff": lambda: asyncio.to_thread(patch, [Change(path, base, staged)], root),
+        "Merge": lambda: asyncio.to_thread(merge, base, staged, user),
     }
-    return {name: await best_seconds(job) for name, job in jobs.items()}

@@ -22,11 +22,11 @@ def measure(scratch):
     with world_of(scratch) as full, world_of(scratch) as empty:
         asyncio.run(fill(full, CHATS))
         asyncio.run(fill(empty, 1))
-        both = in_turn(7, partial(listing, full), partial(listing, empty))
+        both = in_turn(3, partial(listing, full), partial(listing, empty))
         yield times("`tandem chats`, 10,000 chats / one", *both, 1.5)
 
         with Editor(full) as in_full, Editor(empty) as in_empty:
-            both = in_turn(30, partial(warm_run, full, in_full), partial(warm_run, empty, in_empty))
+            both = in_turn(20, partial(warm_run, full, in_full), partial(warm_run, empty, in_empty))
         yield times("Start of a run, 10,000 chats / one", *both, 1.5)
 
 

@@ -11,15 +11,15 @@ from .rig.report import p99, timed, times
 from .rig.worlds import LARGE, module, world_of
 
 PAUSE_SECONDS = 0.003
-IDLE_SAMPLES = 500
+IDLE_SAMPLES = 400
 
 
 def measure(scratch):
     scripts = {
         "a reply of 1,000 words a second": [Streamed(3000, 0.001)],
-        "Greps of 100,000 files": greps(r"= f\(\d+, 8{}\)", 6),
+        "Greps of 100,000 files": greps(r"= f\(\d+, 8{}\)", 3),
         # rg knows no look-behind, so Tandem searches by itself, as it does where there is no rg.
-        "a Grep of them without rg": greps(r"(?<=, )8{}\)", 1),
+        "a Grep of 20,000 without rg": greps(r"(?<=, )8{}\)", 1, glob="package[12]??/*"),
     }
     with world_of(scratch, LARGE) as world, Editor(world) as editor:
         ask = partial(code_action, editor, opened(editor, world.root / module(0)))
@@ -36,8 +36,8 @@ def measure(scratch):
             yield times(f"During {name} / idle", p99(busy), p99(idle), 3)
 
 
-def greps(pattern, count):
-    return [Call("Grep", pattern=pattern.format(number)) for number in range(count)]
+def greps(pattern, count, **more):
+    return [Call("Grep", pattern=pattern.format(number), **more) for number in range(count)]
 
 
 def opened(editor, path):

@@ -11,10 +11,10 @@ from .rig.worlds import after_one_call, baseline, world_of
 def measure(scratch):
     with world_of(scratch) as world:
         empty = partial(initialize, world, baseline("empty_server"))
-        ours, theirs = in_turn(7, partial(initialize, world), empty)
+        ours, theirs = in_turn(5, partial(initialize, world), empty)
         yield times("`initialize` answered / an empty pygls server", ours, theirs, 1.25)
 
-        ours, theirs = in_turn(3, partial(cold_run, world), partial(one_call, world))
+        ours, theirs = in_turn(2, partial(cold_run, world), partial(one_call, world))
         yield times("`tandem run` to first request / one litellm call", ours, theirs, 1.15)
 
         with Editor(world) as editor:

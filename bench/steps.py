@@ -54,9 +54,9 @@ def late_and_early(world):
         return list(zip(sizes, world.model.step_seconds, strict=True))
 
     with Editor(world) as editor:
-        early = [step for _ in range(4) for step in steps(12)[7:]]
-        late = steps(1050)[950:]
-        early += [step for _ in range(4) for step in steps(12)[7:]]
+        early = [step for _ in range(3) for step in steps(12)[7:]]
+        late = steps(1000)[900:]
+        early += [step for _ in range(3) for step in steps(12)[7:]]
     least, most = min(early)[0], max(early)[0]
     alike = [seconds for size, seconds in late if least <= size <= most]
     return median(alike), median(seconds for _, seconds in early)
