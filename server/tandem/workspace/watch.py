@@ -16,7 +16,8 @@ from pathlib import Path
 from .ignores import Ignores
 from .view import ProjectView
 
-_MOST_FOLDERS = 200
+_MOST_FOLDERS = 16
+"""Few, since the kernel reports even the opening of a watched file, which slows a search."""
 _MOST_ENTRIES = 2000
 _HEAD_START_SECONDS = 0.03
 _STEP_MS = 20
