@@ -28,7 +28,7 @@ def _stream(turn: Turn, step: int) -> bytes:
         function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
         call = {"index": 0, "id": f"call_{step}", "type": "function", "function": function}
         delta["tool_calls"] = [call]
-    choices = [
+    choices: list[dict[str, Any]] = [
         {"index": 0, "delta": delta, "finish_reason": None},
         {"index": 0, "delta": {}, "finish_reason": "tool_calls" if turn.tool else "stop"},
     ]
