@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from kit.toolbox import PlainContext
+from kit.world import eventually
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -34,7 +35,8 @@ async def run(source, *tools, view=None):
 def no_process_is_left():
     before = set(psutil.Process().children())
     yield
-    assert set(psutil.Process().children()) <= before
+    # Monty ends an interrupted interpreter from a thread of its own.
+    eventually(lambda: set(psutil.Process().children()) <= before, seconds=10)
 
 
 @pytest.mark.parametrize(
