@@ -14,17 +14,20 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def model():
     with MockModel() as model:
-        world = World(tmp_path.resolve(), model)
-        for name in [
-            name for name in os.environ if name.startswith("TANDEM_") or "API_KEY" in name
-        ]:
-            monkeypatch.delenv(name)
-        for name, value in world.env.items():
-            monkeypatch.setenv(name, value)
-        yield world
+        yield model
     assert not model.faults
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch, model):
+    world = World(tmp_path.resolve(), model)
+    for name in [name for name in os.environ if name.startswith("TANDEM_") or "API_KEY" in name]:
+        monkeypatch.delenv(name)
+    for name, value in world.env.items():
+        monkeypatch.setenv(name, value)
+    return world
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,6 @@ import pytest
 from editors.drivers import Emacs, Helix, Neovim
 from editors.terminal import Terminal
 from editors.user import User
-from kit.model import MockModel
-
-
-@pytest.fixture
-def model():
-    with MockModel() as model:
-        yield model
-    assert not model.faults
 
 
 @pytest.fixture

@@ -85,13 +85,6 @@ def worker(environment):
 
 
 @pytest.fixture
-def model():
-    with MockModel() as mock:
-        yield mock
-    assert not mock.faults
-
-
-@pytest.fixture
 def talk(worker, model):
     def begin(name="openai/mock", *, worker=worker, **options):
         options = {"api_base": f"{model.url}/v1", "retry_seconds": (0, 0), **options}

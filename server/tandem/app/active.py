@@ -26,6 +26,7 @@ from .errors import Refused
 from .job import Frontend, Job
 from .plugins import Plugins
 from .project import Project
+from .prompt import addition
 from .questions import Questions
 from .review import Review
 from .scene import Scene
@@ -70,7 +71,7 @@ class ActiveRun:
 
     def steer(self, text: str) -> None:
         text = well_formed(text)
-        self.steering.post(User(f"[The user adds:]\n{text}", said=(text,)))
+        self.steering.post(User(addition(text), said=(text,)))
 
     async def _execute(self) -> RunEnded:
         with self._lock:

@@ -55,6 +55,11 @@ def ground_rules(settings: Settings) -> str:
     return f"[{_VERIFY.format(command=settings.verify)}]" if settings.verify else ""
 
 
+def addition(text: str) -> str:
+    """What the user says after the prompt, as the model is told it."""
+    return f"[The user adds:]\n{text}"
+
+
 def describe_focus(focus: Focus | None, view: View, may_read: MayRead) -> str:
     if focus is None:
         return ""

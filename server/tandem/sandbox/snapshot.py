@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tandem.workspace.layers import Look
-from tandem.workspace.synced import is_saved
 from tandem.workspace.view import ProjectView
 
 from . import layers
@@ -59,4 +58,4 @@ def _differs(now: Look) -> bool:
     if now.state == now.disk:
         # The disk may agree only while the stage is written out for another command.
         return bool(now.entry and now.state)
-    return now.state != now.user or not (now.buffer and is_saved(now.buffer.text, now.disk))
+    return now.differs_from_disk()

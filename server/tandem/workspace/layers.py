@@ -12,7 +12,7 @@ from .files import FileState, check_size, read_state
 from .links import diverted
 from .merge import merge
 from .stage import Change
-from .synced import state_of
+from .synced import is_saved, state_of
 from .text import Text
 
 
@@ -33,6 +33,13 @@ class Look:
     state: FileState | None
     """What tools see: the entry merged with what the user has."""
     conflict: bool
+
+    def differs_from_disk(self) -> bool:
+        """A buffer that only shows the disk in another encoding is no difference."""
+        if self.state == self.disk:
+            return False
+        saved = self.state == self.user and self.buffer and is_saved(self.buffer.text, self.disk)
+        return not saved
 
 
 def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collection[int]) -> Look:

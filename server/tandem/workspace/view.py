@@ -22,7 +22,6 @@ from .links import resolve
 from .merge import merge
 from .search import Search
 from .stage import Change, Stage
-from .synced import is_saved
 from .text import Text
 
 _LITTER = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
@@ -161,15 +160,10 @@ class ProjectView:
     async def overlay(self) -> dict[Path, FileState | None]:
         """The staged files, and the project's unsaved ones, where they differ from the disk."""
 
-        def differs(now: Look) -> bool:
-            if now.state == now.disk:
-                return False
-            return now.state != now.user or not (now.buffer and is_saved(now.buffer.text, now.disk))
-
         opened = {buffer.path for buffer in self.buffers if self.root in buffer.path.parents}
         looks = await self.look_at(opened | {entry.path for entry in self.stage})
         return await asyncio.to_thread(
-            lambda: {path: now.state for path, now in looks.items() if differs(now)}
+            lambda: {path: now.state for path, now in looks.items() if now.differs_from_disk()}
         )
 
     async def absorb(self, path: Path, seen: FileState | None, now: FileState | None) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from tandem.app.active import ActiveRun
 from tandem.app.engine import EXPLAINED
 from tandem.app.errors import ConfigError, Refused
+from tandem.app.prompt import addition
 from tandem.app.questions import late_answer, settle
 from tandem.app.review import Outcome, Review
 from tandem.app.wording import verdict
@@ -59,7 +60,7 @@ class Commands:
         if it.run and not it.run.ended.done():
             it.run.steer(text)
         else:
-            await Mailbox(it.chat).post(f"[The user adds:]\n{text}")
+            await Mailbox(it.chat).post(addition(text))
             self._desk.client.tell("no run is going, so the chat's next one will be told.")
         return {"chat": it.chat.id}
 
