@@ -44,7 +44,9 @@ class Editor:
         return True
 
 
-async def take(project, editor=None, *, view=None, paths=None, closed_files="disk", record=None):
+async def take(
+    project, editor=None, *, view=None, paths=None, closed_files="disk", record=None, **options
+):
     async def nothing(plan):
         pass
 
@@ -55,6 +57,7 @@ async def take(project, editor=None, *, view=None, paths=None, closed_files="dis
         closed_files=closed_files,
         record=record or nothing,
         confirm_seconds=0.3,
+        **options,
     )
 
 
@@ -96,6 +99,12 @@ async def test_closed_files_are_recorded_written_and_undone(project):
     assert not (project.root / "old").exists()
     await undo(project, applied)
     assert tree(project) == before
+
+
+async def test_an_emptied_folder_goes_only_if_it_is_removable(project):
+    await project.view.delete(project.save("kept/made/a", ""))
+    await take(project, removable=lambda folder: folder.name == "made")
+    assert list(project.root.rglob("*")) == [project.root / "kept"]
 
 
 async def test_a_file_and_a_folder_can_swap_places(project):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Collection, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,15 +39,17 @@ async def apply(
     editor: Editor | None,
     closed_files: ClosedFiles,
     record: Callable[[list[Change]], Awaitable[None]],
+    removable: Callable[[Path], bool] = lambda _: True,
     confirm_seconds: float = CONFIRM_SECONDS,
 ) -> Applied:
     """Apply the staged `paths`, or all of them, and drop from the stage what has landed.
 
     Every file is checked, and the plan recorded, before the first write. A failure after that
     stops the rest. Applying again finishes the job, since a change that has landed merges away.
+    `removable` says whether a folder that a deletion has emptied may go too. It runs in a thread.
     """
     chosen = [entry.path for entry in view.stage.changes() if paths is None or entry.path in paths]
-    delivery = _Delivery(view, editor, closed_files, confirm_seconds)
+    delivery = _Delivery(view, editor, closed_files, removable, confirm_seconds)
     routes = await delivery.plan(chosen)
     if routes and not delivery.stopped:
         await record([each.change for each in routes])
@@ -58,12 +60,18 @@ async def apply(
 
 class _Delivery:
     def __init__(
-        self, view: ProjectView, editor: Editor | None, closed_files: ClosedFiles, patience: float
+        self,
+        view: ProjectView,
+        editor: Editor | None,
+        closed_files: ClosedFiles,
+        removable: Callable[[Path], bool],
+        patience: float,
     ) -> None:
         self.applied = Applied()
         self._view = view
         self._editor = editor
         self._closed_files: ClosedFiles = closed_files
+        self._removable = removable
         self._patience = patience
 
     @property
@@ -123,7 +131,7 @@ class _Delivery:
         stale = await self._send(sent, self._editor) if sent and self._editor else []
         for each in (each for each in routes if not each.operations):
             with _noting_refusal(self.applied, each.path):
-                if await asyncio.to_thread(_write, each.look, self._view.root):
+                if await asyncio.to_thread(_write, each.look, self._view.root, self._removable):
                     self._finish(each)
                 else:
                     stale.append(each)
@@ -176,13 +184,19 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     return [batch for batch in batches if batch]
 
 
-def _write(now: Look, root: Path) -> bool:
+def _write(now: Look, root: Path, removable: Callable[[Path], bool]) -> bool:
     """False, and nothing is written, if the file is no longer what was looked at."""
     if diverted(now.path):
         raise Refusal("a folder on its path has become a link")
     if read_state(now.path) != now.disk:
         return False
-    write_state(now.path, now.state, root=root)
+    write_state(now.path, now.state)
+    if now.state is None:
+        with suppress(OSError):  # raised by the first folder that still holds something
+            for folder in now.path.parents:
+                if root not in folder.parents or not removable(folder):
+                    break
+                folder.rmdir()
     return True
 
 
