@@ -63,10 +63,18 @@ def test_an_unknown_variable_is_named(project, monkeypatch):
         project.config()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_config_works_however_it_was_saved(world, project, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_config_may_have_a_bom_and_crlf(world, project, encoding):
     world.config_file.write_bytes('# café\r\nverify = "écho"\r\n'.encode(encoding))
     assert project.config().settings.verify == "écho"
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 2)])
+def test_a_config_that_is_not_utf8_is_named(world, project, encoding, line):
+    world.config_file.write_bytes('# Mine\nverify = "écho"\n'.encode(encoding))
+    with pytest.raises(ConfigError) as error:
+        project.config()
+    assert str(error.value) == f"{world.config_file}: line {line} is not valid UTF-8"
 
 
 def test_an_untrusted_project_only_tightens(world, project):

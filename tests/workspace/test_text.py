@@ -1,4 +1,5 @@
 import codecs
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -27,8 +28,8 @@ any_bytes = st.tuples(st.sampled_from(MARKS + DECLARATIONS), untidy | st.binary(
 typed = st.text("ab \n", max_size=8)
 
 
-def replaced(data, old, new):
-    text = Text.decode(data)
+def replaced(data, old, new, name="a"):
+    text = Text.decode(data, Path(name))
     start = text.plain.index(old)
     return text.spliced([Splice(start, start + len(old), new)]).encode()
 
@@ -36,7 +37,7 @@ def replaced(data, old, new):
 @settings(max_examples=500)
 @given(any_bytes)
 def test_any_bytes_round_trip_and_read_as_valid_unicode(data):
-    text = Text.decode(data)
+    text = Text.decode(data, Path("a.py"))
     assert text.encode() == data
     assert b"\r" not in text.plain.encode()
 
@@ -63,9 +64,7 @@ def test_a_rewrite_gives_exactly_the_text_asked_for(data, new, draw):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "latin-1"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])
 def test_new_lines_take_the_files_encoding_and_line_end(encoding, end):
     def saved(text):
         return text.replace("\n", end).encode(encoding)
@@ -91,8 +90,35 @@ def test_a_rewrite_keeps_the_bytes_of_the_lines_that_stay():
 
 def test_a_declared_encoding_is_used():
     source = "# coding: shift_jis\nname = '日本'\n"
-    assert Text.decode(source.encode("shift_jis")).plain == source
-    assert replaced(b"# coding: latin-1\nx\n", "x", "é") == b"# coding: latin-1\n\xe9\n"
+    assert Text.decode(source.encode("shift_jis"), Path("a.py")).plain == source
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "encoding"),
+    [
+        ("a.py", "# -*- coding: latin-1 -*-", "latin-1"),
+        ("a.py", "#!/bin/python\r\n# coding=latin-1", "latin-1"),
+        ("tool", "#!/usr/bin/env python3\n# coding: latin-1", "latin-1"),
+        ("a.rb", "# Encoding: ISO-8859-1", "latin-1"),
+        ("Rakefile", "#!/bin/rake\n# coding: iso-8859-1", "latin-1"),
+        ("a.svg", "<?xml version='1.0' encoding='ISO-8859-1'?>", "latin-1"),
+        ("a.md", "# Encoding: latin-1 pitfalls", "utf-8"),
+        ("a.md", "<?xml version='1.0' encoding='ISO-8859-1'?>", "utf-8"),
+        ("a.yaml", "# encoding: latin-1", "utf-8"),
+        ("README", "# encoding: latin-1", "utf-8"),
+        ("tool", "#!/bin/sh\n# encoding: latin-1", "utf-8"),
+        ("a.py", "import os\n# coding: latin-1", "utf-8"),
+        ("a.py", "#\n#\n# coding: latin-1", "utf-8"),
+        ("a.rb", "# Notes\n# coding: iso-8859-1", "utf-8"),
+        ("a.xml", "<?xml version='1.0'?><a encoding='latin-1'>", "utf-8"),
+    ],
+)
+def test_a_declaration_counts_only_where_the_language_reads_it(name, head, encoding):
+    assert replaced(f"{head}\n@\n".encode(), "@", "é", name) == f"{head}\né\n".encode(encoding)
+
+
+def test_utf16_without_a_bom_is_binary():
+    assert Text.decode("some text\n".encode("utf-16-le")).binary
 
 
 def test_text_that_the_encoding_cannot_hold_is_refused():

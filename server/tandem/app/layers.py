@@ -13,8 +13,6 @@ from typing import Any, cast
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tandem.workspace.text import Text
-
 from .errors import ConfigError
 from .settings import Limits, Mcp, Permissions, Settings
 
@@ -48,7 +46,7 @@ def read_file(path: Path) -> bytes | None:
 
 def from_toml(path: Path, data: bytes | None) -> Layer:
     try:
-        return Layer(str(path), tomllib.loads(Text.decode(data or b"").plain))
+        return Layer(str(path), tomllib.loads(_text(path, data or b"")))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
 
@@ -56,7 +54,7 @@ def from_toml(path: Path, data: bytes | None) -> Layer:
 def from_mcp_json(path: Path, data: bytes | None) -> Layer:
     """The file that other agents read too, so keys that only they know are no error."""
     try:
-        servers = json.loads(Text.decode(data or b"{}").plain).get("mcpServers", {})
+        servers = json.loads(_text(path, data or b"{}")).get("mcpServers", {})
         known = {
             name: {key: _expanded(value) for key, value in each.items() if key in Mcp.model_fields}
             for name, each in servers.items()
@@ -82,6 +80,14 @@ def from_environment(environ: Mapping[str, str]) -> list[Layer]:
                 value = {key: value}
             layers.append(Layer(variable, value))
     return layers
+
+
+def _text(path: Path, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line} is not valid UTF-8") from error
 
 
 def _expanded(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """Telling from the user's text whether an edit arrived. They may have typed on since."""
 
+from pathlib import Path
+
 from .files import FileState
 from .lines import Lines
 from .merge import regions
@@ -12,7 +14,7 @@ _MOST_COMPARED = 20_000
 def landed(change: Change, now: FileState | None) -> bool:
     if change.new is None or now is None:
         return change.new == now
-    base, new, user = (_lines(state) for state in (change.base, change.new, now))
+    base, new, user = (_lines(state, change.path) for state in (change.base, change.new, now))
     if base.texts == new.texts:
         return user.terminated == new.terminated
     return all(
@@ -23,12 +25,12 @@ def landed(change: Change, now: FileState | None) -> bool:
 
 def untouched(change: Change, now: FileState | None) -> bool:
     """Whether no part of the change shows, so that it is safe to send again."""
-    base, new, user = (_lines(state).texts for state in (change.base, change.new, now))
+    base, new, user = (_lines(state, change.path).texts for state in (change.base, change.new, now))
     return all(base[at.base] in (new[at.staged], user[at.user]) for at in regions(base, new, user))
 
 
-def _lines(state: FileState | None) -> Lines:
-    return Lines.of(Text.decode(state.data).plain if state else "")
+def _lines(state: FileState | None, path: Path) -> Lines:
+    return Lines.of(Text.decode(state.data, path).plain if state else "")
 
 
 def _passes_through(base: list[str], new: list[str], user: list[str]) -> bool:

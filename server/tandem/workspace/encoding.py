@@ -1,10 +1,14 @@
-"""Finding an encoding that gives a file's bytes back exactly."""
+"""Choosing an encoding that gives a file's bytes back exactly.
+
+In order: the BOM, a declaration in a language that has them, UTF-8, and Windows-1252.
+"""
 
 import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 
 _MARKS = {  # UTF-32 first: its mark starts like that of UTF-16
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -13,11 +17,17 @@ _MARKS = {  # UTF-32 first: its mark starts like that of UTF-16
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
-_DECLARATION = re.compile(rb"(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([\w.-]+)")
+_PYTHON = re.compile(rb"(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([\w.-]+)")
+_RUBY = re.compile(rb"(?:#!.*\n)?[ \t]*#.*?coding[ \t]*[:=][ \t]*([\w.-]+)", re.IGNORECASE)
+_XML = re.compile(rb"<\?xml\s[^>]*?\bencoding\s*=\s*[\"']([\w.-]+)")
+_DECLARATIONS = {
+    **dict.fromkeys([".py", ".pyi", ".pyw", ".pyx", "python"], _PYTHON),
+    **dict.fromkeys([".rb", ".rake", ".gemspec", ".ru", "Gemfile", "Rakefile", "ruby"], _RUBY),
+    **dict.fromkeys([".md", ".markdown", ".rst", ".txt"], None),
+}
+"""By suffix, name or interpreter. XML has too many suffixes to list, so it is the default."""
+_INTERPRETER = re.compile(rb"#!.*\b(python|ruby)")
 _ASCII = bytes(range(128))
-_BEYOND_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
-_STRAY = re.compile("[\udc80-\udcff]")
-_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
 @dataclass(frozen=True)
@@ -41,29 +51,14 @@ class Codec:
         return "surrogatepass" if self.wide else "surrogateescape"
 
 
-def decode(data: bytes) -> tuple[str, Codec]:
-    for codec in _candidates(data):
+def decode(data: bytes, path: PurePath | None = None) -> tuple[str, Codec]:
+    for codec in _candidates(data, path):
         with suppress(UnicodeError):
             text = codec.decode(data)
             if codec.name == "utf-8" or codec.encode(text) == data:
                 return text, codec
     legacy = Codec("cp1252")  # holds any bytes
     return legacy.decode(data), legacy
-
-
-def _candidates(data: bytes) -> Iterator[Codec]:
-    yield from (Codec(name, bom) for bom, name in _MARKS.items() if data.startswith(bom))
-    yield from _unmarked_utf16(data[:1024])
-    if (declared := _declared(data[:1024])) and (data.isascii() or not is_utf8(data)):
-        yield declared
-    if is_utf8(data) or _is_utf8_with_strays(Codec().decode(data)):
-        yield Codec()
-
-
-def _is_utf8_with_strays(text: str) -> bool:
-    """Text in a legacy encoding has valid sequences by chance, but far more invalid ones."""
-    valid = len(_BEYOND_ASCII.findall(text))
-    return valid > 0 and len(_STRAY.findall(text)) <= max(valid, 8)
 
 
 def is_utf8(data: bytes) -> bool:
@@ -73,16 +68,28 @@ def is_utf8(data: bytes) -> bool:
         return False
 
 
-def _unmarked_utf16(head: bytes) -> Iterator[Codec]:
-    for name, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        mostly_latin = len(head) >= 8 and high_bytes.count(0) > 0.7 * len(high_bytes)
-        if mostly_latin and not _CONTROL.search(head.decode(name, "replace")):
-            yield Codec(name)
+def _candidates(data: bytes, path: PurePath | None) -> Iterator[Codec]:
+    yield from (Codec(name, bom) for bom, name in _MARKS.items() if data.startswith(bom))
+    # A file that was converted to UTF-8 often keeps its old declaration.
+    if (declared := _declared(data[:1024], path)) and (data.isascii() or not is_utf8(data)):
+        yield declared
+    if is_utf8(data) or _is_mostly_utf8(data):
+        yield Codec()
 
 
-def _declared(head: bytes) -> Codec | None:
-    """The encoding that a comment or an XML declaration names, if it extends ASCII."""
-    if declaration := _DECLARATION.match(head):
+def _is_mostly_utf8(data: bytes) -> bool:
+    """A few damaged bytes must not make an edit write Windows-1252 into a UTF-8 file."""
+    invalid = len(data) - len(data.decode(errors="ignore").encode())
+    return 2 * invalid <= len(data.translate(None, _ASCII))
+
+
+def _declared(head: bytes, path: PurePath | None) -> Codec | None:
+    """The encoding that the file declares in its own language, if it extends ASCII."""
+    kind = (path.suffix.lower() or path.name) if path else ""
+    if kind not in _DECLARATIONS and (script := _INTERPRETER.match(head)):
+        kind = script[1].decode()
+    pattern = _DECLARATIONS.get(kind, _XML)
+    if pattern and (declaration := pattern.match(head)):
         with suppress(LookupError, UnicodeError):
             name = codecs.lookup(declaration[1].decode()).name
             stateful = "escape" in name or name.startswith("iso2022") or name == "idna"

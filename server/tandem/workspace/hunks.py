@@ -40,7 +40,8 @@ class _Parts:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._old, self._new = (
-            Text.decode(state.data if state else b"") for state in (change.base, change.new)
+            Text.decode(state.data if state else b"", change.path)
+            for state in (change.base, change.new)
         )
 
     def hunks(self) -> Iterator[tuple[Hunk, tuple[slice, slice]]]:

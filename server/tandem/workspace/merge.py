@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from .diff import Difference, differences, matching_blocks
@@ -29,7 +30,12 @@ class Region(NamedTuple):
     user: slice
 
 
-def merge(base: FileState | None, staged: FileState | None, user: FileState | None) -> Merged:
+def merge(
+    base: FileState | None,
+    staged: FileState | None,
+    user: FileState | None,
+    path: PurePath | None = None,
+) -> Merged:
     if user == base:
         return Merged(staged)
     if staged in (base, user):
@@ -40,8 +46,8 @@ def merge(base: FileState | None, staged: FileState | None, user: FileState | No
         # An editor creates a file empty and fills it afterwards; an empty one holds no typing.
         if not user.data:
             return Merged(staged)
-        return Merged(user, conflict=_lines(user.data) != _lines(staged.data))
-    data, conflict = _merge_data(base.data, staged.data, user.data)
+        return Merged(user, conflict=_lines(user.data, path) != _lines(staged.data, path))
+    data, conflict = _merge_data(base.data, staged.data, user.data, path)
     return Merged(FileState(data, _changed(base.mode, staged.mode, user.mode)), conflict)
 
 
@@ -122,14 +128,16 @@ def _changed(base: T, staged: T, user: T) -> T:
     return staged if user == base else user
 
 
-def _lines(data: bytes) -> list[str]:
-    return Lines.of(Text.decode(data).raw).texts
+def _lines(data: bytes, path: PurePath | None) -> list[str]:
+    return Lines.of(Text.decode(data, path).raw).texts
 
 
-def _merge_data(base: bytes, staged: bytes, user: bytes) -> tuple[bytes, bool]:
+def _merge_data(
+    base: bytes, staged: bytes, user: bytes, path: PurePath | None
+) -> tuple[bytes, bool]:
     if user == base or staged in (base, user):
         return _changed(base, staged, user), False
-    texts = [Text.decode(data) for data in (base, staged, user)]
+    texts = [Text.decode(data, path) for data in (base, staged, user)]
     if not any(text.binary for text in texts):
         raw, conflict = _merge_text(*(text.raw for text in texts))
         with suppress(UnicodeEncodeError):

@@ -39,7 +39,10 @@ def patch(changes: Iterable[Change], root: Path) -> bytes:
 
 def line_counts(change: Change) -> tuple[int, int]:
     """How many lines are added and removed. A binary file has none."""
-    texts = [Text.decode(state.data if state else b"") for state in (change.base, change.new)]
+    texts = [
+        Text.decode(state.data if state else b"", change.path)
+        for state in (change.base, change.new)
+    ]
     if any(text.binary for text in texts):
         return 0, 0
     found = differences(*(whole_lines(text.raw) for text in texts))

@@ -7,6 +7,7 @@ editor has it on the way out.
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 
 from .diff import differences
 from .encoding import is_utf8
@@ -20,12 +21,12 @@ _FALLBACKS = ("utf-8", "latin-1")
 _LEGACY = "cp932 euc-jp gb18030 big5 cp949 cp1250 cp1251 koi8-r cp1253 cp1254 iso8859-2 iso8859-15"
 
 
-def state_of(synced: str, disk: FileState | None) -> FileState | None:
+def state_of(synced: str, disk: FileState | None, path: PurePath | None = None) -> FileState | None:
     """What the file would hold if the buffer were saved faithfully."""
     if disk is None:
         # Opening a path that does not exist yet creates nothing.
         return FileState(_as_utf8(synced)) if with_lf(synced) not in ("", "\n") else None
-    saved = Text.decode(disk.data)
+    saved = Text.decode(disk.data, path)
     if disk.link or saved.binary:
         return disk
     plain = _without_added_newline(Text(synced.removeprefix(_BOM)).plain, saved.plain)
@@ -40,9 +41,9 @@ def state_of(synced: str, disk: FileState | None) -> FileState | None:
         return replace(disk, data=_as_utf8(typed.raw))
 
 
-def is_saved(synced: str, disk: FileState | None) -> bool:
+def is_saved(synced: str, disk: FileState | None, path: PurePath | None = None) -> bool:
     """Whether the buffer shows just what is on the disk, in whichever encoding."""
-    if state_of(synced, disk) == disk:
+    if state_of(synced, disk, path) == disk:
         return True
     if disk is None or is_utf8(disk.data):
         return False
@@ -51,12 +52,14 @@ def is_saved(synced: str, disk: FileState | None) -> bool:
     return any(reading.removesuffix("\n") == shown for reading in readings)
 
 
-def synced_after(synced: str, before: FileState | None, after: FileState) -> str:
+def synced_after(
+    synced: str, before: FileState | None, after: FileState, path: PurePath | None = None
+) -> str:
     """The text that the buffer should hold once the file goes from `before` to `after`."""
     bom = _BOM if synced.startswith(_BOM) else ""
     shown = Text(synced.removeprefix(bom))
-    old = Text.decode(before.data).plain if before else ""
-    new = Text.decode(after.data).plain
+    old = Text.decode(before.data, path).plain if before else ""
+    new = Text.decode(after.data, path).plain
     if shown.plain.endswith("\n") and not old.endswith("\n"):
         old, new = old + "\n", new.removesuffix("\n") + "\n"
     if old != shown.plain:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 from typing import Protocol
 
 from .diff import common_ends, differences
@@ -33,8 +34,9 @@ class Text:
     codec: Codec = field(default_factory=Codec)
 
     @staticmethod
-    def decode(data: bytes) -> "Text":
-        return Text(*decode(data))
+    def decode(data: bytes, path: PurePath | None = None) -> "Text":
+        """`path` tells the file's language, and so whether it can declare its encoding."""
+        return Text(*decode(data, path))
 
     def encode(self) -> bytes:
         """Raises `UnicodeEncodeError` if an edit brought in what the encoding cannot hold."""
