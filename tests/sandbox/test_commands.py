@@ -127,6 +127,12 @@ async def test_everything_ends_when_tandem_is_killed(either):
     assert not list(either.scratch.glob("run-*"))
 
 
+async def test_a_python_without_pidfd_open_runs_commands(boxed, monkeypatch):
+    monkeypatch.delattr("os.pidfd_open", raising=False)
+    await boxed.out(f"echo a > a; {escapers(boxed)}")
+    assert await boxed.staged() == {"a": "a\n"} and not boxed.nappers()
+
+
 async def test_a_hook_runs_without_bash(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     done = await run_plain("echo $WORD", tmp_path, 30, env={"WORD": "hello"})

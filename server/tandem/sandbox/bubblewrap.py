@@ -3,15 +3,19 @@
 import asyncio
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tandem_tools.contract import Completed, ToolError
 
 from .process import Child
 
 _GRACE_SECONDS = 60
+_POLL_SECONDS = 0.001
 
 
 def namespaces(*, network: bool = False) -> list[str]:
@@ -71,16 +75,12 @@ class Bubblewrap:
         """Wait until no process is left in it. Until then its files can still change."""
         if self._first is None:
             return
-        try:
-            handle = os.pidfd_open(self._first)
-        except ProcessLookupError:
-            return
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(handle, ended.set)
-        try:
-            await asyncio.wait_for(ended.wait(), _GRACE_SECONDS)
-        except TimeoutError:
-            raise ToolError("The command's processes did not end; its writes are lost.") from None
-        finally:
-            loop.remove_reader(handle)
-            os.close(handle)
+        # Polled, since not every build of Python has `os.pidfd_open`. The first process
+        # becomes a zombie only once the kernel has ended the others.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        with suppress(psutil.NoSuchProcess):
+            first = psutil.Process(self._first)
+            while first.is_running() and first.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    raise ToolError("The command's processes did not end; its writes are lost.")
+                await asyncio.sleep(_POLL_SECONDS)
