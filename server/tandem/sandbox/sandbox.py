@@ -18,6 +18,7 @@ from .advice import advice, dropped_notes, listing
 from .bubblewrap import Bubblewrap, namespaces
 from .cancelling import uninterrupted
 from .collect import MAX_BYTES, MAX_FILES, Collector, Start, TooMuch
+from .disk_space import has_room
 from .environment import sandbox_environment
 from .process import find_bash
 from .scene import Scene
@@ -32,6 +33,12 @@ _TOO_MUCH = (
     f"Dropped the command's changes: one command can stage {MAX_FILES:,} files and "
     f"{MAX_BYTES // 10**6} MB at most. If they are build output, add them to .gitignore."
 )
+_DISK_FULL = (
+    "Dropped the command's changes: the disk that holds Tandem's state has no room for them. "
+    "Earlier edits are still staged. Write less, or ask the user to free some space."
+)
+# A staged file is in the journal, in the journal's log, and in the layer that commands see.
+_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -106,8 +113,11 @@ class Sandbox:
         try:
             yield scene, slot
         finally:
-            # Nobody needs to wait for the clearing up.
-            asyncio.get_running_loop().run_in_executor(None, scene.give_back, slot)
+            is_full = not has_room(self._scratch)
+            cleared = asyncio.get_running_loop().run_in_executor(None, scene.give_back, slot)
+            # Nobody needs to wait for that, unless the journal needs the space.
+            if is_full:
+                await uninterrupted(cleared)
 
     async def _set_up(self, scene: Scene, slot: Slot) -> tuple[Start, list[str]]:
         def set_up() -> tuple[Start, list[str]]:
@@ -141,6 +151,9 @@ class Sandbox:
                 return False
             return not os.path.lexists(path) or path not in scene.git.tracked_though_ignored
 
+        # On a full disk any file may have been cut short, so none is taken.
+        if not has_room(self._scratch):
+            return [_DISK_FULL]
         staged: set[Path] = set()
         dropped: dict[Path, str] = {}
         notes: list[str] = []
@@ -151,6 +164,9 @@ class Sandbox:
                     await asyncio.to_thread(step, found)
                 except TooMuch:
                     notes.append(_TOO_MUCH)
+                    break
+                if not has_room(self._scratch, _COPIES * sum(w.size for w in found.writes)):
+                    notes.append(_DISK_FULL)
                     break
                 dropped |= found.dropped
                 # Deletions go first, to make room where a file and a folder change places.
@@ -165,11 +181,15 @@ class Sandbox:
                     staged.add(write.path)
                     if write.now:
                         scene.stamps.note(write.path, write.now, write.modified)
+        return notes + self._staged_notes(staged) + dropped_notes(dropped, self._view.name_of)
+
+    def _staged_notes(self, staged: set[Path]) -> list[str]:
         deleted = {path for path in staged if (it := self._view.stage.get(path)) and not it.new}
+        notes: list[str] = []
         for what, paths in (("Staged", staged - deleted), ("Staged the deletion of", deleted)):
             if paths:
                 notes.append(f"{what} {listing(paths, self._view.name_of)}.")
-        return notes + dropped_notes(dropped, self._view.name_of)
+        return notes
 
 
 async def _off_loop(work: Callable[[], T]) -> T:

@@ -32,10 +32,15 @@ class StagedLayer:
             _discard(self.folder, trash)
             self.folder.mkdir()
             held = {}
-        for path, state in entries.items():
-            if (path not in held or held[path] != state) and not self._is_covered(path, entries):
-                _discard(self.folder / path.relative_to(self._root), trash)
-                self._write(path, state)
+        changed = [path for path in entries if path not in held or held[path] != entries[path]]
+        try:
+            for path in changed:
+                if not self._is_covered(path, entries):
+                    _discard(self.folder / path.relative_to(self._root), trash)
+                    self._write(path, entries[path])
+        except OSError:
+            _discard(self.folder, trash)  # it may be what filled the disk
+            raise
         self._entries = entries
 
     def covers(self, path: Path) -> bool:
