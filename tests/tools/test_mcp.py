@@ -10,6 +10,7 @@ import pytest
 
 from kit.site import Site
 from kit.toolbox import PlainContext
+from tandem.app.layers import from_environment
 from tandem_tools.contract import Result, Uses
 from tandem_tools.mcp import McpServer, connect
 
@@ -129,3 +130,10 @@ async def test_cancelling_during_the_start_ends_the_server(connected):
     with pytest.raises(asyncio.CancelledError):
         await starting
     assert len(psutil.Process().children()) == before
+
+
+async def test_a_server_gets_no_variable_that_tandem_would_take_for_a_setting(connected):
+    before = set(psutil.Process().children())
+    async with connected(STDIO):
+        [server] = set(psutil.Process().children()) - before
+        assert from_environment(server.environ()) == []

@@ -17,7 +17,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from ..mcp import McpServer
 
-_MARK = "TANDEM_MCP_CONNECTION"
+# Not `TANDEM_…`: a Tandem that the server starts would read that as a setting.
+_MARK = "MCP_CONNECTION_OF_TANDEM"
 
 
 @asynccontextmanager
