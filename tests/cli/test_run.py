@@ -34,6 +34,23 @@ def test_a_run_prints_a_patch_and_later_commands_work_on_its_chat(world):
     assert not list((world.state / "chats").iterdir())
 
 
+def test_a_file_that_is_not_on_disk_is_not_taken_for_a_chat(world):
+    world.save("LICENSE", "MIT\n")
+    new = [write(name, "x\n") for name in ("Makefile", "Dockerfile", "b.py")]
+    world.model.play([*new, Call("Delete", file_path="LICENSE")])
+    world.cli("run", "Go.")
+    patch = world.cli("diff", "Makefile").out
+    assert b"Makefile" in patch and b"b.py" not in patch
+    assert world.cli("discard", "Dockerfile").code == 0
+    assert world.cli("apply", "Makefile", "LICENSE").code == 0
+    assert [path.name for path in world.root.iterdir()] == ["Makefile"]
+
+    mistyped = world.cli("undo", "a1b2c3", "Makefile")
+    assert mistyped.code == 2 and "no chat a1b2c3" in mistyped.err
+    assert world.cli("undo", "LICENSE").code == 0
+    assert (world.text("LICENSE"), world.text("Makefile")) == ("MIT\n", "x\n")
+
+
 def test_json_tells_the_story_and_what_needs_a_yes_is_denied(world):
     world.model.play([bash("touch allowed"), bash("touch denied")], write("a.py", "a\n"))
     run = world.cli("run", "Go.", "--json", "--apply", "--allow", "run(touch allowed)")
@@ -59,9 +76,7 @@ def test_exit_codes(world):
 
 def test_ctrl_c_parks_and_keeps_the_stage(world):
     world.model.play(write("a.py", "a\n"), Reply("Hm", stall=60))
-    process = world.spawn(
-        "run", "Go.", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = world.spawn("run", "Go.")
     eventually(lambda: len(world.model.requests) == 2)
     process.send_signal(signal.SIGINT)
     out, _ = process.communicate(timeout=30)

@@ -1,5 +1,6 @@
 """The commands on stored chats."""
 
+import asyncio
 import os
 import time
 from argparse import Namespace
@@ -12,6 +13,7 @@ from tandem.app.errors import ConfigError
 from tandem.app.project import Project
 from tandem.app.review import Outcome, Review
 from tandem.app.transcript import markdown
+from tandem.journal.applies import last_applied
 from tandem.journal.chat import Chat
 from tandem.journal.replay import replay
 
@@ -99,14 +101,26 @@ async def _decide(
 async def _chat_and_files(
     engine: Engine, project: Project, args: Namespace
 ) -> tuple[Chat, list[str]]:
-    """`tandem apply a.py` means that file of the latest chat."""
-    if args.chat and _is_file_name(args.chat):
-        return await engine.chat(project.root, None), [args.chat, *args.paths]
-    return await engine.chat(project.root, args.chat), args.paths
+    """`tandem apply Makefile` means that file of the latest chat."""
+    word, paths = args.chat, args.paths
+    if word in (None, "last") or await engine.journal.find(word):
+        return await engine.chat(project.root, word), paths
+    latest = await engine.chat(project.root, None)
+    # A mistyped id must not send the files after it to the latest chat.
+    if word.isalnum() and not await _is_file_of(latest, word):
+        raise ConfigError(
+            f"There is no chat {word}, and the latest chat has no such file. "
+            "`tandem chats` lists the chats."
+        )
+    return latest, [word, *paths]
 
 
-def _is_file_name(word: str) -> bool:
-    return not word.isalnum() or (word != "last" and os.path.lexists(word))
+async def _is_file_of(chat: Chat, name: str) -> bool:
+    """A file that the chat adds or has deleted is not on disk."""
+    [path] = _located([name])
+    if await asyncio.to_thread(os.path.lexists, path):
+        return True
+    return bool((await chat.stage()).get(path) or await last_applied(chat, [path]))
 
 
 def _located(names: list[str]) -> list[Path]:
