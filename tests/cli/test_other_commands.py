@@ -17,6 +17,12 @@ def test_the_demo_needs_no_key_and_touches_nothing(world):
     assert not list(world.root.iterdir()) and not world.state.exists()
 
 
+def test_the_demo_fails_without_a_sandbox_if_one_is_required(world):
+    world.env |= {"TANDEM_SANDBOX": "require", "PATH": str(world.root)}
+    demo = world.cli("demo")
+    assert demo.code == 1 and "sandbox" in demo.err
+
+
 def test_check_explains_a_verdict_before_and_after_trust(world):
     world.save(
         ".tandem/config.toml",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tandem.langservers.channel import Channel
+from tandem.langservers.channel import Channel, Refused
 from tandem.sandbox.layers import remove
 from tandem_tools.contract import Json
 
@@ -46,6 +46,9 @@ def demo() -> int:
     except ConnectionError as error:
         print(f"tandem: the demo lost its server: {error}", file=sys.stderr)
         return 1
+    except Refused as error:
+        print(f"tandem: the demo could not run: {error}", file=sys.stderr)
+        return 1
     finally:
         remove(scratch)
     console.print(_CLOSING)
@@ -59,6 +62,7 @@ async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
             "model": "openai/scripted",
             "api_base": f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1",
             "verify": TEST_LINE,
+            "sandbox": "require" if os.environ.get("TANDEM_SANDBOX") == "require" else "auto",
             "sandbox_read": [sys.prefix, sys.base_prefix],
         }
         command = [sys.executable, "-P", "-m", "tandem", "serve"]
