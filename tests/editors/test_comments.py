@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tandem.lsp.comments import MOST_INSTRUCTIONS, instructions
+from tandem.lsp.comments import MOST_INSTRUCTIONS, instructions, without
 
 
 def taken(source):
@@ -101,6 +101,38 @@ def test_only_the_instruction_is_removed(source, left, end):
 )
 def test_what_is_no_instruction(source):
     assert instructions(f"{source}\n") == []
+
+
+OWN = "a\n# By law.\n# Ask first.\nb\n"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"], ids=["lf", "crlf"])
+@pytest.mark.parametrize(
+    ("saved", "source", "left"),
+    [
+        (OWN, "a\n# tandem: do\n# By law.\n# Ask first.\nb\n", OWN),
+        (OWN, "a\n# tandem: do\n# it\n# By law.\n# Ask first.\nb\n", OWN),
+        (OWN, "a\n# By law.\n# tandem: do\n# Ask first.\nb\n", OWN),
+        ("a\nb\n", "a\n\n# tandem: do\n# it\nb\n", "a\n\nb\n"),
+        ("\ufeffb\n", "\ufeff# tandem: do\n# it\nb\n", "\ufeffb\n"),
+        ("", "# tandem: do\n# it\n", ""),
+        # Saved with it.
+        ("# tandem: do\n# it\nb\n", "# tandem: do\n# it\nb\n", "# it\nb\n"),
+        # Unsaved, but a comment that was reworded, or that came with new code.
+        ("a\n# Old.\nb\n", "a\n# tandem: do\n# New.\nb\n", "a\n# New.\nb\n"),
+        ("a\n", "a\n# tandem: do\n# Of b.\nb\n", "a\n# Of b.\nb\n"),
+        # The same two lines are neighbours elsewhere.
+        ("a\nb\n" + OWN, "a\nb\n" + OWN.replace("# By", "# tandem: do\n# By"), "a\nb\n" + OWN),
+        ("b\n", "/* tandem: do\n * it\n */\nb\n", "b\n"),
+        ("/*\n * Law.\n */\nb\n", "/* tandem: do\n * Law.\n */\nb\n", "/*\n * Law.\n */\nb\n"),
+        ("/*\n * Law.\n */\n", "/*\n * tandem: do\n * Law.\n */\n", "/*\n * Law.\n */\n"),
+        ("/* tandem: do\n */\nb\n", "/* tandem: do\n */\nb\n", "b\n"),
+    ],
+)
+def test_the_lines_below_go_only_if_they_were_typed_with_it(saved, source, left, end):
+    source = source.replace("\n", end)
+    (found,) = instructions(source)
+    assert without(found, source, saved)[0] == left.replace("\n", end)
 
 
 def test_neighbours_stay_apart():

@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from kit.editor import until
-from kit.model import Reply
+from kit.model import Failure, Reply
 from kit.world import bash, edit, read
 from tandem.workspace.uris import path_of
 
@@ -31,8 +31,25 @@ async def test_a_comment_starts_nothing_until_it_is_picked_and_is_then_removed(w
     editor.on_prompt = lambda prompt: "Apply"
     world.model.play(edit("a.js", "4", "8"))
     await editor.pick(action)
-    await until(lambda: buffer.text == "\n\nlet limit = 8\n")
-    assert "3\tlet limit = 4" in world.model.requests[0].text
+    await until(lambda: buffer.text == "\n\n// the limit\nlet limit = 8\n")
+    assert "4\tlet limit = 4" in world.model.requests[0].text
+
+
+async def test_a_comment_stays_until_the_model_replies_and_takes_only_its_own_lines(world, editor):
+    saved = "# Set by law.\nTAX = 20\n"
+    buffer = editor.open(world.save("a.py", saved))
+    editor.type(buffer, "# Set", "# tandem: raise it\n# by five\n# Set")
+    typed = buffer.text
+    world.model.play(Failure(401, "Incorrect API key"), read("a.py"))
+    await editor.pick(await editor.action(buffer, "raise it by five"))
+    await until(lambda: editor.of_type("run_ended"))
+    assert buffer.text == typed
+
+    await editor.pick(await editor.action(buffer, "raise it by five"))
+    await until(lambda: len(editor.of_type("run_ended")) == 2)
+    assert buffer.text == saved
+    [seen] = world.model.requests[-1].results
+    assert "2\tTAX = 20" in seen and "tandem:" not in seen
 
 
 async def test_a_diagnostic_and_a_selection_offer_runs(world, editor):

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 MOST_INSTRUCTIONS = 50
+
+Span = tuple[int, int]
 
 _TAG = re.compile("tandem:|Tandem:|TANDEM:")
 _REACH = 300
@@ -35,6 +37,7 @@ _OPENER = re.compile(
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`""")
 _OPEN_QUOTE = re.compile(r"[\"`]|(?<![\w&<])'")
 """Not an apostrophe, nor a Rust lifetime."""
+_WORD = re.compile(r"\w")
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
@@ -43,7 +46,9 @@ class Instruction:
     text: str
     start: int
     end: int
-    """`start:end` is what to remove: whole lines, unless the comment shares one with code."""
+    """`start:end` is all of it: whole lines, unless the comment shares one with code."""
+    parts: tuple[Span, ...] = ()
+    """What can be removed short of that: the `tandem:` line alone, then with each line below."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,31 @@ class _Opening:
 
 def instructions(source: str) -> list[Instruction]:
     return list(islice(_instructions(source), MOST_INSTRUCTIONS))
+
+
+def without(instruction: Instruction, source: str, saved: str) -> tuple[str, int]:
+    """`source` with the instruction removed, and the offset at which it was.
+
+    The lines below the `tandem:` line may be the user's own comments. They go only if they and
+    that line are all that was added to the `saved` text at this place.
+    """
+    spans = [*instruction.parts, (instruction.start, instruction.end)]
+    start, end = spans[0]
+    if len(spans) > 1:
+        saved_lines = _filled_lines(saved)
+        known, neighbours = set(saved_lines), set(pairwise(["", *saved_lines, ""]))
+        for first, stop in spans:
+            if not known.isdisjoint(filter(_WORD.search, _filled_lines(source[first:stop]))):
+                break
+            above, below = _filled_lines(source[:first])[-1:], _filled_lines(source[stop:])[:1]
+            if ("".join(above), "".join(below)) in neighbours:
+                start, end = first, stop
+                break
+    return source[:start] + source[end:], start
+
+
+def _filled_lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.removeprefix("\ufeff").splitlines()) if line]
 
 
 def _instructions(source: str) -> Iterator[Instruction]:
@@ -99,11 +129,15 @@ def _block_comment(source: str, opening: _Opening, tag_end: int) -> Instruction 
         return None
     text, end = re.sub(r"[\r\n]\s*\* ", " ", source[tag_end:close]), close + len(closer)
     rest, next_line = _line(source, end)
+    line_end = tag_end + len(_line(source, tag_end)[0])
+    # The lines below still need the comment's opening mark.
+    goes_on = _WORD.search(source, line_end, close)
+    parts = ((opening.mark_start + len(opening.mark), line_end),) if goes_on else ()
     if opening.after_code:
-        return Instruction(text, opening.start, end)
+        return Instruction(text, opening.start, end, parts)
     if rest.strip():  # code follows, and keeps the indentation
-        return Instruction(text, opening.mark_start, end + len(rest) - len(rest.lstrip()))
-    return Instruction(text, opening.start, next_line)
+        return Instruction(text, opening.mark_start, end + len(rest) - len(rest.lstrip()), parts)
+    return Instruction(text, opening.start, next_line, parts)
 
 
 def _line_comment(source: str, opening: _Opening, tag_end: int) -> Instruction | None:
@@ -117,12 +151,13 @@ def _line_comment(source: str, opening: _Opening, tag_end: int) -> Instruction |
         text = text[: text.index("*/")]
         return Instruction(text, opening.mark_start, tag_end + len(text))
     prefix = source[opening.start : opening.mark_start] + mark
-    text, end = _continued(source, text, next_line, prefix)
-    return Instruction(text, opening.start, end)
+    return _continued(source, Instruction(text, opening.start, next_line), prefix)
 
 
-def _continued(source: str, text: str, end: int, prefix: str) -> tuple[str, int]:
+def _continued(source: str, first_line: Instruction, prefix: str) -> Instruction:
     """Take in the comment lines below, up to an empty one or the next instruction."""
+    text, start, end = first_line.text, first_line.start, first_line.end
+    parts: list[Span] = []
     while end < len(source):
         line, line_end = _line(source, end)
         more = line.removeprefix(prefix)
@@ -130,8 +165,9 @@ def _continued(source: str, text: str, end: int, prefix: str) -> tuple[str, int]
             break
         if prefix.endswith("*") and "*/" in more:
             break
+        parts.append((start, end))
         text, end = text + more, line_end
-    return text, end
+    return Instruction(text, start, end, tuple(parts))
 
 
 def _line_start(source: str, offset: int) -> int:

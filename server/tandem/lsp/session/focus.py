@@ -7,13 +7,14 @@ from pathlib import Path
 from tandem.app.errors import Refused
 from tandem.app.job import Focus
 from tandem.app.places import project_root
+from tandem.core.messages import Reply
 from tandem.core.middleware import Middleware
 from tandem.workspace.files import read_state
 from tandem.workspace.positions import Mapper, Position
 from tandem.workspace.text import Text
 from tandem.workspace.uris import path_of
 
-from ..comments import Instruction, instructions
+from ..comments import Instruction, instructions, without
 from ..documents import Document, Documents
 from .desk import Desk
 from .fields import Start
@@ -44,8 +45,8 @@ def focus_of(start: Start, documents: Documents) -> Focus | None:
         comment = find_instruction(text, start.prompt, start.comment)
         if comment is None:
             raise Refused("That comment has changed. Choose the action again.")
-        text = text[: comment.start] + text[comment.end :]
-        line = Mapper(text, "utf-32").position(comment.start).line
+        text, offset = without(comment, text, _saved_text(path))
+        line = Mapper(text, "utf-32").position(offset).line
         first, stop = max(line - _LINES_BEFORE, 0), line + _LINES_AFTER
         return Focus(path, first + 1, _lines(text, first, stop), asked_at=line + 1)
     if start.range and start.range.start != start.range.end:
@@ -64,24 +65,35 @@ def find_instruction(text: str, prompt: str, line: int) -> Instruction | None:
 
 
 class CommentRemoval(Middleware):
-    """Removes the comment once the run has begun, and before the model can see it."""
+    """Removes the comment once the model has replied, and before its calls can see it.
 
-    def __init__(self, document: Document, line: int, desk: Desk) -> None:
-        self._document, self._line, self._desk = document, line, desk
+    If the model cannot be reached, the comment is still there to be run again.
+    """
 
-    async def before_run(self, prompt: str) -> str:
-        document, desk = self._document, self._desk
-        alike = _count(document.text, prompt)
+    def __init__(self, document: Document, prompt: str, line: int, desk: Desk) -> None:
+        self._uri, self._prompt, self._line, self._desk = document.uri, prompt, line, desk
+        self._alike = _count(document.text, prompt)
+        self._has_replied = False
+
+    async def after_model(self, reply: Reply) -> Reply:
+        if not self._has_replied:
+            self._has_replied = True
+            await self._remove()
+        return reply
+
+    async def _remove(self) -> None:
         for _ in range(_REMOVAL_ATTEMPTS):  # an editor passes over an edit that typing overtook
+            document = self._desk.documents.get(self._uri)
+            if document is None:
+                return
             text = document.text
-            comment = find_instruction(text, prompt, self._line)
-            if comment is None or _count(text, prompt) < alike:
-                break
-            without = text[: comment.start] + text[comment.end :]
-            await rewrite(document, without, desk)
+            comment = find_instruction(text, self._prompt, self._line)
+            if comment is None or _count(text, self._prompt) < self._alike:
+                return
+            left, _ = without(comment, text, _saved_text(document.path))
+            await rewrite(document, left, self._desk)
             if document.text == text:
-                break
-        return prompt
+                return
 
 
 def _count(text: str, prompt: str) -> int:

@@ -82,7 +82,7 @@ def _comment_removal(desk: Desk, start: Start) -> list[Middleware]:
     document = desk.documents.get(start.uri or "")
     if document is None or start.comment is None:
         return []
-    return [CommentRemoval(document, start.comment, desk)]
+    return [CommentRemoval(document, start.prompt, start.comment, desk)]
 
 
 def repair(desk: Desk, root: Path) -> None:
