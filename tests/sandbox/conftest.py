@@ -22,6 +22,7 @@ class Project:
         self.base, self.bwrap = base, bwrap
         self.scratch, self.record = base / "state/scratch", base / "state/record"
         self.allowed, self.agrees, self.asked, self.readable = True, True, [], []
+        self.warnings = []
         self._shell = None
         self.move_to(base / "project")
 
@@ -37,7 +38,13 @@ class Project:
             self.view,
             bwrap=self.bwrap,
             scratch=self.scratch,
-            write_out=WriteOut(self.view, self.record, allowed=self.allowed, consent=self._consent),
+            write_out=WriteOut(
+                self.view,
+                self.record,
+                allowed=self.allowed,
+                consent=self._consent,
+                warn=self.warnings.append,
+            ),
             readable=self.readable,
             hidden=[self.base / "state"],
             may_read=self.may_read,

@@ -1,12 +1,15 @@
 """With no sandbox, the stage is on the disk for one command and no longer."""
 
 import asyncio
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tandem.sandbox import provisional
 from tandem.sandbox.record import FILE
 from tandem.sandbox.writeout import project_turn, repair
 from tandem_tools.contract import ToolError
@@ -78,10 +81,67 @@ async def test_the_disk_is_put_back(edited, ending):
 
 async def test_a_folder_that_became_a_file_comes_back(boxed):
     boxed.save({"d/e/f": "f\n"})
+    (boxed.root / "d/empty").mkdir(mode=0o700)
     before = boxed.disk()
     await boxed.out("rm -r d; echo file > d")
     assert await boxed.out("cat d", unsandboxed=True) == "file\n"
-    assert boxed.disk() == before
+    assert boxed.disk() == before and (boxed.root / "d/empty").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("there", [True, False])
+async def test_a_cache_folder_is_left_only_if_it_was_there(plain, there):
+    plain.save({"a.py": OLD})
+    if there:
+        (plain.root / "__pycache__").mkdir()
+    before = plain.disk()
+    await plain.stage("a.py", NEW)
+    await plain.out("mkdir -p __pycache__; touch __pycache__/a.cpython-311.pyc")
+    assert plain.disk() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs extended attributes")
+@pytest.mark.parametrize("text", [NEW, None])
+async def test_a_file_comes_back_with_its_metadata(plain, text):
+    plain.save({"a": OLD})
+    os.setxattr(plain.root / "a", "user.note", b"mine")
+    await plain.stage("a", text)
+    await plain.out("true")
+    assert os.getxattr(plain.root / "a", "user.note") == b"mine"
+
+
+async def test_a_read_only_file_is_not_written_out(edited):
+    (edited.root / "a").chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        await edited.run("touch ran")
+    assert edited.disk() == {"a": OLD}
+
+
+async def test_a_file_that_the_command_made_read_only_is_put_back(edited):
+    await edited.out("chmod 444 a")
+    assert edited.disk() == {"a": OLD}
+
+
+async def test_the_user_is_told_where_a_displaced_save_is(edited):
+    task = await edited.paused("true")
+    edited.save({"a": "mine\n"})
+    edited.go_on()
+    await task
+    [warning] = edited.warnings
+    assert Path(warning.removesuffix(".").split(" is in ")[1]).read_text() == "mine\n"
+
+
+async def test_a_save_just_before_the_write_out_stays(edited, monkeypatch):
+    replace_file = provisional.replace_file
+
+    def saved_first(*arguments, **options):
+        monkeypatch.undo()
+        edited.save({"a": "mine\n"})
+        replace_file(*arguments, **options)
+
+    monkeypatch.setattr(provisional, "replace_file", saved_first)
+    with pytest.raises(ToolError, match="changed just now"):
+        await edited.run("touch ran")
+    assert edited.disk() == {"a": "mine\n"} and not edited.warnings
 
 
 async def test_with_nothing_staged_there_is_no_refusal_and_no_lock(plain):
@@ -197,6 +257,36 @@ def test_a_conflict_after_a_crash_keeps_both_texts(plain, owner):
     plain.save({"a": "mine\n"})
     copy = repair(plain.record)[1].removesuffix(".").split(" is in ")[1]
     assert plain.disk() == {"a": "mine\n"} and Path(copy).read_text() == OLD
+
+
+async def test_a_repair_that_fails_is_tried_again(plain, owner):
+    crash(owner)
+    (plain.root / "a").unlink()
+    os.mkfifo(plain.root / "a")
+    [notice] = repair(plain.record)
+    assert "could not be put back" in notice and not (plain.root / "new").exists()
+    with pytest.raises(ToolError, match="could not be put back"):
+        async with project_turn(plain.record):
+            pass
+    assert len(list(plain.record.glob("rescued-*"))) == 1
+    (plain.root / "a").unlink()
+    plain.save({"a": NEW})
+    assert len(repair(plain.record)) == 1 and plain.disk() == {"a": OLD}
+    assert repair(plain.record) == []
+
+
+def test_a_record_without_metadata_opens(plain):
+    plain.save({"a": "new\n", "d/b": "new\n"})
+    (plain.root / "d/__pycache__").mkdir()
+    mode = (plain.root / "a").stat().st_mode & 0o777
+    old, new = ["b2xkCg==", mode, False], ["bmV3Cg==", mode, False]
+    entries = [
+        {"path": str(plain.root / "a"), "stamp": 1, "states": [old, old, new]},
+        {"path": str(plain.root / "d/b"), "stamp": 1, "states": [None, None, new]},
+    ]
+    stored = {"format": 1, "entries": entries, "made": [str(plain.root / "d")]}
+    plain.save({FILE: json.dumps(stored)}, under=plain.record)
+    assert len(repair(plain.record)) == 1 and plain.disk() == {"a": "old\n"}
 
 
 async def test_a_turn_waits_for_another_process_and_repairs_after_it(plain, owner):

@@ -171,14 +171,18 @@ async def test_an_edit_that_typing_made_stale_is_merged_and_sent_again(opened, c
 
 
 async def test_typing_while_the_plan_is_recorded_is_seen_before_sending(opened):
+    recorded = []
+
     async def record(plan):
-        opened.sync("a", "1\n2\ntyped\n")
-        opened.save("b", "1\n2\nsaved\n")
+        if not recorded:
+            opened.sync("a", "1\n2\ntyped\n")
+            opened.save("b", "1\n2\nsaved\n")
+        recorded.extend(change.base.data for change in plan)
 
     editor = Editor(opened)
     await take(opened, editor, record=record)
     assert (opened.synced("a"), opened.disk("b")) == ("one\n2\ntyped\n", b"one\n2\nsaved\n")
-    assert len(editor.requests) == 1
+    assert len(editor.requests) == 1 and recorded[2:] == [b"1\n2\ntyped\n", b"1\n2\nsaved\n"]
 
 
 @pytest.mark.parametrize("text", ["one\n2\n3\n", "one\n2\ntyped\n", "one more\n2\n3\n"])
@@ -236,6 +240,48 @@ async def test_an_open_file_can_be_deleted_and_brought_back(project, operations)
     assert tree(project) == {} and await project.view.kind(path) is None
     await undo(project, applied, Editor(project))
     assert tree(project) == {"a": b"1\n"}
+
+
+@pytest.mark.parametrize("operations", [(), ("delete",)])
+async def test_a_file_is_not_deleted_under_unsaved_typing(project, operations):
+    path = project.save("a", "1\n")
+    project.sync("a", "1\n")
+    project.sync("a", "1\ntyped\n")
+    await project.view.move(path, project.root / "b")
+    project.save("a", "saved elsewhere\n")
+    editor = Editor(project, operations=operations)
+    assert "save or reload" in (await take(project, editor)).refused[path]
+    assert tree(project) == {"a": b"saved elsewhere\n"}
+    project.save("a", "1\ntyped\n")
+    await take(project, editor)
+    assert tree(project) == {"b": b"1\ntyped\n"}
+
+
+async def test_the_editor_is_not_asked_to_delete_a_file_that_was_just_saved(project):
+    await project.view.delete(project.save("a", "1\n"))
+
+    async def record(plan):
+        project.save("a", "saved\n")
+
+    applied = await take(project, Editor(project), closed_files="editor", record=record)
+    assert applied.conflicts and tree(project) == {"a": b"saved\n"}
+
+
+async def test_a_new_file_that_the_editor_has_not_saved_can_be_undone(project):
+    await project.view.write(project.root / "new", "text\n")
+    applied = await take(project, Editor(project), closed_files="editor")
+    await undo(project, applied, Editor(project))
+    assert tree(project) == {}
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+async def test_a_read_only_file_stops_the_apply_until_it_is_writable(opened, name):
+    path = opened.root / name
+    path.chmod(0o444)
+    applied = await take(opened, Editor(opened))
+    assert "read-only" in applied.refused[path] and not applied.done
+    path.chmod(0o644)
+    assert len((await take(opened, Editor(opened))).done) == 2
 
 
 async def test_without_an_editor_only_saved_files_change_under_their_buffers(opened):

@@ -135,7 +135,11 @@ def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
     readable = [view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read]
     allowed = scene.settings.apply != "never"
     write_out = WriteOut(
-        view, scene.project.folder, allowed=allowed, consent=partial(may_save, scene)
+        view,
+        scene.project.folder,
+        allowed=allowed,
+        consent=partial(may_save, scene),
+        warn=scene.warn,
     )
     return ProjectShell(
         view,

@@ -2,20 +2,20 @@
 
 import base64
 import json
-import os
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tandem.workspace.files import FileState, write_state
+from tandem.workspace.files import FileState, sync_folder, write_state
+from tandem.workspace.intent import dump_state, load_state
+from tandem.workspace.metadata import Metadata
 
 FILE = "written-out.json"
 _FORMAT = 1
 
 
 class RecordError(Exception):
-    """The record cannot be understood. It is left as it is."""
+    """The record cannot be understood, or not be carried out. It is kept."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,15 @@ class Entry:
     written: FileState | None
     stamp: int
     """The modification time of `written`."""
+    metadata: Metadata | None = None
+    """Of `before`, in case the file has to be created again."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    mode: int
+    metadata: Metadata | None
 
 
 @dataclass(frozen=True)
@@ -35,17 +44,25 @@ class Record:
     entries: list[Entry]
     made: list[Path]
     """The folders that did not exist."""
+    removed: list[Folder] = field(default_factory=list[Folder])
+    """The folders that give way to a file."""
 
     def save(self, folder: Path) -> None:
         entries = [
             {
                 "path": str(entry.path),
                 "stamp": entry.stamp,
-                "states": [_dump(state) for state in (entry.before, entry.typed, entry.written)],
+                "states": [dump_state(each) for each in (entry.before, entry.typed, entry.written)],
+                "metadata": _dump_metadata(entry.metadata),
             }
             for entry in self.entries
         ]
-        stored = {"format": _FORMAT, "entries": entries, "made": [str(f) for f in self.made]}
+        stored = {
+            "format": _FORMAT,
+            "entries": entries,
+            "made": [str(made) for made in self.made],
+            "removed": [[str(f.path), f.mode, _dump_metadata(f.metadata)] for f in self.removed],
+        }
         write_state(folder / FILE, FileState(json.dumps(stored).encode(), 0o600))
         sync_folder(folder)
 
@@ -57,31 +74,37 @@ class Record:
             if stored["format"] > _FORMAT:
                 raise RecordError(f"{file} is from a newer Tandem. Run that one to restore it.")
             entries = [_entry(entry) for entry in stored["entries"]]
-            return Record(entries, [Path(name) for name in stored["made"]])
-        except (ValueError, KeyError, TypeError) as error:
+            removed = [
+                Folder(Path(name), mode, _load_metadata(metadata))
+                for name, mode, metadata in stored.get("removed", [])
+            ]
+            return Record(entries, [Path(name) for name in stored["made"]], removed)
+        except (ValueError, LookupError, TypeError) as error:
             raise RecordError(
                 f"{file} is damaged, so staged edits may have been left on disk. "
                 "Check the project's files, then delete it."
             ) from error
 
 
-def sync_folder(folder: Path) -> None:
-    """Make a rename in the folder survive a power cut."""
-    if sys.platform != "win32" and folder.is_dir():
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-def _dump(state: FileState | None) -> list[Any] | None:
-    return state and [base64.b64encode(state.data).decode(), state.mode, state.link]
-
-
 def _entry(stored: dict[str, Any]) -> Entry:
-    before, typed, written = (
-        FileState(base64.b64decode(state[0]), state[1], state[2]) if state else None
-        for state in stored["states"]
+    before, typed, written = map(load_state, stored["states"])
+    metadata = _load_metadata(stored.get("metadata"))
+    return Entry(Path(stored["path"]), before, typed, written, stored["stamp"], metadata)
+
+
+def _dump_metadata(metadata: Metadata | None) -> list[Any] | None:
+    if metadata is None:
+        return None
+    attributes = {
+        name: base64.b64encode(data).decode() for name, data in metadata.attributes.items()
+    }
+    return [metadata.owner, metadata.group, attributes]
+
+
+def _load_metadata(stored: list[Any] | None) -> Metadata | None:
+    if stored is None:
+        return None
+    owner, group, attributes = stored
+    return Metadata(
+        owner, group, {name: base64.b64decode(text) for name, text in attributes.items()}
     )
-    return Entry(Path(stored["path"]), before, typed, written, stored["stamp"])

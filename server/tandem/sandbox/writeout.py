@@ -4,10 +4,14 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tandem.workspace.files import FileState, read_state
+from tandem.workspace.files import FileState
+from tandem.workspace.intent import unfinished
+from tandem.workspace.metadata import read_metadata
+from tandem.workspace.replace import recover, state_at
 from tandem.workspace.stage import Change
 from tandem.workspace.text import Text
 from tandem.workspace.view import ProjectView
@@ -16,7 +20,7 @@ from tandem_tools.contract import ToolError
 from . import layers
 from .advice import listing
 from .cancelling import uninterrupted
-from .provisional import put_back, put_out
+from .provisional import put_back, put_out, record_of
 from .record import FILE, Entry, Record, RecordError
 from .stamps import later_than
 
@@ -24,10 +28,14 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _POLL_SECONDS = 0.05
+_NOT_TAKEN_BACK = "Staged edits that were written out could not be taken back"
 
 
 class WriteOut:
-    """`record` is a private folder of this project. `consent` asks whether typing may be saved."""
+    """`record` is a private folder of this project. `consent` asks whether typing may be saved.
+
+    `warn` tells the user what they must not miss, such as where a save was set aside.
+    """
 
     def __init__(
         self,
@@ -36,11 +44,13 @@ class WriteOut:
         *,
         allowed: bool,
         consent: Callable[[list[Path]], Awaitable[bool]],
+        warn: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._view = view
         self._folder = record
         self._allowed = allowed
         self._consent = consent
+        self._warn = warn
         self._consented: set[Path] = set()
         self._stamps: dict[Path, int] = {}
 
@@ -49,17 +59,20 @@ class WriteOut:
         """The stage is on disk inside this block. The notes are complete when it is left."""
         while self._view.stage:
             async with project_turn(self._folder) as notes:
+                for notice in notes:
+                    self._warn(notice)
                 record = await self._plan()
                 if not record.entries:
                     break
                 typed = {e.path for e in record.entries if e.typed != e.before} - self._consented
                 if not typed:
-                    ran = False
+                    ran, reached = False, list[Entry]()
                     try:
-                        await uninterrupted(self._put_out(record))
+                        await uninterrupted(self._put_out(record, reached))
                         ran = True
                         yield notes
                     finally:
+                        record = replace(record, entries=reached)
                         notes += await uninterrupted(self._put_back(record, ran=ran))
                     return
             await self._ask(sorted(typed))  # outside the turn: an answer can take minutes
@@ -84,11 +97,11 @@ class WriteOut:
             found = layers.status(change.path)
             stamp = later_than(self._stamps.get(change.path, 0), found.st_mtime_ns if found else 0)
             self._stamps[change.path] = stamp
-            before = read_state(change.path)
+            before = state_at(change.path)
             if before != change.new:
-                entries.append(Entry(change.path, before, change.base, change.new, stamp))
-        parents = {parent for entry in entries if entry.written for parent in entry.path.parents}
-        return Record(entries, [parent for parent in parents if not parent.is_dir()])
+                metadata = read_metadata(change.path) if before and not before.link else None
+                entries.append(Entry(change.path, before, change.base, change.new, stamp, metadata))
+        return record_of(entries)
 
     async def _ask(self, paths: list[Path]) -> None:
         if not await self._consent(paths):
@@ -98,11 +111,11 @@ class WriteOut:
             )
         self._consented.update(paths)
 
-    async def _put_out(self, record: Record) -> None:
+    async def _put_out(self, record: Record, reached: list[Entry]) -> None:
         for entry in record.entries:
             self._view.echoes.expect(entry.path, entry.written)
         try:
-            await asyncio.to_thread(put_out, record, self._folder)
+            await asyncio.to_thread(put_out, record, self._folder, reached)
         except OSError as error:
             raise ToolError(f"The staged edits could not be written out: {error}") from error
 
@@ -117,7 +130,14 @@ class WriteOut:
             return Text(text).plain.rstrip() == Text.decode(state.data).plain.rstrip()
 
         self._rebase(record)
-        restored = await asyncio.to_thread(put_back, record, self._folder, by_user)
+        try:
+            restored = await asyncio.to_thread(put_back, record, self._folder, by_user)
+        except OSError as error:
+            notice = f"{_NOT_TAKEN_BACK}: {error}. Tandem will try again."
+            self._warn(notice)
+            return [notice]
+        for notice in restored.notices:
+            self._warn(notice)
         self._rebase(record)
         for entry in record.entries:
             if entry.path in restored.displaced:
@@ -167,7 +187,7 @@ async def project_turn(record: Path) -> AsyncGenerator[list[str]]:
 
 def repair(record: Path) -> list[str]:
     """Put back what a dead process left written out, and return notices for the user."""
-    if not os.path.exists(record / FILE):
+    if not os.path.exists(record / FILE) and not unfinished(record):
         return []
     lock = _lock_of(record)
     if not _take(lock):
@@ -175,17 +195,21 @@ def repair(record: Path) -> list[str]:
     try:
         return _repair(record)
     except (RecordError, OSError) as error:
-        return [f"Staged edits that were written out could not be taken back: {error}"]
+        return [f"The project's files could not be repaired after an interruption: {error}"]
     finally:
         lock.release()
 
 
 def _repair(folder: Path) -> list[str]:
     if not (folder / FILE).exists():
-        return []
+        return recover(folder)
     record = Record.load(folder)
     # Nobody saw who changed a file since, so every change counts as the user's.
     restored = put_back(record, folder, by_user=lambda path, state: True)
+    if restored.failed:
+        # Whatever was applied or written out on top of these would be undone by a later repair.
+        way_out = f"To leave the files as they are, delete {folder / FILE}."
+        raise RecordError(" ".join([*restored.notices, way_out]))
     names = listing([entry.path for entry in record.entries], lambda path: path.name)
     return [f"Took staged edits off the disk after an interruption: {names}.", *restored.notices]
 

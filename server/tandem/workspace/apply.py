@@ -1,16 +1,16 @@
 """Handing the stage over to the user: all or nothing, as far as that can be."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable, Collection, Generator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .editor import CreateFile, DeleteFile, EditFile, Editor, Operation
-from .files import read_state, write_state
 from .layers import Look
-from .links import diverted
+from .replace import Changed, remove_if_empty, replace_file, state_at
 from .routes import ClosedFiles, Refusal, Route, check, route
 from .sending import send
 from .stage import Change
@@ -40,6 +40,7 @@ async def apply(
     closed_files: ClosedFiles,
     record: Callable[[list[Change]], Awaitable[None]],
     removable: Callable[[Path], bool] = lambda _: True,
+    records: Path | None = None,
     confirm_seconds: float = CONFIRM_SECONDS,
 ) -> Applied:
     """Apply the staged `paths`, or all of them, and drop from the stage what has landed.
@@ -47,15 +48,39 @@ async def apply(
     Every file is checked, and the plan recorded, before the first write. A failure after that
     stops the rest. Applying again finishes the job, since a change that has landed merges away.
     `removable` says whether a folder that a deletion has emptied may go too. It runs in a thread.
+    `records` is the folder from which a write that was killed is repaired: see `replace_file`.
+    `record` is called again for a file that changed meanwhile, and had to be merged anew.
     """
     chosen = [entry.path for entry in view.stage.changes() if paths is None or entry.path in paths]
-    delivery = _Delivery(view, editor, closed_files, removable, confirm_seconds)
-    routes = await delivery.plan(chosen)
-    if routes and not delivery.stopped:
-        await record([each.change for each in routes])
-        await delivery.deliver(routes)
+    with nullcontext(records) if records else TemporaryDirectory() as folder:
+        disk = _Disk(view.root, Path(folder), removable)
+        delivery = _Delivery(view, editor, closed_files, disk, record, confirm_seconds)
+        routes = await delivery.plan(chosen)
+        if not delivery.stopped:
+            await delivery.deliver(routes)
     delivery.applied.done.sort(key=lambda change: str(change.path))
     return delivery.applied
+
+
+@dataclass(frozen=True)
+class _Disk:
+    root: Path
+    records: Path
+    removable: Callable[[Path], bool]
+
+    def write(self, now: Look) -> None:
+        write_state(now, self.records)
+        if now.state is None:
+            remove_if_empty(takewhile(self._may_remove, now.path.parents))
+
+    def chmod(self, path: Path, mode: int) -> None:
+        found = state_at(path)  # the editor may have saved it just now
+        if found is None or found.link:
+            raise Refusal("it is no longer a file")
+        replace_file(path, found, replace(found, mode=mode), self.records)
+
+    def _may_remove(self, folder: Path) -> bool:
+        return self.root in folder.parents and self.removable(folder)
 
 
 class _Delivery:
@@ -64,14 +89,16 @@ class _Delivery:
         view: ProjectView,
         editor: Editor | None,
         closed_files: ClosedFiles,
-        removable: Callable[[Path], bool],
+        disk: _Disk,
+        record: Callable[[list[Change]], Awaitable[None]],
         patience: float,
     ) -> None:
         self.applied = Applied()
         self._view = view
         self._editor = editor
         self._closed_files: ClosedFiles = closed_files
-        self._removable = removable
+        self._disk = disk
+        self._record = record
         self._patience = patience
 
     @property
@@ -79,7 +106,7 @@ class _Delivery:
         return bool(self.applied.conflicts or self.applied.refused)
 
     async def plan(self, paths: list[Path]) -> list[Route]:
-        """Merge each file with the user's text as it is now, and find a way for it."""
+        """Merge each file with the user's text as it is now, find a way for it, and record that."""
         lookings = {path: self._view.looking_at(path) for path in paths}
         found, settled, routes = Applied(), list[Look](), list[Route]()
 
@@ -104,6 +131,8 @@ class _Delivery:
         if not self.stopped:
             for now in settled:
                 self._unstage(now)
+            if routes:
+                await self._record([each.change for each in routes])
         return routes
 
     async def deliver(self, routes: list[Route]) -> None:
@@ -128,13 +157,17 @@ class _Delivery:
         if any(self._view.buffers.get(each.path) is not each.look.opened for each in routes):
             return routes
         sent = [each for each in routes if each.operations]
+        if sent and await asyncio.to_thread(_changed_on_disk, sent):
+            return routes
         stale = await self._send(sent, self._editor) if sent and self._editor else []
         for each in (each for each in routes if not each.operations):
             with _noting_refusal(self.applied, each.path):
-                if await asyncio.to_thread(_write, each.look, self._view.root, self._removable):
-                    self._finish(each)
-                else:
+                try:
+                    await asyncio.to_thread(self._disk.write, each.look)
+                except Changed:
                     stale.append(each)
+                else:
+                    self._finish(each)
         return stale
 
     async def _send(self, routes: list[Route], editor: Editor) -> list[Route]:
@@ -142,14 +175,14 @@ class _Delivery:
         for each in answer.landed:
             with _noting_refusal(self.applied, each.path):
                 if each.chmod is not None:
-                    await asyncio.to_thread(_chmod, each.path, each.chmod)
+                    await asyncio.to_thread(self._disk.chmod, each.path, each.chmod)
                 self._finish(each)
         self._refuse(answer.refused, answer.why)
         return answer.stale
 
     def _finish(self, way: Route) -> None:
         self.applied.done.append(way.change)
-        if way.look.buffer and not (way.operations and way.look.state):
+        if way.look.buffer and not way.edits_buffer:
             self._view.buffers.outdate(way.look.buffer)
         self._unstage(way.look)
 
@@ -184,26 +217,17 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     return [batch for batch in batches if batch]
 
 
-def _write(now: Look, root: Path, removable: Callable[[Path], bool]) -> bool:
-    """False, and nothing is written, if the file is no longer what was looked at."""
-    if diverted(now.path):
-        raise Refusal("a folder on its path has become a link")
-    if read_state(now.path) != now.disk:
-        return False
-    write_state(now.path, now.state)
-    if now.state is None:
-        with suppress(OSError):  # raised by the first folder that still holds something
-            for folder in now.path.parents:
-                if root not in folder.parents or not removable(folder):
-                    break
-                folder.rmdir()
-    return True
+def write_state(now: Look, records: Path) -> None:
+    """Raises `Changed`, and writes nothing, if the file is no longer what was looked at."""
+    replace_file(now.path, now.disk, now.state, records)
 
 
-def _chmod(path: Path, mode: int) -> None:
-    if os.path.islink(path) or diverted(path):
-        raise Refusal("it has become a link")
-    os.chmod(path, mode)
+def _changed_on_disk(routes: list[Route]) -> bool:
+    """An editor deletes a file, or edits a closed one, without checking what it holds."""
+    try:
+        return any(state_at(way.path) != way.look.disk for way in routes if not way.edits_buffer)
+    except OSError:
+        return True  # planning again names the cause
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,37 +43,54 @@ def read_state(path: Path) -> FileState | None:
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "it is a pipe, socket or device, not a file", str(path))
         check_size(status.st_size, path)
-        with open(path, "rb", opener=_open_warily) as file:
+        with open(path, "rb", opener=open_warily) as file:
             return FileState(file.read(), stat.S_IMODE(status.st_mode))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def write_state(path: Path, state: FileState | None, *, root: Path | None = None) -> None:
-    """Make `path` hold `state`, in one step and without following a final link.
+    """Make one of Tandem's own files hold `state`, in one step and without following a final link.
 
-    None deletes it, and with it the folders below `root` that this leaves empty. A file with
-    several names is overwritten instead, since a new file would part it from the others.
+    None deletes it, and with it the folders below `root` that this leaves empty. Nothing is
+    checked or recorded: the user's files go through `replace.replace_file`.
     """
     if state is None:
         _delete(path, root)
         return
-    if not state.link and _is_hard_linked(path):
-        _write_in_place(path, state)
-        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".tandem-{os.urandom(6).hex()}.tmp")
     try:
-        if state.link:
-            os.symlink(os.fsdecode(state.data), draft)
-        else:
-            _write_draft(draft, state, path)
+        write_new(draft, state)
+        if not state.link:
+            os.chmod(draft, state.mode)
         with suppress(OSError):
             os.rmdir(path)  # an empty folder gives way
         os.replace(draft, path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def write_new(path: Path, state: FileState) -> None:
+    """Create a link, or a file that stays private until the caller sets its mode."""
+    if state.link:
+        os.symlink(os.fsdecode(state.data), path)
+        return
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(state.data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in the folder survive a power cut."""
+    if sys.platform != "win32" and folder.is_dir():
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def mode_for_new_files() -> int:
@@ -83,37 +101,8 @@ def mode_for_new_files() -> int:
     return 0o644
 
 
-def _is_hard_linked(path: Path) -> bool:
-    with suppress(OSError):
-        status = os.lstat(path)
-        return stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and os.access(path, os.W_OK)
-    return False
-
-
-def _write_in_place(path: Path, state: FileState) -> None:
-    with open(path, "r+b", opener=_open_warily) as file:
-        file.write(state.data)
-        file.truncate()
-        file.flush()
-        os.fsync(file.fileno())
-    if stat.S_IMODE(path.stat().st_mode) != state.mode:
-        os.chmod(path, state.mode)
-
-
-def _open_warily(name: str, flags: int) -> int:
+def open_warily(name: str, flags: int) -> int:
     return os.open(name, flags | sum(getattr(os, flag, 0) for flag in _READ_FLAGS))
-
-
-def _write_draft(draft: Path, state: FileState, replaced: Path) -> None:
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(state.data)
-        file.flush()
-        os.fsync(file.fileno())
-    if hasattr(os, "chown"):
-        with suppress(OSError):
-            owner = os.lstat(replaced)
-            os.chown(draft, owner.st_uid, owner.st_gid)
-    os.chmod(draft, state.mode)
 
 
 def _delete(path: Path, root: Path | None) -> None:

@@ -13,6 +13,7 @@ from .layers import Look, kind_on_disk
 from .lines import Lines
 from .links import diverted
 from .positions import minimal_edits
+from .replace import READ_ONLY, is_read_only
 from .stage import Change
 from .synced import is_saved, synced_after
 from .text import Text
@@ -39,8 +40,14 @@ class Route:
 
     @property
     def change(self) -> Change:
+        """What goes on record. Its base is the very bytes that are replaced."""
         now = self.look
-        return Change(now.path, now.disk if now.user == now.state else now.user, now.state)
+        on_disk = now.user == now.state or (now.disk and now.disk.data and not self.edits_buffer)
+        return Change(now.path, now.disk if on_disk else now.user, now.state)
+
+    @property
+    def edits_buffer(self) -> bool:
+        return bool(self.look.buffer and self.operations and self.look.state)
 
     @property
     def chmod(self) -> int | None:
@@ -61,6 +68,9 @@ def route(now: Look, editor: Editor | None, closed_files: ClosedFiles) -> Route 
         return Route(now, _for_closed(now, editor) if editor and wanted else ())
     uri, synced = now.buffer.uri, now.buffer.text
     if now.state is None:
+        # Both texts would be lost, and an undo can bring back only one.
+        if now.disk and now.disk.data and not is_saved(synced, now.disk):
+            raise Refusal("its buffer differs from the file on disk; save or reload it first")
         deletes = editor and "delete" in editor.operations and now.disk
         return Route(now, (DeleteFile(uri),) if deletes else ())
     if editor and _is_text(now.state) and (now.user is None or _is_text(now.user)):
@@ -76,7 +86,9 @@ def route(now: Look, editor: Editor | None, closed_files: ClosedFiles) -> Route 
 def check(route: Route, deleted: Collection[Path]) -> None:
     """Raise `Refusal` for whatever would stop the write, once the `deleted` paths are gone."""
     path = route.path
-    if route.look.buffer and route.operations and route.look.state:
+    if is_read_only(path, route.look.disk, route.look.state):
+        raise Refusal(READ_ONLY)
+    if route.edits_buffer:
         return
     if any(parent in deleted for parent in path.parents):
         return
