@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Programs that .ci/run has installed, such as bubblewrap and the editors.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test check bench
+.PHONY: install demo test check fuzz bench
 
 install: .venv/installed
 
@@ -25,6 +25,9 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+
+fuzz: install
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(if $(SEED),--seed $(SEED))
 
 bench: install
 	$(BIN)/python -m bench

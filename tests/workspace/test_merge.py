@@ -4,6 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.cases import FAMILIES, Case
+from fuzz.oracle import fault
+from fuzz.run import fuzz
 from tandem.workspace.diff import differences, matching_blocks
 from tandem.workspace.files import FileState
 from tandem.workspace.merge import Merged, merge
@@ -98,13 +101,25 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         ("#todo a", "#todo A", "a", "A", False),
         ("a b", "A b", "a B", "A B", False),
         ("a b c", "a X c", "a X C", "a X C", False),
-        ("a b c", "X Y c", "a Y Z", "X Y Z", False),
+        ("a b c", "X Y c", "a Y Z", "a Y Z", True),
         ("a b", "a new b", "a new B", "a new B", False),
         ("x x x x x x", "x M x x x x", "x x x x U x", "x M x x U x", False),
         ("a b c d", "A b c M", "a b c U", "A b c U", True),
         ("a b c", "a c", "a B c", "a B c", True),
         ("a b c", "a B c", "a c", "a c", True),
         ("a b", "a M b", "a U b", "a U b", True),
+        # One side's insertion holds the other's.
+        ("f", "f g return", "f return", "f return", True),
+        ("f", "f return", "f g return", "f g return", True),
+        ("f", "f return g", "f return", "f return", True),
+        # The edit has landed, and the user then rewrote or moved lines.
+        ("a b", "a b new", "a new mine", "a new mine", True),
+        ("a b c d e", "a new b c d e", "a b c d new e", "a b c d new e", True),
+        ("a _ _ b", "a _ b", "A _ b", "A _ b", True),
+        ("a b c d e", "a new b c d E", "a new b c d e", "a new b c d E", False),
+        # Both add a common line, far apart.
+        ("a } b c d", "a } } b c d", "a } b c d }", "a } } b c d }", False),
+        ("a b c d", "a f return b c d", "a b c g return d", "a f return b c g return d", False),
     ],
 )
 def test_lines(base, staged, user, merged, conflict):
@@ -140,6 +155,35 @@ def test_line_ends_and_encodings_merge_too(base, staged, user, merged):
 )
 def test_whole_files_conflict(base, staged, user):
     assert merge(base, staged, user) == Merged(user, conflict=True)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_random_merges_are_right_by_git_or_by_the_property(family):
+    outcomes, wrong = fuzz(family, 1, 250)
+    assert not wrong
+    assert outcomes["clean"] and outcomes["conflict"]
+
+
+@pytest.mark.parametrize(
+    ("base", "staged", "user", "merged", "words"),
+    [
+        ("f", "fgr", "fr", "fgr", "not whole"),
+        ("ab", "Ab", "aB", "Ab", "not whole"),
+        ("abc", "aXbc", "abC", "abXC", "not whole"),
+        ("ab", "abX", "aXm", "aXmX", "twice"),
+    ],
+)
+def test_the_property_rejects_wrong_merges(base, staged, user, merged, words):
+    assert words in fault(Case(list(base), list(staged), list(user)), list(merged), None)
+
+
+def test_a_long_file_of_alike_lines_merges():
+    base = ["0"] * 20_000
+    staged, user, both = list(base), list(base), list(base)
+    for at in range(20, len(base), 100):
+        staged[at] = both[at] = f"model {at}"
+        user[at + 50] = both[at + 50] = f"user {at}"
+    assert merge(file(base), file(staged), file(user)) == Merged(file(both))
 
 
 def test_a_mode_change_merges_with_a_text_change():

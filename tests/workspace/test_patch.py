@@ -106,6 +106,13 @@ def test_hunks_are_taken_and_dropped_one_by_one(project, encoding):
     assert without(rest, first.id) == rest and only(rest, first.id).new == change.base
 
 
+def test_a_stale_hunk_id_does_not_take_an_alike_hunk(project):
+    change = Change(project.root, FileState(b"1\n2\na\nx\nb\nx\n"), FileState(b"a\ny\nb\ny\n"))
+    deletion, upper, _ = hunks(change)
+    rest = Change(change.path, only(change, deletion.id).new, change.new)
+    assert only(rest, upper.id).new == rest.base
+
+
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_taking_every_hunk_gives_the_whole_change(project, kind):
     change = Change(project.root, *map(state, kind))

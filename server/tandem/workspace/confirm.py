@@ -1,14 +1,17 @@
 """Telling from the user's text whether an edit arrived. They may have typed on since."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from .diff import common_ends
 from .files import FileState
 from .lines import Lines
-from .merge import regions
+from .regions import regions
 from .stage import Change
 from .text import Text
 
-_MOST_COMPARED = 20_000
+_MOST_CHARACTERS = 20_000
+"""Longer stretches are compared by line, which is quicker."""
 
 
 def landed(change: Change, now: FileState | None) -> bool:
@@ -18,7 +21,7 @@ def landed(change: Change, now: FileState | None) -> bool:
     if base.texts == new.texts:
         return user.terminated == new.terminated
     return all(
-        _passes_through(base.texts[at.base], new.texts[at.staged], user.texts[at.user])
+        _typed_on_from(base.texts[at.base], new.texts[at.staged], user.texts[at.user])
         for at in regions(base.texts, new.texts, user.texts)
     )
 
@@ -33,15 +36,26 @@ def _lines(state: FileState | None, path: Path) -> Lines:
     return Lines.of(Text.decode(state.data, path).plain if state else "")
 
 
-def _passes_through(base: list[str], new: list[str], user: list[str]) -> bool:
-    """Whether a shortest way from `base` to `user` leads through `new`."""
+def _typed_on_from(base: list[str], new: list[str], user: list[str]) -> bool:
+    """Whether `user` is `new` with typing after or before the edit, but none inside it."""
     if new in (base, user):
         return True
     if user == base:
         return False
+    a, b, c = ("".join(f"{line}\n" for line in lines) for lines in (base, new, user))
+    head, tail = common_ends(a, b)
+    typed_after = c.startswith(b[: len(b) - tail])
+    # With lines added above it, the same text could be the end of something that the user wrote.
+    typed_before = len(user) == len(new) and c.endswith(b[max(head - 1, 0) :])
+    if not (typed_after or typed_before):
+        return False
+    if max(map(len, (a, b, c))) > _MOST_CHARACTERS:
+        return _lies_between(base, new, user)
+    return _lies_between(a, b, c)
+
+
+def _lies_between(a: Sequence[str], b: Sequence[str], c: Sequence[str]) -> bool:
+    """Whether a shortest way from `a` to `c` leads through `b`."""
     from rapidfuzz.distance import Indel
 
-    a, b, c = ("".join(f"{line}\n" for line in lines) for lines in (base, new, user))
-    if max(map(len, (a, b, c))) > _MOST_COMPARED:
-        return Indel.distance(new, user) < Indel.distance(base, user) // 2
     return Indel.distance(a, b) + Indel.distance(b, c) == Indel.distance(a, c)

@@ -14,7 +14,7 @@ from .text import Text
 @dataclass(frozen=True)
 class Hunk:
     id: str
-    """A digest of its place in the base and its text, so that a stale one matches nothing."""
+    """A digest of its place, its text and the lines beside it, so a stale one matches nothing."""
     line: int
     """Where it starts in the new text, counted from 0."""
     old: str
@@ -55,7 +55,9 @@ class _Parts:
         old_lines, new_lines = whole_lines(self._old.raw), whole_lines(self._new.raw)
         for start, end, new_start, new_end in differences(old_lines, new_lines):
             old, new = "".join(old_lines[start:end]), "".join(new_lines[new_start:new_end])
-            digest = hashlib.sha256(ascii((self._change.path, start, old, new)).encode())
+            # When lines shift, an alike hunk can come to start where this one did.
+            beside = old_lines[max(start - 1, 0) : start], old_lines[end : end + 1]
+            digest = hashlib.sha256(ascii((self._change.path, start, old, new, beside)).encode())
             hunk = Hunk(digest.hexdigest()[:16], new_start, Text(old).plain, Text(new).plain)
             yield hunk, (slice(start, end), slice(new_start, new_end))
 

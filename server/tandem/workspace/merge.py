@@ -1,15 +1,17 @@
 """Merging a staged change three ways with what the user has now. The user's text wins."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from .diff import Difference, differences, matching_blocks
+from .diff import common_ends
 from .encoding import Codec
 from .files import FileState
 from .lines import Lines, join, usual_end
+from .regions import Region, regions
 from .text import Text
 
 T = TypeVar("T")
@@ -20,14 +22,6 @@ class Merged:
     state: FileState | None
     """Where the sides conflict, this holds the user's."""
     conflict: bool = False
-
-
-class Region(NamedTuple):
-    """The same stretch of a file in each of the three texts."""
-
-    base: slice
-    staged: slice
-    user: slice
 
 
 def merge(
@@ -49,79 +43,6 @@ def merge(
         return Merged(user, conflict=_lines(user.data, path) != _lines(staged.data, path))
     data, conflict = _merge_data(base.data, staged.data, user.data, path)
     return Merged(FileState(data, _changed(base.mode, staged.mode, user.mode)), conflict)
-
-
-def regions(base: list[str], staged: list[str], user: list[str]) -> list[Region]:
-    """The stretches that either side changed, in order. Changes that collide share one.
-
-    Among alike lines, two diffs can describe the same change in different ways, and it would then
-    be made twice. So neighbours across which both sides read the same become one region too.
-    """
-    found: list[Region] = []
-    last_at_shift: dict[int, Region] = {}
-    for region in _clusters(base, staged, user):
-        last_at_shift[region.user.start - region.staged.start] = region
-        shift: int = region.user.stop - region.staged.stop
-        first = last_at_shift.get(shift, region)
-        across = range(first.staged.start, region.staged.stop)
-        if first is not region and all(staged[at] == user[at + shift] for at in across):
-            while found.pop() is not first:
-                pass
-            region = Region(*(slice(a.start, b.stop) for a, b in zip(first, region, strict=True)))
-            last_at_shift.clear()
-        found.append(region)
-    return found
-
-
-def _clusters(base: list[str], staged: list[str], user: list[str]) -> Iterator[Region]:
-    sides = (staged, user)
-    changes = sorted((change, side) for side in (0, 1) for change in differences(base, sides[side]))
-    shifts = [0, 0]
-    index = 0
-    while index < len(changes):
-        furthest, furthest_side = changes[index]
-        start, before = furthest.start, list(shifts)
-        while True:
-            change, side = changes[index]
-            shifts[side] = change.new_end - change.end
-            if change.end >= furthest.end:
-                furthest, furthest_side = change, side
-            index += 1
-            if index == len(changes):
-                break
-            change, side = changes[index]
-            orphaned = _orphans(base, furthest, change, sides[side])
-            if not orphaned and not _collide(furthest, sides[furthest_side], change, sides[side]):
-                break
-        end = furthest.end
-        spans = (slice(start + before[side], end + shifts[side]) for side in (0, 1))
-        yield Region(slice(start, end), *spans)
-
-
-def _collide(first: Difference, its_text: list[str], second: Difference, text: list[str]) -> bool:
-    """Changes that only touch are independent, unless both add lines at the same point."""
-    if second.start != first.end:
-        return second.start < first.end
-    above, below = (
-        its_text[first.new_start : first.new_end],
-        text[second.new_start : second.new_end],
-    )
-    if first.start == first.end:
-        return second.start == second.end or below[: len(above)] == above
-    return second.start == second.end and above[-len(below) :] == below
-
-
-def _orphans(base: list[str], first: Difference, second: Difference, text: list[str]) -> bool:
-    """Whether `first` deletes a block to whose end `second` adds, which would join another."""
-    deletes = first.start < first.end and first.new_start == first.new_end
-    if not (deletes and first.end == second.start == second.end):
-        return False
-
-    def indents(lines: list[str]) -> list[int]:
-        return [len(line) - len(line.lstrip()) for line in lines if line.strip()]
-
-    added = indents(text[second.new_start : second.new_end])
-    return bool(added) and added[0] > min(indents(base[first.start : first.end]), default=added[0])
 
 
 def _changed(base: T, staged: T, user: T) -> T:
@@ -164,12 +85,11 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
     conflict = False
     done = (0, 0, 0)
     last = Region(*(slice(len(side.texts), len(side.texts)) for side in (base, staged, user)))
-    for region in [*regions(base.texts, staged.texts, user.texts), last]:
+    for region, resolved in [*_resolutions(base.texts, staged.texts, user.texts), (last, [])]:
         gap = Region(*(slice(at, span.start) for at, span in zip(done, region, strict=True)))
         texts += user.texts[gap.user]
         ends += map(_changed, base.ends[gap.base], staged.ends[gap.staged], user.ends[gap.user])
         own = user.texts[region.user]
-        resolved = _resolve(base.texts[region.base], staged.texts[region.staged], own)
         conflict |= resolved is None
         if resolved is None or resolved == own:
             texts += own
@@ -184,29 +104,33 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
     return join(map(str.__add__, texts, ends)), conflict
 
 
-def _resolve(base: list[str], staged: list[str], user: list[str]) -> list[str] | None:
-    """What a region becomes, or None if the sides conflict."""
-    if user == base:
-        return staged
-    if staged in (base, user) or _includes(base, user, staged):
-        return user
-    if _includes(base, staged, user):
-        return staged
-    if len(base) == len(staged) == len(user):
-        lines = list(zip(base, staged, user, strict=True))
-        if all(len(set(versions)) < 3 for versions in lines):
-            return [_changed(*versions) for versions in lines]
-    return None
+def _resolutions(
+    base: list[str], staged: list[str], user: list[str]
+) -> Iterator[tuple[Region, list[str] | None]]:
+    """Each region with what it becomes, or with None where the sides conflict."""
+    found = regions(base, staged, user)
+    typed = {line for at in found if user[at.user] != staged[at.staged] for line in user[at.user]}
+    kept = Counter(base) - Counter(line for at in found for line in base[at.base])
+    for at in found:
+        old, new, own = base[at.base], staged[at.staged], user[at.user]
+        if new in (old, own) or _rewrote_around(old, new, own):
+            yield at, own
+        elif own != old:
+            yield at, None
+        else:
+            # The user may have taken this insertion already, and then moved it.
+            inserted = set[str]() if old else {line for line in new if line.strip()}
+            moved = inserted <= typed and any(line not in kept for line in inserted)
+            yield at, None if moved else new
 
 
-def _includes(base: list[str], larger: list[str], smaller: list[str]) -> bool:
-    """Whether one side made all of the other's change, and then more."""
-
-    def shared(a: list[str], b: list[str]) -> int:
-        return sum(size for _, _, size in matching_blocks(a, b))
-
-    kept_by_smaller, kept_by_larger = shared(base, smaller), shared(base, larger)
-    added = len(smaller) - kept_by_smaller
-    if not added and len(larger) > kept_by_larger:
-        return False  # one deleted lines that the other rewrote
-    return shared(smaller, larger) == kept_by_larger + added
+def _rewrote_around(base: list[str], staged: list[str], user: list[str]) -> bool:
+    """Whether the user has the staged lines in their place, and only rewrote lines beside them."""
+    if len(user) != len(staged):
+        return False
+    head, tail = common_ends(base, staged)
+    place = slice(head, len(staged) - tail)
+    added = staged[place]
+    rewritten = [own for new, own in zip(staged, user, strict=True) if new != own]
+    # A line that the base has too could be the base's own, and so proves nothing.
+    return bool(added) and user[place] == added and set(base).isdisjoint(added + rewritten)
