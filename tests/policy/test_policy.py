@@ -78,6 +78,42 @@ def test_a_malformed_rule_is_refused_by_name(text):
     assert repr(text) in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("read(dump[0-9.sql)", "not closed"),
+        ("read([[:digits:]])", "not a character class"),
+        ("read([9-0])", "backwards"),
+        ("read(a//b)", "empty name"),
+        ("read(a/../b)", "resolved"),
+        ("read(.)", "resolved"),
+        ("read(~)", "`~/`"),
+        ("read($HOME/.ssh/**)", "variables"),
+        ("run(curl *|sh)", "judged alone"),
+        ("run(cd a&&make)", "judged alone"),
+        ("run(cd a; make)", "judged alone"),
+        ("run(echo * > *)", "redirect"),
+        ("run(make 2>&1)", "redirect"),
+        ("run(git:* push)", "at the end"),
+        ("run(--force)", "program"),
+        ("net(.example.com)", "subdomains"),
+        ("net(a.com,b.com)", "one name"),
+        ("tool(Edit|Write)", "one name"),
+        ("tool(Bash(ls))", "one name"),
+    ],
+)
+def test_a_rule_that_cannot_match_is_refused_with_the_cause(text, cause):
+    with pytest.raises(RuleError, match=cause):
+        Rule.parse(text)
+
+
+@pytest.mark.parametrize(
+    "line", ["grep 'a|b' x", "echo '>' \\;", "pip install 'a>=1'", "git push origin :old"]
+)
+def test_signs_in_an_argument_are_no_operators(policy, line):
+    assert policy(allow=[f"run({line})"]).explain(f"run({line})").decision == "allow"
+
+
 def test_a_rule_keeps_its_text_and_source():
     rule = Rule.parse("run(echo (a) *)", "config.toml")
     assert str(rule) == "run(echo (a) *)" and "config.toml" in rule.cited
@@ -96,11 +132,32 @@ def test_a_rule_keeps_its_text_and_source():
         ("./a.py", "a.py", True),
         ("/a.py", "src/a.py", False),
         ("src/*.py", "src/deep/a.py", False),
+        ("src/*", "src/deep/a.py", True),
+        ("/", "a.py", True),
+        ("dump[[:digit:]].sql", "dump1.sql", True),
+        ("*.{db,sql}", "a.sql", True),
+        ("{a,b}", "{a,b}", True),
         ("#notes", "#notes", True),
     ],
 )
 def test_globs_are_those_of_gitignore(policy, project, rule, name, matches):
     assert policy(deny=[f"read({rule})"]).may_read(project / name) != matches
+
+
+def test_an_allow_rule_opens_no_more_than_it_spells_out(policy, project):
+    shallow = policy("ask", allow=["write(src/*)"])
+    assert shallow.explain("write(src/a)").decision == "allow"
+    assert shallow.explain("write(src/deep/a)").decision == "ask"
+    either = policy(allow=["read({.env,**})"])
+    assert either.may_read(project / ".env") and not either.may_read(project / ".env.local")
+
+
+def test_places_outside_are_found_by_the_same_globs(policy, project):
+    home = project.with_name("home")
+    for name in ("dump1", "dumps", "keys"):
+        (home / name).mkdir()
+    guarded = policy(deny=["read(~/{dump[[:digit:]],keys}/**)"])
+    assert sorted(guarded.withheld_outside()) == [home / "dump1", home / "keys"]
 
 
 def test_an_allow_rule_leaves_the_project_only_if_it_says_so(policy, project):
@@ -147,6 +204,29 @@ def test_a_secret_opens_only_to_a_rule_that_names_it(policy, project, name, rule
     broad = ["read(**)", "read(.*)", "read(api/**)", "read(tls/*)", "read(deploy/)"]
     assert not policy(allow=broad).may_read(project / name)
     assert policy(allow=[f"read({rule})"]).may_read(project / name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(".env~", "#.env#", ".env.swp", "..env.swo", ".env.~2~", ".env copy", ".env-prod"),
+        *("prod.env", "prod.env.bak", ".prod.env.swp", "app.env.local", ".env___jb_tmp___"),
+        *("id_rsa.bak", ".id_rsa.swp", "#id_ed25519#", "tls.key.old", ".tls.pem.un~"),
+        *(".netrc.save.1", ".npmrc_backup", ".pgpass.2024-01-31", ".envrc.local"),
+        *("credentials (1).json", "credentials.old.json", ".docker/config.json.orig"),
+        ".aws.bak/credentials",
+    ],
+)
+def test_a_backup_or_variant_of_a_secret_is_a_secret(policy, project, name):
+    verdict = policy(allow=["read(**)"]).judge([Reads(project / name)])
+    assert (verdict.decision, verdict.rule) == ("ask", "secret")
+    assert policy(allow=[str(verdict.remedy)]).may_read(project / name)
+
+
+def test_backups_of_other_files_are_no_secrets(policy, project):
+    names = ["a.py~", "#env.py#", ".env.example~", "#.env.sample#", ".env.example.bak", ".environ"]
+    names += ["example.env", "app.sample.env", "vite.env.ts", "ca.pem.bak", "config.json.bak"]
+    assert [name for name in names if not policy().may_read(project / name)] == []
 
 
 def test_lookalikes_are_no_secrets(policy, project):
@@ -272,6 +352,8 @@ def test_hosts(policy, host, expected):
 
 def test_tool_rules_restrict_any_tool_but_lift_no_effect(policy):
     assert policy(deny=["tool(Todo)"]).judge([], "Todo").decision == "deny"
+    assert policy(deny=["tool(todo)"]).judge([], "Todo").decision == "deny"
+    assert policy(deny=["tool(mcp__db)"]).judge([Uses("mcp__db__query")]).decision == "deny"
     assert policy(ask=["tool(Del*)"]).judge([Delegates()], "Delegate").decision == "ask"
     assert policy(allow=["tool(Bash)"]).judge([Runs("ls")], "Bash").decision == "ask"
 
@@ -281,6 +363,6 @@ def test_judging_a_file_loads_no_parser(project):
         "import sys, pathlib, tandem.policy.authorizer, tandem.policy.hooks\n"
         "from tandem.policy.policy import Policy, Rules\n"
         "assert Policy(pathlib.Path.cwd(), 'auto', Rules(), sandboxed=True).explain('read(a)')\n"
-        "print([name for name in ('tree_sitter', 'pathspec', 'filelock') if name in sys.modules])"
+        "print([name for name in ('tree_sitter', 'filelock') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=project).strip() == b"[]"

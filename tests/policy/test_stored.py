@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -33,6 +34,16 @@ def test_the_first_format_still_opens_as_an_editor_saves_it(tmp_path):
     text = '{"version": 1,\r\n"allow": ["run(make)"]}'
     (tmp_path / "allowed.json").write_text(text, encoding="utf-8-sig")
     assert SavedRules(tmp_path).load() == (Rule.parse("run(make)"),)
+
+
+def test_saved_rules_that_match_nothing_still_load_and_none_widens(tmp_path, policy):
+    texts = ["write([[:bad:]])", "write(a//b)", "run(ls > x)", "tool(a b)", "write(/{a,b})"]
+    (tmp_path / "allowed.json").write_text(json.dumps({"version": 1, "allow": texts}))
+    loaded = SavedRules(tmp_path).load()
+    assert len(loaded) == len(texts)
+    allowing = policy("ask").allowing(loaded)
+    assert allowing.explain("write({a,b})").decision == "allow"
+    assert allowing.explain("write(a)").decision == "ask"
 
 
 @pytest.mark.parametrize(

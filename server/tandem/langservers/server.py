@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
 
 from tandem_tools.contract import ToolError
 
+from ..workspace.globs import GlobList
 from ..workspace.view import ProjectView
 from .channel import Refused
 from .documents import Documents
@@ -41,15 +41,20 @@ class Server:
         self.failure: str | None = None
         self.documents = Documents(view, self.handles, may_read)
         self._command = config.command
-        self._files = GitIgnoreSpec.from_lines(config.files)
         self._view = view
         self._warn = warn
         self._starting: asyncio.Task[None] | None = None
         self._session: Session | None = None
         self._turn = asyncio.Lock()
+        self._files = GlobList()
+        for glob in config.files:
+            try:
+                self._files.add(glob)
+            except ValueError as error:
+                warn(str(self._error(f"has a bad glob in `files`, {glob!r}: {error}")))
 
     def handles(self, path: Path) -> bool:
-        return self._files.match_file(self._view.name_of(path))
+        return self._files.matches(self._view.name_of(path))
 
     @asynccontextmanager
     async def showing(self, paths: Collection[Path]) -> AsyncGenerator[Session]:

@@ -6,9 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from .globs import Glob, Place, escape, fold, ignores_case
+from tandem.workspace.globs import escape
+
+from .globs import Glob, Place, fold, globs_of, ignores_case
 from .rules import Rule, Rules
-from .sensitive import PROTECTED_FOLDERS, holds_login, protected_marks, secret_marks
+from .sensitive import PROTECTED_FOLDERS, holds_login, is_git_config, protected_marks, secret_marks
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
 
 Access = Literal["read", "write"]
@@ -22,11 +24,12 @@ class PathJudge:
         self._prefix = self._key(root).rstrip("/") + "/"
         self._allow, self._ask, self._deny = (
             [
-                (rule, Glob(rule.pattern, root, folded=self._folded))
+                (rule, glob)
                 for rule in listed
                 if rule.kind in ("read", "write")
+                for glob in globs_of(rule.pattern, root, folded=self._folded, restricts=restricts)
             ]
-            for listed in (rules.allow, rules.ask, rules.deny)
+            for listed, restricts in ((rules.allow, False), (rules.ask, True), (rules.deny, True))
         )
         spellings = {one for path in protected for one in (path, Path(os.path.realpath(path)))}
         self._protected = [(self._key(path) + "/", fold(path.name)) for path in spellings]
@@ -101,7 +104,7 @@ class PathJudge:
         marks = secret_marks(names) if access == "read" else protected_marks(names)
         if marks == [".env"] and path.is_dir():
             marks = []  # a virtual environment
-        if access == "read" and names[-2:] == [".git", "config"] and holds_login(path):
+        if access == "read" and is_git_config(names) and holds_login(path):
             marks = [".git"]
         key = place.absolute + "/"
         for prefix, mark in self._private if access == "read" else self._protected:

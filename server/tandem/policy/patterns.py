@@ -1,55 +1,49 @@
-"""Patterns in which `*` is any text: for commands, hosts and tool names."""
+"""The patterns of `run` and `unsandboxed` rules."""
 
 import re
 from collections.abc import Iterable, Sequence
 
+from .options import UnorderedPattern
 from .shell.parts import UNKNOWN, Command, program_name
+from .wildcards import wildcard_matches, wildcards_overlap
 
 _BREAK = "\ud800"
 """Parts the words of a command, so that `rm 'a b'` differs from `rm a b`. No command holds it."""
 _OPERATORS = {"&&", "||", "|", ";", "&"}
 _TOKEN = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^\\"])*"|[^\s\\'"])+|(?P<stray>\S)""", re.DOTALL)
-
-
-def wildcard_matches(pieces: Sequence[str], text: str) -> bool:
-    """Whether `text` is the pieces in order, with anything between them. Takes linear time."""
-    if len(pieces) == 1:
-        return text == pieces[0]
-    first, *middle, last = pieces
-    position, end = len(first), len(text) - len(last)
-    if position > end or not text.startswith(first) or not text.endswith(last):
-        return False
-    for piece in middle:
-        found = text.find(piece, position, end)
-        if found < 0:
-            return False
-        position = found + len(piece)
-    return True
-
-
-def _overlap(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether some text matches both wildcards."""
-    if len(one) == 1 or len(other) == 1:
-        return wildcard_matches(other, one[0]) if len(one) == 1 else wildcard_matches(one, other[0])
-    heads_agree = one[0].startswith(other[0]) or other[0].startswith(one[0])
-    return heads_agree and (one[-1].endswith(other[-1]) or other[-1].endswith(one[-1]))
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^\\"])*\"""", re.DOTALL)
+# Inside a word, as in `grep a|b`, these signs can match an argument that the command quotes.
+_JOINED_OPERATOR = re.compile(r"&&|[\s*][|;]|[|;](?:[\s*]|$)|^[^\s|;]*[|;]")
+_REDIRECT = re.compile(r"(?:^|\s)(?:\d*|&|\*)[<>]")
+_ONE_COMMAND = "each command of a line is judged alone, so give each its own rule"
 
 
 class CommandPattern:
-    """Quotes group words, as in a shell; `\\*` is a literal star, inside quotes too."""
+    """Quotes group words, as in a shell; `\\*` is a literal star, inside quotes too.
+
+    `git push:*` stands for `git push *`. It still matches as written, for `npm run test:*`.
+    """
 
     def __init__(self, text: str) -> None:
         tokens = list(_TOKEN.finditer(text))
         if any(token["stray"] for token in tokens):
             raise ValueError("a quote is not closed, or a backslash escapes nothing")
         if any(token[0] in _OPERATORS for token in tokens):
-            raise ValueError("each command of a line is judged alone, so give each its own rule")
+            raise ValueError(_ONE_COMMAND)
         words = [_unquote(token[0]) for token in tokens]
         self._words = words
         self._exact = None if any(UNKNOWN in w for w in words) else text.replace("\\*", "*")
-        self._strict = _forms(words, _BREAK)
-        plain = [words[0] if UNKNOWN in words[0] else program_name(words[0]), *words[1:]]
-        self._loose = [*_forms(words, " "), *_forms(plain, " ")]
+        readings = [words]
+        if words[-1].endswith(f":{UNKNOWN}") and (stem := words[-1][:-2]):
+            readings.append([*words[:-1], stem, UNKNOWN])
+        self._strict = [form for reading in readings for form in _forms(reading, _BREAK)]
+        self._loose = [
+            form
+            for name, *rest in readings
+            for program in (name, name if UNKNOWN in name else program_name(name))
+            for form in _forms([program, *rest], " ")
+        ]
+        self._unordered = [UnorderedPattern(reading) for reading in readings]
 
     def covers(self, command: Command) -> bool:
         """For allow rules: the command is surely this one, spelled this way."""
@@ -77,15 +71,32 @@ class CommandPattern:
 
     def catches(self, command: Command) -> bool:
         """For deny and ask rules: the command is surely this one, however it is spelled."""
-        return command.source == self._exact or any(
-            wildcard_matches(form, text) for form in self._loose for text in _spellings(command)
+        return (
+            command.source == self._exact
+            or any(wildcard_matches(f, text) for f in self._loose for text in _spellings(command))
+            or any(pattern.matches(command, possibly=False) for pattern in self._unordered)
         )
 
     def may_catch(self, command: Command) -> bool:
         """Whether what is not known about the command could make it this one."""
+        if any(pattern.matches(command, possibly=True) for pattern in self._unordered):
+            return True
         # An unknown word may turn out to be no word at all, and take its space with it.
         unknown = [re.split(r"(?: ?\0)+(?: (?=.))?", text) for text in _spellings(command)]
-        return any(_overlap(form, text) for form in self._loose for text in unknown)
+        return any(wildcards_overlap(form, text) for form in self._loose for text in unknown)
+
+
+def check_can_match(text: str) -> None:
+    """Raises `ValueError` for a pattern that describes something other than one command."""
+    bare = _QUOTED.sub("_", text)
+    if _JOINED_OPERATOR.search(bare):
+        raise ValueError(f"{_ONE_COMMAND}; if the sign is part of an argument, quote it")
+    if _REDIRECT.search(bare):
+        raise ValueError("a redirect is judged apart from its command, by read(…) and write(…)")
+    if re.match(r"\S*:\*\s", bare):
+        raise ValueError("`:*` belongs at the end; elsewhere, write ` * `")
+    if re.match(r"""(''|"")(\s|$)|-""", text):
+        raise ValueError("it must start with a program, or with `*` for any program")
 
 
 def exact_pattern(command: Command) -> str | None:

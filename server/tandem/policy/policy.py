@@ -20,9 +20,9 @@ from tandem_tools.contract import (
 
 from .commands import CommandJudge
 from .paths import PathJudge
-from .patterns import wildcard_matches
 from .rules import Kind, Rule, Rules, split_rule
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
+from .wildcards import wildcard_matches
 
 MEMORY_TOOL = "Memory"
 
@@ -152,9 +152,9 @@ class Policy:
         return Verdict(usual, f"mode {self._mode}", why, action, True, remedy)
 
     def _guarded(self, kind: Kind, name: str, action: str) -> Verdict | None:
-        if rule := _first_match(self._rules.deny, kind, name):
+        if rule := _first_match(self._rules.deny, kind, name, loosely=True):
             return by_rule("deny", rule, name, action)
-        if rule := _first_match(self._rules.ask, kind, name):
+        if rule := _first_match(self._rules.ask, kind, name, loosely=True):
             return by_rule("ask", rule, name, action)
         return None
 
@@ -169,11 +169,17 @@ class Policy:
         return replace(verdict, broad_remedy=Rule("net", "*"))
 
 
-def _first_match(rules: Sequence[Rule], kind: Kind, name: str) -> Rule | None:
+def _first_match(
+    rules: Sequence[Rule], kind: Kind, name: str, *, loosely: bool = False
+) -> Rule | None:
+    """`loosely`: case does not count, and `mcp__server` stands for all of that server's tools."""
     for rule in rules:
         if rule.kind == kind:
-            pattern = _host(rule.pattern) if kind == "net" else rule.pattern
-            if wildcard_matches(pattern.split("*"), name):
+            patterns = [_host(rule.pattern) if kind == "net" else rule.pattern]
+            if loosely and rule.pattern.startswith("mcp__"):
+                patterns.append(f"{rule.pattern}__*")
+            spell = str.lower if loosely else str
+            if any(wildcard_matches(spell(one).split("*"), spell(name)) for one in patterns):
                 return rule
     return None
 

@@ -1,11 +1,11 @@
 """Rules as users write them: `run(git log *)`, `read(secrets/**)`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Self, cast, get_args
 
-from .globs import to_regex
-from .patterns import CommandPattern
+from . import globs, patterns
 
 Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool"]
 
@@ -25,12 +25,13 @@ class Rule:
 
     @classmethod
     def parse(cls, text: str, source: str = "") -> Self:
-        kind, pattern = split_rule(text)
-        try:
-            _validate(kind, pattern)
-        except (ValueError, re.error) as error:
-            raise RuleError(f"{text!r} is not a valid rule: {error}") from error
-        return cls(kind, pattern, source)
+        """Raises `RuleError` if the rule is malformed, or can match nothing."""
+        return cls(*_checked(text, _check_form, _check_can_match), source)
+
+    @classmethod
+    def load(cls, text: str, source: str) -> Self:
+        """For a stored rule, which must still open if it can match nothing."""
+        return cls(*_checked(text, _check_form), source)
 
     def __str__(self) -> str:
         return f"{self.kind}({self.pattern})"
@@ -54,10 +55,33 @@ def split_rule(text: str) -> tuple[Kind, str]:
     return cast(Kind, match[1]), match[2] if match[2].endswith("\\ ") else match[2].strip()
 
 
-def _validate(kind: Kind, pattern: str) -> None:
-    if kind in ("read", "write"):
-        re.compile(to_regex(re.sub("^/+", "/", pattern)))
-    elif kind in ("run", "unsandboxed"):
-        CommandPattern(pattern)
-    elif kind == "net" and re.search(r"[/\s@]|^[^:]*:[^:]*$", pattern):
+def _checked(text: str, *checks: Callable[[Kind, str], None]) -> tuple[Kind, str]:
+    kind, pattern = split_rule(text)
+    try:
+        for check in checks:
+            check(kind, pattern)
+    except ValueError as error:
+        raise RuleError(f"{text!r} is not a valid rule: {error}") from error
+    return kind, pattern
+
+
+def _check_form(kind: Kind, pattern: str) -> None:
+    if kind in ("read", "write") and pattern.startswith("!"):
+        raise ValueError("`!` negates nothing here; use a deny rule")
+    if kind in ("run", "unsandboxed"):
+        patterns.CommandPattern(pattern)
+    if kind == "net" and re.search(r"[/\s@]|^[^:]*:[^:]*$", pattern):
         raise ValueError("give a host alone, with no scheme, port or path")
+
+
+def _check_can_match(kind: Kind, pattern: str) -> None:
+    if kind in ("read", "write"):
+        globs.check_can_match(pattern)
+    elif kind in ("run", "unsandboxed"):
+        patterns.check_can_match(pattern)
+    elif sign := re.search(r"""[\s,;|(){}?^$\\'"]|^!""", pattern):
+        raise ValueError(f"no name holds {sign[0]!r}; give one name, with `*` for any text")
+    elif kind == "net" and (pattern.startswith(".") or ".." in pattern):
+        raise ValueError("no host has an empty part; write `*.example.com` for subdomains")
+    elif "[" in pattern and (kind == "tool" or ":" not in pattern):
+        raise ValueError("`*` is the only wildcard here")

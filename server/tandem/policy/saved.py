@@ -1,5 +1,6 @@
 """The rules that `Always allow` has saved for a project."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,10 +17,19 @@ class SavedRules:
 
     def load(self) -> tuple[Rule, ...]:
         try:
-            return tuple(Rule.parse(text, SOURCE) for text in self._file.read())
+            return tuple(_loaded(text) for text in self._file.read())
         except RuleError as error:
             raise StoredError(f"{self._file.path}: {error}") from error
 
     def add(self, rules: Iterable[Rule]) -> None:
         with self._file.editing() as texts:
             texts[:] = dict.fromkeys([*texts, *map(str, rules)])
+
+
+def _loaded(text: str) -> Rule:
+    rule = Rule.load(text, SOURCE)
+    if rule.kind not in ("read", "write"):
+        return rule
+    # A saved path names one file. Older versions left its braces unescaped.
+    pattern = re.sub(r"(\\.)|\{", lambda found: found[1] or r"\{", rule.pattern)
+    return Rule(rule.kind, pattern, SOURCE)

@@ -1,25 +1,16 @@
 """What `.gitignore` files leave out, with or without a repository."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from .files import read_state
-from .globs import translate
+from .globs import IgnoreRule, ignore_rule
 from .stage import Stage
 
 IGNORE_FILE = ".gitignore"
-
-
-@dataclass(frozen=True)
-class _Rule:
-    pattern: re.Pattern[str]
-    keeps: bool
-    folders_only: bool
 
 
 class Ignores:
@@ -31,7 +22,7 @@ class Ignores:
     def __init__(self, top: Path, stage: Stage) -> None:
         self.top = top
         self._stage = stage
-        self._rules: dict[str, list[tuple[int, _Rule]]] = {}
+        self._rules: dict[str, list[tuple[int, IgnoreRule]]] = {}
         self._folders: dict[str, bool] = {"": False}
 
     def ignores(self, name: str, *, folder: bool = False) -> bool:
@@ -41,8 +32,8 @@ class Ignores:
         if self._folders[parent]:
             return True
         for start, rule in self._rules_in(parent):
-            if (folder or not rule.folders_only) and rule.pattern.fullmatch(name, start):
-                return not rule.keeps
+            if rule.matches(name, start, folder=folder):
+                return not rule.negated
         return False
 
     def hides(self, name: str, *, folder: bool = False) -> bool:
@@ -58,7 +49,7 @@ class Ignores:
                 if not self.hides(name, folder=entry.is_dir(follow_symlinks=False)):
                     yield name, entry
 
-    def _rules_in(self, folder: str) -> list[tuple[int, _Rule]]:
+    def _rules_in(self, folder: str) -> list[tuple[int, IgnoreRule]]:
         """Strongest first, each with the place in a name from which it matches."""
         if folder not in self._rules:
             start = len(folder) + 1 if folder else 0
@@ -79,13 +70,10 @@ class Ignores:
 
 
 @lru_cache(maxsize=256)
-def _parse(data: bytes) -> tuple[_Rule, ...]:
-    rules: list[_Rule] = []
+def _parse(data: bytes) -> tuple[IgnoreRule, ...]:
+    rules: list[IgnoreRule] = []
     for line in data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n"):
-        line = re.sub(r"(?<!\\) +$", "", line)
-        glob = line.removeprefix("!").removesuffix("/")
-        if glob and not line.startswith("#"):
-            with suppress(re.error):  # git skips a bad pattern too
-                pattern = re.compile(translate(glob), re.DOTALL)
-                rules.append(_Rule(pattern, line.startswith("!"), line.endswith("/")))
+        with suppress(ValueError):  # git skips a bad glob too
+            if rule := ignore_rule(line):
+                rules.append(rule)
     return tuple(reversed(rules))

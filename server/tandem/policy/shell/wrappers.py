@@ -72,7 +72,7 @@ _PREFIXES = {
 _TRANSPARENT = {"command", "env", "exec", "nice", "nohup", "time", "timeout"}
 _SHELLS = {"ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "rbash", "sh", "tcsh", "zsh"}
 _SHELL_OPTIONS = "-o -O --rcfile --init-file"
-_GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
+GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
 _RUNNERS = re.compile(r"(npx|uvx|bunx) |(uv|poetry|pipenv|pdm) run |(bundle|npm|pnpm|yarn) exec ")
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _ASSIGNMENT = re.compile(r"[^=\0]+=")
@@ -144,14 +144,15 @@ def _split_options(words: Sequence[Word], valued: str) -> tuple[dict[str, str], 
             options |= dict.fromkeys(letters[:at], "")
             name, value = letters[at], option[at + 2 :] or None
         if value is None and name in takes_value and rest:
-            if _may_split(rest[0]):
+            if may_split(rest[0]):
                 return options, [ANYTHING]
             value = rest.pop(0).text
         options[name] = value or ""
     return options, rest
 
 
-def _may_split(word: Word) -> bool:
+def may_split(word: Word) -> bool:
+    """Whether the shell may turn it into several words."""
     return not word.known and not re.fullmatch(r'(\w+=)?"[^"@]*"', word.source)
 
 
@@ -164,7 +165,7 @@ def _prefixed(command: Command, prefix: _Prefix) -> Iterator[Started]:
     assignments: list[Word] = []
     while prefix.assigns and rest and _ASSIGNMENT.match(rest[0].text):
         assignments.append(rest.pop(0))
-    if any(map(_may_split, (*skipped, *assignments))) or not all(w.known for w in skipped):
+    if any(map(may_split, (*skipped, *assignments))) or not all(w.known for w in skipped):
         yield _inner(command, [ANYTHING])
     if program == "env" and (split := options.get("-S") or options.get("--split-string")):
         yield Script(f"env {split} {UNKNOWN}", later=True)
@@ -233,7 +234,7 @@ def _script_file(command: Command, words: Sequence[Word]) -> Iterator[Started]:
 
 def _find(command: Command) -> Iterator[Started]:
     rest = list(command.words[1:])
-    if any(word.computed and _may_split(word) for word in rest):
+    if any(word.computed and may_split(word) for word in rest):
         yield _inner(command, [ANYTHING])
     while rest:
         word = rest.pop(0)
@@ -268,7 +269,7 @@ def _other_spellings(command: Command) -> Iterator[Command]:
     """`git push` for `git -C app push`, and `pytest` for `uv run pytest`."""
     name, *arguments = command.words
     if command.program == "git":
-        options, rest = _split_options(arguments, _GIT_OPTIONS)
+        options, rest = _split_options(arguments, GIT_OPTIONS)
         if options:
             yield _inner(command, [name, *rest], incidental=True)
     elif runner := _RUNNERS.match(f"{command.program} {_joined(arguments[:1])} "):
