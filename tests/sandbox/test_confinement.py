@@ -80,6 +80,63 @@ async def test_git_reads_the_view_and_overlooks_secrets(boxed):
     assert await boxed.out("git status --short") == " M a\nA  added\n"
 
 
+PRINT_BLOBS = (
+    "git grep TOKEN; git grep --cached TOKEN; git show :./secret; git cat-file -p :./secret;"
+    "git show :2:./secret; git diff; git diff --cached; git diff HEAD; git status -vv;"
+    "git checkout-index -a --prefix=/tmp/out/; grep -r TOKEN /tmp/out"
+)
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+@pytest.mark.parametrize(
+    "history", ["added", "committed", "packed", "changed", "deleted", "removed", "conflicted"]
+)
+async def test_git_does_not_print_a_secret_from_the_index(boxed, history, hashes):
+    boxed.save({"plain": "TOKEN=public\n", "secret": "TOKEN=hunter2\n"})
+    boxed.git("init", f"--object-format={hashes}")
+    boxed.git("add", "-A")
+    if history != "added":
+        boxed.git("commit", "-m", "first")
+    if history == "packed":
+        boxed.git("gc")
+    elif history == "changed":
+        boxed.save({"secret": "TOKEN=hunter2, again\n"})
+        boxed.git("add", "-A")
+    elif history == "deleted":
+        (boxed.root / "secret").unlink()
+    elif history == "removed":
+        boxed.git("rm", "secret")
+    elif history == "conflicted":
+        boxed.save({"secret": "TOKEN=hunter2, theirs\n"})
+        boxed.git("stash")
+        boxed.save({"secret": "TOKEN=hunter2, ours\n"})
+        boxed.git("commit", "-am", "second")
+        with pytest.raises(subprocess.CalledProcessError):
+            boxed.git("stash", "pop")
+    before = {path: path.read_bytes() for path in boxed.root.rglob("*") if path.is_file()}
+    output = (await boxed.run(PRINT_BLOBS)).output
+    assert "plain:TOKEN=public" in output and "hunter2" not in output
+    status = {"added": "A  plain\nA  secret\n", "removed": "D  secret\n"}.get(history, "")
+    assert await boxed.out("git status --short") == status
+    assert before == {path: path.read_bytes() for path in boxed.root.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["worktree", "subfolder"])
+async def test_git_hides_secrets_wherever_the_repository_is(boxed, kind):
+    boxed.save({"secret": "TOKEN=hunter2\n", "sub/secret": "TOKEN=hunter2, too\n"})
+    boxed.save({"sub/secret-twin": "TOKEN=public\n", "sub/twin": "TOKEN=public\n"})
+    boxed.commit_all()
+    if kind == "worktree":
+        boxed.git("worktree", "add", "../tree")
+        boxed.move_to(boxed.base / "tree")
+    else:
+        boxed.save({"outside": "TOKEN=hunter2, outside\n"})
+        boxed.git("add", "outside")
+        boxed.move_to(boxed.root / "sub")
+    output = await boxed.out("git grep --cached TOKEN; git show :./secret; git diff --cached")
+    assert "twin:TOKEN=public" in output and "hunter2" not in output
+
+
 @pytest.mark.parametrize("kind", ["repository", "worktree", "subfolder"])
 async def test_git_works_but_does_not_commit(boxed, kind):
     boxed.save({"a": "old\n", "sub/a": "old\n", "sub/secret": "hunter2\n", ".gitignore": "*.log\n"})

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tandem_tools.contract import ToolError
 
 from .configs import without_credentials
 from .environment import sandbox_environment
+from .git_blobs import Entry, hidden_blobs, index_entries, tree_entries, write_layer
 from .mounts import Mounts
 
 _SECONDS = 60
@@ -20,10 +21,19 @@ _SECONDS = 60
 class Git:
     """To git, a masked or hidden file looks changed, and `git diff` would print its real text.
 
-    So commands get a copy of the index in which those files are assumed to be unchanged.
+    So commands get a copy of the index in which those files are assumed to be unchanged. Their
+    blobs are hidden too, since `git grep` and `git show :path` read those and not the files.
     """
 
-    def __init__(self, root: Path, bwrap: Path, scratch: Path, homes: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        bwrap: Path,
+        scratch: Path,
+        homes: Sequence[Path],
+        may_read: Callable[[Path], bool],
+    ) -> None:
+        self._may_read = may_read
         self._root = root
         self._bwrap = bwrap
         self._scratch = scratch
@@ -56,8 +66,8 @@ class Git:
                 for parent in self._root.relative_to(top).parents:
                     _show_rules(mounts, top / parent)
             self._mount_config(mounts, folders[-1] / "config")
-            if (secrets or outside_is_hidden) and (folders[0] / "index").is_file():
-                self._mount_index(mounts, top, folders[0] / "index", secrets, outside_is_hidden)
+            if (folders[0] / "index").is_file() and shutil.which("git"):
+                self._mount_index(mounts, top, folders, secrets, outside_is_hidden)
 
     @cached_property
     def tracked_though_ignored(self) -> set[Path]:
@@ -92,24 +102,48 @@ class Git:
             mounts.place(config, "--ro-bind", copy, shows=False)
 
     def _mount_index(
-        self, mounts: Mounts, top: Path, index: Path, secrets: set[Path], outside: bool
+        self, mounts: Mounts, top: Path, folders: list[Path], masked: set[Path], outside: bool
     ) -> None:
-        if not shutil.which("git"):
-            return
         copy = self._new_file()
-        shutil.copy2(index, copy)
-        names = {os.fsencode(path.relative_to(top)) for path in secrets}
+        shutil.copy2(folders[0] / "index", copy)
+        index = index_entries(self._git(top, copy, "ls-files", "-z", "--stage") or b"")
+        head = tree_entries(self._git(top, copy, "ls-tree", "-rz", "HEAD") or b"")
+        names = {entry.name for entry in (*index, *head)}
+        secrets = self._secrets_among(names, top, masked)
         inside = os.fsencode(self._root.relative_to(top)) + b"/" if outside else b""
-        listing = self._git(top, copy, "ls-files", "-z", "--stage") or b""
-        entries = (row.partition(b"\t") for row in listing.split(b"\0"))
-        merged = (name for facts, _, name in entries if facts.endswith(b" 0"))
-        if unseen := [name for name in merged if name in names or not name.startswith(inside)]:
-            mark = ("update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin")
-            if self._git(top, copy, *mark, feed=b"\0".join(unseen) + b"\0") is None:
-                raise ToolError(f"Git could not be made to overlook the hidden files in {top}.")
-            mounts.place(index, "--ro-bind", copy, shows=False)
-        else:
+        unseen = secrets | {name for name in names if not name.startswith(inside)}
+        if not unseen:
             copy.unlink()
+            return
+        blobs = hidden_blobs(index, head, unseen, secrets)
+        self._rewrite(top, copy, blobs.entries, {entry.name for entry in index} & unseen)
+        mounts.place(folders[0] / "index", "--ro-bind", copy, shows=False)
+        if blobs.entries or blobs.replaced:
+            layer = self._new_file()
+            write_layer(layer, blobs)
+            for name in ("objects", "refs"):
+                real = folders[-1] / name
+                if real.is_dir() and not real.is_symlink():
+                    sources = ("--overlay-src", real, "--overlay-src", layer / name)
+                    mounts.place(real, *sources, "--ro-overlay", shows=True)
+
+    def _secrets_among(self, names: set[bytes], top: Path, masked: set[Path]) -> set[bytes]:
+        """Masks cover the files on disk, but git also holds files that have been deleted."""
+        start = os.fsencode(top) + b"/"
+        gone = (top / os.fsdecode(name) for name in names if not os.path.lexists(start + name))
+        denied = (path for path in gone if self._root in path.parents and not self._may_read(path))
+        return names & {os.fsencode(path.relative_to(top)) for path in (*masked, *denied)}
+
+    def _rewrite(self, top: Path, index: Path, entries: list[Entry], unseen: set[bytes]) -> None:
+        """Put `entries` in the index, and have git assume that `unseen` are unchanged."""
+        steps = (
+            (["--index-info"], [entry.row for entry in entries]),
+            (["--assume-unchanged", "--stdin"], sorted(unseen)),
+        )
+        for options, rows in steps:
+            update = ("update-index", "--no-split-index", "-z", *options)
+            if rows and self._git(top, index, *update, feed=b"\0".join(rows) + b"\0") is None:
+                raise ToolError(f"Git could not be made to overlook the hidden files in {top}.")
 
     def _git(self, top: Path, index: Path, *arguments: str, feed: bytes = b"") -> bytes | None:
         # A repository's config can make git run programs, so this too stays in a sandbox.

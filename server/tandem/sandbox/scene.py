@@ -50,7 +50,7 @@ class Scene:
         self.masks.folder.mkdir()
         self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
         self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
-        self.git = Git(root, bwrap, self._folder / "git", home_folders(environ))
+        self.git = Git(root, bwrap, self._folder / "git", home_folders(environ), may_read)
         self._mounts_key: object = None
         self._mounts: tuple[list[str], list[str]] = ([], [])
         self._readable: dict[Path, bool] = {}
