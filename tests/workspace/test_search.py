@@ -127,6 +127,41 @@ async def test_bad_patterns_are_explained(project):
         await grep(project, "key", "nowhere")
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "a{3000000}",
+        "a{3000000,}?",
+        "((a{200}){200}){200}",
+        "(" * 20 + "a" + ")+" * 20,
+        "(a{999}[)(]){999}",
+        r"(a{999}\)){999}",
+        "(?x)a{3 000 # comment\n 000}",
+        "(?x)(a{999} # )(\n) {999}",
+        "(a{999})(?#comment){999}",
+        "(?V1)(a{999}[[a])(]){999}",
+        "(?fi)[ -\uffff]{5000}",
+        "a{" + "9" * 5000 + "}",
+        "a|" * 10_000,
+        "(?R)",
+    ],
+    ids=lambda pattern: ascii(pattern[:30]),
+)
+async def test_a_pattern_that_would_take_too_much_memory_is_refused(project, pattern):
+    project.save("a", "a\n")
+    for under in (".", "a"):
+        with pytest.raises(ToolError, match=r"too large|Shorten|its own groups"):
+            await grep(project, pattern, under)
+
+
+async def test_large_but_cheap_patterns_work(project):
+    project.save("a", "k" * 1200 + "\n")
+    many_groups = "|".join(["([0-9a-k]{1,4}:?){1,7}"] * 30)
+    for pattern in [".{1000,}", r"k\w{0,5000}", "k{1,3000000}", many_groups, "(?x) (k+ k){2} # a"]:
+        assert len(await grep(project, pattern)) == 1, pattern
+    assert await grep(project, r"a\{3000000}|[{]3000000}|\(?R") == []
+
+
 async def test_a_catastrophic_pattern_leaves_the_loop_running(project, monkeypatch):
     monkeypatch.setattr(search, "_SECONDS_A_MATCH", 0.3)
     project.save("a", "a" * 80 + "!\naa\n")

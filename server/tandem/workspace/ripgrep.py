@@ -13,6 +13,8 @@ _OPTIONS = (
     *("--files-with-matches", "--null", "--crlf", "--no-messages", "--no-config"),
     *("--hidden", "--no-require-git", f"--max-filesize={MAX_FILE_BYTES}"),
     *(f"--no-ignore-{source}" for source in ("dot", "exclude", "global", "parent", "messages")),
+    # By default rg spends hundreds of megabytes on `\w{0,5000}`. Past this it declines the pattern.
+    *("--regex-size-limit=10M", "--dfa-size-limit=10M"),
 )
 # rg reads UTF-8. If that could matter to the pattern, it also names files in other encodings.
 _NOT_UTF8 = r"(?-u:(?:^|[\x01-\x7F])[\x80-\xBF]|[\xC0-\xFF](?:[\x01-\x7F\xC0-\xFF]|$))"

@@ -14,6 +14,7 @@ from . import ripgrep
 from .files import FileState
 from .globs import compile_glob
 from .ignores import IGNORE_FILE, Ignores
+from .regex_limits import check_size
 from .stage import Stage
 from .text import Text
 
@@ -67,11 +68,13 @@ class Search:
 
     async def grep_file(self, pattern: str, path: Path, limit: int) -> list[Match]:
         """A file that is named has been judged by itself, so it is not filtered."""
+        _check(pattern)
         return await self._collect(self._matches(pattern, [path], lambda _: True), limit)
 
     async def grep_folder(
         self, pattern: str, folder: Path, glob: str | None, limit: int
     ) -> list[Match]:
+        _check(pattern)
         wanted = _glob(glob.removeprefix("!")) if glob else None
         unwanted = bool(glob and glob.startswith("!"))
         rules_staged = any(change.path.name == IGNORE_FILE for change in self._stage)
@@ -128,8 +131,9 @@ class Search:
         import regex  # unlike `re`, it can time out, and lets other threads run meanwhile
 
         try:
-            search = regex.compile(pattern, regex.MULTILINE).search
-        except (regex.error, RecursionError, OverflowError) as error:
+            # Not cached, or many large patterns would add up.
+            search = regex.compile(pattern, regex.MULTILINE, cache_pattern=False).search
+        except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
             raise ToolError(f"The pattern is not a valid regular expression: {error}") from None
         sifts = not _NEEDS_LONE_LINE.search(pattern)
 
@@ -145,7 +149,7 @@ class Search:
                     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
                         if not self._cancelled.is_set() and (found := found_in(line)):
                             yield Match(path, number, line, found.start())
-            except TimeoutError:
+            except (TimeoutError, MemoryError):
                 raise ToolError(
                     "The pattern takes too long to match. Simplify it: avoid nested repeats."
                 ) from None
@@ -158,6 +162,13 @@ class Search:
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
         return "" if binary else text.plain
+
+
+def _check(pattern: str) -> None:
+    try:
+        check_size(pattern)
+    except ValueError as error:
+        raise ToolError(str(error)) from None
 
 
 def _glob(pattern: str) -> re.Pattern[str]:
