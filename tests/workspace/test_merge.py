@@ -115,6 +115,9 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         # The edit has landed, and the user then rewrote or moved lines.
         ("a b", "a b new", "a new mine", "a new mine", True),
         ("a b c d e", "a new b c d e", "a b c d new e", "a b c d new e", True),
+        ("c _ a", "new _ a", "c _ c new", "c _ c new", True),
+        ("c _ _ } _ b", "c _ _ c _ _", "c _ _ _ } _ b", "c _ _ _ } _ b", True),
+        ("b } b a _ a b", "b } b a a _ _ b", "b a a a a b", "b a a a a b", True),
         ("a _ _ b", "a _ b", "A _ b", "A _ b", True),
         ("a b c d e", "a new b c d E", "a new b c d e", "a new b c d E", False),
         # Both add a common line, far apart.

@@ -118,9 +118,9 @@ def _resolutions(
         elif own != old:
             yield at, None
         else:
-            # The user may have taken this insertion already, and then moved it.
-            inserted = set[str]() if old else {line for line in new if line.strip()}
-            moved = inserted <= typed and any(line not in kept for line in inserted)
+            # The user may have taken these lines already, and then moved them.
+            added = {line for line in new if line.strip()}
+            moved = added <= typed and any(line not in kept for line in added)
             yield at, None if moved else new
 
 

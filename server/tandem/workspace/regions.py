@@ -4,6 +4,7 @@ Among alike lines a diff is only one reading of what a side did. Two changes are
 if no other likely reading makes them overlap, or makes them one and the same change.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise, product
 from typing import NamedTuple
@@ -76,7 +77,7 @@ def _edits(base: list[str], text: list[str], side: int) -> Iterator[_Edit]:
 
 
 def _groups(base: list[str], staged: list[str], user: list[str]) -> list[list[_Edit]]:
-    """The edits, split at each unchanged line that a diff of the two sides also pairs up.
+    """The edits, split at unchanged lines that a diff of the two sides also pairs up.
 
     That third diff shows an edit that both sides have, however their own diffs describe it.
     """
@@ -89,12 +90,15 @@ def _groups(base: list[str], staged: list[str], user: list[str]) -> list[list[_E
     for index in reversed(range(len(edits) - 1)):
         reach[index] = min(reach[index], reach[index + 1])
 
+    copies = Counter(base)
     groups: list[list[_Edit]] = []
     shifts = [0, 0]
     end = 0
     for edit, earliest in zip(edits, reach, strict=True):
         between = range(end, earliest)
-        if not groups or any(partner[i + shifts[_STAGED]] == i + shifts[_USER] for i in between):
+        paired = [i for i in between if partner[i + shifts[_STAGED]] == i + shifts[_USER]]
+        # A single line that the file repeats is too often paired by chance.
+        if not groups or len(paired) > 1 or (paired and copies[base[paired[0]]] == 1):
             groups.append([])
         groups[-1].append(edit)
         shifts[edit.side] += len(edit.new) - len(edit.old)
@@ -115,7 +119,7 @@ def _overlap(parts: list[list[_Edit]]) -> bool:
 def _share_more(
     parts: list[list[_Edit]], base: list[str], staged: list[str], user: list[str]
 ) -> bool:
-    """Whether the sides have more lines in common than separate edits would leave them."""
+    """Whether the sides each have edits of their own, yet more in common than those explain."""
     own = [part[0] for part in parts if len(part) == 1]
     if len({edit.side for edit in own}) < 2:
         return False
@@ -123,14 +127,13 @@ def _share_more(
         {line for edit in own if edit.side == side for line in edit.new}
         for side in (_STAGED, _USER)
     )
-    if by_staged & by_user:
+    if by_staged & by_user or len(own) < len(parts):
         return True
     if all(edit.new for edit in own) and (by_staged | by_user).isdisjoint(base):
         return False  # each edit is marked by lines of its own, even if all others are alike
     from rapidfuzz.distance import LCSseq
 
-    common = len(base) - sum(len(part[0].old) for part in parts)
-    common += sum(len(part[0].new) for part in parts if len(part) == 2)
+    common = len(base) - sum(len(edit.old) for edit in own)
     return LCSseq.similarity(staged, user, score_cutoff=common + 1) > common
 
 
