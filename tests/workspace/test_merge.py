@@ -118,6 +118,7 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         ("c _ a", "new _ a", "c _ c new", "c _ c new", True),
         ("c _ _ } _ b", "c _ _ c _ _", "c _ _ _ } _ b", "c _ _ _ } _ b", True),
         ("b } b a _ a b", "b } b a a _ _ b", "b a a a a b", "b a a a a b", True),
+        ("a } a", "a new a } a", "a } a new b", "a } a new b", True),
         ("a _ _ b", "a _ b", "A _ b", "A _ b", True),
         ("a b c d e", "a new b c d E", "a new b c d e", "a new b c d E", False),
         # Both add a common line, far apart.

@@ -119,8 +119,8 @@ def _resolutions(
             yield at, None
         else:
             # The user may have taken these lines already, and then moved them.
-            added = {line for line in new if line.strip()}
-            moved = added <= typed and any(line not in kept for line in added)
+            added = {line for line in new if line.strip() and line not in kept}
+            moved = bool(added) and added <= typed
             yield at, None if moved else new
 
 
