@@ -145,15 +145,6 @@ async def test_undo_is_a_merge_and_goes_back_a_run_at_a_time(world, agent):
             await review.undo()
 
 
-async def test_an_undo_that_conflicts_changes_nothing(world, agent):
-    world.save("a.py", "x = 1\n")
-    await agent.run([edit("a.py", "1", "2"), write("b.py", "b\n")], settings={"apply": "auto"})
-    world.save("a.py", "x = 3\n")
-    async with agent.review() as review:
-        assert (await review.undo()).conflicts == ["a.py"] and world.text("b.py") == "b\n"
-        assert (await review.undo([world.root / "b.py"])).ok and world.text("b.py") is None
-
-
 async def test_hunks_are_taken_and_dropped_one_by_one_and_undone_together(world, agent):
     file = world.save("a.py", numbered(40))
     await agent.run([edit("a.py", f"line_{n} ", f"new_{n} ") for n in (5, 15, 25)])

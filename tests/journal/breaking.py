@@ -64,7 +64,7 @@ class Breaker:
 
     def __init__(self, how, number):
         self.how, self.left = how, number
-        write, write_state = Database.write, apply.write_state
+        write, replace_file = Database.write, apply.replace_file
 
         async def journal_write(database, *statements):
             if self.due():
@@ -74,9 +74,9 @@ class Breaker:
         def file_write(*args, **options):
             if self.due():
                 raise OSError("injected")
-            write_state(*args, **options)
+            replace_file(*args, **options)
 
-        Database.write, apply.write_state = journal_write, file_write
+        Database.write, apply.replace_file = journal_write, file_write
 
     def due(self):
         self.left -= 1

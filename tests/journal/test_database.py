@@ -125,4 +125,4 @@ async def test_a_deleted_chat_leaves_the_index_and_other_projects_are_never_sear
         kept.id
     ]
     assert not await search(journal.database, Path("/other"), ["otters"], 5)
-    assert not await journal.database.read("SELECT 1 FROM stage WHERE chat = ?", gone.id)
+    assert not await journal.database.read("SELECT 1 FROM staged WHERE chat = ?", gone.id)

@@ -1,5 +1,6 @@
 """The whole engine in the test's own process, on a worker that all such tests share."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 from tandem.app.engine import Engine
@@ -15,11 +16,12 @@ class Agent:
         self.engine = Engine(Places.of_user(), worker, Buffers())
         self.events = []
         self.approver = None
+        self.on_event = lambda event: None
 
     async def start(self, *script, prompt="Do it.", settings=None, **job):
         self.world.model.play(*script)
         flags = [Layer("the test", settings or {})]
-        frontend = Frontend(self.events.append, self.approver)
+        frontend = Frontend(self._hear, self.approver)
         return await self.engine.start(Job(self.world.root, prompt, flags=flags, **job), frontend)
 
     async def run(self, *script, **options):
@@ -29,6 +31,13 @@ class Agent:
     async def review(self):
         async with self.engine.review(await self.engine.chat(self.world.root, None)) as review:
             yield review
+
+    def later(self, seconds, action):
+        asyncio.get_running_loop().call_later(seconds, action)
+
+    def _hear(self, event):
+        self.events.append(event)
+        self.on_event(event)
 
     def of_type(self, kind):
         return [event for event in self.events if event.type == kind]

@@ -15,7 +15,7 @@ from tandem.policy.policy import Policy
 from tandem.policy.rules import Rule, Rules
 from tandem_tools.contract import Runs
 
-LINES = int(os.environ.get("TANDEM_GENERATED_LINES", "1500"))
+LINES = int(os.environ.get("GENERATED_LINES", "1500"))
 WRAPPERS = ("bash", "env", "nice", "timeout", "xargs", "find")
 
 GOOD = ["good", "good a b", "'good' \"$x\"", "good 'bad; bad'", "echo bad", "good > open", "x=good"]

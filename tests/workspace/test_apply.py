@@ -56,6 +56,7 @@ async def take(
         editor=editor,
         closed_files=closed_files,
         record=record or nothing,
+        records=project.root.with_name("records"),
         confirm_seconds=0.3,
         **options,
     )

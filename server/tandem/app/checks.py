@@ -1,7 +1,5 @@
 """What must hold before the model may finish: its edits merge, and they pass `verify`."""
 
-import asyncio
-import hashlib
 from pathlib import Path
 
 from tandem.core.ending import Stop
@@ -9,7 +7,7 @@ from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
 from tandem.journal.chat import Chat
-from tandem.workspace.stage import Change
+from tandem.workspace.fingerprint import Fingerprint, changed_names, fingerprint
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Result, Shell, ToolError, Writes, clip
 
@@ -65,7 +63,7 @@ class Verify(Middleware):
             return None
         await self._chat.set_verified(None)
         self._emit(VerifyStarted(self._command))
-        typing = self._typing()
+        before = await fingerprint(self._view)
         try:
             done = await self._shell.run(self._command, self._seconds)
         except ToolError as error:
@@ -77,8 +75,7 @@ class Verify(Middleware):
         if done.code == 0:
             for note in done.notes:
                 self._emit(Notice(f"{self._command}: {note}", "info"))
-            if typing == self._typing():
-                await self._chat.set_verified(await stamp(self._view))
+            await self._record_pass(before)
             return None
 
         self._failures += 1
@@ -89,23 +86,21 @@ class Verify(Middleware):
         output = "\n".join([clip(done.output, VERIFY_OUTPUT_BYTES), *done.notes])
         return f"[{failed}. Fix the cause, then finish again.]\n{output}"
 
-    def _typing(self) -> dict[Path, int]:
-        """An editor reloads what a command without a sandbox writes out, and that is no typing."""
+    async def _record_pass(self, before: Fingerprint) -> None:
+        """The pass counts only if the files are still those that were tested."""
         view = self._view
-        return {
-            buffer.path: hash(buffer.text)
-            for buffer in view.buffers
-            if view.root in buffer.path.parents
-            and (self._shell.sandboxed or not view.stage.get(buffer.path))
-        }
-
-
-async def stamp(view: ProjectView) -> str:
-    """Names the view: it differs once a staged or unsaved file does."""
-    overlay = await view.overlay()
-
-    def digest() -> str:
-        parts = (Change(path, None, state).digest for path, state in sorted(overlay.items()))
-        return hashlib.sha256(b"".join(parts)).hexdigest()
-
-    return await asyncio.to_thread(digest)
+        after = await fingerprint(view, before.by_content)
+        if self._shell.sandboxed:  # what the command wrote is staged, and is part of what passed
+            changed = changed_names(before.users_files, after.users_files)
+        else:
+            # A new file on the real disk is the command's report or build, unless it is open.
+            changed = [
+                name
+                for name in changed_names(before.files, after.files)
+                if name in before.files or view.buffers.get(view.root / name)
+            ]
+        if changed:
+            names = listed(changed, 5)
+            self._emit(Notice(f"Not verified: {names} changed while `{self._command}` ran."))
+        else:
+            await self._chat.set_verified(after.serialized())

@@ -12,7 +12,7 @@ from pathlib import Path
 from tandem.core.events import Emit, Event
 from tandem.core.ports import RecordingFailed
 from tandem.journal.chat import Chat, ChatBusy
-from tandem.journal.journal import Journal
+from tandem.journal.journal import Journal, Summary
 from tandem.models.process import Worker
 from tandem.sandbox import layers
 from tandem.sandbox.environment import key_values
@@ -27,7 +27,7 @@ from .memory import read_memory
 from .places import Places
 from .plugins import Plugins, load_plugins
 from .project import Project, model_options
-from .review import Review
+from .review import Review, check_root
 from .structured import validator_of
 
 log = logging.getLogger(__name__)
@@ -50,13 +50,32 @@ class Engine:
             self._projects[root] = Project(root, self.places)
         return self._projects[root]
 
+    async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
+        """The project's chats, newest first."""
+        await self._follow_rename(root)
+        return await self.journal.summaries(root, limit)
+
+    async def adopt(self, root: Path, former: Path) -> None:
+        """Give the project the chats and notes that it had when it was at `former`."""
+        await self.journal.move_project(former, root)
+        old, new = self.project(former).memory_file, self.project(root).memory_file
+        if old.exists() and not new.exists():
+            new.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            old.rename(new)
+
+    async def _follow_rename(self, root: Path) -> None:
+        with suppress(RecordingFailed):  # whatever needs the journal next reports it
+            if former := await self.journal.former_place(root):
+                await self.adopt(root, former)
+
     async def chat(self, root: Path, name: str | None) -> Chat:
         """The chat with that id; for None or "last", the project's latest."""
         if name in (None, "last"):
-            latest = await self.journal.summaries(root, 1)
+            latest = await self.summaries(root, 1)
             if not latest:
                 raise ConfigError(f"There is no chat in {root} yet.")
             name = latest[0].chat
+        await self._follow_rename(root)
         if chat := await self.journal.find(name):
             return chat
         raise ConfigError(f"There is no chat {name}. `tandem chats` lists them.")
@@ -65,8 +84,10 @@ class Engine:
         """Returns once the run is on record. What can be refused at once is refused here."""
         _check(job)
         self.worker.warm()
+        await self._follow_rename(job.root)
         chat = await self.chat(job.root, job.chat) if job.chat else None
         project = self.project(chat.root if chat else job.root)
+        check_root(project.root)
         config = project.config(frontend.settings, job.flags)
         if not (frontend.offers_trust and project.should_offer_trust(config)):
             model_options(config.settings)
@@ -108,6 +129,8 @@ class Engine:
     async def delete(self, chat: Chat) -> None:
         folder = self.places.for_chat(chat.id)
         with chat.locked(folder):
+            # First, since on a full disk the journal needs that space to delete anything.
+            await asyncio.to_thread(layers.remove, folder / "sandbox")
             await self.journal.delete(chat)
         await asyncio.to_thread(layers.remove, folder)
 

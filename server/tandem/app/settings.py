@@ -16,7 +16,7 @@ def _rule(text: str) -> str:
 def _matcher(text: str) -> str:
     try:
         re.compile("" if text == "*" else text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}") from error
     return text
 

@@ -30,6 +30,7 @@ def parser() -> ArgumentParser:
     chats = command("chats", "list this project's chats, newest first")
     chats.add_argument("--json", action="store_true", help="one object a line")
     chats.add_argument("--all", action="store_true", help="not just the latest 50")
+    chats.add_argument("--moved-from", metavar="FOLDER", help="take over the chats of that folder")
     show = command("show", "print a chat, with its trace and totals", chat=True)
     show.add_argument("--json", action="store_true", help="one event a line")
     for name, purpose in [

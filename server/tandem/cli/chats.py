@@ -13,8 +13,8 @@ from tandem.app.errors import ConfigError
 from tandem.app.project import Project
 from tandem.app.review import Outcome, Review
 from tandem.app.transcript import markdown
-from tandem.journal.applies import last_applied
 from tandem.journal.chat import Chat
+from tandem.journal.decisions import Decisions
 from tandem.journal.replay import replay
 
 from .output import print_changes, print_json, printable, say
@@ -23,7 +23,9 @@ LISTED = 50
 
 
 async def chats(engine: Engine, project: Project, args: Namespace) -> int:
-    summaries = await engine.journal.summaries(project.root, None if args.all else LISTED)
+    if args.moved_from:
+        await engine.adopt(project.root, await asyncio.to_thread(Path(args.moved_from).resolve))
+    summaries = await engine.summaries(project.root, None if args.all else LISTED)
     for each in summaries:
         if args.json:
             print_json(asdict(each))
@@ -77,7 +79,7 @@ async def delete(engine: Engine, project: Project, args: Namespace) -> int:
     names = [args.chat]
     if args.chat is None:
         cutoff = time.time() - args.older_than * 86_400
-        summaries = await engine.journal.summaries(project.root, None)
+        summaries = await engine.summaries(project.root, None)
         names = [each.chat for each in summaries if each.updated < cutoff]
     for name in names:
         await engine.delete(await engine.chat(project.root, name))
@@ -120,7 +122,8 @@ async def _is_file_of(chat: Chat, name: str) -> bool:
     [path] = _located([name])
     if await asyncio.to_thread(os.path.lexists, path):
         return True
-    return bool((await chat.stage()).get(path) or await last_applied(chat, [path]))
+    decided = any(path in each.files for each in await Decisions(chat).all())
+    return decided or bool((await chat.stage()).get(path))
 
 
 def _located(names: list[str]) -> list[Path]:

@@ -1,11 +1,12 @@
 """One chat's record: its runs, its messages and its stage."""
 
 import json
-import os
+import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from filelock import FileLock, Timeout
 
 from tandem.core.events import RunEnded
 from tandem.core.messages import Message
-from tandem.workspace.stage import Stage
+from tandem.workspace.stage import Change, Stage
 
-from .codec import CHANGE_COLUMNS, decode_change, decode_message, encode_change
-from .database import Database, Statement
+from .codec import decode_message
+from .database import Database, Write
+from .files import CHANGE_COLUMNS, READ_CHANGE, load_change, store_change
 
 
 class ChatBusy(Exception):
@@ -95,19 +97,32 @@ class Chat:
         ]
 
     async def stage(self) -> Stage:
-        query = f"SELECT {CHANGE_COLUMNS} FROM stage WHERE chat = ?"
-        return Stage(map(decode_change, await self.database.read(query, self.id)))
+        rows = await self.database.read(
+            f"SELECT {READ_CHANGE} FROM staged JOIN stage_versions ON id = version "
+            "WHERE staged.chat = ?",
+            self.id,
+        )
+        return Stage(load_change(row, self.root) for row in rows)
 
-    def stage_updates(self, stage: Stage) -> list[Statement]:
+    def stage_updates(self, stage: Stage) -> list[Write]:
         """What brings the record up to date with `stage`. The caller must write them."""
-        put = f"REPLACE INTO stage (chat, {CHANGE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-        drop = "DELETE FROM stage WHERE chat = ? AND path = ?"
-        return [
-            (put, (self.id, *encode_change(change)))
-            if change
-            else (drop, (self.id, os.fsencode(path)))
-            for path, change in stage.take_dirty().items()
+        changes = [
+            change or Change(path, None, None) for path, change in stage.take_dirty().items()
         ]
+        return [partial(self._add_version, change) for change in changes]
+
+    def _add_version(self, change: Change, connection: sqlite3.Connection) -> None:
+        values = store_change(connection, self.id, self.root, change)
+        version = connection.execute(
+            f"INSERT INTO stage_versions (chat, entry, {CHANGE_COLUMNS}) "
+            "VALUES (?, (SELECT coalesce(max(id), 0) + 1 FROM entries), ?, ?, ?, ?, ?, ?)",
+            (self.id, *values),
+        ).lastrowid
+        key = (self.id, values[0])
+        if change.base or change.new:
+            connection.execute("REPLACE INTO staged VALUES (?, ?, ?)", (*key, version))
+        else:
+            connection.execute("DELETE FROM staged WHERE chat = ? AND file = ?", key)
 
     async def save_stage(self, stage: Stage) -> None:
         if updates := self.stage_updates(stage):

@@ -14,10 +14,12 @@ from filelock import FileLock
 from tandem.core.ports import RecordingFailed
 from tandem.core.repair import well_formed
 
-from .schema import MIGRATIONS
+from .schema import MIGRATIONS, Migration
 
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any]]
+Write = Statement | Callable[[sqlite3.Connection], None]
+"""A function runs in the journal's thread, inside the transaction. It stores no free text."""
 
 BUSY_SECONDS = 10
 
@@ -45,7 +47,7 @@ class Database:
         self,
         path: Path,
         secrets: Sequence[str] = (),
-        migrations: Sequence[Sequence[str]] = MIGRATIONS,
+        migrations: Sequence[Migration] = MIGRATIONS,
     ) -> None:
         self.path = path
         self._secrets = sorted(secrets, key=len, reverse=True)
@@ -57,17 +59,32 @@ class Database:
         given = [self._storable(value) for value in values]
         return await self._submit(lambda connection: connection.execute(sql, given).fetchall())
 
-    async def write(self, *statements: Statement) -> int:
-        """Run statements as one transaction, and return the id of the last row inserted."""
+    async def write(self, *writes: Write) -> int:
+        """Do these as one transaction, and return the id that the last statement inserted."""
 
         def transact(connection: sqlite3.Connection) -> int:
             with connection:
                 cursor = connection.execute("BEGIN IMMEDIATE")
-                for sql, values in statements:
-                    cursor.execute(sql, [self._storable(value) for value in values])
+                for write in writes:
+                    if callable(write):
+                        write(connection)
+                    else:
+                        cursor.execute(write[0], [self._storable(value) for value in write[1]])
                 return cursor.lastrowid or 0
 
         return await self._submit(transact)
+
+    async def shrink(self) -> None:
+        """Give the space of deleted rows back to the file system."""
+
+        def shrink(connection: sqlite3.Connection) -> None:
+            if connection.execute("PRAGMA auto_vacuum").fetchone()[0]:
+                connection.executescript("PRAGMA incremental_vacuum")
+            else:  # a file from format 1 has to be rewritten once
+                connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+        await self._submit(shrink)
 
     async def close(self) -> None:
         if self._connection:
@@ -108,11 +125,11 @@ class Database:
             self.path.touch(mode=0o600)
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
         try:
+            connection.execute("PRAGMA secure_delete = ON")
             if self._version(connection) < len(self._migrations):
                 self._migrate(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA secure_delete = ON")
         except BaseException:
             connection.close()
             raise
@@ -132,10 +149,15 @@ class Database:
     def _migrate(self, connection: sqlite3.Connection) -> None:
         # SQLite does not wait for its own locks while it switches to WAL.
         with FileLock(f"{self.path}.lock", timeout=BUSY_SECONDS, mode=0o600):
+            if not self._version(connection):
+                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 for migration in self._migrations[self._version(connection) :]:
-                    for sql in migration:
-                        connection.execute(sql)
+                    for step in migration:
+                        if isinstance(step, str):
+                            connection.execute(step)
+                        else:
+                            step(connection)
                 connection.execute(f"PRAGMA user_version = {len(self._migrations)}")

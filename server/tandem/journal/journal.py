@@ -4,8 +4,12 @@ import os
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.core.ports import RecordingFailed
+from tandem.workspace.identity import folder_identity
 
 from .chat import Chat
 from .database import Database
@@ -52,7 +56,7 @@ class Journal:
             """SELECT id, title, updated,
                    (SELECT json_extract(ended, '$.reason') FROM runs
                     WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
-                   (SELECT count(*) FROM stage WHERE chat = chats.id)
+                   (SELECT count(*) FROM staged WHERE chat = chats.id)
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
             os.fsencode(root),
             -1 if limit is None else limit,
@@ -62,6 +66,29 @@ class Journal:
     async def delete(self, chat: Chat) -> None:
         await self.database.write(
             forget_chat(chat.id), ("DELETE FROM chats WHERE id = ?", (chat.id,))
+        )
+        with suppress(RecordingFailed):  # the space is reused even if it cannot be given back
+            await self.database.shrink()
+
+    async def former_place(self, root: Path) -> Path | None:
+        """Where the project's folder was, if it has been renamed since it was last seen."""
+        identity = folder_identity(root)
+        rows = await self.database.read("SELECT path FROM projects WHERE identity = ?", identity)
+        places = [Path(os.fsdecode(row["path"])) for row in rows]
+        if identity and root not in places:
+            await self.database.write(
+                ("REPLACE INTO projects VALUES (?, ?)", (os.fsencode(root), identity))
+            )
+        # A folder that is mounted in two places has not moved.
+        return next((place for place in places if folder_identity(place) != identity), None)
+
+    async def move_project(self, old: Path, new: Path) -> None:
+        await self.database.write(
+            (
+                "UPDATE chats SET project = ? WHERE project = ?",
+                (os.fsencode(new), os.fsencode(old)),
+            ),
+            ("DELETE FROM projects WHERE path = ?", (os.fsencode(old),)),
         )
 
     async def close(self) -> None:

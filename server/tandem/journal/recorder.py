@@ -49,4 +49,4 @@ class RunRecorder:
         insert = "INSERT INTO entries (chat, run, parent, kind, body, text) VALUES (?,?,?,?,?,?)"
         entry = (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
         updates = self.chat.stage_updates(self.stage)
-        await self.chat.database.write((insert, entry), *more, *updates)
+        await self.chat.database.write(*updates, (insert, entry), *more)

@@ -3,6 +3,13 @@
 A released migration is never edited: a change of format is one more entry in the list.
 """
 
+import hashlib
+import os
+import sqlite3
+from collections.abc import Callable, Sequence
+
+Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
+
 _VERSION_1 = (
     """CREATE TABLE chats (
         id TEXT PRIMARY KEY,
@@ -67,4 +74,118 @@ _VERSION_1 = (
     "CREATE INDEX mail_by_chat ON mail (chat)",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_VERSION_1,)
+
+def _define_functions_for_version_2(connection: sqlite3.Connection) -> None:
+    def sha256(data: bytes | None) -> bytes | None:
+        return None if data is None else hashlib.sha256(data).digest()
+
+    def relative(path: bytes, project: bytes) -> bytes:
+        separator = os.fsencode(os.sep)
+        return path.removeprefix(project.removesuffix(separator) + separator)
+
+    connection.create_function("sha256", 1, sha256, deterministic=True)
+    connection.create_function("relative", 2, relative, deterministic=True)
+
+
+# Paths are relative to the project, unless they lie outside it. `base` and `new` are hashes.
+# An entry can also be of the kind `after`: an event that came after its run had ended.
+_VERSION_2 = (
+    _define_functions_for_version_2,
+    "CREATE TABLE blobs (hash BLOB PRIMARY KEY, data BLOB NOT NULL)",
+    """CREATE TABLE blob_uses (
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        hash BLOB NOT NULL,
+        PRIMARY KEY (chat, hash)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX blob_uses_by_hash ON blob_uses (hash)",
+    """CREATE TRIGGER free_unused_blob AFTER DELETE ON blob_uses
+       WHEN NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = old.hash)
+       BEGIN DELETE FROM blobs WHERE hash = old.hash; END""",
+    """CREATE TABLE stage_versions (     -- only ever appended to
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        entry INTEGER NOT NULL,          -- it holds at the chat's entries with this id or more
+        path BLOB NOT NULL,
+        base BLOB, base_mode INTEGER,    -- both NULL: the file left the stage
+        new BLOB, new_mode INTEGER,
+        moved_from BLOB
+    )""",
+    "CREATE INDEX stage_versions_by_chat ON stage_versions (chat, entry)",
+    """CREATE TABLE staged (             -- the version of each file that is staged now
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        file BLOB NOT NULL,
+        version INTEGER NOT NULL,
+        PRIMARY KEY (chat, file)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE decisions (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        run INTEGER NOT NULL,            -- the chat's latest at the time
+        entry INTEGER NOT NULL,          -- as in stage_versions
+        kind TEXT NOT NULL,              -- apply, discard or undo
+        restored INTEGER NOT NULL DEFAULT 0,
+        new_folders TEXT NOT NULL DEFAULT '[]'
+    )""",
+    "CREATE INDEX decisions_by_chat ON decisions (chat)",
+    """CREATE TABLE decided_files (      -- written before the files are, so it may overstate
+        decision INTEGER NOT NULL REFERENCES decisions ON DELETE CASCADE,
+        path BLOB NOT NULL,
+        base BLOB, base_mode INTEGER,
+        new BLOB, new_mode INTEGER,
+        moved_from BLOB,
+        status TEXT NOT NULL DEFAULT 'applied'
+    )""",
+    "CREATE INDEX decided_files_by_decision ON decided_files (decision, path)",
+    """CREATE TABLE projects (
+        path BLOB PRIMARY KEY,
+        identity TEXT NOT NULL           -- by which its folder is known after a rename
+    )""",
+    "CREATE INDEX projects_by_identity ON projects (identity)",
+    # The stage's versions are known from this entry on.
+    "ALTER TABLE chats ADD COLUMN versions_from INTEGER NOT NULL DEFAULT 0",
+    # What the run keeps if it is resumed.
+    "ALTER TABLE runs ADD COLUMN settings TEXT",
+    # The run with which the question ends; NULL if it outlasts its run.
+    "ALTER TABLE questions ADD COLUMN ends_with INTEGER",
+    """UPDATE chats SET verified = NULL,
+           versions_from = (SELECT coalesce(max(id), 0) FROM entries WHERE chat = chats.id)""",
+    *(
+        statement
+        for table in ("stage", "applied")
+        for column in ("base", "new")
+        for rows in [f"FROM {table} WHERE {column} IS NOT NULL"]
+        for statement in (
+            f"INSERT OR IGNORE INTO blobs SELECT sha256({column}), {column} {rows}",
+            f"INSERT OR IGNORE INTO blob_uses SELECT chat, sha256({column}) {rows}",
+        )
+    ),
+    """INSERT INTO stage_versions (chat, entry, path, base, base_mode, new, new_mode)
+       SELECT chat, versions_from, relative(path, project),
+              sha256(base), base_mode, sha256(new), new_mode
+       FROM stage JOIN chats ON chats.id = chat""",
+    "INSERT INTO staged SELECT chat, path, id FROM stage_versions",
+    """INSERT INTO decisions (id, chat, run, entry, kind)
+       SELECT min(applied.id), chat, run, versions_from, 'apply'
+       FROM applied JOIN chats ON chats.id = chat GROUP BY chat, run, attempt""",
+    """INSERT INTO decided_files (decision, path, base, base_mode, new, new_mode)
+       SELECT first, relative(path, project), sha256(base), base_mode, sha256(new), new_mode
+       FROM applied JOIN chats ON chats.id = chat
+       JOIN (SELECT min(id) AS first, chat, run, attempt FROM applied GROUP BY chat, run, attempt)
+       USING (chat, run, attempt)""",
+    # Format 1 kept these apart from the transcript, so their place in it is not known.
+    """INSERT INTO entries (chat, run, kind, body, text)
+       SELECT chat, (SELECT max(id) FROM runs WHERE chat = events.chat), 'after', body, '' FROM (
+           SELECT id AS chat, 0 AS place, json_object('type', 'todos', 'items', json(todos)) AS body
+           FROM chats WHERE todos != '[]'
+           UNION ALL SELECT chat, 2 * rowid,
+               json_object('type', 'question', 'question', id, 'text', text, 'wait', json('false'))
+           FROM questions
+           UNION ALL SELECT chat, 2 * rowid + 1,
+               json_object('type', 'answered', 'question', id, 'text', answer)
+           FROM questions WHERE answer IS NOT NULL
+       ) AS events ORDER BY place""",
+    "DROP TABLE stage",
+    "DROP TABLE applied",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2)

@@ -15,6 +15,7 @@ from tandem import __version__
 from tandem.app.places import Places
 from tandem.models.process import Worker
 from tandem.sandbox.record import FILE as WRITE_OUT_RECORD
+from tandem.workspace.intent import unfinished
 
 from . import actions
 from .board import Board
@@ -68,6 +69,7 @@ class Server:
             types.EXIT: lambda _: self.exiting.set(),
             types.TEXT_DOCUMENT_DID_OPEN: self._opened,
             types.TEXT_DOCUMENT_DID_CHANGE: self._changed,
+            types.TEXT_DOCUMENT_DID_SAVE: self._saved,
             types.TEXT_DOCUMENT_DID_CLOSE: self._closed,
             types.TEXT_DOCUMENT_CODE_ACTION: self._code_actions,
             types.TEXT_DOCUMENT_CODE_LENS: self._code_lenses,
@@ -117,10 +119,8 @@ class Server:
         async def repair() -> None:
             (await self._load()).repair()
 
-        records = (
-            self._places.for_project(root) / WRITE_OUT_RECORD for root in self._client.folders()
-        )
-        if any(record.exists() for record in records):
+        folders = map(self._places.for_project, self._client.folders())
+        if any((folder / WRITE_OUT_RECORD).exists() or unfinished(folder) for folder in folders):
             self._client.spawn(repair())
 
     async def _shutdown(self, params: object) -> None:
@@ -139,6 +139,12 @@ class Server:
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         document = self._documents.change(params)
+        if document and document.path and self._session:
+            self._session.typed_in(document.path)
+
+    def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
+        self._documents.buffers.note_saved(params.text_document.uri)
+        document = self._documents.get(params.text_document.uri)
         if document and document.path and self._session:
             self._session.typed_in(document.path)
 

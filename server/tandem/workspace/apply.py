@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Generator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from .editor import CreateFile, DeleteFile, EditFile, Editor, Operation
 from .layers import Look
@@ -20,7 +19,7 @@ __all__ = ["Applied", "CreateFile", "DeleteFile", "EditFile", "Editor", "Operati
 
 CONFIRM_SECONDS = 3.0
 _TRIES = 8
-_HELD_BACK = "it was held back, since another file could not be applied"
+HELD_BACK = "it was held back, since another file could not be applied"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ async def apply(
     closed_files: ClosedFiles,
     record: Callable[[list[Change]], Awaitable[None]],
     removable: Callable[[Path], bool] = lambda _: True,
-    records: Path | None = None,
+    records: Path,
     confirm_seconds: float = CONFIRM_SECONDS,
 ) -> Applied:
     """Apply the staged `paths`, or all of them, and drop from the stage what has landed.
@@ -52,12 +51,11 @@ async def apply(
     `record` is called again for a file that changed meanwhile, and had to be merged anew.
     """
     chosen = [entry.path for entry in view.stage.changes() if paths is None or entry.path in paths]
-    with nullcontext(records) if records else TemporaryDirectory() as folder:
-        disk = _Disk(view.root, Path(folder), removable)
-        delivery = _Delivery(view, editor, closed_files, disk, record, confirm_seconds)
-        routes = await delivery.plan(chosen)
-        if not delivery.stopped:
-            await delivery.deliver(routes)
+    disk = _Disk(view.root, records, removable)
+    delivery = _Delivery(view, editor, closed_files, disk, record, confirm_seconds)
+    routes = await delivery.plan(chosen)
+    if not delivery.stopped:
+        await delivery.deliver(routes)
     delivery.applied.done.sort(key=lambda change: str(change.path))
     return delivery.applied
 
@@ -69,7 +67,7 @@ class _Disk:
     removable: Callable[[Path], bool]
 
     def write(self, now: Look) -> None:
-        write_state(now, self.records)
+        replace_file(now.path, now.disk, now.state, self.records)
         if now.state is None:
             remove_if_empty(takewhile(self._may_remove, now.path.parents))
 
@@ -138,7 +136,7 @@ class _Delivery:
     async def deliver(self, routes: list[Route]) -> None:
         for batch in _batches(routes, atomic=bool(self._editor and self._editor.atomic)):
             if self.stopped:
-                self._refuse(batch, _HELD_BACK)
+                self._refuse(batch, HELD_BACK)
             else:
                 await self._deliver_batch(batch)
 
@@ -150,7 +148,7 @@ class _Delivery:
             routes = await self.plan([each.path for each in stale])
             if self.stopped:
                 break
-        self._refuse(routes, _HELD_BACK if self.stopped else "its text kept changing")
+        self._refuse(routes, HELD_BACK if self.stopped else "its text kept changing")
 
     async def _attempt(self, routes: list[Route]) -> list[Route]:
         """Returns those that met other text than they were made for."""
@@ -215,11 +213,6 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
         sent, sent_deletions = sent + sent_deletions, []
     batches = [*([each] for each in in_the_way), sent, *singles, sent_deletions]
     return [batch for batch in batches if batch]
-
-
-def write_state(now: Look, records: Path) -> None:
-    """Raises `Changed`, and writes nothing, if the file is no longer what was looked at."""
-    replace_file(now.path, now.disk, now.state, records)
 
 
 def _changed_on_disk(routes: list[Route]) -> bool:

@@ -24,9 +24,11 @@ class Echoes:
     def expect(self, path: Path, state: FileState | None) -> None:
         """`state` goes to the disk for a while."""
         if state and not state.link:
-            buffer, written = self._buffers.get(path), echo(Text.decode(state.data).plain)
+            buffer, written = self._buffers.get(path), echo(Text.decode(state.data, path).plain)
             if buffer is None or echo(buffer.text) != written:
                 self._written[path] = self.of(path) | {written}
+            else:
+                self._buffers.note_written_out(path, state)
 
     def forget(self, path: Path) -> None:
         """The buffer is about to get such text for real."""

@@ -38,7 +38,11 @@ class Look:
         """A buffer that only shows the disk in another encoding is no difference."""
         if self.state == self.disk:
             return False
-        saved = self.state == self.user and self.buffer and is_saved(self.buffer.text, self.disk)
+        saved = (
+            self.state == self.user
+            and self.buffer
+            and is_saved(self.buffer.text, self.disk, self.path)
+        )
         return not saved
 
 
@@ -52,17 +56,25 @@ def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collec
         disk = buffer = None
     else:
         disk = read_state(path)
-    if buffer and (buffer.outdated or (echoes and echo(buffer.text) in echoes)):
+    if buffer and (_lags(buffer, disk) or (echoes and echo(buffer.text) in echoes)):
         buffer = None
     if buffer:
         check_size(len(buffer.text), path)
-    user = state_of(buffer.text, disk) if buffer else disk
+    user = state_of(buffer.text, disk, path) if buffer else disk
     if entry is None:
         return Look(path, disk, opened, buffer, None, user, user, user, conflict=False)
-    merged = merge(entry.base, entry.new, user)
-    provisional = echoes and user and echo(Text.decode(user.data).plain) in echoes
+    merged = merge(entry.base, entry.new, user, path)
+    provisional = echoes and user and echo(Text.decode(user.data, path).plain) in echoes
     base = entry.base if provisional and not merged.conflict else user
     return Look(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
+
+
+def _lags(buffer: Buffer, disk: FileState | None) -> bool:
+    """Whether the file has changed under a buffer that holds no unsaved typing."""
+    if buffer.outdated or buffer.saved is None:
+        return buffer.outdated
+    changed = buffer.saved.state != disk and not is_saved(buffer.text, disk, buffer.path)
+    return changed and is_saved(buffer.text, buffer.saved.state, buffer.path)
 
 
 def kind_on_disk(path: Path) -> Literal["file", "folder"] | None:

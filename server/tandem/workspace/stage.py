@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,8 @@ class Change:
     path: Path
     base: FileState | None
     new: FileState | None
+    moved_from: Path | None = field(default=None, compare=False)
+    """Where the file was, if a move put it here."""
 
     def reversed(self) -> "Change":
         return Change(self.path, self.new, self.base)
@@ -52,9 +54,12 @@ class Stage:
 
     def put(self, change: Change) -> None:
         """Replace the file's entry. One that changes nothing leaves the stage."""
+        before = self._changes.get(change.path)
+        if before and before.moved_from and change.new and not change.moved_from:
+            change = replace(change, moved_from=before.moved_from)
         if change.base == change.new:
             self.drop([change.path])
-        elif change != self._changes.get(change.path):
+        elif before is None or change != before or change.moved_from != before.moved_from:
             self._changes[change.path] = change
             self._touch(change.path)
 

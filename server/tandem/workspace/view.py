@@ -24,7 +24,12 @@ from .search import Search
 from .stage import Change, Stage
 from .text import Text
 
-_LITTER = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
+_CACHES = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
+
+
+def is_cache(name: str) -> bool:
+    """Whether a relative path is, or lies in, something that tests and tools leave behind."""
+    return bool(_CACHES.search(name))
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class ProjectView:
                 raise ToolError(f"{self.name_of(path)} exists already.")
             if now.state:
                 return self._text(now).rewritten(text)
-            deleted = now.user and not now.user.link and Text.decode(now.user.data)
+            deleted = now.user and not now.user.link and Text.decode(now.user.data, now.path)
             return deleted.rewritten(text) if deleted and not deleted.binary else Text(text)
 
         await self._make_way(path)
@@ -128,7 +133,8 @@ class ProjectView:
                 state = _moved_again(old, new)
             if state is None:
                 raise ToolError(f"{self.name_of(destination)} exists already. Delete it first.")
-            self.stage.put(Change(destination, new.base, state))
+            origin = (old.entry and old.entry.moved_from) or source
+            self.stage.put(Change(destination, new.base, state, moved_from=origin))
             self.stage.put(Change(source, old.base, None))
 
     async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
@@ -154,7 +160,7 @@ class ProjectView:
                 pending.changes.append(entry)
                 pending.conflicts.append(entry.path)
             elif now.state != now.user:
-                pending.changes.append(Change(entry.path, now.user, now.state))
+                pending.changes.append(Change(entry.path, now.user, now.state, entry.moved_from))
         return pending
 
     async def overlay(self) -> dict[Path, FileState | None]:
@@ -174,11 +180,11 @@ class ProjectView:
             current = await self._look(path)
             if current.conflict and (entry := current.entry):
                 # A change elsewhere in the file is no redo, so the conflict must outlive it.
-                beside = await asyncio.to_thread(merge, seen, now, entry.new)
+                beside = await asyncio.to_thread(merge, seen, now, entry.new, path)
                 if not beside.conflict:
                     self.stage.put(Change(path, entry.base, beside.state))
                     return
-            merged = await asyncio.to_thread(merge, seen, now, current.state)
+            merged = await asyncio.to_thread(merge, seen, now, current.state, path)
             if merged.conflict:  # against the older base, it shows as the conflict that it is
                 self.stage.put(Change(path, current.entry.base if current.entry else seen, now))
             else:
@@ -195,7 +201,7 @@ class ProjectView:
         staged = {step for entry in self.stage for step in (entry.path, *entry.path.parents)}
         # Writing the stage out, and the caches that tests leave, change nothing that tools see.
         names = (self.name_of(path) for path in paths if path not in staged)
-        self._notices += any(not _LITTER.search(name) for name in names)
+        self._notices += not all(map(is_cache, names))
 
     def looking_at(self, path: Path) -> Callable[[], Look]:
         """Takes the file's buffer and entry now, and leaves the slow part to the function."""
@@ -271,12 +277,12 @@ class ProjectView:
         state = self._existing(now)
         if state.link:
             raise ToolError(f"{self.name_of(now.path)} has just become a link. Try again.")
-        text = Text.decode(state.data)
+        text = Text.decode(state.data, now.path)
         if text.binary:
             raise ToolError(f"{self.name_of(now.path)} is binary ({len(state.data):,} bytes).")
         if now.user and now.entry and state.data.isascii() and not text.codec.wide:
             # An edit took out the last character that showed the encoding.
-            codec = Text.decode(now.user.data).codec
+            codec = Text.decode(now.user.data, now.path).codec
             return text if codec.bom or codec.wide else Text(text.raw, codec)
         return text
 
@@ -299,4 +305,4 @@ def _moved_again(source: Look, destination: Look) -> FileState | None:
     entry = source.entry
     if not (entry and source.conflict and entry.new is None and destination.user is None):
         return None
-    return merge(entry.base, destination.state, source.user).state
+    return merge(entry.base, destination.state, source.user, source.path).state

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from tandem.app.review import Review
@@ -26,8 +27,8 @@ async def changes_of(review: Review) -> dict[str, Any]:
             "added": added,
             "removed": removed,
             "conflict": change.path in pending.conflicts,
-            "old": _text(change.base),
-            "new": _text(change.new),
+            "old": _text(change.base, change.path),
+            "new": _text(change.new, change.path),
             "hunks": [asdict(hunk) for hunk in hunks(change)],
         }
 
@@ -35,7 +36,7 @@ async def changes_of(review: Review) -> dict[str, Any]:
     return {"chat": review.chat.id, "verified": await review.verified(), "files": files}
 
 
-def _text(state: FileState | None) -> str | None:
+def _text(state: FileState | None, path: Path) -> str | None:
     """None for a binary file."""
-    text = Text.decode(state.data if state else b"")
+    text = Text.decode(state.data if state else b"", path)
     return None if text.binary else text.plain

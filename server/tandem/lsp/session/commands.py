@@ -148,7 +148,7 @@ class Commands:
 
     async def chats(self, fields: Where) -> list[Json]:
         root = self._conversations.root(fields.uri)
-        return [asdict(each) for each in await self._desk.engine.journal.summaries(root, 100)]
+        return [asdict(each) for each in await self._desk.engine.summaries(root, 100)]
 
     async def transcript(self, fields: Which) -> list[Json]:
         return await replay((await self._meant(fields.chat)).chat)
