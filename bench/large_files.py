@@ -8,10 +8,10 @@ import random
 import time
 from functools import partial
 
-from tandem.workspace.buffers import Buffers
-from tandem.workspace.files import FileState
-from tandem.workspace.merge import merge
-from tandem.workspace.patch import patch
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.merge.git_patch import patch
+from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice

@@ -6,8 +6,8 @@ from functools import partial
 from tandem.core.events import RunEnded
 from tandem.core.messages import Assistant, System, User
 from tandem.journal.journal import Journal
-from tandem.journal.recall import catch_up
 from tandem.journal.recorder import RunRecorder
+from tandem.journal.search import catch_up
 from tandem.workspace.stage import Stage
 
 from .rig.editor import Editor

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import median
 
 from tandem.policy.policy import Policy
-from tandem.policy.rules import Rules
-from tandem.sandbox.bubblewrap import namespaces
-from tandem.sandbox.probe import probe
+from tandem.policy.rules.syntax import Rules
+from tandem.sandbox.overlay.bubblewrap import namespaces
+from tandem.sandbox.overlay.probe import probe
 from tandem.sandbox.shell import ProjectShell
-from tandem.sandbox.writeout import WriteOut
-from tandem.workspace.buffers import Buffers
+from tandem.sandbox.unsandboxed.write_out import WriteOut
+from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

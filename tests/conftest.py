@@ -8,7 +8,7 @@ from hypothesis import settings
 from kit.agent import Agent
 from kit.model import MockModel
 from kit.world import World
-from tandem.models.process import Worker
+from tandem.models.litellm_worker.process import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -14,11 +14,11 @@ import pytest
 import tandem
 from kit.model import Call
 from kit.world import read
-from tandem.app.settings import Limits, Settings
 from tandem.cli.arguments import parser
+from tandem.config.settings import Limits, Settings
 from tandem.core import events
-from tandem.lsp.names import COMMANDS
-from tandem.lsp.session.commands import Commands
+from tandem.lsp.chats.commands import Commands
+from tandem.lsp.command_names import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "client-vscode/README.md"]

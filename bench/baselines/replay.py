@@ -13,8 +13,8 @@ import sys
 async def main(model, address):
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ["LITELLM_OFFLINE_MODE"] = "true"
-    from tandem.models.worker.catalog import look_up
-    from tandem.models.worker.streams import open_chat, open_messages
+    from tandem.models.litellm_worker.catalog import look_up
+    from tandem.models.litellm_worker.streams import open_chat, open_messages
 
     gc.freeze()
     entry = look_up(model, address)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tandem_tools.contract import Tool
 
-    from .app.api import arun, run
-    from .app.errors import Refused
+    from .api import arun, run
     from .core.ending import Ending, Stop
     from .core.events import Event, RunEnded
     from .core.messages import Reply, Request
     from .core.middleware import Middleware
     from .core.ports import Proposal
-    from .policy.guards import Decision
+    from .errors import Refused
+    from .policy.hooks.guards import Decision
 
 __version__ = "0.1.0"
 
@@ -38,19 +38,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Decision": ".policy.guards",
+    "Decision": ".policy.hooks.guards",
     "Ending": ".core.ending",
     "Event": ".core.events",
     "Middleware": ".core.middleware",
     "Proposal": ".core.ports",
-    "Refused": ".app.errors",
+    "Refused": ".errors",
     "Reply": ".core.messages",
     "Request": ".core.messages",
     "RunEnded": ".core.events",
     "Stop": ".core.ending",
     "Tool": "tandem_tools.contract",
-    "arun": ".app.api",
-    "run": ".app.api",
+    "arun": ".api",
+    "run": ".api",
 }
 
 

@@ -1,3 +1,3 @@
-from tandem.cli.main import main
+from .cli.main import main
 
 raise SystemExit(main())

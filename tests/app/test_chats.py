@@ -6,8 +6,8 @@ import pytest
 
 from kit.model import Call, Reply
 from kit.world import bash, edit, numbered, read, write
-from tandem.app.errors import Refused
-from tandem.workspace.hunks import hunks
+from tandem.errors import Refused
+from tandem.workspace.merge.hunks import hunks
 
 
 async def test_a_finished_run_leaves_a_digest_that_does_not_grow(world, agent):

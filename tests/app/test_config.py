@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from tandem.app.errors import ConfigError
-from tandem.app.layers import Layer
-from tandem.app.places import Places, project_root
 from tandem.app.project import Project, model_options
+from tandem.config.paths import Places, project_root
+from tandem.config.sources import Layer
+from tandem.errors import ConfigError
 
 PROJECT_CONFIG = """
 model = "openai/theirs"

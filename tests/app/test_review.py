@@ -8,7 +8,7 @@ import pytest
 from kit import needs
 from kit.model import Call
 from kit.world import after, bash, edit, numbered, read, write
-from tandem.app.errors import Refused
+from tandem.errors import Refused
 
 AUTO = {"apply": "auto"}
 

@@ -10,11 +10,11 @@ import pytest
 from kit import needs
 from kit.model import Call, Failure, Reply
 from kit.world import KEY, after, bash, edit, numbered, read, write
-from tandem.app.errors import ConfigError
-from tandem.app.job import Focus
+from tandem.app.frontend import Focus
 from tandem.core.middleware import Middleware
+from tandem.errors import ConfigError
 from tandem.journal.chat import ChatBusy
-from tandem.policy.guards import Decision
+from tandem.policy.hooks.guards import Decision
 
 AUTO = {"apply": "auto"}
 

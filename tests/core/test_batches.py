@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kit.bare import Bare, Probe, call, calls, history_faults
-from tandem.core.batch import AT_ONCE, CALLS_PER_STEP
+from tandem.core.calls.batch import AT_ONCE, CALLS_PER_STEP
 from tandem.core.ports import RecordingFailed
 from tandem_tools.contract import Reads, Runs, Writes
 

@@ -1,8 +1,8 @@
 from itertools import pairwise
 
 from kit.bare import Bare, Probe, call, calls
-from tandem.core.compaction import CLEARED
-from tandem.core.history import size_of
+from tandem.core.history.compaction import CLEARED
+from tandem.core.history.history import size_of
 from tandem.core.messages import Reply, ToolOutput, Usage, User
 from tandem.core.ports import ContextOverflow
 from tandem_tools.contract import Result

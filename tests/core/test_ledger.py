@@ -7,10 +7,10 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.core.ledger import Ledger
+from tandem.core.history.read_ledger import Ledger
 from tandem.core.messages import ToolOutput
-from tandem.workspace.buffers import Buffers
-from tandem.workspace.diff import matching_blocks
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.merge.diff import matching_blocks
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Excerpt

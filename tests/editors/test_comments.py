@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tandem.lsp.comments import MOST_INSTRUCTIONS, instructions, without
+from tandem.lsp.instruction_comments import MOST_INSTRUCTIONS, instructions, without
 
 
 def taken(source):

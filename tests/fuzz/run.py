@@ -3,8 +3,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tandem.workspace.files import FileState
-from tandem.workspace.merge import merge
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.merge.three_way import merge
 
 from .oracle import as_bytes, fault, git_merge
 

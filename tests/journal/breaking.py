@@ -12,15 +12,15 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from tandem.app import wiring
 from tandem.app.engine import EXPLAINED, Engine
-from tandem.app.job import Frontend, Job
-from tandem.app.layers import Layer
-from tandem.app.places import Places
+from tandem.app.frontend import Frontend, Job
+from tandem.app.run import assemble
+from tandem.config.paths import Places
+from tandem.config.sources import Layer
 from tandem.core.messages import Assistant, Call, Reply
 from tandem.journal.database import Database
-from tandem.workspace import apply
-from tandem.workspace.buffers import Buffers
+from tandem.workspace.apply import apply
+from tandem.workspace.editor.buffers import Buffers
 
 SETTINGS = {
     "model": "openai/none",
@@ -93,7 +93,7 @@ async def play(root, state):
 
 def attempt(how, number, root, state):
     breaker = Breaker(how, int(number))
-    wiring.ModelClient = Script
+    assemble.ModelClient = Script
     try:
         asyncio.run(play(Path(root), Path(state)))
     except EXPLAINED:

@@ -10,10 +10,10 @@ from tandem.core.ports import RecordingFailed
 from tandem.journal import database
 from tandem.journal.database import Database
 from tandem.journal.journal import Journal
-from tandem.journal.recall import search
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.schema import MIGRATIONS
-from tandem.workspace.files import FileState
+from tandem.journal.search import search
+from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change, Stage
 
 ROOT = Path("/project")

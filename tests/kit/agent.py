@@ -4,10 +4,10 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from tandem.app.engine import Engine
-from tandem.app.job import Frontend, Job
-from tandem.app.layers import Layer
-from tandem.app.places import Places
-from tandem.workspace.buffers import Buffers
+from tandem.app.frontend import Frontend, Job
+from tandem.config.paths import Places
+from tandem.config.sources import Layer
+from tandem.workspace.editor.buffers import Buffers
 
 
 class Agent:

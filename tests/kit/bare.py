@@ -7,18 +7,18 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from tandem.app.settings import Limits
+from tandem.config.settings import Limits
 from tandem.core.budget import Budget
+from tandem.core.calls.toolbox import Toolbox
+from tandem.core.deps import Parts
 from tandem.core.events import RunEnded, RunStarted, Text
-from tandem.core.ledger import Ledger
+from tandem.core.history.read_ledger import Ledger
 from tandem.core.messages import Assistant, Call, Reply, System, ToolOutput, Usage
 from tandem.core.middleware import Chain
-from tandem.core.parts import Parts
 from tandem.core.ports import Ruling
 from tandem.core.run import Opening, Run
 from tandem.core.steering import Steering
-from tandem.core.toolbox import Toolbox
-from tandem.workspace.diff import matching_blocks
+from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Arguments, Result, Tool, Traits
 
 

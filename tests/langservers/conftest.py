@@ -6,9 +6,9 @@ import pytest
 
 from kit.toolbox import PlainContext
 from tandem.core.ports import Proposal
-from tandem.langservers.introduced import IntroducedErrors
-from tandem.langservers.servers import LanguageServers, ServerConfig
-from tandem.workspace.buffers import Buffers
+from tandem.langservers.manager import LanguageServers, ServerConfig
+from tandem.langservers.new_errors import IntroducedErrors
+from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Result, Writes

@@ -1,8 +1,8 @@
 import asyncio
 from pathlib import Path
 
-from tandem.langservers import introduced, session
-from tandem.langservers.introduced import newcomers
+from tandem.langservers import client, new_errors
+from tandem.langservers.new_errors import newcomers
 from tandem_tools.lsp import Place, Problem
 
 SHAPES = "def area(side: int) -> int:\n    return side * side\n"
@@ -65,14 +65,14 @@ async def test_a_server_that_dies_warns_once(project):
 
 
 async def test_a_server_need_not_repeat_an_unchanged_report(project, monkeypatch):
-    monkeypatch.setattr(session, "UNCHANGED_REPORT_SECONDS", 0.1)
+    monkeypatch.setattr(client, "UNCHANGED_REPORT_SECONDS", 0.1)
     p = project("quirky", {"a.py": ""})
     assert await p.edit("a.py", "mute") == "" and not p.warnings
 
 
 async def test_a_mute_server_is_given_up_on(project, monkeypatch):
-    monkeypatch.setattr(introduced, "FIRST_SECONDS", 0.1)
-    monkeypatch.setattr(introduced, "SECONDS", 0.1)
+    monkeypatch.setattr(new_errors, "FIRST_SECONDS", 0.1)
+    monkeypatch.setattr(new_errors, "SECONDS", 0.1)
     p = project("quirky", {"a.py": "mute"})
     for number in range(5):
         assert await p.edit("a.py", f"mute {number}") == ""

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tandem.langservers import server
+from tandem.langservers import lifecycle
 from tandem_tools.contract import Nests, Reads, Writes
 
 SHAPES = 'def area(side):\n    """Of a square."""\n    return side * side\n'
@@ -116,7 +116,7 @@ async def test_mistakes_are_explained(project):
 
 
 async def test_the_wait_for_a_start_is_bounded(project, monkeypatch):
-    monkeypatch.setattr(server, "START_SECONDS", 0.2)
+    monkeypatch.setattr(lifecycle, "START_SECONDS", 0.2)
     p = project([sys.executable, "-c", "import time; time.sleep(60)"], FILES)
     for _ in range(2):
         assert "did not start" in (await p.lsp("diagnostics", "main.py")).text

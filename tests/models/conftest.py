@@ -10,7 +10,7 @@ from kit.model import MockModel
 from tandem.core.events import Text
 from tandem.core.messages import Assistant, Request, System, ToolOutput, ToolSpec, User
 from tandem.models.client import ModelClient, ModelOptions
-from tandem.models.process import Worker
+from tandem.models.litellm_worker.process import Worker
 
 # The test against a real server is opt-in.
 collect_ignore = [] if os.environ.get("LLAMA_SERVER_URL") else ["test_llama_server.py"]

@@ -1,7 +1,7 @@
 import pytest
 
 from tandem.core.ports import ModelError
-from tandem.models.choice import NO_MODEL, default_model, missing_key
+from tandem.models.providers import NO_MODEL, default_model, missing_key
 
 KEYS = [word.strip(",.") for word in NO_MODEL.split() if "_API_KEY" in word]
 

@@ -10,8 +10,8 @@ import pytest
 from kit.model import Failure, Reply
 from tandem.core.events import ModelSwitched, Retrying, Text, TextWithdrawn
 from tandem.core.ports import ContextOverflow, ModelError
-from tandem.models import protocol
-from tandem.models.diagnosis import Cause, diagnose
+from tandem.models.errors import Cause, diagnose
+from tandem.models.litellm_worker import protocol
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404])

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from tandem.app.middleware.request_log import RequestLog
+from tandem.app.middleware.response_cache import ResponseCache
 from tandem.core.messages import Assistant, Call, Native, Reply, Request, System, Usage, User
 from tandem.core.ports import ModelError
-from tandem.models.cache import ResponseCache
-from tandem.models.log import RequestLog
 
 REQUEST = Request((System("Be brief."), User("Go.")))
 REPLY = Reply("Hi.", (Call("a", "Read", "{}"),), "stop", Usage(9, 1), "m", Native("m", [{"x": 1}]))

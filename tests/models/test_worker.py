@@ -13,8 +13,8 @@ import pytest
 from kit.model import Reply
 from tandem.core.events import Retrying, TextWithdrawn
 from tandem.core.messages import User
-from tandem.models.mirror import Mirror
-from tandem.models.process import Worker
+from tandem.models.litellm_worker.process import Worker
+from tandem.models.litellm_worker.sent_history import Mirror
 
 SERVER = """
 import sys, time

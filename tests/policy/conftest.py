@@ -3,8 +3,8 @@ import pytest
 from tandem.core.ports import Proposal
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.policy import Policy
-from tandem.policy.rules import Rule, Rules
-from tandem.policy.saved import SavedRules
+from tandem.policy.rules.syntax import Rule, Rules
+from tandem.policy.saved_rules import SavedRules
 from tandem_tools.contract import Connects, Reads, Runs, ToolError, Uses, Writes
 
 

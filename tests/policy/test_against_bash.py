@@ -12,7 +12,7 @@ import pytest
 
 from kit.needs import program
 from tandem.policy.policy import Policy
-from tandem.policy.rules import Rule, Rules
+from tandem.policy.rules.syntax import Rule, Rules
 from tandem_tools.contract import Runs
 
 LINES = int(os.environ.get("GENERATED_LINES", "1500"))

@@ -3,7 +3,7 @@
 import pytest
 
 from tandem.policy.policy import Policy
-from tandem.policy.rules import Rule, Rules
+from tandem.policy.rules.syntax import Rule, Rules
 from tandem_tools.contract import Runs
 
 NARROW = [

@@ -8,9 +8,9 @@ import pytest
 
 from tandem.core.ending import Stop
 from tandem.core.messages import Request
-from tandem.policy.hook_files import files_named
-from tandem.policy.hooks import MOST_OBJECTIONS, CommandHooks
-from tandem.sandbox.process import run_plain
+from tandem.policy.hooks.files import files_named
+from tandem.policy.hooks.runner import MOST_OBJECTIONS, CommandHooks
+from tandem.sandbox.process.child import run_plain
 from tandem_tools.contract import Result
 
 

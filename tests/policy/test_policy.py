@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from tandem.policy import paths
-from tandem.policy.globs import ignores_case
-from tandem.policy.rules import Rule, RuleError
+from tandem.policy.rules import paths
+from tandem.policy.rules.path_patterns import ignores_case
+from tandem.policy.rules.syntax import Rule, RuleError
 from tandem_tools.contract import Connects, Delegates, Nests, Reads, Remembers, Runs, Uses, Writes
 
 MODES = ("auto", "ask", "read")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tandem.policy.rules import Rule
-from tandem.policy.saved import SavedRules
-from tandem.policy.stored import StoredError
+from tandem.policy.json_store import StoredError
+from tandem.policy.rules.syntax import Rule
+from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import Trust
 
 CONFIG, GUARD = Path("/project/.tandem/config.toml"), Path("/project/guard")

@@ -7,10 +7,10 @@ import psutil
 import pytest
 
 from kit import needs
-from tandem.sandbox.probe import probe
+from tandem.sandbox.overlay.probe import probe
 from tandem.sandbox.shell import ProjectShell
-from tandem.sandbox.writeout import WriteOut
-from tandem.workspace.buffers import Buffers
+from tandem.sandbox.unsandboxed.write_out import WriteOut
+from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

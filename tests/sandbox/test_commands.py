@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from kit import needs
 from tandem.sandbox.environment import key_values, without_keys
-from tandem.sandbox.output import Output
-from tandem.sandbox.process import has_bash, run_plain
+from tandem.sandbox.process.child import has_bash, run_plain
+from tandem.sandbox.process.output_buffer import Output
 from tandem_tools.bash import Bash, BashArguments
 from tandem_tools.contract import Runs, ToolError
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from kit import needs
-from tandem.sandbox.probe import probe
+from tandem.sandbox.overlay.probe import probe
 from tandem_tools.contract import ToolError
 
 

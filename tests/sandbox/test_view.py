@@ -10,8 +10,8 @@ import venv
 import pytest
 
 from kit import needs
-from tandem.sandbox.collect import MAX_FILES
-from tandem.workspace.files import FileState
+from tandem.sandbox.overlay.read_upper import MAX_FILES
+from tandem.workspace.disk.files import FileState
 
 TREE = {"a": "a\n", "d/b": "b\n", "d/e/c": "c\n"}
 LISTING = r"find . -mindepth 1 -printf '%p %y %m %l\n' | sort; grep -r '' . | sort"

@@ -7,10 +7,10 @@ from pygls.exceptions import JsonRpcException
 
 from kit.footprint import assert_returns_to, footprint
 from kit.world import read, write
-from tandem.app.job import PROMPT_CHARACTERS
-from tandem.core.batch import CALLS_PER_STEP
+from tandem.app.frontend import PROMPT_CHARACTERS
+from tandem.core.calls.batch import CALLS_PER_STEP
 from tandem.lsp.stdio import MESSAGE_BYTES
-from tandem.workspace.files import MAX_FILE_BYTES
+from tandem.workspace.disk.files import MAX_FILE_BYTES
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -6,11 +6,11 @@ import pytest
 
 from kit.toolbox import PlainContext
 from kit.world import eventually
-from tandem.workspace.buffers import Buffers
+from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
-from tandem_tools import script
-from tandem_tools.code import Code
+from tandem_tools.code import interpreter
+from tandem_tools.code.tool import Code
 from tandem_tools.contract import Result
 from tandem_tools.external import ExternalTool
 from tandem_tools.read import Read
@@ -130,7 +130,7 @@ async def test_the_limit_on_output_cannot_be_caught():
 
 @pytest.mark.parametrize("statement", ["pass", "Hang(1)"])
 async def test_time_runs_out(monkeypatch, statement):
-    monkeypatch.setattr(script, "SECONDS", 1)
+    monkeypatch.setattr(interpreter, "SECONDS", 1)
     hang = tool("Hang", lambda _: asyncio.Event().wait())
     result = await run(f"print('before')\nEcho(1)\n{forever(statement)}", hang)
     assert result == Result("before\nStopped: a script may take at most 1 s.", ok=False)

@@ -10,9 +10,9 @@ import pytest
 
 from kit.site import Site
 from kit.toolbox import PlainContext
-from tandem.app.layers import from_environment
+from tandem.config.sources import from_environment
 from tandem_tools.contract import Result, Uses
-from tandem_tools.mcp import McpServer, connect
+from tandem_tools.mcp.servers import McpServer, connect
 
 PROGRAM = str(Path(__file__).parent / "programs" / "mcp_server.py")
 STDIO = McpServer("zoo", sys.executable, [PROGRAM], env={"B": "own"})

@@ -10,7 +10,7 @@ from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem_tools.contract import Connects
 from tandem_tools.web import download
-from tandem_tools.web_fetch import WebFetch
+from tandem_tools.web.fetch import WebFetch
 
 
 @pytest.fixture

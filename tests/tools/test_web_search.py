@@ -7,7 +7,7 @@ import pytest
 from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem_tools.contract import Connects
-from tandem_tools.web_search import WebSearch
+from tandem_tools.web.search import WebSearch
 
 HIT = {"title": "Otters", "url": "https://zoo.example/otters", "content": "They\n swim.", "n": 1}
 

@@ -3,11 +3,11 @@ import os
 
 import pytest
 
-from tandem.workspace.apply import CreateFile, DeleteFile, EditFile, apply
-from tandem.workspace.files import FileState
-from tandem.workspace.positions import splice
+from tandem.workspace.apply.apply import CreateFile, DeleteFile, EditFile, apply
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.editor.uris import path_of
 from tandem.workspace.stage import Change, Stage
-from tandem.workspace.uris import path_of
+from tandem.workspace.text.positions import splice
 from tandem.workspace.view import ProjectView
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tandem.workspace.confirm import landed, untouched
-from tandem.workspace.files import FileState
+from tandem.workspace.apply.confirm import landed, untouched
+from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from kit import needs
 from tandem.policy.policy import Policy
-from tandem.policy.rules import Rule, RuleError, Rules
-from tandem.workspace.globs import GlobList, compile_glob
-from tandem.workspace.ignores import Ignores
+from tandem.policy.rules.syntax import Rule, RuleError, Rules
+from tandem.workspace.search.gitignore import Ignores
+from tandem.workspace.search.globs import GlobList, compile_glob
 from tandem.workspace.stage import Stage
 
 FOLDERS = ["", "a/", "b/", "a/a/", "a/b/", "a/b/a/", "b/1/"]

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from fuzz.cases import FAMILIES, Case
 from fuzz.oracle import fault
 from fuzz.run import fuzz
-from tandem.workspace.diff import differences, matching_blocks
-from tandem.workspace.files import FileState
-from tandem.workspace.merge import Merged, merge
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.merge.diff import differences, matching_blocks
+from tandem.workspace.merge.three_way import Merged, merge
 
 alike = st.lists(st.sampled_from(["", "}", "a", "b", "c"]), max_size=14)
 MOVES = ["keep", "keep", "change", "delete", "append"]

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from kit import needs
-from tandem.workspace.files import FileState, read_state, write_state
-from tandem.workspace.hunks import hunks, only, without
-from tandem.workspace.patch import line_counts, patch
+from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.merge.git_patch import line_counts, patch
+from tandem.workspace.merge.hunks import hunks, only, without
 from tandem.workspace.stage import Change
 
 LONG = b"".join(b"line %d\n" % number for number in range(40))

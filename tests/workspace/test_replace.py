@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tandem.sandbox.writeout import repair
-from tandem.workspace import syscalls
-from tandem.workspace.files import FileState, read_state, write_state
-from tandem.workspace.replace import Changed, recover, replace_file
+from tandem.sandbox.unsandboxed.write_out import repair
+from tandem.workspace.disk import syscalls
+from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.disk.replace import Changed, recover, replace_file
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's system calls")
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kit import needs
-from tandem.workspace import search
+from tandem.workspace.search import search
 from tandem_tools.contract import ToolError
 
 
@@ -14,7 +14,7 @@ def _either_way(request, monkeypatch):
     if request.param == "with rg":
         needs.program("rg")
     else:
-        monkeypatch.setattr("tandem.workspace.ripgrep.which", lambda name: None)
+        monkeypatch.setattr("tandem.workspace.search.ripgrep.which", lambda name: None)
 
 
 async def grep(project, pattern, under=".", glob=None, limit=100):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.workspace.text import Text
+from tandem.workspace.text.file_text import Text
 from tandem_tools.contract import Splice
 
 PIECES = [

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tandem.workspace.files import MAX_FILE_BYTES, FileState, write_state
+from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, write_state
 from tandem.workspace.stage import Change, Stage
 from tandem_tools.contract import Splice, ToolError
 

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from tandem.workspace import watch as watching
-from tandem.workspace.watch import watch
+from tandem.workspace import disk_watcher as watching
+from tandem.workspace.disk_watcher import watch
 
 
 class Listener:

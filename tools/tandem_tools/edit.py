@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from ._support.nearest_match import nearest_lines
+from ._support.placeholders import refuse_notices
 from .contract import (
     Arguments,
     Context,
@@ -16,8 +18,6 @@ from .contract import (
     View,
     Writes,
 )
-from .nearest import nearest_lines
-from .notices import refuse_notices
 
 _LISTED = 8
 _MOST_REPLACEMENTS = 100_000

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from ._support.listing import MOST_FOR_PROGRAMS, listing
 from .contract import Arguments, Context, Effect, Reads, Result, Tool, View
-from .listing import MOST_FOR_PROGRAMS, listing
 
 MOST_FILES = 500
 

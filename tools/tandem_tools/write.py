@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ._support.placeholders import refuse_elisions, refuse_notices
 from .contract import (
     Arguments,
     Context,
@@ -15,7 +16,6 @@ from .contract import (
     View,
     Writes,
 )
-from .notices import refuse_elisions, refuse_notices
 
 
 class WriteArguments(Arguments):

@@ -9,26 +9,26 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from tandem.config.paths import Places
 from tandem.core.events import Emit, Event
 from tandem.core.ports import RecordingFailed
+from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat, ChatBusy
 from tandem.journal.journal import Journal, Summary
-from tandem.models.process import Worker
-from tandem.sandbox import layers
+from tandem.models.litellm_worker.process import Worker
 from tandem.sandbox.environment import key_values
-from tandem.workspace.buffers import Buffers
+from tandem.sandbox.overlay import overlayfs
+from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from .active import ActiveRun, Launch
-from .errors import ConfigError, Refused
-from .job import PROMPT_CHARACTERS, Frontend, Job
-from .memory import read_memory
-from .places import Places
-from .plugins import Plugins, load_plugins
+from .frontend import PROMPT_CHARACTERS, Frontend, Job
+from .middleware.structured_output import validator_of
 from .project import Project, model_options
-from .review import Review, check_root
-from .structured import validator_of
+from .review.review import Review, check_root
+from .run.active import ActiveRun, Launch
+from .run.memory_file import read_memory
+from .run.plugins import Plugins, load_plugins
 
 log = logging.getLogger(__name__)
 
@@ -130,9 +130,9 @@ class Engine:
         folder = self.places.for_chat(chat.id)
         with chat.locked(folder):
             # First, since on a full disk the journal needs that space to delete anything.
-            await asyncio.to_thread(layers.remove, folder / "sandbox")
+            await asyncio.to_thread(overlayfs.remove, folder / "sandbox")
             await self.journal.delete(chat)
-        await asyncio.to_thread(layers.remove, folder)
+        await asyncio.to_thread(overlayfs.remove, folder)
 
     async def close(self) -> None:
         runs = list(self._runs)

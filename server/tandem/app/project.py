@@ -5,21 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tandem.models.choice import NO_MODEL, default_model
+from tandem.config.paths import Places
+from tandem.config.resolve import Config, configure
+from tandem.config.settings import Settings
+from tandem.config.sources import Layer
+from tandem.errors import ConfigError, Refused
 from tandem.models.client import ModelOptions
-from tandem.policy.hook_files import files_of_hooks
+from tandem.models.providers import NO_MODEL, default_model
+from tandem.policy.hooks.files import files_of_hooks
+from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
-from tandem.policy.saved import SavedRules
-from tandem.policy.stored import StoredError
+from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import Trust
-from tandem.sandbox.probe import Probe, probe
-from tandem.sandbox.writeout import repair
-
-from .config import Config, configure
-from .errors import ConfigError, Refused
-from .layers import Layer
-from .places import Places
-from .settings import Settings
+from tandem.sandbox.overlay.probe import Probe, probe
+from tandem.sandbox.unsandboxed.write_out import repair
 
 
 class Project:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from tandem.core.events import Answered, Asked, Emit
 from tandem.core.messages import User
 from tandem.core.steering import Steering
+from tandem.errors import Refused
 from tandem.journal.mailbox import Mailbox, Question
 from tandem_tools.contract import Result
-
-from .errors import Refused
 
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
 

@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from tandem.app.logs import log_to_file
-from tandem.app.places import Places, project_root
-from tandem.models.process import Worker
+from tandem.config.log_file import log_to_file
+from tandem.config.paths import Places, project_root
+from tandem.models.litellm_worker.process import Worker
 
 
 def dispatch(args: Namespace) -> int:
@@ -21,11 +21,11 @@ def dispatch(args: Namespace) -> int:
 
 async def _perform(args: Namespace, places: Places, worker: Worker) -> int:
     from tandem.app.engine import EXPLAINED, Engine
-    from tandem.app.errors import ConfigError
-    from tandem.workspace.buffers import Buffers
+    from tandem.errors import ConfigError
+    from tandem.workspace.editor.buffers import Buffers
 
-    from .commands import COMMANDS
-    from .output import printable
+    from .commands.registry import COMMANDS
+    from .terminal.output import printable
 
     engine = Engine(places, worker, Buffers())
     try:

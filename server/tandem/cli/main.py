@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
                 return demo()
             case "setup":
-                from .setup import setup
+                from .commands.setup import setup
 
                 return setup(args.editor)
             case _:

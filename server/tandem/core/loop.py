@@ -4,18 +4,18 @@ from itertools import count
 
 from tandem_tools.contract import Result
 
-from .batch import Batches
-from .coach import Act, Again, Answer, Coach, CutOff
+from .calls.batch import Batches
+from .calls.repetition import SpinGuard
+from .deps import Parts
 from .ending import Stop
 from .events import Paused, Steered, StepStarted
-from .exchange import Exchanges
-from .history import History
-from .ledger import Ledger
+from .history.history import History
+from .history.read_ledger import Ledger
 from .messages import Assistant, Reply, System, User
-from .parts import Parts
 from .ports import ModelError
-from .repair import mend, well_formed
-from .spin import SpinGuard
+from .replies.classify import Act, Again, Answer, Coach, CutOff
+from .replies.repair import mend, well_formed
+from .replies.request import Exchanges
 
 _CHILD_BRIEF = (
     "Another agent has handed you this part of its task. You share its stage. It sees only "

@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
+from .closing_summary import summarize
+from .deps import Parts
 from .ending import Ending, Stop
 from .events import Emit, RunEnded, RunStarted
-from .history import History
-from .ledger import Ledger
+from .history.history import History
+from .history.read_ledger import Ledger
 from .loop import Loop
 from .messages import Message, User
-from .parts import Parts
 from .ports import ModelError, RecordingFailed
-from .repair import well_formed
-from .summary import summarize
+from .replies.repair import well_formed
 
 log = logging.getLogger(__name__)
 

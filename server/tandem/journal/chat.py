@@ -16,9 +16,9 @@ from tandem.core.events import RunEnded
 from tandem.core.messages import Message
 from tandem.workspace.stage import Change, Stage
 
-from .codec import decode_message
 from .database import Database, Write
-from .files import CHANGE_COLUMNS, READ_CHANGE, load_change, store_change
+from .file_contents import CHANGE_COLUMNS, READ_CHANGE, load_change, store_change
+from .messages import decode_message
 
 
 class ChatBusy(Exception):

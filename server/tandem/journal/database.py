@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from tandem.core.ports import RecordingFailed
-from tandem.core.repair import well_formed
+from tandem.core.replies.repair import well_formed
 
 from .schema import MIGRATIONS, Migration
 

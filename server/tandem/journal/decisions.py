@@ -13,7 +13,14 @@ from tandem.workspace.stage import Change
 
 from .chat import Chat
 from .database import Write
-from .files import CHANGE_COLUMNS, READ_CHANGE, load_change, load_path, store_change, store_path
+from .file_contents import (
+    CHANGE_COLUMNS,
+    READ_CHANGE,
+    load_change,
+    load_path,
+    store_change,
+    store_path,
+)
 
 Kind = Literal["apply", "discard", "undo"]
 FileStatus = Literal["applied", "absent", "undone"]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
-from tandem.workspace.identity import folder_identity
+from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
 from .database import Database
-from .recall import forget_chat
+from .search import forget_chat
 
 _TITLE_LENGTH = 72
 

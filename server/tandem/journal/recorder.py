@@ -9,8 +9,8 @@ from tandem.core.messages import Message, User
 from tandem.workspace.stage import Stage
 
 from .chat import Chat
-from .codec import encode_message
 from .database import Statement
+from .messages import encode_message
 
 
 @dataclass

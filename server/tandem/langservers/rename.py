@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.workspace.editor.uris import path_of
+from tandem.workspace.text.lines import with_lf
+from tandem.workspace.text.positions import Encoding, Mapper
+from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice, ToolError
 
-from ..workspace.lines import with_lf
-from ..workspace.positions import Encoding, Mapper
-from ..workspace.uris import path_of
-from ..workspace.view import ProjectView
-from .wire import Edit, WorkspaceEdit
+from .lsp_types import Edit, WorkspaceEdit
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from tandem.workspace.uris import path_of, uri_of
+from tandem.workspace.editor.uris import path_of, uri_of
 
-from .protocol import Protocol
+from .pygls_adapter import Protocol
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from tandem.workspace.buffers import Buffers
-from tandem.workspace.positions import Encoding, Position, splice
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.text.positions import Encoding, Position, splice
 
 
 @dataclass

@@ -12,21 +12,21 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from tandem import __version__
-from tandem.app.places import Places
-from tandem.models.process import Worker
-from tandem.sandbox.record import FILE as WRITE_OUT_RECORD
-from tandem.workspace.intent import unfinished
+from tandem.config.paths import Places
+from tandem.models.litellm_worker.process import Worker
+from tandem.sandbox.unsandboxed.write_out_record import FILE as WRITE_OUT_RECORD
+from tandem.workspace.disk.write_record import unfinished
 
-from . import actions
-from .board import Board
+from . import code_actions
 from .client import Client
+from .command_names import COMMANDS, REQUESTS
 from .documents import Documents
-from .lifeline import until_dead
-from .names import COMMANDS, REQUESTS
-from .protocol import Protocol
+from .parent_process import until_dead
+from .pinned_actions import Board
+from .pygls_adapter import Protocol
 
 if TYPE_CHECKING:
-    from .session.session import Session
+    from .chats.dispatch import Session
 
 log = logging.getLogger(__name__)
 
@@ -97,8 +97,8 @@ class Server:
 
     def _load(self) -> "asyncio.Task[Session]":
         async def load() -> "Session":
-            await asyncio.to_thread(import_module, ".session.session", __package__)
-            from .session.session import Session
+            await asyncio.to_thread(import_module, ".chats.dispatch", __package__)
+            from .chats.dispatch import Session
 
             parts = self._places, self._worker, self._client, self._documents, self._board
             self._session = Session(*parts)
@@ -175,17 +175,19 @@ class Server:
             first, last = params.range.start.line, params.range.end.line
             asked = [
                 (_FIX, command)
-                for lines, command in actions.on_instructions(document, self._documents.encoding)
+                for lines, command in code_actions.on_instructions(
+                    document, self._documents.encoding
+                )
                 if lines.start.line <= last and first <= lines.end.line
             ]
             if asked:
                 self._worker.warm()
                 self._load()
             offers += asked
-            offers += [(_FIX, each) for each in actions.on_diagnostics(document, params)]
-            offers += [(_REWRITE, each) for each in actions.on_selection(document, params)]
+            offers += [(_FIX, each) for each in code_actions.on_diagnostics(document, params)]
+            offers += [(_REWRITE, each) for each in code_actions.on_selection(document, params)]
         literal = self._client.capability("text_document.code_action.code_action_literal_support")
-        return actions.as_actions(offers, params.context, literal=bool(literal))
+        return code_actions.as_actions(offers, params.context, literal=bool(literal))
 
     def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         document = self._documents.get(params.text_document.uri)
@@ -193,5 +195,5 @@ class Server:
             return []
         return [
             types.CodeLens(types.Range(lines.start, lines.start), command)
-            for lines, command in actions.on_instructions(document, self._documents.encoding)
+            for lines, command in code_actions.on_instructions(document, self._documents.encoding)
         ]

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from tandem.app.logs import log_to_file
-from tandem.app.places import Places
+from tandem.config.log_file import log_to_file
+from tandem.config.paths import Places
 
-from .protocol import Unreadable
+from .pygls_adapter import Unreadable
 from .server import Server
 
 MESSAGE_BYTES = 128 * 2**20

@@ -11,11 +11,11 @@ from tandem.core.messages import Reply, Request
 from tandem.core.ports import ContextOverflow, ModelError
 from tandem_tools.contract import OUTPUT_BYTES
 
-from . import prompted
-from .choice import missing_key, provider_of
-from .diagnosis import Cause, diagnose
-from .process import Worker
-from .protocol import Failed, Failure, Progress, Query, Window
+from . import json_tool_calls
+from .errors import Cause, diagnose
+from .litellm_worker.process import Worker
+from .litellm_worker.protocol import Failed, Failure, Progress, Query, Window
+from .providers import missing_key, provider_of
 
 _LONGEST_RETRY_AFTER = 120
 
@@ -40,7 +40,7 @@ class _Target:
 
     model: str
     api_base: str | None
-    style: prompted.Style | None
+    style: json_tool_calls.Style | None
     """None while it calls tools natively."""
     configured_window: int | None = None
     reported_window: int | None = None
@@ -66,7 +66,7 @@ class ModelClient:
 
     @property
     def result_bytes(self) -> int:
-        return prompted.RESULT_BYTES if self._targets[0].style else OUTPUT_BYTES
+        return json_tool_calls.RESULT_BYTES if self._targets[0].style else OUTPUT_BYTES
 
     async def complete(self, request: Request, emit: Emit) -> Reply:
         while True:
@@ -130,8 +130,8 @@ class ModelClient:
             probe=not target.has_replied,
         )
         if style:
-            messages = prompted.history(request, style)
-            query = replace(query, reply_schema=prompted.reply_schema(request, style))
+            messages = json_tool_calls.history(request, style)
+            query = replace(query, reply_schema=json_tool_calls.reply_schema(request, style))
         else:
             query = replace(query, tools=request.tools, output_schema=request.output_schema)
 
@@ -152,7 +152,7 @@ class ModelClient:
             raise
         target.has_replied = True
         if style:
-            reply = prompted.interpret(reply, request, style)
+            reply = json_tool_calls.interpret(reply, request, style)
             if reply.text and reply.finish == "stop" and not reply.fault:
                 emit(Text(reply.text))
         return reply

@@ -11,9 +11,7 @@ from pathlib import Path
 from tandem.core.ports import Proposal, Ruling
 from tandem_tools.contract import Effect, Reads, Runs, Writes
 
-from .guards import Decision, Guard, consult
-from .policy import Policy
-from .prompts import (
+from .approval import (
     ALLOW_ONCE,
     ALWAYS_ALLOW,
     DENY,
@@ -22,9 +20,11 @@ from .prompts import (
     Approver,
     approval_for,
 )
-from .rules import Rule, RuleError
-from .saved import SOURCE, SavedRules
-from .stored import StoredError
+from .hooks.guards import Decision, Guard, consult
+from .json_store import StoredError
+from .policy import Policy
+from .rules.syntax import Rule, RuleError
+from .saved_rules import SOURCE, SavedRules
 from .verdict import Verdict, strictest
 
 _HOOK = "hook"

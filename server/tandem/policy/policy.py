@@ -18,11 +18,11 @@ from tandem_tools.contract import (
     Writes,
 )
 
-from .commands import CommandJudge
-from .paths import PathJudge
-from .rules import Kind, Rule, Rules, split_rule
+from .rules.commands import CommandJudge
+from .rules.paths import PathJudge
+from .rules.syntax import Kind, Rule, Rules, split_rule
+from .rules.wildcards import wildcard_matches
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
-from .wildcards import wildcard_matches
 
 MEMORY_TOOL = "Memory"
 

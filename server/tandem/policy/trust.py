@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from .stored import StoredList
+from .json_store import StoredList
 
 
 class Trust:

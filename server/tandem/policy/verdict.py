@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from .rules import Rule
+from .rules.syntax import Rule
 
 Mode = Literal["auto", "ask", "read"]
 Permission = Literal["allow", "ask", "deny"]

@@ -7,9 +7,9 @@ from pathlib import Path
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
 
-from .process import output_limit, run_plain
-from .sandbox import Access, Sandbox
-from .writeout import WriteOut
+from .overlay.backend import Access, Sandbox
+from .process.child import output_limit, run_plain
+from .unsandboxed.write_out import WriteOut
 
 
 class ProjectShell:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .ignores import Ignores
+from .search.gitignore import Ignores
 from .stage import Change
 from .view import ProjectView, is_cache
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from .files import FileState
+from .disk.files import FileState
 
 
 @dataclass(frozen=True)

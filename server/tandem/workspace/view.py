@@ -13,16 +13,16 @@ from typing import Literal
 
 from tandem_tools.contract import Match, Splice, ToolError
 
-from .buffers import Buffers
-from .echoes import Echoes
-from .files import FileState, check_size, mode_for_new_files
-from .ignores import Ignores
-from .layers import Look, kind_on_disk, look
-from .links import resolve
-from .merge import merge
-from .search import Search
+from .disk.files import FileState, check_size, mode_for_new_files
+from .disk.links import resolve
+from .editor.buffers import Buffers
+from .editor.reload_tracker import Echoes
+from .file_layers import Look, kind_on_disk, look
+from .merge.three_way import merge
+from .search.gitignore import Ignores
+from .search.search import Search
 from .stage import Change, Stage
-from .text import Text
+from .text.file_text import Text
 
 _CACHES = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
 

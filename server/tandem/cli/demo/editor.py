@@ -6,11 +6,11 @@ from typing import Any
 
 from rich.console import Console
 
-from tandem.workspace.positions import Position, splice
-from tandem.workspace.uris import path_of
+from tandem.workspace.editor.uris import path_of
+from tandem.workspace.text.positions import Position, splice
 from tandem_tools.contract import Json
 
-from ..output import print_patch
+from ..terminal.output import print_patch
 from .script import SOURCE, TEST_LINE, TYPED
 
 

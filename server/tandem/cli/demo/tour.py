@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tandem.langservers.channel import Channel, Refused
-from tandem.sandbox.layers import remove
+from tandem.langservers.jsonrpc import Channel, Refused
+from tandem.sandbox.overlay.overlayfs import remove
 from tandem_tools.contract import Json
 
 from .editor import DemoEditor

@@ -1,0 +1,75 @@
+"""The functions of the public Python API."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from tandem_tools.contract import Tool
+
+from .app.engine import Engine
+from .app.frontend import Frontend, Job
+from .config.paths import Places, project_root
+from .config.sources import Layer
+from .core.events import Emit, RunEnded
+from .core.middleware import Middleware
+from .core.ports import RecordingFailed
+from .errors import Refused
+from .journal.chat import ChatBusy
+from .models.litellm_worker.process import Worker
+from .policy.hooks.guards import Guard
+from .workspace.editor.buffers import Buffers
+
+
+async def arun(
+    prompt: str,
+    *,
+    project: str | os.PathLike[str] | None = None,
+    chat: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    schema: Mapping[str, Any] | type[BaseModel] | None = None,
+    tools: Sequence[Tool[Any]] = (),
+    hooks: Sequence[Guard] = (),
+    middleware: Sequence[Middleware] = (),
+    on_event: Emit | None = None,
+) -> RunEnded:
+    """One headless run. Raises `Refused` if it cannot start; after that, see the result's reason.
+
+    `settings` go over the config files, as flags do. `hooks` are `PreToolUse` hooks.
+    """
+    wanted = schema.model_json_schema() if isinstance(schema, type) else schema
+    job = Job(
+        _root(project),
+        prompt,
+        chat,
+        flags=[Layer("settings", settings or {})],
+        schema=None if wanted is None else dict(wanted),
+        tools=tools,
+        guards=hooks,
+        middleware=middleware,
+    )
+    places = Places.of_user()
+    engine = Engine(places, Worker(places.worker_log), Buffers())
+    try:
+        engine.project(job.root).repair()
+        started = await engine.start(job, Frontend(on_event or (lambda event: None)))
+        return await asyncio.shield(started.ended)
+    except (ChatBusy, RecordingFailed) as error:
+        raise Refused(str(error)) from error
+    finally:
+        await engine.close()
+
+
+def _root(project: str | os.PathLike[str] | None) -> Path:
+    root = project_root(Path.cwd()) if project is None else Path(project).resolve()
+    if not root.is_dir():
+        raise Refused(f"The project {root} is not a folder.")
+    return root
+
+
+def run(prompt: str, **options: Any) -> RunEnded:
+    """`arun`, for code that has no event loop."""
+    return asyncio.run(arun(prompt, **options))

@@ -1,0 +1,54 @@
+"""Tells the model when a file that it has read is changed by someone else."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Proposal
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Result, ToolError, Writes
+
+from ..prompt.digest import listed
+
+
+class OutsideChanges(Middleware):
+    """Only a courtesy: reads, edits and merges compare content, whether or not this notices."""
+
+    def __init__(self, view: ProjectView) -> None:
+        self._view = view
+        self._expected: dict[Path, int | None] = {}
+        self._suspects: set[Path] = set()
+        self._versions = self._buffer_versions()
+
+    def noticed(self, paths: Iterable[Path]) -> None:
+        self._suspects.update(path for path in paths if path in self._expected)
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        result = await proceed()
+        if result.excerpt:
+            self._expected[result.excerpt.path] = hash("\n".join(result.excerpt.lines))
+        for effect in call.effects:
+            if result.ok and isinstance(effect, Writes) and effect.path in self._expected:
+                self._expected[effect.path] = await self._now(effect.path)
+        return result
+
+    async def news(self) -> str | None:
+        before, self._versions = self._versions, self._buffer_versions()
+        self.noticed(path for path, _ in before ^ self._versions)
+        suspects, self._suspects = sorted(self._suspects), set()
+        changed = [p for p in suspects if await self._now(p) != self._expected.get(p)]
+        for path in changed:
+            self._expected.pop(path, None)  # once is enough, until it reads the file again
+        if not changed:
+            return None
+        names = listed([self._view.name_of(path) for path in changed])
+        return f"[Changed since you read it: {names}. Read again before you rely on it.]"
+
+    def _buffer_versions(self) -> set[tuple[Path, int]]:
+        return {(buffer.path, buffer.version) for buffer in self._view.buffers}
+
+    async def _now(self, path: Path) -> int | None:
+        with suppress(ToolError):
+            return hash((await self._view.read(path)).removesuffix("\n"))
+        return None

@@ -1,0 +1,55 @@
+"""An opt-in log of full requests and replies, one JSON object a line."""
+
+import asyncio
+import json
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Lock
+
+from tandem.core.messages import Reply, Request
+from tandem.core.middleware import CallModel, Middleware
+from tandem.models.formats.json_values import Json
+
+_VERSION = 1
+
+
+class RequestLog(Middleware):
+    def __init__(self, path: Path, secrets: Sequence[str]) -> None:
+        self._path = path
+        # As they look in JSON; the longest first, since one may contain another.
+        escaped = (json.dumps(secret)[1:-1] for secret in secrets if secret)
+        self._secrets = sorted(escaped, key=len, reverse=True)
+        self._lock = Lock()
+
+    async def around_model(self, request: Request, proceed: CallModel) -> Reply:
+        started = datetime.now(UTC)
+        try:
+            reply = await proceed(request)
+        except Exception as error:
+            await asyncio.to_thread(self._append, started, request, {"error": str(error)})
+            raise
+        await asyncio.to_thread(self._append, started, request, {"reply": asdict(reply)})
+        return reply
+
+    def _append(self, started: datetime, request: Request, outcome: Json) -> None:
+        messages = [{"kind": type(m).__name__, **asdict(m)} for m in request.messages]
+        tools = [asdict(tool) for tool in request.tools]
+        sent = {**vars(request), "messages": messages, "tools": tools}
+        entry = {"version": _VERSION, "time": started.isoformat(), "request": sent, **outcome}
+        line = json.dumps(entry)
+        for secret in self._secrets:
+            line = line.replace(secret, "[key]")
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._lock, open(self._path, "ab", opener=_private) as file:
+                file.write(f"{line}\n".encode())
+        except OSError as error:
+            logging.getLogger(__name__).warning("The request log cannot be written: %s", error)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

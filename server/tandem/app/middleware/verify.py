@@ -1,0 +1,106 @@
+"""What must hold before the model may finish: its edits merge, and they pass `verify`."""
+
+from pathlib import Path
+
+from tandem.core.ending import Stop
+from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Proposal
+from tandem.journal.chat import Chat
+from tandem.workspace.fingerprint import Fingerprint, changed_names, fingerprint
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Result, Shell, ToolError, Writes, clip
+
+from ..prompt.digest import listed
+
+VERIFY_TRIES = 3
+VERIFY_OUTPUT_BYTES = 12_000
+
+
+class ConflictCheck(Middleware):
+    """Asks the model, once for each file, to redo an edit that the user has typed over."""
+
+    def __init__(self, view: ProjectView) -> None:
+        self._view = view
+        self._asked: set[Path] = set()
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        """An edit settles a file's conflict, so the model must not make one unawares."""
+        written = {effect.path for effect in call.effects if isinstance(effect, Writes)}
+        staged = [path for path in written - self._asked if self._view.stage.get(path)]
+        looks = await self._view.look_at(staged) if staged else {}
+        result = await proceed()
+        if not result.ok or not (lost := [path for path, it in looks.items() if it.conflict]):
+            return result
+        return result.noting(f"[{self._conflict(lost)} Redo your earlier edit, if you have not.]")
+
+    async def on_answer(self, answer: str) -> str | None:
+        conflicts = [p for p in (await self._view.pending()).conflicts if p not in self._asked]
+        if not conflicts:
+            return None
+        self._asked.update(conflicts)
+        return (
+            f"[{self._conflict(conflicts)} Read it, and redo your edit, move or deletion on top "
+            "of it. Until you do, none of your change can be applied.]"
+        )
+
+    def _conflict(self, paths: list[Path]) -> str:
+        names = listed([self._view.name_of(path) for path in paths])
+        return f"Conflict: the user changed the same lines as you in {names}. Their text stays."
+
+
+class Verify(Middleware):
+    def __init__(
+        self, command: str, seconds: float, shell: Shell, view: ProjectView, chat: Chat, emit: Emit
+    ) -> None:
+        self._command, self._seconds, self._shell = command, seconds, shell
+        self._view, self._chat, self._emit = view, chat, emit
+        self._failures = 0
+
+    async def on_answer(self, answer: str) -> str | None:
+        pending = await self._view.pending()
+        if not pending.changes or pending.conflicts:
+            return None
+        await self._chat.set_verified(None)
+        self._emit(VerifyStarted(self._command))
+        before = await fingerprint(self._view)
+        try:
+            done = await self._shell.run(self._command, self._seconds)
+        except ToolError as error:
+            self._emit(VerifyEnded(self._command, ok=False))
+            raise Stop(
+                "unverified", f"{answer}\n\n`{self._command}` could not run. {error}"
+            ) from None
+        self._emit(VerifyEnded(self._command, ok=done.code == 0))
+        if done.code == 0:
+            for note in done.notes:
+                self._emit(Notice(f"{self._command}: {note}", "info"))
+            await self._record_pass(before)
+            return None
+
+        self._failures += 1
+        failed = f"`{self._command}` failed with exit code {done.code}"
+        if self._failures >= VERIFY_TRIES:
+            report = f"{failed}, {VERIFY_TRIES} times:\n\n{clip(done.output, 2000)}"
+            raise Stop("unverified", f"{answer}\n\n{report}")
+        output = "\n".join([clip(done.output, VERIFY_OUTPUT_BYTES), *done.notes])
+        return f"[{failed}. Fix the cause, then finish again.]\n{output}"
+
+    async def _record_pass(self, before: Fingerprint) -> None:
+        """The pass counts only if the files are still those that were tested."""
+        view = self._view
+        after = await fingerprint(view, before.by_content)
+        if self._shell.sandboxed:  # what the command wrote is staged, and is part of what passed
+            changed = changed_names(before.users_files, after.users_files)
+        else:
+            # A new file on the real disk is the command's report or build, unless it is open.
+            changed = [
+                name
+                for name in changed_names(before.files, after.files)
+                if name in before.files or view.buffers.get(view.root / name)
+            ]
+        if changed:
+            names = listed(changed, 5)
+            self._emit(Notice(f"Not verified: {names} changed while `{self._command}` ran."))
+        else:
+            await self._chat.set_verified(after.serialized())

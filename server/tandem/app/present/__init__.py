@@ -1,0 +1,1 @@
+"""Chats and runs in words, the same in every front end."""

@@ -1,0 +1,74 @@
+"""A chat as Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tandem.core.messages import Usage
+
+from .status_lines import brief, complaint, spending, verdict
+
+Event = dict[str, Any]
+
+
+def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
+    """With `trace`, every model call and verdict has a line too."""
+    text, last = f"# Tandem chat {chat}\n", ""
+    for event in events:
+        for block in _blocks(event, last, trace):
+            in_list = block.lstrip().startswith("- ") and last.lstrip().startswith("- ")
+            text += f"{block}\n" if in_list else f"\n{block}\n"
+            last = block
+    calls = [Usage(**event["usage"]) for event in events if event["type"] == "model_called"]
+    if calls and (trace or sum(event["type"] == "run_started" for event in events) > 1):
+        total = spending(asdict(sum(calls, Usage())))
+        text += f"\n*In all: {len(calls)} model call{'s' * (len(calls) > 1)}, {total}.*\n"
+    return text
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence + language, text.rstrip("\n"), fence])
+
+
+def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
+    item = "  - ↳" if event.get("parent") else "-"
+    match event["type"]:
+        case "run_started":
+            yield from ("## You", event["prompt"].strip(), "## Tandem")
+        case "steered":
+            yield from ("## You", event["text"].strip(), "## Tandem")
+        case "text" if not event.get("parent"):
+            yield event["text"].strip()
+        case "tool_ended":
+            outcome = "" if event["ok"] else f" failed: {_code(complaint(event['output'], 160))}"
+            took = f" ({event['ms']} ms)" if trace else ""
+            yield f"{item} {event['tool']} {_code(event['title'])}{outcome}{took}"
+        case "model_called" if trace:
+            yield f"{item} *{event['model']}: {spending(event['usage'])} ({event['ms']} ms)*"
+        case "verdict" if trace:
+            decided = "allowed" if event["allowed"] else "denied"
+            yield f"{item} *{event['tool']} {decided} by* {_code(event['rule'])}"
+        case "run_ended":
+            yield from _ending(event, last)
+        case _:
+            pass
+
+
+def _ending(event: Event, last: str) -> Iterator[str]:
+    if rest := event["text"].strip().removeprefix(last).strip():
+        yield rest
+    facts = [event["reason"].replace("_", " ")]
+    if event["changed"]:
+        count = f"{len(event['changed'])} file{'s' * (len(event['changed']) > 1)}"
+        facts += [f"{count} {'applied' if event['applied'] else 'changed'}"]
+        facts += [verdict(event["verified"])]
+    yield f"*{' · '.join([*facts, spending(event['usage'])])}*"
+
+
+def _code(text: str) -> str:
+    line = brief(text, 160)
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    pad = " " if "`" in line else ""
+    return f"{ticks}{pad}{line}{pad}{ticks}" if line else ""

@@ -1,0 +1,79 @@
+"""How a run is put into words, the same in every front end."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tandem.core import events
+from tandem.policy.approval import one_line
+from tandem.workspace.merge.git_patch import line_counts
+from tandem.workspace.stage import Change
+
+from ..prompt.digest import listed
+
+_DEPENDENCIES = re.compile(
+    r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
+)
+
+
+def brief(text: str, width: int = 100) -> str:
+    """For progress lines. An approval never uses this, since it must not cut."""
+    line = one_line(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def complaint(output: str, width: int) -> str:
+    """The part of a failed call's output that says why. A command's is at its end."""
+    lines = output.strip().splitlines()
+    ends_in_status = len(lines) > 1 and lines[-1].startswith("[")
+    return brief(" ".join(lines[-2:]) if ends_in_status else output, width)
+
+
+def activity(event: events.Event) -> str | None:
+    """What the run is doing now, if this event changes that."""
+    match event:
+        case events.StepStarted():
+            doing = f"Thinking (step {event.step})"
+        case events.ToolStarted():
+            doing = brief(f"{event.tool} {event.title}", 70)
+        case events.Retrying():
+            doing = brief(f"Retrying in {event.seconds:g} s: {event.error}")
+        case events.ModelSwitched():
+            doing = brief(f"Falling back to {event.model}: {event.why}", 300)
+        case events.VerifyStarted():
+            doing = brief(f"Verifying with {event.command}", 70)
+        case events.Asked(wait=True):
+            doing = brief(f"Waiting for your answer: {event.text}")
+        case events.Paused():
+            doing = "Paused"
+        case _:
+            return None
+    return f"↳ {doing}" if event.parent else doing
+
+
+def todo_progress(items: Sequence[Mapping[str, str]]) -> str:
+    done = sum(item["status"] == "completed" for item in items)
+    now = next((item["content"] for item in items if item["status"] == "in_progress"), "")
+    return brief(f"{done}/{len(items)} {now}", 50) if items else ""
+
+
+def spending(usage: Mapping[str, Any]) -> str:
+    cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
+    cost = "" if usage["cost"] is None else f", ${usage['cost']:.4f}"
+    return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out{cost}"
+
+
+def extent(changes: Sequence[Change], names: Sequence[str]) -> str:
+    counts = [line_counts(change) for change in changes]
+    added, removed = (sum(count[side] for count in counts) for side in (0, 1))
+    return f"{one_line(listed(names, 3))} (+{added} -{removed})"
+
+
+def install_advice(changed: Sequence[str]) -> str:
+    """What a command installs in the sandbox is ignored by git, and so is never applied."""
+    found = any(_DEPENDENCIES.search(name) for name in changed)
+    return "Dependencies may need installing once this is applied." if found else ""
+
+
+def verdict(verified: bool | None) -> str:
+    return {True: "verified", False: "FAILED verification", None: "not verified"}[verified]

@@ -1,0 +1,1 @@
+"""What the model is told before the user's prompt."""

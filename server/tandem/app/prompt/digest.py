@@ -1,0 +1,54 @@
+"""What a run is told of its chat's finished runs. Its size is bounded, however long the chat."""
+
+from collections.abc import Iterable, Sequence
+
+from tandem.journal.chat import PastRun
+from tandem.workspace.merge.git_patch import patch
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import clip
+
+from .instructions import MayRead
+
+RUNS = 10
+LATEST_BYTES = 4_000
+"""For the last run's prompt and answer, each: a follow-up most likely refers to those."""
+OLDER_BYTES = 500
+DIFF_BYTES = 8_000
+_NAMES = 30
+
+
+async def digest(
+    runs: Sequence[PastRun], todos: Sequence[dict[str, str]], view: ProjectView, may_read: MayRead
+) -> str:
+    lines = ["[The latest of this chat so far. Recall finds the rest.]"]
+    for run in runs:
+        room = LATEST_BYTES if run is runs[-1] else OLDER_BYTES
+        lines.append(f"User: {clip(run.prompt, room)}")
+        if run.ended:
+            lines.append(f"You: {clip(run.ended['text'], room)}")
+        if run.ended and run.ended["changed"]:
+            fate = "Applied" if run.ended["applied"] else "Staged"
+            lines.append(f"({fate}: {listed(run.ended['changed'])})")
+    lines.append(open_todos(todos))
+    changes = [change for change in (await view.pending()).changes if may_read(change.path)]
+    if changes:
+        diff = patch(changes, view.root).decode(errors="replace")
+        lines.append(f"Still staged:\n{clip(diff, DIFF_BYTES)}")
+    return "\n".join(filter(None, lines))
+
+
+def situation(view: ProjectView, todos: Sequence[dict[str, str]]) -> str:
+    """Where the work stands, for a checkpoint."""
+    names = [view.name_of(change.path) for change in view.stage.changes()]
+    lines = [f"Files changed: {listed(names)}" if names else "", open_todos(todos)]
+    return "\n".join(filter(None, lines))
+
+
+def open_todos(todos: Iterable[dict[str, str]]) -> str:
+    items = [f"- {todo['content']}" for todo in todos if todo["status"] != "completed"]
+    return "\n".join(["Open to-dos:", *items]) if items else ""
+
+
+def listed(names: Sequence[str], most: int = _NAMES) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

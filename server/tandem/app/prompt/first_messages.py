@@ -1,0 +1,41 @@
+"""Where a run starts from: a new chat, the digest of a finished one, or an unfinished run."""
+
+from collections.abc import Mapping, Sequence
+
+from tandem.core.history.read_ledger import Ledger
+from tandem.core.messages import Message, System
+from tandem.core.replies.repair import well_formed
+from tandem.core.run import Opening
+from tandem.workspace.merge.diff import matching_blocks
+from tandem_tools.contract import clip
+
+from ..run.context import Scene
+from .digest import RUNS, digest
+from .instructions import SkillFile, instructions
+from .system import describe_focus, ground_rules, system_prompt
+
+MAIL_BYTES = 8_000
+
+
+async def open_run(
+    scene: Scene, skills: Mapping[str, SkillFile], mail: Sequence[str], format_rule: str
+) -> Opening:
+    chat, view, may_read = scene.chat, scene.view, scene.policy.may_read
+    runs = await chat.past_runs(RUNS)
+    resumed = bool(runs) and not runs[-1].done
+    messages: list[Message]
+    if resumed:
+        messages = await chat.messages()
+    else:
+        guidance = instructions(view.root, may_read)
+        prompt = system_prompt(view.root, guidance, await chat.memory(), skills)
+        messages = [System(well_formed(prompt))]
+    context = [
+        await digest(runs, scene.todos, view, may_read) if runs and not resumed else "",
+        clip("\n".join(mail), MAIL_BYTES),
+        ground_rules(scene.settings),
+        format_rule,
+        describe_focus(scene.job.focus, view, may_read),
+    ]
+    ledger = Ledger(matching_blocks, messages)
+    return Opening(messages, resumed, ledger, "\n\n".join(filter(None, context)))

@@ -1,0 +1,1 @@
+"""Applying, discarding, undoing and restoring a chat's edits."""

@@ -1,0 +1,1 @@
+"""Putting one run together, and seeing it through."""

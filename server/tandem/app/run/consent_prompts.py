@@ -1,0 +1,44 @@
+"""The questions that a run may need answered, other than about a call."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from tandem.config.resolve import Config
+from tandem.policy.approval import ALLOW_ONCE, DENY, Approval, Approver, one_line
+
+from ..prompt.digest import listed
+from .context import Scene
+
+log = logging.getLogger(__name__)
+
+NOT_NOW, TRUST = "Not now", "Trust"
+
+
+async def may_save(scene: Scene, paths: list[Path]) -> bool:
+    names = [scene.view.name_of(path) for path in paths]
+    message = (
+        f"Tandem wants to write your unsaved text in {one_line(listed(names))} to disk while a "
+        "command runs outside the sandbox. The disk is put back afterwards."
+    )
+    approval = Approval(message, "\n".join(names), (DENY, ALLOW_ONCE))
+    seconds = scene.settings.limits.approval_seconds
+    return await _choice(scene.frontend.approver, approval, seconds) == ALLOW_ONCE
+
+
+async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
+    message = (
+        f"Tandem: trust the settings of {root.name} ({', '.join(config.ignored)})? They can run "
+        "programs and send your code elsewhere, so read them first."
+    )
+    files = "\n".join(str(path) for path, data in config.project_files.items() if data is not None)
+    approval = Approval(one_line(message), files, (NOT_NOW, TRUST))
+    return await _choice(approver, approval, config.settings.limits.approval_seconds) == TRUST
+
+
+async def _choice(approver: Approver | None, approval: Approval, seconds: float) -> str | None:
+    try:
+        return await asyncio.wait_for(approver(approval), seconds) if approver else None
+    except Exception:
+        log.info("a prompt got no answer", exc_info=True)
+        return None

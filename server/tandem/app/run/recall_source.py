@@ -1,0 +1,26 @@
+"""What Recall may see of the journal."""
+
+from pathlib import Path
+
+from tandem.core.messages import Assistant, ToolOutput
+from tandem.journal.chat import Chat
+from tandem.journal.search import search
+from tandem_tools.recall import Passage
+
+from ..prompt.instructions import MayRead
+
+_CANDIDATES = 40
+
+
+async def recall(chat: Chat, may_read: MayRead, words: list[str]) -> list[Passage]:
+    """Today's rules hold for the past too: a secret that was shown once is not shown again."""
+    passages: list[Passage] = []
+    for found in await search(chat.database, chat.root, words, _CANDIDATES):
+        where = "this chat" if found.chat == chat.id else f"chat {found.chat}"
+        message = found.message
+        if not isinstance(message, ToolOutput):
+            speaker = "you" if isinstance(message, Assistant) else "the user"
+            passages.append(Passage(f"{where}, {speaker}", message.text))
+        elif all(may_read(Path(source)) for source in message.sources):
+            passages.append(Passage(f"{where}, {message.tool}", message.text, message.tool))
+    return passages

@@ -1,0 +1,1 @@
+"""The commands, apart from `serve` and `demo`."""

@@ -1,0 +1,52 @@
+"""The commands on settings and rules."""
+
+import json
+from argparse import Namespace
+
+from tandem.app.engine import Engine
+from tandem.app.project import Project
+from tandem.config.settings import Settings
+from tandem.errors import ConfigError
+from tandem.policy.rules.syntax import RuleError
+
+from ..terminal.output import printable, say
+
+
+async def trust(engine: Engine, project: Project, args: Namespace) -> int:
+    if args.revoke:
+        project.grant_trust({})
+        say(f"{project.root} is no longer trusted.")
+        return 0
+    config = project.config()
+    files = [path for path, data in config.project_files.items() if data is not None]
+    if not files:
+        say(
+            f"{project.root} has no .tandem/config.toml or .mcp.json, so there is nothing to trust."
+        )
+        return 0
+    project.grant_trust(config.project_files)
+    say("Trusted, until they change:")
+    for path in files:
+        say(f"  {path}")
+    return 0
+
+
+async def check(engine: Engine, project: Project, args: Namespace) -> int:
+    config = project.config()
+    sandbox = await project.sandbox(config.settings)
+    policy = project.policy(config, sandboxed=bool(sandbox and sandbox.bwrap))
+    try:
+        verdict = policy.explain(args.rule)
+    except RuleError as error:
+        raise ConfigError(str(error)) from error
+    print(printable(f"{verdict.decision}: {verdict.why}\nrule: {verdict.rule}"))
+    if verdict.decision == "ask" and (remedy := verdict.remedy or verdict.broad_remedy):
+        print(printable(f"this allow rule would settle it: {remedy}"))
+    if config.ignored:
+        say(f"Not counted, since the project is not trusted: {', '.join(config.ignored)}.")
+    return 0
+
+
+async def schema(engine: Engine, project: Project, args: Namespace) -> int:
+    print(json.dumps(Settings.model_json_schema(), indent=2))
+    return 0

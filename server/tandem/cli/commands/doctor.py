@@ -1,0 +1,114 @@
+"""`tandem doctor`: tries each thing that a run depends on, and says how to fix what fails."""
+
+import os
+import shutil
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from tandem.app.engine import Engine
+from tandem.app.project import Project, model_options
+from tandem.config.resolve import Config
+from tandem.core.events import Event, Notice
+from tandem.core.messages import Request, System, ToolSpec, User
+from tandem.core.ports import ModelError, RecordingFailed
+from tandem.errors import Refused
+from tandem.models.client import ModelClient
+from tandem.models.providers import missing_key
+
+from ..terminal.output import printable
+
+_PING = Request(
+    (System("This is a test of tool calling."), User("Call the Ping tool once.")),
+    (ToolSpec("Ping", "Checks the connection.", {"type": "object", "properties": {}}),),
+)
+
+
+class Finding(NamedTuple):
+    grade: Literal["ok", "warn", "FAIL"]
+    topic: str
+    text: str
+
+
+async def doctor(engine: Engine, project: Project, args: Namespace) -> int:
+    failed = False
+    async for grade, topic, text in _findings(engine, project):
+        print(printable(f"{grade:<4}  {topic:<12}  {text}"), flush=True)
+        failed |= grade == "FAIL"
+    return int(failed)
+
+
+async def _findings(engine: Engine, project: Project) -> AsyncIterator[Finding]:
+    try:
+        config = project.config()
+    except Refused as error:
+        yield Finding("FAIL", "config", f"{error}. Correct it, and run this again.")
+        return
+    file = engine.places.config_file
+    yield Finding("ok", "config", f"{file}{'' if file.exists() else ' (none yet)'}")
+    yield _trust(config)
+    yield await _journal(engine, project)
+    yield await _sandbox(project, config)
+    if not shutil.which("rg"):
+        yield Finding("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
+    async for finding in _model(engine, config):
+        yield finding
+
+
+def _trust(config: Config) -> Finding:
+    if config.ignored:
+        ignored = ", ".join(config.ignored)
+        return Finding("warn", "trust", f"Ignored: {ignored}. Read them, then run `tandem trust`.")
+    return Finding("ok", "trust", "None of this project's settings is ignored.")
+
+
+async def _journal(engine: Engine, project: Project) -> Finding:
+    try:
+        await engine.journal.summaries(project.root, 1)
+    except RecordingFailed as error:
+        return Finding("FAIL", "journal", f"{error} XDG_STATE_HOME says where it lives.")
+    return Finding("ok", "journal", str(engine.journal.database.path))
+
+
+async def _sandbox(project: Project, config: Config) -> Finding:
+    try:
+        sandbox = await project.sandbox(config.settings)
+    except Refused as error:
+        return Finding("FAIL", "sandbox", str(error))
+    if sandbox is None:
+        return Finding(
+            "warn", "sandbox", 'It is off, so commands need a yes. Set sandbox = "auto".'
+        )
+    if sandbox.problem:
+        return Finding(
+            "warn", "sandbox", f"There is none, so commands need a yes. {sandbox.problem}"
+        )
+    return Finding("ok", "sandbox", str(sandbox.bwrap))
+
+
+async def _model(engine: Engine, config: Config) -> AsyncIterator[Finding]:
+    try:
+        options = model_options(config.settings)
+    except Refused as error:
+        yield Finding("FAIL", "key", str(error))
+        return
+    if variable := missing_key(options.model, options.api_base, os.environ):
+        yield Finding("FAIL", "key", f"{options.model} needs a key: set {variable}.")
+        return
+    yield Finding("ok", "key", "None that is known to be needed is missing.")
+
+    seen: list[Event] = []
+    client = ModelClient(engine.worker, replace(options, fallback_models=(), retry_seconds=()))
+    try:
+        reply = await client.complete(_PING, seen.append)
+    except ModelError as error:
+        yield Finding("FAIL", "model", f"{options.model}: {error} (Check model, api_base and key.)")
+        return
+    yield Finding("ok", "model", f"{options.model} answers.")
+    if reply.calls:
+        how = [event.text for event in seen if isinstance(event, Notice)]
+        yield Finding("ok", "tool calling", " ".join(["It called a tool.", *how]))
+    else:
+        advice = 'It did not call a tool when asked to. Try tool_calling = "json".'
+        yield Finding("warn", "tool calling", advice)

@@ -1,0 +1,26 @@
+"""The commands that work on a project, by name."""
+
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Mapping
+
+from tandem.app.engine import Engine
+from tandem.app.project import Project
+
+from . import chats, config
+from .doctor import doctor
+from .run import run
+
+COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] = {
+    "run": run,
+    "chats": chats.chats,
+    "show": chats.show,
+    "diff": chats.diff,
+    "apply": chats.apply,
+    "discard": chats.discard,
+    "undo": chats.undo,
+    "delete": chats.delete,
+    "trust": config.trust,
+    "check": config.check,
+    "schema": config.schema,
+    "doctor": doctor,
+}

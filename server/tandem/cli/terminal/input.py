@@ -1,0 +1,80 @@
+"""Questions for the person at the terminal."""
+
+import asyncio
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+
+from tandem.policy.approval import Approval
+
+from .output import printable, say
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+class Keyboard:
+    """Reads only while a question is open. A line goes to the question that was asked last."""
+
+    def __init__(self, hushed: Callable[[], AbstractContextManager[None]]) -> None:
+        self._hushed = hushed
+        self._waiting: list[asyncio.Future[str | None]] = []
+        self._reading = False
+
+    async def approve(self, approval: Approval) -> str | None:
+        return await self.choose(approval.message, approval.choices)
+
+    async def choose(self, message: str, choices: Sequence[str]) -> str | None:
+        """Anything but a choice's number or its whole name counts as no answer."""
+        say(message)
+        menu = "  ".join(f"[{number}] {choice}" for number, choice in enumerate(choices, 1))
+        answer = (await self.line(f"{menu} > ") or "").strip().casefold()
+        numbered = enumerate(choices, 1)
+        return next((c for number, c in numbered if answer in (str(number), c.casefold())), None)
+
+    async def line(self, prompt: str) -> str | None:
+        """None once the input is closed."""
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[str | None] = loop.create_future()
+        self._waiting.append(waiter)
+        try:
+            with self._hushed():
+                _drop_typeahead()
+                print(printable(prompt), end="", file=sys.stderr, flush=True)
+                self._listen(loop)
+                return await waiter
+        finally:
+            self._waiting.remove(waiter)
+            if waiter.cancelled():
+                say("")
+            if self._waiting:
+                self._listen(loop)
+
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        def read() -> None:
+            data = b""
+            with suppress(OSError):
+                data = os.read(sys.stdin.fileno(), 65_536)
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self._deliver, data)
+
+        if not self._reading:
+            self._reading = True
+            threading.Thread(target=read, daemon=True).start()
+
+    def _deliver(self, data: bytes) -> None:
+        self._reading = False
+        if self._waiting and not self._waiting[-1].done():
+            self._waiting[-1].set_result(data.decode(errors="replace").strip() if data else None)
+
+
+def _drop_typeahead() -> None:
+    """What was typed before a question was shown does not answer it."""
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)

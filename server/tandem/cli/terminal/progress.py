@@ -1,0 +1,136 @@
+"""A run's progress as lines of text on standard error."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from tandem.app.present.status_lines import (
+    activity,
+    brief,
+    complaint,
+    spending,
+    todo_progress,
+    verdict,
+)
+from tandem.core import events
+
+from .output import printable
+
+_MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
+
+
+class Report:
+    """On a terminal, the last line shows what is happening now."""
+
+    def __init__(self) -> None:
+        self._console = Console(
+            stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
+        self._spinner = Spinner("dots", "Starting", style="cyan")
+        self._live = Live(
+            self._spinner, console=self._console, transient=True, redirect_stdout=False
+        )
+        self._reply = ""
+        self._unprinted = ""
+        self._todos = ""
+
+    @contextmanager
+    def hushed(self) -> Generator[None]:
+        """Leave the last line to the user."""
+        spinning = self._live.is_started
+        self._flush()
+        self._live.stop()
+        try:
+            yield
+        finally:
+            if spinning:
+                self._live.start()
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Text):
+            if not event.parent:
+                self._stream(event.text)
+            return
+        if not event.parent:
+            self._flush()
+        self._follow(event)
+        if line := _line_for(event):
+            self.line(*line)
+        if doing := activity(event):
+            self._spinner.update(text=Text(f"{doing}  {self._todos}", style="dim"))
+
+    def line(self, text: str, style: str = "") -> None:
+        self._console.print(printable(text), style=style)
+
+    def _follow(self, event: events.Event) -> None:
+        match event:
+            case events.RunStarted() if self._console.is_terminal:
+                self._live.start()
+            case events.StepStarted(parent=None):
+                self._reply = ""
+            case events.TextWithdrawn(parent=None) if self._reply:
+                self._reply = ""
+                self.line("(That attempt failed; disregard its text.)", "yellow")
+            case events.TodosChanged():
+                self._todos = todo_progress(event.items)
+            case events.RunEnded():
+                self._live.stop()
+                self._end(event)
+            case _:
+                pass
+
+    def _stream(self, text: str) -> None:
+        self._reply += text
+        whole, newline, self._unprinted = (self._unprinted + text).rpartition("\n")
+        if newline:
+            self.line(whole)
+        self._spinner.update(text=Text(brief(self._unprinted[-60:]), style="dim"))
+
+    def _flush(self) -> None:
+        if self._unprinted.strip():
+            self.line(self._unprinted)
+        self._unprinted = ""
+
+    def _end(self, ended: events.RunEnded) -> None:
+        if rest := ended.text.removeprefix(self._reply.strip()).strip():
+            self.line(rest, "red" if ended.reason == "error" else "")
+        facts = [ended.reason, f"chat {ended.chat}", spending(ended.to_json()["usage"])]
+        if ended.changed:
+            fate = "applied" if ended.applied else "staged"
+            facts[1:1] = [f"{len(ended.changed)} {fate}", verdict(ended.verified)]
+        self.line(" · ".join(facts), "dim")
+        if ended.conflicts:
+            self.line(f"Conflict, so nothing was applied: {', '.join(ended.conflicts)}", "yellow")
+        if ended.reason not in ("done", "error"):
+            self.line(f'To go on: tandem run --chat {ended.chat} "Go on."', "dim")
+
+
+def _line_for(event: events.Event) -> tuple[str, str] | None:
+    indent = "    " if event.parent else "  "
+    match event:
+        case events.ToolEnded(ok=True):
+            return f"{indent}✓ {event.tool} {brief(event.title)}", "dim"
+        case events.ToolEnded():
+            return (
+                f"{indent}✗ {event.tool} {brief(event.title)}: {complaint(event.output, 240)}",
+                "yellow",
+            )
+        case events.VerifyEnded():
+            mark, style = ("✓", "green") if event.ok else ("✗", "red")
+            return f"  {mark} verify: {brief(event.command)}", style
+        case events.Retrying() | events.ModelSwitched():
+            return f"{indent}{activity(event)}", "yellow"
+        case events.Notice():
+            return event.text, "yellow" if event.level == "warning" else "dim"
+        case events.Compacted():
+            return f"{indent}Older messages were removed to make room.", "dim"
+        case events.TodosChanged():
+            return "\n".join(f"  {_MARKS[i['status']]} {i['content']}" for i in event.items), "cyan"
+        case events.Asked():
+            return f"Question: {event.text}", "bold"
+        case _:
+            return None

@@ -1,0 +1,1 @@
+"""Settings: where they come from, how they combine, and where Tandem keeps its files."""

@@ -1,0 +1,22 @@
+"""Logs go to a file, since a language server's standard streams are spoken for."""
+
+import logging
+from contextlib import suppress
+
+from .paths import Places
+
+_MOST_BYTES = 2_000_000
+
+
+def log_to_file(places: Places) -> None:
+    """If there is nowhere to write, log nothing: the journal reports the cause in its turn."""
+    handler: logging.Handler = logging.NullHandler()
+    with suppress(OSError):
+        places.make_private()
+        file = places.state / "tandem.log"
+        if file.exists() and file.stat().st_size > _MOST_BYTES:
+            file.replace(file.with_suffix(".log.old"))
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    form = "%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"
+    logging.basicConfig(level=logging.WARNING, format=form, handlers=[handler])
+    logging.getLogger("tandem").setLevel(logging.INFO)

@@ -1,0 +1,120 @@
+"""Every setting, with its default. The descriptions go into the config file's JSON Schema."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from tandem.policy.rules.syntax import Rule
+
+
+def _rule(text: str) -> str:
+    Rule.parse(text)
+    return text
+
+
+def _matcher(text: str) -> str:
+    try:
+        re.compile("" if text == "*" else text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return text
+
+
+def _web_address(text: str) -> str:
+    if not re.match(r"https?://[^/\s]", text):
+        raise ValueError("should start with http:// or https://")
+    return text
+
+
+Count = Annotated[int, Field(gt=0, strict=True)]
+Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+Word = Annotated[str, Field(min_length=1)]
+RuleText = Annotated[str, AfterValidator(_rule)]
+Address = Annotated[str, AfterValidator(_web_address)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Limits(_Table):
+    steps: Count = Field(default=200, description="Model replies in a run, children included.")
+    tool_calls: Count = Field(default=1000, description="Tool calls in a run.")
+    tokens: Count = Field(default=5_000_000, description="Tokens in a run, less cached input.")
+    cost: Amount = Field(default=5.0, description="US dollars in a run.")
+    seconds: Amount = Field(default=3600, description="The length of a run, less pauses.")
+    stall_seconds: Amount = Field(default=120, description="Silence after which a reply fails.")
+    tool_seconds: Amount = Field(default=60, description="One call, if it has no limit of its own.")
+    approval_seconds: Amount = Field(default=600, description="The wait for a yes or an answer.")
+    searches: int = Field(default=10, ge=0, strict=True, description="Web searches in a run.")
+
+
+class Permissions(_Table):
+    allow: tuple[RuleText, ...] = ()
+    ask: tuple[RuleText, ...] = ()
+    deny: tuple[RuleText, ...] = ()
+
+
+class Hook(_Table):
+    event: Literal["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"]
+    command: Word
+    matcher: Annotated[str, AfterValidator(_matcher)] = Field(
+        default="", description="A regular expression for the tool's name."
+    )
+    timeout: Amount = Field(default=60, description="In seconds.")
+
+
+class Mcp(_Table):
+    command: Word | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: Address | None = None
+    headers: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        return self
+
+
+class LanguageServer(_Table):
+    command: tuple[Word, ...] = Field(min_length=1)
+    files: tuple[Word, ...] = Field(min_length=1, description="Globs, as in .gitignore.")
+
+
+class Settings(_Table):
+    """Tandem's configuration."""
+
+    model: Word | None = Field(default=None, description="Any litellm model name.")
+    api_base: Address | None = Field(default=None, description="The model server's address.")
+    fallback_models: tuple[Word, ...] = Field(default=(), description="Tried in turn on failure.")
+    context_window: Count | None = Field(default=None, description="In tokens.")
+    tool_calling: Literal["auto", "native", "json", "plan"] = Field(
+        default="auto", description="How the model is asked for calls."
+    )
+    mode: Literal["auto", "ask", "read"] = Field(
+        default="auto", description="What happens where no rule matches."
+    )
+    apply: Literal["ask", "auto", "never"] = Field(
+        default="ask", description="What becomes of the edits when a run is done."
+    )
+    closed_files: Literal["disk", "editor"] = Field(
+        default="disk", description="Who changes the files that are not open."
+    )
+    sandbox: Literal["auto", "require", "off"] = Field(
+        default="auto", description="Whether commands run in bubblewrap."
+    )
+    sandbox_read: tuple[Word, ...] = Field(
+        default=(), description="More folders that sandboxed commands may read."
+    )
+    verify: str | None = Field(default=None, description="A command that the edits must pass.")
+    search_url: Address | None = Field(default=None, description="A SearXNG instance.")
+    log_requests: bool = Field(default=False, description="Keep every request and reply in full.")
+    cache_responses: bool = Field(default=False, description="Reuse replies to first requests.")
+    limits: Limits = Limits()
+    permissions: Permissions = Permissions()
+    hooks: tuple[Hook, ...] = ()
+    mcp: dict[str, Mcp] = Field(default={}, description="MCP servers, by name.")
+    lsp: dict[str, LanguageServer] = Field(default={}, description="Language servers, by name.")

@@ -1,0 +1,139 @@
+"""The one way to a tool: validate, authorize, record, execute."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError
+
+from ..deps import Parts
+from ..ending import Stop
+from ..events import Judged
+from ..ports import Proposal, RecordingFailed, Ruling
+from ..replies.repair import well_formed
+from .toolbox import validate
+
+log = logging.getLogger(__name__)
+
+
+class Denied(ToolError):
+    def __init__(self, ruling: Ruling) -> None:
+        super().__init__("\n".join([ruling.why, *ruling.notes]))
+        self.by_user = ruling.by_user
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A valid call."""
+
+    tool: Tool[Any]
+    args: BaseModel
+    proposal: Proposal
+
+    @property
+    def title(self) -> str:
+        return well_formed(self.tool.title(self.args))
+
+
+@dataclass(frozen=True)
+class Admitted:
+    ticket: Ticket
+    ruling: Ruling
+
+
+class Gate:
+    """Each method raises `ToolError` for a call that may not go further."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def validate(self, call: str, name: str, arguments: Json) -> Ticket:
+        tool = self._parts.toolbox.find(name)
+        args = validate(tool, arguments)
+
+        def revise(other: Json) -> Proposal:
+            return self.validate(call, name, other).proposal
+
+        effects = tuple(tool.effects(args, self._parts.view))
+        return Ticket(tool, args, Proposal(call, name, arguments, effects, revise))
+
+    async def authorize(self, ticket: Ticket) -> Admitted:
+        asked = ticket.proposal
+        ruling = await _closed(asked, partial(self._parts.authorizer.authorize, asked))
+        if ruling.proposal is not asked:
+            ticket = self.validate(asked.call, asked.tool, ruling.proposal.arguments)
+        await self._record(ticket, ruling)
+        return Admitted(ticket, ruling)
+
+    def effects_now(self, ticket: Ticket) -> tuple[Effect, ...]:
+        return tuple(ticket.tool.effects(ticket.args, self._parts.view))
+
+    async def confirm(self, admitted: Admitted, effects: tuple[Effect, ...]) -> None:
+        """Judge a call again: an earlier one may have turned its path into a link."""
+        earlier = admitted.ruling
+        judge = partial(self._parts.authorizer.confirm, earlier, effects)
+        ruling = await _closed(earlier.proposal, judge)
+        if ruling is not earlier:
+            await self._record(admitted.ticket, ruling)
+
+    async def execute(self, admitted: Admitted, context: Context) -> Result:
+        ticket = admitted.ticket
+        effects = self.effects_now(ticket)
+        await self.confirm(admitted, effects)
+        call = replace(ticket.proposal, effects=effects)
+        run = partial(as_result, partial(self._run, ticket, context))
+        result = await self._parts.middleware.around_tool(call, run)
+        return result.noting(*admitted.ruling.notes)
+
+    async def _run(self, ticket: Ticket, context: Context) -> Result:
+        tool = ticket.tool
+        seconds = None if tool.traits.own_timeout else self._parts.budget.limits.tool_seconds
+        clock = asyncio.timeout(seconds)
+        try:
+            async with clock:
+                return await tool.run(ticket.args, context)
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            raise ToolError(f"{tool.name} timed out after {seconds:g} seconds.") from None
+
+    async def _record(self, ticket: Ticket, ruling: Ruling) -> None:
+        call, allowed = ticket.proposal, ruling.allowed is True
+        verdict = Judged(call.call, call.tool, ticket.title, allowed, ruling.rule, ruling.why)
+        await self._parts.recorder.trace(verdict)
+        if not allowed:
+            raise Denied(ruling)
+
+
+async def as_result(attempt: Callable[[], Awaitable[Result]]) -> Result:
+    try:
+        return await attempt()
+    except Exception as error:
+        return failure(error)
+
+
+def failure(error: Exception) -> Result:
+    """A call's failure is a result, unless it has to end the run."""
+    if isinstance(error, Stop | RecordingFailed):
+        raise error
+    if isinstance(error, ToolError):
+        return Result(str(error), ok=False)
+    log.error("a call failed", exc_info=error)
+    return Result(f"The call failed: {type(error).__name__}: {error}", ok=False)
+
+
+async def _closed(proposal: Proposal, judge: Callable[[], Awaitable[Ruling]]) -> Ruling:
+    """A broken authorizer denies."""
+    try:
+        return await judge()
+    except (Stop, RecordingFailed):
+        raise
+    except Exception as error:
+        log.exception("the authorizer failed")
+        why = f"Denied, because authorization failed: {type(error).__name__}: {error}"
+        return Ruling(False, proposal, "fail closed", why)

@@ -1,0 +1,103 @@
+"""What a running call may ask of the loop. It all leads back through the gate."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tandem_tools.contract import Effect, Json, Result, Seen, Tool, ToolError, View, clip
+
+from ..deps import Parts
+from ..events import ToolEnded, ToolStarted, inside
+from .gate import Admitted, Gate, as_result
+
+Spawn = Callable[[str, str], Awaitable[Result]]
+"""Runs a child for (call id, prompt)."""
+
+EVENT_OUTPUT_BYTES = 2_000
+OUT_OF_CALLS = "Not run: the run's budget of tool calls is spent."
+
+
+class ProgramSeen:
+    """What a calling program knows. Nothing that it reads counts as seen by the model."""
+
+    def __init__(self, model: Seen) -> None:
+        self._model = model
+        self._texts: dict[Path, int] = {}
+
+    def knows(self, path: Path, text: str) -> bool:
+        mine = self._texts.get(path) == hash(text.removesuffix("\n"))
+        return mine or self._model.knows(path, text)
+
+    def wrote(self, path: Path, text: str) -> None:
+        self._texts[path] = hash(text.removesuffix("\n"))
+
+
+@dataclass
+class CallContext:
+    parts: Parts
+    admitted: Admitted
+    seen: Seen
+    room: int | None
+    spawn: Spawn
+    _numbers: "count[int]" = field(init=False, default_factory=lambda: count(1))
+
+    def __post_init__(self) -> None:
+        self._program_seen = ProgramSeen(self.seen)
+
+    @property
+    def view(self) -> View:
+        return self.parts.view
+
+    @property
+    def callable_tools(self) -> Sequence[Tool[Any]]:
+        return list(self.parts.toolbox.where(lambda traits: traits.for_programs))
+
+    async def delegate(self, prompt: str) -> Result:
+        return await self.spawn(self._id, prompt)
+
+    async def require(self, effect: Effect) -> None:
+        await Gate(self.parts).confirm(self.admitted, (effect,))
+
+    async def call(self, tool: str, arguments: Json) -> Result:
+        self.parts.budget.check_calls()
+        parts = replace(
+            self.parts,
+            toolbox=self.parts.toolbox.where(lambda traits: traits.for_programs),
+            emit=inside(self._id, self.parts.emit),
+        )
+        gate, call, title = Gate(parts), f"{self._id}.{next(self._numbers)}", ""
+        began = time.monotonic()
+
+        async def attempt() -> Result:
+            nonlocal title
+            try:
+                if not parts.budget.take_call():
+                    raise ToolError(OUT_OF_CALLS)
+                ticket = gate.validate(call, tool, arguments)
+                title = ticket.title
+            finally:
+                parts.emit(ToolStarted(call, tool, title))
+            admitted = await gate.authorize(ticket)
+            context = CallContext(parts, admitted, self._program_seen, None, self.spawn)
+            return await gate.execute(admitted, context)
+
+        result = await as_result(attempt)
+        result = self._note_reading(result)
+        ms, output = round((time.monotonic() - began) * 1000), clip(result.text, EVENT_OUTPUT_BYTES)
+        ended = ToolEnded(call, tool, title, result.ok, ms, output, parent=self._id)
+        await parts.recorder.trace(ended)
+        parts.emit(ended)
+        return result
+
+    def _note_reading(self, result: Result) -> Result:
+        excerpt = result.faithful_excerpt
+        if excerpt and len(excerpt.window) == len(excerpt.lines):
+            self._program_seen.wrote(excerpt.path, "\n".join(excerpt.lines) + "\n")
+        return replace(result, excerpt=excerpt)
+
+    @property
+    def _id(self) -> str:
+        return self.admitted.ticket.proposal.call

@@ -1,0 +1,59 @@
+"""The one closing request of a run that ran out of steps or got stuck."""
+
+import logging
+from dataclasses import replace
+
+from tandem_tools.contract import ToolError
+
+from .calls.toolbox import Toolbox, validate
+from .deps import Parts
+from .ending import Ending
+from .events import Event, Text, TextWithdrawn
+from .history.history import History
+from .messages import Assistant, Reply, Request, User
+from .ports import RecordingFailed
+from .replies.repair import mend, well_formed
+from .replies.request import Exchanges
+
+log = logging.getLogger(__name__)
+
+_REQUEST = (
+    "{why} Do no more work. Tell the user briefly what is done, what is not, and what is in the "
+    "way. If you need something from them, ask."
+)
+_NO_SUMMARY = "The model gave no summary, so the work may be unfinished."
+
+
+async def summarize(ending: Ending, parts: Parts, history: History, exchanges: Exchanges) -> Ending:
+    askers = parts.toolbox.where(lambda traits: traits.asks_user)
+
+    def unspoken(event: Event) -> None:
+        if not isinstance(event, Text | TextWithdrawn):
+            parts.emit(event)
+
+    summary = ""
+    try:
+        parts.budget.check()
+        await history.append(User(_REQUEST.format(why=ending.text)))
+        reply = await exchanges.ask(Request(tuple(history.messages), askers.specs), unspoken)
+        if reply.finish == "stop" and not reply.fault:
+            summary = "\n\n".join([well_formed(reply.text), *_questions(reply, askers)]).strip()
+    except RecordingFailed:
+        raise
+    except Exception:
+        log.info("no closing summary", exc_info=True)
+    if summary:
+        await history.append(Assistant(summary))
+    return replace(ending, text=f"{ending.text}\n\n{summary or _NO_SUMMARY}")
+
+
+def _questions(reply: Reply, askers: Toolbox) -> list[str]:
+    """Nothing runs any more: a question becomes text, and the next prompt answers it."""
+    questions: list[str] = []
+    for mended in mend(reply.calls, ()):
+        try:
+            tool = askers.find(mended.call.tool)
+            questions.append(tool.title(validate(tool, mended.arguments)))
+        except ToolError:
+            continue
+    return questions

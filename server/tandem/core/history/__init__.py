@@ -1,0 +1,1 @@
+"""A run's messages, and which lines of which files they hold."""

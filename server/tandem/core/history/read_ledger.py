@@ -1,0 +1,136 @@
+"""The read ledger: it sends each line once, and never leaves out one that the model lacks.
+
+It compares content, never times. A notice always points at the result that has the lines in
+full, never at another notice, so one lookup finds them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from tandem_tools.contract import Excerpt
+
+from ..messages import Message, ToolOutput
+from .seen_lines import Holdings, MatchLines, Source
+
+SENT_WHOLE_BELOW = 800
+"""Characters. Notices would save little on a result this short, and cost attention."""
+WORTH_A_NOTICE = 120
+"""Characters. A shorter run of held lines is cheaper to repeat than to describe."""
+CONTEXT_LINES = 2
+
+_FOOTER = "[Lines that you already hold are left out. Read with fresh=true sends them all.]"
+
+
+class Ledger:
+    def __init__(self, match: MatchLines, earlier: Iterable[Message] = ()) -> None:
+        self._match = match
+        self._files: defaultdict[Path, Holdings] = defaultdict(Holdings)
+        self._known: dict[Path, int] = {}
+        self._undelivered: set[Path] = set()
+        self._reads = max(reads_in(earlier), default=0)
+        self.bytes_saved = 0
+
+    def send(self, excerpt: Excerpt) -> tuple[int, str]:
+        """Number this read, and word it for what the model holds."""
+        self._reads += 1
+        file, window = self._files[excerpt.path], excerpt.window
+        changed = file.follow(tuple(excerpt.lines), self._match)
+        self._undelivered.add(excerpt.path)
+
+        reach = window.stop + (window.stop == len(excerpt.lines))
+        deleted = {i: file.deleted.pop(i) for i in range(window.start, reach) if i in file.deleted}
+        body = whole = excerpt.render()
+        omitted: dict[int, range] = {}
+        if not excerpt.fresh and len(whole) >= SENT_WHOLE_BELOW:
+            omitted = {run.start: run for run in _held_runs(excerpt, file, changed, deleted)}
+        if omitted:
+            body = "\n".join([*_abridged(excerpt, file, omitted, deleted), _FOOTER])
+            self.bytes_saved += max(len(whole.encode()) - len(body.encode()), 0)
+
+        for index in window:
+            if not excerpt.is_cut(index) and not (omitted and index in file.held):
+                file.held[index] = Source(self._reads, index)
+        header = f"[{excerpt.name}, read {self._reads}: {_span(window)} of {len(excerpt.lines)}]"
+        return self._reads, f"{header}\n{body}"
+
+    def delivered(self) -> None:
+        """Note that the results so far have reached the model."""
+        for path in self._undelivered:
+            if (file := self._files[path]).complete:
+                self._known[path] = hash("\n".join(file.lines))
+        self._undelivered.clear()
+
+    def keep_only(self, messages: Iterable[Message]) -> None:
+        """Forget every read that is not among `messages`."""
+        reads = set(reads_in(messages))
+        for file in self._files.values():
+            file.keep_only(reads)
+        self._files = defaultdict(Holdings, {p: f for p, f in self._files.items() if f.held})
+        self._known.clear()
+        self._undelivered = set(self._files)
+
+    def knows(self, path: Path, text: str) -> bool:
+        return not text or self._known.get(path) == hash(text.removesuffix("\n"))
+
+    def wrote(self, path: Path, text: str) -> None:
+        self._known[path] = hash(text.removesuffix("\n"))
+        self._undelivered.discard(path)
+
+
+def reads_in(messages: Iterable[Message]) -> Iterator[int]:
+    return (m.read for m in messages if isinstance(m, ToolOutput) and m.read is not None)
+
+
+def _held_runs(
+    excerpt: Excerpt, file: Holdings, changed: Sequence[range], breaks: Iterable[int]
+) -> Iterator[range]:
+    """The stretches of the window that one notice each can stand for."""
+    context = {
+        index
+        for place in changed
+        for edge in (place.start, place.stop)
+        for index in range(edge - CONTEXT_LINES, edge + CONTEXT_LINES)
+    }
+    cuts, section = set(breaks), 0
+
+    def origin(index: int) -> tuple[int, int, int] | None:
+        nonlocal section
+        section += index in cuts
+        source = None if index in context else file.held.get(index)
+        return (section, source.read, source.line - index) if source else None
+
+    for held, group in groupby(excerpt.window, origin):
+        indexes = list(group)
+        if held and sum(len(excerpt.numbered(i)) + 1 for i in indexes) >= WORTH_A_NOTICE:
+            yield range(indexes[0], indexes[-1] + 1)
+
+
+def _abridged(
+    excerpt: Excerpt, file: Holdings, omitted: dict[int, range], deleted: dict[int, list[Source]]
+) -> Iterator[str]:
+    index = excerpt.window.start
+    while True:
+        yield from _deletions(deleted.get(index, ()))
+        if index == excerpt.window.stop:
+            return
+        if run := omitted.get(index):
+            read, start = file.held[index]
+            there = _span(range(start, start + len(run)))
+            yield f"[{_span(run)} unchanged: see {there} of read {read}]"
+            index = run.stop
+        else:
+            yield excerpt.numbered(index)
+            index += 1
+
+
+def _deletions(sources: Sequence[Source]) -> Iterator[str]:
+    for _, group in groupby(enumerate(sources), lambda at: (at[1].read, at[1].line - at[0])):
+        run = [source for _, source in group]
+        there = _span(range(run[0].line, run[-1].line + 1))
+        yield f"[deleted here: {there} of read {run[0].read}]"
+
+
+def _span(indexes: range) -> str:
+    return f"lines {indexes.start + 1}-{indexes.stop}"

@@ -1,0 +1,88 @@
+"""Decides what a reply amounts to, and gives a model that fumbles a few more tries."""
+
+from dataclasses import dataclass
+
+from ..calls.toolbox import Toolbox
+from ..ending import Stop
+from ..messages import Reply
+from .printed_calls import is_printed_call
+from .repair import well_formed
+from .stream_filter import is_marker
+
+NUDGES = 3
+MOST_ALLOWANCE = 4
+
+_EMPTY = "Your reply was empty. Go on with the task, or give your final answer."
+_PRINTED = "That call was printed as text, so it did not run. Make a real tool call."
+_CUT_OFF = "Your reply was cut off, so none of its calls ran. Send smaller calls."
+
+
+@dataclass(frozen=True)
+class Act:
+    """Run the reply's calls."""
+
+    remark: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+
+
+@dataclass(frozen=True)
+class Again:
+    """Ask again, keeping `said` in the history and adding `nudge`, if there are any."""
+
+    nudge: str = ""
+    said: str = ""
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """The reply is unfinished, and asking again would not help."""
+
+    said: str
+    why: str
+
+
+class Coach:
+    def __init__(self, toolbox: Toolbox, *, answers_in_json: bool) -> None:
+        self._toolbox = toolbox
+        self._answers_in_json = answers_in_json
+        self._nudges = 0
+        self._standing_answer = ""
+        self.allowance = 1
+
+    def read(self, reply: Reply) -> Act | Answer | Again | CutOff:
+        text = well_formed(reply.text).strip()
+        standing, self._standing_answer = self._standing_answer, ""
+        if reply.finish != "stop":
+            return self._cut_off(reply, text)
+        if reply.fault:
+            return self._nudge(reply.fault, text, "kept breaking the reply format")
+        if reply.calls:
+            remark = "" if is_marker(text) else text
+            if all(self._toolbox.traits(call.tool).housekeeping for call in reply.calls):
+                self._standing_answer = remark or standing
+            self._nudges, self.allowance = 0, 1
+            return Act(remark)
+        if not text and not standing:
+            return self._nudge(_EMPTY, "", "kept sending empty replies")
+        if not self._answers_in_json and is_printed_call(text, [t.name for t in self._toolbox]):
+            return self._nudge(_PRINTED, text, "kept printing calls as text")
+        self._nudges, self.allowance = 0, 1
+        return Answer(text or standing)
+
+    def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
+        if reply.finish == "content_filter":
+            return CutOff(text, "The provider's filter ended the reply.")
+        if (reply.calls or not text) and self.allowance < MOST_ALLOWANCE:
+            self.allowance *= 2
+            return Again(_CUT_OFF if reply.calls else "")
+        return CutOff(text, "The reply hit the limit on output.")
+
+    def _nudge(self, nudge: str, said: str, complaint: str) -> Again:
+        self._nudges += 1
+        if self._nudges > NUDGES:
+            raise Stop("stuck", f"Stopped, because the model {complaint}.")
+        return Again(nudge, said)

@@ -1,0 +1,64 @@
+"""Mends what models get wrong in a call, so that the history stays valid."""
+
+import json
+import re
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from tandem_tools.contract import Json
+
+from ..messages import Call
+
+_VALID_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+_INVALID_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Mended:
+    call: Call
+    """Fit for the history, whatever the model sent."""
+    arguments: Json
+    fault: str | None = None
+    """Why it cannot run."""
+
+
+def well_formed(text: str) -> str:
+    """Join the halves of a pair that a stream split, and replace lone surrogates."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def mend(calls: Iterable[Call], used_ids: Container[str]) -> list[Mended]:
+    mended: list[Mended] = []
+    taken: set[str] = set()
+    for call in calls:
+        call_id, serial = call.id, len(taken)
+        while not _VALID_ID.fullmatch(call_id) or call_id in used_ids or call_id in taken:
+            serial += 1
+            call_id = f"call{serial:05}"  # nine letters and digits, as the strictest provider wants
+        taken.add(call_id)
+        tool = _INVALID_IN_NAME.sub("_", call.tool.strip())[:64] or "unnamed"
+        text, arguments, fault = _mend_arguments(call.arguments)
+        mended.append(Mended(Call(call_id, tool, text), arguments, fault))
+    return mended
+
+
+def _mend_arguments(raw: str) -> tuple[str, Json, str | None]:
+    try:
+        value = _decode(raw)
+        if isinstance(value, str):  # encoded twice
+            value = _decode(value)
+        text = well_formed(json.dumps(value, ensure_ascii=False, allow_nan=False))
+    except (ValueError, RecursionError) as error:
+        return "{}", {}, f"The arguments are not valid JSON ({error}). Send the call again."
+    if not isinstance(value, dict):
+        return "{}", {}, "The arguments must be a JSON object. Send the call again."
+    return text, cast(Json, json.loads(text)), None
+
+
+def _decode(text: str) -> Any:
+    value = json.loads(text, strict=False) if text.strip() else None
+    return {} if value is None else value

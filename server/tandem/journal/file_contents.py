@@ -1,0 +1,62 @@
+"""File changes as the journal stores them: each content once, by its hash."""
+
+import hashlib
+import os
+import sqlite3
+import stat
+from pathlib import Path
+from typing import Any
+
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.stage import Change
+
+CHANGE_COLUMNS = "path, base, base_mode, new, new_mode, moved_from"
+READ_CHANGE = """path, base_mode, new_mode, moved_from,
+    (SELECT data FROM blobs WHERE hash = base) AS base_data,
+    (SELECT data FROM blobs WHERE hash = new) AS new_data"""
+"""What to select for `load_change`."""
+
+
+def store_blob(connection: sqlite3.Connection, chat: str, data: bytes) -> bytes:
+    """Returns the hash. The content stays until every chat that stored it is deleted."""
+    digest = hashlib.sha256(data).digest()
+    if not connection.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone():
+        connection.execute("INSERT INTO blobs VALUES (?, ?)", (digest, data))
+    connection.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (chat, digest))
+    return digest
+
+
+def store_change(
+    connection: sqlite3.Connection, chat: str, root: Path, change: Change
+) -> tuple[Any, ...]:
+    """Store its contents, and return the values for `CHANGE_COLUMNS`."""
+    values: list[Any] = [store_path(change.path, root)]
+    for state in (change.base, change.new):
+        if state is None:
+            values += None, None
+        else:
+            kind = stat.S_IFLNK if state.link else stat.S_IFREG
+            values += store_blob(connection, chat, state.data), state.mode | kind
+    return *values, change.moved_from and store_path(change.moved_from, root)
+
+
+def load_change(row: sqlite3.Row, root: Path) -> Change:
+    return Change(
+        load_path(row["path"], root),
+        _state(row["base_data"], row["base_mode"]),
+        _state(row["new_data"], row["new_mode"]),
+        load_path(row["moved_from"], root) if row["moved_from"] else None,
+    )
+
+
+def store_path(path: Path, root: Path) -> bytes:
+    """Relative to the project if it lies inside, so that the project can be moved."""
+    return os.fsencode(path.relative_to(root) if root in path.parents else path)
+
+
+def load_path(stored: bytes, root: Path) -> Path:
+    return root / os.fsdecode(stored)
+
+
+def _state(data: bytes | None, mode: int) -> FileState | None:
+    return None if data is None else FileState(data, stat.S_IMODE(mode), stat.S_ISLNK(mode))

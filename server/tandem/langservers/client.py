@@ -1,0 +1,182 @@
+"""One running language server: its open documents, and what it has said about them."""
+
+import asyncio
+import os
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tandem.workspace.editor.uris import path_of, uri_of
+from tandem.workspace.text.positions import Encoding, Mapper
+from tandem_tools.contract import Json
+
+from .jsonrpc import METHOD_NOT_FOUND, Channel, Refused
+from .lsp_types import CAPABILITIES, Diagnostic, Published, Pulled, language_of
+
+# A server that pushes never says that it has finished. These silences stand for that.
+AFTER_ALL_REPORTS_SECONDS = 0.3
+UNCHANGED_REPORT_SECONDS = 2.0
+
+_TRY_AGAIN = (-32800, -32801, -32802)  # cancelled, or overtaken by a change
+_ACKNOWLEDGED = (
+    "client/unregisterCapability",
+    "window/showMessageRequest",
+    "window/workDoneProgress/create",
+    "workspace/diagnostic/refresh",
+)
+
+
+@dataclass
+class _Document:
+    text: str
+    version: int
+    diagnostics: list[Diagnostic] | None = None
+    """The latest that the server pushed."""
+    reported: bool = False
+    """They came after the latest change to this text."""
+
+
+class Session:
+    """Its methods raise what `Channel.request` does, and have no time limit."""
+
+    def __init__(self, root: Path) -> None:
+        self.encoding: Encoding = "utf-16"
+        self._root = root
+        self._folders = [{"uri": uri_of(root), "name": root.name}]
+        self._channel: Channel | None = None
+        self._capabilities: Json = {}
+        self._documents: dict[Path, _Document] = {}
+        self._versions = count(1)
+        self._pulled: dict[Path, list[Diagnostic]] = {}
+        self._settled = True
+        self._news: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @property
+    def channel(self) -> Channel:
+        assert self._channel, "not started"
+        return self._channel
+
+    async def start(self, command: Sequence[str]) -> None:
+        self._channel = await Channel.start(command, self._root, self._handle)
+        hello = {
+            "processId": os.getpid(),
+            "clientInfo": {"name": "tandem"},
+            "rootUri": uri_of(self._root),
+            "workspaceFolders": self._folders,
+            "capabilities": CAPABILITIES,
+        }
+        self._capabilities |= (await self.channel.request("initialize", hello))["capabilities"]
+        if (encoding := self._capabilities.get("positionEncoding")) in ("utf-8", "utf-32"):
+            self.encoding = encoding
+        self.channel.notify("initialized", {})
+
+    async def close(self, grace_seconds: float) -> None:
+        channel, self._channel = self._channel, None
+        if channel:
+            await channel.close(grace_seconds)
+
+    def offers(self, feature: str) -> bool:
+        return self._capabilities.get(f"{feature}Provider") not in (None, False)
+
+    def text(self, path: Path) -> str:
+        return self._documents[path].text
+
+    def show(self, texts: Mapping[Path, str]) -> None:
+        """Make these, and no others, the open documents."""
+        self.channel.check_alive()
+        for path in self._documents.keys() - texts.keys():
+            del self._documents[path]
+            self._tell("didClose", path)
+        for path, text in texts.items():
+            known = self._documents.get(path)
+            if known is None:
+                version = next(self._versions)
+                self._documents[path] = _Document(text, version)
+                opened = {"languageId": language_of(path), "version": version, "text": text}
+                self._tell("didOpen", path, opened)
+            elif known.text != text:
+                known.text, known.version, known.reported = text, next(self._versions), False
+                changes = [{"text": text}]
+                self._tell("didChange", path, {"version": known.version}, contentChanges=changes)
+
+    def _tell(self, event: str, path: Path, document: Json | None = None, **params: Any) -> None:
+        self._pulled.clear()
+        self._settled = False
+        params["textDocument"] = {"uri": uri_of(path), **(document or {})}
+        self.channel.notify(f"textDocument/{event}", params)
+
+    async def ask_at(self, feature: str, path: Path, offset: int, **params: Any) -> Any:
+        position = Mapper(self.text(path), self.encoding).position(offset)
+        return await self._ask(feature, path, position=asdict(position), **params)
+
+    async def _ask(self, feature: str, path: Path, **params: Any) -> Any:
+        params["textDocument"] = {"uri": uri_of(path)}
+        while True:
+            try:
+                return await self.channel.request(f"textDocument/{feature}", params)
+            except Refused as error:
+                if error.code not in _TRY_AGAIN:
+                    raise
+                await asyncio.sleep(0.1)
+
+    async def diagnostics(self, paths: Collection[Path]) -> dict[Path, list[Diagnostic]]:
+        await self._await_reports([self._documents[path] for path in paths])
+        if not self.offers("diagnostic"):
+            return {path: self._documents[path].diagnostics or [] for path in paths}
+        for path in paths:
+            if path not in self._pulled:
+                report = await self._ask("diagnostic", path)
+                self._pulled[path] = Pulled.model_validate(report or {}).items
+        return {path: self._pulled[path] for path in paths}
+
+    async def _await_reports(self, documents: Sequence[_Document]) -> None:
+        # Asked each time round, since a server may register for pulling at any moment.
+        while not self.offers("diagnostic"):
+            if any(document.diagnostics is None for document in documents):
+                silence = None
+            elif not all(document.reported for document in documents):
+                silence = UNCHANGED_REPORT_SECONDS  # Some servers do not repeat themselves.
+            elif not self._settled:
+                silence = AFTER_ALL_REPORTS_SECONDS  # Reports on dependent files may follow.
+            else:
+                return
+            try:
+                await asyncio.wait_for(self.channel.wait_for(self._news), silence)
+            except TimeoutError:
+                self._settled = True
+                for document in documents:
+                    document.reported = True
+
+    def _handle(self, method: str, params: Any) -> Any:
+        match method:
+            case "textDocument/publishDiagnostics":
+                with suppress(ValueError):
+                    self._take(Published.model_validate(params))
+            case "client/registerCapability":
+                if any(it["method"] == "textDocument/diagnostic" for it in params["registrations"]):
+                    self._capabilities["diagnosticProvider"] = True
+                    self._announce()
+            case "workspace/configuration":
+                return [None] * len(params["items"])
+            case "workspace/workspaceFolders":
+                return self._folders
+            case "workspace/applyEdit":
+                return {"applied": False}  # Every change goes through a tool, and so the gate.
+            case _:
+                if method not in _ACKNOWLEDGED:
+                    raise Refused(METHOD_NOT_FOUND, f"{method} is not supported")
+        return None
+
+    def _take(self, report: Published) -> None:
+        path = path_of(report.uri)
+        document = self._documents.get(path) if path else None
+        if document and report.version in (None, document.version):
+            document.diagnostics, document.reported = report.diagnostics, True
+            self._announce()
+
+    def _announce(self) -> None:
+        self._news.set_result(None)
+        self._news = asyncio.get_running_loop().create_future()

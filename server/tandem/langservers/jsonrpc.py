@@ -1,0 +1,176 @@
+"""JSON-RPC with a child process, framed as LSP does it."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from subprocess import PIPE
+from typing import Any, Self
+
+from tandem.sandbox.environment import without_keys
+from tandem_tools.contract import Json
+
+METHOD_NOT_FOUND = -32601
+MAX_MESSAGE_BYTES = 64_000_000
+STDERR_TAIL_BYTES = 300
+
+Handler = Callable[[str, Any], Any]
+"""Takes the method and parameters of a request or notification, and gives the result."""
+
+
+class Refused(Exception):
+    """An error response, from either side."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Channel:
+    def __init__(self, process: asyncio.subprocess.Process, handle: Handler) -> None:
+        self._process = process
+        self._handle = handle
+        self._ids = count(1)
+        self._waiting: dict[int, asyncio.Future[Json]] = {}
+        self._stderr = b""
+        self._killed = False
+        self._draining = asyncio.create_task(self._drain_stderr())
+        self._reading = asyncio.create_task(self._read())
+
+    @classmethod
+    async def start(
+        cls,
+        command: Sequence[str],
+        cwd: Path,
+        handle: Handler,
+        env: Mapping[str, str] | None = None,
+    ) -> Self:
+        program, *arguments = command
+        if sys.platform == "win32":
+            program = shutil.which(program) or program  # Finds the .cmd files that npm installs.
+        process = await asyncio.create_subprocess_exec(
+            program,
+            *arguments,
+            cwd=cwd,
+            env=without_keys(os.environ if env is None else env),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
+        )
+        return cls(process, handle)
+
+    def notify(self, method: str, params: Json | None = None) -> None:
+        self._send({"method": method} if params is None else {"method": method, "params": params})
+
+    async def request(self, method: str, params: Json | None = None) -> Any:
+        """Raises `Refused`, or `ConnectionError` if the process is gone."""
+        number = next(self._ids)
+        self._waiting[number] = asyncio.get_running_loop().create_future()
+        self._send({"id": number, "method": method} | ({"params": params} if params else {}))
+        try:
+            response = await self.wait_for(self._waiting[number])
+        except asyncio.CancelledError:
+            self.notify("$/cancelRequest", {"id": number})
+            raise
+        finally:
+            del self._waiting[number]
+        if error := response.get("error"):
+            raise Refused(error.get("code", 0), error.get("message", "no reason given"))
+        return response.get("result")
+
+    async def wait_for(self, future: "asyncio.Future[Any]") -> Any:
+        """Await something that the process is to bring about, unless it dies first."""
+        await asyncio.wait([future, self._reading], return_when=asyncio.FIRST_COMPLETED)
+        if not future.done():
+            self.check_alive()
+        return future.result()
+
+    def check_alive(self) -> None:
+        if self._reading.done():
+            words = " ".join(self._stderr.decode(errors="replace").split())
+            raise ConnectionError(self._reading.result() + (words and f" (it printed: {words})"))
+
+    async def close(self, grace_seconds: float) -> None:
+        """End the process, and whatever it started."""
+        try:
+            with suppress(TimeoutError, ConnectionError, Refused):
+                async with asyncio.timeout(grace_seconds):
+                    await self.request("shutdown")
+                    self.notify("exit")
+                    await self._process.wait()
+        finally:
+            self._kill()
+        # Bounded, since a process that left the group may hold the pipes open.
+        await asyncio.wait([self._reading, self._draining], timeout=1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)
+
+    def _kill(self) -> None:
+        """Only once, since the number of a process that is long gone may be a stranger's."""
+        if self._killed:
+            return
+        self._killed = True
+        if self._process.stdin:
+            self._process.stdin.close()
+        with suppress(ProcessLookupError, PermissionError):
+            if sys.platform == "win32":
+                self._process.kill()
+            else:
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _send(self, message: Json) -> None:
+        stdin = self._process.stdin
+        if stdin and not stdin.is_closing():
+            body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+            stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+    async def _read(self) -> str:
+        """Returns why it ended."""
+        assert self._process.stdout
+        try:
+            while True:
+                self._receive(await _next_message(self._process.stdout))
+        except asyncio.IncompleteReadError:
+            await asyncio.wait([self._draining], timeout=0.2)
+            return "it exited"
+        except Exception as error:
+            return f"it broke the protocol: {str(error)[:200]}"
+        finally:
+            self._kill()
+
+    def _receive(self, message: Json) -> None:
+        if "method" not in message:
+            waiter = self._waiting.get(message.get("id", 0))
+            if waiter and not waiter.done():
+                waiter.set_result(message)
+            return
+        try:
+            response = {"result": self._handle(message["method"], message.get("params"))}
+        except Refused as error:
+            response = {"error": {"code": error.code, "message": str(error)}}
+        if "id" in message:
+            self._send({"id": message["id"], **response})
+
+    async def _drain_stderr(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(65_536):
+            self._stderr = (self._stderr + chunk)[-STDERR_TAIL_BYTES:]
+
+
+async def _next_message(stream: asyncio.StreamReader) -> Json:
+    length = None
+    # Lines that are no headers, such as a wrapper script's greeting, are passed over.
+    while (line := (await stream.readuntil(b"\n")).strip()) or length is None:
+        name, _, value = line.partition(b":")
+        if name.lower() == b"content-length":
+            length = int(value)
+    if length > MAX_MESSAGE_BYTES:
+        raise ValueError(f"a message of {length:,} bytes")
+    return json.loads(await stream.readexactly(length))

@@ -1,0 +1,109 @@
+"""One configured server over a run: started on first need, and given up on once it fails."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tandem.workspace.search.globs import GlobList
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import ToolError
+
+from .client import Session
+from .jsonrpc import Refused
+from .open_files import Documents
+
+START_SECONDS = 30.0
+ANSWER_SECONDS = 30.0
+GRACE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    name: str
+    command: Sequence[str]
+    files: Sequence[str]
+    """Globs as in `.gitignore`."""
+
+
+class Server:
+    def __init__(
+        self,
+        config: ServerConfig,
+        view: ProjectView,
+        warn: Callable[[str], None],
+        may_read: Callable[[Path], bool],
+    ) -> None:
+        self.name = config.name
+        self.failure: str | None = None
+        self.documents = Documents(view, self.handles, may_read)
+        self._command = config.command
+        self._view = view
+        self._warn = warn
+        self._starting: asyncio.Task[None] | None = None
+        self._session: Session | None = None
+        self._turn = asyncio.Lock()
+        self._files = GlobList()
+        for glob in config.files:
+            try:
+                self._files.add(glob)
+            except ValueError as error:
+                warn(str(self._error(f"has a bad glob in `files`, {glob!r}: {error}")))
+
+    def handles(self, path: Path) -> bool:
+        return self._files.matches(self._view.name_of(path))
+
+    @asynccontextmanager
+    async def showing(self, paths: Collection[Path]) -> AsyncGenerator[Session]:
+        """A turn with the server, which sees the view as it is now, and has `paths` open."""
+        session = await self._started()
+        try:
+            async with self._turn, asyncio.timeout(ANSWER_SECONDS):
+                session.show(await self.documents.texts(paths))
+                yield session
+        except TimeoutError:
+            raise self._error(f"did not answer within {ANSWER_SECONDS:g} s") from None
+        except Refused as error:
+            raise self._error(f"answered with an error: {str(error)[:300]}") from None
+        except ValidationError:
+            raise self._error("gave an answer that is not valid LSP") from None
+        except ConnectionError as error:
+            raise self._error(self._fail(f"stopped: {error}")) from None
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
+        if self._session:
+            await self._session.close(GRACE_SECONDS)
+
+    async def _started(self) -> Session:
+        # In a task of its own, so that it goes on when a caller tires of waiting.
+        self._starting = self._starting or asyncio.create_task(self._start())
+        await asyncio.shield(self._starting)
+        if self.failure or not self._session:
+            raise self._error(self.failure or "is closed")
+        return self._session
+
+    async def _start(self) -> None:
+        self._session = Session(self._view.root)
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                await self._session.start(self._command)
+                await self.documents.find_hidden()
+        except TimeoutError:
+            self._fail(f"did not start within {START_SECONDS:g} s")
+        except Exception as error:
+            self._fail(f"could not start: {error}")
+
+    def _fail(self, why: str) -> str:
+        if self.failure is None:
+            self.failure = why
+            self._warn(str(self._error(why)))
+        return self.failure
+
+    def _error(self, problem: str) -> ToolError:
+        return ToolError(f"Language server {self.name!r} {problem}")

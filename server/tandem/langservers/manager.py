@@ -1,0 +1,192 @@
+"""A run's language servers, as the Lsp tool uses them."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Literal
+
+from tandem.workspace.editor.uris import path_of
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Reads, ToolError, Writes
+from tandem_tools.lsp import Place, Problem, Require, Symbol, whole_word
+
+from . import rename
+from .client import Session
+from .lifecycle import Server, ServerConfig
+from .lsp_types import Diagnostic, Hover, Locations, WorkspaceEdit
+from .open_files import read_or_empty
+
+__all__ = ["LanguageServers", "ServerConfig"]
+
+MAX_OPENED = 200
+
+_UNRESOLVED = re.compile(r"resolve|not find|not found|no module|no such|unknown import", re.I)
+
+
+class LanguageServers:
+    def __init__(
+        self,
+        view: ProjectView,
+        configs: Sequence[ServerConfig],
+        warn: Callable[[str], None],
+        may_read: Callable[[Path], bool],
+    ) -> None:
+        self.view = view
+        self.warn = warn
+        self.may_read = may_read
+        self._servers = [Server(config, view, warn, may_read) for config in configs]
+
+    async def close(self) -> None:
+        await asyncio.shield(asyncio.gather(*(server.close() for server in self._servers)))
+
+    def handle(self, path: Path) -> bool:
+        """Whether any server that has not failed is configured for the file."""
+        return any(server.handles(path) and not server.failure for server in self._servers)
+
+    async def diagnostics(self, path: Path) -> list[Problem]:
+        self._servers_for(path)
+        return await self.problems([path])
+
+    async def problems(self, paths: Collection[Path]) -> list[Problem]:
+        """Errors and warnings in files that the caller may read."""
+        problems: list[Problem] = []
+        for server in self._servers:
+            own = [path for path in paths if server.handles(path)]
+            if not own or server.failure:
+                continue
+            async with server.showing(own) as session:
+                for path, found in (await session.diagnostics(own)).items():
+                    problems += _problems_of(found, path, session.text(path))
+        return sorted(problem for problem in problems if not self._misses_staged_file(problem))
+
+    def _misses_staged_file(self, problem: Problem) -> bool:
+        """Servers look for imports on the disk, so they call a newly staged file missing."""
+        if not _UNRESOLVED.search(problem.message):
+            return False
+        words = set(re.findall(r"[\w-]+", problem.message))
+        new = (it.path for it in self.view.stage.changes() if it.base is None)
+        return any(module_name(path) in words for path in new)
+
+    async def places(
+        self, kind: Literal["definition", "references"], symbol: Symbol
+    ) -> list[Place]:
+        async with self._asking(kind, symbol) as (_, session, offset):
+            found = await _locate(session, kind, symbol.path, offset)
+        places: list[Place] = []
+        for path in sorted(found):
+            readable = path == symbol.path or self.may_read(path)
+            if readable or not path.is_relative_to(self.view.root):
+                lines = (await read_or_empty(self.view, path)).split("\n") if readable else []
+                places += (_place(path, lines, index) for index in sorted(found[path]))
+        return places
+
+    async def hover(self, symbol: Symbol, require: Require) -> str:
+        async with self._asking("hover", symbol) as (_, session, offset):
+            hover = Hover.model_validate(await session.ask_at("hover", symbol.path, offset) or {})
+            sources = await _locate(session, "definition", symbol.path, offset)
+            types = await _locate(session, "typeDefinition", symbol.path, offset)
+        # A hover quotes these, and some servers read them from the disk even if shown them empty.
+        for path in {*sources, *(path for path in types if path.is_relative_to(self.view.root))}:
+            if path != symbol.path and not self.may_read(path):
+                await require(Reads(path))
+        return hover.text()
+
+    async def rename(self, symbol: Symbol, new_name: str, require: Require) -> list[Path]:
+        async with self._asking("rename", symbol) as (server, session, offset):
+            answer = await session.ask_at("rename", symbol.path, offset, newName=new_name)
+            edits = rename.edits_by_file(WorkspaceEdit.model_validate(answer or {}))
+        if not edits:
+            raise ToolError(f"The language server cannot rename {symbol.name} here.")
+        await self._check_nothing_is_hidden(symbol, edits, server.documents.hidden)
+        rewrites: dict[Path, rename.Rewrite] = {}
+        for path, some in edits.items():
+            text = await self.view.read(path)
+            splices = rename.splices_of(some, text, session.encoding)
+            rewrites[path] = rename.Rewrite(self.view.name_of(path), text, splices)
+            rewrites[path].check(symbol.word, new_name)
+        for path in rewrites:
+            await require(Writes(path))
+        await rename.stage(self.view, rewrites)
+        return list(rewrites)
+
+    async def _check_nothing_is_hidden(
+        self, symbol: Symbol, edited: Collection[Path], hidden: Collection[Path]
+    ) -> None:
+        """The server was shown hidden files as empty, so it would leave them broken."""
+        word = whole_word(symbol.word)
+        for path in {*edited, *hidden} - {symbol.path}:
+            if not self.may_read(path) and (
+                path in edited or word.search(await read_or_empty(self.view, path))
+            ):
+                raise ToolError("Nothing was renamed: a file that you may not read uses the name.")
+
+    @asynccontextmanager
+    async def _asking(
+        self, feature: str, symbol: Symbol
+    ) -> AsyncGenerator[tuple[Server, Session, int]]:
+        """The first server that offers `feature`, and the symbol's offset in the text it has."""
+        servers = self._servers_for(symbol.path)
+        users = await self._mentioning(symbol) if feature in ("references", "rename") else []
+        for server in servers:
+            paths = list(dict.fromkeys([symbol.path, *filter(server.handles, users)]))
+            async with server.showing(paths[:MAX_OPENED]) as session:
+                if session.offers(feature):
+                    yield server, session, symbol.offset_in(session.text(symbol.path))
+                    return
+        raise ToolError(f"The language server does not offer {feature}.")
+
+    async def _mentioning(self, symbol: Symbol) -> list[Path]:
+        """A fresh server has yet to find unopened files, and may count a BOM as a column."""
+        pattern = rf"\b{re.escape(symbol.word)}\b"
+        matches = await self.view.grep(pattern, self.view.root, None, 20 * MAX_OPENED)
+        return list(filter(self.may_read, dict.fromkeys(match.path for match in matches)))
+
+    def _servers_for(self, path: Path) -> list[Server]:
+        configured = [server for server in self._servers if server.handles(path)]
+        if not configured:
+            raise ToolError(f"No language server is configured for {self.view.name_of(path)}.")
+        if working := [server for server in configured if not server.failure]:
+            return working
+        raise ToolError(f"Language server {configured[0].name!r} {configured[0].failure}")
+
+
+def is_index(path: Path) -> bool:
+    """Whether the file stands for its folder."""
+    return path.stem in ("__init__", "index", "mod")
+
+
+def module_name(path: Path) -> str:
+    """What other files most likely import it as."""
+    return path.parent.name if is_index(path) else path.stem
+
+
+async def _locate(session: Session, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
+    """Line indexes by file."""
+    if not session.offers(kind):
+        return {}
+    extra = {"context": {"includeDeclaration": True}} if kind == "references" else {}
+    answer = await session.ask_at(kind, path, offset, **extra)
+    found: dict[Path, set[int]] = {}
+    for location in Locations.model_validate(answer).all():
+        if target := path_of(location.uri):
+            found.setdefault(target, set()).add(location.range.start.line)
+    return found
+
+
+def _place(path: Path, lines: Sequence[str], index: int) -> Place:
+    return Place(path, index + 1, lines[index] if 0 <= index < len(lines) else "")
+
+
+def _problems_of(diagnostics: Sequence[Diagnostic], path: Path, text: str) -> list[Problem]:
+    lines = text.split("\n") if diagnostics else []
+    return [
+        Problem(
+            _place(path, lines, it.range.start.line),
+            "warning" if it.severity == 2 else "error",
+            it.message,
+        )
+        for it in diagnostics
+        if it.severity in (None, 1, 2)
+    ]

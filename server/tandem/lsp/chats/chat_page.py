@@ -1,0 +1,121 @@
+"""A chat as a Markdown page that the user can write in, and its edits as a patch to look at."""
+
+import asyncio
+import textwrap
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.app.present.markdown import fenced, markdown
+from tandem.journal.chat import Chat
+from tandem.journal.mailbox import Mailbox
+from tandem.journal.transcript import replay
+from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.merge.git_patch import patch
+from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.lines import with_lf
+from tandem_tools.contract import clip
+
+from ..documents import Document
+from .document_updates import rewrite, settled
+from .services import Desk
+
+REPLY_HEADING = "## Reply"
+_HINT = '<!-- Write below, then choose the code action "Tandem: send". -->'
+_DIFF_BYTES = 200_000
+_ATTEMPTS = 3
+_PAUSE_SECONDS = 1
+_OPENING_SECONDS = 0.5
+_PREFACE_LINES = 12
+
+
+class Page:
+    def __init__(self, desk: Desk, chat: Chat) -> None:
+        self._desk, self._chat, self._documents = desk, chat, desk.documents
+        folder = desk.engine.places.for_chat(chat.id)
+        self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
+        self._turn = asyncio.Lock()
+
+    @property
+    def is_being_written(self) -> bool:
+        """An edit now would cross the user's next key, and the editor would complain."""
+        document = self._documents.typed_in(_PAUSE_SECONDS)
+        return document is not None and document.path == self.path
+
+    def draft(self) -> str:
+        """What the user has written under the last heading."""
+        return self._below_heading().strip()
+
+    async def refresh(self, *, sent: str = "") -> None:
+        """Bring the page up to date. The user's draft stays, less what they have `sent`."""
+        async with self._turn:
+            head = "\n".join([await self._body(), REPLY_HEADING, _HINT, ""])
+            for _ in range(_ATTEMPTS):  # an editor passes over an edit that typing overtook
+                draft = self._below_heading()
+                draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
+                text = head + (draft or "\n")
+                if await self._put(self.path, text.encode(errors="replace")):
+                    break
+
+    async def show(self) -> None:
+        """Open it at its end. Meanwhile it holds still, or the cursor would land elsewhere."""
+        async with self._turn:
+            last_line = self._text().removesuffix("\n").count("\n")
+            await self._desk.client.show(self.path, last_line)
+            await settled(lambda: self._documents.at(self.path), _OPENING_SECONDS)
+
+    def keep(self, closing: Document) -> None:
+        """Bring the file up to date with the buffer, so that no draft is lost or sent twice."""
+        with suppress(OSError):
+            # Not in a thread: nothing may read the old file first.
+            write_state(self.path, _private(closing.text.encode(errors="replace")))
+
+    async def write_patch(self, preface: str) -> bool:
+        """False if nothing is staged. `preface` goes on top, where `git apply` ignores it."""
+        data = await self._patch()
+        if data:
+            lines = [part for line in preface.splitlines() for part in textwrap.wrap(line, 76)]
+            if lines[_PREFACE_LINES:]:
+                lines[_PREFACE_LINES:] = ["(The chat has the rest.)"]
+            comment = "".join(f"# {line}\n" for line in lines).encode(errors="replace")
+            async with self._turn:
+                await self._put(self.patch_path, comment + data)
+        return bool(data)
+
+    async def _put(self, path: Path, data: bytes) -> bool:
+        """False if the user typed meanwhile, so that it may not have arrived."""
+        document = self._documents.at(path)
+        if document is None:
+            await asyncio.to_thread(write_state, path, _private(data))
+            return True
+        # Not on disk too: the editor would take that for a clash with its own changes.
+        before, text = document.text, with_lf(data.decode(errors="replace"))
+        await rewrite(document, text, self._desk)
+        return document.text in (before, text)
+
+    async def _body(self) -> str:
+        events = await replay(self._chat)
+        parts = [await asyncio.to_thread(markdown, self._chat.id, events)]
+        if diff := (await self._patch()).decode(errors="replace"):
+            parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
+        questions = await Mailbox(self._chat).questions()
+        parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:] if each.answer is None]
+        return with_lf("\n".join(parts))
+
+    async def _patch(self) -> bytes:
+        view = await self._desk.engine.view(self._chat)
+        return await asyncio.to_thread(patch, (await view.pending()).changes, view.root)
+
+    def _text(self) -> str:
+        if document := self._documents.at(self.path):
+            return with_lf(document.text)
+        state = read_state(self.path)
+        return Text.decode(state.data).plain if state else ""
+
+    def _below_heading(self) -> str:
+        # A model can print this heading too, but the real one always comes after.
+        _, heading, below = self._text().rpartition(f"\n{REPLY_HEADING}\n")
+        return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
+
+
+def _private(data: bytes) -> FileState:
+    return FileState(data, 0o600)

@@ -1,0 +1,36 @@
+"""Tandem's own changes to open documents, other than applying a stage."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..documents import Document
+from .services import Desk
+
+_SYNC_SECONDS = 2
+
+
+async def rewrite(document: Document, text: str, desk: Desk) -> None:
+    """Ask for `text`, and wait for the editor's echo, which some hold back.
+
+    The editor may have passed over the edit: `document.text` tells.
+    """
+    if document.text == text:
+        return
+    documents = desk.documents
+    version, typed_at = document.version, documents.typed_at
+    await desk.edits.rewrite(document, text)
+    await settled(
+        lambda: document.version != version or documents.get(document.uri) is not document,
+        _SYNC_SECONDS,
+    )
+    if document.text == text:
+        documents.typed_at = typed_at  # that change was no typing
+
+
+async def settled(condition: Callable[[], object], seconds: float) -> None:
+    """Wait for word from the editor, but go on without it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():  # noqa: ASYNC110
+                await asyncio.sleep(0.01)

@@ -1,0 +1,73 @@
+"""One run's `$/progress`: a begin, reports that say what is happening now, and one end."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tandem.app.present.status_lines import activity, todo_progress
+from tandem.core.events import Event, TodosChanged
+
+from ..client import Client
+
+_HEARTBEAT_SECONDS = 3
+
+
+class Progress:
+    def __init__(self, client: Client) -> None:
+        self.token = f"tandem-{secrets.token_hex(4)}"
+        self.doing = "Starting"
+        self._client = client
+        self._todos = ""
+        self._since = time.monotonic()
+        self._begun = self._ended = False
+        self._news = asyncio.Event()
+
+    def begin(self) -> None:
+        if self._client.capability("window.work_done_progress"):
+            self._client.spawn(self._report())
+
+    def follow(self, event: Event) -> None:
+        if isinstance(event, TodosChanged):
+            self._todos = todo_progress(event.items)
+        if doing := activity(event):
+            self.say(doing)
+
+    def say(self, doing: str) -> None:
+        self.doing, self._since = doing, time.monotonic()
+        self._news.set()
+
+    def end(self, outcome: str) -> None:
+        """At once: in a status line, a later end would wipe out the run's answer."""
+        if self._begun:
+            self._send(types.WorkDoneProgressEnd(message=outcome))
+        self._ended = True
+        self._news.set()
+
+    async def _report(self) -> None:
+        try:
+            create = types.WorkDoneProgressCreateParams(self.token)
+            await self._client.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, create)
+        except JsonRpcException:
+            return
+        self._send(types.WorkDoneProgressBegin("Tandem", cancellable=True))
+        self._begun = True
+        if self._ended:
+            self._send(types.WorkDoneProgressEnd())
+        while not self._ended:
+            self._news.clear()
+            self._send(types.WorkDoneProgressReport(message=self._message()))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _HEARTBEAT_SECONDS)
+
+    def _message(self) -> str:
+        waited = time.monotonic() - self._since
+        clock = f"{waited:.0f} s" if waited >= _HEARTBEAT_SECONDS else ""
+        return " · ".join(filter(None, [self.doing, clock, self._todos]))
+
+    def _send(self, value: Any) -> None:
+        self._client.notify(types.PROGRESS, types.ProgressParams(self.token, value))

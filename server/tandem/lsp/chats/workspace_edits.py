@@ -1,0 +1,69 @@
+"""Changes in the editor, through `workspace/applyEdit`."""
+
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from tandem.workspace.editor.port import CreateFile, DeleteFile, EditFile, Operation
+from tandem.workspace.text.positions import Encoding, TextEdit, minimal_edits
+
+from ..client import Client
+from ..documents import Document, Documents
+
+_CONFIRMATION_SECONDS = 120
+"""Some editors ask their user before they apply an edit."""
+
+
+class Edits:
+    """Implements `workspace.editor.Editor`."""
+
+    def __init__(self, client: Client, documents: Documents) -> None:
+        self._client, self._documents = client, documents
+
+    @property
+    def encoding(self) -> Encoding:
+        return self._documents.encoding
+
+    @property
+    def operations(self) -> frozenset[str]:
+        kinds = self._client.capability("workspace.workspace_edit.resource_operations") or ()
+        return frozenset(types.ResourceOperationKind(kind).value for kind in kinds)
+
+    @property
+    def atomic(self) -> bool:
+        handling = self._client.capability("workspace.workspace_edit.failure_handling")
+        return handling not in (None, types.FailureHandlingKind.Abort)
+
+    async def apply(self, operations: Sequence[Operation]) -> bool:
+        if self.operations or self._client.capability("workspace.workspace_edit.document_changes"):
+            edit = types.WorkspaceEdit(document_changes=[_change(each) for each in operations])
+        else:
+            files = (each for each in operations if isinstance(each, EditFile))
+            edit = types.WorkspaceEdit({each.uri: list(map(_edit, each.edits)) for each in files})
+        params = types.ApplyWorkspaceEditParams(edit, label="Tandem")
+        match await self._client.attempt(types.WORKSPACE_APPLY_EDIT, params, _CONFIRMATION_SECONDS):
+            case {"applied": True}:
+                return True
+            case _:
+                return False
+
+    async def rewrite(self, document: Document, text: str) -> bool:
+        edits = minimal_edits(document.text, text, self.encoding)
+        return not edits or await self.apply([EditFile(document.uri, document.version, edits)])
+
+
+def _change(operation: Operation) -> types.TextDocumentEdit | types.CreateFile | types.DeleteFile:
+    match operation:
+        case CreateFile(uri):
+            return types.CreateFile(uri)
+        case DeleteFile(uri):
+            return types.DeleteFile(uri)
+        case EditFile(uri, version, edits):
+            document = types.OptionalVersionedTextDocumentIdentifier(uri, version)
+            return types.TextDocumentEdit(document, list(map(_edit, edits)))
+
+
+def _edit(edit: TextEdit) -> types.TextEdit:
+    start = types.Position(edit.start.line, edit.start.character)
+    end = types.Position(edit.end.line, edit.end.character)
+    return types.TextEdit(types.Range(start, end), edit.text)

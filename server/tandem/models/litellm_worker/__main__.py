@@ -1,0 +1,44 @@
+"""Starts the worker. It reads commands from stdin, and exits when that closes."""
+
+import asyncio
+import gc
+import os
+import pickle
+from threading import Thread
+from typing import IO
+
+from .protocol import Command
+
+
+def main() -> None:
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # litellm prints
+    loop, commands = asyncio.new_event_loop(), asyncio.Queue[Command]()
+    # Before the slow import, so that the worker notices at any time that the server has gone.
+    Thread(target=_receive, args=(source, loop, commands), daemon=True).start()
+
+    # Without these litellm loads `.env` files and fetches its price list.
+    os.environ["LITELLM_MODE"] = "PRODUCTION"
+    os.environ["LITELLM_OFFLINE_MODE"] = "true"
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    gc.disable()  # what the import makes is there to stay: never scan it
+    from .jobs import Jobs
+
+    gc.freeze()
+    gc.enable()
+    loop.run_until_complete(Jobs(sink).serve(commands))
+
+
+def _receive(
+    source: IO[bytes], loop: asyncio.AbstractEventLoop, commands: asyncio.Queue[Command]
+) -> None:
+    try:
+        while True:
+            loop.call_soon_threadsafe(commands.put_nowait, pickle.load(source))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

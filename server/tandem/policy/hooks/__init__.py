@@ -1,0 +1,1 @@
+"""Hooks: the user's own commands and functions that can stop a call."""

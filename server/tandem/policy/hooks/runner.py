@@ -1,0 +1,167 @@
+"""Runs the user's hook commands. A broken `PreToolUse` hook denies; any other only warns."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from tandem.core.ending import Stop
+from tandem.core.events import Emit, Notice
+from tandem.core.messages import Request
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Proposal
+from tandem_tools.contract import Completed, Json, Reads, Result, Writes
+
+from .guards import Decision, Guard, TimedGuard
+from .output import HookFailed, HookOutput, read_output
+
+MOST_OBJECTIONS = 3
+GRACE_SECONDS = 10
+"""How long past its own timeout a hook's runner may take to end it."""
+
+_PERMISSION_MODES = {"auto": "acceptEdits", "ask": "default", "read": "plan"}
+
+
+class Hook(Protocol):
+    @property
+    def event(self) -> str: ...
+
+    @property
+    def matcher(self) -> str:
+        """A regular expression for the whole tool name. Empty or `*` matches every tool."""
+        ...
+
+    @property
+    def command(self) -> str: ...
+
+    @property
+    def timeout(self) -> float: ...
+
+
+RunHook = Callable[[str, float, str], Awaitable[Completed]]
+"""Takes the command, its time limit in seconds, and the JSON for its standard input."""
+
+
+class CommandHooks(Middleware):
+    def __init__(
+        self,
+        hooks: Sequence[Hook],
+        *,
+        root: Path,
+        chat: str,
+        mode: str,
+        on_disk: RunHook,
+        on_view: RunHook,
+        emit: Emit,
+    ) -> None:
+        self._hooks = tuple(hooks)
+        self._on_disk = on_disk
+        self._on_view = on_view
+        self._emit = emit
+        self._common = {
+            "session_id": chat,
+            "cwd": str(root),
+            "permission_mode": _PERMISSION_MODES.get(mode, mode),
+        }
+        self._objections = 0
+        self._halt: str | None = None
+        self.guards: Sequence[Guard] = [
+            TimedGuard(partial(self._guard, hook), hook.timeout + GRACE_SECONDS)
+            for hook in self._for("PreToolUse")
+        ]
+
+    async def before_run(self, prompt: str) -> str:
+        self._objections, self._halt = 0, None
+        parts = [prompt]
+        for hook in self._for("UserPromptSubmit"):
+            output = await self._advice(hook, self._on_disk, {"prompt": prompt})
+            if output.halt or output.permission == "deny":
+                reason = output.halt or output.reason or "it gave no reason"
+                raise Stop("blocked", f"A hook blocked the prompt: {reason}")
+            if output.context:
+                parts.append(f"Context from a hook:\n{output.context}")
+        return "\n\n".join(parts)
+
+    async def before_model(self, request: Request) -> Request:
+        self._stop_if_halted()
+        return request
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        result = await proceed()
+        for hook in self._for("PostToolUse") if result.ok else ():
+            response = {"success": True, "output": result.text}
+            fields = {**_about(call), "tool_response": response}
+            output = await self._advice(hook, self._on_view, fields, call.tool)
+            self._halt = self._halt or output.halt
+            if output.permission == "deny":
+                result = result.noting(f"A hook objects: {output.reason or 'it gave no reason'}")
+            result = result.noting(output.context)
+        return result
+
+    async def on_answer(self, answer: str) -> str | None:
+        self._stop_if_halted()
+        fields = {"stop_hook_active": self._objections > 0, "last_assistant_message": answer}
+        outputs = [await self._advice(hook, self._on_view, fields) for hook in self._for("Stop")]
+        reasons = [one.reason or "it gave no reason" for one in outputs if one.permission == "deny"]
+        if not reasons:
+            return None
+        self._objections += 1
+        objection = "\n".join(reasons)
+        if self._objections > MOST_OBJECTIONS or any(output.halt for output in outputs):
+            raise Stop("blocked", f"A Stop hook still objects: {objection}")
+        return f"A hook objects to stopping here: {objection}"
+
+    def _for(self, event: str) -> list[Hook]:
+        return [hook for hook in self._hooks if hook.event == event]
+
+    def _stop_if_halted(self) -> None:
+        if self._halt:
+            raise Stop("blocked", f"A hook stopped the run: {self._halt}")
+
+    async def _guard(self, hook: Hook, call: Proposal) -> Decision | None:
+        try:
+            if not self._halt:
+                output = await self._run(hook, self._on_disk, _about(call), call.tool)
+                self._halt = self._halt or output.halt
+                if not self._halt:
+                    return Decision(
+                        output.permission, output.reason, output.arguments, output.context
+                    )
+        except HookFailed as failure:
+            self._emit(Notice(f"The PreToolUse hook `{hook.command}` {failure}"))
+            return Decision("deny", f"the hook `{hook.command}` {failure}")
+        return Decision("deny", f"it stopped the run: {self._halt}")
+
+    async def _advice(self, hook: Hook, run: RunHook, fields: Json, tool: str = "") -> HookOutput:
+        try:
+            return await self._run(hook, run, fields, tool)
+        except HookFailed as failure:
+            self._emit(Notice(f"The {hook.event} hook `{hook.command}` {failure}"))
+            return HookOutput()
+
+    async def _run(self, hook: Hook, run: RunHook, fields: Json, tool: str) -> HookOutput:
+        try:
+            if tool and hook.matcher not in ("", "*") and not re.fullmatch(hook.matcher, tool):
+                return HookOutput()
+            feed = json.dumps({**self._common, "hook_event_name": hook.event, **fields})
+            done = await run(hook.command, hook.timeout, f"{feed}\n")
+        except Exception as error:
+            raise HookFailed(f"could not be run: {error}") from error
+        # What a formatter prints is no concern of the model's.
+        chatter = hook.event in ("PostToolUse", "Stop") and not done.output.lstrip().startswith("{")
+        output = read_output(done, text_allowed=hook.event != "PreToolUse")
+        if output.message:
+            self._emit(Notice(output.message))
+        return HookOutput(output.permission, output.reason) if chatter else output
+
+
+def _about(call: Proposal) -> Json:
+    paths = {str(each.path) for each in call.effects if isinstance(each, Reads | Writes)}
+    return {
+        "tool_name": call.tool,
+        "tool_input": call.arguments,
+        "tool_use_id": call.call,
+        "tool_paths": sorted(paths),
+    }

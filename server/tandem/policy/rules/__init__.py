@@ -1,0 +1,1 @@
+"""Permission rules: their syntax, and what they match."""

@@ -1,0 +1,124 @@
+"""Judges a command line by each command and redirect in it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tandem_tools.contract import Runs
+
+from ..shell.parts import ANYTHING, Command, Line, Redirect
+from ..verdict import Mode, Verdict, by_rule
+from .command_patterns import CommandPattern, exact_pattern
+from .paths import PathJudge
+from .syntax import Kind, Rule, Rules
+
+_Patterns = list[tuple[Rule, CommandPattern]]
+_OUTPUTS = (Path("/dev/stdout"), Path("/dev/stderr"))
+
+
+class CommandJudge:
+    """For the commands that run on one side of the sandbox's wall."""
+
+    def __init__(
+        self, root: Path, mode: Mode, rules: Rules, paths: PathJudge, *, confined: bool, opens: Kind
+    ) -> None:
+        """`opens` is the kind of allow rule that is meant for these commands."""
+        self._root = root
+        self._mode = mode
+        self._paths = paths
+        self._confined = confined
+        self._opens: Kind = opens
+        kinds = ("run",) if confined else ("run", "unsandboxed")
+        self._deny, self._ask = _patterns(rules.deny, kinds), _patterns(rules.ask, kinds)
+        self._allow = _patterns(rules.allow, (opens,) if confined else (opens, "unsandboxed"))
+        self._guards_files = any(r.kind in ("read", "write") for r in (*rules.deny, *rules.ask))
+
+    def judge(self, effect: Runs) -> list[Verdict]:
+        where = " outside the sandbox" if self._opens == "unsandboxed" else ""
+        action = f"run{where}{' with the network' if effect.network else ''}: {effect.command}"
+        return [replace(verdict, action=action) for verdict in self._verdicts(effect.command)]
+
+    def _verdicts(self, text: str) -> Iterator[Verdict]:
+        if self._mode == "read" and not self._confined:
+            yield Verdict("deny", "mode read", "in read mode commands run only in a sandbox")
+            return
+        from ..shell.reader import read_line
+
+        line = read_line(text, self._root)
+        yield from map(self._doubt, dict.fromkeys(line.doubts))
+        yield from filter(None, map(self._command, line.commands))
+        if not line.doubts and all(command.incidental for command in line.commands):
+            # Even a line that starts no program needs leave: `> file` empties a file.
+            yield self._unguarded(Command((replace(ANYTHING, source=text),)))
+        for redirect in line.redirects:
+            yield from self._redirect(redirect, line)
+
+    def _command(self, command: Command) -> Verdict | None:
+        subject = _cited(command)
+        for rule, pattern in self._deny:
+            if pattern.catches(command):
+                return by_rule("deny", rule, subject, "")
+        for rule, pattern in self._ask:
+            if pattern.catches(command):
+                return by_rule("ask", rule, subject, "")
+        for rule, pattern in (*self._deny, *self._ask):
+            if pattern.may_catch(command):
+                return Verdict("ask", str(rule), f"{subject} may turn out to match {rule.cited}")
+        return None if command.incidental else self._unguarded(command)
+
+    def _unguarded(self, command: Command) -> Verdict:
+        for rule, pattern in self._allow:
+            if pattern.covers(command):
+                return by_rule("allow", rule, _cited(command), "")
+        verdict = self._default(f"no rule allows {_cited(command)}")
+        if verdict.decision == "allow":
+            return verdict
+        pattern = exact_pattern(command) and exact_pattern(_outermost(command))
+        remedy = Rule(self._opens, pattern) if pattern else None
+        return replace(verdict, remedy=remedy, broad_remedy=Rule(self._opens, "*"))
+
+    def _default(self, lack: str) -> Verdict:
+        rule = f"mode {self._mode}"
+        if self._confined and self._mode != "ask":
+            return Verdict("allow", rule, "a command in the sandbox needs no approval")
+        return Verdict("ask", rule, lack, by_default=True)
+
+    def _doubt(self, doubt: str) -> Verdict:
+        for rule, _ in (*self._deny, *self._ask):
+            why = f"the line could hide a match for {rule.cited}, as {doubt}"
+            return Verdict("ask", str(rule), why)
+        verdict = self._default(f"no rule can allow the line, as {doubt}")
+        return replace(verdict, by_default=self._confined or not self._guards_files)
+
+    def _redirect(self, redirect: Redirect, line: Line) -> Iterator[Verdict]:
+        if redirect.paths is None:
+            if not self._confined:
+                why = f"there is no telling which file `{redirect.source}` is"
+                yield Verdict("ask", "unknown file", why)
+            return
+        # A file that was opened for reading could be reopened, by these names, for writing.
+        outputs = _OUTPUTS if all(other.writes for other in line.redirects) else ()
+        for path in sorted(redirect.paths - {Path("/dev/null"), *outputs}):
+            verdict = self._paths.judge(
+                "write" if redirect.writes else "read",
+                Path(os.path.realpath(path)),
+                Path(os.path.normpath(path)),
+            )
+            # The sandbox keeps its own watch on files. A deny rule is only told sooner here.
+            if not self._confined or (verdict.decision == "deny" and verdict.rule != "mode read"):
+                yield verdict
+
+
+def _patterns(rules: Sequence[Rule], kinds: Sequence[str]) -> _Patterns:
+    return [(rule, CommandPattern(rule.pattern)) for rule in rules if rule.kind in kinds]
+
+
+def _cited(command: Command) -> str:
+    """Enough to tell which part is meant. Prompts show the whole line beside it."""
+    source = command.source
+    return f"`{source}`" if len(source) <= 60 else f"`{source[:60]}…`"
+
+
+def _outermost(command: Command) -> Command:
+    return _outermost(command.outer) if command.outer else command

@@ -1,0 +1,159 @@
+"""Judges reads and writes of files."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from tandem.workspace.search.globs import escape
+
+from ..verdict import Mode, Permission, Verdict, by_rule, strictest
+from .path_patterns import Glob, Place, fold, globs_of, ignores_case
+from .sensitive_files import (
+    PROTECTED_FOLDERS,
+    holds_login,
+    is_git_config,
+    protected_marks,
+    secret_marks,
+)
+from .syntax import Rule, Rules
+
+Access = Literal["read", "write"]
+
+
+class PathJudge:
+    def __init__(self, root: Path, mode: Mode, rules: Rules, protected: Collection[Path]) -> None:
+        self._root = root
+        self._mode = mode
+        self._folded = ignores_case(root)
+        self._prefix = self._key(root).rstrip("/") + "/"
+        self._allow, self._ask, self._deny = (
+            [
+                (rule, glob)
+                for rule in listed
+                if rule.kind in ("read", "write")
+                for glob in globs_of(rule.pattern, root, folded=self._folded, restricts=restricts)
+            ]
+            for listed, restricts in ((rules.allow, False), (rules.ask, True), (rules.deny, True))
+        )
+        spellings = {one for path in protected for one in (path, Path(os.path.realpath(path)))}
+        self._protected = [(self._key(path) + "/", fold(path.name)) for path in spellings]
+        self._private = [
+            (self._key(path) + "/", fold(path.name))
+            for path in spellings
+            if path.is_dir() or not path.is_relative_to(root)
+        ]
+        self._links = [
+            (self._key(Path(os.path.realpath(link))) + "/", link) for link in self._known_links()
+        ]
+
+    def judge(self, access: Access, path: Path, spelled: Path | None = None) -> Verdict:
+        """`path` is where a name leads. A name that is guarded keeps its target guarded too."""
+        place = self._place(path)
+        verdict = self._judge(access, path, place)
+        key = place.absolute + "/"
+        aliases = [
+            link.joinpath(*path.parts[len(Path(target).parts) :])
+            for target, link in self._links
+            if key.startswith(target)
+        ]
+        if spelled and spelled != path:
+            aliases.append(spelled)
+        if not aliases:
+            return verdict
+        others = (self._judge(access, alias, self._place(alias)) for alias in aliases)
+        return strictest([verdict, *(other for other in others if not other.by_default)])
+
+    def withheld_outside(self) -> list[Path]:
+        globs = (glob for rule, glob in (*self._deny, *self._ask) if rule.kind == "read")
+        found = (path.resolve() for glob in globs for path in glob.outside())
+        root = self._root
+        return [p for p in found if not (p.is_relative_to(root) or root.is_relative_to(p))]
+
+    def _judge(self, access: Access, path: Path, place: Place) -> Verdict:
+        name = self._shown(path, place)
+        action = f"{access} {name}"
+        for rule, glob in self._deny:
+            if rule.kind == access and glob.catches(place):
+                return by_rule("deny", rule, name, action)
+        if access == "write" and self._mode == "read":
+            return Verdict("deny", "mode read", "nothing is written in read mode", action)
+        for rule, glob in self._ask:
+            if rule.kind == access and glob.catches(place):
+                return by_rule("ask", rule, name, action)
+        marks = self._marks(access, path, place)
+        for rule, glob in self._allow:
+            opens = rule.kind == access and (not marks or self._opens(glob, marks))
+            if opens and (glob.covers(place) or self._covers_folder(glob, path, place)):
+                return by_rule("allow", rule, name, action)
+        decision, why = self._default(access, place, marks)
+        if decision == "allow":
+            return Verdict(decision, f"mode {self._mode}", why, action)
+        rule = ("secret" if access == "read" else "protected") if marks else f"mode {self._mode}"
+        remedy = Rule(access, self._exact_glob(path, place))
+        return Verdict(decision, rule, f"{name} {why}", action, not marks, remedy)
+
+    def _default(self, access: Access, place: Place, marks: list[str]) -> tuple[Permission, str]:
+        if marks:
+            return "ask", "may hold secrets" if access == "read" else "is a protected file"
+        if place.relative is None:
+            return "ask", "is outside the project"
+        if access == "write" and self._mode == "ask":
+            return "ask", "would change, and the mode is ask"
+        return "allow", f"a {access} in the project needs no approval"
+
+    def _marks(self, access: Access, path: Path, place: Place) -> list[str]:
+        # Whatever the file system, `.GIT` and `.git.` count as `.git`: a checkout may move.
+        text = place.absolute if place.relative is None else place.relative
+        names = [name.partition(":")[0].rstrip(". ") for name in text.lower().split("/")]
+        marks = secret_marks(names) if access == "read" else protected_marks(names)
+        if marks == [".env"] and path.is_dir():
+            marks = []  # a virtual environment
+        if access == "read" and is_git_config(names) and holds_login(path):
+            marks = [".git"]
+        key = place.absolute + "/"
+        for prefix, mark in self._private if access == "read" else self._protected:
+            holds_project = place.relative is not None and self._prefix.startswith(prefix)
+            if key.startswith(prefix) and not holds_project:
+                marks.append(mark)
+        return marks
+
+    @staticmethod
+    def _opens(glob: Glob, marks: list[str]) -> bool:
+        return all(map(glob.names, marks))
+
+    @staticmethod
+    def _covers_folder(glob: Glob, path: Path, place: Place) -> bool:
+        """`read(~/notes/**)` lets ~/notes itself be searched."""
+        inside = Place(f"{place.absolute}/\0", None)
+        return place.relative is None and glob.covers(inside) and path.is_dir()
+
+    def _key(self, path: Path) -> str:
+        return fold(path.as_posix()) if self._folded else path.as_posix()
+
+    def _place(self, path: Path) -> Place:
+        key = self._key(path)
+        inside = f"{key}/".startswith(self._prefix)
+        return Place(key, key[len(self._prefix) :] if inside else None)
+
+    def _shown(self, path: Path, place: Place) -> str:
+        if place.relative is None:
+            return path.as_posix()
+        return "/".join(path.parts[len(self._root.parts) :]) or "."
+
+    def _exact_glob(self, path: Path, place: Place) -> str:
+        name = escape(self._shown(path, place))
+        return name if place.relative is None and not name.startswith("/") else f"/{name}"
+
+    def _known_links(self) -> Iterator[Path]:
+        """The links that can be found without searching the project.
+
+        They are those at its top and in its protected folders, and those that rules spell out.
+        """
+        for _, glob in (*self._deny, *self._ask):
+            if os.path.realpath(glob.base) != str(glob.base):
+                yield Path(os.path.normpath(glob.base))
+        for folder in ("", *PROTECTED_FOLDERS, ".git/hooks"):
+            with suppress(OSError), os.scandir(self._root / folder) as entries:
+                yield from [Path(entry.path) for entry in entries if entry.is_symlink()]

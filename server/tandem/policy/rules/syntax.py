@@ -1,0 +1,87 @@
+"""Rules as users write them: `run(git log *)`, `read(secrets/**)`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Self, cast, get_args
+
+from . import command_patterns, path_patterns
+
+Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool"]
+
+_FORMS = "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST) or tool(NAME)"
+
+
+class RuleError(ValueError):
+    """A rule is malformed. The message quotes it and says how."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind
+    pattern: str
+    source: str = field(default="", compare=False)
+    """Where it was written, for explanations."""
+
+    @classmethod
+    def parse(cls, text: str, source: str = "") -> Self:
+        """Raises `RuleError` if the rule is malformed, or can match nothing."""
+        return cls(*_checked(text, _check_form, _check_can_match), source)
+
+    @classmethod
+    def load(cls, text: str, source: str) -> Self:
+        """For a stored rule, which must still open if it can match nothing."""
+        return cls(*_checked(text, _check_form), source)
+
+    def __str__(self) -> str:
+        return f"{self.kind}({self.pattern})"
+
+    @property
+    def cited(self) -> str:
+        return f"{self} ({self.source})" if self.source else str(self)
+
+
+@dataclass(frozen=True)
+class Rules:
+    allow: tuple[Rule, ...] = ()
+    ask: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+
+
+def split_rule(text: str) -> tuple[Kind, str]:
+    match = re.fullmatch(r"\s*(\w+)\(([^\0]*)\)\s*", text, re.DOTALL)
+    if not match or match[1] not in get_args(Kind) or not match[2].strip():
+        raise RuleError(f"{text!r} is not a valid rule: write {_FORMS}")
+    return cast(Kind, match[1]), match[2] if match[2].endswith("\\ ") else match[2].strip()
+
+
+def _checked(text: str, *checks: Callable[[Kind, str], None]) -> tuple[Kind, str]:
+    kind, pattern = split_rule(text)
+    try:
+        for check in checks:
+            check(kind, pattern)
+    except ValueError as error:
+        raise RuleError(f"{text!r} is not a valid rule: {error}") from error
+    return kind, pattern
+
+
+def _check_form(kind: Kind, pattern: str) -> None:
+    if kind in ("read", "write") and pattern.startswith("!"):
+        raise ValueError("`!` negates nothing here; use a deny rule")
+    if kind in ("run", "unsandboxed"):
+        command_patterns.CommandPattern(pattern)
+    if kind == "net" and re.search(r"[/\s@]|^[^:]*:[^:]*$", pattern):
+        raise ValueError("give a host alone, with no scheme, port or path")
+
+
+def _check_can_match(kind: Kind, pattern: str) -> None:
+    if kind in ("read", "write"):
+        path_patterns.check_can_match(pattern)
+    elif kind in ("run", "unsandboxed"):
+        command_patterns.check_can_match(pattern)
+    elif sign := re.search(r"""[\s,;|(){}?^$\\'"]|^!""", pattern):
+        raise ValueError(f"no name holds {sign[0]!r}; give one name, with `*` for any text")
+    elif kind == "net" and (pattern.startswith(".") or ".." in pattern):
+        raise ValueError("no host has an empty part; write `*.example.com` for subdomains")
+    elif "[" in pattern and (kind == "tool" or ":" not in pattern):
+        raise ValueError("`*` is the only wildcard here")

@@ -1,0 +1,78 @@
+"""Keeps git from printing its own copies of the files that commands may not read.
+
+Text that is only in the index is taken out of the commands' copy of the index. Text that is in
+HEAD as well cannot be, or the file would look changed, so a replace ref swaps it for the stand-in.
+"""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from .secrets_layer import STAND_IN
+
+_FILE_MODE = b"100644"
+_STAND_IN_OBJECT = b"blob %d\0%b" % (len(STAND_IN), STAND_IN)
+
+
+class Entry(NamedTuple):
+    name: bytes
+    mode: bytes
+    blob: bytes
+    stage: bytes = b"0"
+
+    @property
+    def row(self) -> bytes:
+        """As `git update-index --index-info` reads it."""
+        return b"%b %b %b\t%b" % (self.mode, self.blob, self.stage, self.name)
+
+
+@dataclass(frozen=True)
+class HiddenBlobs:
+    entries: list[Entry]
+    """What to put in the index, each in place of the entries of its name."""
+    replaced: set[bytes]
+    """The blobs that read as the stand-in."""
+    stand_in: bytes
+
+
+def index_entries(listing: bytes) -> list[Entry]:
+    """From `git ls-files -z --stage`."""
+    return [Entry(name, mode, blob, stage) for (mode, blob, stage), name in _rows(listing)]
+
+
+def tree_entries(listing: bytes) -> list[Entry]:
+    """From `git ls-tree -rz`."""
+    return [Entry(name, mode, blob) for (mode, _, blob), name in _rows(listing)]
+
+
+def hidden_blobs(
+    index: list[Entry], head: list[Entry], unseen: set[bytes], secrets: set[bytes]
+) -> HiddenBlobs:
+    """`unseen` are the names that commands cannot read, and `secrets` those in the project."""
+    algorithm = "sha256" if len((index or head)[0].blob) == 64 else "sha1"
+    stand_in = hashlib.new(algorithm, _STAND_IN_OBJECT, usedforsecurity=False).hexdigest().encode()
+    committed = {entry.name: entry for entry in head if entry.name in unseen}
+    changed = {e.name for e in index if e.name in unseen and e != committed.get(e.name)}
+    entries = [committed.get(name, Entry(name, _FILE_MODE, stand_in)) for name in sorted(changed)]
+    # A blob that a readable file shares is no secret, and that file must stay as it is.
+    readable = {entry.blob for entry in (*index, *head) if entry.name not in secrets}
+    files = (e for e in committed.values() if e.name in secrets and e.mode.startswith(b"100"))
+    return HiddenBlobs(entries, {entry.blob for entry in files} - readable - {stand_in}, stand_in)
+
+
+def write_layer(folder: Path, blobs: HiddenBlobs) -> None:
+    """Write what goes on top of the repository's `objects` and `refs`."""
+    name = blobs.stand_in.decode()
+    objects, refs = folder / "objects" / name[:2], folder / "refs" / "replace"
+    objects.mkdir(parents=True)
+    refs.mkdir(parents=True)
+    (objects / name[2:]).write_bytes(zlib.compress(_STAND_IN_OBJECT))
+    for blob in blobs.replaced:
+        (refs / blob.decode()).write_bytes(blobs.stand_in + b"\n")
+
+
+def _rows(listing: bytes) -> list[tuple[list[bytes], bytes]]:
+    rows = (row.partition(b"\t") for row in listing.split(b"\0") if row)
+    return [(facts.split(), name) for facts, _, name in rows]

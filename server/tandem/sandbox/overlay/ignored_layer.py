@@ -1,0 +1,92 @@
+"""The layer of ignored files that commands made or removed. It lasts for the chat."""
+
+import os
+import stat
+from pathlib import Path
+
+from . import overlayfs
+
+_WANTED = "user.tandem.wanted"
+"""Marks a folder that is kept for its own sake, and not just to hold other entries."""
+
+
+class Kept:
+    """Names are relative to the project."""
+
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.folder = folder
+        self._root = root
+
+    def has(self, name: Path) -> bool:
+        return overlayfs.find(self.folder, name) is not None
+
+    def take(self, name: Path, source: Path) -> None:
+        self._make_room(name)
+        source.rename(self.folder / name)
+        if overlayfs.is_folder(overlayfs.status(self.folder / name)):
+            overlayfs.make_transparent(self.folder / name)
+            self.add_folder(name)
+
+    def add_folder(self, name: Path) -> None:
+        self._make_folder(name)
+        os.setxattr(self.folder / name, _WANTED, b"y")
+
+    def hide(self, name: Path) -> None:
+        self._make_room(name)
+        overlayfs.make_whiteout(self.folder / name)
+
+    def forget(self, name: Path) -> None:
+        if self.has(name):
+            overlayfs.remove(self.folder / name)
+
+    def shows_anything_in(self, name: Path) -> bool:
+        found = overlayfs.find(self.folder, name)
+        if not overlayfs.is_folder(found):
+            return found is not None and not overlayfs.is_whiteout(found)
+        inside = overlayfs.names_in(self.folder / name)
+        wanted = _WANTED in os.listxattr(self.folder / name)
+        return wanted or any(self.shows_anything_in(name / child) for child in inside)
+
+    def shows_folder(self, name: Path) -> bool:
+        return overlayfs.is_folder(overlayfs.find(self.folder, name)) and self.shows_anything_in(
+            name
+        )
+
+    def hides(self, name: Path) -> bool:
+        return overlayfs.is_whiteout(overlayfs.find(self.folder, name))
+
+    def yield_to_disk(self, name: Path = Path()) -> None:
+        """Forget whatever covers a real file that has changed since, at or under `name`."""
+        kept, real = overlayfs.find(self.folder, name), overlayfs.status(self._root / name)
+        if kept and real and overlayfs.is_folder(kept) and overlayfs.is_folder(real):
+            (self.folder / name).chmod(stat.S_IMODE(kept.st_mode) | stat.S_IRWXU)
+            overlayfs.make_transparent(self.folder / name)
+            for child in overlayfs.names_in(self.folder / name):
+                self.yield_to_disk(name / child)
+        elif real and overlayfs.is_folder(kept):
+            self.forget(name)  # the deletion of the real file may have been discarded
+        elif kept and (
+            real.st_ctime_ns > kept.st_ctime_ns if real else overlayfs.is_whiteout(kept)
+        ):
+            self.forget(name)
+
+    def disk_changed(self, name: Path) -> None:
+        if hidden := [parent for parent in name.parents[:-1] if self.hides(parent)]:
+            if overlayfs.status(self._root / name):
+                self.forget(hidden[0])
+        else:
+            self.yield_to_disk(name)
+
+    def _make_room(self, name: Path) -> None:
+        self._make_folder(name.parent)
+        overlayfs.remove(self.folder / name)
+
+    def _make_folder(self, name: Path) -> None:
+        for step in (*reversed(name.parents[:-1]), name):
+            found = overlayfs.status(self.folder / step)
+            if not overlayfs.is_folder(found):
+                overlayfs.make_folder(self.folder, step, self._root)
+                # What was there covered the real folder, whose files must stay covered.
+                if found and overlayfs.is_folder(overlayfs.find(self._root, step)):
+                    for child in overlayfs.names_in(self._root / step):
+                        overlayfs.make_whiteout(self.folder / step / child)

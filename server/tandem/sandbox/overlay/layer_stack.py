@@ -1,0 +1,124 @@
+"""Everything on disk and in the mount table that makes the view appear in a sandbox."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tandem.workspace.disk.files import read_state
+
+from ..shared.mtimes import Stamps
+from ..shared.visible_paths import home_folders, listening_sockets, surroundings
+from . import overlayfs
+from .command_dirs import Slot
+from .git import Git
+from .ignored_layer import Kept
+from .secrets_layer import STAND_IN, Masks
+from .staged_layer import Files, StagedLayer
+
+
+class Scene:
+    """From the bottom: the project, masks, kept files, the stage, and the command's own writes.
+
+    Its methods block, and only one may run at a time.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        bwrap: Path,
+        scratch: Path,
+        environ: Mapping[str, str],
+        *,
+        readable: Sequence[Path],
+        hidden: Sequence[Path],
+        may_read: Callable[[Path], bool],
+    ) -> None:
+        scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
+        scratch = scratch.resolve()
+        _remove_abandoned(scratch)
+        self._root = root
+        self._may_read = may_read
+        self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
+        self.kept = Kept(scratch / "kept", root)
+        self.kept.folder.mkdir(exist_ok=True)
+        self.stamps = Stamps(scratch)
+        self.masks = Masks(self._folder / "masks", root, may_read)
+        self.masks.folder.mkdir()
+        self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
+        self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
+        self.git = Git(root, bwrap, self._folder / "git", home_folders(environ), may_read)
+        self._mounts_key: object = None
+        self._mounts: tuple[list[str], list[str]] = ([], [])
+        self._readable: dict[Path, bool] = {}
+        self._idle: list[Slot] = []
+        self._clearing = threading.Lock()
+
+    def catch_up(self, changed: Collection[Path], *, everywhere: bool) -> None:
+        """Take in what has changed on the real disk."""
+        self.masks.refresh(changed, everywhere=everywhere)
+        if everywhere:
+            self.kept.yield_to_disk()
+        for path in changed:
+            self.kept.disk_changed(path.relative_to(self._root))
+
+    def secrets_among(self, files: Files) -> set[Path]:
+        for path in files.keys() - self._readable.keys():
+            self._readable[path] = self._may_read(path)
+        return {p for p, state in files.items() if state and not (state.link or self._readable[p])}
+
+    def set_up(self, slot: Slot, files: Files, secrets: set[Path]) -> list[str]:
+        """Put `files` in the slot, and return the mounts for a command that runs there."""
+        shown = dict(files)
+        for path in self.stamps.outdated_on_disk(but=set(files)):
+            if path not in self.masks.paths and (state := read_state(path)):
+                shown[path] = state
+        for path in secrets:
+            if state := files[path]:
+                shown[path] = replace(state, data=STAND_IN)
+        slot.staged.show(shown, trash=slot.upper.parent)
+        before, after = self._around()
+        stack = slot.stack([self._root, self.masks.folder, self.kept.folder])
+        return [*before, *stack, str(self._root), *after]
+
+    def take_slot(self) -> Slot:
+        if self._idle:
+            return self._idle.pop()
+        folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
+        return Slot(folder, StagedLayer(folder / "staged", self._root, self.kept, self.stamps))
+
+    def give_back(self, slot: Slot) -> None:
+        """Unlike the other methods, this may run at any time, even after `close`."""
+        with self._clearing, suppress(OSError):
+            slot.clear()
+            self._idle.append(slot)
+
+    def close(self) -> None:
+        with self._clearing, suppress(OSError):
+            overlayfs.remove(self._folder)
+            self.stamps.save()
+
+    def _around(self) -> tuple[list[str], list[str]]:
+        """The mounts around the project's, worked out again when what they cover has changed."""
+        found = map(overlayfs.status, [*self.git.watched(self.masks.paths), *self._sockets])
+        key = (self.masks.paths, [each and (each.st_ino, each.st_ctime_ns) for each in found])
+        if key != self._mounts_key:
+            mounts = self._machine.copy()
+            self.git.mount(mounts, self.masks.paths)
+            for socket in self._sockets:
+                mounts.hide(socket)
+            self._mounts_key, self._mounts = key, mounts.around(self._root)
+        return self._mounts
+
+    def _is_exposed(self, socket: Path) -> bool:
+        real = Path(os.path.realpath(socket))
+        return os.path.exists(real) and self._machine.shows(real) and self._root not in real.parents
+
+
+def _remove_abandoned(scratch: Path) -> None:
+    for folder in scratch.glob("run-*-*"):
+        if not Path("/proc", folder.name.split("-")[1]).exists():
+            overlayfs.remove(folder)

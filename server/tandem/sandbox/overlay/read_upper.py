@@ -1,0 +1,262 @@
+"""Sorting what a command wrote into what is staged, what is kept and what is dropped."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
+
+from ..shared.command_writes import Write, half_moves
+from . import overlayfs
+from .ignored_layer import Kept
+from .secrets_layer import STAND_IN
+from .staged_layer import Files
+
+MAX_FILES = 2_000
+MAX_BYTES = 50_000_000
+
+_LITTER = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
+    | {".tox", ".nox", ".venv"}
+)
+_LITTER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+
+FORBIDDEN = "rules do not let commands write there"
+SECRET = "they are kept from the model"
+GIT = "git's own files change only with `unsandboxed`"
+RACED = "they changed on disk while the command ran; run it again"
+TOO_LARGE = f"a staged file can have {MAX_FILE_BYTES // 2**20} MB at most"
+MOVED_AWAY = "they were moved to a place that is ignored or closed, so staging that would lose them"
+IN_THE_WAY = "what they would replace cannot be removed"
+
+
+class TooMuch(Exception):
+    """The command changed more than one command may stage."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """How things stood when the command began."""
+
+    root: Path
+    moment: int
+    files: Files
+    """Where the view differed from the disk."""
+    staged: Collection[Path]
+    masked: Collection[Path]
+    covered: Callable[[Path], bool]
+    """Whether the stage kept what the disk has there out of sight."""
+
+
+@dataclass
+class Collector:
+    """Walks the upper layer once. Ignored files go straight to `kept`."""
+
+    upper: Path
+    start: Start
+    kept: Kept
+    is_ignored: Callable[[Path, bool], bool]
+    may_write: Callable[[Path], bool]
+    writes: list[Write] = field(default_factory=list[Write])
+    dropped: dict[Path, str] = field(default_factory=dict[Path, str])
+
+    def __post_init__(self) -> None:
+        self._root = self.start.root
+        self._bytes = 0
+        self._taken: list[Path] = []
+        self._holds_staged = {parent for path in self.start.staged for parent in path.parents}
+        self._children: dict[Path, set[str]] = defaultdict(set)
+        for path, state in self.start.files.items():
+            for step in (path, *path.parents) if state else ():
+                self._children[step.parent].add(step.name)
+
+    def collect(self) -> None:
+        self._walk(Path(), ignored=False, opaque=False)
+        dropped = (self.upper / path.relative_to(self._root) for path in self.dropped)
+        for write in half_moves(self.writes, [*self._taken, *dropped]):
+            self.writes.remove(write)
+            self.dropped[write.path] = MOVED_AWAY
+
+    def collect_ignore_files(self) -> None:
+        """Only the `.gitignore` files, since they decide what becomes of the rest."""
+        waiting = [Path()]
+        while waiting:
+            name = waiting.pop()
+            for child in map(name.joinpath, overlayfs.names_in(self.upper / name)):
+                found = os.lstat(self.upper / child)
+                if overlayfs.is_folder(found):
+                    usual = child.name != ".git" and not (self._root / child).is_symlink()
+                    if usual and not self._is_disposable(child, folder=True):
+                        waiting.append(child)
+                elif child.name == ".gitignore" and stat.S_ISREG(found.st_mode):
+                    self._file(child, found, ignored=False)
+
+    def _walk(self, name: Path, *, ignored: bool, opaque: bool) -> None:
+        names = sorted(os.listdir(self.upper / name))
+        found = {child: os.lstat(self.upper / name / child) for child in names}
+        if opaque:
+            self._forget(name)
+            for child in sorted(self._children_before(name) - found.keys()):
+                self._remove(name / child, ignored=ignored)
+        for child, entry in found.items():
+            if child == ".git" and not ignored:
+                self.dropped[self._root / name / child] = GIT
+            elif overlayfs.is_whiteout(entry):
+                self._remove(name / child, ignored=ignored)
+            elif overlayfs.is_folder(entry):
+                self._folder(name / child, entry, ignored=ignored, opaque=opaque)
+            elif stat.S_ISREG(entry.st_mode) or stat.S_ISLNK(entry.st_mode):
+                self._file(name / child, entry, ignored=ignored)
+        # The stage knows only files, so an empty folder is kept instead.
+        is_empty = all(map(overlayfs.is_whiteout, found.values())) and (
+            opaque
+            or not any(
+                self._was_visible(name / child)
+                for child in self._children_before(name) - found.keys()
+            )
+        )
+        if is_empty and name.parts and self.may_write(self._root / name):
+            self.kept.add_folder(name)
+
+    def _folder(self, name: Path, found: os.stat_result, *, ignored: bool, opaque: bool) -> None:
+        path, source = self._root / name, self.upper / name
+        source.chmod(stat.S_IMODE(found.st_mode) | stat.S_IRWXU)
+        opaque = opaque or overlayfs.is_opaque(source)
+        ignored = ignored or self._is_disposable(name, folder=True)
+        on_disk = overlayfs.find(self._root, name)
+        # Below a real link, a staged path would lead somewhere else.
+        through_link = not ignored and on_disk and stat.S_ISLNK(on_disk.st_mode)
+        if through_link or (self._was_file(name) and not self._remove(name, ignored=ignored)):
+            self.dropped[path] = IN_THE_WAY
+        elif ignored and not (on_disk or path in self._children or self.kept.has(name)):
+            self._keep(name)
+        else:
+            self._walk(name, ignored=ignored, opaque=opaque)
+
+    def _file(self, name: Path, found: os.stat_result, *, ignored: bool) -> None:
+        path = self._root / name
+        if self._was_folder(name) and not self._remove(name, ignored=ignored):
+            self.dropped[path] = IN_THE_WAY
+        elif path in self.start.masked:
+            self.dropped[path] = SECRET
+        elif path not in self.start.staged and (ignored or self._is_disposable(name)):
+            self._keep(name)
+        elif found.st_size > MAX_FILE_BYTES:
+            self.dropped[path] = TOO_LARGE
+        else:
+            if stat.S_ISREG(found.st_mode) and not found.st_mode & stat.S_IRUSR:
+                (self.upper / name).chmod(stat.S_IMODE(found.st_mode) | stat.S_IRUSR)
+            now = read_state(self.upper / name)
+            if now and now.data == STAND_IN:
+                self.dropped[path] = SECRET
+            else:
+                self._stage(name, now, found.st_mtime_ns)
+
+    def _remove(self, name: Path, *, ignored: bool) -> bool:
+        """Whether all that was under this name is gone."""
+        path, folder = self._root / name, self._was_folder(name)
+        if path in self.start.masked or name.name == ".git":
+            self.dropped[path] = GIT if name.name == ".git" else SECRET
+            return False
+        ignored = ignored or self._is_disposable(name, folder=folder)
+        self._forget(name)
+        if ignored and path not in self.start.staged and path not in self._holds_staged:
+            return self._hide(name)
+        if self._was_file(name) and not self._stage(name, None):
+            return False
+        children = sorted(self._children_before(name))
+        if not children and overlayfs.is_folder(overlayfs.find(self._root, name)):
+            return self._hide(name)
+        gone = [self._remove(name / child, ignored=ignored) for child in children]
+        return all(gone)
+
+    def _stage(self, name: Path, now: FileState | None, modified: int = 0) -> bool:
+        path = self._root / name
+        seen, raced = self.start.files.get(path), False
+        on_disk = None if path in self.start.files else overlayfs.find(self._root, name)
+        if on_disk and not overlayfs.is_folder(on_disk):
+            raced = on_disk.st_ctime_ns > self.start.moment
+            try:
+                seen = read_state(path)
+            except OSError as error:
+                self.dropped[path] = error.strerror or str(error)
+                return False
+        if seen == now:
+            return True
+        if raced or not self.may_write(path):
+            self.dropped[path] = RACED if raced else FORBIDDEN
+            return False
+        self.writes.append(Write(path, seen, now, modified))
+        self._bytes += len(now.data) if now else 0
+        if len(self.writes) > MAX_FILES or self._bytes > MAX_BYTES:
+            raise TooMuch
+        return True
+
+    def _keep(self, name: Path) -> None:
+        if self._may_change(name):
+            self.kept.take(name, self.upper / name)
+            self._taken.append(self.kept.folder / name)
+
+    def _hide(self, name: Path) -> bool:
+        allowed = self._may_change(name)
+        if allowed and overlayfs.find(self._root, name):
+            self.kept.hide(name)
+        return allowed
+
+    def _forget(self, name: Path) -> None:
+        if self.kept.has(name) and self._may_change(name):
+            self.kept.forget(name)
+
+    def _may_change(self, name: Path) -> bool:
+        allowed = self.may_write(self._root / name)
+        if not allowed and _LITTER.isdisjoint(name.parts):
+            self.dropped[self._root / name] = FORBIDDEN
+        return allowed
+
+    def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
+        """Whether it is ignored, or is a tool's litter that nobody would want to review."""
+        if name.name in _LITTER or self.is_ignored(self._root / name, folder):
+            return True
+        if not folder or overlayfs.status(self._root / name):
+            return False
+        return (
+            name.name == "node_modules"
+            or name.suffix == ".egg-info"
+            or any(
+                overlayfs.status(layer / name / mark)
+                for layer in (self.upper, self.kept.folder)
+                for mark in _LITTER_MARKS
+            )
+        )
+
+    def _children_before(self, name: Path) -> set[str]:
+        path = self._root / name
+        on_disk = (
+            overlayfs.names_in(path)
+            if overlayfs.is_folder(overlayfs.find(self._root, name))
+            else []
+        )
+        return {*on_disk, *self._children.get(path, ())}
+
+    def _was_visible(self, name: Path) -> bool:
+        path = self._root / name
+        if path in self._children or self.start.files.get(path):
+            return True
+        return not (self.start.covered(path) or any(map(self.kept.hides, (name, *name.parents))))
+
+    def _was_folder(self, name: Path) -> bool:
+        path = self._root / name
+        if self.start.files.get(path):
+            return False
+        found = (overlayfs.find(layer, name) for layer in (self._root, self.kept.folder))
+        return path in self._children or any(map(overlayfs.is_folder, found))
+
+    def _was_file(self, name: Path) -> bool:
+        path = self._root / name
+        if path in self.start.files:
+            return self.start.files[path] is not None
+        on_disk = overlayfs.find(self._root, name)
+        return on_disk is not None and not overlayfs.is_folder(on_disk)

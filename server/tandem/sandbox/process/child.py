@@ -1,0 +1,163 @@
+"""Starting a process, reading its output, and leaving nothing of it running."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
+
+from ..environment import plain_environment
+from .output_buffer import Output
+from .uninterrupted import uninterrupted
+
+# A command that is fed input is a hook, whose reply is parsed and so must be whole.
+_REPLY_BYTES = 16_000_000
+_GRACE_SECONDS = 2
+_PIPE_BYTES = 2**20
+
+
+def find_bash() -> str | None:
+    if sys.platform == "win32":
+        # The bash.exe on PATH is usually WSL's, which runs in another system. Git brings one.
+        git = shutil.which("git")
+        return git and shutil.which("bash", path=Path(git).parent.parent / "bin")
+    return shutil.which("bash")
+
+
+def has_bash() -> bool:
+    return find_bash() is not None
+
+
+def output_limit(limit: int | None, feed: str | None) -> int:
+    return limit or (OUTPUT_BYTES if feed is None else _REPLY_BYTES)
+
+
+async def run_plain(
+    command: str,
+    cwd: Path,
+    seconds: float,
+    *,
+    feed: str | None = None,
+    env: Mapping[str, str] | None = None,
+    limit: int | None = None,
+) -> Completed:
+    """Run a command line on the disk, with bash or else the system's shell."""
+    bash = find_bash()
+    order = {
+        "command": [bash, "-c", command] if bash else command,
+        "env": plain_environment() | {"PWD": str(cwd)} | dict(env or {}),
+        "feed": feed,
+    }
+    keeper = Child(output_limit(limit, feed), stop=Child.close_input)
+    return await keeper.run(
+        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
+        seconds,
+        cwd=cwd,
+        env=plain_environment(),
+        send=json.dumps(order).encode() + b"\n",
+        hold_input=True,
+        split=feed is not None,
+    )
+
+
+class Child(asyncio.SubprocessProtocol):
+    """One process, in a session of its own. `stop` must make it end with all its descendants."""
+
+    def __init__(self, limit: int, stop: Callable[["Child"], None]) -> None:
+        self._stop = stop
+        self._streams = {1: Output(limit), 2: Output(limit)}
+        self._transport: asyncio.SubprocessTransport | None = None
+        loop = asyncio.get_running_loop()
+        self._exited: asyncio.Future[None] = loop.create_future()
+        self._drained: asyncio.Future[None] = loop.create_future()
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        seconds: float,
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        send: bytes | None = None,
+        hold_input: bool = False,
+        split: bool = False,
+        pass_fds: Sequence[int] = (),
+    ) -> Completed:
+        async def start() -> None:
+            self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                *argv,
+                cwd=cwd,
+                env=env,
+                stdin=DEVNULL if send is None else PIPE,
+                stderr=PIPE if split else STDOUT,
+                start_new_session=True,
+                pass_fds=pass_fds,
+            )
+
+        try:
+            await uninterrupted(start())
+            if send is not None and (pipe := self._input()):
+                pipe.write(send)
+            if not hold_input:
+                self.close_input()
+            in_time, _ = await asyncio.wait([self._exited], timeout=seconds)
+        except (OSError, ValueError) as error:
+            raise ToolError(f"The command could not start: {error}") from error
+        finally:
+            await uninterrupted(self._end())
+        assert self._transport
+        code = self._transport.get_returncode() if in_time else None
+        return Completed(code, self._streams[1].text(), self._streams[2].text())
+
+    def close_input(self) -> None:
+        if pipe := self._input():
+            pipe.close()
+
+    def kill_group(self) -> None:
+        if self._transport and sys.platform != "win32":
+            with suppress(ProcessLookupError):
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+
+    def _input(self) -> asyncio.WriteTransport | None:
+        pipe = self._transport and self._transport.get_pipe_transport(0)
+        return pipe if isinstance(pipe, asyncio.WriteTransport) else None
+
+    async def _end(self) -> None:
+        if not self._transport:
+            return
+        self._stop(self)
+        if sys.platform == "win32":
+            await asyncio.wait([self._drained], timeout=_GRACE_SECONDS)
+        else:
+            if not self._exited.done():
+                await asyncio.wait([self._exited], timeout=_GRACE_SECONDS)
+            for number in self._streams:
+                await self._read_rest(self._transport, number)
+        self._transport.close()
+
+    async def _read_rest(self, transport: asyncio.SubprocessTransport, number: int) -> None:
+        """Take what is in a pipe. Its end would come only after a sandbox's slow unmounting."""
+        reader = transport.get_pipe_transport(number)
+        if isinstance(reader, asyncio.ReadTransport) and not reader.is_closing():
+            reader.pause_reading()
+            await asyncio.sleep(0)  # what has been read already is delivered first
+            with suppress(BlockingIOError):
+                pipe = reader.get_extra_info("pipe").fileno()
+                self._streams[number].add(os.read(pipe, _PIPE_BYTES))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._streams[fd].add(data)
+
+    def process_exited(self) -> None:
+        self._exited.set_result(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set_result(None)

@@ -1,0 +1,1 @@
+"""What a sandbox needs whatever its mechanism."""

@@ -1,0 +1,61 @@
+"""Where the view differs from the disk, at a cost that follows what changed since last time."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tandem.workspace.file_layers import Look
+from tandem.workspace.view import ProjectView
+
+from ..overlay import overlayfs
+from ..overlay.staged_layer import Files
+
+# File times are coarse, so a file this fresh can change again without its time showing it.
+_SETTLED_NS = 20_000_000
+
+
+class Snapshot:
+    """`ProjectView.overlay` for files in the project, without reading them all for each command."""
+
+    def __init__(self, view: ProjectView) -> None:
+        self._view = view
+        self._known: dict[Path, tuple[object, Look | None]] = {}
+        """What each file was worked out from, and the result if it differs from the disk."""
+
+    def taking(self) -> Callable[[], Files]:
+        """Takes the buffers and the stage now, and leaves the disk to the function."""
+        view = self._view
+        paths = {each.path for each in (*view.stage, *view.buffers)}
+        held = {p: (view.buffers.get(p), view.stage.get(p), view.looking_at(p)) for p in paths}
+
+        def take() -> Files:
+            settled = time.time_ns() - _SETTLED_NS
+            known: dict[Path, tuple[object, Look | None]] = {}
+            for path, (buffer, entry, looking) in held.items():
+                found = overlayfs.status(path)
+                source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
+                if (before := self._known.get(path)) and before[0] == source:
+                    known[path] = before
+                else:
+                    is_fresh = found and found.st_ctime_ns >= settled
+                    now = _difference(looking) if view.root in path.parents else None
+                    known[path] = (None if is_fresh else source, now)
+            self._known = known
+            return {path: now.state for path, (_, now) in known.items() if now}
+
+        return take
+
+
+def _difference(looking: Callable[[], Look]) -> Look | None:
+    try:
+        now = looking()
+    except OSError:
+        return None
+    return now if _differs(now) else None
+
+
+def _differs(now: Look) -> bool:
+    if now.state == now.disk:
+        # The disk may agree only while the stage is written out for another command.
+        return bool(now.entry and now.state)
+    return now.differs_from_disk()

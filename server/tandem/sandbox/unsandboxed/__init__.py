@@ -1,0 +1,1 @@
+"""Commands on the real disk, with the stage written out while they run."""

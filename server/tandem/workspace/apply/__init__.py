@@ -1,0 +1,1 @@
+"""Applying the stage to the user's buffers and files."""

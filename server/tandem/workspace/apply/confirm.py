@@ -1,0 +1,61 @@
+"""Telling from the user's text whether an edit arrived. They may have typed on since."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..disk.files import FileState
+from ..merge.diff import common_ends
+from ..merge.regions import regions
+from ..stage import Change
+from ..text.file_text import Text
+from ..text.lines import Lines
+
+_MOST_CHARACTERS = 20_000
+"""Longer stretches are compared by line, which is quicker."""
+
+
+def landed(change: Change, now: FileState | None) -> bool:
+    if change.new is None or now is None:
+        return change.new == now
+    base, new, user = (_lines(state, change.path) for state in (change.base, change.new, now))
+    if base.texts == new.texts:
+        return user.terminated == new.terminated
+    return all(
+        _typed_on_from(base.texts[at.base], new.texts[at.staged], user.texts[at.user])
+        for at in regions(base.texts, new.texts, user.texts)
+    )
+
+
+def untouched(change: Change, now: FileState | None) -> bool:
+    """Whether no part of the change shows, so that it is safe to send again."""
+    base, new, user = (_lines(state, change.path).texts for state in (change.base, change.new, now))
+    return all(base[at.base] in (new[at.staged], user[at.user]) for at in regions(base, new, user))
+
+
+def _lines(state: FileState | None, path: Path) -> Lines:
+    return Lines.of(Text.decode(state.data, path).plain if state else "")
+
+
+def _typed_on_from(base: list[str], new: list[str], user: list[str]) -> bool:
+    """Whether `user` is `new` with typing after or before the edit, but none inside it."""
+    if new in (base, user):
+        return True
+    if user == base:
+        return False
+    a, b, c = ("".join(f"{line}\n" for line in lines) for lines in (base, new, user))
+    head, tail = common_ends(a, b)
+    typed_after = c.startswith(b[: len(b) - tail])
+    # With lines added above it, the same text could be the end of something that the user wrote.
+    typed_before = len(user) == len(new) and c.endswith(b[max(head - 1, 0) :])
+    if not (typed_after or typed_before):
+        return False
+    if max(map(len, (a, b, c))) > _MOST_CHARACTERS:
+        return _lies_between(base, new, user)
+    return _lies_between(a, b, c)
+
+
+def _lies_between(a: Sequence[str], b: Sequence[str], c: Sequence[str]) -> bool:
+    """Whether a shortest way from `a` to `c` leads through `b`."""
+    from rapidfuzz.distance import Indel
+
+    return Indel.distance(a, b) + Indel.distance(b, c) == Indel.distance(a, c)

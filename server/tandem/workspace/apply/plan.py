@@ -1,0 +1,133 @@
+"""How one file's change reaches the user: through the editor, or by the disk."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ..disk.files import FileState
+from ..disk.links import diverted
+from ..disk.replace import READ_ONLY, is_read_only
+from ..editor.buffer_bytes import is_saved, synced_after
+from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
+from ..editor.uris import uri_of
+from ..file_layers import Look, kind_on_disk
+from ..stage import Change
+from ..text.encoding import Codec, is_utf8
+from ..text.file_text import Text
+from ..text.lines import Lines
+from ..text.positions import minimal_edits
+
+ClosedFiles = Literal["disk", "editor"]
+
+_LONGEST_NAME = 255
+
+
+class Refusal(Exception):
+    """The change cannot be made. The message says why, and is about one file."""
+
+
+@dataclass(frozen=True)
+class Route:
+    look: Look
+    operations: tuple[Operation, ...] = ()
+    """What to ask of the editor. If nothing, the change goes to the disk."""
+
+    @property
+    def path(self) -> Path:
+        return self.look.path
+
+    @property
+    def change(self) -> Change:
+        """What goes on record. Its base is the very bytes that are replaced."""
+        now = self.look
+        on_disk = now.user == now.state or (now.disk and now.disk.data and not self.edits_buffer)
+        return Change(now.path, now.disk if on_disk else now.user, now.state)
+
+    @property
+    def edits_buffer(self) -> bool:
+        return bool(self.look.buffer and self.operations and self.look.state)
+
+    @property
+    def chmod(self) -> int | None:
+        """A new mode, which no editor can set."""
+        disk, new = self.look.disk, self.look.state
+        return new.mode if disk and new and disk.mode != new.mode else None
+
+
+def route(now: Look, editor: Editor | None, closed_files: ClosedFiles) -> Route | None:
+    """None if the user has the change already. Raises `Refusal`."""
+    if now.state == now.user:
+        # An open buffer is all that is left of a file that was deleted, and is now wanted back.
+        restores = now.disk is None and now.state and now.entry and now.entry.base is None
+        return Route(now) if restores else None
+    if now.buffer is None:
+        # A lagging buffer holds other text than the disk, so edits made for the disk would miss.
+        wanted = closed_files == "editor" and not now.opened
+        return Route(now, _for_closed(now, editor) if editor and wanted else ())
+    uri, synced = now.buffer.uri, now.buffer.text
+    if now.state is None:
+        # Both texts would be lost, and an undo can bring back only one.
+        if now.disk and now.disk.data and not is_saved(synced, now.disk):
+            raise Refusal("its buffer differs from the file on disk; save or reload it first")
+        deletes = editor and "delete" in editor.operations and now.disk
+        return Route(now, (DeleteFile(uri),) if deletes else ())
+    if editor and _is_text(now.state) and (now.user is None or _is_text(now.user)):
+        edits = minimal_edits(synced, synced_after(synced, now.user, now.state), editor.encoding)
+        only_mode = now.user and now.disk and now.user.data == now.state.data
+        if edits or only_mode:
+            return Route(now, (EditFile(uri, now.buffer.version, edits),))
+    if not is_saved(synced, now.disk):
+        raise Refusal("it has unsaved changes, and the editor cannot make this edit; save it first")
+    return Route(now)
+
+
+def check(route: Route, deleted: Collection[Path]) -> None:
+    """Raise `Refusal` for whatever would stop the write, once the `deleted` paths are gone."""
+    path = route.path
+    if is_read_only(path, route.look.disk, route.look.state):
+        raise Refusal(READ_ONLY)
+    if route.edits_buffer:
+        return
+    if any(parent in deleted for parent in path.parents):
+        return
+    if diverted(path):
+        raise Refusal("a folder on its path has become a link")
+    if route.look.state and kind_on_disk(path) == "folder":
+        inside = (each for each in path.rglob("*") if kind_on_disk(each) == "file")
+        if not all(each in deleted for each in inside):
+            raise Refusal("a folder is in its place")
+    parent = next(parent for parent in path.parents if os.path.lexists(parent))
+    if not parent.is_dir():
+        raise Refusal(f"{parent.name} is a file, not a folder")
+    if not os.access(parent, os.W_OK | os.X_OK):
+        raise Refusal("its folder is read-only")
+    new_names = path.relative_to(parent).parts
+    if any(len(os.fsencode(name)) > _LONGEST_NAME for name in new_names):
+        raise Refusal("its name is too long")
+
+
+def _for_closed(now: Look, editor: Editor) -> tuple[Operation, ...]:
+    uri, old, new = uri_of(now.path), now.disk, now.state
+    if new is None:
+        return (DeleteFile(uri),) if "delete" in editor.operations and old and not old.link else ()
+    start = old or FileState(b"")
+    creatable = old or "create" in editor.operations
+    if not (creatable and _survives_an_editor(start) and _survives_an_editor(new)):
+        return ()
+    if replace(start, data=new.data) != new:
+        return ()
+    edits = minimal_edits(start.data.decode(), new.data.decode(), editor.encoding)
+    return (*([] if old else [CreateFile(uri)]), *([EditFile(uri, None, edits)] if edits else []))
+
+
+def _is_text(state: FileState) -> bool:
+    return not state.link and not Text.decode(state.data).binary
+
+
+def _survives_an_editor(state: FileState) -> bool:
+    """Whether any editor would load and save these bytes as they are."""
+    text = Text.decode(state.data)
+    uniform = set(Lines.of(text.raw).ends) - {""} in (set[str](), {"\n"}, {"\r\n"})
+    return _is_text(state) and text.codec == Codec() and is_utf8(state.data) and uniform

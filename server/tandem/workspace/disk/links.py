@@ -1,0 +1,50 @@
+"""Resolving paths through the links of the view, which the stage may add, move or delete."""
+
+import errno
+import os
+from pathlib import Path
+
+from ..stage import Stage
+from .files import FileState
+
+_MOST_LINKS = 40
+
+
+def resolve(path: Path, stage: Stage, *, follow: bool) -> Path:
+    """Raises `OSError` for links that go in a circle."""
+    resolved = Path(path.anchor)
+    ahead = list(reversed(path.parts[1:]))
+    links = 0
+    while ahead:
+        part = ahead.pop()
+        step = resolved.parent if part == ".." else resolved / part
+        target = _target(step, stage) if ahead or follow else None
+        if target is None:
+            resolved = step
+            continue
+        links += 1
+        if links > _MOST_LINKS:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
+        target = resolved / target
+        resolved = Path(target.anchor)
+        ahead += reversed(target.parts[1:])
+    return resolved
+
+
+def diverted(path: Path) -> bool:
+    """Whether a folder on the way to a resolved path is now a link on the disk."""
+    return Path(os.path.realpath(path.parent)) != path.parent
+
+
+def _target(path: Path, stage: Stage) -> str | None:
+    try:
+        on_disk = os.readlink(path).removeprefix("\\\\?\\")
+    except OSError:
+        on_disk = None
+    entry = stage.get(path)
+    # As in a merge, the entry counts only while the user has left the link alone.
+    return _target_of(entry.new) if entry and _target_of(entry.base) == on_disk else on_disk
+
+
+def _target_of(state: FileState | None) -> str | None:
+    return os.fsdecode(state.data) if state and state.link else None

@@ -1,0 +1,152 @@
+"""Hearing about changes on the disk. It is only a hint: nothing is correct because of it.
+
+Watching a whole tree means scanning it. So this watches the folders nearest the root, up to a
+fixed number, and beyond those the folder of every file that has been read.
+"""
+
+import asyncio
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from .search.gitignore import Ignores
+from .view import ProjectView
+
+_MOST_FOLDERS = 16
+"""Few, since the kernel reports even the opening of a watched file, which slows a search."""
+_MOST_ENTRIES = 2000
+_HEAD_START_SECONDS = 0.03
+_STEP_MS = 20
+_DEBOUNCE_MS = 200
+_CLOCK_SLACK_NS = 20_000_000
+
+
+async def watch(
+    view: ProjectView, on_change: Callable[[set[Path]], None], warn: Callable[[str], None]
+) -> None:
+    """Report changed files until cancelled. If watching fails, warn once and return."""
+    # Setting up holds the GIL, so it is left until the run is waiting for its first reply.
+    await asyncio.sleep(_HEAD_START_SECONDS)
+    loop = asyncio.get_running_loop()
+    news: asyncio.Queue[set[Path] | Exception] = asyncio.Queue()
+
+    def tell(item: set[Path] | Exception) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(news.put_nowait, item)
+
+    watcher = _Watcher(view, tell)
+    threading.Thread(target=watcher.run, name="tandem-watch").start()
+    try:
+        while not isinstance(item := await news.get(), Exception):
+            view.noticed(path for path in item if not view.is_ignored(path))
+            on_change(item)
+        warn(f"Outside changes will be seen only when a file is read again: {item}")
+    finally:
+        watcher.stopped = True
+
+
+class _Watcher:
+    def __init__(self, view: ProjectView, tell: Callable[[set[Path] | Exception], None]) -> None:
+        self.stopped = False
+        self._view = view
+        self._tell = tell
+        self._watched: set[Path] = set()
+        self._outgrown = False
+        self._files_read = 0
+        self._reported: dict[Path, int] = {}
+
+    def run(self) -> None:
+        try:
+            while not self._over():
+                self._watch_until_outgrown()
+        except Exception as error:
+            self._tell(error)
+
+    def is_set(self) -> bool:
+        """Tells watchfiles when to stop. It asks at every step."""
+        if len(self._view.read_at) != self._files_read:
+            self._outgrown |= not self._watched.issuperset(self._folders_read(self._files_read))
+        return self._outgrown or self._over()
+
+    def _over(self) -> bool:
+        return self.stopped or not threading.main_thread().is_alive()
+
+    def _watch_until_outgrown(self) -> None:
+        from watchfiles import watch
+
+        self._outgrown = False
+        self._watched = {*self._nearest_folders(), *self._folders_read()}
+        batches = watch(
+            self._view.root,
+            *(folder for folder in self._watched if os.access(folder, os.R_OK)),
+            watch_filter=None,
+            recursive=False,
+            stop_event=self,
+            step=_STEP_MS,
+            debounce=_DEBOUNCE_MS,
+            rust_timeout=_STEP_MS,
+            yield_on_timeout=True,
+            ignore_permission_denied=False,  # it would hide every other failure too
+        )
+        try:
+            for count, batch in enumerate(batches):
+                missed = self._missed() if count == 0 else []
+                self._report([*missed, *(Path(name) for _, name in batch)])
+        except FileNotFoundError:
+            if all(map(os.path.isdir, self._watched)) or not self._view.root.is_dir():
+                raise  # otherwise a folder went just as it was about to be watched
+
+    def _nearest_folders(self) -> list[Path]:
+        ignores = Ignores(self._view.root, self._view.stage)
+        found, ahead, budget = [""], deque([""]), _MOST_ENTRIES
+        while ahead and budget and len(found) < _MOST_FOLDERS:
+            entries = list(islice(ignores.children(ahead.popleft()), budget))
+            budget -= len(entries)
+            folders = [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
+            found += folders
+            ahead += folders
+        return [self._view.root / name for name in found[1:_MOST_FOLDERS]]
+
+    def _folders_read(self, skipped: int = 0) -> set[Path]:
+        paths = list(self._view.read_at)
+        self._files_read = len(paths)
+        folders = self._visible({path.parent for path in paths[skipped:]}, folder=True)
+        return {folder for folder in folders if folder.is_dir()}
+
+    def _missed(self) -> list[Path]:
+        """The files that changed after they were read, while nothing was watching."""
+        missed: list[Path] = []
+        for path, read_at in self._view.read_at.copy().items():
+            try:
+                changed_at = os.lstat(path).st_ctime_ns
+            except OSError:
+                changed_at = read_at
+            if changed_at > read_at - _CLOCK_SLACK_NS and self._reported.get(path) != changed_at:
+                self._reported[path] = changed_at
+                missed.append(path)
+        return missed
+
+    def _report(self, paths: list[Path]) -> None:
+        folders = {path for path in paths if os.path.isdir(path) and not os.path.islink(path)}
+        # A folder that has appeared needs a watch, even if another had its name before.
+        appeared = self._visible(folders, folder=True)
+        self._outgrown |= bool(appeared)
+        # An ignored file in a watched folder counts, since it may be a new secret.
+        watched = {self._view.root, *self._watched}
+        files = {path for path in set(paths) - folders if path.parent in watched}
+        if changed := appeared | files:
+            self._tell(changed)
+
+    def _visible(self, paths: Iterable[Path], *, folder: bool) -> set[Path]:
+        root = self._view.root
+        ignores = Ignores(root, self._view.stage)
+        return {
+            path
+            for path in paths
+            if root in path.parents
+            and not ignores.hides(path.relative_to(root).as_posix(), folder=folder)
+        }

@@ -1,0 +1,93 @@
+"""Between a file's bytes and the text that an editor syncs for it.
+
+An editor drops the BOM, may change line ends or add a final newline, and shows invalid bytes in
+its own way. None of that is the user's typing, so it is taken out on the way in, and kept as the
+editor has it on the way out.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePath
+
+from ..disk.files import FileState
+from ..merge.diff import differences
+from ..text.encoding import is_utf8
+from ..text.file_text import Text
+from ..text.lines import whole_lines, with_lf
+
+_BOM = "\ufeff"
+_FALLBACKS = ("utf-8", "latin-1")
+"""How editors read what is not valid UTF-8, unless they are told its encoding."""
+_LEGACY = "cp932 euc-jp gb18030 big5 cp949 cp1250 cp1251 koi8-r cp1253 cp1254 iso8859-2 iso8859-15"
+
+
+def state_of(synced: str, disk: FileState | None, path: PurePath | None = None) -> FileState | None:
+    """What the file would hold if the buffer were saved faithfully."""
+    if disk is None:
+        # Opening a path that does not exist yet creates nothing.
+        return FileState(_as_utf8(synced)) if with_lf(synced) not in ("", "\n") else None
+    saved = Text.decode(disk.data, path)
+    if disk.link or saved.binary:
+        return disk
+    plain = _without_added_newline(Text(synced.removeprefix(_BOM)).plain, saved.plain)
+    if plain != saved.plain and not saved.codec.wide and not is_utf8(disk.data):
+        plain = _as_we_read_it(plain, saved, disk.data)
+    if plain == saved.plain:
+        return disk
+    typed = saved.rewritten(plain)
+    try:
+        return replace(disk, data=typed.encode())
+    except UnicodeEncodeError:
+        return replace(disk, data=_as_utf8(typed.raw))
+
+
+def is_saved(synced: str, disk: FileState | None, path: PurePath | None = None) -> bool:
+    """Whether the buffer shows just what is on the disk, in whichever encoding."""
+    if state_of(synced, disk, path) == disk:
+        return True
+    if disk is None or is_utf8(disk.data):
+        return False
+    shown = with_lf(synced).removesuffix("\n")
+    readings = (with_lf(disk.data.decode(name, "replace")) for name in _LEGACY.split())
+    return any(reading.removesuffix("\n") == shown for reading in readings)
+
+
+def synced_after(
+    synced: str, before: FileState | None, after: FileState, path: PurePath | None = None
+) -> str:
+    """The text that the buffer should hold once the file goes from `before` to `after`."""
+    bom = _BOM if synced.startswith(_BOM) else ""
+    shown = Text(synced.removeprefix(bom))
+    old = Text.decode(before.data, path).plain if before else ""
+    new = Text.decode(after.data, path).plain
+    if shown.plain.endswith("\n") and not old.endswith("\n"):
+        old, new = old + "\n", new.removesuffix("\n") + "\n"
+    if old != shown.plain:
+        # The editor reads some bytes differently, so its own lines are the ones to keep.
+        lines, new_lines = whole_lines(shown.plain), whole_lines(new)
+        for start, end, new_start, new_end in reversed(differences(whole_lines(old), new_lines)):
+            lines[start:end] = new_lines[new_start:new_end]
+        new = "".join(lines)
+    return bom + shown.rewritten(new).raw
+
+
+def _without_added_newline(plain: str, saved: str) -> str:
+    added = not saved.endswith("\n") and not plain.endswith("\n\n") if saved else plain == "\n"
+    return plain.removesuffix("\n") if added else plain
+
+
+def _as_we_read_it(plain: str, saved: Text, data: bytes) -> str:
+    ours = saved.plain.split("\n")
+    spelling: dict[str, str] = {}
+    for name in _FALLBACKS:
+        theirs = with_lf(data.decode(name, "replace")).split("\n")
+        spelling.update(zip(theirs, ours, strict=True))
+        if "\n".join(theirs) == plain:
+            return saved.plain
+    return "\n".join(spelling.get(line, line) for line in plain.split("\n"))
+
+
+def _as_utf8(text: str) -> bytes:
+    with suppress(UnicodeEncodeError):
+        return text.encode(errors="surrogateescape")
+    return text.encode(errors="replace")

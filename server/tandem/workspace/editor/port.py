@@ -1,0 +1,47 @@
+"""What applying needs from an editor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..text.positions import Encoding, TextEdit
+
+
+@dataclass(frozen=True)
+class EditFile:
+    uri: str
+    version: int | None
+    """None for a file that is not open."""
+    edits: list[TextEdit]
+
+
+@dataclass(frozen=True)
+class CreateFile:
+    uri: str
+
+
+@dataclass(frozen=True)
+class DeleteFile:
+    uri: str
+
+
+Operation = EditFile | CreateFile | DeleteFile
+
+
+class Editor(Protocol):
+    @property
+    def encoding(self) -> Encoding: ...
+
+    @property
+    def operations(self) -> frozenset[str]:
+        """The resource operations that it advertises: create, delete, rename."""
+        ...
+
+    @property
+    def atomic(self) -> bool:
+        """Whether it applies several documents in one request properly."""
+        ...
+
+    async def apply(self, operations: Sequence[Operation]) -> bool:
+        """What it claims, which proves nothing; False on any error."""
+        ...

@@ -1,0 +1,41 @@
+"""Text that was on the disk only for a command. A buffer that reloaded it was not typed in."""
+
+from pathlib import Path
+
+from ..disk.files import FileState
+from ..text.file_text import Text
+from ..text.lines import with_lf
+from .buffers import Buffers
+
+
+def echo(text: str) -> int:
+    """A key for a text that stays the same when an editor loads it."""
+    return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))
+
+
+class Echoes:
+    def __init__(self, buffers: Buffers) -> None:
+        self._buffers = buffers
+        self._written: dict[Path, frozenset[int]] = {}
+
+    def of(self, path: Path) -> frozenset[int]:
+        return self._written.get(path, frozenset())
+
+    def expect(self, path: Path, state: FileState | None) -> None:
+        """`state` goes to the disk for a while."""
+        if state and not state.link:
+            buffer, written = self._buffers.get(path), echo(Text.decode(state.data, path).plain)
+            if buffer is None or echo(buffer.text) != written:
+                self._written[path] = self.of(path) | {written}
+            else:
+                self._buffers.note_written_out(path, state)
+
+    def forget(self, path: Path) -> None:
+        """The buffer is about to get such text for real."""
+        self._written.pop(path, None)
+
+    def outdate_buffers(self) -> None:
+        """Later views know nothing of what was written out, so mark the buffers that hold it."""
+        for path, written in self._written.items():
+            if (buffer := self._buffers.get(path)) and echo(buffer.text) in written:
+                self._buffers.outdate(buffer)

@@ -1,0 +1,84 @@
+"""One file through the three layers: the disk, its buffer, and its entry in the stage."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .disk.files import FileState, check_size, read_state
+from .disk.links import diverted
+from .editor.buffer_bytes import is_saved, state_of
+from .editor.buffers import Buffer
+from .editor.reload_tracker import echo
+from .merge.three_way import merge
+from .stage import Change
+from .text.file_text import Text
+
+
+@dataclass(frozen=True)
+class Look:
+    """A file at one moment."""
+
+    path: Path
+    disk: FileState | None
+    opened: Buffer | None
+    buffer: Buffer | None
+    """The same as `opened`, unless that merely lags behind the disk."""
+    entry: Change | None
+    user: FileState | None
+    """What the user has: the buffer, else the disk."""
+    base: FileState | None
+    """What a new entry builds on: the same, unless that is on the disk only provisionally."""
+    state: FileState | None
+    """What tools see: the entry merged with what the user has."""
+    conflict: bool
+
+    def differs_from_disk(self) -> bool:
+        """A buffer that only shows the disk in another encoding is no difference."""
+        if self.state == self.disk:
+            return False
+        saved = (
+            self.state == self.user
+            and self.buffer
+            and is_saved(self.buffer.text, self.disk, self.path)
+        )
+        return not saved
+
+
+def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collection[int]) -> Look:
+    """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
+
+    A buffer whose `echo` is among `echoes` was reloaded from a provisional write, not typed.
+    """
+    buffer = opened
+    if diverted(path):  # what lies behind the link is another file, and nobody has judged it
+        disk = buffer = None
+    else:
+        disk = read_state(path)
+    if buffer and (_lags(buffer, disk) or (echoes and echo(buffer.text) in echoes)):
+        buffer = None
+    if buffer:
+        check_size(len(buffer.text), path)
+    user = state_of(buffer.text, disk, path) if buffer else disk
+    if entry is None:
+        return Look(path, disk, opened, buffer, None, user, user, user, conflict=False)
+    merged = merge(entry.base, entry.new, user, path)
+    provisional = echoes and user and echo(Text.decode(user.data, path).plain) in echoes
+    base = entry.base if provisional and not merged.conflict else user
+    return Look(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
+
+
+def _lags(buffer: Buffer, disk: FileState | None) -> bool:
+    """Whether the file has changed under a buffer that holds no unsaved typing."""
+    if buffer.outdated or buffer.saved is None:
+        return buffer.outdated
+    changed = buffer.saved.state != disk and not is_saved(buffer.text, disk, buffer.path)
+    return changed and is_saved(buffer.text, buffer.saved.state, buffer.path)
+
+
+def kind_on_disk(path: Path) -> Literal["file", "folder"] | None:
+    """A link is a file, wherever it leads."""
+    if not os.path.lexists(path) or diverted(path):
+        return None
+    return "folder" if os.path.isdir(path) and not os.path.islink(path) else "file"

@@ -1,0 +1,140 @@
+"""Changes as a patch for `git apply`."""
+
+import base64
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..disk.files import FileState
+from ..stage import Change
+from ..text.file_text import Text
+from ..text.lines import whole_lines
+from .diff import Difference, differences
+
+_CONTEXT = 3
+_NO_OBJECT = "0" * 40
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # for git, only LF ends a line
+_NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
+_BINARY_LENGTHS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+
+def patch(changes: Iterable[Change], root: Path) -> bytes:
+    """Names are relative to the repository that holds `root`, or else to `root` itself.
+
+    In a subfolder of a repository, git silently skips files that are named any other way.
+    """
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    lines: list[str] = []
+    for change in changes:
+        name = _as_text(os.fsencode(os.path.relpath(change.path, top).replace(os.sep, "/")))
+        if change.base and change.new and change.base.link != change.new.link:
+            lines += [*_file(name, change.base, None), *_file(name, None, change.new)]
+        else:
+            lines += _file(name, change.base, change.new)
+    return "".join(lines).encode("latin-1")
+
+
+def line_counts(change: Change) -> tuple[int, int]:
+    """How many lines are added and removed. A binary file has none."""
+    texts = [
+        Text.decode(state.data if state else b"", change.path)
+        for state in (change.base, change.new)
+    ]
+    if any(text.binary for text in texts):
+        return 0, 0
+    found = differences(*(whole_lines(text.raw) for text in texts))
+    return sum(d.new_end - d.new_start for d in found), sum(d.end - d.start for d in found)
+
+
+def _as_text(data: bytes) -> str:
+    """One character for each byte, which `patch` turns back at the end."""
+    return data.decode("latin-1")
+
+
+def _file(name: str, old: FileState | None, new: FileState | None) -> Iterator[str]:
+    before, after = (state.data if state else b"" for state in (old, new))
+    if before == after and _mode(old) == _mode(new):
+        return
+    a, b = _quoted(f"a/{name}"), _quoted(f"b/{name}")
+    yield f"diff --git {a} {b}\n"
+    if old is None:
+        yield f"new file mode {_mode(new)}\n"
+    elif new is None:
+        yield f"deleted file mode {_mode(old)}\n"
+    elif _mode(old) != _mode(new):
+        yield f"old mode {_mode(old)}\nnew mode {_mode(new)}\n"
+    if before == after:
+        return
+    if b"\0" in before or b"\0" in after:
+        yield f"index {_object_name(old)}..{_object_name(new)}\nGIT binary patch\n"
+        yield from _literal(after)
+        yield from _literal(before)
+        return
+    tab = "\t" if " " in name else ""
+    yield f"--- {a}{tab}\n" if old else "--- /dev/null\n"
+    yield f"+++ {b}{tab}\n" if new else "+++ /dev/null\n"
+    old_lines, new_lines = (_LINE.findall(_as_text(data)) for data in (before, after))
+    for group in _grouped(differences(old_lines, new_lines)):
+        yield from _hunk(group, old_lines, new_lines)
+
+
+def _mode(state: FileState | None) -> str | None:
+    if state is None:
+        return None
+    return "120000" if state.link else "100755" if state.mode & 0o100 else "100644"
+
+
+def _quoted(name: str) -> str:
+    escaped = _NEEDS_ESCAPE.sub(lambda found: f"\\{ord(found[0]):03o}", name)
+    return name if escaped == name else f'"{escaped}"'
+
+
+def _grouped(found: list[Difference]) -> list[list[Difference]]:
+    groups: list[list[Difference]] = []
+    for difference in found:
+        if not groups or difference.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(difference)
+    return groups
+
+
+def _hunk(group: list[Difference], old: list[str], new: list[str]) -> Iterator[str]:
+    first, last = group[0], group[-1]
+    lead, trail = min(first.start, _CONTEXT), min(len(old) - last.end, _CONTEXT)
+    old_span = _span(first.start - lead, last.end + trail)
+    yield f"@@ -{old_span} +{_span(first.new_start - lead, last.new_end + trail)} @@\n"
+    done = first.start - lead
+    for start, end, new_start, new_end in group:
+        yield from _marked(" ", old[done:start])
+        yield from _marked("-", old[start:end])
+        yield from _marked("+", new[new_start:new_end])
+        done = end
+    yield from _marked(" ", old[done : done + trail])
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"
+
+
+def _marked(mark: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + line + ("" if line[-1] == "\n" else "\n\\ No newline at end of file\n")
+
+
+def _object_name(state: FileState | None) -> str:
+    if state is None:
+        return _NO_OBJECT
+    blob = b"blob %d\0%b" % (len(state.data), state.data)
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+
+
+def _literal(data: bytes) -> Iterator[str]:
+    yield f"literal {len(data)}\n"
+    packed = zlib.compress(data)
+    for start in range(0, len(packed), len(_BINARY_LENGTHS)):
+        piece = packed[start : start + len(_BINARY_LENGTHS)]
+        yield f"{_BINARY_LENGTHS[len(piece) - 1]}{base64.b85encode(piece, pad=True).decode()}\n"
+    yield "\n"

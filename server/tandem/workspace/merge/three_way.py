@@ -1,0 +1,136 @@
+"""Merging a staged change three ways with what the user has now. The user's text wins."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TypeVar
+
+from ..disk.files import FileState
+from ..text.encoding import Codec
+from ..text.file_text import Text
+from ..text.lines import Lines, join, usual_end
+from .diff import common_ends
+from .regions import Region, regions
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Merged:
+    state: FileState | None
+    """Where the sides conflict, this holds the user's."""
+    conflict: bool = False
+
+
+def merge(
+    base: FileState | None,
+    staged: FileState | None,
+    user: FileState | None,
+    path: PurePath | None = None,
+) -> Merged:
+    if user == base:
+        return Merged(staged)
+    if staged in (base, user):
+        return Merged(user)
+    if staged is None or user is None or any(side and side.link for side in (base, staged, user)):
+        return Merged(user, conflict=True)
+    if base is None:
+        # An editor creates a file empty and fills it afterwards; an empty one holds no typing.
+        if not user.data:
+            return Merged(staged)
+        return Merged(user, conflict=_lines(user.data, path) != _lines(staged.data, path))
+    data, conflict = _merge_data(base.data, staged.data, user.data, path)
+    return Merged(FileState(data, _changed(base.mode, staged.mode, user.mode)), conflict)
+
+
+def _changed(base: T, staged: T, user: T) -> T:
+    return staged if user == base else user
+
+
+def _lines(data: bytes, path: PurePath | None) -> list[str]:
+    return Lines.of(Text.decode(data, path).raw).texts
+
+
+def _merge_data(
+    base: bytes, staged: bytes, user: bytes, path: PurePath | None
+) -> tuple[bytes, bool]:
+    if user == base or staged in (base, user):
+        return _changed(base, staged, user), False
+    texts = [Text.decode(data, path) for data in (base, staged, user)]
+    if not any(text.binary for text in texts):
+        raw, conflict = _merge_text(*(text.raw for text in texts))
+        with suppress(UnicodeEncodeError):
+            return _codec(*texts).encode(raw), conflict
+    return user, True
+
+
+def _codec(base: Text, staged: Text, user: Text) -> Codec:
+    def evident(text: Text) -> Codec:
+        """ASCII alone does not show that the encoding has changed."""
+        unmarked = text.codec == Codec() and not base.codec.bom and not base.codec.wide
+        return base.codec if unmarked and text.raw.isascii() else text.codec
+
+    return _changed(base.codec, evident(staged), evident(user))
+
+
+def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, bool]:
+    base, staged, user = map(Lines.of, (base_text, staged_text, user_text))
+    usual = _changed(*map(usual_end, (base_text, staged_text, user_text)))
+    if usual_end(staged_text) != usual:  # the user has converted the line ends
+        staged = Lines(staged.texts, [end and usual for end in staged.ends])
+    texts: list[str] = []
+    ends: list[str] = []
+    conflict = False
+    done = (0, 0, 0)
+    last = Region(*(slice(len(side.texts), len(side.texts)) for side in (base, staged, user)))
+    for region, resolved in [*_resolutions(base.texts, staged.texts, user.texts), (last, [])]:
+        gap = Region(*(slice(at, span.start) for at, span in zip(done, region, strict=True)))
+        texts += user.texts[gap.user]
+        ends += map(_changed, base.ends[gap.base], staged.ends[gap.staged], user.ends[gap.user])
+        own = user.texts[region.user]
+        conflict |= resolved is None
+        if resolved is None or resolved == own:
+            texts += own
+            ends += user.ends[region.user]
+        else:
+            texts += resolved
+            ends += staged.ends[region.staged]
+        done = tuple(span.stop for span in region)
+    ends = [end or usual for end in ends]
+    if texts and texts[-1] and not _changed(base.terminated, staged.terminated, user.terminated):
+        ends[-1] = ""
+    return join(map(str.__add__, texts, ends)), conflict
+
+
+def _resolutions(
+    base: list[str], staged: list[str], user: list[str]
+) -> Iterator[tuple[Region, list[str] | None]]:
+    """Each region with what it becomes, or with None where the sides conflict."""
+    found = regions(base, staged, user)
+    typed = {line for at in found if user[at.user] != staged[at.staged] for line in user[at.user]}
+    kept = Counter(base) - Counter(line for at in found for line in base[at.base])
+    for at in found:
+        old, new, own = base[at.base], staged[at.staged], user[at.user]
+        if new in (old, own) or _rewrote_around(old, new, own):
+            yield at, own
+        elif own != old:
+            yield at, None
+        else:
+            # The user may have taken these lines already, and then moved them.
+            added = {line for line in new if line.strip() and line not in kept}
+            moved = bool(added) and added <= typed
+            yield at, None if moved else new
+
+
+def _rewrote_around(base: list[str], staged: list[str], user: list[str]) -> bool:
+    """Whether the user has the staged lines in their place, and only rewrote lines beside them."""
+    if len(user) != len(staged):
+        return False
+    head, tail = common_ends(base, staged)
+    place = slice(head, len(staged) - tail)
+    added = staged[place]
+    rewritten = [own for new, own in zip(staged, user, strict=True) if new != own]
+    # A line that the base has too could be the base's own, and so proves nothing.
+    return bool(added) and user[place] == added and set(base).isdisjoint(added + rewritten)

@@ -1,0 +1,1 @@
+"""A file's bytes as text: encodings, line ends and positions."""

@@ -1,0 +1,1 @@
+"""The Code tool: restricted Python in which the other tools are functions."""

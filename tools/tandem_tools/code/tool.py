@@ -1,0 +1,30 @@
+"""Code: restricted Python in which the other tools are functions."""
+
+from collections.abc import Sequence
+
+from .._support.lazy_import import preload
+from ..contract import Arguments, Context, Effect, Nests, Result, Tool, Traits, View
+
+
+class CodeArguments(Arguments):
+    source: str
+
+
+class Code(Tool[CodeArguments]):
+    name = "Code"
+    description = (
+        "Run restricted Python to batch or filter tool calls; returns what it prints. Other tools"
+        " are plain functions that return their text as str (Read: without line numbers) or raise"
+        " RuntimeError. No other I/O; few imports (re, json). At most 50 calls, 300 s."
+    )
+    arguments = CodeArguments
+    traits = Traits(own_timeout=True, free_step=True, for_programs=False)
+
+    def effects(self, args: CodeArguments, view: View) -> Sequence[Effect]:
+        return [Nests()]
+
+    async def run(self, args: CodeArguments, context: Context) -> Result:
+        await preload("tandem_tools.code.interpreter")
+        from .interpreter import Script
+
+        return await Script(context).run(args.source)

@@ -1,9 +1,0 @@
-"""Heavy libraries are imported when a tool first needs them."""
-
-import asyncio
-import importlib
-
-
-async def preload(module: str) -> None:
-    """Import a module of this package in a thread, so that a later `import` of it costs nothing."""
-    await asyncio.to_thread(importlib.import_module, module, __package__)

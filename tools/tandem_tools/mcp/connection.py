@@ -1,0 +1,131 @@
+"""One server's life during a run."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TextIO, cast
+
+import anyio
+from mcp import Client, types
+from mcp.shared.exceptions import ConnectionClosedError
+
+from ..contract import Json, Result, ToolError, clip
+from ..external import ExternalTool
+from .content import result_of
+from .servers import McpServer
+from .transports import over_http, over_stdio
+
+MAX_PAGES = 100
+STDERR_TAIL_BYTES = 300
+
+# Without a handler, Python prints the SDK's tracebacks over Tandem's own output.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Connection:
+    """The SDK's cancel scopes cancel whichever task entered them, so a task of its own does."""
+
+    def __init__(
+        self, server: McpServer, cwd: Path, environ: Mapping[str, str], warn: Callable[[str], None]
+    ) -> None:
+        self._server = server
+        self._cwd = cwd
+        self._environ = environ
+        self._warn = warn
+        self._warned = False
+        self._tools: list[ExternalTool] = []
+        self._settled = asyncio.Event()
+        # `Task.cancel` would cut the SDK's shutdown short; this kind of cancelling does not.
+        self._scope = anyio.CancelScope()
+        self._task: asyncio.Task[None] | None = None
+
+    async def open(self, seconds: float) -> list[ExternalTool]:
+        self._task = asyncio.create_task(self._live())
+        try:
+            await asyncio.wait_for(self._settled.wait(), seconds)
+        except TimeoutError:
+            self._report(f"did not start within {seconds:g} s")
+            self._scope.cancel()
+        return self._tools
+
+    async def close(self) -> None:
+        self._scope.cancel()
+        if self._task:
+            await self._task
+
+    async def _live(self) -> None:
+        try:
+            with tempfile.TemporaryFile("w+", errors="replace") as stderr, self._scope:
+                await self._serve(cast(TextIO, stderr))
+        except Exception as error:
+            self._report(f"is not available: {_cause(error)}")
+        finally:
+            self._settled.set()
+
+    async def _serve(self, stderr: TextIO) -> None:
+        server = self._server
+        if server.url and not server.command:
+            transport = over_http(server.url, server.headers)
+        else:
+            transport = over_stdio(server, self._cwd, self._environ, stderr)
+        try:
+            # Checking results against output schemas would only withhold them from the model.
+            async with Client(transport, cache=None, validate_tool_results=False) as client:
+                self._tools = [self._offer(client, tool) for tool in await _list_tools(client)]
+                self._settled.set()
+                await anyio.sleep_forever()
+        except Exception as error:
+            raise ConnectionError(f"{_cause(error)}{_last_words(stderr)}") from error
+
+    def _offer(self, client: Client, tool: types.Tool) -> ExternalTool:
+        return ExternalTool(
+            f"mcp__{self._server.name}__{tool.name}",
+            tool.description or "",
+            tool.input_schema,
+            partial(self._call, client, tool.name),
+        )
+
+    async def _call(self, client: Client, tool: str, arguments: Json) -> Result:
+        try:
+            return result_of(await client.call_tool(tool, arguments))
+        except ConnectionClosedError as error:
+            self._report(f"stopped answering: {_cause(error)}")
+            why = "the connection is lost, and the call's outcome is unknown"
+        except Exception as error:
+            why = _cause(error)
+        raise ToolError(f"MCP server {self._server.name!r} failed: {why}")
+
+    def _report(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            self._warn(f"MCP server {self._server.name!r} {problem}")
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    if client.server_capabilities.tools is None:
+        return []
+    tools: dict[str, types.Tool] = {}
+    cursor = None
+    for _ in range(MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            return list(tools.values())
+    raise ValueError(f"its list of tools did not end after {MAX_PAGES} pages")
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(cast(BaseExceptionGroup[BaseException], error).exceptions[0])
+    return clip(" ".join(str(error).split()) or type(error).__name__, 1_000)
+
+
+def _last_words(stderr: TextIO) -> str:
+    size = stderr.buffer.seek(0, os.SEEK_END)
+    stderr.buffer.seek(max(size - STDERR_TAIL_BYTES, 0))
+    words = " ".join(stderr.buffer.read().decode(errors="replace").split())
+    return f" (it printed: {words})" if words else ""

@@ -1,0 +1,65 @@
+"""The two ways to reach a server."""
+
+import asyncio
+import os
+import signal
+import sys
+import uuid
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+import httpx2
+import psutil
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from .servers import McpServer
+
+# Not `TANDEM_…`: a Tandem that the server starts would read that as a setting.
+_MARK = "MCP_CONNECTION_OF_TANDEM"
+
+
+@asynccontextmanager
+async def over_http(url: str, headers: Mapping[str, str]) -> AsyncGenerator[Any]:
+    # In a thread, as it loads certificates. The callers limit the time.
+    http = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None)
+    async with (
+        http,
+        streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def over_stdio(
+    server: McpServer, cwd: Path, environ: Mapping[str, str], stderr: TextIO
+) -> AsyncGenerator[Any]:
+    """Also ends what the server started, which the SDK does only if the server itself lingers."""
+    mark = uuid.uuid4().hex
+    parameters = StdioServerParameters(
+        command=server.command or "",
+        args=list(server.args),
+        env={**environ, **server.env, _MARK: mark},
+        cwd=cwd,
+    )
+    leader = None
+    try:
+        async with stdio_client(parameters, stderr) as streams:
+            leader = await asyncio.to_thread(_child_marked, mark)
+            yield streams
+    finally:
+        # The leader has exited by now, so a process with its number would be a stranger.
+        if sys.platform != "win32" and leader and not psutil.pid_exists(leader):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(leader, signal.SIGKILL)
+
+
+def _child_marked(mark: str) -> int | None:
+    """The SDK does not tell which process it started."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if child.environ().get(_MARK) == mark:
+                return child.pid
+    return None
