@@ -12,7 +12,7 @@ BYTES = "{:,.0f} B"
 def measure(scratch):
     with world_of(scratch) as world, Editor(world) as editor:
         editor.run()
-        yield Row("First request", world.model.exchanges[0].size, 10_000, form=BYTES)
+        yield Row("First request", world.model.requester[0].size, 10_000, form=BYTES)
 
         everything = reread(world, editor, fresh=True)
         sent = reread(world, editor)
@@ -24,7 +24,7 @@ def measure(scratch):
         for number in range(1, 101):
             world.model.play(read(module(number)), f"Module {number} sets 200 values. " * 10)
             chat = editor.run(prompt=f"What is in module {number}?", chat=chat)["chat"]
-            openings.append(world.model.exchanges[0].size)
+            openings.append(world.model.requester[0].size)
         what = "First request of a chat's 100th run / of its 20th"
         yield sizes(what, openings[99], openings[19], 1.2)
 
@@ -40,4 +40,4 @@ def reread(world, editor, **how):
         read(name, **how),
     )
     editor.run()
-    return sum(exchange.size for exchange in world.model.exchanges)
+    return sum(exchange.size for exchange in world.model.requester)

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from tandem_tools.contract import Tool
 
 from .app.engine import Engine
-from .app.frontend import Frontend, Job
-from .config.paths import Places, project_root
-from .config.sources import Layer
+from .app.frontend import Frontend, RunRequest
+from .config.paths import UserPaths, project_root
+from .config.sources import SettingsSource
 from .core.events import Emit, RunEnded
 from .core.middleware import Middleware
 from .core.ports import RecordingFailed
@@ -41,18 +41,18 @@ async def arun(
     `settings` go over the config files, as flags do. `hooks` are `PreToolUse` hooks.
     """
     wanted = schema.model_json_schema() if isinstance(schema, type) else schema
-    job = Job(
+    job = RunRequest(
         _root(project),
         prompt,
         chat,
-        flags=[Layer("settings", settings or {})],
+        flags=[SettingsSource("settings", settings or {})],
         schema=None if wanted is None else dict(wanted),
         tools=tools,
         guards=hooks,
         middleware=middleware,
     )
-    places = Places.of_user()
-    engine = Engine(places, Worker(places.worker_log), Buffers())
+    user_paths = UserPaths.of_user()
+    engine = Engine(user_paths, Worker(user_paths.worker_log), Buffers())
     try:
         engine.project(job.root).repair()
         started = await engine.start(job, Frontend(on_event or (lambda event: None)))

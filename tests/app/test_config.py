@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tandem.app.project import Project, model_options
-from tandem.config.paths import Places, project_root
-from tandem.config.sources import Layer
+from tandem.config.paths import UserPaths, project_root
+from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError
 
 PROJECT_CONFIG = """
@@ -18,7 +18,7 @@ hooks = [{ event = "PreToolUse", command = "./guard" }]
 
 @pytest.fixture
 def project(world):
-    return Project(world.root, Places.of_user())
+    return Project(world.root, UserPaths.of_user())
 
 
 def test_later_layers_win_but_rules_and_hooks_add_up(world, project, monkeypatch):
@@ -27,8 +27,10 @@ def test_later_layers_win_but_rules_and_hooks_add_up(world, project, monkeypatch
     monkeypatch.setenv("TANDEM_MODE", "read")
     monkeypatch.setenv("TANDEM_LIMITS__COST", "2")
     monkeypatch.setenv("TANDEM_VERIFY", "true")
-    editor = Layer("editor", {"mode": "auto", "apply": "auto", "permissions": {}, "hooks": []})
-    config = project.config([editor], [Layer("flag", {"apply": "never"})])
+    editor = SettingsSource(
+        "editor", {"mode": "auto", "apply": "auto", "permissions": {}, "hooks": []}
+    )
+    config = project.config([editor], [SettingsSource("flag", {"apply": "never"})])
     settings = config.settings
     assert (settings.mode, settings.apply, settings.verify) == ("read", "never", "true")
     assert (settings.limits.steps, settings.limits.cost) == (7, 2)

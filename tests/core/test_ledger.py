@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.core.history.read_ledger import Ledger
+from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import ToolOutput
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.diff import matching_blocks
@@ -28,7 +28,7 @@ def send(ledger, lines, window=None, **more):
 
 
 def test_a_reread_says_what_moved_what_went_and_how_to_get_it_all():
-    ledger, old = Ledger(matching_blocks), lines_of(100)
+    ledger, old = ReadLedger(matching_blocks), lines_of(100)
     send(ledger, old)
     text = send(ledger, [*old[:10], "new = 1", *old[10:50], *old[55:]])
     notices = [line for line in text.splitlines() if line.startswith("[")]
@@ -44,7 +44,7 @@ def test_a_reread_says_what_moved_what_went_and_how_to_get_it_all():
 
 
 def test_short_results_fresh_reads_and_cut_lines_are_sent_again():
-    ledger, lines = Ledger(matching_blocks), lines_of(100)
+    ledger, lines = ReadLedger(matching_blocks), lines_of(100)
     send(ledger, lines)
     assert "unchanged" not in send(ledger, lines, range(3))
     assert "unchanged" not in send(ledger, lines, fresh=True)
@@ -54,7 +54,7 @@ def test_short_results_fresh_reads_and_cut_lines_are_sent_again():
 
 
 def test_a_file_is_known_only_once_all_of_it_has_reached_the_model():
-    ledger, lines = Ledger(matching_blocks), lines_of(100)
+    ledger, lines = ReadLedger(matching_blocks), lines_of(100)
     text = "\n".join(lines) + "\n"
     send(ledger, lines, range(60))
     ledger.delivered()
@@ -67,7 +67,7 @@ def test_a_file_is_known_only_once_all_of_it_has_reached_the_model():
 
 
 def test_a_deletion_that_the_model_has_not_been_told_of_keeps_the_file_unknown():
-    ledger, lines = Ledger(matching_blocks), lines_of(100)
+    ledger, lines = ReadLedger(matching_blocks), lines_of(100)
     send(ledger, lines)
     send(ledger, lines[:90], range(20))
     ledger.delivered()
@@ -114,7 +114,11 @@ def test_a_reader_can_rebuild_exactly_the_lines_that_it_asked_for(history):
 async def live_through(history, root):
     file, buffers = root / "a.py", Buffers()
     file.write_text("\n".join(lines_of(70)) + "\n")
-    view, ledger, reader = ProjectView(root, buffers, Stage()), Ledger(matching_blocks), Reader()
+    view, ledger, reader = (
+        ProjectView(root, buffers, Stage()),
+        ReadLedger(matching_blocks),
+        Reader(),
+    )
     context = SimpleNamespace(view=view, room=30_000, seen=ledger)
 
     def spliced(text, at, gone, new):

@@ -2,18 +2,18 @@ import pytest
 
 from kit.bare import Bare, Probe, call, calls
 from tandem.core.messages import Reply
-from tandem.core.replies.repair import mend
+from tandem.core.replies.repair import repair_calls
 
 
 def test_missing_repeated_and_odd_ids_are_replaced():
     made = [call("A", id=id) for id in ["", "old", "new", "new", "has space", "x" * 200]]
-    ids = [each.call.id for each in mend(made, {"old", "call00001"})]
+    ids = [each.call.id for each in repair_calls(made, {"old", "call00001"})]
     assert ids[2] == "new"
     assert len({*ids, "old", "call00001"}) == 8 and all(id.isalnum() for id in ids)
 
 
 def test_lone_surrogates_and_raw_newlines_in_arguments_are_mended():
-    [mended] = mend([call("A", raw='{"text": "a\n\\ud83d \\ud83d\\ude00"}')], ())
+    [mended] = repair_calls([call("A", raw='{"text": "a\n\\ud83d \\ud83d\\ude00"}')], ())
     assert mended.arguments == {"text": "a\n\ufffd 😀"}
 
 

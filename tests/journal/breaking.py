@@ -13,10 +13,10 @@ import sys
 from pathlib import Path
 
 from tandem.app.engine import EXPLAINED, Engine
-from tandem.app.frontend import Frontend, Job
+from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.run import assemble
-from tandem.config.paths import Places
-from tandem.config.sources import Layer
+from tandem.config.paths import UserPaths
+from tandem.config.sources import SettingsSource
 from tandem.core.messages import Assistant, Call, Reply
 from tandem.journal.database import Database
 from tandem.workspace.apply import apply
@@ -86,8 +86,8 @@ class Breaker:
 
 
 async def play(root, state):
-    engine = Engine(Places(state / "config", state), NoWorker(), Buffers())
-    job = Job(root, "Do it.", flags=[Layer("test", SETTINGS)])
+    engine = Engine(UserPaths(state / "config", state), NoWorker(), Buffers())
+    job = RunRequest(root, "Do it.", flags=[SettingsSource("test", SETTINGS)])
     await (await engine.start(job, Frontend(lambda event: None))).ended
 
 

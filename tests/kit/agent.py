@@ -4,25 +4,27 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from tandem.app.engine import Engine
-from tandem.app.frontend import Frontend, Job
-from tandem.config.paths import Places
-from tandem.config.sources import Layer
+from tandem.app.frontend import Frontend, RunRequest
+from tandem.config.paths import UserPaths
+from tandem.config.sources import SettingsSource
 from tandem.workspace.editor.buffers import Buffers
 
 
 class Agent:
     def __init__(self, world, worker):
         self.world = world
-        self.engine = Engine(Places.of_user(), worker, Buffers())
+        self.engine = Engine(UserPaths.of_user(), worker, Buffers())
         self.events = []
         self.approver = None
         self.on_event = lambda event: None
 
     async def start(self, *script, prompt="Do it.", settings=None, **job):
         self.world.model.play(*script)
-        flags = [Layer("the test", settings or {})]
+        flags = [SettingsSource("the test", settings or {})]
         frontend = Frontend(self._hear, self.approver)
-        return await self.engine.start(Job(self.world.root, prompt, flags=flags, **job), frontend)
+        return await self.engine.start(
+            RunRequest(self.world.root, prompt, flags=flags, **job), frontend
+        )
 
     async def run(self, *script, **options):
         return await (await self.start(*script, **options)).ended

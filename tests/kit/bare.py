@@ -10,9 +10,9 @@ from types import SimpleNamespace
 from tandem.config.settings import Limits
 from tandem.core.budget import Budget
 from tandem.core.calls.toolbox import Toolbox
-from tandem.core.deps import Parts
+from tandem.core.deps import RunDeps
 from tandem.core.events import RunEnded, RunStarted, Text
-from tandem.core.history.read_ledger import Ledger
+from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Assistant, Call, Reply, System, ToolOutput, Usage
 from tandem.core.middleware import Chain
 from tandem.core.ports import Ruling
@@ -152,7 +152,7 @@ class Bare:
 
         @asynccontextmanager
         async def prepare():
-            parts = Parts(
+            parts = RunDeps(
                 model=self.model,
                 toolbox=Toolbox(self.tools),
                 view=self.view,
@@ -165,7 +165,7 @@ class Bare:
                 match_lines=matching_blocks,
                 situation=lambda: "Files changed: a",
             )
-            yield parts, Opening([System("Be good.")], False, Ledger(matching_blocks))
+            yield parts, Opening([System("Be good.")], False, ReadLedger(matching_blocks))
 
         async def settle(ending):
             return RunEnded("chat", ending.reason, ending.text, usage=budget.usage)

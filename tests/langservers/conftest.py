@@ -7,7 +7,7 @@ import pytest
 from kit.toolbox import PlainContext
 from tandem.core.ports import Proposal
 from tandem.langservers.manager import LanguageServers, ServerConfig
-from tandem.langservers.new_errors import IntroducedErrors
+from tandem.langservers.new_errors import NewErrors
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -38,7 +38,7 @@ class Project:
         config = ServerConfig("checker", command, ["*.py"])
         self.servers = LanguageServers(self.view, [config], self.warnings.append, may_read)
         self.context = PlainContext(Lsp(self.servers), view=self.view)
-        self._middleware = IntroducedErrors(self.servers)
+        self._middleware = NewErrors(self.servers)
 
     async def lsp(self, action, file_path, **arguments):
         return await self.context.call("Lsp", dict(action=action, file_path=file_path, **arguments))

@@ -189,12 +189,12 @@ WORDINGS = {
         (404, "No endpoints found that support tool use."),
         (500, "tools param requires --jinja flag"),
     ],
-    Cause.PASSING: [
+    Cause.TRANSIENT: [
         (429, "Too many tokens, please wait before trying again."),
         (429, "Request too large for gpt-4o on tokens per min (TPM)"),
         (504, "context deadline exceeded"),
     ],
-    Cause.LASTING: [
+    Cause.PERMANENT: [
         (400, "max_tokens: 99999 > 64000, which is the maximum allowed number of output tokens"),
         (400, "tools.3.name: String should match pattern"),
         (429, "insufficient_quota: You exceeded your current quota"),

@@ -14,7 +14,7 @@ from kit.model import Reply
 from tandem.core.events import Retrying, TextWithdrawn
 from tandem.core.messages import User
 from tandem.models.litellm_worker.process import Worker
-from tandem.models.litellm_worker.sent_history import Mirror
+from tandem.models.litellm_worker.sent_history import SentHistory
 
 SERVER = """
 import sys, time
@@ -123,7 +123,7 @@ async def test_a_worker_survives_ctrl_c_but_not_its_server(eventually):
 
 def test_the_worker_is_sent_only_what_is_new():
     forgotten = []
-    mirror = Mirror(forgotten.append)
+    mirror = SentHistory(forgotten.append)
     a, b, c, d = map(User, "abcd")
     parent, added = mirror.extend("run", (a, b))
     assert added == (a, b)

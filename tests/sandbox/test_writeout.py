@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tandem.sandbox.unsandboxed import put_back
-from tandem.sandbox.unsandboxed.write_out import project_turn, repair
+from tandem.sandbox.unsandboxed.write_out import project_lock, repair
 from tandem.sandbox.unsandboxed.write_out_record import FILE
 from tandem_tools.contract import ToolError
 
@@ -266,7 +266,7 @@ async def test_a_repair_that_fails_is_tried_again(plain, owner):
     [notice] = repair(plain.record)
     assert "could not be put back" in notice and not (plain.root / "new").exists()
     with pytest.raises(ToolError, match="could not be put back"):
-        async with project_turn(plain.record):
+        async with project_lock(plain.record):
             pass
     assert len(list(plain.record.glob("rescued-*"))) == 1
     (plain.root / "a").unlink()
@@ -291,7 +291,7 @@ def test_a_record_without_metadata_opens(plain):
 
 async def test_a_turn_waits_for_another_process_and_repairs_after_it(plain, owner):
     async def look():
-        async with project_turn(plain.record):
+        async with project_lock(plain.record):
             return plain.disk()
 
     task = asyncio.create_task(look())

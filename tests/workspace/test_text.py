@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Splice
 
 PIECES = [
@@ -29,7 +29,7 @@ typed = st.text("ab \n", max_size=8)
 
 
 def replaced(data, old, new, name="a"):
-    text = Text.decode(data, Path(name))
+    text = FileText.decode(data, Path(name))
     start = text.plain.index(old)
     return text.spliced([Splice(start, start + len(old), new)]).encode()
 
@@ -37,7 +37,7 @@ def replaced(data, old, new, name="a"):
 @settings(max_examples=500)
 @given(any_bytes)
 def test_any_bytes_round_trip_and_read_as_valid_unicode(data):
-    text = Text.decode(data, Path("a.py"))
+    text = FileText.decode(data, Path("a.py"))
     assert text.encode() == data
     assert b"\r" not in text.plain.encode()
 
@@ -45,7 +45,7 @@ def test_any_bytes_round_trip_and_read_as_valid_unicode(data):
 @settings(max_examples=500)
 @given(untidy, untidy, untidy, typed, st.sampled_from(MARKS[:2]))
 def test_any_edit_leaves_all_other_bytes_alone(before, inside, after, new, mark):
-    text = Text.decode(mark + before + b"<" + inside + b">" + after)
+    text = FileText.decode(mark + before + b"<" + inside + b">" + after)
     if text.codec.wide:
         return
     start, end = text.plain.index("<"), text.plain.index(">") + 1
@@ -57,7 +57,7 @@ def test_any_edit_leaves_all_other_bytes_alone(before, inside, after, new, mark)
 @settings(max_examples=300)
 @given(untidy, typed, st.data())
 def test_a_rewrite_gives_exactly_the_text_asked_for(data, new, draw):
-    text = Text.decode(data)
+    text = FileText.decode(data)
     cut = draw.draw(st.integers(0, len(text.plain)))
     wanted = text.plain[:cut] + new + text.plain[cut + 2 :]
     assert text.rewritten(wanted).plain == wanted
@@ -70,7 +70,7 @@ def test_new_lines_take_the_files_encoding_and_line_end(encoding, end):
         return text.replace("\n", end).encode(encoding)
 
     data = saved("café\nkey = 1\nlast")
-    assert Text.decode(data).plain == "café\nkey = 1\nlast"
+    assert FileText.decode(data).plain == "café\nkey = 1\nlast"
     assert replaced(data, "= 1", "= 2\nñ") == saved("café\nkey = 2\nñ\nlast")
     assert replaced(data, "last", "last\nmore") == saved("café\nkey = 1\nlast\nmore")
 
@@ -82,7 +82,7 @@ def test_in_a_mixed_file_new_lines_end_as_their_neighbours_do():
 
 
 def test_a_rewrite_keeps_the_bytes_of_the_lines_that_stay():
-    text = Text.decode(b"\xc3\xa9 \xff\r\nb\nold \xfe\r\nd\r")
+    text = FileText.decode(b"\xc3\xa9 \xff\r\nb\nold \xfe\r\nd\r")
     assert text.plain == "é \ufffd\nb\nold \ufffd\nd\n"
     rewritten = text.rewritten("é \ufffd\nb\nnew \ufffd\nd\n")
     assert rewritten.encode() == b"\xc3\xa9 \xff\r\nb\nnew \xfe\r\nd\r"
@@ -90,7 +90,7 @@ def test_a_rewrite_keeps_the_bytes_of_the_lines_that_stay():
 
 def test_a_declared_encoding_is_used():
     source = "# coding: shift_jis\nname = '日本'\n"
-    assert Text.decode(source.encode("shift_jis"), Path("a.py")).plain == source
+    assert FileText.decode(source.encode("shift_jis"), Path("a.py")).plain == source
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_declaration_counts_only_where_the_language_reads_it(name, head, encod
 
 
 def test_utf16_without_a_bom_is_binary():
-    assert Text.decode("some text\n".encode("utf-16-le")).binary
+    assert FileText.decode("some text\n".encode("utf-16-le")).binary
 
 
 def test_text_that_the_encoding_cannot_hold_is_refused():
@@ -128,4 +128,4 @@ def test_text_that_the_encoding_cannot_hold_is_refused():
 
 def test_overlapping_edits_are_refused():
     with pytest.raises(ValueError, match="overlap"):
-        Text("abcdef").spliced([Splice(0, 3, "x"), Splice(2, 4, "y")])
+        FileText("abcdef").spliced([Splice(0, 3, "x"), Splice(2, 4, "y")])

@@ -156,10 +156,12 @@ async def test_paths_lead_through_staged_links(project):
 async def test_a_command_s_write_is_merged_with_typing(project):
     path = project.save("a", "1\n\n2\n")
     project.sync("a", "1\n\ntyped\n")
-    await project.view.absorb(path, FileState(b"1\n\n2\n"), FileState(b"one\n\n2\n"))
+    await project.view.stage_command_write(path, FileState(b"1\n\n2\n"), FileState(b"one\n\n2\n"))
     assert await project.read("a") == "one\n\ntyped\n" and await project.conflicts() == []
     project.sync("a", "1\n\nretyped\n")
-    await project.view.absorb(path, FileState(b"one\n\ntyped\n"), FileState(b"one\n\ntwo\n"))
+    await project.view.stage_command_write(
+        path, FileState(b"one\n\ntyped\n"), FileState(b"one\n\ntwo\n")
+    )
     assert await project.read("a") == "one\n\nretyped\n" and await project.conflicts() == ["a"]
 
 
@@ -167,7 +169,7 @@ async def test_a_command_s_write_is_merged_with_typing(project):
 async def test_text_that_was_only_written_out_is_not_taken_for_the_users(project, lagging):
     path = project.save("a", "1\n2\n")
     await project.edit("a", "1", "one")
-    project.view.echoes.expect(path, project.stage.get(path).new)
+    project.view.reloads.expect(path, project.stage.get(path).new)
     (project.sync if lagging == "buffer" else project.save)("a", "one\n2\n")
     await project.edit("a", "2", "two")
     project.save("a", "1\n2\n")
@@ -178,7 +180,7 @@ async def test_text_that_was_only_written_out_is_not_taken_for_the_users(project
 async def test_typing_that_was_written_out_is_still_the_users(project):
     path = project.save("a", "saved\n")
     project.sync("a", "typed\n")
-    project.view.echoes.expect(path, FileState(b"typed\n"))
+    project.view.reloads.expect(path, FileState(b"typed\n"))
     assert await project.read("a") == "typed\n"
 
 

@@ -10,7 +10,7 @@ from tandem.workspace.editor.uris import uri_of
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import hunks
 from tandem.workspace.stage import Change
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 
 from .review.review import Review
 
@@ -39,5 +39,5 @@ async def changes_of(review: Review) -> dict[str, Any]:
 
 def _text(state: FileState | None, path: Path) -> str | None:
     """None for a binary file."""
-    text = Text.decode(state.data if state else b"", path)
+    text = FileText.decode(state.data if state else b"", path)
     return None if text.binary else text.plain

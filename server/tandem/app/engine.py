@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from tandem.config.paths import Places
+from tandem.config.paths import UserPaths
 from tandem.core.events import Emit, Event
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
@@ -22,7 +22,7 @@ from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from .frontend import PROMPT_CHARACTERS, Frontend, Job
+from .frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from .middleware.structured_output import validator_of
 from .project import Project, model_options
 from .review.review import Review, check_root
@@ -37,17 +37,17 @@ EXPLAINED = (Refused, ChatBusy, RecordingFailed, ToolError)
 
 
 class Engine:
-    def __init__(self, places: Places, worker: Worker, buffers: Buffers) -> None:
-        self.places, self.worker, self.buffers = places, worker, buffers
+    def __init__(self, user_paths: UserPaths, worker: Worker, buffers: Buffers) -> None:
+        self.user_paths, self.worker, self.buffers = user_paths, worker, buffers
         with suppress(OSError):  # the journal reports it, with the cause
-            places.make_private()
-        self.journal = Journal(places.state, key_values(os.environ))
+            user_paths.make_private()
+        self.journal = Journal(user_paths.state, key_values(os.environ))
         self._projects: dict[Path, Project] = {}
         self._runs: set[ActiveRun] = set()
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
-            self._projects[root] = Project(root, self.places)
+            self._projects[root] = Project(root, self.user_paths)
         return self._projects[root]
 
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
@@ -80,7 +80,7 @@ class Engine:
             return chat
         raise ConfigError(f"There is no chat {name}. `tandem chats` lists them.")
 
-    async def start(self, job: Job, frontend: Frontend) -> ActiveRun:
+    async def start(self, job: RunRequest, frontend: Frontend) -> ActiveRun:
         """Returns once the run is on record. What can be refused at once is refused here."""
         _check(job)
         self.worker.warm()
@@ -97,7 +97,7 @@ class Engine:
             memory = read_memory(project.memory_file)
             chat = await self.journal.create(project.root, job.prompt, memory)
         with ExitStack() as lock:
-            lock.enter_context(chat.locked(self.places.for_chat(chat.id)))
+            lock.enter_context(chat.locked(self.user_paths.for_chat(chat.id)))
             view = await self.view(chat)
             frontend = replace(frontend, emit=partial(_observed, frontend.emit))
             number = await chat.begin_run(job.prompt)
@@ -119,7 +119,7 @@ class Engine:
     @asynccontextmanager
     async def review(self, chat: Chat, frontend: Frontend | None = None) -> AsyncGenerator[Review]:
         """A chat's edits, to take or drop. Raises `ChatBusy` while it has a run."""
-        with chat.locked(self.places.for_chat(chat.id)):
+        with chat.locked(self.user_paths.for_chat(chat.id)):
             review = await self.peek(chat)
             if frontend and frontend.editor:
                 closed_files = review.project.config(frontend.settings).settings.closed_files
@@ -127,7 +127,7 @@ class Engine:
             yield review
 
     async def delete(self, chat: Chat) -> None:
-        folder = self.places.for_chat(chat.id)
+        folder = self.user_paths.for_chat(chat.id)
         with chat.locked(folder):
             # First, since on a full disk the journal needs that space to delete anything.
             await asyncio.to_thread(overlayfs.remove, folder / "sandbox")
@@ -147,7 +147,7 @@ class Engine:
         return load_plugins()
 
 
-def _check(job: Job) -> None:
+def _check(job: RunRequest) -> None:
     if not job.prompt.strip():
         raise ConfigError("The prompt is empty.")
     if len(job.prompt) > PROMPT_CHARACTERS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tandem.config.sources import Layer
+from tandem.config.sources import SettingsSource
 from tandem.core.events import Emit
 from tandem.core.middleware import Middleware
 from tandem.policy.approval import Approver
@@ -30,12 +30,12 @@ class Focus:
 
 
 @dataclass(frozen=True)
-class Job:
+class RunRequest:
     root: Path
     prompt: str
     chat: str | None = None
     """The chat to go on with, or "last". None starts a new one."""
-    flags: Sequence[Layer] = ()
+    flags: Sequence[SettingsSource] = ()
     focus: Focus | None = None
     schema: Json | None = None
     tools: Sequence[Tool[Any]] = ()
@@ -49,6 +49,6 @@ class Frontend:
     approver: Approver | None = None
     """None if nobody can be asked anything."""
     editor: Editor | None = None
-    settings: Sequence[Layer] = ()
+    settings: Sequence[SettingsSource] = ()
     offers_trust: bool = False
     """Ask whether to trust the project, rather than point at `tandem trust`."""

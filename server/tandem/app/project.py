@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tandem.config.paths import Places
+from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings
-from tandem.config.sources import Layer
+from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError, Refused
 from tandem.models.client import ModelOptions
 from tandem.models.providers import NO_MODEL, default_model
@@ -22,20 +22,22 @@ from tandem.sandbox.unsandboxed.write_out import repair
 
 
 class Project:
-    def __init__(self, root: Path, places: Places) -> None:
+    def __init__(self, root: Path, user_paths: UserPaths) -> None:
         self.root = root
-        self.places = places
-        self.folder = places.for_project(root)
+        self.user_paths = user_paths
+        self.folder = user_paths.for_project(root)
         self.memory_file = self.folder / "memory.md"
         self.saved_rules = SavedRules(self.folder)
         self._trust = Trust(self.folder)
         self._declined: Config | None = None
         self._probe: Probe | None = None
 
-    def config(self, editor: Sequence[Layer] = (), flags: Sequence[Layer] = ()) -> Config:
+    def config(
+        self, editor: Sequence[SettingsSource] = (), flags: Sequence[SettingsSource] = ()
+    ) -> Config:
         """Read anew each time, so that a change takes effect with the next run."""
         try:
-            config = configure(self.root, self.places.config_file, self._trust, editor, flags)
+            config = configure(self.root, self.user_paths.config_file, self._trust, editor, flags)
             allow = (*config.rules.allow, *self.saved_rules.load())
         except StoredError as error:
             raise ConfigError(str(error)) from error
@@ -57,7 +59,7 @@ class Project:
 
     def policy(self, config: Config, *, sandboxed: bool) -> Policy:
         hook_files = files_of_hooks(config.settings.hooks, self.root)
-        protected = [*hook_files, self.places.config, self.places.state]
+        protected = [*hook_files, self.user_paths.config, self.user_paths.state]
         mode = config.settings.mode
         return Policy(self.root, mode, config.rules, sandboxed=sandboxed, protected=protected)
 

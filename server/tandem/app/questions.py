@@ -21,11 +21,11 @@ class Questions:
         self._mailbox, self._steering, self._emit = mailbox, steering, emit
         self._waiting: dict[str, asyncio.Future[str]] = {}
         self._shown: set[str] = set()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self.seconds: float | None = None
 
     async def ask(self, text: str, *, wait: bool) -> Result:
-        async with self._turn:
+        async with self._lock:
             asked = await self._mailbox.questions()
             question = next((each for each in asked if _gist(each.text) == _gist(text)), None)
             if question and question.answer is not None:
@@ -52,7 +52,7 @@ class Questions:
             del self._waiting[question.id]
 
     async def answer(self, text: str, question_id: str | None = None) -> None:
-        async with self._turn:
+        async with self._lock:
             question = await settle(
                 self._mailbox, text, question_id or next(iter(self._waiting), None)
             )

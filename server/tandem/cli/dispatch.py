@@ -6,20 +6,20 @@ from argparse import Namespace
 from pathlib import Path
 
 from tandem.config.log_file import log_to_file
-from tandem.config.paths import Places, project_root
+from tandem.config.paths import UserPaths, project_root
 from tandem.models.litellm_worker.process import Worker
 
 
 def dispatch(args: Namespace) -> int:
-    places = Places.of_user()
-    log_to_file(places)
-    worker = Worker(places.worker_log)
+    user_paths = UserPaths.of_user()
+    log_to_file(user_paths)
+    worker = Worker(user_paths.worker_log)
     if args.command in ("run", "doctor"):
         worker.warm()  # it loads litellm while this process loads the rest
-    return asyncio.run(_perform(args, places, worker))
+    return asyncio.run(_perform(args, user_paths, worker))
 
 
-async def _perform(args: Namespace, places: Places, worker: Worker) -> int:
+async def _perform(args: Namespace, user_paths: UserPaths, worker: Worker) -> int:
     from tandem.app.engine import EXPLAINED, Engine
     from tandem.errors import ConfigError
     from tandem.workspace.editor.buffers import Buffers
@@ -27,7 +27,7 @@ async def _perform(args: Namespace, places: Places, worker: Worker) -> int:
     from .commands.registry import COMMANDS
     from .terminal.output import printable
 
-    engine = Engine(places, worker, Buffers())
+    engine = Engine(user_paths, worker, Buffers())
     try:
         project = engine.project(project_root(Path.cwd()))
         for notice in project.repair():

@@ -3,17 +3,17 @@
 import logging
 from contextlib import suppress
 
-from .paths import Places
+from .paths import UserPaths
 
 _MOST_BYTES = 2_000_000
 
 
-def log_to_file(places: Places) -> None:
+def log_to_file(user_paths: UserPaths) -> None:
     """If there is nowhere to write, log nothing: the journal reports the cause in its turn."""
     handler: logging.Handler = logging.NullHandler()
     with suppress(OSError):
-        places.make_private()
-        file = places.state / "tandem.log"
+        user_paths.make_private()
+        file = user_paths.state / "tandem.log"
         if file.exists() and file.stat().st_size > _MOST_BYTES:
             file.replace(file.with_suffix(".log.old"))
         handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")

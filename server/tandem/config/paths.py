@@ -7,13 +7,13 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Places:
+class UserPaths:
     config: Path
     state: Path
 
     @staticmethod
-    def of_user() -> "Places":
-        return Places(_folder("XDG_CONFIG_HOME"), _folder("XDG_STATE_HOME"))
+    def of_user() -> "UserPaths":
+        return UserPaths(_folder("XDG_CONFIG_HOME"), _folder("XDG_STATE_HOME"))
 
     @property
     def config_file(self) -> Path:

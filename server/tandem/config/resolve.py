@@ -12,7 +12,7 @@ from tandem.policy.trust import Trust
 from tandem.workspace.disk.files import read_state
 
 from .settings import Settings
-from .sources import Layer, from_environment, from_mcp_json, from_toml, read_file
+from .sources import SettingsSource, from_environment, from_mcp_json, from_toml, read_file
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,11 @@ class Config:
 
 
 def configure(
-    root: Path, user_file: Path, trust: Trust, editor: Sequence[Layer], flags: Sequence[Layer]
+    root: Path,
+    user_file: Path,
+    trust: Trust,
+    editor: Sequence[SettingsSource],
+    flags: Sequence[SettingsSource],
 ) -> Config:
     """Later wins, except that rules and hooks add up: no layer can take away a guard."""
     user = from_toml(user_file, read_file(user_file))
@@ -56,7 +60,7 @@ def _content(path: Path) -> bytes | None:
     return state and state.data
 
 
-def _tightening(project: Layer, user: Settings) -> Layer:
+def _tightening(project: SettingsSource, user: Settings) -> SettingsSource:
     permissions = project.values.get("permissions", {})
     limits = project.values.get("limits", {})
     values = {
@@ -65,10 +69,10 @@ def _tightening(project: Layer, user: Settings) -> Layer:
             key: value for key, value in limits.items() if value <= getattr(user.limits, key)
         },
     }
-    return Layer(project.source, values)
+    return SettingsSource(project.source, values)
 
 
-def _left_out(project: Layer, kept: Layer) -> list[str]:
+def _left_out(project: SettingsSource, kept: SettingsSource) -> list[str]:
     names: list[str] = []
     for key, value in project.values.items():
         if key in kept.values:

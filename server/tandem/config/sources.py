@@ -22,7 +22,7 @@ _PREFIX = "TANDEM_"
 
 
 @dataclass(frozen=True)
-class Layer:
+class SettingsSource:
     source: str
     values: Mapping[str, Any]
 
@@ -45,14 +45,14 @@ def read_file(path: Path) -> bytes | None:
         raise ConfigError(f"{path}: {error.strerror}") from error
 
 
-def from_toml(path: Path, data: bytes | None) -> Layer:
+def from_toml(path: Path, data: bytes | None) -> SettingsSource:
     try:
-        return Layer(str(path), tomllib.loads(_text(path, data or b"")))
+        return SettingsSource(str(path), tomllib.loads(_text(path, data or b"")))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
 
 
-def from_mcp_json(path: Path, data: bytes | None) -> Layer:
+def from_mcp_json(path: Path, data: bytes | None) -> SettingsSource:
     """The file that other agents read too, so keys that only they know are no error."""
     try:
         servers = json.loads(_text(path, data or b"{}")).get("mcpServers", {})
@@ -64,12 +64,12 @@ def from_mcp_json(path: Path, data: bytes | None) -> Layer:
         raise ConfigError(f"{path}: {error}") from error
     except AttributeError as error:
         raise ConfigError(f"{path}: mcpServers should map names to objects") from error
-    return Layer(str(path), {"mcp": known})
+    return SettingsSource(str(path), {"mcp": known})
 
 
-def from_environment(environ: Mapping[str, str]) -> list[Layer]:
+def from_environment(environ: Mapping[str, str]) -> list[SettingsSource]:
     """`TANDEM_MODE=read`, or `TANDEM_LIMITS__STEPS=50`. All but plain text is written as TOML."""
-    layers: list[Layer] = []
+    layers: list[SettingsSource] = []
     for variable, text in sorted(environ.items()):
         if variable.startswith(_PREFIX) and text:
             keys = variable.removeprefix(_PREFIX).lower().split("__")
@@ -79,7 +79,7 @@ def from_environment(environ: Mapping[str, str]) -> list[Layer]:
                     value = tomllib.loads(f"value = {text}")["value"]
             for key in reversed(keys):
                 value = {key: value}
-            layers.append(Layer(variable, value))
+            layers.append(SettingsSource(variable, value))
     return layers
 
 

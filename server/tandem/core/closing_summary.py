@@ -6,14 +6,14 @@ from dataclasses import replace
 from tandem_tools.contract import ToolError
 
 from .calls.toolbox import Toolbox, validate
-from .deps import Parts
+from .deps import RunDeps
 from .ending import Ending
 from .events import Event, Text, TextWithdrawn
 from .history.history import History
 from .messages import Assistant, Reply, Request, User
 from .ports import RecordingFailed
-from .replies.repair import mend, well_formed
-from .replies.request import Exchanges
+from .replies.repair import repair_calls, well_formed
+from .replies.request import ModelRequester
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +24,20 @@ _REQUEST = (
 _NO_SUMMARY = "The model gave no summary, so the work may be unfinished."
 
 
-async def summarize(ending: Ending, parts: Parts, history: History, exchanges: Exchanges) -> Ending:
-    askers = parts.toolbox.where(lambda traits: traits.asks_user)
+async def summarize(
+    ending: Ending, deps: RunDeps, history: History, requester: ModelRequester
+) -> Ending:
+    askers = deps.toolbox.where(lambda traits: traits.asks_user)
 
     def unspoken(event: Event) -> None:
         if not isinstance(event, Text | TextWithdrawn):
-            parts.emit(event)
+            deps.emit(event)
 
     summary = ""
     try:
-        parts.budget.check()
+        deps.budget.check()
         await history.append(User(_REQUEST.format(why=ending.text)))
-        reply = await exchanges.ask(Request(tuple(history.messages), askers.specs), unspoken)
+        reply = await requester.ask(Request(tuple(history.messages), askers.specs), unspoken)
         if reply.finish == "stop" and not reply.fault:
             summary = "\n\n".join([well_formed(reply.text), *_questions(reply, askers)]).strip()
     except RecordingFailed:
@@ -50,7 +52,7 @@ async def summarize(ending: Ending, parts: Parts, history: History, exchanges: E
 def _questions(reply: Reply, askers: Toolbox) -> list[str]:
     """Nothing runs any more: a question becomes text, and the next prompt answers it."""
     questions: list[str] = []
-    for mended in mend(reply.calls, ()):
+    for mended in repair_calls(reply.calls, ()):
         try:
             tool = askers.find(mended.call.tool)
             questions.append(tool.title(validate(tool, mended.arguments)))

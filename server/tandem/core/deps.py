@@ -15,7 +15,7 @@ from .steering import News, Steering
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parts:
+class RunDeps:
     model: Model
     toolbox: Toolbox
     view: View
@@ -31,7 +31,7 @@ class Parts:
     news: News | None = None
     output_schema: Json | None = None
 
-    def for_child(self, call: str) -> "Parts":
+    def for_child(self, call: str) -> "RunDeps":
         return replace(
             self,
             toolbox=self.toolbox.where(lambda traits: traits.for_children),

@@ -4,18 +4,18 @@ from itertools import count
 
 from tandem_tools.contract import Result
 
-from .calls.batch import Batches
-from .calls.repetition import SpinGuard
-from .deps import Parts
+from .calls.batch import BatchRunner
+from .calls.repetition import RepetitionGuard
+from .deps import RunDeps
 from .ending import Stop
 from .events import Paused, Steered, StepStarted
 from .history.history import History
-from .history.read_ledger import Ledger
+from .history.read_ledger import ReadLedger
 from .messages import Assistant, Reply, System, User
 from .ports import ModelError
-from .replies.classify import Act, Again, Answer, Coach, CutOff
-from .replies.repair import mend, well_formed
-from .replies.request import Exchanges
+from .replies.classify import Act, Again, Answer, CutOff, ReplyClassifier
+from .replies.repair import repair_calls, well_formed
+from .replies.request import ModelRequester
 
 _CHILD_BRIEF = (
     "Another agent has handed you this part of its task. You share its stage. It sees only "
@@ -24,25 +24,27 @@ _CHILD_BRIEF = (
 
 
 class Loop:
-    def __init__(self, parts: Parts, history: History, ledger: Ledger) -> None:
-        self._parts, self._history, self._ledger = parts, history, ledger
-        self._coach = Coach(parts.toolbox, answers_in_json=parts.output_schema is not None)
-        self._spin = SpinGuard(parts.view)
-        self._batches = Batches(parts, history, ledger, self._spin, self._run_child)
-        self.exchanges = Exchanges(parts, history, ledger, self._spin)
+    def __init__(self, deps: RunDeps, history: History, ledger: ReadLedger) -> None:
+        self._deps, self._history, self._ledger = deps, history, ledger
+        self._classifier = ReplyClassifier(
+            deps.toolbox, answers_in_json=deps.output_schema is not None
+        )
+        self._repetition = RepetitionGuard(deps.view)
+        self._batches = BatchRunner(deps, history, ledger, self._repetition, self._run_child)
+        self.requester = ModelRequester(deps, history, ledger, self._repetition)
 
     async def run(self) -> str:
         """Returns the answer. Every other way out is an exception: `Stop`, for the most part."""
-        parts, steps = self._parts, count(1)
+        deps, steps = self._deps, count(1)
         while True:
             await self._listen()
-            parts.budget.check_calls()
-            self._spin.check()
-            parts.budget.take_step()
-            parts.emit(StepStarted(next(steps)))
+            deps.budget.check_calls()
+            self._repetition.check()
+            deps.budget.take_step()
+            deps.emit(StepStarted(next(steps)))
 
-            reply = await self.exchanges.next_reply(self._coach.allowance)
-            match self._coach.read(reply):
+            reply = await self.requester.next_reply(self._classifier.allowance)
+            match self._classifier.read(reply):
                 case Act(remark):
                     succeeded = await self._act(remark, reply)
                     if reply.final and succeeded and remark and await self._may_finish(remark):
@@ -65,41 +67,43 @@ class Loop:
 
     async def _listen(self) -> None:
         """Wait out a pause, then pass on what has happened since the last step."""
-        parts = self._parts
-        if parts.steering.paused:
-            parts.emit(Paused())
-            with parts.budget.clock_stopped():
-                await parts.steering.until_resumed()
-        if parts.news and (news := await parts.news()):
+        deps = self._deps
+        if deps.steering.paused:
+            deps.emit(Paused())
+            with deps.budget.clock_stopped():
+                await deps.steering.until_resumed()
+        if deps.news and (news := await deps.news()):
             await self._history.append(User(well_formed(news)))
-        while message := parts.steering.take():
+        while message := deps.steering.take():
             await self._history.append(message)
             steered = Steered("\n".join(message.said))
-            await parts.recorder.trace(steered)
-            parts.emit(steered)
+            await deps.recorder.trace(steered)
+            deps.emit(steered)
 
     async def _act(self, remark: str, reply: Reply) -> bool:
-        parts = self._parts
-        calls = mend(reply.calls, self._history.call_ids)
-        if all(parts.toolbox.traits(c.call.tool).free_step for c in calls):
-            parts.budget.refund_step()
+        deps = self._deps
+        calls = repair_calls(reply.calls, self._history.call_ids)
+        if all(deps.toolbox.traits(c.call.tool).free_step for c in calls):
+            deps.budget.refund_step()
         message = Assistant(remark, tuple(each.call for each in calls), reply.native)
         return await self._batches.run(message, calls)
 
     async def _may_finish(self, answer: str) -> bool:
-        steering = self._parts.steering
-        if not steering.has_mail and (objection := await self._parts.middleware.on_answer(answer)):
+        steering = self._deps.steering
+        if not steering.has_messages and (
+            objection := await self._deps.middleware.on_answer(answer)
+        ):
             await self._history.append(User(well_formed(objection)))
             return False
-        return not steering.has_mail
+        return not steering.has_messages
 
     async def _run_child(self, call: str, prompt: str) -> Result:
-        parts = self._parts.for_child(call)
-        history, ledger = History(parts.recorder), Ledger(parts.match_lines)
+        deps = self._deps.for_child(call)
+        history, ledger = History(deps.recorder), ReadLedger(deps.match_lines)
         system = [message for message in self._history.messages[:1] if isinstance(message, System)]
         await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), system)
         try:
-            return Result(await Loop(parts, history, ledger).run())
+            return Result(await Loop(deps, history, ledger).run())
         except ModelError as error:
             return Result(f"The child run failed: {error}", ok=False)
         except Stop as stop:

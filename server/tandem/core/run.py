@@ -7,11 +7,11 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from .closing_summary import summarize
-from .deps import Parts
+from .deps import RunDeps
 from .ending import Ending, Stop
 from .events import Emit, RunEnded, RunStarted
 from .history.history import History
-from .history.read_ledger import Ledger
+from .history.read_ledger import ReadLedger
 from .loop import Loop
 from .messages import Message, User
 from .ports import ModelError, RecordingFailed
@@ -27,12 +27,12 @@ class Opening:
     messages: Sequence[Message]
     resumed: bool
     """The messages are those of an unfinished run, and are on record already."""
-    ledger: Ledger
+    ledger: ReadLedger
     context: str = ""
     """Goes with the prompt: the file and selection in focus, say."""
 
 
-Prepare = Callable[[], AbstractAsyncContextManager[tuple[Parts, Opening]]]
+Prepare = Callable[[], AbstractAsyncContextManager[tuple[RunDeps, Opening]]]
 Settle = Callable[[Ending], Awaitable[RunEnded]]
 
 
@@ -74,37 +74,37 @@ class Run:
         return work.result()
 
     async def _work_through(self) -> Ending:
-        async with self._prepare() as (parts, opening):
+        async with self._prepare() as (deps, opening):
             try:
-                async with parts.budget.timed():
-                    ending = await _converse(parts, opening, self._started.prompt)
+                async with deps.budget.timed():
+                    ending = await _converse(deps, opening, self._started.prompt)
             except Stop as stop:
                 ending = stop.ending
             except ModelError as error:
                 ending = Ending("error", str(error))
             except asyncio.CancelledError:
                 ending = Ending("cancelled", "Cancelled.")
-            ending = await parts.middleware.after_run(ending)
+            ending = await deps.middleware.after_run(ending)
         return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
 
 
-async def _converse(parts: Parts, opening: Opening, prompt: str) -> Ending:
-    prompt = well_formed(await parts.middleware.before_run(prompt))
+async def _converse(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
+    prompt = well_formed(await deps.middleware.before_run(prompt))
     message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
     if opening.resumed:
-        history = History(parts.recorder, opening.messages)
+        history = History(deps.recorder, opening.messages)
         await history.begin(message)
     else:
-        history = History(parts.recorder)
+        history = History(deps.recorder)
         await history.begin(message, opening.messages)
 
-    loop = Loop(parts, history, opening.ledger)
+    loop = Loop(deps, history, opening.ledger)
     try:
         return Ending("done", await loop.run())
     except Stop as stop:
         if stop.ending.reason not in ("max_steps", "stuck"):
             raise
-        return await summarize(stop.ending, parts, history, loop.exchanges)
+        return await summarize(stop.ending, deps, history, loop.requester)
 
 
 def _explain(error: BaseException) -> str:

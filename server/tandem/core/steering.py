@@ -11,7 +11,7 @@ News = Callable[[], Awaitable[str | None]]
 
 class Steering:
     def __init__(self) -> None:
-        self._mail: list[User] = []
+        self._messages: list[User] = []
         self._running = asyncio.Event()
         self._running.set()
 
@@ -20,8 +20,8 @@ class Steering:
         return not self._running.is_set()
 
     @property
-    def has_mail(self) -> bool:
-        return bool(self._mail)
+    def has_messages(self) -> bool:
+        return bool(self._messages)
 
     def pause(self) -> None:
         self._running.clear()
@@ -33,10 +33,10 @@ class Steering:
         await self._running.wait()
 
     def post(self, message: User) -> None:
-        self._mail.append(message)
+        self._messages.append(message)
 
     def take(self) -> User | None:
-        return self._mail.pop(0) if self._mail else None
+        return self._messages.pop(0) if self._messages else None
 
     def for_child(self) -> "Steering":
         """A child pauses with its parent, but the mail is for the parent alone."""

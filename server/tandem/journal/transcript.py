@@ -9,7 +9,7 @@ from tandem.core.events import RunStarted, Text
 from .chat import Chat
 
 
-async def replay(chat: Chat) -> list[dict[str, Any]]:
+async def transcript(chat: Chat) -> list[dict[str, Any]]:
     """Each reply is one `text`. A run that crashed, or is still going, has no `run_ended`."""
     runs = await chat.database.read(
         "SELECT id, prompt, ended FROM runs WHERE chat = ? ORDER BY id", chat.id

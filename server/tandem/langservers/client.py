@@ -13,7 +13,7 @@ from tandem.workspace.editor.uris import path_of, uri_of
 from tandem.workspace.text.positions import Encoding, Mapper
 from tandem_tools.contract import Json
 
-from .jsonrpc import METHOD_NOT_FOUND, Channel, Refused
+from .jsonrpc import METHOD_NOT_FOUND, RpcConnection, RpcError
 from .lsp_types import CAPABILITIES, Diagnostic, Published, Pulled, language_of
 
 # A server that pushes never says that it has finished. These silences stand for that.
@@ -39,14 +39,14 @@ class _Document:
     """They came after the latest change to this text."""
 
 
-class Session:
+class LspClient:
     """Its methods raise what `Channel.request` does, and have no time limit."""
 
     def __init__(self, root: Path) -> None:
         self.encoding: Encoding = "utf-16"
         self._root = root
         self._folders = [{"uri": uri_of(root), "name": root.name}]
-        self._channel: Channel | None = None
+        self._channel: RpcConnection | None = None
         self._capabilities: Json = {}
         self._documents: dict[Path, _Document] = {}
         self._versions = count(1)
@@ -55,12 +55,12 @@ class Session:
         self._news: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @property
-    def channel(self) -> Channel:
+    def channel(self) -> RpcConnection:
         assert self._channel, "not started"
         return self._channel
 
     async def start(self, command: Sequence[str]) -> None:
-        self._channel = await Channel.start(command, self._root, self._handle)
+        self._channel = await RpcConnection.start(command, self._root, self._handle)
         hello = {
             "processId": os.getpid(),
             "clientInfo": {"name": "tandem"},
@@ -117,7 +117,7 @@ class Session:
         while True:
             try:
                 return await self.channel.request(f"textDocument/{feature}", params)
-            except Refused as error:
+            except RpcError as error:
                 if error.code not in _TRY_AGAIN:
                     raise
                 await asyncio.sleep(0.1)
@@ -167,7 +167,7 @@ class Session:
                 return {"applied": False}  # Every change goes through a tool, and so the gate.
             case _:
                 if method not in _ACKNOWLEDGED:
-                    raise Refused(METHOD_NOT_FOUND, f"{method} is not supported")
+                    raise RpcError(METHOD_NOT_FOUND, f"{method} is not supported")
         return None
 
     def _take(self, report: Published) -> None:

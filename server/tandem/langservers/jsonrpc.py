@@ -24,7 +24,7 @@ Handler = Callable[[str, Any], Any]
 """Takes the method and parameters of a request or notification, and gives the result."""
 
 
-class Refused(Exception):
+class RpcError(Exception):
     """An error response, from either side."""
 
     def __init__(self, code: int, message: str) -> None:
@@ -32,7 +32,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Channel:
+class RpcConnection:
     def __init__(self, process: asyncio.subprocess.Process, handle: Handler) -> None:
         self._process = process
         self._handle = handle
@@ -70,7 +70,7 @@ class Channel:
         self._send({"method": method} if params is None else {"method": method, "params": params})
 
     async def request(self, method: str, params: Json | None = None) -> Any:
-        """Raises `Refused`, or `ConnectionError` if the process is gone."""
+        """Raises `RpcError`, or `ConnectionError` if the process is gone."""
         number = next(self._ids)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         self._send({"id": number, "method": method} | ({"params": params} if params else {}))
@@ -82,7 +82,7 @@ class Channel:
         finally:
             del self._waiting[number]
         if error := response.get("error"):
-            raise Refused(error.get("code", 0), error.get("message", "no reason given"))
+            raise RpcError(error.get("code", 0), error.get("message", "no reason given"))
         return response.get("result")
 
     async def wait_for(self, future: "asyncio.Future[Any]") -> Any:
@@ -100,7 +100,7 @@ class Channel:
     async def close(self, grace_seconds: float) -> None:
         """End the process, and whatever it started."""
         try:
-            with suppress(TimeoutError, ConnectionError, Refused):
+            with suppress(TimeoutError, ConnectionError, RpcError):
                 async with asyncio.timeout(grace_seconds):
                     await self.request("shutdown")
                     self.notify("exit")
@@ -153,7 +153,7 @@ class Channel:
             return
         try:
             response = {"result": self._handle(message["method"], message.get("params"))}
-        except Refused as error:
+        except RpcError as error:
             response = {"error": {"code": error.code, "message": str(error)}}
         if "id" in message:
             self._send({"id": message["id"], **response})

@@ -12,9 +12,9 @@ from tandem.workspace.search.globs import GlobList
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from .client import Session
-from .jsonrpc import Refused
-from .open_files import Documents
+from .client import LspClient
+from .jsonrpc import RpcError
+from .open_files import OpenFiles
 
 START_SECONDS = 30.0
 ANSWER_SECONDS = 30.0
@@ -39,13 +39,13 @@ class Server:
     ) -> None:
         self.name = config.name
         self.failure: str | None = None
-        self.documents = Documents(view, self.handles, may_read)
+        self.documents = OpenFiles(view, self.handles, may_read)
         self._command = config.command
         self._view = view
         self._warn = warn
         self._starting: asyncio.Task[None] | None = None
-        self._session: Session | None = None
-        self._turn = asyncio.Lock()
+        self._session: LspClient | None = None
+        self._lock = asyncio.Lock()
         self._files = GlobList()
         for glob in config.files:
             try:
@@ -57,16 +57,16 @@ class Server:
         return self._files.matches(self._view.name_of(path))
 
     @asynccontextmanager
-    async def showing(self, paths: Collection[Path]) -> AsyncGenerator[Session]:
+    async def showing(self, paths: Collection[Path]) -> AsyncGenerator[LspClient]:
         """A turn with the server, which sees the view as it is now, and has `paths` open."""
         session = await self._started()
         try:
-            async with self._turn, asyncio.timeout(ANSWER_SECONDS):
+            async with self._lock, asyncio.timeout(ANSWER_SECONDS):
                 session.show(await self.documents.texts(paths))
                 yield session
         except TimeoutError:
             raise self._error(f"did not answer within {ANSWER_SECONDS:g} s") from None
-        except Refused as error:
+        except RpcError as error:
             raise self._error(f"answered with an error: {str(error)[:300]}") from None
         except ValidationError:
             raise self._error("gave an answer that is not valid LSP") from None
@@ -80,7 +80,7 @@ class Server:
         if self._session:
             await self._session.close(GRACE_SECONDS)
 
-    async def _started(self) -> Session:
+    async def _started(self) -> LspClient:
         # In a task of its own, so that it goes on when a caller tires of waiting.
         self._starting = self._starting or asyncio.create_task(self._start())
         await asyncio.shield(self._starting)
@@ -89,7 +89,7 @@ class Server:
         return self._session
 
     async def _start(self) -> None:
-        self._session = Session(self._view.root)
+        self._session = LspClient(self._view.root)
         try:
             async with asyncio.timeout(START_SECONDS):
                 await self._session.start(self._command)

@@ -13,7 +13,7 @@ from tandem_tools.contract import Reads, ToolError, Writes
 from tandem_tools.lsp import Place, Problem, Require, Symbol, whole_word
 
 from . import rename
-from .client import Session
+from .client import LspClient
 from .lifecycle import Server, ServerConfig
 from .lsp_types import Diagnostic, Hover, Locations, WorkspaceEdit
 from .open_files import read_or_empty
@@ -125,7 +125,7 @@ class LanguageServers:
     @asynccontextmanager
     async def _asking(
         self, feature: str, symbol: Symbol
-    ) -> AsyncGenerator[tuple[Server, Session, int]]:
+    ) -> AsyncGenerator[tuple[Server, LspClient, int]]:
         """The first server that offers `feature`, and the symbol's offset in the text it has."""
         servers = self._servers_for(symbol.path)
         users = await self._mentioning(symbol) if feature in ("references", "rename") else []
@@ -162,7 +162,7 @@ def module_name(path: Path) -> str:
     return path.parent.name if is_index(path) else path.stem
 
 
-async def _locate(session: Session, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
+async def _locate(session: LspClient, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
     """Line indexes by file."""
     if not session.offers(kind):
         return {}

@@ -27,7 +27,7 @@ MAX_LISTED = 10
 Errors = dict[Path, list[Problem]]
 
 
-class IntroducedErrors(Middleware):
+class NewErrors(Middleware):
     def __init__(self, servers: LanguageServers) -> None:
         self._servers = servers
         self._seconds = FIRST_SECONDS

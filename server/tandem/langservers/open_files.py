@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 KEPT_OPEN = 64
 
 
-class Documents:
+class OpenFiles:
     """LSP cannot hide a file. So one that is deleted, or kept from the model, is shown as empty."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Documents:
         if state.link:
             return ""
         if path not in self._decoded or self._decoded[path][0] != state:
-            plain = await asyncio.to_thread(lambda: Text.decode(state.data).plain)
+            plain = await asyncio.to_thread(lambda: FileText.decode(state.data).plain)
             self._decoded[path] = state, plain
         return self._decoded[path][1]
 

@@ -7,7 +7,7 @@ from importlib import import_module
 _POLL_SECONDS = 2
 
 
-async def until_dead(pid: int, then: Callable[[], None]) -> None:
+async def watch_parent(pid: int, then: Callable[[], None]) -> None:
     await asyncio.to_thread(import_module, "psutil")
     import psutil
 

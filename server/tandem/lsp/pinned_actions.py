@@ -36,7 +36,7 @@ class Pin:
         return [0, document.line] if self.urgent and document.line > _LINES_IN_SIGHT else [0]
 
 
-class Board:
+class PinnedActions:
     def __init__(self, client: Client, documents: Documents) -> None:
         self._client, self._documents = client, documents
         self._pins: dict[str, list[Pin]] = {}

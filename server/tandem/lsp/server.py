@@ -12,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from tandem import __version__
-from tandem.config.paths import Places
+from tandem.config.paths import UserPaths
 from tandem.models.litellm_worker.process import Worker
 from tandem.sandbox.unsandboxed.write_out_record import FILE as WRITE_OUT_RECORD
 from tandem.workspace.disk.write_record import unfinished
@@ -21,12 +21,12 @@ from . import code_actions
 from .client import Client
 from .command_names import COMMANDS, REQUESTS
 from .documents import Documents
-from .parent_process import until_dead
-from .pinned_actions import Board
+from .parent_process import watch_parent
+from .pinned_actions import PinnedActions
 from .pygls_adapter import Protocol
 
 if TYPE_CHECKING:
-    from .chats.dispatch import Session
+    from .chats.dispatch import Dispatcher
 
 log = logging.getLogger(__name__)
 
@@ -39,20 +39,20 @@ class _Pygls(LanguageServer):
 
 
 class Server:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, user_paths: UserPaths) -> None:
         self._pygls = _Pygls(
             "tandem", __version__, protocol_cls=Protocol, converter_factory=converters.get_converter
         )
         self.protocol = cast(Protocol, self._pygls.protocol)
         self.exiting = asyncio.Event()
         self.was_shut_down = False
-        self._places = places
-        self._worker = Worker(places.worker_log)
+        self._user_paths = user_paths
+        self._worker = Worker(user_paths.worker_log)
         self._client = Client(self.protocol)
         self._documents = Documents()
-        self._board = Board(self._client, self._documents)
-        self._session: Session | None = None
-        self._loading: asyncio.Task[Session] | None = None
+        self._pinned = PinnedActions(self._client, self._documents)
+        self._session: Dispatcher | None = None
+        self._loading: asyncio.Task[Dispatcher] | None = None
         self._register()
 
     async def close(self) -> None:
@@ -95,13 +95,13 @@ class Server:
 
         return perform
 
-    def _load(self) -> "asyncio.Task[Session]":
-        async def load() -> "Session":
+    def _load(self) -> "asyncio.Task[Dispatcher]":
+        async def load() -> "Dispatcher":
             await asyncio.to_thread(import_module, ".chats.dispatch", __package__)
-            from .chats.dispatch import Session
+            from .chats.dispatch import Dispatcher
 
-            parts = self._places, self._worker, self._client, self._documents, self._board
-            self._session = Session(*parts)
+            parts = self._user_paths, self._worker, self._client, self._documents, self._pinned
+            self._session = Dispatcher(*parts)
             return self._session
 
         self._loading = self._loading or self._client.spawn(load())
@@ -113,13 +113,13 @@ class Server:
         encoding = self.protocol.workspace.position_encoding or "utf-16"
         self._documents.encoding = types.PositionEncodingKind(encoding).value
         if params.process_id:
-            self._client.spawn(until_dead(params.process_id, self.exiting.set))
+            self._client.spawn(watch_parent(params.process_id, self.exiting.set))
 
     def _initialized(self, params: object) -> None:
         async def repair() -> None:
             (await self._load()).repair()
 
-        folders = map(self._places.for_project, self._client.folders())
+        folders = map(self._user_paths.for_project, self._client.folders())
         if any((folder / WRITE_OUT_RECORD).exists() or unfinished(folder) for folder in folders):
             self._client.spawn(repair())
 
@@ -130,8 +130,8 @@ class Server:
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         document = self._documents.open(params.text_document)
-        self._board.publish(document)
-        if document.path and self._places.chat_of(document.path):
+        self._pinned.publish(document)
+        if document.path and self._user_paths.chat_of(document.path):
             self._client.spawn(self._adopt(document.path))
 
     async def _adopt(self, path: Path) -> None:
@@ -150,7 +150,7 @@ class Server:
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         if document := self._documents.close(params.text_document.uri):
-            self._board.withdraw(document)
+            self._pinned.withdraw(document)
             if document.path and self._session:
                 self._session.closed(document)
 
@@ -170,8 +170,8 @@ class Server:
         if document is None:
             return []
         document.line = params.range.start.line
-        offers = [(_FIX, each) for each in self._board.offers(document)]
-        if not (document.path and self._places.chat_of(document.path)):
+        offers = [(_FIX, each) for each in self._pinned.offers(document)]
+        if not (document.path and self._user_paths.chat_of(document.path)):
             first, last = params.range.start.line, params.range.end.line
             asked = [
                 (_FIX, command)
@@ -191,7 +191,7 @@ class Server:
 
     def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         document = self._documents.get(params.text_document.uri)
-        if document is None or (document.path and self._places.chat_of(document.path)):
+        if document is None or (document.path and self._user_paths.chat_of(document.path)):
             return []
         return [
             types.CodeLens(types.Range(lines.start, lines.start), command)

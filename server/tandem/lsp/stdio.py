@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from tandem.config.log_file import log_to_file
-from tandem.config.paths import Places
+from tandem.config.paths import UserPaths
 
 from .pygls_adapter import Unreadable
 from .server import Server
@@ -25,13 +25,13 @@ _SWITCH_SECONDS = 0.0005
 
 def serve() -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    places = Places.of_user()
-    log_to_file(places)
-    return asyncio.run(_serve(places, *_claim_streams()))
+    user_paths = UserPaths.of_user()
+    log_to_file(user_paths)
+    return asyncio.run(_serve(user_paths, *_claim_streams()))
 
 
-async def _serve(places: Places, source: BinaryIO, sink: BinaryIO) -> int:
-    loop, server, writer = asyncio.get_running_loop(), Server(places), _Writer(sink)
+async def _serve(user_paths: UserPaths, source: BinaryIO, sink: BinaryIO) -> int:
+    loop, server, writer = asyncio.get_running_loop(), Server(user_paths), _Writer(sink)
     server.protocol.set_writer(writer)
 
     def soon(callback: Callable[..., object], *args: Any) -> None:

@@ -72,7 +72,7 @@ class ModelClient:
         while True:
             target = self._targets[0]
             try:
-                return await self._persist(target, request, emit)
+                return await self._with_retries(target, request, emit)
             except ContextOverflow:
                 raise
             except ModelError as error:
@@ -91,7 +91,7 @@ class ModelClient:
         """Let the worker forget this run's conversations."""
         self._worker.forget(self)
 
-    async def _persist(self, target: _Target, request: Request, emit: Emit) -> Reply:
+    async def _with_retries(self, target: _Target, request: Request, emit: Emit) -> Reply:
         """Ask one model until it replies, or until that is hopeless."""
         if variable := missing_key(target.model, target.api_base, os.environ):
             raise ModelError(f"{target.model} needs a key: set {variable}.")
@@ -112,7 +112,7 @@ class ModelClient:
             elif cause is Cause.NO_SCHEMAS and tried.strict:
                 target.strict = False
                 emit(Retrying(failure.message, retries + 1, 0))
-            elif cause is Cause.PASSING and retries < len(self._options.retry_seconds):
+            elif cause is Cause.TRANSIENT and retries < len(self._options.retry_seconds):
                 seconds = _pause(failure, self._options.retry_seconds[retries])
                 retries += 1
                 emit(Retrying(failure.message, retries, seconds))

@@ -7,11 +7,11 @@ from .litellm_worker.protocol import Failure
 
 
 class Cause(Enum):
-    PASSING = auto()
+    TRANSIENT = auto()
     OVERFLOW = auto()
     NO_TOOLS = auto()
     NO_SCHEMAS = auto()
-    LASTING = auto()
+    PERMANENT = auto()
 
 
 def _any_of(*wordings: str) -> re.Pattern[str]:
@@ -52,19 +52,19 @@ _NO_CREDIT = _any_of(r"insufficient.quota|credit balance|insufficient (balance|c
 def diagnose(failure: Failure) -> Cause:
     words, status = f"{failure.code} {failure.message}", failure.status
     if status in (401, 402, 403) or _NO_CREDIT.search(words):
-        return Cause.LASTING
+        return Cause.PERMANENT
     if status == 413:
         return Cause.OVERFLOW
     if status == 429 or _THROTTLED.search(words):
-        return Cause.PASSING
+        return Cause.TRANSIENT
     if _OVERFLOW.search(words):
         return Cause.OVERFLOW
     if _NO_TOOLS.search(words):
         return Cause.NO_TOOLS
     if failure.code == "tool_use_failed":  # Groq refused the model's own call; the next may do
-        return Cause.PASSING
+        return Cause.TRANSIENT
     if status is not None and _NO_SCHEMAS.search(words):
         return Cause.NO_SCHEMAS
     if status is None or status in (408, 409, 425) or (status >= 500 and status != 501):
-        return Cause.PASSING
-    return Cause.LASTING
+        return Cause.TRANSIENT
+    return Cause.PERMANENT

@@ -13,11 +13,11 @@ from .editor.buffers import Buffer
 from .editor.reload_tracker import echo
 from .merge.three_way import merge
 from .stage import Change
-from .text.file_text import Text
+from .text.file_text import FileText
 
 
 @dataclass(frozen=True)
-class Look:
+class FileLayers:
     """A file at one moment."""
 
     path: Path
@@ -46,7 +46,9 @@ class Look:
         return not saved
 
 
-def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collection[int]) -> Look:
+def read_layers(
+    path: Path, opened: Buffer | None, entry: Change | None, reloads: Collection[int]
+) -> FileLayers:
     """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
 
     A buffer whose `echo` is among `echoes` was reloaded from a provisional write, not typed.
@@ -56,17 +58,17 @@ def look(path: Path, opened: Buffer | None, entry: Change | None, echoes: Collec
         disk = buffer = None
     else:
         disk = read_state(path)
-    if buffer and (_lags(buffer, disk) or (echoes and echo(buffer.text) in echoes)):
+    if buffer and (_lags(buffer, disk) or (reloads and echo(buffer.text) in reloads)):
         buffer = None
     if buffer:
         check_size(len(buffer.text), path)
     user = state_of(buffer.text, disk, path) if buffer else disk
     if entry is None:
-        return Look(path, disk, opened, buffer, None, user, user, user, conflict=False)
+        return FileLayers(path, disk, opened, buffer, None, user, user, user, conflict=False)
     merged = merge(entry.base, entry.new, user, path)
-    provisional = echoes and user and echo(Text.decode(user.data, path).plain) in echoes
+    provisional = reloads and user and echo(FileText.decode(user.data, path).plain) in reloads
     base = entry.base if provisional and not merged.conflict else user
-    return Look(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
+    return FileLayers(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
 
 
 def _lags(buffer: Buffer, disk: FileState | None) -> bool:

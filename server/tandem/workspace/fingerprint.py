@@ -38,7 +38,7 @@ async def fingerprint(view: ProjectView, by_content: Collection[str] | None = No
     opened = {each.path for each in view.buffers if view.root in each.path.parents}
     layered = opened | {each.path for each in view.stage}
     paths = layered if by_content is None else {view.root / name for name in by_content}
-    looks = await view.look_at(paths | layered)
+    looks = await view.read_layers_of(paths | layered)
 
     def take() -> Fingerprint:
         files = dict(_times_on_disk(Ignores(view.root, view.stage)))

@@ -16,13 +16,13 @@ from tandem_tools.contract import Match, Splice, ToolError
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.links import resolve
 from .editor.buffers import Buffers
-from .editor.reload_tracker import Echoes
-from .file_layers import Look, kind_on_disk, look
+from .editor.reload_tracker import ReloadTracker
+from .file_layers import FileLayers, kind_on_disk, read_layers
 from .merge.three_way import merge
 from .search.gitignore import Ignores
 from .search.search import Search
 from .stage import Change, Stage
-from .text.file_text import Text
+from .text.file_text import FileText
 
 _CACHES = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
 
@@ -58,10 +58,10 @@ class ProjectView:
         self.stage = stage
         self.read_at: dict[Path, int] = {}
         """When each file was last read, in nanoseconds. It tells the watcher where to look."""
-        self.echoes = Echoes(buffers)
+        self.reloads = ReloadTracker(buffers)
         self._may_read = may_read
         self._notices = 0
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def revision(self) -> int:
@@ -87,14 +87,14 @@ class ProjectView:
 
     async def read(self, path: Path) -> str:
         self.read_at[path] = time.time_ns()
-        looking = self.looking_at(path)
+        looking = self.layers_reader(path)
         with self._explained(path):
             return await asyncio.to_thread(lambda: self._text(looking()).plain)
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
         """`plan` runs in a thread."""
 
-        def edited(now: Look) -> Text:
+        def edited(now: FileLayers) -> FileText:
             text = self._text(now)
             try:
                 return text.spliced(plan(text.plain))
@@ -104,19 +104,19 @@ class ProjectView:
         return await self._put_text(path, edited)
 
     async def write(self, path: Path, text: str, *, overwrite: bool = True) -> None:
-        def written(now: Look) -> Text:
+        def written(now: FileLayers) -> FileText:
             if now.state and not overwrite:
                 raise ToolError(f"{self.name_of(path)} exists already.")
             if now.state:
                 return self._text(now).rewritten(text)
-            deleted = now.user and not now.user.link and Text.decode(now.user.data, now.path)
-            return deleted.rewritten(text) if deleted and not deleted.binary else Text(text)
+            deleted = now.user and not now.user.link and FileText.decode(now.user.data, now.path)
+            return deleted.rewritten(text) if deleted and not deleted.binary else FileText(text)
 
         await self._make_way(path)
         await self._put_text(path, written)
 
     async def delete(self, path: Path) -> None:
-        async with self._turn:
+        async with self._lock:
             now = await self._look(path)
             self._existing(now)
             self.stage.put(Change(path, now.base, None))
@@ -126,7 +126,7 @@ class ProjectView:
         if hidden and self._may_read(destination):
             raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
         await self._make_way(destination)
-        async with self._turn:
+        async with self._lock:
             old, new = await self._look(source), await self._look(destination)
             state = self._existing(old)
             if new.state:
@@ -152,7 +152,7 @@ class ProjectView:
     async def pending(self) -> Pending:
         """The stage, merged with what the user has now."""
         entries = self.stage.changes()
-        looks = await self.look_at(entry.path for entry in entries)
+        looks = await self.read_layers_of(entry.path for entry in entries)
         pending = Pending([], [])
         for entry in entries:
             now = looks.get(entry.path)
@@ -167,16 +167,18 @@ class ProjectView:
         """The staged files, and the project's unsaved ones, where they differ from the disk."""
 
         opened = {buffer.path for buffer in self.buffers if self.root in buffer.path.parents}
-        looks = await self.look_at(opened | {entry.path for entry in self.stage})
+        looks = await self.read_layers_of(opened | {entry.path for entry in self.stage})
         return await asyncio.to_thread(
             lambda: {path: now.state for path, now in looks.items() if now.differs_from_disk()}
         )
 
-    async def absorb(self, path: Path, seen: FileState | None, now: FileState | None) -> None:
+    async def stage_command_write(
+        self, path: Path, seen: FileState | None, now: FileState | None
+    ) -> None:
         """A command turned `seen` into `now`: stage that, and keep what was typed meanwhile."""
         if seen == now:
             return
-        async with self._turn:
+        async with self._lock:
             current = await self._look(path)
             if current.conflict and (entry := current.entry):
                 # A change elsewhere in the file is no redo, so the conflict must outlive it.
@@ -203,16 +205,16 @@ class ProjectView:
         names = (self.name_of(path) for path in paths if path not in staged)
         self._notices += not all(map(is_cache, names))
 
-    def looking_at(self, path: Path) -> Callable[[], Look]:
+    def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
         """Takes the file's buffer and entry now, and leaves the slow part to the function."""
         return partial(
-            look, path, self.buffers.get(path), self.stage.get(path), self.echoes.of(path)
+            read_layers, path, self.buffers.get(path), self.stage.get(path), self.reloads.of(path)
         )
 
-    async def look_at(self, paths: Iterable[Path]) -> dict[Path, Look]:
+    async def read_layers_of(self, paths: Iterable[Path]) -> dict[Path, FileLayers]:
         """Leaves out the files that cannot be read."""
-        lookings = {path: self.looking_at(path) for path in paths}
-        looks: dict[Path, Look] = {}
+        lookings = {path: self.layers_reader(path) for path in paths}
+        looks: dict[Path, FileLayers] = {}
 
         def look_at_each() -> None:
             for path, looking in lookings.items():
@@ -222,14 +224,14 @@ class ProjectView:
         await asyncio.to_thread(look_at_each)
         return looks
 
-    async def _look(self, path: Path) -> Look:
+    async def _look(self, path: Path) -> FileLayers:
         with self._explained(path):
-            return await asyncio.to_thread(self.looking_at(path))
+            return await asyncio.to_thread(self.layers_reader(path))
 
-    async def _put_text(self, path: Path, make: Callable[[Look], Text]) -> str:
+    async def _put_text(self, path: Path, make: Callable[[FileLayers], FileText]) -> str:
         """Stage what `make` gives, on the base of what the user has now."""
 
-        def change_of(looking: Callable[[], Look]) -> tuple[Look, FileState, str]:
+        def change_of(looking: Callable[[], FileLayers]) -> tuple[FileLayers, FileState, str]:
             now = looking()
             text = make(now)
             data = text.encode()
@@ -238,10 +240,10 @@ class ProjectView:
             mode = like.mode if like and not like.link else mode_for_new_files()
             return now, FileState(data, mode), text.plain
 
-        async with self._turn:
+        async with self._lock:
             while True:
                 with self._explained(path):
-                    now, state, plain = await asyncio.to_thread(change_of, self.looking_at(path))
+                    now, state, plain = await asyncio.to_thread(change_of, self.layers_reader(path))
                 if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
                     self.stage.put(Change(path, now.base, state))
                     return plain
@@ -261,11 +263,11 @@ class ProjectView:
 
         def state_of(path: Path) -> FileState | None:
             with suppress(OSError):
-                return self.looking_at(path)().state
+                return self.layers_reader(path)().state
 
         return Search(self.root, self.stage, layered, state_of, self._may_read)
 
-    def _existing(self, now: Look) -> FileState:
+    def _existing(self, now: FileLayers) -> FileState:
         if now.state:
             return now.state
         if now.path.is_dir():
@@ -273,17 +275,17 @@ class ProjectView:
         hint = " If a command made it, only commands can read it." * self.is_ignored(now.path)
         raise ToolError(f"{self.name_of(now.path)} does not exist.{hint}")
 
-    def _text(self, now: Look) -> Text:
+    def _text(self, now: FileLayers) -> FileText:
         state = self._existing(now)
         if state.link:
             raise ToolError(f"{self.name_of(now.path)} has just become a link. Try again.")
-        text = Text.decode(state.data, now.path)
+        text = FileText.decode(state.data, now.path)
         if text.binary:
             raise ToolError(f"{self.name_of(now.path)} is binary ({len(state.data):,} bytes).")
         if now.user and now.entry and state.data.isascii() and not text.codec.wide:
             # An edit took out the last character that showed the encoding.
-            codec = Text.decode(now.user.data, now.path).codec
-            return text if codec.bom or codec.wide else Text(text.raw, codec)
+            codec = FileText.decode(now.user.data, now.path).codec
+            return text if codec.bom or codec.wide else FileText(text.raw, codec)
         return text
 
     @contextmanager
@@ -300,7 +302,7 @@ class ProjectView:
             ) from error
 
 
-def _moved_again(source: Look, destination: Look) -> FileState | None:
+def _moved_again(source: FileLayers, destination: FileLayers) -> FileState | None:
     """The user typed in a file that was moved: its new place gets their typing too."""
     entry = source.entry
     if not (entry and source.conflict and entry.new is None and destination.user is None):

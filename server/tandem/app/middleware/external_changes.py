@@ -12,7 +12,7 @@ from tandem_tools.contract import Result, ToolError, Writes
 from ..prompt.digest import listed
 
 
-class OutsideChanges(Middleware):
+class ExternalChanges(Middleware):
     """Only a courtesy: reads, edits and merges compare content, whether or not this notices."""
 
     def __init__(self, view: ProjectView) -> None:

@@ -28,7 +28,7 @@ class ConflictCheck(Middleware):
         """An edit settles a file's conflict, so the model must not make one unawares."""
         written = {effect.path for effect in call.effects if isinstance(effect, Writes)}
         staged = [path for path in written - self._asked if self._view.stage.get(path)]
-        looks = await self._view.look_at(staged) if staged else {}
+        looks = await self._view.read_layers_of(staged) if staged else {}
         result = await proceed()
         if not result.ok or not (lost := [path for path, it in looks.items() if it.conflict]):
             return result

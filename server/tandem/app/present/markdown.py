@@ -7,7 +7,7 @@ from typing import Any
 
 from tandem.core.messages import Usage
 
-from .status_lines import brief, complaint, spending, verdict
+from .status_lines import brief, failure_line, spending, verification_label
 
 Event = dict[str, Any]
 
@@ -42,7 +42,7 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
         case "text" if not event.get("parent"):
             yield event["text"].strip()
         case "tool_ended":
-            outcome = "" if event["ok"] else f" failed: {_code(complaint(event['output'], 160))}"
+            outcome = "" if event["ok"] else f" failed: {_code(failure_line(event['output'], 160))}"
             took = f" ({event['ms']} ms)" if trace else ""
             yield f"{item} {event['tool']} {_code(event['title'])}{outcome}{took}"
         case "model_called" if trace:
@@ -63,7 +63,7 @@ def _ending(event: Event, last: str) -> Iterator[str]:
     if event["changed"]:
         count = f"{len(event['changed'])} file{'s' * (len(event['changed']) > 1)}"
         facts += [f"{count} {'applied' if event['applied'] else 'changed'}"]
-        facts += [verdict(event["verified"])]
+        facts += [verification_label(event["verified"])]
     yield f"*{' · '.join([*facts, spending(event['usage'])])}*"
 
 

@@ -22,7 +22,7 @@ def brief(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def complaint(output: str, width: int) -> str:
+def failure_line(output: str, width: int) -> str:
     """The part of a failed call's output that says why. A command's is at its end."""
     lines = output.strip().splitlines()
     ends_in_status = len(lines) > 1 and lines[-1].startswith("[")
@@ -63,7 +63,7 @@ def spending(usage: Mapping[str, Any]) -> str:
     return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out{cost}"
 
 
-def extent(changes: Sequence[Change], names: Sequence[str]) -> str:
+def change_summary(changes: Sequence[Change], names: Sequence[str]) -> str:
     counts = [line_counts(change) for change in changes]
     added, removed = (sum(count[side] for count in counts) for side in (0, 1))
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
@@ -75,5 +75,5 @@ def install_advice(changed: Sequence[str]) -> str:
     return "Dependencies may need installing once this is applied." if found else ""
 
 
-def verdict(verified: bool | None) -> str:
+def verification_label(verified: bool | None) -> str:
     return {True: "verified", False: "FAILED verification", None: "not verified"}[verified]

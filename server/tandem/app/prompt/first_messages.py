@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tandem.core.history.read_ledger import Ledger
+from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Message, System
 from tandem.core.replies.repair import well_formed
 from tandem.core.run import Opening
@@ -37,5 +37,5 @@ async def open_run(
         format_rule,
         describe_focus(scene.job.focus, view, may_read),
     ]
-    ledger = Ledger(matching_blocks, messages)
+    ledger = ReadLedger(matching_blocks, messages)
     return Opening(messages, resumed, ledger, "\n\n".join(filter(None, context)))

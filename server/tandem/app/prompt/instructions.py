@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tandem.workspace.disk.files import read_state
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import clip
 
 INSTRUCTION_BYTES = 32_000
@@ -72,4 +72,4 @@ def _read(path: Path, may_read: MayRead) -> str | None:
         state = read_state(target) if may_read(target) else None
     except OSError:
         return None
-    return state and Text.decode(state.data).plain
+    return state and FileText.decode(state.data).plain

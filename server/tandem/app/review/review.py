@@ -12,7 +12,7 @@ from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decision, Decisions
 from tandem.journal.mailbox import Mailbox
-from tandem.sandbox.unsandboxed.write_out import project_turn
+from tandem.sandbox.unsandboxed.write_out import project_lock
 from tandem.workspace.apply.apply import HELD_BACK, Applied, Editor, apply
 from tandem.workspace.fingerprint import still_matches
 from tandem.workspace.merge import hunks
@@ -190,7 +190,7 @@ class Review:
         removable: Callable[[Path], bool] = lambda folder: True,
     ) -> Applied:
         check_root(self.view.root)
-        async with project_turn(self.project.folder) as repairs:
+        async with project_lock(self.project.folder) as repairs:
             for notice in repairs:
                 log.warning("%s", notice)
             return await apply(

@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from tandem.config.resolve import Config
-from tandem.core.deps import Parts
+from tandem.core.deps import RunDeps
 from tandem.core.ending import Ending, Stop
 from tandem.core.events import Notice, RunEnded, RunStarted
 from tandem.core.messages import Usage, User
@@ -22,7 +22,7 @@ from tandem.models.litellm_worker.process import Worker
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from ..frontend import Frontend, Job
+from ..frontend import Frontend, RunRequest
 from ..present.status_lines import install_advice
 from ..project import Project
 from ..prompt.system import addition
@@ -36,7 +36,7 @@ from .plugins import Plugins
 
 @dataclass(frozen=True)
 class Launch:
-    job: Job
+    job: RunRequest
     frontend: Frontend
     project: Project
     config: Config
@@ -51,7 +51,7 @@ class ActiveRun:
     def __init__(self, launch: Launch, lock: ExitStack) -> None:
         self._launch, self._lock = launch, lock
         self._emit = launch.frontend.emit
-        self._assembled: tuple[Parts, Opening] | None = None
+        self._assembled: tuple[RunDeps, Opening] | None = None
         self.chat = launch.chat
         self.config = launch.config
         self.view = launch.view
@@ -82,7 +82,7 @@ class ActiveRun:
         return ended
 
     @asynccontextmanager
-    async def _prepare(self) -> AsyncGenerator[tuple[Parts, Opening]]:
+    async def _prepare(self) -> AsyncGenerator[tuple[RunDeps, Opening]]:
         launch = self._launch
         try:
             await self._settle_trust()
@@ -134,9 +134,9 @@ class ActiveRun:
             self._emit(Notice(f"Ignored until you run `tandem trust` in this project: {ignored}."))
 
     async def _settle(self, ending: Ending) -> RunEnded:
-        self.view.echoes.outdate_buffers()
+        self.view.reloads.outdate_buffers()
         pending = await self.view.pending()
-        parts, opening = self._assembled or (None, None)
+        deps, opening = self._assembled or (None, None)
         ended = RunEnded(
             self.chat.id,
             ending.reason,
@@ -144,7 +144,7 @@ class ActiveRun:
             changed=tuple(sorted(self.view.name_of(change.path) for change in pending.changes)),
             conflicts=tuple(sorted(map(self.view.name_of, pending.conflicts))),
             output=ending.output,
-            usage=parts.budget.usage if parts else Usage(),
+            usage=deps.budget.usage if deps else Usage(),
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
         )
         try:

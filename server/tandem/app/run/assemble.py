@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tandem.core.budget import Budget
-from tandem.core.deps import Parts
+from tandem.core.deps import RunDeps
 from tandem.core.middleware import Chain, Middleware
 from tandem.core.run import Opening
 from tandem.core.steering import Steering
@@ -29,7 +29,7 @@ from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.ask import Asker
 from tandem_tools.contract import Completed, Shell
 
-from ..middleware.external_changes import OutsideChanges
+from ..middleware.external_changes import ExternalChanges
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
 from ..middleware.structured_output import StructuredOutput
@@ -57,7 +57,7 @@ class Supplies:
 
 
 @asynccontextmanager
-async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[Parts, Opening]]:
+async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[RunDeps, Opening]]:
     job, settings, view = scene.job, scene.settings, scene.view
     async with AsyncExitStack() as stack:
         model = ModelClient(supplies.worker, model_options(settings))
@@ -66,7 +66,9 @@ async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[Par
         stack.push_async_callback(asyncio.to_thread, shell.close)
         outside = _watching(scene, shell, stack)
 
-        skills = instructions.skills(view.root, scene.project.places.config, scene.policy.may_read)
+        skills = instructions.skills(
+            view.root, scene.project.user_paths.config, scene.policy.may_read
+        )
         language_tools, language_checks = equipment.language_support(scene, stack)
         tools = [
             *equipment.own_tools(scene, shell, supplies.asker, skills),
@@ -93,7 +95,7 @@ async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[Par
         ]
 
         mail, delivered = await Mailbox(scene.chat).waiting()
-        parts = Parts(
+        deps = RunDeps(
             model=model,
             toolbox=equipment.toolbox_of(scene, tools),
             view=view,
@@ -114,25 +116,25 @@ async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[Par
             news=outside.news,
             output_schema=job.schema,
         )
-        yield parts, await open_run(scene, skills, mail, output[0].instruction if output else "")
+        yield deps, await open_run(scene, skills, mail, output[0].instruction if output else "")
 
 
 def _model_extras(scene: Scene) -> list[Middleware]:
-    settings, places = scene.settings, scene.project.places
+    settings, user_paths = scene.settings, scene.project.user_paths
     keys = key_values(os.environ)
     extras: list[Middleware] = []
     if settings.cache_responses:
         extras.append(
-            ResponseCache(places.state / "responses", model_options(settings).model, keys)
+            ResponseCache(user_paths.state / "responses", model_options(settings).model, keys)
         )
     if settings.log_requests:
-        log = places.for_chat(scene.chat.id) / "requests.jsonl"
+        log = user_paths.for_chat(scene.chat.id) / "requests.jsonl"
         extras.append(RequestLog(log, keys))
     return extras
 
 
 def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
-    view, places = scene.view, scene.project.places
+    view, user_paths = scene.view, scene.project.user_paths
     readable = [view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read]
     allowed = scene.settings.apply != "never"
     write_out = WriteOut(
@@ -145,17 +147,17 @@ def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
     return ProjectShell(
         view,
         bwrap=bwrap,
-        scratch=places.for_chat(scene.chat.id) / "sandbox",
+        scratch=user_paths.for_chat(scene.chat.id) / "sandbox",
         write_out=write_out,
         readable=[*readable, *scripts_outside(scene.settings.hooks, view.root)],
-        hidden=[places.config, places.state, *scene.policy.withheld_outside()],
+        hidden=[user_paths.config, user_paths.state, *scene.policy.withheld_outside()],
         may_read=scene.policy.may_read,
         may_write=scene.policy.may_write,
     )
 
 
-def _watching(scene: Scene, shell: ProjectShell, stack: AsyncExitStack) -> OutsideChanges:
-    outside = OutsideChanges(scene.view)
+def _watching(scene: Scene, shell: ProjectShell, stack: AsyncExitStack) -> ExternalChanges:
+    outside = ExternalChanges(scene.view)
 
     def changed(paths: set[Path]) -> None:
         outside.noticed(paths)

@@ -8,13 +8,13 @@ from tandem.journal.chat import Chat
 from tandem.policy.policy import Policy
 from tandem.workspace.view import ProjectView
 
-from ..frontend import Frontend, Job
+from ..frontend import Frontend, RunRequest
 from ..project import Project
 
 
 @dataclass(frozen=True)
 class Scene:
-    job: Job
+    job: RunRequest
     frontend: Frontend
     project: Project
     chat: Chat

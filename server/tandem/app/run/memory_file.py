@@ -12,7 +12,7 @@ from tandem.errors import Refused
 from tandem.sandbox.environment import key_values
 from tandem.workspace.disk.files import FileState, read_state
 from tandem.workspace.disk.replace import recover, replace_file
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import ToolError
 from tandem_tools.memory import MEMORY_CHARACTERS
 
@@ -45,7 +45,7 @@ class MemoryFile:
             file, records = self._file.resolve(), self._file.with_suffix(".writes")
             repairs = recover(records)
             old = read_state(file)
-            text = Text.decode(old.data if old else b"")
+            text = FileText.decode(old.data if old else b"")
             notes = revision(text.plain)
             if any(key in notes and key not in text.plain for key in key_values(os.environ)):
                 raise ToolError("Memory does not keep keys.")
@@ -54,6 +54,6 @@ class MemoryFile:
         return text.plain, repairs
 
 
-def _text(file: Path) -> Text:
+def _text(file: Path) -> FileText:
     state = read_state(file.resolve())
-    return Text.decode(state.data if state else b"")
+    return FileText.decode(state.data if state else b"")

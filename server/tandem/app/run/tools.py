@@ -85,13 +85,13 @@ def language_support(
     if not scene.settings.lsp:
         return [], []
     from tandem.langservers.manager import LanguageServers, ServerConfig
-    from tandem.langservers.new_errors import IntroducedErrors
+    from tandem.langservers.new_errors import NewErrors
     from tandem_tools.lsp import Lsp
 
     configs = [ServerConfig(name, s.command, s.files) for name, s in scene.settings.lsp.items()]
     servers = LanguageServers(scene.view, configs, scene.warn, scene.policy.may_read)
     stack.push_async_callback(servers.close)
-    return [Lsp(servers)], [IntroducedErrors(servers)]
+    return [Lsp(servers)], [NewErrors(servers)]
 
 
 def toolbox_of(scene: Scene, tools: Sequence[Tool[Any]]) -> Toolbox:

@@ -15,7 +15,7 @@ from tandem.app.review.review import Outcome, Review
 from tandem.errors import ConfigError
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
-from tandem.journal.transcript import replay
+from tandem.journal.transcript import transcript
 
 from ..terminal.output import print_changes, print_json, printable, say
 
@@ -40,7 +40,7 @@ async def chats(engine: Engine, project: Project, args: Namespace) -> int:
 
 async def show(engine: Engine, project: Project, args: Namespace) -> int:
     chat = await engine.chat(project.root, args.chat)
-    events = await replay(chat)
+    events = await transcript(chat)
     if args.json:
         for event in events:
             print_json(event)

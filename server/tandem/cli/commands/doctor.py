@@ -45,7 +45,7 @@ async def _findings(engine: Engine, project: Project) -> AsyncIterator[Finding]:
     except Refused as error:
         yield Finding("FAIL", "config", f"{error}. Correct it, and run this again.")
         return
-    file = engine.places.config_file
+    file = engine.user_paths.config_file
     yield Finding("ok", "config", f"{file}{'' if file.exists() else ' (none yet)'}")
     yield _trust(config)
     yield await _journal(engine, project)

@@ -11,25 +11,27 @@ from pathlib import Path
 from typing import Any, cast
 
 from tandem.app.engine import Engine
-from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, Job
+from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from tandem.app.project import Project
 from tandem.app.run.active import ActiveRun
-from tandem.config.sources import Layer, read_file
+from tandem.config.sources import SettingsSource, read_file
 from tandem.core.events import Asked, Event, RunEnded
 from tandem.errors import ConfigError
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
 from ..terminal.input import Keyboard, at_terminal
 from ..terminal.output import print_changes, print_json, say
-from ..terminal.progress import Report
+from ..terminal.progress import ProgressPrinter
 
 _KEEP, _APPLY, _DISCARD = "Keep staged", "Apply", "Discard"
 
 
 async def run(engine: Engine, project: Project, args: Namespace) -> int:
-    job = Job(project.root, _prompt(args.prompt), args.chat, _flags(args), schema=_schema(args))
-    report = Report()
+    job = RunRequest(
+        project.root, _prompt(args.prompt), args.chat, _flags(args), schema=_schema(args)
+    )
+    report = ProgressPrinter()
     keyboard = Keyboard(report.hushed) if at_terminal() else None
     questions: asyncio.Queue[Asked] = asyncio.Queue()
 
@@ -88,10 +90,10 @@ def _exit_code(ended: RunEnded, active: ActiveRun) -> int:
 def _prompt(argument: str) -> str:
     if argument != "-":
         return argument
-    return Text.decode(sys.stdin.buffer.read(4 * PROMPT_CHARACTERS + 4)).plain
+    return FileText.decode(sys.stdin.buffer.read(4 * PROMPT_CHARACTERS + 4)).plain
 
 
-def _flags(args: Namespace) -> list[Layer]:
+def _flags(args: Namespace) -> list[SettingsSource]:
     given: dict[str, dict[str, Any]] = {
         "--model": {"model": args.model},
         "--mode": {"mode": args.mode},
@@ -99,7 +101,11 @@ def _flags(args: Namespace) -> list[Layer]:
         "--apply": {"apply": "auto" if args.apply else None},
         "--allow": {"permissions": args.allow and {"allow": args.allow}},
     }
-    return [Layer(flag, values) for flag, values in given.items() if None not in values.values()]
+    return [
+        SettingsSource(flag, values)
+        for flag, values in given.items()
+        if None not in values.values()
+    ]
 
 
 def _schema(args: Namespace) -> Json | None:

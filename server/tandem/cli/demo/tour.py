@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tandem.langservers.jsonrpc import Channel, Refused
+from tandem.langservers.jsonrpc import RpcConnection, RpcError
 from tandem.sandbox.overlay.overlayfs import remove
 from tandem_tools.contract import Json
 
@@ -46,7 +46,7 @@ def demo() -> int:
     except ConnectionError as error:
         print(f"tandem: the demo lost its server: {error}", file=sys.stderr)
         return 1
-    except Refused as error:
+    except RpcError as error:
         print(f"tandem: the demo could not run: {error}", file=sys.stderr)
         return 1
     finally:
@@ -66,7 +66,7 @@ async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
             "sandbox_read": [sys.prefix, sys.base_prefix],
         }
         command = [sys.executable, "-P", "-m", "tandem", "serve"]
-        server = await Channel.start(command, root, editor.handle, _apart(scratch))
+        server = await RpcConnection.start(command, root, editor.handle, _apart(scratch))
         editor.notify = server.notify
         try:
             hello = {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": options}

@@ -11,10 +11,10 @@ from rich.text import Text
 from tandem.app.present.status_lines import (
     activity,
     brief,
-    complaint,
+    failure_line,
     spending,
     todo_progress,
-    verdict,
+    verification_label,
 )
 from tandem.core import events
 
@@ -23,7 +23,7 @@ from .output import printable
 _MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
 
 
-class Report:
+class ProgressPrinter:
     """On a terminal, the last line shows what is happening now."""
 
     def __init__(self) -> None:
@@ -101,7 +101,7 @@ class Report:
         facts = [ended.reason, f"chat {ended.chat}", spending(ended.to_json()["usage"])]
         if ended.changed:
             fate = "applied" if ended.applied else "staged"
-            facts[1:1] = [f"{len(ended.changed)} {fate}", verdict(ended.verified)]
+            facts[1:1] = [f"{len(ended.changed)} {fate}", verification_label(ended.verified)]
         self.line(" · ".join(facts), "dim")
         if ended.conflicts:
             self.line(f"Conflict, so nothing was applied: {', '.join(ended.conflicts)}", "yellow")
@@ -116,7 +116,7 @@ def _line_for(event: events.Event) -> tuple[str, str] | None:
             return f"{indent}✓ {event.tool} {brief(event.title)}", "dim"
         case events.ToolEnded():
             return (
-                f"{indent}✗ {event.tool} {brief(event.title)}: {complaint(event.output, 240)}",
+                f"{indent}✗ {event.tool} {brief(event.title)}: {failure_line(event.output, 240)}",
                 "yellow",
             )
         case events.VerifyEnded():

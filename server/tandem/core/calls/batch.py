@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
 
-from ..deps import Parts
+from ..deps import RunDeps
 from ..events import ToolEnded, ToolStarted
 from ..history.history import History
-from ..history.read_ledger import SENT_WHOLE_BELOW, Ledger
+from ..history.read_ledger import SENT_WHOLE_BELOW, ReadLedger
 from ..messages import Assistant, ToolOutput
 from ..ports import RecordingFailed
-from ..replies.repair import Mended, well_formed
+from ..replies.repair import RepairedCall, well_formed
 from .collisions import collide, only_reads
-from .gate import Admitted, Denied, Gate, failure
-from .repetition import SpinGuard
+from .gate import AuthorizedCall, Denied, Gate, failure
+from .repetition import RepetitionGuard
 from .tool_context import EVENT_OUTPUT_BYTES, OUT_OF_CALLS, CallContext, Spawn
 
 AT_ONCE = 8
@@ -28,15 +28,15 @@ _NEVER_RAN = "Not run: the run ended first."
 
 
 @dataclass
-class _Slot:
+class _PendingCall:
     """One call on its way through the batch."""
 
-    mended: Mended
+    mended: RepairedCall
     room: int
     identity: str
     title: str = ""
     effects: tuple[Effect, ...] = ()
-    admitted: Admitted | None = None
+    admitted: AuthorizedCall | None = None
     result: Result | None = None
     may_be_spinning: bool = True
     began: float | None = None
@@ -49,18 +49,23 @@ class _Slot:
         return bool(self.admitted and self.effects) and not only_reads(self.effects)
 
 
-class Batches:
+class BatchRunner:
     def __init__(
-        self, parts: Parts, history: History, ledger: Ledger, spin: SpinGuard, spawn: Spawn
+        self,
+        deps: RunDeps,
+        history: History,
+        ledger: ReadLedger,
+        repetition: RepetitionGuard,
+        spawn: Spawn,
     ) -> None:
-        self._parts, self._history, self._ledger = parts, history, ledger
-        self._spin, self._spawn = spin, spawn
-        self._gate = Gate(parts)
+        self._deps, self._history, self._ledger = deps, history, ledger
+        self._repetition, self._spawn = repetition, spawn
+        self._gate = Gate(deps)
 
-    async def run(self, reply: Assistant, calls: Sequence[Mended]) -> bool:
+    async def run(self, reply: Assistant, calls: Sequence[RepairedCall]) -> bool:
         """Record a reply, then give each call a result, however this ends. True if all succeed."""
         room = self._room(len(calls))
-        slots = [_Slot(each, room, each.call.tool + each.call.arguments) for each in calls]
+        slots = [_PendingCall(each, room, each.call.tool + each.call.arguments) for each in calls]
         tasks: list[asyncio.Task[None]] = []
         try:
             await self._history.append(reply)
@@ -80,11 +85,11 @@ class Batches:
 
     def _room(self, calls: int) -> int:
         """A step's results together must leave room in a small window."""
-        model = self._parts.model
+        model = self._deps.model
         share = max(3 * model.window // (2 * calls), LEAST_ROOM) if model.window else None
         return min(model.result_bytes, share or model.result_bytes)
 
-    async def _admit(self, slot: _Slot, earlier: list[_Slot]) -> None:
+    async def _admit(self, slot: _PendingCall, earlier: list[_PendingCall]) -> None:
         call = slot.mended.call
         try:
             self._check_counts(call.tool, earlier)
@@ -94,7 +99,7 @@ class Batches:
             slot.title, slot.effects = ticket.title, ticket.proposal.effects
             slot.identity = call.tool + ticket.args.model_dump_json()
             after_a_change = any(other.may_change_files for other in earlier)
-            if not after_a_change and (blocked := self._spin.block(*self._known_as(slot))):
+            if not after_a_change and (blocked := self._repetition.block(*self._known_as(slot))):
                 slot.result, slot.may_be_spinning = blocked, False
             else:
                 slot.admitted = await self._gate.authorize(ticket)
@@ -102,17 +107,17 @@ class Batches:
         except Exception as error:
             self._fail(slot, error)
 
-    def _check_counts(self, tool: str, earlier: list[_Slot]) -> None:
-        if not self._parts.budget.take_call():
+    def _check_counts(self, tool: str, earlier: list[_PendingCall]) -> None:
+        if not self._deps.budget.take_call():
             raise ToolError(OUT_OF_CALLS)
         if len(earlier) >= CALLS_PER_STEP:
             raise ToolError(f"Not run: a step may make {CALLS_PER_STEP} calls at most.")
-        most = self._parts.toolbox.traits(tool).per_step
+        most = self._deps.toolbox.traits(tool).per_step
         if most is not None and sum(s.mended.call.tool == tool for s in earlier) >= most:
             raise ToolError(f"Not run: a step may call {tool} {most} times at most.")
 
-    async def _dispatch(self, slots: list[_Slot], tasks: list[asyncio.Task[None]]) -> None:
-        running: dict[asyncio.Task[None], _Slot] = {}
+    async def _dispatch(self, slots: list[_PendingCall], tasks: list[asyncio.Task[None]]) -> None:
+        running: dict[asyncio.Task[None], _PendingCall] = {}
 
         async def finish_one() -> None:
             done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -128,7 +133,7 @@ class Batches:
         while running:
             await finish_one()
 
-    def _must_wait(self, slot: _Slot, running: list[_Slot]) -> bool:
+    def _must_wait(self, slot: _PendingCall, running: list[_PendingCall]) -> bool:
         if slot.admitted is None:
             return False
         try:
@@ -137,7 +142,7 @@ class Batches:
             return bool(running)  # it will fail in its turn, and say why
         return any(other.admitted and collide(slot.effects, other.effects) for other in running)
 
-    async def _perform(self, slot: _Slot, earlier: list[_Slot]) -> None:
+    async def _perform(self, slot: _PendingCall, earlier: list[_PendingCall]) -> None:
         twin = _twin(slot, earlier)
         if slot.admitted and not twin:
             await self._execute(slot, slot.admitted)
@@ -148,14 +153,14 @@ class Batches:
         assert slot.result is not None
         result = slot.result
         if slot.may_be_spinning and all(other.identity != slot.identity for other in earlier):
-            result = self._spin.observe(*self._known_as(slot), result)
+            result = self._repetition.observe(*self._known_as(slot), result)
         await self._fold(slot, result)
         slot.finished.set()
 
-    async def _execute(self, slot: _Slot, admitted: Admitted) -> None:
+    async def _execute(self, slot: _PendingCall, admitted: AuthorizedCall) -> None:
         self._announce(slot)
         began = slot.began = time.monotonic()
-        context = CallContext(self._parts, admitted, self._ledger, slot.room, self._spawn)
+        context = CallContext(self._deps, admitted, self._ledger, slot.room, self._spawn)
         try:
             slot.result = await self._gate.execute(admitted, context)
         except Exception as error:
@@ -163,7 +168,7 @@ class Batches:
         finally:
             slot.ms = round((time.monotonic() - began) * 1000)
 
-    async def _fold(self, slot: _Slot, result: Result) -> None:
+    async def _fold(self, slot: _PendingCall, result: Result) -> None:
         """Record a result, and only then show it."""
         call, room = slot.mended.call, slot.room
         notes = [clip(note, room // 4) for note in result.notes]
@@ -180,25 +185,25 @@ class Batches:
         await self._history.append(ToolOutput(call.id, call.tool, text, result.ok, read, sources))
         output = clip(text, EVENT_OUTPUT_BYTES)
         ended = ToolEnded(call.id, call.tool, slot.title, result.ok, slot.ms, output)
-        await self._parts.recorder.trace(ended)
+        await self._deps.recorder.trace(ended)
         if slot.began is None:
             self._announce(slot)
-        self._parts.emit(ended)
+        self._deps.emit(ended)
 
-    def _announce(self, slot: _Slot) -> None:
-        self._parts.emit(ToolStarted(slot.mended.call.id, slot.mended.call.tool, slot.title))
+    def _announce(self, slot: _PendingCall) -> None:
+        self._deps.emit(ToolStarted(slot.mended.call.id, slot.mended.call.tool, slot.title))
 
     @staticmethod
-    def _known_as(slot: _Slot) -> tuple[str, str, tuple[Effect, ...]]:
+    def _known_as(slot: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:
         return slot.identity, slot.mended.call.tool, slot.effects
 
     @staticmethod
-    def _fail(slot: _Slot, error: Exception) -> None:
+    def _fail(slot: _PendingCall, error: Exception) -> None:
         slot.result = failure(error)
         slot.may_be_spinning = not (isinstance(error, Denied) and error.by_user)
 
 
-def _twin(slot: _Slot, earlier: list[_Slot]) -> _Slot | None:
+def _twin(slot: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
     """An identical read earlier in the step, with nothing since that could change its result."""
     if slot.admitted is None or not only_reads(slot.effects):
         return None

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError
 
-from ..deps import Parts
+from ..deps import RunDeps
 from ..ending import Stop
 from ..events import Judged
 from ..ports import Proposal, RecordingFailed, Ruling
@@ -28,7 +28,7 @@ class Denied(ToolError):
 
 
 @dataclass(frozen=True)
-class Ticket:
+class ValidCall:
     """A valid call."""
 
     tool: Tool[Any]
@@ -41,58 +41,58 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Admitted:
-    ticket: Ticket
+class AuthorizedCall:
+    ticket: ValidCall
     ruling: Ruling
 
 
 class Gate:
     """Each method raises `ToolError` for a call that may not go further."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, deps: RunDeps) -> None:
+        self._deps = deps
 
-    def validate(self, call: str, name: str, arguments: Json) -> Ticket:
-        tool = self._parts.toolbox.find(name)
+    def validate(self, call: str, name: str, arguments: Json) -> ValidCall:
+        tool = self._deps.toolbox.find(name)
         args = validate(tool, arguments)
 
         def revise(other: Json) -> Proposal:
             return self.validate(call, name, other).proposal
 
-        effects = tuple(tool.effects(args, self._parts.view))
-        return Ticket(tool, args, Proposal(call, name, arguments, effects, revise))
+        effects = tuple(tool.effects(args, self._deps.view))
+        return ValidCall(tool, args, Proposal(call, name, arguments, effects, revise))
 
-    async def authorize(self, ticket: Ticket) -> Admitted:
+    async def authorize(self, ticket: ValidCall) -> AuthorizedCall:
         asked = ticket.proposal
-        ruling = await _closed(asked, partial(self._parts.authorizer.authorize, asked))
+        ruling = await _deny_on_error(asked, partial(self._deps.authorizer.authorize, asked))
         if ruling.proposal is not asked:
             ticket = self.validate(asked.call, asked.tool, ruling.proposal.arguments)
         await self._record(ticket, ruling)
-        return Admitted(ticket, ruling)
+        return AuthorizedCall(ticket, ruling)
 
-    def effects_now(self, ticket: Ticket) -> tuple[Effect, ...]:
-        return tuple(ticket.tool.effects(ticket.args, self._parts.view))
+    def effects_now(self, ticket: ValidCall) -> tuple[Effect, ...]:
+        return tuple(ticket.tool.effects(ticket.args, self._deps.view))
 
-    async def confirm(self, admitted: Admitted, effects: tuple[Effect, ...]) -> None:
+    async def confirm(self, admitted: AuthorizedCall, effects: tuple[Effect, ...]) -> None:
         """Judge a call again: an earlier one may have turned its path into a link."""
         earlier = admitted.ruling
-        judge = partial(self._parts.authorizer.confirm, earlier, effects)
-        ruling = await _closed(earlier.proposal, judge)
+        judge = partial(self._deps.authorizer.confirm, earlier, effects)
+        ruling = await _deny_on_error(earlier.proposal, judge)
         if ruling is not earlier:
             await self._record(admitted.ticket, ruling)
 
-    async def execute(self, admitted: Admitted, context: Context) -> Result:
+    async def execute(self, admitted: AuthorizedCall, context: Context) -> Result:
         ticket = admitted.ticket
         effects = self.effects_now(ticket)
         await self.confirm(admitted, effects)
         call = replace(ticket.proposal, effects=effects)
         run = partial(as_result, partial(self._run, ticket, context))
-        result = await self._parts.middleware.around_tool(call, run)
+        result = await self._deps.middleware.around_tool(call, run)
         return result.noting(*admitted.ruling.notes)
 
-    async def _run(self, ticket: Ticket, context: Context) -> Result:
+    async def _run(self, ticket: ValidCall, context: Context) -> Result:
         tool = ticket.tool
-        seconds = None if tool.traits.own_timeout else self._parts.budget.limits.tool_seconds
+        seconds = None if tool.traits.own_timeout else self._deps.budget.limits.tool_seconds
         clock = asyncio.timeout(seconds)
         try:
             async with clock:
@@ -102,10 +102,10 @@ class Gate:
                 raise
             raise ToolError(f"{tool.name} timed out after {seconds:g} seconds.") from None
 
-    async def _record(self, ticket: Ticket, ruling: Ruling) -> None:
+    async def _record(self, ticket: ValidCall, ruling: Ruling) -> None:
         call, allowed = ticket.proposal, ruling.allowed is True
         verdict = Judged(call.call, call.tool, ticket.title, allowed, ruling.rule, ruling.why)
-        await self._parts.recorder.trace(verdict)
+        await self._deps.recorder.trace(verdict)
         if not allowed:
             raise Denied(ruling)
 
@@ -127,7 +127,7 @@ def failure(error: Exception) -> Result:
     return Result(f"The call failed: {type(error).__name__}: {error}", ok=False)
 
 
-async def _closed(proposal: Proposal, judge: Callable[[], Awaitable[Ruling]]) -> Ruling:
+async def _deny_on_error(proposal: Proposal, judge: Callable[[], Awaitable[Ruling]]) -> Ruling:
     """A broken authorizer denies."""
     try:
         return await judge()

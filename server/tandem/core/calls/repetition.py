@@ -25,7 +25,7 @@ class _Streak:
         return f"this same call has {what} {self.length} times"
 
 
-class SpinGuard:
+class RepetitionGuard:
     """Every count starts again when the view changes, so real work is never stopped."""
 
     def __init__(self, view: View) -> None:

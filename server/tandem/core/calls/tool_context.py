@@ -9,9 +9,9 @@ from typing import Any
 
 from tandem_tools.contract import Effect, Json, Result, Seen, Tool, ToolError, View, clip
 
-from ..deps import Parts
+from ..deps import RunDeps
 from ..events import ToolEnded, ToolStarted, inside
-from .gate import Admitted, Gate, as_result
+from .gate import AuthorizedCall, Gate, as_result
 
 Spawn = Callable[[str, str], Awaitable[Result]]
 """Runs a child for (call id, prompt)."""
@@ -37,8 +37,8 @@ class ProgramSeen:
 
 @dataclass
 class CallContext:
-    parts: Parts
-    admitted: Admitted
+    deps: RunDeps
+    admitted: AuthorizedCall
     seen: Seen
     room: int | None
     spawn: Spawn
@@ -49,47 +49,47 @@ class CallContext:
 
     @property
     def view(self) -> View:
-        return self.parts.view
+        return self.deps.view
 
     @property
     def callable_tools(self) -> Sequence[Tool[Any]]:
-        return list(self.parts.toolbox.where(lambda traits: traits.for_programs))
+        return list(self.deps.toolbox.where(lambda traits: traits.for_programs))
 
     async def delegate(self, prompt: str) -> Result:
         return await self.spawn(self._id, prompt)
 
     async def require(self, effect: Effect) -> None:
-        await Gate(self.parts).confirm(self.admitted, (effect,))
+        await Gate(self.deps).confirm(self.admitted, (effect,))
 
     async def call(self, tool: str, arguments: Json) -> Result:
-        self.parts.budget.check_calls()
-        parts = replace(
-            self.parts,
-            toolbox=self.parts.toolbox.where(lambda traits: traits.for_programs),
-            emit=inside(self._id, self.parts.emit),
+        self.deps.budget.check_calls()
+        deps = replace(
+            self.deps,
+            toolbox=self.deps.toolbox.where(lambda traits: traits.for_programs),
+            emit=inside(self._id, self.deps.emit),
         )
-        gate, call, title = Gate(parts), f"{self._id}.{next(self._numbers)}", ""
+        gate, call, title = Gate(deps), f"{self._id}.{next(self._numbers)}", ""
         began = time.monotonic()
 
         async def attempt() -> Result:
             nonlocal title
             try:
-                if not parts.budget.take_call():
+                if not deps.budget.take_call():
                     raise ToolError(OUT_OF_CALLS)
                 ticket = gate.validate(call, tool, arguments)
                 title = ticket.title
             finally:
-                parts.emit(ToolStarted(call, tool, title))
+                deps.emit(ToolStarted(call, tool, title))
             admitted = await gate.authorize(ticket)
-            context = CallContext(parts, admitted, self._program_seen, None, self.spawn)
+            context = CallContext(deps, admitted, self._program_seen, None, self.spawn)
             return await gate.execute(admitted, context)
 
         result = await as_result(attempt)
         result = self._note_reading(result)
         ms, output = round((time.monotonic() - began) * 1000), clip(result.text, EVENT_OUTPUT_BYTES)
         ended = ToolEnded(call, tool, title, result.ok, ms, output, parent=self._id)
-        await parts.recorder.trace(ended)
-        parts.emit(ended)
+        await deps.recorder.trace(ended)
+        deps.emit(ended)
         return result
 
     def _note_reading(self, result: Result) -> Result:

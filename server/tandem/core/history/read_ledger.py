@@ -12,7 +12,7 @@ from pathlib import Path
 from tandem_tools.contract import Excerpt
 
 from ..messages import Message, ToolOutput
-from .seen_lines import Holdings, MatchLines, Source
+from .seen_lines import MatchLines, SeenLines, Source
 
 SENT_WHOLE_BELOW = 800
 """Characters. Notices would save little on a result this short, and cost attention."""
@@ -23,10 +23,10 @@ CONTEXT_LINES = 2
 _FOOTER = "[Lines that you already hold are left out. Read with fresh=true sends them all.]"
 
 
-class Ledger:
+class ReadLedger:
     def __init__(self, match: MatchLines, earlier: Iterable[Message] = ()) -> None:
         self._match = match
-        self._files: defaultdict[Path, Holdings] = defaultdict(Holdings)
+        self._files: defaultdict[Path, SeenLines] = defaultdict(SeenLines)
         self._known: dict[Path, int] = {}
         self._undelivered: set[Path] = set()
         self._reads = max(reads_in(earlier), default=0)
@@ -67,7 +67,7 @@ class Ledger:
         reads = set(reads_in(messages))
         for file in self._files.values():
             file.keep_only(reads)
-        self._files = defaultdict(Holdings, {p: f for p, f in self._files.items() if f.held})
+        self._files = defaultdict(SeenLines, {p: f for p, f in self._files.items() if f.held})
         self._known.clear()
         self._undelivered = set(self._files)
 
@@ -84,7 +84,7 @@ def reads_in(messages: Iterable[Message]) -> Iterator[int]:
 
 
 def _held_runs(
-    excerpt: Excerpt, file: Holdings, changed: Sequence[range], breaks: Iterable[int]
+    excerpt: Excerpt, file: SeenLines, changed: Sequence[range], breaks: Iterable[int]
 ) -> Iterator[range]:
     """The stretches of the window that one notice each can stand for."""
     context = {
@@ -108,7 +108,7 @@ def _held_runs(
 
 
 def _abridged(
-    excerpt: Excerpt, file: Holdings, omitted: dict[int, range], deleted: dict[int, list[Source]]
+    excerpt: Excerpt, file: SeenLines, omitted: dict[int, range], deleted: dict[int, list[Source]]
 ) -> Iterator[str]:
     index = excerpt.window.start
     while True:

@@ -15,7 +15,7 @@ class Source(NamedTuple):
     line: int
 
 
-class Holdings:
+class SeenLines:
     def __init__(self) -> None:
         self.lines: Sequence[str] = ()
         self.held: dict[int, Source] = {}

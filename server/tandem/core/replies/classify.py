@@ -45,7 +45,7 @@ class CutOff:
     why: str
 
 
-class Coach:
+class ReplyClassifier:
     def __init__(self, toolbox: Toolbox, *, answers_in_json: bool) -> None:
         self._toolbox = toolbox
         self._answers_in_json = answers_in_json

@@ -16,7 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Mended:
+class RepairedCall:
     call: Call
     """Fit for the history, whatever the model sent."""
     arguments: Json
@@ -31,8 +31,8 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def mend(calls: Iterable[Call], used_ids: Container[str]) -> list[Mended]:
-    mended: list[Mended] = []
+def repair_calls(calls: Iterable[Call], used_ids: Container[str]) -> list[RepairedCall]:
+    mended: list[RepairedCall] = []
     taken: set[str] = set()
     for call in calls:
         call_id, serial = call.id, len(taken)
@@ -42,7 +42,7 @@ def mend(calls: Iterable[Call], used_ids: Container[str]) -> list[Mended]:
         taken.add(call_id)
         tool = _INVALID_IN_NAME.sub("_", call.tool.strip())[:64] or "unnamed"
         text, arguments, fault = _mend_arguments(call.arguments)
-        mended.append(Mended(Call(call_id, tool, text), arguments, fault))
+        mended.append(RepairedCall(Call(call_id, tool, text), arguments, fault))
     return mended
 
 

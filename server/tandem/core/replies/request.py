@@ -3,61 +3,68 @@
 import json
 import time
 
-from ..calls.repetition import SpinGuard
-from ..deps import Parts
+from ..calls.repetition import RepetitionGuard
+from ..deps import RunDeps
 from ..ending import Stop
 from ..events import Compacted, Emit, ModelCalled
 from ..history.compaction import Gauge, compact
 from ..history.history import History
-from ..history.read_ledger import Ledger
+from ..history.read_ledger import ReadLedger
 from ..messages import Reply, Request, ToolOutput
 from ..ports import ContextOverflow
-from .stream_filter import Narrator
+from .stream_filter import StreamFilter
 
 
-class Exchanges:
-    def __init__(self, parts: Parts, history: History, ledger: Ledger, spin: SpinGuard) -> None:
-        self._parts, self._history, self._ledger, self._spin = parts, history, ledger, spin
-        self._narrator = Narrator(parts.emit)
-        specs = parts.toolbox.specs
+class ModelRequester:
+    def __init__(
+        self, deps: RunDeps, history: History, ledger: ReadLedger, repetition: RepetitionGuard
+    ) -> None:
+        self._deps, self._history, self._ledger, self._repetition = (
+            deps,
+            history,
+            ledger,
+            repetition,
+        )
+        self._stream_filter = StreamFilter(deps.emit)
+        specs = deps.toolbox.specs
         self._gauge = Gauge(sum(len(s.description) + len(json.dumps(s.schema)) for s in specs))
         self._fell_back = False
 
     async def next_reply(self, allowance: int) -> Reply:
-        parts, history = self._parts, self._history
-        if history.size > self._gauge.limit(parts.model.window):
+        deps, history = self._deps, self._history
+        if history.size > self._gauge.limit(deps.model.window):
             await self._compact()
         while True:
             messages = tuple(history.messages)
-            request = Request(messages, parts.toolbox.specs, parts.output_schema, allowance)
+            request = Request(messages, deps.toolbox.specs, deps.output_schema, allowance)
             try:
-                reply = await self.ask(request, self._narrator.hear)
+                reply = await self.ask(request, self._stream_filter.hear)
             except ContextOverflow as overflow:
                 await self._make_room(overflow)
             else:
-                self._narrator.finish(reply)
+                self._stream_filter.finish(reply)
                 self._gauge.measured(history.size, reply.usage.input_tokens)
                 return reply
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
         """One request, through the middleware, traced and paid for."""
-        parts = self._parts
+        deps = self._deps
 
         async def send(final: Request) -> Reply:
             if final.messages is not request.messages:
                 self._forget_rewritten_reads(request, final)
             self._ledger.delivered()
             began = time.monotonic()
-            reply = await parts.model.complete(final, emit)
-            parts.budget.spend(reply, parts.emit)
+            reply = await deps.model.complete(final, emit)
+            deps.budget.spend(reply, deps.emit)
             called = ModelCalled(reply.model, round((time.monotonic() - began) * 1000), reply.usage)
-            await parts.recorder.trace(called)
-            parts.emit(called)
+            await deps.recorder.trace(called)
+            deps.emit(called)
             return reply
 
-        prepared = await parts.middleware.before_model(request)
-        reply = await parts.middleware.around_model(prepared, send)
-        return await parts.middleware.after_model(reply)
+        prepared = await deps.middleware.before_model(request)
+        reply = await deps.middleware.around_model(prepared, send)
+        return await deps.middleware.after_model(reply)
 
     def _forget_rewritten_reads(self, built: Request, sent: Request) -> None:
         reads = {m for m in built.messages if isinstance(m, ToolOutput) and m.read is not None}
@@ -69,19 +76,19 @@ class Exchanges:
         self._gauge.overflowed(self._history.size)
         if await self._compact():
             return
-        if self._fell_back or not self._parts.model.fall_back(str(overflow), self._parts.emit):
+        if self._fell_back or not self._deps.model.fall_back(str(overflow), self._deps.emit):
             raise Stop("overflow", f"Stopped: the model's window is too small. {overflow}")
         self._fell_back = True
         self._gauge.model_changed()
 
     async def _compact(self) -> bool:
-        parts, history = self._parts, self._history
-        before, limit = history.size, self._gauge.limit(parts.model.window)
-        compacted = compact(history.messages, history.prompt, limit, parts.situation)
+        deps, history = self._deps, self._history
+        before, limit = history.size, self._gauge.limit(deps.model.window)
+        compacted = compact(history.messages, history.prompt, limit, deps.situation)
         if compacted is None:
             return False
         await history.restart(compacted)
         self._ledger.keep_only(compacted)
-        self._spin.forget_results()
-        parts.emit(Compacted(before, history.size))
+        self._repetition.forget_results()
+        deps.emit(Compacted(before, history.size))
         return True

@@ -15,7 +15,7 @@ def is_marker(text: str) -> bool:
     return bool(_MARKER.fullmatch(text))
 
 
-class Narrator:
+class StreamFilter:
     """Holds text back for as long as it may yet be a marker, or the last remark over again."""
 
     def __init__(self, emit: Emit) -> None:

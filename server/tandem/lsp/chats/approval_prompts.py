@@ -14,7 +14,7 @@ from tandem.errors import Refused
 from tandem.policy.approval import Approval, one_line
 
 from ..client import Client
-from ..pinned_actions import Board, Pin, offer
+from ..pinned_actions import Pin, PinnedActions, offer
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,9 @@ class Prompt:
             self.answer.set_result(choice)
 
 
-class Prompts:
-    def __init__(self, client: Client, board: Board) -> None:
-        self._client, self._board = client, board
+class ApprovalPrompts:
+    def __init__(self, client: Client, pinned: PinnedActions) -> None:
+        self._client, self._pinned = client, pinned
         self._open: dict[str, Prompt] = {}
 
     def approvals(self, chat: str | None = None) -> list[Prompt]:
@@ -71,7 +71,7 @@ class Prompts:
         finally:
             asking.cancel()
             del self._open[prompt.id]
-            self._board.pin(prompt.id)
+            self._pinned.pin(prompt.id)
             choice = None if answer.cancelled() else answer.result()
             settled = {"type": f"{kind}_settled", "request": prompt.id, "choice": choice}
             self._client.event(chat, settled)
@@ -114,4 +114,4 @@ class Prompts:
             for choice in prompt.approval.choices
         ]
         message = f"{prompt.approval.message}{tag}" if visibly else None
-        self._board.pin(prompt.id, Pin(offers, message, urgent=True))
+        self._pinned.pin(prompt.id, Pin(offers, message, urgent=True))

@@ -8,21 +8,21 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tandem.errors import ConfigError
 
 
-class Fields(BaseModel):
+class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class Point(Fields):
+class Point(Arguments):
     line: int = Field(ge=0)
     character: int = 0
 
 
-class Span(Fields):
+class Span(Arguments):
     start: Point
     end: Point
 
 
-class Start(Fields):
+class RunArgs(Arguments):
     prompt: str = ""
     chat: str | None = None
     new: bool = False
@@ -36,36 +36,36 @@ class Start(Fields):
     wait: bool = False
 
 
-class Say(Fields):
+class TextArgs(Arguments):
     text: str = ""
     chat: str | None = None
     question: str | None = None
 
 
-class Which(Fields):
+class ChatArgs(Arguments):
     chat: str | None = None
 
 
-class Resume(Which):
+class ResumeArgs(ChatArgs):
     wait: bool = False
 
 
-class Reply(Which):
+class ApprovalArgs(ChatArgs):
     request: str | None = None
     choice: str | None = None
 
 
-class Decide(Which):
+class ReviewArgs(ChatArgs):
     paths: list[str] | None = None
     hunk: str | None = None
     wait: bool = True
 
 
-class Where(Fields):
+class ProjectArgs(Arguments):
     uri: str | None = None
 
 
-F = TypeVar("F", bound=Fields)
+F = TypeVar("F", bound=Arguments)
 
 
 def parse(shape: type[F], arguments: Sequence[Any]) -> F:

@@ -8,16 +8,16 @@ from pathlib import Path
 from tandem.app.present.markdown import fenced, markdown
 from tandem.journal.chat import Chat
 from tandem.journal.mailbox import Mailbox
-from tandem.journal.transcript import replay
+from tandem.journal.transcript import transcript
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.merge.git_patch import patch
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import with_lf
 from tandem_tools.contract import clip
 
 from ..documents import Document
 from .document_updates import rewrite, settled
-from .services import Desk
+from .services import EditorServices
 
 REPLY_HEADING = "## Reply"
 _HINT = '<!-- Write below, then choose the code action "Tandem: send". -->'
@@ -28,12 +28,12 @@ _OPENING_SECONDS = 0.5
 _PREFACE_LINES = 12
 
 
-class Page:
-    def __init__(self, desk: Desk, chat: Chat) -> None:
-        self._desk, self._chat, self._documents = desk, chat, desk.documents
-        folder = desk.engine.places.for_chat(chat.id)
+class ChatPage:
+    def __init__(self, services: EditorServices, chat: Chat) -> None:
+        self._services, self._chat, self._documents = services, chat, services.documents
+        folder = services.engine.user_paths.for_chat(chat.id)
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def is_being_written(self) -> bool:
@@ -47,7 +47,7 @@ class Page:
 
     async def refresh(self, *, sent: str = "") -> None:
         """Bring the page up to date. The user's draft stays, less what they have `sent`."""
-        async with self._turn:
+        async with self._lock:
             head = "\n".join([await self._body(), REPLY_HEADING, _HINT, ""])
             for _ in range(_ATTEMPTS):  # an editor passes over an edit that typing overtook
                 draft = self._below_heading()
@@ -58,9 +58,9 @@ class Page:
 
     async def show(self) -> None:
         """Open it at its end. Meanwhile it holds still, or the cursor would land elsewhere."""
-        async with self._turn:
+        async with self._lock:
             last_line = self._text().removesuffix("\n").count("\n")
-            await self._desk.client.show(self.path, last_line)
+            await self._services.client.show(self.path, last_line)
             await settled(lambda: self._documents.at(self.path), _OPENING_SECONDS)
 
     def keep(self, closing: Document) -> None:
@@ -77,7 +77,7 @@ class Page:
             if lines[_PREFACE_LINES:]:
                 lines[_PREFACE_LINES:] = ["(The chat has the rest.)"]
             comment = "".join(f"# {line}\n" for line in lines).encode(errors="replace")
-            async with self._turn:
+            async with self._lock:
                 await self._put(self.patch_path, comment + data)
         return bool(data)
 
@@ -89,11 +89,11 @@ class Page:
             return True
         # Not on disk too: the editor would take that for a clash with its own changes.
         before, text = document.text, with_lf(data.decode(errors="replace"))
-        await rewrite(document, text, self._desk)
+        await rewrite(document, text, self._services)
         return document.text in (before, text)
 
     async def _body(self) -> str:
-        events = await replay(self._chat)
+        events = await transcript(self._chat)
         parts = [await asyncio.to_thread(markdown, self._chat.id, events)]
         if diff := (await self._patch()).decode(errors="replace"):
             parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
@@ -102,14 +102,14 @@ class Page:
         return with_lf("\n".join(parts))
 
     async def _patch(self) -> bytes:
-        view = await self._desk.engine.view(self._chat)
+        view = await self._services.engine.view(self._chat)
         return await asyncio.to_thread(patch, (await view.pending()).changes, view.root)
 
     def _text(self) -> str:
         if document := self._documents.at(self.path):
             return with_lf(document.text)
         state = read_state(self.path)
-        return Text.decode(state.data).plain if state else ""
+        return FileText.decode(state.data).plain if state else ""
 
     def _below_heading(self) -> str:
         # A model can print this heading too, but the real one always comes after.

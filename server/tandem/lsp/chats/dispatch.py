@@ -9,29 +9,39 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.app.engine import EXPLAINED, Engine
-from tandem.config.paths import Places
+from tandem.config.paths import UserPaths
 from tandem.models.litellm_worker.process import Worker
 
 from ..client import Client
 from ..documents import Document, Documents
-from ..pinned_actions import Board
-from .approval_prompts import Prompts
+from ..pinned_actions import PinnedActions
+from .approval_prompts import ApprovalPrompts
 from .arguments import parse
 from .commands import Commands
-from .registry import Conversations
-from .services import Desk
+from .registry import ChatRegistry
+from .services import EditorServices
 from .start_run import repair
-from .workspace_edits import Edits
+from .workspace_edits import WorkspaceEdits
 
 
-class Session:
+class Dispatcher:
     def __init__(
-        self, places: Places, worker: Worker, client: Client, documents: Documents, board: Board
+        self,
+        user_paths: UserPaths,
+        worker: Worker,
+        client: Client,
+        documents: Documents,
+        pinned: PinnedActions,
     ) -> None:
-        engine, edits = Engine(places, worker, documents.buffers), Edits(client, documents)
-        self._desk = Desk(engine, client, documents, board, edits, Prompts(client, board))
-        self._conversations = Conversations(self._desk)
-        self._commands = Commands(self._desk, self._conversations)
+        engine, edits = (
+            Engine(user_paths, worker, documents.buffers),
+            WorkspaceEdits(client, documents),
+        )
+        self._services = EditorServices(
+            engine, client, documents, pinned, edits, ApprovalPrompts(client, pinned)
+        )
+        self._conversations = ChatRegistry(self._services)
+        self._commands = Commands(self._services, self._conversations)
         self._closed = False
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
@@ -41,12 +51,12 @@ class Session:
             return await command(parse(get_type_hints(command)["fields"], arguments))
         except EXPLAINED as error:
             # Shown too, since not every editor shows the error of a command.
-            self._desk.client.tell(str(error), types.MessageType.Error)
+            self._services.client.tell(str(error), types.MessageType.Error)
             return JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed)
 
     def repair(self) -> None:
-        for root in self._desk.client.folders():
-            repair(self._desk, root)
+        for root in self._services.client.folders():
+            repair(self._services, root)
 
     def typed_in(self, path: Path) -> None:
         for each in self._conversations:
@@ -55,7 +65,9 @@ class Session:
 
     async def page_opened(self, path: Path) -> None:
         with suppress(*EXPLAINED):  # the page of a chat that has been deleted
-            conversation = await self._conversations.meant(self._desk.engine.places.chat_of(path))
+            conversation = await self._conversations.meant(
+                self._services.engine.user_paths.chat_of(path)
+            )
             if path == conversation.page.path:
                 await conversation.adopt_page()
 
@@ -74,6 +86,6 @@ class Session:
         if not self._closed:
             self._closed = True
             for each in self._conversations:
-                if document := self._desk.documents.at(each.page.path):
+                if document := self._services.documents.at(each.page.path):
                     each.page.keep(document)
-            await self._desk.engine.close()
+            await self._services.engine.close()

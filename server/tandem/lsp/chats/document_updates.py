@@ -5,21 +5,21 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..documents import Document
-from .services import Desk
+from .services import EditorServices
 
 _SYNC_SECONDS = 2
 
 
-async def rewrite(document: Document, text: str, desk: Desk) -> None:
+async def rewrite(document: Document, text: str, services: EditorServices) -> None:
     """Ask for `text`, and wait for the editor's echo, which some hold back.
 
     The editor may have passed over the edit: `document.text` tells.
     """
     if document.text == text:
         return
-    documents = desk.documents
+    documents = services.documents
     version, typed_at = document.version, documents.typed_at
-    await desk.edits.rewrite(document, text)
+    await services.edits.rewrite(document, text)
     await settled(
         lambda: document.version != version or documents.get(document.uri) is not document,
         _SYNC_SECONDS,

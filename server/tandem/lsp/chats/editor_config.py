@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pygls.exceptions import JsonRpcException
 
-from tandem.config.sources import Layer
+from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError
 from tandem_tools.contract import Json, Result, ToolError
 from tandem_tools.external import ExternalTool
@@ -23,14 +23,14 @@ class _Declared(BaseModel, defer_build=True):
     input_schema: Json = Field(default={}, alias="inputSchema")
 
 
-async def settings_of(client: Client, root: Path) -> list[Layer]:
+async def settings_of(client: Client, root: Path) -> list[SettingsSource]:
     options = {key: value for key, value in client.options.items() if key not in _EXTRAS}
     section: object = await client.settings(root) or {}
     if not isinstance(section, dict):
         raise ConfigError("the editor's `tandem` settings: should be an object")
     return [
-        Layer("the editor's initialization options", _set_only(options)),
-        Layer("the editor's `tandem` settings", _set_only(cast(Json, section))),
+        SettingsSource("the editor's initialization options", _set_only(options)),
+        SettingsSource("the editor's `tandem` settings", _set_only(cast(Json, section))),
     ]
 
 

@@ -11,14 +11,14 @@ from tandem.core.middleware import Middleware
 from tandem.errors import Refused
 from tandem.workspace.disk.files import read_state
 from tandem.workspace.editor.uris import path_of
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.positions import Mapper, Position
 
 from ..documents import Document, Documents
 from ..instruction_comments import Instruction, instructions, without
-from .arguments import Start
+from .arguments import RunArgs
 from .document_updates import rewrite
-from .services import Desk
+from .services import EditorServices
 
 _LINES_BEFORE, _LINES_AFTER = 5, 25
 _UNTITLED_LINES = 300
@@ -35,7 +35,7 @@ def root_for(path: Path | None, folders: Sequence[Path]) -> Path:
     return own if (own / ".git").exists() or not folders else folders[0]
 
 
-def focus_of(start: Start, documents: Documents) -> Focus | None:
+def focus_of(start: RunArgs, documents: Documents) -> Focus | None:
     if start.uri is None:
         return None
     path = path_of(start.uri)
@@ -70,8 +70,10 @@ class CommentRemoval(Middleware):
     If the model cannot be reached, the comment is still there to be run again.
     """
 
-    def __init__(self, document: Document, prompt: str, line: int, desk: Desk) -> None:
-        self._uri, self._prompt, self._line, self._desk = document.uri, prompt, line, desk
+    def __init__(
+        self, document: Document, prompt: str, line: int, services: EditorServices
+    ) -> None:
+        self._uri, self._prompt, self._line, self._services = document.uri, prompt, line, services
         self._alike = _count(document.text, prompt)
         self._has_replied = False
 
@@ -83,7 +85,7 @@ class CommentRemoval(Middleware):
 
     async def _remove(self) -> None:
         for _ in range(_REMOVAL_ATTEMPTS):  # an editor passes over an edit that typing overtook
-            document = self._desk.documents.get(self._uri)
+            document = self._services.documents.get(self._uri)
             if document is None:
                 return
             text = document.text
@@ -91,7 +93,7 @@ class CommentRemoval(Middleware):
             if comment is None or _count(text, self._prompt) < self._alike:
                 return
             left, _ = without(comment, text, _saved_text(document.path))
-            await rewrite(document, left, self._desk)
+            await rewrite(document, left, self._services)
             if document.text == text:
                 return
 
@@ -102,11 +104,13 @@ def _count(text: str, prompt: str) -> int:
 
 def _lines(text: str, first: int, stop: int) -> str:
     mapper = Mapper(text, "utf-32")
-    return Text(text[mapper.offset(Position(first, 0)) : mapper.offset(Position(stop, 0))]).plain
+    return FileText(
+        text[mapper.offset(Position(first, 0)) : mapper.offset(Position(stop, 0))]
+    ).plain
 
 
 def _saved_text(path: Path | None) -> str:
     with suppress(OSError):
         if state := path and read_state(path):
-            return Text.decode(state.data).plain
+            return FileText.decode(state.data).plain
     return ""

@@ -8,7 +8,7 @@ from typing import Any
 from lsprotocol import types
 
 from tandem.app.engine import EXPLAINED
-from tandem.app.present.status_lines import brief, install_advice, verdict
+from tandem.app.present.status_lines import brief, install_advice, verification_label
 from tandem.app.review.review import Outcome, Review
 from tandem.app.run.active import ActiveRun
 from tandem.core import events
@@ -16,10 +16,10 @@ from tandem.journal.chat import Chat
 from tandem.policy.approval import Approval
 
 from ..pinned_actions import Pin, offer
-from .chat_page import Page
+from .chat_page import ChatPage
 from .progress import Progress
-from .review_hints import Staging
-from .services import Desk
+from .review_hints import ReviewHints
+from .services import EditorServices
 
 SHOW_DIFF, APPLY, DISCARD = "Show diff", "Apply", "Discard"
 
@@ -31,11 +31,11 @@ _TYPING_SECONDS = 5
 """Whoever typed this recently is likely to go on."""
 
 
-class Conversation:
-    def __init__(self, desk: Desk, chat: Chat) -> None:
-        self._desk, self.chat = desk, chat
-        self.page = Page(desk, chat)
-        self.staging = Staging(desk, chat, self.page)
+class ChatPresenter:
+    def __init__(self, services: EditorServices, chat: Chat) -> None:
+        self._services, self.chat = services, chat
+        self.page = ChatPage(services, chat)
+        self.staging = ReviewHints(services, chat, self.page)
         self.run: ActiveRun | None = None
         self.progress: Progress | None = None
         self.ended: events.RunEnded | None = None
@@ -48,25 +48,25 @@ class Conversation:
     def attend(self, run: ActiveRun) -> asyncio.Task[None]:
         """Follow a run that has just started. The task ends once its edits are settled."""
         self._void_review()
-        self.run, self.ended, self.progress = run, None, Progress(self._desk.client)
+        self.run, self.ended, self.progress = run, None, Progress(self._services.client)
         self.staging.hide()
         self.staging.verified = None
         self.progress.begin()
         stop = offer("stop the run", "cancel", chat=self.chat.id)
-        self._desk.board.pin(f"run {self.chat.id}", Pin([stop, self._open_page()]))
+        self._services.pinned.pin(f"run {self.chat.id}", Pin([stop, self._open_page()]))
         self._pin_news()
-        return self._desk.client.spawn(self._see_through(run, self.progress))
+        return self._services.client.spawn(self._see_through(run, self.progress))
 
     def hear(self, event: events.Event) -> None:
-        client = self._desk.client
+        client = self._services.client
         client.event(self.chat.id, event.to_json())
         if self.progress:
             self.progress.follow(event)
         match event:
             case events.Notice(text, "info"):
                 client.tell(text)
-            case events.Notice(text) if text not in self._desk.warned:
-                self._desk.warned.add(text)
+            case events.Notice(text) if text not in self._services.warned:
+                self._services.warned.add(text)
                 client.warn(text)
             case events.ModelSwitched():
                 client.warn(f"falling back to {event.model}: {brief(event.why)}")
@@ -84,7 +84,7 @@ class Conversation:
     async def approve(self, approval: Approval) -> str | None:
         if self.progress:
             self.progress.say("Waiting for your approval")
-        return await self._desk.prompts.ask(self.chat.id, approval)
+        return await self._services.prompts.ask(self.chat.id, approval)
 
     async def show(self) -> None:
         await self.adopt_page()
@@ -94,16 +94,16 @@ class Conversation:
         self._shown = True
         self._pin_news()
         send = offer("send", "send", chat=self.chat.id)
-        self._desk.board.pin(
+        self._services.pinned.pin(
             f"page {self.chat.id}", Pin([send], urgent=True, files=[self.page.path])
         )
         await self.page.refresh()
 
     async def show_diff(self) -> None:
         if await self.page.write_patch(self._answer()):
-            await self._desk.client.show(self.page.patch_path)
+            await self._services.client.show(self.page.patch_path)
         else:
-            self._desk.client.tell("nothing is staged.")
+            self._services.client.tell("nothing is staged.")
 
     async def decide(self, action: Callable[[Review], Awaitable[Outcome]]) -> Outcome:
         outcome = await self.staging.decide(action)
@@ -127,18 +127,18 @@ class Conversation:
                 await self.staging.refresh()
 
         if not self._refreshing and (self._shown or self.staging.verified):
-            self._refreshing = self._desk.client.spawn(refresh())
+            self._refreshing = self._services.client.spawn(refresh())
 
     @property
     def at_rest(self) -> bool:
         """There is nothing about it that the editor must keep in mind."""
-        page_open = self._desk.documents.at(self.page.path)
+        page_open = self._services.documents.at(self.page.path)
         return not (self.run or self.staging.files or page_open)
 
     def leave(self) -> None:
         self.staging.hide()
         self._pin_news()
-        self._desk.board.pin(f"page {self.chat.id}")
+        self._services.pinned.pin(f"page {self.chat.id}")
 
     def status(self) -> dict[str, Any]:
         state = "idle" if not self.run else "paused" if self.run.steering.paused else "running"
@@ -149,7 +149,7 @@ class Conversation:
             "reason": self.ended and self.ended.reason,
             "staged": sorted(self.staging.files.values()),
             "verified": self.staging.verified,
-            "requests": [each.to_json() for each in self._desk.prompts.approvals(self.chat.id)],
+            "requests": [each.to_json() for each in self._services.prompts.approvals(self.chat.id)],
         }
 
     async def _see_through(self, run: ActiveRun, progress: Progress) -> None:
@@ -158,7 +158,7 @@ class Conversation:
         finally:
             if self.run is run:
                 self.run = None
-                self._desk.board.pin(f"run {self.chat.id}")
+                self._services.pinned.pin(f"run {self.chat.id}")
             progress.end(self.ended.reason if self.ended else "error")
         self.staging.verified = ended.verified
         if ended.applied:
@@ -166,18 +166,18 @@ class Conversation:
         self._announce(ended)
         self.refresh_soon()
         await self.staging.refresh()
-        if self._desk.documents.at(self.page.patch_path):  # never review against an old diff
+        if self._services.documents.at(self.page.patch_path):  # never review against an old diff
             await self.page.write_patch(ended.text)
 
         settings = run.config.settings
         offered = settings.apply == "ask" and settings.mode != "read" and not ended.conflicts
-        if offered and self.staging.files and not self.run and not self._desk.client.has_own_ui:
-            self._review = self._desk.client.spawn(self._offer_review(ended))
+        if offered and self.staging.files and not self.run and not self._services.client.has_own_ui:
+            self._review = self._services.client.spawn(self._offer_review(ended))
             # The prompt stays open past this: only whoever waits for the run stops waiting.
             await asyncio.wait([self._review], timeout=settings.limits.approval_seconds)
 
     def _announce(self, ended: events.RunEnded) -> None:
-        client, text = self._desk.client, brief(ended.text, _SHORT_ANSWER)
+        client, text = self._services.client, brief(ended.text, _SHORT_ANSWER)
         if ended.reason == "error":
             client.tell(brief(ended.text, 500), types.MessageType.Error)
         elif ended.conflicts:
@@ -192,20 +192,20 @@ class Conversation:
 
     def _present(self, news: str) -> None:
         """Open the page, unless that would send the user's typing to another buffer."""
-        desk = self._desk
-        if desk.client.has_own_ui:
+        services = self._services
+        if services.client.has_own_ui:
             return
-        desk.client.tell(news)
-        typed_in = desk.documents.typed_in(_TYPING_SECONDS)
+        services.client.tell(news)
+        typed_in = services.documents.typed_in(_TYPING_SECONDS)
         if typed_in is None:
-            desk.client.spawn(self.show())
+            services.client.spawn(self.show())
         elif typed_in.path == self.page.path:
             self.refresh_soon()
         else:
             self._pin_news(Pin([self._open_page()], news, urgent=True))
 
     def _pin_news(self, *pins: Pin) -> None:
-        self._desk.board.pin(f"news {self.chat.id}", *pins)
+        self._services.pinned.pin(f"news {self.chat.id}", *pins)
 
     def _open_page(self) -> types.Command:
         return offer("open the chat", "show", chat=self.chat.id)
@@ -226,9 +226,9 @@ class Conversation:
         ending = f"{ending} {install_advice(ended.changed)}".rstrip()
         with staging.under_review():
             for _ in range(_MOST_DIFFS):
-                message = f"Tandem changed {staging.summary}: {verdict(staging.verified)}{ending}"
+                message = f"Tandem changed {staging.summary}: {verification_label(staging.verified)}{ending}"
                 review = Approval(message, ended.text, (SHOW_DIFF, APPLY, DISCARD))
-                choice = await self._desk.prompts.ask(self.chat.id, review, "review")
+                choice = await self._services.prompts.ask(self.chat.id, review, "review")
                 if choice != SHOW_DIFF:
                     break
                 await self.show_diff()
@@ -237,7 +237,7 @@ class Conversation:
             try:
                 await self.decide(take)
             except EXPLAINED as error:
-                self._desk.client.warn(str(error))
+                self._services.client.warn(str(error))
 
     def _void_review(self) -> None:
         if self._review:

@@ -6,20 +6,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tandem.app.frontend import Frontend
-from tandem.app.present.status_lines import extent, verdict
+from tandem.app.present.status_lines import change_summary, verification_label
 from tandem.app.review.review import Outcome, Review
 from tandem.journal.chat import Chat
 
 from ..pinned_actions import Pin, offer
-from .chat_page import Page
+from .chat_page import ChatPage
 from .editor_config import settings_of
-from .services import Desk
+from .services import EditorServices
 
 
-class Staging:
-    def __init__(self, desk: Desk, chat: Chat, page: Page) -> None:
-        self._desk, self._chat, self._page = desk, chat, page
-        self._turn = asyncio.Lock()
+class ReviewHints:
+    def __init__(self, services: EditorServices, chat: Chat, page: ChatPage) -> None:
+        self._services, self._chat, self._page = services, chat, page
+        self._lock = asyncio.Lock()
         self.files: dict[Path, str] = {}
         """What is staged, with each file's name in the project."""
         self.summary = ""
@@ -29,17 +29,17 @@ class Staging:
         self._under_review = self._hidden = False
 
     async def refresh(self) -> None:
-        review = await self._desk.engine.peek(self._chat)
+        review = await self._services.engine.peek(self._chat)
         view, changes = review.view, (await review.view.pending()).changes
         self.files = {change.path: view.name_of(change.path) for change in changes}
         self.fingerprint = view.stage.fingerprint()
         if self.verified is not False:
             self.verified = await review.verified() or None
-        self.summary = await asyncio.to_thread(extent, changes, list(self.files.values()))
+        self.summary = await asyncio.to_thread(change_summary, changes, list(self.files.values()))
         self._hidden = False
         self._pin()
         changed = {"staged": sorted(self.files.values()), "verified": self.verified}
-        self._desk.client.event(self._chat.id, {"type": "stage_changed", **changed})
+        self._services.client.event(self._chat.id, {"type": "stage_changed", **changed})
 
     @contextmanager
     def under_review(self) -> Generator[None]:
@@ -55,17 +55,17 @@ class Staging:
     def hide(self) -> None:
         """Until the next refresh."""
         self._hidden = True
-        self._desk.board.pin(f"stage {self._chat.id}")
+        self._services.pinned.pin(f"stage {self._chat.id}")
 
     async def idle(self) -> None:
-        async with self._turn:
+        async with self._lock:
             pass
 
     async def decide(self, action: Callable[[Review], Awaitable[Outcome]]) -> Outcome:
-        desk = self._desk
-        settings = await settings_of(desk.client, self._chat.root)
-        frontend = Frontend(lambda event: None, editor=desk.edits, settings=settings)
-        async with self._turn, desk.engine.review(self._chat, frontend) as review:
+        services = self._services
+        settings = await settings_of(services.client, self._chat.root)
+        frontend = Frontend(lambda event: None, editor=services.edits, settings=settings)
+        async with self._lock, services.engine.review(self._chat, frontend) as review:
             lapsed = self.verified and not await review.verified()
             outcome = await action(review)
         if outcome.files and outcome.verb != "Discarded":
@@ -74,21 +74,21 @@ class Staging:
         note = " They were verified before your latest typing." * bool(
             lapsed and outcome.verb == "Applied"
         )
-        (desk.client.tell if outcome.ok else desk.client.warn)(outcome.summary + note)
+        (services.client.tell if outcome.ok else services.client.warn)(outcome.summary + note)
         with suppress(OSError):
             await self.refresh()
         return outcome
 
     def _pin(self) -> None:
-        if not (self._hidden or self._desk.client.has_own_ui):
-            self._desk.board.pin(f"stage {self._chat.id}", *self._pins())
+        if not (self._hidden or self._services.client.has_own_ui):
+            self._services.pinned.pin(f"stage {self._chat.id}", *self._pins())
 
     def _pins(self) -> Iterator[Pin]:
         chat = self._chat.id
         # `wait=False`: Emacs freezes during a command, and could not confirm the edit.
         which = {"chat": chat, "wait": False}
         pages, several = {self._page.path, self._page.patch_path}, len(self.files) > 1
-        hint = f"Tandem has edits staged for this file ({verdict(self.verified)})."
+        hint = f"Tandem has edits staged for this file ({verification_label(self.verified)})."
         if several or not self._under_review:
             for path, name in self.files.items():
                 this_file = [
@@ -105,7 +105,7 @@ class Staging:
             yield Pin([offer("show the staged diff", "diff", chat=chat)], files=self.files)
         if self.undoable:
             # Files that were created, deleted or closed have no buffer to offer this in.
-            in_sight = any(map(self._desk.documents.at, self.undoable))
+            in_sight = any(map(self._services.documents.at, self.undoable))
             files = {*pages, *self.undoable} if in_sight else None
             yield Pin([offer("undo the last edits", "undo", **which)], files=files)
         if self.files:

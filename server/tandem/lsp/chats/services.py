@@ -6,18 +6,18 @@ from tandem.app.engine import Engine
 
 from ..client import Client
 from ..documents import Documents
-from ..pinned_actions import Board
-from .approval_prompts import Prompts
-from .workspace_edits import Edits
+from ..pinned_actions import PinnedActions
+from .approval_prompts import ApprovalPrompts
+from .workspace_edits import WorkspaceEdits
 
 
 @dataclass(frozen=True)
-class Desk:
+class EditorServices:
     engine: Engine
     client: Client
     documents: Documents
-    board: Board
-    edits: Edits
-    prompts: Prompts
+    pinned: PinnedActions
+    edits: WorkspaceEdits
+    prompts: ApprovalPrompts
     warned: set[str] = field(default_factory=set[str])
     """A warning that every run would repeat is shown once."""

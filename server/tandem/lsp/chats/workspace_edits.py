@@ -14,7 +14,7 @@ _CONFIRMATION_SECONDS = 120
 """Some editors ask their user before they apply an edit."""
 
 
-class Edits:
+class WorkspaceEdits:
     """Implements `workspace.editor.Editor`."""
 
     def __init__(self, client: Client, documents: Documents) -> None:

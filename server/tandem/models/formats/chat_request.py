@@ -6,11 +6,11 @@ from tandem.core.messages import Assistant, Message, System, ToolOutput, ToolSpe
 
 from ..litellm_worker.protocol import Query
 from .json_values import Json, as_list, as_object, mended
-from .model_info import Traits
+from .model_info import ModelInfo
 from .strict_schema import strict_arguments, strict_output
 
 
-def chat_request(query: Query, history: Sequence[Message], traits: Traits) -> Json:
+def chat_request(query: Query, history: Sequence[Message], traits: ModelInfo) -> Json:
     strict = query.strict and traits.enforces_schemas
     request: Json = {}
     if query.tools:
@@ -26,7 +26,7 @@ def chat_request(query: Query, history: Sequence[Message], traits: Traits) -> Js
     return {"messages": _messages(history, query.model, traits), **mended(request)}
 
 
-def _messages(history: Sequence[Message], model: str, traits: Traits) -> list[Json]:
+def _messages(history: Sequence[Message], model: str, traits: ModelInfo) -> list[Json]:
     sent: list[Json] = []
     for message in history:
         match message:

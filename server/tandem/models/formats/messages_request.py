@@ -7,11 +7,11 @@ from tandem.core.messages import Assistant, Call, Message, System, ToolOutput, U
 
 from ..litellm_worker.protocol import Query
 from .json_values import Json, as_list, as_text, mended, parse_object
-from .model_info import Traits
+from .model_info import ModelInfo
 from .strict_schema import strict_output
 
 
-def messages_request(query: Query, history: Sequence[Message], traits: Traits) -> Json:
+def messages_request(query: Query, history: Sequence[Message], traits: ModelInfo) -> Json:
     request: Json = {"max_tokens": traits.output_tokens(query.allowance), **_tools(query, history)}
     schema = query.output_schema and strict_output(query.output_schema)
     if schema and query.strict and traits.enforces_schemas:

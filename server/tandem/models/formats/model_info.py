@@ -7,7 +7,7 @@ _CAUTIOUS_OUTPUT_TOKENS = 8_192
 
 
 @dataclass(frozen=True)
-class Traits:
+class ModelInfo:
     provider: str
     window: int | None = None
     most_output: int | None = None

@@ -8,7 +8,7 @@ import litellm
 
 from ..formats.assembly import Metered
 from ..formats.json_values import Json, as_count, as_object
-from ..formats.model_info import Traits
+from ..formats.model_info import ModelInfo
 from ..providers import provider_of, unset_key
 from .protocol import Failed, Failure
 
@@ -17,7 +17,7 @@ _litellm = cast(Any, litellm)  # its annotations are not complete
 
 @dataclass(frozen=True)
 class Entry:
-    traits: Traits
+    traits: ModelInfo
     address: Json
     """The arguments by which litellm reaches the model."""
     priced_as: str | None
@@ -65,7 +65,7 @@ def _is_listed(key: str, provider: str) -> bool:
     return bool(listed_under) and listed_under.startswith(provider)
 
 
-def _traits(provider: str, facts: Json) -> Traits:
+def _traits(provider: str, facts: Json) -> ModelInfo:
     window = as_count(facts.get("max_input_tokens"))
     most_output = as_count(facts.get("max_output_tokens"))
     # Elsewhere a schema for the answer is refused beside tools, or keeps them from being called.
@@ -74,7 +74,7 @@ def _traits(provider: str, facts: Json) -> Traits:
         "azure": "supports_response_schema",
         "anthropic": "supports_native_structured_output",
     }
-    return Traits(
+    return ModelInfo(
         provider,
         window or None,
         # Some entries repeat the window here, which would leave no room for the request.

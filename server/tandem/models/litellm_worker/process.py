@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tandem.core.messages import Message, Reply
 
-from .pipes import Link
+from .pipes import WorkerPipes
 from .protocol import Failed, Failure, Progress, Query, Report, Start, Window
 
 _START_SECONDS = 120
@@ -21,8 +21,8 @@ _START_SECONDS = 120
 class Worker:
     def __init__(self, log: Path | None = None, idle_seconds: float = 300) -> None:
         """The process writes its stderr to `log`, and retires after `idle_seconds`."""
-        self._spawn = partial(Link, log, idle_seconds)
-        self._link: Link | None = None
+        self._spawn = partial(WorkerPipes, log, idle_seconds)
+        self._link: WorkerPipes | None = None
         self._jobs = count()
 
     def warm(self) -> None:
@@ -72,7 +72,7 @@ class Worker:
         if self._link is not None:
             self._link.mirror.release(run)
 
-    def _running(self) -> Link:
+    def _running(self) -> WorkerPipes:
         if self._link is None or not self._link.keep_alive():
             try:
                 self._link = self._spawn()

@@ -15,7 +15,7 @@ class _History:
     messages: tuple[Message, ...]
 
 
-class Mirror:
+class SentHistory:
     def __init__(self, forget: Callable[[int], None]) -> None:
         self._forget = forget
         self._numbers = count()

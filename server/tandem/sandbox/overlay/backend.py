@@ -21,8 +21,8 @@ from ..shared.disk_space import has_room
 from ..shared.view_snapshot import Snapshot
 from . import overlayfs
 from .bubblewrap import Bubblewrap, namespaces
-from .command_dirs import Slot
-from .layer_stack import Scene
+from .command_dirs import CommandDirs
+from .layer_stack import LayerStack
 from .read_upper import MAX_BYTES, MAX_FILES, Collector, Start, TooMuch
 
 T = TypeVar("T")
@@ -58,8 +58,8 @@ class Sandbox:
         self._shell = find_bash() or "/bin/sh"
         self._environment = sandbox_environment()
         self._snapshot = Snapshot(view)
-        self._scene: Scene | None = None
-        self._turn = asyncio.Lock()
+        self._scene: LayerStack | None = None
+        self._lock = asyncio.Lock()
         self._changed: set[Path] | None = None
         """What has changed on disk since the last command; None if anything may have."""
 
@@ -103,8 +103,8 @@ class Sandbox:
         return replace(done, notes=tuple(notes))
 
     @asynccontextmanager
-    async def _slot(self) -> AsyncGenerator[tuple[Scene, Slot]]:
-        async with self._turn:
+    async def _slot(self) -> AsyncGenerator[tuple[LayerStack, CommandDirs]]:
+        async with self._lock:
             if self._scene is None:
                 await _off_loop(self._make_scene)
         scene = self._scene
@@ -119,7 +119,7 @@ class Sandbox:
             if is_full:
                 await uninterrupted(cleared)
 
-    async def _set_up(self, scene: Scene, slot: Slot) -> tuple[Start, list[str]]:
+    async def _set_up(self, scene: LayerStack, slot: CommandDirs) -> tuple[Start, list[str]]:
         def set_up() -> tuple[Start, list[str]]:
             scene.catch_up(changed or (), everywhere=changed is None)
             moment, files = time.time_ns(), take_files()
@@ -128,14 +128,14 @@ class Sandbox:
             start = Start(self._view.root, moment, files, staged, masked, slot.staged.covers)
             return start, scene.set_up(slot, files, secrets)
 
-        async with self._turn:
+        async with self._lock:
             take_files = self._snapshot.taking()
             staged = {change.path for change in self._view.stage}
             changed, self._changed = self._changed, set()
             return await _off_loop(set_up)
 
     def _make_scene(self) -> None:
-        self._scene = Scene(
+        self._scene = LayerStack(
             self._view.root,
             self._bwrap,
             self._scratch,
@@ -145,7 +145,7 @@ class Sandbox:
             may_read=self._access.may_read,
         )
 
-    async def _collect(self, scene: Scene, slot: Slot, start: Start) -> list[str]:
+    async def _collect(self, scene: LayerStack, slot: CommandDirs, start: Start) -> list[str]:
         def is_ignored(path: Path, folder: bool) -> bool:
             if not self._view.is_ignored(path, folder=folder):
                 return False
@@ -157,7 +157,7 @@ class Sandbox:
         staged: set[Path] = set()
         dropped: dict[Path, str] = {}
         notes: list[str] = []
-        async with self._turn:
+        async with self._lock:
             for step in (Collector.collect_ignore_files, Collector.collect):
                 found = Collector(slot.upper, start, scene.kept, is_ignored, self._access.may_write)
                 try:
@@ -174,7 +174,7 @@ class Sandbox:
                     if write.path in staged or write.path in dropped:
                         continue
                     try:
-                        await self._view.absorb(write.path, write.seen, write.now)
+                        await self._view.stage_command_write(write.path, write.seen, write.now)
                     except ToolError as error:
                         dropped[write.path] = str(error).rstrip(".")
                         continue

@@ -9,7 +9,7 @@ from .bubblewrap import overlay
 from .staged_layer import StagedLayer
 
 
-class Slot:
+class CommandDirs:
     """Its staged layer is reused, so that a command pays only for what changed since the last."""
 
     def __init__(self, folder: Path, staged: StagedLayer) -> None:

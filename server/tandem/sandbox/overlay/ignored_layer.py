@@ -10,7 +10,7 @@ _WANTED = "user.tandem.wanted"
 """Marks a folder that is kept for its own sake, and not just to hold other entries."""
 
 
-class Kept:
+class IgnoredLayer:
     """Names are relative to the project."""
 
     def __init__(self, folder: Path, root: Path) -> None:

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from tandem.workspace.disk.files import read_state
 
-from ..shared.mtimes import Stamps
+from ..shared.mtimes import Mtimes
 from ..shared.visible_paths import home_folders, listening_sockets, surroundings
 from . import overlayfs
-from .command_dirs import Slot
+from .command_dirs import CommandDirs
 from .git import Git
-from .ignored_layer import Kept
-from .secrets_layer import STAND_IN, Masks
+from .ignored_layer import IgnoredLayer
+from .secrets_layer import STAND_IN, SecretsLayer
 from .staged_layer import Files, StagedLayer
 
 
-class Scene:
+class LayerStack:
     """From the bottom: the project, masks, kept files, the stage, and the command's own writes.
 
     Its methods block, and only one may run at a time.
@@ -43,10 +43,10 @@ class Scene:
         self._root = root
         self._may_read = may_read
         self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
-        self.kept = Kept(scratch / "kept", root)
+        self.kept = IgnoredLayer(scratch / "kept", root)
         self.kept.folder.mkdir(exist_ok=True)
-        self.stamps = Stamps(scratch)
-        self.masks = Masks(self._folder / "masks", root, may_read)
+        self.stamps = Mtimes(scratch)
+        self.masks = SecretsLayer(self._folder / "masks", root, may_read)
         self.masks.folder.mkdir()
         self._machine = surroundings(root, environ, self._folder, readable, [*hidden, scratch])
         self._sockets = [path for path in listening_sockets() if self._is_exposed(path)]
@@ -54,7 +54,7 @@ class Scene:
         self._mounts_key: object = None
         self._mounts: tuple[list[str], list[str]] = ([], [])
         self._readable: dict[Path, bool] = {}
-        self._idle: list[Slot] = []
+        self._idle: list[CommandDirs] = []
         self._clearing = threading.Lock()
 
     def catch_up(self, changed: Collection[Path], *, everywhere: bool) -> None:
@@ -70,7 +70,7 @@ class Scene:
             self._readable[path] = self._may_read(path)
         return {p for p, state in files.items() if state and not (state.link or self._readable[p])}
 
-    def set_up(self, slot: Slot, files: Files, secrets: set[Path]) -> list[str]:
+    def set_up(self, slot: CommandDirs, files: Files, secrets: set[Path]) -> list[str]:
         """Put `files` in the slot, and return the mounts for a command that runs there."""
         shown = dict(files)
         for path in self.stamps.outdated_on_disk(but=set(files)):
@@ -84,13 +84,15 @@ class Scene:
         stack = slot.stack([self._root, self.masks.folder, self.kept.folder])
         return [*before, *stack, str(self._root), *after]
 
-    def take_slot(self) -> Slot:
+    def take_slot(self) -> CommandDirs:
         if self._idle:
             return self._idle.pop()
         folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
-        return Slot(folder, StagedLayer(folder / "staged", self._root, self.kept, self.stamps))
+        return CommandDirs(
+            folder, StagedLayer(folder / "staged", self._root, self.kept, self.stamps)
+        )
 
-    def give_back(self, slot: Slot) -> None:
+    def give_back(self, slot: CommandDirs) -> None:
         """Unlike the other methods, this may run at any time, even after `close`."""
         with self._clearing, suppress(OSError):
             slot.clear()

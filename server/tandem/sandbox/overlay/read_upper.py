@@ -11,7 +11,7 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 
 from ..shared.command_writes import Write, half_moves
 from . import overlayfs
-from .ignored_layer import Kept
+from .ignored_layer import IgnoredLayer
 from .secrets_layer import STAND_IN
 from .staged_layer import Files
 
@@ -57,7 +57,7 @@ class Collector:
 
     upper: Path
     start: Start
-    kept: Kept
+    kept: IgnoredLayer
     is_ignored: Callable[[Path, bool], bool]
     may_write: Callable[[Path], bool]
     writes: list[Write] = field(default_factory=list[Write])

@@ -14,7 +14,7 @@ STAND_IN = b"# Tandem keeps this file from the model, so commands in the sandbox
 _ALWAYS_CHECKED = 64
 
 
-class Masks:
+class SecretsLayer:
     """Looks at every file once, and from then on only where something may have changed."""
 
     def __init__(self, folder: Path, root: Path, may_read: Callable[[Path], bool]) -> None:

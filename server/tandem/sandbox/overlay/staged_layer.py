@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
 
-from ..shared.mtimes import Stamps
+from ..shared.mtimes import Mtimes
 from . import overlayfs
-from .ignored_layer import Kept
+from .ignored_layer import IgnoredLayer
 
 Files = Mapping[Path, FileState | None]
 
@@ -17,7 +17,7 @@ Files = Mapping[Path, FileState | None]
 class StagedLayer:
     """Serves one command at a time, and between commands rewrites only what has changed."""
 
-    def __init__(self, folder: Path, root: Path, kept: Kept, stamps: Stamps) -> None:
+    def __init__(self, folder: Path, root: Path, kept: IgnoredLayer, stamps: Mtimes) -> None:
         self.folder = folder
         self._root = root
         self._kept = kept

@@ -22,7 +22,7 @@ def later_than(*times: int) -> int:
     return max([time.time_ns(), *((moment // SECOND + 1) * SECOND for moment in times)])
 
 
-class Stamps:
+class Mtimes:
     """They last as long as the build output that depends on them: for the chat."""
 
     def __init__(self, scratch: Path) -> None:

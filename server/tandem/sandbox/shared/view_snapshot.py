@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tandem.workspace.file_layers import Look
+from tandem.workspace.file_layers import FileLayers
 from tandem.workspace.view import ProjectView
 
 from ..overlay import overlayfs
@@ -19,18 +19,18 @@ class Snapshot:
 
     def __init__(self, view: ProjectView) -> None:
         self._view = view
-        self._known: dict[Path, tuple[object, Look | None]] = {}
+        self._known: dict[Path, tuple[object, FileLayers | None]] = {}
         """What each file was worked out from, and the result if it differs from the disk."""
 
     def taking(self) -> Callable[[], Files]:
         """Takes the buffers and the stage now, and leaves the disk to the function."""
         view = self._view
         paths = {each.path for each in (*view.stage, *view.buffers)}
-        held = {p: (view.buffers.get(p), view.stage.get(p), view.looking_at(p)) for p in paths}
+        held = {p: (view.buffers.get(p), view.stage.get(p), view.layers_reader(p)) for p in paths}
 
         def take() -> Files:
             settled = time.time_ns() - _SETTLED_NS
-            known: dict[Path, tuple[object, Look | None]] = {}
+            known: dict[Path, tuple[object, FileLayers | None]] = {}
             for path, (buffer, entry, looking) in held.items():
                 found = overlayfs.status(path)
                 source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
@@ -46,7 +46,7 @@ class Snapshot:
         return take
 
 
-def _difference(looking: Callable[[], Look]) -> Look | None:
+def _difference(looking: Callable[[], FileLayers]) -> FileLayers | None:
     try:
         now = looking()
     except OSError:
@@ -54,7 +54,7 @@ def _difference(looking: Callable[[], Look]) -> Look | None:
     return now if _differs(now) else None
 
 
-def _differs(now: Look) -> bool:
+def _differs(now: FileLayers) -> bool:
     if now.state == now.disk:
         # The disk may agree only while the stage is written out for another command.
         return bool(now.entry and now.state)

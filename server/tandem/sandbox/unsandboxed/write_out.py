@@ -13,7 +13,7 @@ from tandem.workspace.disk.metadata import read_metadata
 from tandem.workspace.disk.replace import recover, state_at
 from tandem.workspace.disk.write_record import unfinished
 from tandem.workspace.stage import Change
-from tandem.workspace.text.file_text import Text
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
@@ -58,7 +58,7 @@ class WriteOut:
     async def staged(self) -> AsyncGenerator[list[str]]:
         """The stage is on disk inside this block. The notes are complete when it is left."""
         while self._view.stage:
-            async with project_turn(self._folder) as notes:
+            async with project_lock(self._folder) as notes:
                 for notice in notes:
                     self._warn(notice)
                 record = await self._plan()
@@ -79,7 +79,7 @@ class WriteOut:
         yield []
 
     async def _plan(self) -> Record:
-        looks = await self._view.look_at(entry.path for entry in self._view.stage.changes())
+        looks = await self._view.read_layers_of(entry.path for entry in self._view.stage.changes())
         changes = [Change(p, it.user, it.state) for p, it in looks.items() if it.user != it.state]
         if changes and not self._allowed:
             raise ToolError(
@@ -113,7 +113,7 @@ class WriteOut:
 
     async def _put_out(self, record: Record, reached: list[Entry]) -> None:
         for entry in record.entries:
-            self._view.echoes.expect(entry.path, entry.written)
+            self._view.reloads.expect(entry.path, entry.written)
         try:
             await asyncio.to_thread(put_out, record, self._folder, reached)
         except OSError as error:
@@ -127,7 +127,7 @@ class WriteOut:
             if state is None or text is None:
                 return False
             # An editor may add the last line's end as it saves.
-            return Text(text).plain.rstrip() == Text.decode(state.data).plain.rstrip()
+            return FileText(text).plain.rstrip() == FileText.decode(state.data).plain.rstrip()
 
         self._rebase(record)
         try:
@@ -142,8 +142,8 @@ class WriteOut:
         for entry in record.entries:
             if entry.path in restored.displaced:
                 now = restored.displaced[entry.path]
-                self._view.echoes.expect(entry.path, now)
-                await self._view.absorb(entry.path, entry.written, now)
+                self._view.reloads.expect(entry.path, now)
+                await self._view.stage_command_write(entry.path, entry.written, now)
         reverted = restored.untouched if ran else []
         removed = [entry.path for entry in reverted if entry.before is None]
         self._view.stage.drop(removed)
@@ -168,7 +168,7 @@ class WriteOut:
 
 
 @asynccontextmanager
-async def project_turn(record: Path) -> AsyncGenerator[list[str]]:
+async def project_lock(record: Path) -> AsyncGenerator[list[str]]:
     """Write-outs and applies in one project take turns, across processes.
 
     Whatever a dead process left written out is put back first; the value is the notices of that.

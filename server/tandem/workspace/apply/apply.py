@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..disk.replace import Changed, remove_if_empty, replace_file, state_at
 from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
-from ..file_layers import Look
+from ..file_layers import FileLayers
 from ..stage import Change
 from ..view import ProjectView
 from .plan import ClosedFiles, Refusal, Route, check, route
@@ -66,7 +66,7 @@ class _Disk:
     records: Path
     removable: Callable[[Path], bool]
 
-    def write(self, now: Look) -> None:
+    def write(self, now: FileLayers) -> None:
         replace_file(now.path, now.disk, now.state, self.records)
         if now.state is None:
             remove_if_empty(takewhile(self._may_remove, now.path.parents))
@@ -105,8 +105,8 @@ class _Delivery:
 
     async def plan(self, paths: list[Path]) -> list[Route]:
         """Merge each file with the user's text as it is now, find a way for it, and record that."""
-        lookings = {path: self._view.looking_at(path) for path in paths}
-        found, settled, routes = Applied(), list[Look](), list[Route]()
+        lookings = {path: self._view.layers_reader(path) for path in paths}
+        found, settled, routes = Applied(), list[FileLayers](), list[Route]()
 
         def plan_each() -> None:
             for path, looking in lookings.items():
@@ -184,7 +184,7 @@ class _Delivery:
             self._view.buffers.outdate(way.look.buffer)
         self._unstage(way.look)
 
-    def _unstage(self, now: Look) -> None:
+    def _unstage(self, now: FileLayers) -> None:
         if self._view.stage.get(now.path) is now.entry:
             self._view.stage.drop([now.path])
 

@@ -7,7 +7,7 @@ from ..disk.files import FileState
 from ..merge.diff import common_ends
 from ..merge.regions import regions
 from ..stage import Change
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import Lines
 
 _MOST_CHARACTERS = 20_000
@@ -33,7 +33,7 @@ def untouched(change: Change, now: FileState | None) -> bool:
 
 
 def _lines(state: FileState | None, path: Path) -> Lines:
-    return Lines.of(Text.decode(state.data, path).plain if state else "")
+    return Lines.of(FileText.decode(state.data, path).plain if state else "")
 
 
 def _typed_on_from(base: list[str], new: list[str], user: list[str]) -> bool:

@@ -12,10 +12,10 @@ from ..disk.replace import READ_ONLY, is_read_only
 from ..editor.buffer_bytes import is_saved, synced_after
 from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
 from ..editor.uris import uri_of
-from ..file_layers import Look, kind_on_disk
+from ..file_layers import FileLayers, kind_on_disk
 from ..stage import Change
 from ..text.encoding import Codec, is_utf8
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import Lines
 from ..text.positions import minimal_edits
 
@@ -30,7 +30,7 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Route:
-    look: Look
+    look: FileLayers
     operations: tuple[Operation, ...] = ()
     """What to ask of the editor. If nothing, the change goes to the disk."""
 
@@ -56,7 +56,7 @@ class Route:
         return new.mode if disk and new and disk.mode != new.mode else None
 
 
-def route(now: Look, editor: Editor | None, closed_files: ClosedFiles) -> Route | None:
+def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> Route | None:
     """None if the user has the change already. Raises `Refusal`."""
     if now.state == now.user:
         # An open buffer is all that is left of a file that was deleted, and is now wanted back.
@@ -108,7 +108,7 @@ def check(route: Route, deleted: Collection[Path]) -> None:
         raise Refusal("its name is too long")
 
 
-def _for_closed(now: Look, editor: Editor) -> tuple[Operation, ...]:
+def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     uri, old, new = uri_of(now.path), now.disk, now.state
     if new is None:
         return (DeleteFile(uri),) if "delete" in editor.operations and old and not old.link else ()
@@ -123,11 +123,11 @@ def _for_closed(now: Look, editor: Editor) -> tuple[Operation, ...]:
 
 
 def _is_text(state: FileState) -> bool:
-    return not state.link and not Text.decode(state.data).binary
+    return not state.link and not FileText.decode(state.data).binary
 
 
 def _survives_an_editor(state: FileState) -> bool:
     """Whether any editor would load and save these bytes as they are."""
-    text = Text.decode(state.data)
+    text = FileText.decode(state.data)
     uniform = set(Lines.of(text.raw).ends) - {""} in (set[str](), {"\n"}, {"\r\n"})
     return _is_text(state) and text.codec == Codec() and is_utf8(state.data) and uniform

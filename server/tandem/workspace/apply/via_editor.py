@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..editor.port import EditFile, Editor
-from ..file_layers import Look
+from ..file_layers import FileLayers
 from ..view import ProjectView
 from .confirm import landed, untouched
 from .plan import Route
@@ -31,14 +31,14 @@ async def send(routes: list[Route], editor: Editor, view: ProjectView, patience:
         if not isinstance(operation, EditFile) or operation.edits
     ]
     for each in routes:
-        view.echoes.forget(each.path)
+        view.reloads.forget(each.path)
     claimed = not operations or await editor.apply(operations)
 
     # Even after a no, word of the typing that caused it may still be on its way.
     deadline = time.monotonic() + (patience if claimed else patience / 4)
     arrived: list[Route] = []
     while True:
-        looks = await view.look_at(each.path for each in routes)
+        looks = await view.read_layers_of(each.path for each in routes)
         shown = await asyncio.to_thread(_shown, routes, looks)
         arrived += (each for each in routes if each.path in shown)
         routes = [each for each in routes if each.path not in shown]
@@ -58,18 +58,18 @@ async def send(routes: list[Route], editor: Editor, view: ProjectView, patience:
     return Answer(arrived, stale, refused, "the editor's text does not show the edit")
 
 
-def _shown(routes: list[Route], looks: dict[Path, Look]) -> set[Path]:
-    def shows(way: Route, now: Look) -> bool:
+def _shown(routes: list[Route], looks: dict[Path, FileLayers]) -> set[Path]:
+    def shows(way: Route, now: FileLayers) -> bool:
         # The buffer of a deleted file may stay open.
         return landed(way.change, now.user if way.look.state else now.disk)
 
     return {way.path for way in routes if way.path in looks and shows(way, looks[way.path])}
 
 
-def _skipped(routes: list[Route], looks: dict[Path, Look]) -> set[Path]:
+def _skipped(routes: list[Route], looks: dict[Path, FileLayers]) -> set[Path]:
     """Those that the editor passed over as stale, though it said yes, as Neovim does."""
 
-    def passed_over(way: Route, now: Look) -> bool:
+    def passed_over(way: Route, now: FileLayers) -> bool:
         # With no version to check, it may instead have put the edit in the wrong place.
         versioned = way.look.buffer is not None and way.look.buffer.version != 0
         return versioned and untouched(way.change, now.user)

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from ..disk.files import FileState
 from ..merge.diff import differences
 from ..text.encoding import is_utf8
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import whole_lines, with_lf
 
 _BOM = "\ufeff"
@@ -26,10 +26,10 @@ def state_of(synced: str, disk: FileState | None, path: PurePath | None = None) 
     if disk is None:
         # Opening a path that does not exist yet creates nothing.
         return FileState(_as_utf8(synced)) if with_lf(synced) not in ("", "\n") else None
-    saved = Text.decode(disk.data, path)
+    saved = FileText.decode(disk.data, path)
     if disk.link or saved.binary:
         return disk
-    plain = _without_added_newline(Text(synced.removeprefix(_BOM)).plain, saved.plain)
+    plain = _without_added_newline(FileText(synced.removeprefix(_BOM)).plain, saved.plain)
     if plain != saved.plain and not saved.codec.wide and not is_utf8(disk.data):
         plain = _as_we_read_it(plain, saved, disk.data)
     if plain == saved.plain:
@@ -57,9 +57,9 @@ def synced_after(
 ) -> str:
     """The text that the buffer should hold once the file goes from `before` to `after`."""
     bom = _BOM if synced.startswith(_BOM) else ""
-    shown = Text(synced.removeprefix(bom))
-    old = Text.decode(before.data, path).plain if before else ""
-    new = Text.decode(after.data, path).plain
+    shown = FileText(synced.removeprefix(bom))
+    old = FileText.decode(before.data, path).plain if before else ""
+    new = FileText.decode(after.data, path).plain
     if shown.plain.endswith("\n") and not old.endswith("\n"):
         old, new = old + "\n", new.removesuffix("\n") + "\n"
     if old != shown.plain:
@@ -76,7 +76,7 @@ def _without_added_newline(plain: str, saved: str) -> str:
     return plain.removesuffix("\n") if added else plain
 
 
-def _as_we_read_it(plain: str, saved: Text, data: bytes) -> str:
+def _as_we_read_it(plain: str, saved: FileText, data: bytes) -> str:
     ours = saved.plain.split("\n")
     spelling: dict[str, str] = {}
     for name in _FALLBACKS:

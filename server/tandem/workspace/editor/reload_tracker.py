@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..disk.files import FileState
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import with_lf
 from .buffers import Buffers
 
@@ -13,7 +13,7 @@ def echo(text: str) -> int:
     return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))
 
 
-class Echoes:
+class ReloadTracker:
     def __init__(self, buffers: Buffers) -> None:
         self._buffers = buffers
         self._written: dict[Path, frozenset[int]] = {}
@@ -24,7 +24,7 @@ class Echoes:
     def expect(self, path: Path, state: FileState | None) -> None:
         """`state` goes to the disk for a while."""
         if state and not state.link:
-            buffer, written = self._buffers.get(path), echo(Text.decode(state.data, path).plain)
+            buffer, written = self._buffers.get(path), echo(FileText.decode(state.data, path).plain)
             if buffer is None or echo(buffer.text) != written:
                 self._written[path] = self.of(path) | {written}
             else:

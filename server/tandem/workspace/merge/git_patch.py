@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..disk.files import FileState
 from ..stage import Change
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import whole_lines
 from .diff import Difference, differences
 
@@ -40,7 +40,7 @@ def patch(changes: Iterable[Change], root: Path) -> bytes:
 def line_counts(change: Change) -> tuple[int, int]:
     """How many lines are added and removed. A binary file has none."""
     texts = [
-        Text.decode(state.data if state else b"", change.path)
+        FileText.decode(state.data if state else b"", change.path)
         for state in (change.base, change.new)
     ]
     if any(text.binary for text in texts):

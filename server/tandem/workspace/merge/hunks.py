@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..disk.files import FileState
 from ..stage import Change
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import join, whole_lines
 from .diff import differences
 
@@ -40,7 +40,7 @@ class _Parts:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._old, self._new = (
-            Text.decode(state.data if state else b"", change.path)
+            FileText.decode(state.data if state else b"", change.path)
             for state in (change.base, change.new)
         )
 
@@ -58,7 +58,9 @@ class _Parts:
             # When lines shift, an alike hunk can come to start where this one did.
             beside = old_lines[max(start - 1, 0) : start], old_lines[end : end + 1]
             digest = hashlib.sha256(ascii((self._change.path, start, old, new, beside)).encode())
-            hunk = Hunk(digest.hexdigest()[:16], new_start, Text(old).plain, Text(new).plain)
+            hunk = Hunk(
+                digest.hexdigest()[:16], new_start, FileText(old).plain, FileText(new).plain
+            )
             yield hunk, (slice(start, end), slice(new_start, new_end))
 
     def keeping(self, ids: set[str]) -> Change:

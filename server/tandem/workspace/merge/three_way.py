@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..disk.files import FileState
 from ..text.encoding import Codec
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from ..text.lines import Lines, join, usual_end
 from .diff import common_ends
 from .regions import Region, regions
@@ -50,7 +50,7 @@ def _changed(base: T, staged: T, user: T) -> T:
 
 
 def _lines(data: bytes, path: PurePath | None) -> list[str]:
-    return Lines.of(Text.decode(data, path).raw).texts
+    return Lines.of(FileText.decode(data, path).raw).texts
 
 
 def _merge_data(
@@ -58,7 +58,7 @@ def _merge_data(
 ) -> tuple[bytes, bool]:
     if user == base or staged in (base, user):
         return _changed(base, staged, user), False
-    texts = [Text.decode(data, path) for data in (base, staged, user)]
+    texts = [FileText.decode(data, path) for data in (base, staged, user)]
     if not any(text.binary for text in texts):
         raw, conflict = _merge_text(*(text.raw for text in texts))
         with suppress(UnicodeEncodeError):
@@ -66,8 +66,8 @@ def _merge_data(
     return user, True
 
 
-def _codec(base: Text, staged: Text, user: Text) -> Codec:
-    def evident(text: Text) -> Codec:
+def _codec(base: FileText, staged: FileText, user: FileText) -> Codec:
+    def evident(text: FileText) -> Codec:
         """ASCII alone does not show that the encoding has changed."""
         unmarked = text.codec == Codec() and not base.codec.bom and not base.codec.wide
         return base.codec if unmarked and text.raw.isascii() else text.codec

@@ -12,7 +12,7 @@ from tandem_tools.contract import Match, ToolError
 
 from ..disk.files import FileState
 from ..stage import Stage
-from ..text.file_text import Text
+from ..text.file_text import FileText
 from . import ripgrep
 from .gitignore import IGNORE_FILE, Ignores
 from .globs import compile_glob
@@ -158,7 +158,7 @@ class Search:
         state = self._state_of(path)
         if state is None or state.link:
             return ""
-        text = Text.decode(state.data)
+        text = FileText.decode(state.data)
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
         return "" if binary else text.plain

@@ -28,15 +28,15 @@ class Replacement(Protocol):
 
 
 @dataclass(frozen=True)
-class Text:
+class FileText:
     raw: str = field(repr=False)
     """Without a BOM, but with the file's own line ends, and stray bytes as lone surrogates."""
     codec: Codec = field(default_factory=Codec)
 
     @staticmethod
-    def decode(data: bytes, path: PurePath | None = None) -> "Text":
+    def decode(data: bytes, path: PurePath | None = None) -> "FileText":
         """`path` tells the file's language, and so whether it can declare its encoding."""
-        return Text(*decode(data, path))
+        return FileText(*decode(data, path))
 
     def encode(self) -> bytes:
         """Raises `UnicodeEncodeError` if an edit brought in what the encoding cannot hold."""
@@ -51,11 +51,11 @@ class Text:
     def binary(self) -> bool:
         return "\0" in self.raw[:_SNIFFED]
 
-    def rewritten(self, plain: str) -> "Text":
+    def rewritten(self, plain: str) -> "FileText":
         """This file with other text. Lines that stay keep their bytes and their ends."""
-        return Text(_carry_over(self.raw, with_lf(plain), usual_end(self.raw)), self.codec)
+        return FileText(_carry_over(self.raw, with_lf(plain), usual_end(self.raw)), self.codec)
 
-    def spliced(self, replacements: Sequence[Replacement]) -> "Text":
+    def spliced(self, replacements: Sequence[Replacement]) -> "FileText":
         """Raises `ValueError` if the replacements overlap or lie outside the text."""
         ordered = sorted(replacements, key=lambda each: (each.start, each.end))
         offsets = [offset for each in ordered for offset in (each.start, each.end)]
@@ -72,7 +72,7 @@ class Text:
             near = self._end_near(start, usual) if "\n" in text else usual
             pieces += self.raw[done:start], _carry_over(self.raw[start:end], text, near)
             done = end
-        return Text(join([*pieces, self.raw[done:]]), self.codec)
+        return FileText(join([*pieces, self.raw[done:]]), self.codec)
 
     def _raw_offsets(self, ascending: list[int]) -> Iterator[int]:
         """Each CRLF before an offset into `plain` moves it on by one."""
