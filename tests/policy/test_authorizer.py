@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tandem.policy import authorizer as authorizer_module
-from tandem.policy.approval import one_line
 from tandem.policy.hooks import guards
 from tandem.policy.hooks.guards import Decision, TimedGuard
 from tandem.policy.policy import Policy
 from tandem.policy.rules import commands, paths
 from tandem.policy.saved_rules import SavedRules
 from tandem.policy.shell import reader
+from tandem.wording import one_line
 from tandem_tools.contract import Connects, Writes
 
 

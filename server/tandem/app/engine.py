@@ -16,7 +16,7 @@ from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat, ChatBusy
 from tandem.journal.journal import Journal, Summary
 from tandem.models.litellm_worker.process import Worker
-from tandem.sandbox.environment import key_values
+from tandem.provider_keys import key_values
 from tandem.sandbox.overlay import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.view import ProjectView

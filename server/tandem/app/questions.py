@@ -9,6 +9,7 @@ from tandem.core.messages import User
 from tandem.core.steering import Steering
 from tandem.errors import Refused
 from tandem.journal.mailbox import Mailbox, Question
+from tandem.wording import single_spaced
 from tandem_tools.contract import Result
 
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
@@ -80,4 +81,4 @@ def late_answer(question: Question) -> str:
 
 
 def _gist(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip("?.! ")
+    return single_spaced(text.casefold()).rstrip("?.! ")

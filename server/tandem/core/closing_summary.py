@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
 
 from .calls.toolbox import Toolbox, validate
@@ -12,7 +13,7 @@ from .events import Event, Text, TextWithdrawn
 from .history.history import History
 from .messages import Assistant, Reply, Request, User
 from .ports import RecordingFailed
-from .replies.repair import repair_calls, well_formed
+from .replies.repair import repair_calls
 from .replies.request import ModelRequester
 
 log = logging.getLogger(__name__)

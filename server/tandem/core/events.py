@@ -18,6 +18,7 @@ Reason = Literal[
     "unverified",
     "error",
 ]
+CallKind = Literal["read", "edit", "execute", "fetch", "other"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +99,9 @@ class ToolStarted(Event):
     call: str
     tool: str
     title: str
+    kind: CallKind = "other"
+    paths: tuple[str, ...] = ()
+    """The files and folders that it reads or changes, as absolute paths."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ class ToolEnded(Event):
     ms: int
     output: str
     """The head and tail of what the model was told."""
+    kind: CallKind = "other"
+    paths: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

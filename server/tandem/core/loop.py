@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from tandem.wording import well_formed
 from tandem_tools.contract import Result
 
 from .calls.batch import BatchRunner
@@ -14,7 +15,7 @@ from .history.read_ledger import ReadLedger
 from .messages import Assistant, Reply, System, User
 from .ports import ModelError
 from .replies.classify import Act, Again, Answer, CutOff, ReplyClassifier
-from .replies.repair import repair_calls, well_formed
+from .replies.repair import repair_calls
 from .replies.request import ModelRequester
 
 _CHILD_BRIEF = (

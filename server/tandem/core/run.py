@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
+from tandem.wording import well_formed
+
 from .closing_summary import summarize
 from .deps import RunDeps
 from .ending import Ending, Stop
@@ -15,7 +17,6 @@ from .history.read_ledger import ReadLedger
 from .loop import Loop
 from .messages import Message, User
 from .ports import ModelError, RecordingFailed
-from .replies.repair import well_formed
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from tandem.core.ports import RecordingFailed
-from tandem.core.replies.repair import well_formed
+from tandem.provider_keys import redact
+from tandem.wording import well_formed
 
 from .schema import MIGRATIONS, Migration
 
@@ -50,7 +51,7 @@ class Database:
         migrations: Sequence[Migration] = MIGRATIONS,
     ) -> None:
         self.path = path
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = secrets
         self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="journal")
         self._connection: sqlite3.Connection | None = None
@@ -113,11 +114,7 @@ class Database:
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(attempt)))
 
     def _storable(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        for secret in self._secrets:
-            value = value.replace(secret, "[key removed]")
-        return well_formed(value)
+        return well_formed(redact(value, self._secrets)) if isinstance(value, str) else value
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

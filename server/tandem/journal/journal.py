@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
+from tandem.wording import single_spaced
 from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
@@ -40,7 +41,7 @@ class Journal:
             "INSERT INTO chats (id, project, title, updated, memory) "
             f"VALUES (?, ?, substr(?, 1, {_TITLE_LENGTH}), ?, ?)"
         )
-        title = " ".join(prompt[:2000].split())
+        title = single_spaced(prompt[:2000])
         await self.database.write(
             (insert, (chat.id, os.fsencode(root), title, time.time(), memory))
         )

@@ -13,7 +13,8 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
 
-from tandem.sandbox.environment import without_keys
+from tandem.provider_keys import without_keys
+from tandem.wording import single_spaced
 from tandem_tools.contract import Json
 
 METHOD_NOT_FOUND = -32601
@@ -94,7 +95,7 @@ class RpcConnection:
 
     def check_alive(self) -> None:
         if self._reading.done():
-            words = " ".join(self._stderr.decode(errors="replace").split())
+            words = single_spaced(self._stderr.decode(errors="replace"))
             raise ConnectionError(self._reading.result() + (words and f" (it printed: {words})"))
 
     async def close(self, grace_seconds: float) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tandem.wording import single_spaced
 from tandem.workspace.editor.uris import path_of, uri_of
 
 from .pygls_adapter import Protocol
@@ -78,7 +79,7 @@ class Client:
 
     def tell(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
         """Show a message. It is one line, since several stall Neovim."""
-        line = "".join(c if c.isprintable() else " " for c in " ".join(text.split()))
+        line = "".join(c if c.isprintable() else " " for c in single_spaced(text))
         if not self.has_own_ui:
             signed = line if line.startswith("Tandem ") else f"Tandem: {line}"
             self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(kind, signed))

@@ -5,6 +5,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from tandem.wording import single_spaced
 from tandem.workspace.text.positions import Encoding, Mapper
 
 from .documents import Document
@@ -38,7 +39,7 @@ def on_diagnostics(document: Document, params: types.CodeActionParams) -> Iterat
     for diagnostic in gravest[:_MOST_FIXES]:
         first, last = diagnostic.range.start.line, diagnostic.range.end.line
         reporter = diagnostic.source or "The editor"
-        message = " ".join(diagnostic.message[:2000].split())
+        message = single_spaced(diagnostic.message[:2000])
         prompt = f"Fix this problem. {reporter} reports at line {first + 1}: “{message}”"
         around = _span(max(first - _LINES_AROUND, 0), last + _LINES_AROUND + 1)
         yield offer(f"fix {_quoted(message)}", "run", prompt=prompt, uri=document.uri, range=around)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
+from tandem.wording import single_spaced
+
 MOST_INSTRUCTIONS = 50
 
 Span = tuple[int, int]
@@ -105,7 +107,7 @@ def _at(source: str, tag_start: int, tag_end: int) -> Instruction | None:
         return None
     read = _block_comment if opening.mark in _BLOCKS else _line_comment
     found = read(source, opening, tag_end)
-    text = " ".join(found.text.split()) if found else ""
+    text = single_spaced(found.text) if found else ""
     return replace(found, text=text) if found and text else None
 
 

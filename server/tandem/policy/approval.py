@@ -4,19 +4,14 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from tandem.wording import one_line
+
 from .verdict import Verdict
 
 DENY, ALLOW_ONCE, ALWAYS_ALLOW = "Deny", "Allow once", "Always allow"
 
 LONGEST_PROMPT = 4000
 """In characters. A longer one is refused, since cutting it could hide the part that matters."""
-
-_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    "\U000e0100-\U000e01ef]"
-)
-"""Characters that Python counts as printable, but that show nothing."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +25,6 @@ class Approval:
 
 Approver = Callable[[Approval], Awaitable[str | None]]
 """Returns the choice that was picked, or None if the prompt was dismissed."""
-
-
-def one_line(text: str) -> str:
-    """`text` with its control and invisible characters made visible."""
-    return "".join(map(_visible, text))
-
-
-def _visible(character: str) -> str:
-    if character.isprintable() and not _BLANK.match(character):
-        return character
-    return _ESCAPES.get(character) or ascii(character)[1:-1]
 
 
 def approval_for(asks: Sequence[Verdict], *, can_save: bool) -> Approval | None:

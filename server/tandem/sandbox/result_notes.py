@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
+from tandem.wording import listed
 from tandem_tools.contract import Completed
 
 _LISTED = 8
@@ -39,8 +40,7 @@ def advice(done: Completed, *, network: bool) -> list[str]:
 
 
 def listing(paths: Collection[Path], name_of: Callable[[Path], str]) -> str:
-    names = ", ".join(map(name_of, sorted(paths)[:_LISTED]))
-    return f"{names} and {len(paths) - _LISTED:,} more" if len(paths) > _LISTED else names
+    return listed([name_of(path) for path in sorted(paths)], _LISTED)
 
 
 def dropped_notes(dropped: Mapping[Path, str], name_of: Callable[[Path], str]) -> list[str]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from tandem.core.history.seen_lines import lines_key, text_key
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
+from tandem.wording import listed
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Result, ToolError, Writes
-
-from ..prompt.digest import listed
 
 
 class ExternalChanges(Middleware):
@@ -27,7 +27,7 @@ class ExternalChanges(Middleware):
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         result = await proceed()
         if result.excerpt:
-            self._expected[result.excerpt.path] = hash("\n".join(result.excerpt.lines))
+            self._expected[result.excerpt.path] = lines_key(result.excerpt.lines)
         for effect in call.effects:
             if result.ok and isinstance(effect, Writes) and effect.path in self._expected:
                 self._expected[effect.path] = await self._now(effect.path)
@@ -50,5 +50,5 @@ class ExternalChanges(Middleware):
 
     async def _now(self, path: Path) -> int | None:
         with suppress(ToolError):
-            return hash((await self._view.read(path)).removesuffix("\n"))
+            return text_key(await self._view.read(path))
         return None

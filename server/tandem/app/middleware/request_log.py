@@ -13,6 +13,7 @@ from threading import Lock
 from tandem.core.messages import Reply, Request
 from tandem.core.middleware import CallModel, Middleware
 from tandem.models.formats.json_values import Json
+from tandem.provider_keys import redact
 
 _VERSION = 1
 
@@ -20,9 +21,7 @@ _VERSION = 1
 class RequestLog(Middleware):
     def __init__(self, path: Path, secrets: Sequence[str]) -> None:
         self._path = path
-        # As they look in JSON; the longest first, since one may contain another.
-        escaped = (json.dumps(secret)[1:-1] for secret in secrets if secret)
-        self._secrets = sorted(escaped, key=len, reverse=True)
+        self._secrets = secrets
         self._lock = Lock()
 
     async def around_model(self, request: Request, proceed: CallModel) -> Reply:
@@ -40,9 +39,7 @@ class RequestLog(Middleware):
         tools = [asdict(tool) for tool in request.tools]
         sent = {**vars(request), "messages": messages, "tools": tools}
         entry = {"version": _VERSION, "time": started.isoformat(), "request": sent, **outcome}
-        line = json.dumps(entry)
-        for secret in self._secrets:
-            line = line.replace(secret, "[key]")
+        line = redact(json.dumps(entry), self._secrets)
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._lock, open(self._path, "ab", opener=_private) as file:

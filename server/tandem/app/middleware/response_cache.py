@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from tandem.core.messages import Reply, Request, System, Usage, User
 from tandem.core.middleware import CallModel, Middleware
+from tandem.provider_keys import redact
 
 _VERSION = 1
 """A part of each file's name, so that releases never read or replace each other's entries."""
@@ -26,7 +27,7 @@ class ResponseCache(Middleware):
         """A reply that holds one of `secrets` is not kept."""
         self._folder = folder
         self._model = model
-        self._secrets = [secret.encode(errors="replace") for secret in secrets if secret]
+        self._secrets = secrets
         self._format = TypeAdapter(Reply)
 
     async def around_model(self, request: Request, proceed: CallModel) -> Reply:
@@ -51,7 +52,7 @@ class ResponseCache(Middleware):
     def _store(self, path: Path, reply: Reply) -> None:
         with suppress(OSError, ValueError):
             data = self._format.dump_json(reply)
-            if any(secret in data for secret in self._secrets):
+            if redact(data.decode(), self._secrets) != data.decode():
                 return
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:

@@ -7,11 +7,10 @@ from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
 from tandem.journal.chat import Chat
+from tandem.wording import listed
 from tandem.workspace.fingerprint import Fingerprint, changed_names, fingerprint
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Result, Shell, ToolError, Writes, clip
-
-from ..prompt.digest import listed
 
 VERIFY_TRIES = 3
 VERIFY_OUTPUT_BYTES = 12_000

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tandem.core.messages import Usage
+from tandem.wording import counted
 
 from .status_lines import brief, failure_line, spending, verification_label
 
@@ -23,7 +24,7 @@ def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
     calls = [Usage(**event["usage"]) for event in events if event["type"] == "model_called"]
     if calls and (trace or sum(event["type"] == "run_started" for event in events) > 1):
         total = spending(asdict(sum(calls, Usage())))
-        text += f"\n*In all: {len(calls)} model call{'s' * (len(calls) > 1)}, {total}.*\n"
+        text += f"\n*In all: {counted(len(calls), 'model call')}, {total}.*\n"
     return text
 
 
@@ -61,7 +62,7 @@ def _ending(event: Event, last: str) -> Iterator[str]:
         yield rest
     facts = [event["reason"].replace("_", " ")]
     if event["changed"]:
-        count = f"{len(event['changed'])} file{'s' * (len(event['changed']) > 1)}"
+        count = counted(len(event["changed"]), "file")
         facts += [f"{count} {'applied' if event['applied'] else 'changed'}"]
         facts += [verification_label(event["verified"])]
     yield f"*{' · '.join([*facts, spending(event['usage'])])}*"

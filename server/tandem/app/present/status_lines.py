@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tandem.core import events
-from tandem.policy.approval import one_line
+from tandem.wording import listed, one_line, single_spaced
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.stage import Change
-
-from ..prompt.digest import listed
 
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
@@ -18,7 +16,7 @@ _DEPENDENCIES = re.compile(
 
 def brief(text: str, width: int = 100) -> str:
     """For progress lines. An approval never uses this, since it must not cut."""
-    line = one_line(" ".join(text[: width * 4].split()))
+    line = one_line(single_spaced(text[: width * 4]))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

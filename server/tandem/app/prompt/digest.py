@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tandem.journal.chat import PastRun
+from tandem.wording import listed
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import clip
@@ -14,7 +15,6 @@ LATEST_BYTES = 4_000
 """For the last run's prompt and answer, each: a follow-up most likely refers to those."""
 OLDER_BYTES = 500
 DIFF_BYTES = 8_000
-_NAMES = 30
 
 
 async def digest(
@@ -47,8 +47,3 @@ def situation(view: ProjectView, todos: Sequence[dict[str, str]]) -> str:
 def open_todos(todos: Iterable[dict[str, str]]) -> str:
     items = [f"- {todo['content']}" for todo in todos if todo["status"] != "completed"]
     return "\n".join(["Open to-dos:", *items]) if items else ""
-
-
-def listed(names: Sequence[str], most: int = _NAMES) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

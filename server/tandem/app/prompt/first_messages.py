@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Message, System
-from tandem.core.replies.repair import well_formed
 from tandem.core.run import Opening
+from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import clip
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tandem.wording import single_spaced
 from tandem.workspace.disk.files import read_state
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import clip
@@ -48,7 +49,7 @@ def _skills_in(folder: Path, may_read: MayRead) -> Iterator[tuple[str, SkillFile
             head = _FRONT_MATTER.match(text)
             body = text[head.end() :].strip() if head else text.strip()
             description = _description(head[1]) if head else body.partition("\n")[0]
-            summary = " ".join(description.split())[:400]
+            summary = single_spaced(description)[:400]
             yield file.parent.name, SkillFile(summary, f"{body}\n\n[From {file.parent}]")
 
 

@@ -13,6 +13,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decision, Decisions
 from tandem.journal.mailbox import Mailbox
 from tandem.sandbox.unsandboxed.write_out import project_lock
+from tandem.wording import listed
 from tandem.workspace.apply.apply import HELD_BACK, Applied, Editor, apply
 from tandem.workspace.fingerprint import still_matches
 from tandem.workspace.merge import hunks
@@ -21,7 +22,6 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 
 from ..project import Project
-from ..prompt.digest import listed
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from tandem.core.ending import Ending, Stop
 from tandem.core.events import Notice, RunEnded, RunStarted
 from tandem.core.messages import Usage, User
 from tandem.core.ports import RecordingFailed
-from tandem.core.replies.repair import well_formed
 from tandem.core.run import Opening, Run
 from tandem.core.steering import Steering
 from tandem.errors import Refused
@@ -19,6 +18,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.mailbox import Mailbox
 from tandem.journal.search import catch_up
 from tandem.models.litellm_worker.process import Worker
+from tandem.wording import well_formed
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 

@@ -20,7 +20,7 @@ from tandem.models.litellm_worker.process import Worker
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.files import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
-from tandem.sandbox.environment import key_values
+from tandem.provider_keys import key_values
 from tandem.sandbox.process.child import run_plain
 from tandem.sandbox.shell import ProjectShell
 from tandem.sandbox.unsandboxed.write_out import WriteOut

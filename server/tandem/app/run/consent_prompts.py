@@ -5,9 +5,9 @@ import logging
 from pathlib import Path
 
 from tandem.config.resolve import Config
-from tandem.policy.approval import ALLOW_ONCE, DENY, Approval, Approver, one_line
+from tandem.policy.approval import ALLOW_ONCE, DENY, Approval, Approver
+from tandem.wording import listed, one_line
 
-from ..prompt.digest import listed
 from .context import Scene
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 from tandem.core.calls.toolbox import Toolbox
 from tandem.core.events import TodosChanged
 from tandem.core.middleware import Middleware
-from tandem.sandbox.environment import without_keys
+from tandem.provider_keys import without_keys
 from tandem.sandbox.process.child import has_bash
 from tandem_tools.ask import Ask, Asker
 from tandem_tools.bash import Bash

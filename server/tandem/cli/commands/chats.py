@@ -16,6 +16,7 @@ from tandem.errors import ConfigError
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.journal.transcript import transcript
+from tandem.wording import counted
 
 from ..terminal.output import print_changes, print_json, printable, say
 
@@ -83,7 +84,7 @@ async def delete(engine: Engine, project: Project, args: Namespace) -> int:
         names = [each.chat for each in summaries if each.updated < cutoff]
     for name in names:
         await engine.delete(await engine.chat(project.root, name))
-    say(f"Deleted {len(names)} chat{'s' * (len(names) != 1)}.")
+    say(f"Deleted {counted(len(names), 'chat')}.")
     return 0
 
 

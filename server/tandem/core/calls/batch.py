@@ -1,23 +1,23 @@
 """Runs one step's calls side by side, so that they take effect as if in order."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tandem.wording import well_formed
 from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
 
 from ..deps import RunDeps
-from ..events import ToolEnded, ToolStarted
 from ..history.history import History
 from ..history.read_ledger import SENT_WHOLE_BELOW, ReadLedger
 from ..messages import Assistant, ToolOutput
 from ..ports import RecordingFailed
-from ..replies.repair import RepairedCall, well_formed
+from ..replies.repair import RepairedCall
+from .call_events import CallEvents
 from .collisions import collide, only_reads
 from .gate import AuthorizedCall, Denied, Gate, failure
 from .repetition import RepetitionGuard
-from .tool_context import EVENT_OUTPUT_BYTES, OUT_OF_CALLS, CallContext, Spawn
+from .tool_context import OUT_OF_CALLS, CallContext, Spawn
 
 AT_ONCE = 8
 CALLS_PER_STEP = 128
@@ -31,16 +31,14 @@ _NEVER_RAN = "Not run: the run ended first."
 class _PendingCall:
     """One call on its way through the batch."""
 
-    mended: RepairedCall
+    repaired: RepairedCall
     room: int
     identity: str
-    title: str = ""
+    events: CallEvents
     effects: tuple[Effect, ...] = ()
     admitted: AuthorizedCall | None = None
     result: Result | None = None
     may_be_spinning: bool = True
-    began: float | None = None
-    ms: int = 0
     folded: bool = False
     finished: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -65,23 +63,28 @@ class BatchRunner:
     async def run(self, reply: Assistant, calls: Sequence[RepairedCall]) -> bool:
         """Record a reply, then give each call a result, however this ends. True if all succeed."""
         room = self._room(len(calls))
-        slots = [_PendingCall(each, room, each.call.tool + each.call.arguments) for each in calls]
+        batch = [self._pending(each, room) for each in calls]
         tasks: list[asyncio.Task[None]] = []
         try:
             await self._history.append(reply)
-            for index, slot in enumerate(slots):
-                await self._admit(slot, slots[: min(index, CALLS_PER_STEP)])
-            await self._dispatch(slots, tasks)
+            for index, pending in enumerate(batch):
+                await self._admit(pending, batch[: min(index, CALLS_PER_STEP)])
+            await self._dispatch(batch, tasks)
         except RecordingFailed:
             await _stop(tasks)
             raise
         except BaseException:
             await _stop(tasks)
-            for slot in (slot for slot in slots if not slot.folded):
-                why = _NEVER_RAN if slot.began is None else _INTERRUPTED
-                await self._fold(slot, slot.result or Result(why, ok=False))
+            for pending in (pending for pending in batch if not pending.folded):
+                why = _INTERRUPTED if pending.events.has_started else _NEVER_RAN
+                await self._fold(pending, pending.result or Result(why, ok=False))
             raise
-        return all(slot.result and slot.result.ok for slot in slots)
+        return all(pending.result and pending.result.ok for pending in batch)
+
+    def _pending(self, repaired: RepairedCall, room: int) -> _PendingCall:
+        call = repaired.call
+        events = CallEvents(self._deps, call.id, call.tool)
+        return _PendingCall(repaired, room, call.tool + call.arguments, events)
 
     def _room(self, calls: int) -> int:
         """A step's results together must leave room in a small window."""
@@ -89,23 +92,23 @@ class BatchRunner:
         share = max(3 * model.window // (2 * calls), LEAST_ROOM) if model.window else None
         return min(model.result_bytes, share or model.result_bytes)
 
-    async def _admit(self, slot: _PendingCall, earlier: list[_PendingCall]) -> None:
-        call = slot.mended.call
+    async def _admit(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
+        call = pending.repaired.call
         try:
             self._check_counts(call.tool, earlier)
-            if slot.mended.fault:
-                raise ToolError(slot.mended.fault)
-            ticket = self._gate.validate(call.id, call.tool, slot.mended.arguments)
-            slot.title, slot.effects = ticket.title, ticket.proposal.effects
-            slot.identity = call.tool + ticket.args.model_dump_json()
+            if pending.repaired.fault:
+                raise ToolError(pending.repaired.fault)
+            ticket = self._gate.validate(call.id, call.tool, pending.repaired.arguments)
+            pending.events.title, pending.effects = ticket.title, ticket.proposal.effects
+            pending.identity = call.tool + ticket.args.model_dump_json()
             after_a_change = any(other.may_change_files for other in earlier)
-            if not after_a_change and (blocked := self._repetition.block(*self._known_as(slot))):
-                slot.result, slot.may_be_spinning = blocked, False
+            if not after_a_change and (blocked := self._repetition.block(*self._known_as(pending))):
+                pending.result, pending.may_be_spinning = blocked, False
             else:
-                slot.admitted = await self._gate.authorize(ticket)
-                slot.title = slot.admitted.ticket.title
+                pending.admitted = await self._gate.authorize(ticket)
+                pending.events.title = pending.admitted.ticket.title
         except Exception as error:
-            self._fail(slot, error)
+            self._fail(pending, error)
 
     def _check_counts(self, tool: str, earlier: list[_PendingCall]) -> None:
         if not self._deps.budget.take_call():
@@ -113,10 +116,10 @@ class BatchRunner:
         if len(earlier) >= CALLS_PER_STEP:
             raise ToolError(f"Not run: a step may make {CALLS_PER_STEP} calls at most.")
         most = self._deps.toolbox.traits(tool).per_step
-        if most is not None and sum(s.mended.call.tool == tool for s in earlier) >= most:
+        if most is not None and sum(other.repaired.call.tool == tool for other in earlier) >= most:
             raise ToolError(f"Not run: a step may call {tool} {most} times at most.")
 
-    async def _dispatch(self, slots: list[_PendingCall], tasks: list[asyncio.Task[None]]) -> None:
+    async def _dispatch(self, batch: list[_PendingCall], tasks: list[asyncio.Task[None]]) -> None:
         running: dict[asyncio.Task[None], _PendingCall] = {}
 
         async def finish_one() -> None:
@@ -125,52 +128,52 @@ class BatchRunner:
                 del running[task]
                 task.result()
 
-        for index, slot in enumerate(slots):
-            while len(running) >= AT_ONCE or self._must_wait(slot, list(running.values())):
+        for index, pending in enumerate(batch):
+            while len(running) >= AT_ONCE or self._must_wait(pending, list(running.values())):
                 await finish_one()
-            tasks.append(asyncio.create_task(self._perform(slot, slots[:index])))
-            running[tasks[-1]] = slot
+            tasks.append(asyncio.create_task(self._perform(pending, batch[:index])))
+            running[tasks[-1]] = pending
         while running:
             await finish_one()
 
-    def _must_wait(self, slot: _PendingCall, running: list[_PendingCall]) -> bool:
-        if slot.admitted is None:
+    def _must_wait(self, pending: _PendingCall, running: list[_PendingCall]) -> bool:
+        if pending.admitted is None:
             return False
         try:
-            slot.effects = self._gate.effects_now(slot.admitted.ticket)
+            pending.effects = self._gate.effects_now(pending.admitted.ticket)
         except Exception:
             return bool(running)  # it will fail in its turn, and say why
-        return any(other.admitted and collide(slot.effects, other.effects) for other in running)
+        return any(other.admitted and collide(pending.effects, other.effects) for other in running)
 
-    async def _perform(self, slot: _PendingCall, earlier: list[_PendingCall]) -> None:
-        twin = _twin(slot, earlier)
-        if slot.admitted and not twin:
-            await self._execute(slot, slot.admitted)
+    async def _perform(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
+        twin = _twin(pending, earlier)
+        if pending.admitted and not twin:
+            await self._execute(pending, pending.admitted)
         if earlier:
             await earlier[-1].finished.wait()
         if twin and twin.result:
-            slot.result = _again(twin.result)
-        assert slot.result is not None
-        result = slot.result
-        if slot.may_be_spinning and all(other.identity != slot.identity for other in earlier):
-            result = self._repetition.observe(*self._known_as(slot), result)
-        await self._fold(slot, result)
-        slot.finished.set()
+            pending.result = _again(twin.result)
+        assert pending.result is not None
+        result = pending.result
+        if pending.may_be_spinning and all(other.identity != pending.identity for other in earlier):
+            result = self._repetition.observe(*self._known_as(pending), result)
+        await self._fold(pending, result)
+        pending.finished.set()
 
-    async def _execute(self, slot: _PendingCall, admitted: AuthorizedCall) -> None:
-        self._announce(slot)
-        began = slot.began = time.monotonic()
-        context = CallContext(self._deps, admitted, self._ledger, slot.room, self._spawn)
+    async def _execute(self, pending: _PendingCall, admitted: AuthorizedCall) -> None:
+        pending.events.effects = pending.effects
+        pending.events.start()
+        context = CallContext(self._deps, admitted, self._ledger, pending.room, self._spawn)
         try:
-            slot.result = await self._gate.execute(admitted, context)
+            pending.result = await self._gate.execute(admitted, context)
         except Exception as error:
-            self._fail(slot, error)
+            self._fail(pending, error)
         finally:
-            slot.ms = round((time.monotonic() - began) * 1000)
+            pending.events.stop_clock()
 
-    async def _fold(self, slot: _PendingCall, result: Result) -> None:
+    async def _fold(self, pending: _PendingCall, result: Result) -> None:
         """Record a result, and only then show it."""
-        call, room = slot.mended.call, slot.room
+        call, room = pending.repaired.call, pending.room
         notes = [clip(note, room // 4) for note in result.notes]
         if excerpt := result.faithful_excerpt:
             read, body = self._ledger.send(excerpt)
@@ -180,39 +183,32 @@ class BatchRunner:
         text = well_formed("\n".join([body, *notes])).rstrip("\n")
         text = text if text.strip() else "(no output)"
 
-        slot.folded = True
-        sources = tuple(str(e.path) for e in slot.effects if isinstance(e, Reads))
+        pending.folded = True
+        sources = tuple(str(e.path) for e in pending.effects if isinstance(e, Reads))
         await self._history.append(ToolOutput(call.id, call.tool, text, result.ok, read, sources))
-        output = clip(text, EVENT_OUTPUT_BYTES)
-        ended = ToolEnded(call.id, call.tool, slot.title, result.ok, slot.ms, output)
-        await self._deps.recorder.trace(ended)
-        if slot.began is None:
-            self._announce(slot)
-        self._deps.emit(ended)
-
-    def _announce(self, slot: _PendingCall) -> None:
-        self._deps.emit(ToolStarted(slot.mended.call.id, slot.mended.call.tool, slot.title))
+        pending.events.effects = pending.effects
+        await pending.events.end(result.ok, text)
 
     @staticmethod
-    def _known_as(slot: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:
-        return slot.identity, slot.mended.call.tool, slot.effects
+    def _known_as(pending: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:
+        return pending.identity, pending.repaired.call.tool, pending.effects
 
     @staticmethod
-    def _fail(slot: _PendingCall, error: Exception) -> None:
-        slot.result = failure(error)
-        slot.may_be_spinning = not (isinstance(error, Denied) and error.by_user)
+    def _fail(pending: _PendingCall, error: Exception) -> None:
+        pending.result = failure(error)
+        pending.may_be_spinning = not (isinstance(error, Denied) and error.by_user)
 
 
-def _twin(slot: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
+def _twin(pending: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
     """An identical read earlier in the step, with nothing since that could change its result."""
-    if slot.admitted is None or not only_reads(slot.effects):
+    if pending.admitted is None or not only_reads(pending.effects):
         return None
     for other in reversed(earlier):
         if other.admitted is None:
             continue
-        if collide(slot.effects, other.effects):
+        if collide(pending.effects, other.effects):
             return None
-        mine, theirs = slot.admitted.ticket, other.admitted.ticket
+        mine, theirs = pending.admitted.ticket, other.admitted.ticket
         if mine.tool is theirs.tool and mine.args == theirs.args:
             return other
     return None

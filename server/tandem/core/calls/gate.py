@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tandem.wording import well_formed
 from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError
 
 from ..deps import RunDeps
 from ..ending import Stop
 from ..events import Judged
 from ..ports import Proposal, RecordingFailed, Ruling
-from ..replies.repair import well_formed
 from .toolbox import validate
 
 log = logging.getLogger(__name__)

@@ -1,22 +1,22 @@
 """What a running call may ask of the loop. It all leads back through the gate."""
 
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tandem_tools.contract import Effect, Json, Result, Seen, Tool, ToolError, View, clip
+from tandem_tools.contract import Effect, Json, Result, Seen, Tool, ToolError, View
 
 from ..deps import RunDeps
-from ..events import ToolEnded, ToolStarted, inside
+from ..events import inside
+from ..history.seen_lines import text_key
+from .call_events import CallEvents
 from .gate import AuthorizedCall, Gate, as_result
 
 Spawn = Callable[[str, str], Awaitable[Result]]
 """Runs a child for (call id, prompt)."""
 
-EVENT_OUTPUT_BYTES = 2_000
 OUT_OF_CALLS = "Not run: the run's budget of tool calls is spent."
 
 
@@ -28,11 +28,11 @@ class ProgramSeen:
         self._texts: dict[Path, int] = {}
 
     def knows(self, path: Path, text: str) -> bool:
-        mine = self._texts.get(path) == hash(text.removesuffix("\n"))
+        mine = self._texts.get(path) == text_key(text)
         return mine or self._model.knows(path, text)
 
     def wrote(self, path: Path, text: str) -> None:
-        self._texts[path] = hash(text.removesuffix("\n"))
+        self._texts[path] = text_key(text)
 
 
 @dataclass
@@ -68,28 +68,21 @@ class CallContext:
             toolbox=self.deps.toolbox.where(lambda traits: traits.for_programs),
             emit=inside(self._id, self.deps.emit),
         )
-        gate, call, title = Gate(deps), f"{self._id}.{next(self._numbers)}", ""
-        began = time.monotonic()
+        gate, call = Gate(deps), f"{self._id}.{next(self._numbers)}"
+        events = CallEvents(deps, call, tool, parent=self._id)
 
         async def attempt() -> Result:
-            nonlocal title
-            try:
-                if not deps.budget.take_call():
-                    raise ToolError(OUT_OF_CALLS)
-                ticket = gate.validate(call, tool, arguments)
-                title = ticket.title
-            finally:
-                deps.emit(ToolStarted(call, tool, title))
+            if not deps.budget.take_call():
+                raise ToolError(OUT_OF_CALLS)
+            ticket = gate.validate(call, tool, arguments)
+            events.title, events.effects = ticket.title, ticket.proposal.effects
+            events.start()
             admitted = await gate.authorize(ticket)
             context = CallContext(deps, admitted, self._program_seen, None, self.spawn)
             return await gate.execute(admitted, context)
 
-        result = await as_result(attempt)
-        result = self._note_reading(result)
-        ms, output = round((time.monotonic() - began) * 1000), clip(result.text, EVENT_OUTPUT_BYTES)
-        ended = ToolEnded(call, tool, title, result.ok, ms, output, parent=self._id)
-        await deps.recorder.trace(ended)
-        deps.emit(ended)
+        result = self._note_reading(await as_result(attempt))
+        await events.end(result.ok, result.text)
         return result
 
     def _note_reading(self, result: Result) -> Result:

@@ -12,7 +12,7 @@ from pathlib import Path
 from tandem_tools.contract import Excerpt
 
 from ..messages import Message, ToolOutput
-from .seen_lines import MatchLines, SeenLines, Source
+from .seen_lines import MatchLines, SeenLines, Source, lines_key, text_key
 
 SENT_WHOLE_BELOW = 800
 """Characters. Notices would save little on a result this short, and cost attention."""
@@ -59,7 +59,7 @@ class ReadLedger:
         """Note that the results so far have reached the model."""
         for path in self._undelivered:
             if (file := self._files[path]).complete:
-                self._known[path] = hash("\n".join(file.lines))
+                self._known[path] = lines_key(file.lines)
         self._undelivered.clear()
 
     def keep_only(self, messages: Iterable[Message]) -> None:
@@ -72,10 +72,10 @@ class ReadLedger:
         self._undelivered = set(self._files)
 
     def knows(self, path: Path, text: str) -> bool:
-        return not text or self._known.get(path) == hash(text.removesuffix("\n"))
+        return not text or self._known.get(path) == text_key(text)
 
     def wrote(self, path: Path, text: str) -> None:
-        self._known[path] = hash(text.removesuffix("\n"))
+        self._known[path] = text_key(text)
         self._undelivered.discard(path)
 
 

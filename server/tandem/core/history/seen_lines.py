@@ -8,6 +8,15 @@ MatchLines = Callable[[Sequence[str], Sequence[str]], Sequence[tuple[int, int, i
 """A diff: the (old index, new index, length) of each run of equal lines, ascending."""
 
 
+def text_key(text: str) -> int:
+    """For telling whether a file still has a text that was seen. A final newline does not count."""
+    return hash(text.removesuffix("\n"))
+
+
+def lines_key(lines: Sequence[str]) -> int:
+    return text_key("\n".join([*lines, ""]))
+
+
 class Source(NamedTuple):
     """Where the model can find a line: in which Read result, and where there, from 0."""
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from tandem.wording import well_formed
+
 from ..calls.toolbox import Toolbox
 from ..ending import Stop
 from ..messages import Reply
 from .printed_calls import is_printed_call
-from .repair import well_formed
 from .stream_filter import is_marker
 
 NUDGES = 3

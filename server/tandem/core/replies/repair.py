@@ -6,13 +6,13 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, cast
 
+from tandem.wording import well_formed
 from tandem_tools.contract import Json
 
 from ..messages import Call
 
 _VALID_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _INVALID_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,6 @@ class RepairedCall:
     arguments: Json
     fault: str | None = None
     """Why it cannot run."""
-
-
-def well_formed(text: str) -> str:
-    """Join the halves of a pair that a stream split, and replace lone surrogates."""
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def repair_calls(calls: Iterable[Call], used_ids: Container[str]) -> list[RepairedCall]:

@@ -2,9 +2,10 @@
 
 import re
 
+from tandem.wording import well_formed
+
 from ..events import Emit, Event, Text, TextWithdrawn
 from ..messages import Reply
-from .repair import well_formed
 
 _MARKER = re.compile(r"\s*\[[\w .:-]{1,40}\]\s*")
 _MARKER_SO_FAR = re.compile(r"\s*(\[[\w .:-]{0,40}(\]\s*)?)?")

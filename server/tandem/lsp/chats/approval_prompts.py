@@ -11,7 +11,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.errors import Refused
-from tandem.policy.approval import Approval, one_line
+from tandem.policy.approval import Approval
+from tandem.wording import one_line
 
 from ..client import Client
 from ..pinned_actions import Pin, PinnedActions, offer

@@ -3,7 +3,7 @@
 import json
 from typing import Any, TypeVar, cast
 
-from tandem.core.replies.repair import well_formed
+from tandem.wording import well_formed
 
 Json = dict[str, Any]
 _T = TypeVar("_T")

@@ -11,6 +11,9 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
+from tandem.provider_keys import redact
+from tandem.wording import single_spaced
+
 from ..formats.error_bodies import failure_in
 from ..formats.json_values import mended, parse_object
 from .protocol import Failed, Failure
@@ -26,10 +29,9 @@ _KEY_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 
 def failure_of(error: Exception) -> Failure:
     failure = error.failure if isinstance(error, Failed) else _unwrapped(error)
-    message = failure.message
-    for name, value in os.environ.items():
-        if len(value) >= 8 and _KEY_VARIABLE.search(name):
-            message = message.replace(value, f"${name}")
+    # Wider than `key_values`: litellm has providers whose variables Tandem does not know.
+    keys = [v for name, v in os.environ.items() if len(v) >= 8 and _KEY_VARIABLE.search(name)]
+    message = redact(failure.message, keys)
     return replace(failure, message=mended(message.strip()[:_MESSAGE_LENGTH]))
 
 
@@ -67,7 +69,7 @@ def _without_markup(words: str) -> str:
     """A proxy in front of the provider may answer with a web page."""
     if not words.lstrip().startswith("<"):
         return words.strip()
-    return " ".join(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", words).split())
+    return single_spaced(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", words))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.wording import single_spaced
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
 from ..environment import sandbox_environment
@@ -54,7 +55,7 @@ async def probe(root: Path, scratch: Path) -> Probe:
         finally:
             await asyncio.to_thread(overlayfs.remove, folder)
     except (OSError, ToolError) as error:
-        why = " ".join(str(error).split()).rstrip(".")
+        why = single_spaced(str(error)).rstrip(".")
         remedy = next((r for sign, r in _REMEDIES.items() if re.search(sign, why)), "")
         return Probe(None, f"{why}. {remedy}".strip())
     return Probe(Path(found), None)
