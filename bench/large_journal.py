@@ -34,7 +34,8 @@ async def fill(world, chats):
     journal = Journal(world.state)
     for number in range(chats):
         prompt, answer = f"Explain module {number}.", f"Module {number} sets some values. " * 20
-        chat = await journal.create(world.root, prompt, "")
+        chat = journal.new(world.root)
+        await chat.create(prompt, "")
         run = await chat.begin_run(prompt)
         recorder = RunRecorder(chat, run, Stage())
         await recorder.restart([System("You are a coding agent."), User(prompt, said=(prompt,))])

@@ -48,4 +48,4 @@ def shared_worker():
 async def agent(world, shared_worker):
     agent = Agent(world, shared_worker)
     yield agent
-    await agent.engine.journal.close()
+    await agent.close()

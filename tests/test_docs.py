@@ -14,6 +14,7 @@ import pytest
 import tandem
 from kit.model import Call
 from kit.world import read
+from tandem.app import events as chat_events
 from tandem.cli.arguments import parser
 from tandem.config.settings import Limits, Settings
 from tandem.core import events
@@ -81,9 +82,12 @@ def test_every_command_and_flag_is_documented():
 def test_every_lsp_command_and_event_is_documented_with_its_fields():
     text = page("protocol.md")
     for name in set(COMMANDS) - {"ask"}:
-        shape = get_type_hints(getattr(Commands, name))["fields"]
+        shape = get_type_hints(getattr(Commands, name))["args"]
         assert set() < named(row(text, f"tandem.{name}")[1]) <= set(shape.model_fields), name
-    for event in set(events.Event.__subclasses__()) - {events.Judged}:
+    kinds = [*vars(events).values(), *vars(chat_events).values()]
+    for event in {each for each in kinds if hasattr(each, "to_json") and hasattr(each, "type")} - {
+        events.Judged
+    }:
         names = {field.name for field in fields(event)} - {"parent"}
         assert named(row(text, event.type)[1]) == names, event.type
 

@@ -11,16 +11,15 @@ from pydantic import BaseModel
 from tandem_tools.contract import Tool
 
 from .app.engine import Engine
-from .app.frontend import Frontend, RunRequest
+from .app.events import ChatEvent
+from .app.frontend import Frontend, Guard, RunRequest
 from .config.paths import UserPaths, project_root
 from .config.sources import SettingsSource
-from .core.events import Emit, RunEnded
+from .core.events import Emit, Event, RunEnded
 from .core.middleware import Middleware
 from .core.ports import RecordingFailed
 from .errors import Refused
-from .journal.chat import ChatBusy
 from .models.litellm_worker.process import Worker
-from .policy.hooks.guards import Guard
 from .workspace.editor.buffers import Buffers
 
 
@@ -41,23 +40,26 @@ async def arun(
     `settings` go over the config files, as flags do. `hooks` are `PreToolUse` hooks.
     """
     wanted = schema.model_json_schema() if isinstance(schema, type) else schema
-    job = RunRequest(
-        _root(project),
+    request = RunRequest(
         prompt,
-        chat,
         flags=[SettingsSource("settings", settings or {})],
         schema=None if wanted is None else dict(wanted),
         tools=tools,
         guards=hooks,
         middleware=middleware,
     )
-    user_paths = UserPaths.of_user()
-    engine = Engine(user_paths, Worker(user_paths.worker_log), Buffers())
+
+    def observe(chat: str, event: Event) -> None:
+        if on_event and not isinstance(event, ChatEvent):
+            on_event(event)
+
+    root, user_paths = _root(project), UserPaths.of_user()
+    engine = Engine(user_paths, Worker(user_paths.worker_log), Buffers(), Frontend(observe))
     try:
-        engine.project(job.root).repair()
-        started = await engine.start(job, Frontend(on_event or (lambda event: None)))
-        return await asyncio.shield(started.ended)
-    except (ChatBusy, RecordingFailed) as error:
+        session = await (engine.open_chat(root, chat) if chat else engine.new_chat(root))
+        await session.start(request)
+        return await session.wait()
+    except RecordingFailed as error:
         raise Refused(str(error)) from error
     finally:
         await engine.close()

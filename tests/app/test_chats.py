@@ -7,7 +7,6 @@ import pytest
 from kit.model import Call, Reply
 from kit.world import bash, edit, numbered, read, write
 from tandem.errors import Refused
-from tandem.workspace.merge.hunks import hunks
 
 
 async def test_a_finished_run_leaves_a_digest_that_does_not_grow(world, agent):
@@ -31,8 +30,8 @@ async def test_a_finished_run_leaves_a_digest_that_does_not_grow(world, agent):
 async def test_a_parked_run_goes_on_with_its_messages_and_hears_what_the_user_did(world, agent):
     world.save("a.py", numbered(100))
     await agent.run([read("a.py"), write("b.py", "b\n")], settings={"limits": {"steps": 1}})
-    async with agent.review() as review:
-        await review.discard()
+    session = await agent.latest()
+    await session.discard()
     await agent.run(read("a.py"), chat="last")
     before, resumed, last = world.model.requests[-3:]
     assert resumed.messages[: len(before.messages)] == before.messages
@@ -90,14 +89,14 @@ async def test_skills_are_listed_and_loaded_on_demand(world, agent):
 
 
 async def test_a_question_blocks_until_it_is_answered_and_is_not_asked_twice(world, agent):
-    agent.approver = asyncio.sleep  # someone is there
+    agent.attend()
     run = await agent.start(
         Call("Ask", question="Which port?"), Call("Ask", question="which  port")
     )
     while not agent.of_type("question"):
         await asyncio.sleep(0.01)
-    await run.questions.answer("8123")
-    await run.ended
+    await run.answer("8123")
+    await run.wait()
     assert "8123" in world.result(0) and "8123" in world.result(1)
     assert len(agent.of_type("question")) == 1
 
@@ -109,10 +108,10 @@ async def test_a_question_with_nobody_there_does_not_wait(world, agent):
 
 async def test_a_steer_that_the_run_never_took_reaches_the_next(world, agent):
     run = await agent.start()
-    run.steering.pause()
-    run.steer("Use tabs.")
+    run.pause()
+    await run.steer("Use tabs.")
     run.cancel()
-    await run.ended
+    await run.wait()
     await agent.run(chat="last")
     assert "Use tabs." in world.model.requests[-1].text
 
@@ -133,35 +132,35 @@ async def test_undo_is_a_merge_and_goes_back_a_run_at_a_time(world, agent):
     world.save("a.py", numbered(40))
     await agent.run(edit("a.py", "line_5 ", "five "), settings={"apply": "auto"})
     await agent.run([edit("a.py", "line_9 ", "nine "), write("new/b.py", "b\n")], chat="last")
-    async with agent.review() as review:
-        await review.apply([world.root / "a.py"])
-        await review.apply()
-        world.save("a.py", world.text("a.py").replace("line_30 ", "mine "))
-        assert (await review.undo()).files == ["a.py", "new/b.py"]
-        assert "five " in world.text("a.py") and not (world.root / "new").exists()
-        await review.undo()
-        assert world.text("a.py") == numbered(40).replace("line_30 ", "mine ")
-        with pytest.raises(Refused):
-            await review.undo()
+    session = await agent.latest()
+    await session.apply([world.root / "a.py"])
+    await session.apply()
+    world.save("a.py", world.text("a.py").replace("line_30 ", "mine "))
+    assert (await session.undo()).files == ["a.py", "new/b.py"]
+    assert "five " in world.text("a.py") and not (world.root / "new").exists()
+    await session.undo()
+    assert world.text("a.py") == numbered(40).replace("line_30 ", "mine ")
+    with pytest.raises(Refused):
+        await session.undo()
 
 
 async def test_hunks_are_taken_and_dropped_one_by_one_and_undone_together(world, agent):
     file = world.save("a.py", numbered(40))
     await agent.run([edit("a.py", f"line_{n} ", f"new_{n} ") for n in (5, 15, 25)])
 
-    async def first_hunk(review):
-        return hunks((await review.view.pending()).changes[0])[0].id
+    async def first_hunk(session):
+        return (await session.changes())[0].hunks[0].id
 
-    async with agent.review() as review:
-        taken = await first_hunk(review)
-        await review.apply_hunk(file, taken)
-        with pytest.raises(Refused):
-            await review.apply_hunk(file, taken)
-        await review.discard_hunk(file, await first_hunk(review))
-    async with agent.review() as review:
-        await review.apply()
-        assert [f"new_{n} " in world.text("a.py") for n in (5, 15, 25)] == [True, False, True]
-        await review.undo()
+    session = await agent.latest()
+    taken = await first_hunk(session)
+    await session.apply([file], taken)
+    with pytest.raises(Refused):
+        await session.apply([file], taken)
+    await session.discard([file], await first_hunk(session))
+    session = await agent.latest()
+    await session.apply()
+    assert [f"new_{n} " in world.text("a.py") for n in (5, 15, 25)] == [True, False, True]
+    await session.undo()
     assert world.text("a.py") == numbered(40)
 
 

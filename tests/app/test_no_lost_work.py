@@ -97,8 +97,8 @@ async def test_a_buffer_that_reloaded_a_write_out_is_not_an_applied_edit(world, 
     agent.engine.buffers.set(uri, "old\n", 1)
     reloaded = after(lambda: agent.engine.buffers.set(uri, "new\n", 2), "Done.")
     await agent.run(edit("a.py", "old", "new"), bash("true"), reloaded)
-    async with agent.review() as review:
-        await review.apply()
+    session = await agent.latest()
+    await session.apply()
     assert world.text("a.py") == "new\n"
 
 

@@ -18,13 +18,13 @@ def move(source, destination):
 
 
 async def decide(agent, verb, *names):
-    async with agent.review() as review:
-        return await getattr(review, verb)([agent.world.root / name for name in names] or None)
+    session = await agent.latest()
+    return await getattr(session, verb)(names or None)
 
 
 async def verified(agent):
-    async with agent.review() as review:
-        return await review.verified()
+    session = await agent.latest()
+    return await session.verified()
 
 
 @pytest.mark.parametrize("half", ["a.txt", "docs/c.txt"])
@@ -83,7 +83,7 @@ async def test_an_undo_that_changes_nothing_is_not_used_up(world, agent):
     await agent.run(write("first.py", "y\n"), settings=AUTO)
     await agent.run(edit("a.py", "1", "2"), chat="last", settings=AUTO)
     world.save("a.py", "x = 1\n")  # as on another branch
-    assert "Nothing was undone" in (await decide(agent, "undo")).summary
+    assert "Nothing was undone" in (await decide(agent, "undo")).text
     assert world.text("first.py") == "y\n"
     assert (await decide(agent, "undo")).files == ["first.py"]  # having said so, it goes on
     world.save("a.py", "x = 2\n")

@@ -12,8 +12,7 @@ from kit.model import Call, Failure, Reply
 from kit.world import KEY, after, bash, edit, numbered, read, write
 from tandem.app.frontend import Focus
 from tandem.core.middleware import Middleware
-from tandem.errors import ConfigError
-from tandem.journal.chat import ChatBusy
+from tandem.errors import ConfigError, Refused
 from tandem.policy.hooks.guards import Decision
 
 AUTO = {"apply": "auto"}
@@ -109,13 +108,13 @@ async def test_verify_sends_a_failure_back_and_its_pass_lapses(world, agent, san
     ended = await agent.run(first, "Done.", edit("a.txt", "two", "three"))
     assert "exit code 1" in world.model.requests[2].text
     assert (ended.reason, ended.verified, world.text("a.txt")) == ("done", True, "one\n")
-    async with agent.review() as review:
-        assert await review.verified()
-        agent.engine.buffers.set((world.root / "c.txt").as_uri(), "typed\n", 1)
-        assert not await review.verified()
-        agent.engine.buffers.close((world.root / "c.txt").as_uri())
-        await review.apply([world.root / "b.txt"])
-        assert not await review.verified()
+    session = await agent.latest()
+    assert await session.verified()
+    agent.engine.buffers.set((world.root / "c.txt").as_uri(), "typed\n", 1)
+    assert not await session.verified()
+    agent.engine.buffers.close((world.root / "c.txt").as_uri())
+    await session.apply([world.root / "b.txt"])
+    assert not await session.verified()
 
 
 async def test_work_that_never_verifies_is_parked(world, agent):
@@ -170,10 +169,10 @@ async def test_a_chat_has_one_run_at_a_time_and_cancel_hangs_up(world, agent):
     run = await agent.start(Reply("Hm", stall=60))
     while not agent.of_type("text"):
         await asyncio.sleep(0.01)
-    with pytest.raises(ChatBusy):
+    with pytest.raises(Refused):
         await agent.start(chat="last")
     run.cancel()
-    assert (await run.ended).reason == "cancelled"
+    assert (await run.wait()).reason == "cancelled"
     assert (await agent.run(chat="last")).reason == "done"
 
 

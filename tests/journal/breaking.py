@@ -86,9 +86,10 @@ class Breaker:
 
 
 async def play(root, state):
-    engine = Engine(UserPaths(state / "config", state), NoWorker(), Buffers())
-    job = RunRequest(root, "Do it.", flags=[SettingsSource("test", SETTINGS)])
-    await (await engine.start(job, Frontend(lambda event: None))).ended
+    engine = Engine(UserPaths(state / "config", state), NoWorker(), Buffers(), Frontend())
+    session = await engine.new_chat(root)
+    await session.start(RunRequest("Do it.", flags=[SettingsSource("test", SETTINGS)]))
+    await session.wait()
 
 
 def attempt(how, number, root, state):

@@ -35,15 +35,15 @@ async def test_breaking_at_each_write(world, shared_worker, breaking, how):
             break
         assert status == (-signal.SIGKILL if how == "kill" else 1)
         agent.engine.project(world.root).repair()
-        if await agent.engine.journal.summaries(world.root, 1):
+        if await agent.engine.summaries(world.root, 1):
             await recover(world, agent, undo=number % 2)
-    await agent.engine.journal.close()
+    await agent.close()
     assert number > 15
     assert [world.text(name) for name in ("a.txt", "b.txt", "log")] == ["new\n", "made\n", "once\n"]
 
 
 async def recover(world, agent, undo):
-    chat = await agent.engine.chat(world.root, None)
+    chat = (await agent.latest())._chat
     messages = await chat.messages() if await chat.past_runs(1) else []
     called = {c.tool for m in messages if isinstance(m, Assistant) for c in m.calls}
     succeeded = {m.tool for m in messages if isinstance(m, ToolOutput) and m.ok}
@@ -52,8 +52,8 @@ async def recover(world, agent, undo):
     assert world.text("a.txt") in ("old\n", "new\n") and world.text("b.txt") in (None, "made\n")
 
     if undo and world.text("a.txt") == "new\n":
-        async with agent.review() as review:
-            assert (await review.undo()).ok
+        session = await agent.latest()
+        assert (await session.undo()).ok
         assert (world.text("a.txt"), world.text("b.txt")) == ("old\n", None)
         return
     ended = await agent.run(chat="last", settings={"apply": "auto"})

@@ -37,7 +37,8 @@ async def journal(tmp_path):
 
 
 async def record(journal):
-    chat, stage = await journal.create(ROOT, "Look.", "- A note.\n"), Stage()
+    chat, stage = journal.new(ROOT), Stage()
+    await chat.create("Look.", "- A note.\n")
     recorder = RunRecorder(chat, await chat.begin_run("Look."), stage)
     await recorder.restart(MESSAGES[:2])
     await recorder.append(MESSAGES[2])
@@ -98,7 +99,7 @@ async def test_many_can_open_and_write_one_new_journal_at_once(tmp_path):
 async def test_a_failed_write_names_its_cause(journal, pragma, cause):
     await journal.database.read(f"PRAGMA {pragma}")
     with pytest.raises(RecordingFailed, match=cause):
-        await journal.create(ROOT, "Hello.", "x" * 100_000)
+        await journal.new(ROOT).create("Hello.", "x" * 100_000)
 
 
 async def test_a_locked_journal_says_so(journal, monkeypatch):

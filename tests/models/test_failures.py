@@ -45,7 +45,7 @@ async def test_an_address_without_a_scheme_is_refused(talk, model):
 
 async def test_a_key_that_the_provider_echoes_is_hidden(talk, model):
     model.play(lambda request: Failure(401, f"Bad key: {request.headers['authorization'][7:]}"))
-    with pytest.raises(ModelError, match=r"^Bad key: \$OPENAI_API_KEY$"):
+    with pytest.raises(ModelError, match=r"^Bad key: \[key removed\]$"):
         await talk().ask()
 
 

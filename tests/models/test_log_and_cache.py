@@ -29,8 +29,8 @@ async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
     with pytest.raises(ModelError):
         await log.around_model(REQUEST, replying(ModelError('Bad key sk-"é')))
     first, second = map(json.loads, path.read_text().splitlines())
-    assert first["request"]["messages"][0]["text"] == "Use [key] \ud800"
-    assert (first["reply"]["text"], second["error"]) == ("Hi.", "Bad key [key]")
+    assert first["request"]["messages"][0]["text"] == "Use [key removed] \ud800"
+    assert (first["reply"]["text"], second["error"]) == ("Hi.", "Bad key [key removed]")
     assert os.name != "posix" or path.stat().st_mode & 0o077 == 0
 
 

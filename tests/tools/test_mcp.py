@@ -12,7 +12,7 @@ from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem.config.sources import from_environment
 from tandem_tools.contract import Result, Uses
-from tandem_tools.mcp.servers import McpServer, connect
+from tandem_tools.mcp.servers import McpServer, McpServers
 
 PROGRAM = str(Path(__file__).parent / "programs" / "mcp_server.py")
 STDIO = McpServer("zoo", sys.executable, [PROGRAM], env={"B": "own"})
@@ -44,10 +44,11 @@ def connected(tmp_path, warnings):
     @asynccontextmanager
     async def connected(*servers, **options):
         environ = {"PATH": os.environ["PATH"], "A": "given", "B": "given"}
-        async with connect(
-            servers, cwd=tmp_path, environ=environ, warn=warnings.append, **options
-        ) as tools:
-            yield PlainContext(*tools)
+        running = McpServers(tmp_path, environ, **options)
+        try:
+            yield PlainContext(*await running.tools(servers, warnings.append))
+        finally:
+            await running.close()
 
     return connected
 

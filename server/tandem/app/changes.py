@@ -1,43 +1,70 @@
-"""The stage as JSON, for a client that shows the review itself."""
+"""A chat's staged edits as plain data, for a front end to show."""
 
-import asyncio
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.editor.uris import uri_of
 from tandem.workspace.merge.git_patch import line_counts
-from tandem.workspace.merge.hunks import hunks
+from tandem.workspace.merge.hunks import Hunk, hunks
+from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
+from tandem.workspace.view import Pending, ProjectView
 
-from .review.review import Review
+
+@dataclass(frozen=True)
+class StageStatus:
+    files: dict[Path, str] = field(default_factory=dict[Path, str])
+    """What is staged, with each file's name in the project."""
+    summary: str = ""
+    """Such as `a.py, b.py (+3 -1)`."""
+    verified: bool | None = None
+    undoable: dict[Path, str] = field(default_factory=dict[Path, str])
+    """The files that `undo` would change."""
+    fingerprint: str = ""
 
 
-async def changes_of(review: Review) -> dict[str, Any]:
-    view, pending = review.view, await review.view.pending()
+@dataclass(frozen=True)
+class FileChange:
+    path: Path
+    name: str
+    kind: Literal["created", "modified", "deleted", "moved"]
+    source: str | None
+    """The name that a moved file had."""
+    added: int
+    removed: int
+    conflict: bool
+    old: str | None
+    new: str | None
+    """Like `old`, None for a binary file."""
+    hunks: list[Hunk]
 
-    def described(change: Change) -> dict[str, Any]:
-        added, removed = line_counts(change)
+
+def file_changes(pending: Pending, view: ProjectView) -> list[FileChange]:
+    """A move is one change, under its new path. This blocks, so call it in a thread."""
+    sources, conflicts = plain_moves(pending.changes), set(pending.conflicts)
+    moved_away = {source.path for source in sources.values()}
+
+    def described(change: Change) -> FileChange:
+        source = sources.get(change.path)
+        shown = Change(change.path, source.base, change.new) if source else change
         kind = "created" if not change.base else "modified" if change.new else "deleted"
-        return {
-            "path": view.name_of(change.path),
-            "uri": uri_of(change.path),
-            "kind": kind,
-            "added": added,
-            "removed": removed,
-            "conflict": change.path in pending.conflicts,
-            "old": _text(change.base, change.path),
-            "new": _text(change.new, change.path),
-            "hunks": [asdict(hunk) for hunk in hunks(change)],
-        }
+        return FileChange(
+            change.path,
+            view.name_of(change.path),
+            "moved" if source else kind,
+            view.name_of(source.path) if source else None,
+            *line_counts(shown),
+            conflict=change.path in conflicts or bool(source and source.path in conflicts),
+            old=_text(shown.base, change.path),
+            new=_text(shown.new, change.path),
+            hunks=hunks(change),
+        )
 
-    files = await asyncio.to_thread(lambda: list(map(described, pending.changes)))
-    return {"chat": review.chat.id, "verified": await review.verified(), "files": files}
+    return [described(change) for change in pending.changes if change.path not in moved_away]
 
 
 def _text(state: FileState | None, path: Path) -> str | None:
-    """None for a binary file."""
     text = FileText.decode(state.data if state else b"", path)
     return None if text.binary else text.plain

@@ -1,49 +1,53 @@
-"""What a front end talks to. There is one in a process."""
+"""Lists, opens and deletes chats. A process has one `Engine`, for its one front end."""
 
 import asyncio
-import logging
 import os
-from collections.abc import AsyncGenerator
-from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from tandem.config.paths import UserPaths
-from tandem.core.events import Emit, Event
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
-from tandem.journal.chat import Chat, ChatBusy
+from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
 from tandem.models.litellm_worker.process import Worker
 from tandem.provider_keys import key_values
 from tandem.sandbox.overlay import overlayfs
 from tandem.workspace.editor.buffers import Buffers
-from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from .frontend import PROMPT_CHARACTERS, Frontend, RunRequest
-from .middleware.structured_output import validator_of
-from .project import Project, model_options
-from .review.review import Review, check_root
-from .run.active import ActiveRun, Launch
-from .run.memory_file import read_memory
-from .run.plugins import Plugins, load_plugins
+from .frontend import Frontend
+from .project import Project
+from .run.plugins import load_plugins
+from .session import ChatSession
 
-log = logging.getLogger(__name__)
-
-EXPLAINED = (Refused, ChatBusy, RecordingFailed, ToolError)
+EXPLAINED = (Refused, RecordingFailed, ToolError)
 """The errors whose message is all that the user needs."""
 
 
 class Engine:
-    def __init__(self, user_paths: UserPaths, worker: Worker, buffers: Buffers) -> None:
+    def __init__(
+        self, user_paths: UserPaths, worker: Worker, buffers: Buffers, frontend: Frontend
+    ) -> None:
         self.user_paths, self.worker, self.buffers = user_paths, worker, buffers
+        self.frontend = frontend
+        """Chats take it when they are opened."""
         with suppress(OSError):  # the journal reports it, with the cause
             user_paths.make_private()
-        self.journal = Journal(user_paths.state, key_values(os.environ))
+        self._journal = Journal(user_paths.state, key_values(os.environ))
+        self._plugins = cache(load_plugins)
         self._projects: dict[Path, Project] = {}
-        self._runs: set[ActiveRun] = set()
+        self._sessions: dict[str, ChatSession] = {}
+
+    def __iter__(self) -> Iterator[ChatSession]:
+        """The open chats, in the order of their last runs here."""
+        return iter(sorted(self._sessions.values(), key=lambda session: session.started_at))
+
+    @property
+    def journal_file(self) -> Path:
+        return self._journal.database.path
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
@@ -53,112 +57,85 @@ class Engine:
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""
         await self._follow_rename(root)
-        return await self.journal.summaries(root, limit)
+        return await self._journal.summaries(root, limit)
+
+    async def has_chats(self, root: Path) -> bool:
+        return bool(await self._journal.summaries(root, 1))
+
+    async def new_chat(self, root: Path) -> ChatSession:
+        """It has its id at once, but is stored only when its first run starts."""
+        await self._follow_rename(root)
+        return self._open(self._journal.new(root))
+
+    async def find_chat(self, root: Path, chat: str) -> ChatSession | None:
+        if chat not in self._sessions:
+            await self._follow_rename(root)
+            if found := await self._journal.find(chat):
+                self._open(found)
+        return self._sessions.get(chat)
+
+    async def open_chat(self, root: Path, chat: str | None) -> ChatSession:
+        """The chat with that id; for None or "last", the project's latest."""
+        if chat in (None, "last"):
+            latest = await self.summaries(root, 1)
+            if not latest:
+                raise ConfigError(f"There is no chat in {root} yet.")
+            chat = latest[0].chat
+        if session := await self.find_chat(root, chat):
+            return session
+        raise ConfigError(f"There is no chat {chat}. `tandem chats` lists them.")
+
+    async def chat_to_go_on_with(
+        self, current: ChatSession | None, root: Path | None
+    ) -> ChatSession | None:
+        """For a prompt that names no chat: `current`, if it has edits that the prompt can build on.
+
+        `root` is the project that the prompt is about, if it is known.
+        """
+        if current is None or current.state != "idle" or root not in (None, current.root):
+            return None
+        return current if await current.has_staged_edits() else None
+
+    async def close_chat(self, session: ChatSession) -> None:
+        self._sessions.pop(session.id, None)
+        await session.close()
+
+    async def delete_chat(self, session: ChatSession) -> None:
+        chat = Chat(self._journal.database, session.id, session.root)
+        folder = self.user_paths.for_chat(chat.id)
+        with chat.locked(folder):
+            # First, since on a full disk the journal needs that space to delete anything.
+            await asyncio.to_thread(overlayfs.remove, folder / "sandbox")
+            await self._journal.delete(chat)
+        await self.close_chat(session)
+        await asyncio.to_thread(overlayfs.remove, folder)
 
     async def adopt(self, root: Path, former: Path) -> None:
         """Give the project the chats and notes that it had when it was at `former`."""
-        await self.journal.move_project(former, root)
+        await self._journal.move_project(former, root)
         old, new = self.project(former).memory_file, self.project(root).memory_file
         if old.exists() and not new.exists():
             new.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             old.rename(new)
 
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.close_chat, self))
+        await self.worker.close()
+        await self._journal.close()
+
+    def _open(self, chat: Chat) -> ChatSession:
+        if chat.id not in self._sessions:
+            self._sessions[chat.id] = ChatSession(
+                chat,
+                self.project(chat.root),
+                self.frontend,
+                self.buffers,
+                self.worker,
+                self._plugins,
+            )
+        return self._sessions[chat.id]
+
     async def _follow_rename(self, root: Path) -> None:
         with suppress(RecordingFailed):  # whatever needs the journal next reports it
-            if former := await self.journal.former_place(root):
+            if former := await self._journal.former_place(root):
                 await self.adopt(root, former)
-
-    async def chat(self, root: Path, name: str | None) -> Chat:
-        """The chat with that id; for None or "last", the project's latest."""
-        if name in (None, "last"):
-            latest = await self.summaries(root, 1)
-            if not latest:
-                raise ConfigError(f"There is no chat in {root} yet.")
-            name = latest[0].chat
-        await self._follow_rename(root)
-        if chat := await self.journal.find(name):
-            return chat
-        raise ConfigError(f"There is no chat {name}. `tandem chats` lists them.")
-
-    async def start(self, job: RunRequest, frontend: Frontend) -> ActiveRun:
-        """Returns once the run is on record. What can be refused at once is refused here."""
-        _check(job)
-        self.worker.warm()
-        await self._follow_rename(job.root)
-        chat = await self.chat(job.root, job.chat) if job.chat else None
-        project = self.project(chat.root if chat else job.root)
-        check_root(project.root)
-        config = project.config(frontend.settings, job.flags)
-        if not (frontend.offers_trust and project.should_offer_trust(config)):
-            model_options(config.settings)
-            await project.sandbox(config.settings)
-
-        if chat is None:
-            memory = read_memory(project.memory_file)
-            chat = await self.journal.create(project.root, job.prompt, memory)
-        with ExitStack() as lock:
-            lock.enter_context(chat.locked(self.user_paths.for_chat(chat.id)))
-            view = await self.view(chat)
-            frontend = replace(frontend, emit=partial(_observed, frontend.emit))
-            number = await chat.begin_run(job.prompt)
-            launch = Launch(
-                job, frontend, project, config, chat, number, view, self.worker, self._plugins
-            )
-            run = ActiveRun(launch, lock.pop_all())
-        self._runs.add(run)
-        run.ended.add_done_callback(lambda _: self._runs.discard(run))
-        return run
-
-    async def view(self, chat: Chat) -> ProjectView:
-        return ProjectView(chat.root, self.buffers, await chat.stage())
-
-    async def peek(self, chat: Chat) -> Review:
-        """A chat's edits, only to look at."""
-        return Review(self.project(chat.root), chat, await self.view(chat))
-
-    @asynccontextmanager
-    async def review(self, chat: Chat, frontend: Frontend | None = None) -> AsyncGenerator[Review]:
-        """A chat's edits, to take or drop. Raises `ChatBusy` while it has a run."""
-        with chat.locked(self.user_paths.for_chat(chat.id)):
-            review = await self.peek(chat)
-            if frontend and frontend.editor:
-                closed_files = review.project.config(frontend.settings).settings.closed_files
-                review = replace(review, editor=frontend.editor, closed_files=closed_files)
-            yield review
-
-    async def delete(self, chat: Chat) -> None:
-        folder = self.user_paths.for_chat(chat.id)
-        with chat.locked(folder):
-            # First, since on a full disk the journal needs that space to delete anything.
-            await asyncio.to_thread(overlayfs.remove, folder / "sandbox")
-            await self.journal.delete(chat)
-        await asyncio.to_thread(overlayfs.remove, folder)
-
-    async def close(self) -> None:
-        runs = list(self._runs)
-        for run in runs:
-            run.cancel()
-        await asyncio.gather(*(run.ended for run in runs), return_exceptions=True)
-        await self.worker.close()
-        await self.journal.close()
-
-    @cached_property
-    def _plugins(self) -> Plugins:
-        return load_plugins()
-
-
-def _check(job: RunRequest) -> None:
-    if not job.prompt.strip():
-        raise ConfigError("The prompt is empty.")
-    if len(job.prompt) > PROMPT_CHARACTERS:
-        raise ConfigError(f"The prompt is longer than {PROMPT_CHARACTERS:,} characters.")
-    if job.schema is not None:
-        validator_of(job.schema)
-
-
-def _observed(observer: Emit, event: Event) -> None:
-    """A broken observer costs a line in the log, never the run."""
-    try:
-        observer(event)
-    except Exception:
-        log.warning("an observer failed on %s", event.type, exc_info=True)

@@ -1,19 +1,37 @@
-"""What a front end asks for, and what it offers in return."""
+"""What a front end offers to a chat, and what it asks of one."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tandem.config.sources import SettingsSource
-from tandem.core.events import Emit
+from tandem.core.events import Event
 from tandem.core.middleware import Middleware
-from tandem.policy.approval import Approver
 from tandem.policy.hooks.guards import Guard
-from tandem.workspace.apply.apply import Editor
+from tandem.workspace.editor.port import Editor
 from tandem_tools.contract import Json, Tool
 
+__all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "RunRequest"]
+
 PROMPT_CHARACTERS = 500_000
+
+
+async def _no_settings(root: Path) -> Sequence[SettingsSource]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Frontend:
+    on_event: Callable[[str, Event], None] = lambda chat, event: None
+    """Gets the chat's id and each of its events. It must not block."""
+    interactive: bool = False
+    """Someone is there to answer approvals, questions and reviews."""
+    editor: Editor | None = None
+    settings: Callable[[Path], Awaitable[Sequence[SettingsSource]]] = _no_settings
+    """The front end's own settings for a project. They are asked for each time they are needed."""
+    offers_trust: bool = False
+    """Ask whether to trust the project, rather than point at `tandem trust`."""
 
 
 @dataclass(frozen=True)
@@ -31,24 +49,13 @@ class Focus:
 
 @dataclass(frozen=True)
 class RunRequest:
-    root: Path
     prompt: str
-    chat: str | None = None
-    """The chat to go on with, or "last". None starts a new one."""
     flags: Sequence[SettingsSource] = ()
+    """Settings for this run alone."""
+    keeps: Literal["nothing", "flags", "settings"] = "flags"
+    """What carries over if the chat's last run is unfinished: see `run/resuming.py`."""
     focus: Focus | None = None
     schema: Json | None = None
     tools: Sequence[Tool[Any]] = ()
     guards: Sequence[Guard] = ()
     middleware: Sequence[Middleware] = ()
-
-
-@dataclass(frozen=True)
-class Frontend:
-    emit: Emit
-    approver: Approver | None = None
-    """None if nobody can be asked anything."""
-    editor: Editor | None = None
-    settings: Sequence[SettingsSource] = ()
-    offers_trust: bool = False
-    """Ask whether to trust the project, rather than point at `tandem trust`."""

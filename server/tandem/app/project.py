@@ -1,6 +1,7 @@
 """One project, and what Tandem keeps about it."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +16,10 @@ from tandem.models.providers import NO_MODEL, default_model
 from tandem.policy.hooks.files import files_of_hooks
 from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
+from tandem.policy.rules.syntax import RuleError
 from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import Trust
+from tandem.policy.verdict import Verdict
 from tandem.sandbox.overlay.probe import Probe, probe
 from tandem.sandbox.unsandboxed.write_out import repair
 
@@ -71,6 +74,21 @@ class Project:
         if settings.sandbox == "require" and self._probe.problem:
             raise ConfigError(f'sandbox = "require", but {self._probe.problem}')
         return self._probe
+
+    async def explain(self, config: Config, action: str) -> Verdict:
+        """What the rules make of an action that is written as a rule, such as `run(git push)`."""
+        sandbox = await self.sandbox(config.settings)
+        try:
+            return self.policy(config, sandboxed=bool(sandbox and sandbox.bwrap)).explain(action)
+        except RuleError as error:
+            raise ConfigError(str(error)) from error
+
+    def check_exists(self) -> None:
+        if not self.root.is_dir():
+            raise Refused(
+                f"The project's folder {self.root} is gone. If it has moved, run this at its new "
+                f"place: tandem chats --moved-from {shlex.quote(str(self.root))}"
+            )
 
     def repair(self) -> list[str]:
         """Put back what a crash left written out, and say so."""

@@ -1,8 +1,8 @@
-"""The model's questions to the user, and the answers on their way back."""
+"""The model's questions to the user. Only this decides whether one is still open."""
 
 import asyncio
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from tandem.core.events import Answered, Asked, Emit
 from tandem.core.messages import User
@@ -15,69 +15,93 @@ from tandem_tools.contract import Result
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
 
 
-class Questions:
-    """Serves one run. `seconds` is how long to wait; None if nobody is there to answer."""
+@dataclass
+class _Run:
+    id: int
+    steering: Steering
+    seconds: float | None
+    """How long to wait for an answer; None if nobody is there to give one."""
+    unanswered: set[str] = field(default_factory=set[str])
+    waiters: dict[str, asyncio.Future[str]] = field(default_factory=dict[str, asyncio.Future[str]])
 
-    def __init__(self, mailbox: Mailbox, steering: Steering, emit: Emit) -> None:
-        self._mailbox, self._steering, self._emit = mailbox, steering, emit
-        self._waiting: dict[str, asyncio.Future[str]] = {}
-        self._shown: set[str] = set()
+
+class Questions:
+    """A question that the model waits for ends with its run. Any other stays open."""
+
+    def __init__(self, mailbox: Mailbox, emit: Emit) -> None:
+        self._mailbox, self._emit = mailbox, emit
+        self._run: _Run | None = None
         self._lock = asyncio.Lock()
-        self.seconds: float | None = None
+
+    @property
+    def run_is_asking(self) -> bool:
+        return bool(self._run and self._run.unanswered)
+
+    def begin_run(self, run: int, steering: Steering, seconds: float | None) -> None:
+        self._run = _Run(run, steering, seconds)
+
+    def end_run(self) -> None:
+        self._run = None
+
+    async def open(self) -> list[Question]:
+        """Oldest first."""
+        asked = await self._mailbox.questions()
+        lasting = (None, self._run and self._run.id)
+        return [each for each in asked if each.answer is None and each.ends_with in lasting]
 
     async def ask(self, text: str, *, wait: bool) -> Result:
+        """Implements `tandem_tools.ask.Asker`."""
+        run = self._run
+        assert run
         async with self._lock:
             asked = await self._mailbox.questions()
-            question = next((each for each in asked if _gist(each.text) == _gist(text)), None)
-            if question and question.answer is not None:
-                return Result(f"The user has answered this already: {question.answer}")
-            if question and question.id in self._shown:
-                return Result(f"You have asked this already, and {question.id} is still pending.")
-            question = question or Question(f"q{len(asked) + 1}", text)
-            self._shown.add(question.id)
-            await self._mailbox.save(question)
-            if wait and self.seconds:
-                self._waiting[question.id] = asyncio.get_running_loop().create_future()
-        self._emit(Asked(question.id, text, question.id in self._waiting))
-
-        if self.seconds is None:
+            earlier = next((each for each in asked if _gist(each.text) == _gist(text)), None)
+            if earlier and earlier.answer is not None:
+                return Result(f"The user has answered this already: {earlier.answer}")
+            if earlier and earlier.id in run.unanswered:
+                return Result(f"You have asked this already, and {earlier.id} is still pending.")
+            waits = wait and run.seconds is not None
+            id = earlier.id if earlier else f"q{len(asked) + 1}"
+            await self._mailbox.save(Question(id, text, ends_with=run.id if waits else None))
+            run.unanswered.add(id)
+            if waits:
+                run.waiters[id] = asyncio.get_running_loop().create_future()
+        self._emit(Asked(id, text, waits))
+        if run.seconds is None:
             return Result(f"Nobody can answer during this run. {_GO_ON}")
         if not wait:
-            return Result(f"Question {question.id} is pending. Its answer will come as a message.")
+            return Result(f"Question {id} is pending. Its answer will come as a message.")
         try:
             with suppress(TimeoutError):
-                answer = await asyncio.wait_for(self._waiting[question.id], self.seconds)
+                answer = await asyncio.wait_for(run.waiters[id], run.seconds)
                 return Result(f"The user answered: {answer}")
-            return Result(f"The user has not answered {question.id} yet. {_GO_ON}", ok=False)
+            return Result(f"The user has not answered {id} yet. {_GO_ON}", ok=False)
         finally:
-            del self._waiting[question.id]
+            del run.waiters[id]
 
     async def answer(self, text: str, question_id: str | None = None) -> None:
+        """Without an id: the one that the model waits for, else this run's, else the latest."""
         async with self._lock:
-            question = await settle(
-                self._mailbox, text, question_id or next(iter(self._waiting), None)
-            )
+            matching = [each for each in await self.open() if question_id in (None, each.id)]
+            if not matching:
+                raise Refused("No question is waiting for an answer.")
+            question = replace(max(reversed(matching), key=self._urgency), answer=text)
+            await self._mailbox.save(question)
         self._emit(Answered(question.id, text))
-        waiter = self._waiting.get(question.id)
+        late = f"[The answer to your question {question.id}, “{question.text}”:]\n{text}"
+        if self._run is None:
+            await self._mailbox.post(late)
+            return
+        self._run.unanswered.discard(question.id)
+        waiter = self._run.waiters.get(question.id)
         if waiter and not waiter.done():
             waiter.set_result(text)
         else:
-            self._steering.post(User(late_answer(question), said=(late_answer(question),)))
+            self._run.steering.post(User(late, said=(late,)))
 
-
-async def settle(mailbox: Mailbox, answer: str, question_id: str | None) -> Question:
-    """Record the answer to that question, or else to the latest that has none."""
-    unanswered = [each for each in await mailbox.questions() if each.answer is None]
-    matching = [each for each in unanswered if question_id in (None, each.id)]
-    if not matching:
-        raise Refused("No question is waiting for an answer.")
-    question = replace(matching[-1], answer=answer)
-    await mailbox.save(question)
-    return question
-
-
-def late_answer(question: Question) -> str:
-    return f"[The answer to your question {question.id}, “{question.text}”:]\n{question.answer}"
+    def _urgency(self, question: Question) -> int:
+        run = self._run
+        return (question.id in run.waiters) + (question.id in run.unanswered) if run else 0
 
 
 def _gist(text: str) -> str:

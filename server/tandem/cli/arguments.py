@@ -41,6 +41,7 @@ def parser() -> ArgumentParser:
     ]:
         sub = command(name, purpose, chat=True)
         sub.add_argument("paths", nargs="*", metavar="FILE", help="only these files")
+    command("restore", "stage again what was last discarded, undone or lost", chat=True)
     delete = command("delete", "delete a chat, or this project's old ones, for good")
     which = delete.add_mutually_exclusive_group(required=True)
     which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")

@@ -1,7 +1,6 @@
 """Runs a command that needs the engine, and turns its failures into messages and exit codes."""
 
 import asyncio
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -21,20 +20,26 @@ def dispatch(args: Namespace) -> int:
 
 async def _perform(args: Namespace, user_paths: UserPaths, worker: Worker) -> int:
     from tandem.app.engine import EXPLAINED, Engine
+    from tandem.app.frontend import Frontend
+    from tandem.core.events import Event, Notice
     from tandem.errors import ConfigError
     from tandem.workspace.editor.buffers import Buffers
 
     from .commands.registry import COMMANDS
-    from .terminal.output import printable
+    from .terminal.output import say
 
-    engine = Engine(user_paths, worker, Buffers())
+    def show_notices(chat: str, event: Event) -> None:
+        if isinstance(event, Notice):
+            say(event.text)
+
+    engine = Engine(user_paths, worker, Buffers(), Frontend(show_notices))
     try:
         project = engine.project(project_root(Path.cwd()))
         for notice in project.repair():
-            print(printable(notice), file=sys.stderr)
+            say(notice)
         return await COMMANDS[args.command](engine, project, args)
     except EXPLAINED as error:
-        print(f"tandem: {printable(str(error))}", file=sys.stderr)
+        say(f"tandem: {error}")
         return 2 if isinstance(error, ConfigError) else 1
     finally:
         await engine.close()

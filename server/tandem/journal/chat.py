@@ -1,6 +1,7 @@
 """One chat's record: its runs, its messages and its stage."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Generator
@@ -14,15 +15,15 @@ from filelock import FileLock, Timeout
 
 from tandem.core.events import RunEnded
 from tandem.core.messages import Message
+from tandem.errors import Refused
+from tandem.wording import single_spaced
 from tandem.workspace.stage import Change, Stage
 
 from .database import Database, Write
-from .file_contents import CHANGE_COLUMNS, READ_CHANGE, load_change, store_change
+from .file_contents import CHANGE_COLUMNS, READ_CHANGE, load_change, load_path, store_change
 from .messages import decode_message
 
-
-class ChatBusy(Exception):
-    pass
+_TITLE_LENGTH = 72
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,16 @@ class PastRun:
     prompt: str
     ended: dict[str, Any] | None
     """Its `run_ended` event; None after a crash."""
+    settings: dict[str, Any] | None = None
+    """What it hands on if it is resumed."""
+
+    @property
+    def reason(self) -> str | None:
+        return self.ended["reason"] if self.ended else None
 
     @property
     def done(self) -> bool:
-        return self.ended is not None and self.ended["reason"] == "done"
+        return self.reason == "done"
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Chat:
             lock = FileLock(folder / "lock", blocking=False, thread_local=False, mode=0o600)
             lock.acquire()
         except Timeout:
-            raise ChatBusy(f"Chat {self.id} is busy: it already has a run going.") from None
+            raise Refused(f"Chat {self.id} is busy: it already has a run going.") from None
         except OSError as error:
             raise self.database.failure(error) from error
         try:
@@ -58,11 +65,30 @@ class Chat:
         finally:
             lock.release()
 
-    async def begin_run(self, prompt: str) -> int:
+    async def exists(self) -> bool:
+        return bool(await self.database.read("SELECT 1 FROM chats WHERE id = ?", self.id))
+
+    async def create(self, prompt: str, memory: str) -> None:
+        # The title is cut after keys have been removed, so that a key at the cut is recognized.
+        insert = (
+            "INSERT INTO chats (id, project, title, updated, memory) "
+            f"VALUES (?, ?, substr(?, 1, {_TITLE_LENGTH}), ?, ?)"
+        )
+        title = single_spaced(prompt[:2000])
+        await self.database.write(
+            (insert, (self.id, os.fsencode(self.root), title, time.time(), memory))
+        )
+
+    async def begin_run(self, prompt: str, settings: dict[str, Any] | None = None) -> int:
+        insert = "INSERT INTO runs (chat, prompt, settings) VALUES (?, ?, ?)"
         return await self.database.write(
             ("UPDATE chats SET updated = ? WHERE id = ?", (time.time(), self.id)),
-            ("INSERT INTO runs (chat, prompt) VALUES (?, ?)", (self.id, prompt)),
+            (insert, (self.id, prompt, json.dumps(settings))),
         )
+
+    async def set_run_settings(self, run: int, settings: dict[str, Any]) -> None:
+        update = "UPDATE runs SET settings = ? WHERE id = ?"
+        await self.database.write((update, (json.dumps(settings), run)))
 
     async def end_run(self, run: int, ended: RunEnded) -> None:
         event = json.dumps(ended.to_json())
@@ -71,12 +97,18 @@ class Chat:
     async def past_runs(self, limit: int) -> list[PastRun]:
         """The latest runs that reached the model, oldest first."""
         rows = await self.database.read(
-            "SELECT heard, ended FROM runs WHERE chat = ? AND heard IS NOT NULL "
+            "SELECT heard, ended, settings FROM runs WHERE chat = ? AND heard IS NOT NULL "
             "ORDER BY id DESC LIMIT ?",
             self.id,
             limit,
         )
-        return [PastRun(heard, ended and json.loads(ended)) for heard, ended in reversed(rows)]
+        return [
+            PastRun(heard, ended and json.loads(ended), settings and json.loads(settings))
+            for heard, ended, settings in reversed(rows)
+        ]
+
+    async def last_run(self) -> PastRun | None:
+        return next(iter(await self.past_runs(1)), None)
 
     async def messages(self) -> list[Message]:
         """The history as the last run left it."""
@@ -103,6 +135,10 @@ class Chat:
             self.id,
         )
         return Stage(load_change(row, self.root) for row in rows)
+
+    async def staged_paths(self) -> set[Path]:
+        rows = await self.database.read("SELECT file FROM staged WHERE chat = ?", self.id)
+        return {load_path(row["file"], self.root) for row in rows}
 
     def stage_updates(self, stage: Stage) -> list[Write]:
         """What brings the record up to date with `stage`. The caller must write them."""
@@ -132,7 +168,7 @@ class Chat:
         return await self._field("memory")
 
     async def todos(self) -> list[dict[str, str]]:
-        return json.loads(await self._field("todos"))
+        return json.loads(await self._field("todos") or "[]")
 
     async def set_todos(self, items: list[dict[str, str]]) -> None:
         await self._set_field("todos", json.dumps(items))
@@ -145,7 +181,7 @@ class Chat:
 
     async def _field(self, column: str) -> Any:
         rows = await self.database.read(f"SELECT {column} FROM chats WHERE id = ?", self.id)
-        return rows[0][0]
+        return rows[0][0] if rows else None
 
     async def _set_field(self, column: str, value: str | None) -> None:
         await self.database.write((f"UPDATE chats SET {column} = ? WHERE id = ?", (value, self.id)))

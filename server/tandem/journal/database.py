@@ -2,10 +2,12 @@
 
 import asyncio
 import errno
+import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +18,8 @@ from tandem.provider_keys import redact
 from tandem.wording import well_formed
 
 from .schema import MIGRATIONS, Migration
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any]]
@@ -62,18 +66,18 @@ class Database:
 
     async def write(self, *writes: Write) -> int:
         """Do these as one transaction, and return the id that the last statement inserted."""
+        return await self._submit(partial(self._transact, writes))
 
-        def transact(connection: sqlite3.Connection) -> int:
-            with connection:
-                cursor = connection.execute("BEGIN IMMEDIATE")
-                for write in writes:
-                    if callable(write):
-                        write(connection)
-                    else:
-                        cursor.execute(write[0], [self._storable(value) for value in write[1]])
-                return cursor.lastrowid or 0
+    def write_soon(self, *writes: Write) -> None:
+        """Like `write`, and in order with it, but nobody waits: a failure is only logged."""
 
-        return await self._submit(transact)
+        def attempt() -> None:
+            try:
+                self._attempt(partial(self._transact, writes))
+            except RecordingFailed as error:
+                log.warning("%s", error)
+
+        self._thread.submit(attempt)
 
     async def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
@@ -103,15 +107,25 @@ class Database:
         return RecordingFailed(f"Tandem cannot use its journal, {self.path}: {detail}.")
 
     async def _submit(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def attempt() -> T:
-            try:
-                self._connection = self._connection or self._connect()
-                return work(self._connection)
-            except (sqlite3.Error, OSError) as error:
-                raise self.failure(error) from error
-
         # Shielded: what the caller believes recorded must be, even if it is cancelled meanwhile.
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(attempt)))
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._attempt, work)))
+
+    def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            self._connection = self._connection or self._connect()
+            return work(self._connection)
+        except (sqlite3.Error, OSError) as error:
+            raise self.failure(error) from error
+
+    def _transact(self, writes: Sequence[Write], connection: sqlite3.Connection) -> int:
+        with connection:
+            cursor = connection.execute("BEGIN IMMEDIATE")
+            for write in writes:
+                if callable(write):
+                    write(connection)
+                else:
+                    cursor.execute(write[0], [self._storable(value) for value in write[1]])
+            return cursor.lastrowid or 0
 
     def _storable(self, value: Any) -> Any:
         return well_formed(redact(value, self._secrets)) if isinstance(value, str) else value

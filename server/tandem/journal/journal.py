@@ -2,21 +2,17 @@
 
 import os
 import secrets
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
-from tandem.wording import single_spaced
 from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
 from .database import Database
 from .search import forget_chat
-
-_TITLE_LENGTH = 72
 
 
 @dataclass(frozen=True)
@@ -34,18 +30,9 @@ class Journal:
     def __init__(self, folder: Path, secrets: Sequence[str] = ()) -> None:
         self.database = Database(folder / "journal.sqlite3", secrets)
 
-    async def create(self, root: Path, prompt: str, memory: str) -> Chat:
-        chat = Chat(self.database, secrets.token_hex(5), root)
-        # Cut after storing, so that a key at the cut is still recognised and removed.
-        insert = (
-            "INSERT INTO chats (id, project, title, updated, memory) "
-            f"VALUES (?, ?, substr(?, 1, {_TITLE_LENGTH}), ?, ?)"
-        )
-        title = single_spaced(prompt[:2000])
-        await self.database.write(
-            (insert, (chat.id, os.fsencode(root), title, time.time(), memory))
-        )
-        return chat
+    def new(self, root: Path) -> Chat:
+        """A chat that is not stored until `Chat.create`."""
+        return Chat(self.database, secrets.token_hex(5), root)
 
     async def find(self, chat: str) -> Chat | None:
         rows = await self.database.read("SELECT project FROM chats WHERE id = ?", chat)

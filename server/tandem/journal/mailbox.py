@@ -1,6 +1,6 @@
-"""What passes between the user and a chat outside its prompts: questions, answers and news."""
+"""What passes between the user and a chat outside its prompts: questions and queued messages."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from .chat import Chat
 from .database import Statement
@@ -11,6 +11,8 @@ class Question:
     id: str
     text: str
     answer: str | None = None
+    ends_with: int | None = None
+    """The run with which it ends; None if it can be answered later too."""
 
 
 class Mailbox:
@@ -32,14 +34,11 @@ class Mailbox:
         return [row["text"] for row in rows], delivered
 
     async def questions(self) -> list[Question]:
-        query = "SELECT id, text, answer FROM questions WHERE chat = ? ORDER BY rowid"
+        query = "SELECT id, text, answer, ends_with FROM questions WHERE chat = ? ORDER BY rowid"
         return [Question(*row) for row in await self._database.read(query, self._chat)]
 
     async def save(self, question: Question) -> None:
-        upsert = (
-            "INSERT INTO questions VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (chat, id) DO UPDATE SET answer = excluded.answer"
-        )
-        await self._database.write(
-            (upsert, (self._chat, question.id, question.text, question.answer))
-        )
+        upsert = """INSERT INTO questions (chat, id, text, answer, ends_with) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (chat, id)
+            DO UPDATE SET answer = excluded.answer, ends_with = excluded.ends_with"""
+        await self._database.write((upsert, (self._chat, *astuple(question))))

@@ -4,9 +4,17 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from tandem.core.events import RunStarted, Text
+from tandem.core.events import Event, RunStarted, Text
 
 from .chat import Chat
+
+
+def record_event(chat: Chat, event: Event) -> None:
+    """Add an event to the chat's latest run, or after it if that has ended."""
+    insert = """INSERT INTO entries (chat, run, parent, kind, body, text)
+        SELECT chat, id, ?, CASE WHEN ended IS NULL THEN 'trace' ELSE 'after' END, ?, ''
+        FROM runs WHERE chat = ? ORDER BY id DESC LIMIT 1"""
+    chat.database.write_soon((insert, (event.parent, json.dumps(event.to_json()), chat.id)))
 
 
 async def transcript(chat: Chat) -> list[dict[str, Any]]:
@@ -15,18 +23,19 @@ async def transcript(chat: Chat) -> list[dict[str, Any]]:
         "SELECT id, prompt, ended FROM runs WHERE chat = ? ORDER BY id", chat.id
     )
     entries = await chat.database.read(
-        """SELECT run, parent, kind, body, text FROM entries WHERE chat = ? AND (kind = 'trace'
+        """SELECT run, parent, kind, body, text FROM entries WHERE chat = ? AND (
+               kind IN ('trace', 'after')
                OR kind = 'message' AND text != '' AND json_extract(body, '$.role') = 'assistant')
            ORDER BY id""",
         chat.id,
     )
-    during: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+    during, after = (defaultdict[int, list[dict[str, Any]]](list) for _ in range(2))
     for run, parent, kind, body, text in entries:
-        event: dict[str, Any] = json.loads(body) if kind == "trace" else Text(text).to_json()
-        during[run].append({"parent": parent} | event if parent else event)
-
+        event: dict[str, Any] = Text(text).to_json() if kind == "message" else json.loads(body)
+        event = {"parent": parent} | event if parent else event
+        (after if kind == "after" else during)[run].append(event)
     events: list[dict[str, Any]] = []
     for run, prompt, ended in runs:
         events += [RunStarted(chat.id, prompt).to_json(), *during[run]]
-        events += [json.loads(ended)] if ended else []
+        events += [*([json.loads(ended)] if ended else []), *after[run]]
     return events

@@ -14,7 +14,15 @@ from tandem.workspace.text.positions import Encoding, Mapper
 from tandem_tools.contract import Json
 
 from .jsonrpc import METHOD_NOT_FOUND, RpcConnection, RpcError
-from .lsp_types import CAPABILITIES, Diagnostic, Published, Pulled, language_of
+from .lsp_types import (
+    CAPABILITIES,
+    DISK_CHANGES,
+    Diagnostic,
+    DiskChange,
+    Published,
+    Pulled,
+    language_of,
+)
 
 # A server that pushes never says that it has finished. These silences stand for that.
 AFTER_ALL_REPORTS_SECONDS = 0.3
@@ -40,7 +48,7 @@ class _Document:
 
 
 class LspClient:
-    """Its methods raise what `Channel.request` does, and have no time limit."""
+    """Its methods raise what `RpcConnection.request` does, and have no time limit."""
 
     def __init__(self, root: Path) -> None:
         self.encoding: Encoding = "utf-16"
@@ -58,6 +66,14 @@ class LspClient:
     def channel(self) -> RpcConnection:
         assert self._channel, "not started"
         return self._channel
+
+    @property
+    def is_running(self) -> bool:
+        try:
+            self.channel.check_alive()
+        except ConnectionError:
+            return False
+        return True
 
     async def start(self, command: Sequence[str]) -> None:
         self._channel = await RpcConnection.start(command, self._root, self._handle)
@@ -101,6 +117,14 @@ class LspClient:
                 known.text, known.version, known.reported = text, next(self._versions), False
                 changes = [{"text": text}]
                 self._tell("didChange", path, {"version": known.version}, contentChanges=changes)
+
+    def tell_disk_changes(self, changes: Mapping[Path, DiskChange]) -> None:
+        """A server reads a closed file once, and relies on its client to say when it changes."""
+        if changes:
+            self._pulled.clear()
+            self._settled = False
+            events = [{"uri": uri_of(p), "type": DISK_CHANGES[how]} for p, how in changes.items()]
+            self.channel.notify("workspace/didChangeWatchedFiles", {"changes": events})
 
     def _tell(self, event: str, path: Path, document: Json | None = None, **params: Any) -> None:
         self._pulled.clear()

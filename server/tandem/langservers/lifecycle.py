@@ -1,4 +1,4 @@
-"""One configured server over a run: started on first need, and given up on once it fails."""
+"""One configured server. It starts on first need, and is given up for the run if it fails."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
@@ -37,7 +37,7 @@ class Server:
         warn: Callable[[str], None],
         may_read: Callable[[Path], bool],
     ) -> None:
-        self.name = config.name
+        self.config, self.name = config, config.name
         self.failure: str | None = None
         self.documents = OpenFiles(view, self.handles, may_read)
         self._command = config.command
@@ -46,12 +46,23 @@ class Server:
         self._starting: asyncio.Task[None] | None = None
         self._session: LspClient | None = None
         self._lock = asyncio.Lock()
+        self._disk_may_have_changed = False
         self._files = GlobList()
         for glob in config.files:
             try:
                 self._files.add(glob)
             except ValueError as error:
                 warn(str(self._error(f"has a bad glob in `files`, {glob!r}: {error}")))
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether it has started, and is still running."""
+        started = self._starting is not None and self._starting.done() and not self.failure
+        return started and self._session is not None and self._session.is_running
+
+    def begin_run(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
+        self._view, self._disk_may_have_changed = view, True
+        self.documents.use_view(view, may_read)
 
     def handles(self, path: Path) -> bool:
         return self._files.matches(self._view.name_of(path))
@@ -62,6 +73,9 @@ class Server:
         session = await self._started()
         try:
             async with self._lock, asyncio.timeout(ANSWER_SECONDS):
+                if self._disk_may_have_changed:
+                    session.tell_disk_changes(await self.documents.scan_disk())
+                    self._disk_may_have_changed = False
                 session.show(await self.documents.texts(paths))
                 yield session
         except TimeoutError:
@@ -93,7 +107,7 @@ class Server:
         try:
             async with asyncio.timeout(START_SECONDS):
                 await self._session.start(self._command)
-                await self.documents.find_hidden()
+                await self.documents.scan_disk()
         except TimeoutError:
             self._fail(f"did not start within {START_SECONDS:g} s")
         except Exception as error:

@@ -1,12 +1,15 @@
 """The little of LSP that this client speaks."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, RootModel
 
 from tandem.workspace.text.positions import Position
 from tandem_tools.contract import Json
+
+DiskChange = Literal["created", "changed", "deleted"]
+DISK_CHANGES = {"created": 1, "changed": 2, "deleted": 3}
 
 CAPABILITIES: Json = {
     "general": {"positionEncodings": ["utf-32", "utf-16"]},

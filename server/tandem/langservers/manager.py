@@ -1,4 +1,4 @@
-"""A run's language servers, as the Lsp tool uses them."""
+"""A chat's language servers, as the Lsp tool uses them."""
 
 import asyncio
 import re
@@ -37,6 +37,18 @@ class LanguageServers:
         self.warn = warn
         self.may_read = may_read
         self._servers = [Server(config, view, warn, may_read) for config in configs]
+
+    async def begin_run(
+        self, view: ProjectView, warn: Callable[[str], None], may_read: Callable[[Path], bool]
+    ) -> None:
+        """Go on with another run's view. A server that has failed gets another try."""
+        self.view, self.warn, self.may_read = view, warn, may_read
+        for index, server in enumerate(self._servers):
+            if server.can_go_on:
+                server.begin_run(view, may_read)
+            else:
+                self._servers[index] = Server(server.config, view, warn, may_read)
+                await server.close()
 
     async def close(self) -> None:
         await asyncio.shield(asyncio.gather(*(server.close() for server in self._servers)))

@@ -3,12 +3,15 @@
 import asyncio
 import os
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
+
+from .lsp_types import DiskChange
 
 KEPT_OPEN = 64
 
@@ -23,21 +26,39 @@ class OpenFiles:
         self._view = view
         self._handles = handles
         self._may_read = may_read
+        self._change_times: dict[Path, int] = {}
         self._recent: list[Path] = []
         self._decoded: dict[Path, tuple[FileState, str]] = {}
 
-    async def find_hidden(self) -> None:
-        """Else their text would come back in the inferred types and messages of other files."""
-        self.hidden = await asyncio.to_thread(self._walk_for_hidden)
+    def use_view(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
+        self._view, self._may_read = view, may_read
 
-    def _walk_for_hidden(self) -> list[Path]:
-        hidden: list[Path] = []
+    async def scan_disk(self) -> dict[Path, DiskChange]:
+        """Find the files to hide, and return those that have changed since the last scan.
+
+        A hidden file's text would otherwise come back in the types and messages of other files.
+        """
+        before = self._change_times
+        self.hidden, now = await asyncio.to_thread(self._walk)
+        self._change_times = now
+        return {
+            path: "created" if path not in before else "changed" if path in now else "deleted"
+            for path in before.keys() | now
+            if before.get(path) != now.get(path)
+        }
+
+    def _walk(self) -> tuple[list[Path], dict[Path, int]]:
+        hidden, change_times = list[Path](), dict[Path, int]()
         for name, folders, files in os.walk(self._view.root):
             folder = Path(name)
             folders[:] = [each for each in folders if self._may_hide_files(folder / each)]
-            handled = filter(self._handles, map(folder.joinpath, files))
-            hidden += (path for path in handled if not self._may_read(path))
-        return hidden
+            for path in filter(self._handles, map(folder.joinpath, files)):
+                if not self._may_read(path):
+                    hidden.append(path)
+                    continue
+                with suppress(OSError):
+                    change_times[path] = path.stat().st_ctime_ns
+        return hidden, change_times
 
     def _may_hide_files(self, folder: Path) -> bool:
         """Ignored folders are huge, so only one that is refused as a whole is entered."""

@@ -41,10 +41,7 @@ class Client:
         return found
 
     def folders(self) -> list[Path]:
-        workspace = self.protocol.workspace
-        folders: dict[str, Any] = workspace.folders  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
-        uris = list(folders) or [workspace.root_uri or ""]
-        return [path for uri in uris if (path := path_of(uri))]
+        return [path for uri in self.protocol.folder_uris() if (path := path_of(uri))]
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run something in the background. Its failure goes to the log, and no further."""

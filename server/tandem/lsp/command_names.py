@@ -17,8 +17,9 @@ COMMANDS = (
     "apply",
     "discard",
     "undo",
+    "restore",
 )
 """Each is `tandem.NAME`."""
 
-REQUESTS = ("chats", "transcript", "changes")
+REQUESTS = ("chats", "transcript", "changes", "providers")
 """Each is `tandem/NAME`."""

@@ -1,11 +1,16 @@
-"""pygls's protocol, less the parts that would hurt: its document store and its way with errors."""
+"""Every use of pygls's internals, which is why its version is pinned.
+
+It leaves out pygls's document store and its handling of errors, and keeps payloads as plain JSON.
+"""
 
 import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from lsprotocol import types
+from lsprotocol import converters, types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
 from pygls.protocol import (
     JsonRPCNotification,
     JsonRPCRequestMessage,
@@ -16,13 +21,37 @@ from pygls.protocol import (
 
 log = logging.getLogger(__name__)
 
+Handlers = Mapping[str, Callable[..., Any]]
+
 
 @dataclass(frozen=True)
 class Unreadable:
     why: str
 
 
+class _QuietServer(LanguageServer):
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        log.info("a message failed: %s", error)
+
+
+def new_protocol(name: str, version: str) -> "Protocol":
+    server = _QuietServer(
+        name, version, protocol_cls=Protocol, converter_factory=converters.get_converter
+    )
+    return cast(Protocol, server.protocol)
+
+
 class Protocol(LanguageServerProtocol):
+    def register(self, features: Handlers, commands: Handlers) -> None:
+        """pygls's decorators take neither methods nor bare `*args`."""
+        manager: Any = self.fm
+        manager.features.update(features)
+        manager.commands.update(commands)
+
+    def folder_uris(self) -> list[str]:
+        workspace: Any = self.workspace
+        return list(workspace.folders) or [workspace.root_uri or ""]
+
     def _register_builtin_features(self) -> None:
         """pygls splits lines as Python does, which corrupts text with a form feed in it."""
         super()._register_builtin_features()

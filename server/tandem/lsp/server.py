@@ -1,15 +1,13 @@
 """Registers the handlers. None of them blocks, and none needs the engine until a command does."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from lsprotocol import converters, types
+from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.lsp.server import LanguageServer
 
 from tandem import __version__
 from tandem.config.paths import UserPaths
@@ -23,27 +21,18 @@ from .command_names import COMMANDS, REQUESTS
 from .documents import Documents
 from .parent_process import watch_parent
 from .pinned_actions import PinnedActions
-from .pygls_adapter import Protocol
+from .pygls_adapter import new_protocol
 
 if TYPE_CHECKING:
     from .chats.dispatch import Dispatcher
 
-log = logging.getLogger(__name__)
 
 _FIX, _REWRITE = types.CodeActionKind.QuickFix.value, types.CodeActionKind.RefactorRewrite.value
 
 
-class _Pygls(LanguageServer):
-    def report_server_error(self, error: Exception, source: Any) -> None:
-        log.info("a message failed: %s", error)
-
-
 class Server:
     def __init__(self, user_paths: UserPaths) -> None:
-        self._pygls = _Pygls(
-            "tandem", __version__, protocol_cls=Protocol, converter_factory=converters.get_converter
-        )
-        self.protocol = cast(Protocol, self._pygls.protocol)
+        self.protocol = new_protocol("tandem", __version__)
         self.exiting = asyncio.Event()
         self.was_shut_down = False
         self._user_paths = user_paths
@@ -51,13 +40,13 @@ class Server:
         self._client = Client(self.protocol)
         self._documents = Documents()
         self._pinned = PinnedActions(self._client, self._documents)
-        self._session: Dispatcher | None = None
+        self._dispatcher: Dispatcher | None = None
         self._loading: asyncio.Task[Dispatcher] | None = None
         self._register()
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        if self._dispatcher:
+            await self._dispatcher.close()
         await self._client.stop_tasks()
         await self._worker.close()
 
@@ -76,19 +65,18 @@ class Server:
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._configured,
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._progress_cancelled,
         }
-        # Straight into the tables: pygls's decorators take neither methods nor bare `*args`.
-        manager: Any = self.protocol.fm
-        manager.features.update(handlers)
-        manager.features.update({f"tandem/{name}": self._performer(name) for name in REQUESTS})
-        manager.commands.update({f"tandem.{name}": self._performer(name) for name in COMMANDS})
+        self.protocol.register(
+            handlers | {f"tandem/{name}": self._performer(name) for name in REQUESTS},
+            {f"tandem.{name}": self._performer(name) for name in COMMANDS},
+        )
 
     def _performer(self, name: str) -> Callable[..., Any]:
         async def perform(*arguments: Any) -> Any:
             if name in ("run", "ask", "send", "resume"):
                 self._worker.warm()
-            session = await asyncio.shield(self._load())
+            dispatcher = await asyncio.shield(self._load())
             # Shielded: an editor that tires of waiting must not cut an apply in half.
-            answer = await asyncio.shield(self._client.spawn(session.perform(name, arguments)))
+            answer = await asyncio.shield(self._client.spawn(dispatcher.perform(name, arguments)))
             if isinstance(answer, JsonRpcException):
                 raise answer
             return answer
@@ -101,8 +89,8 @@ class Server:
             from .chats.dispatch import Dispatcher
 
             parts = self._user_paths, self._worker, self._client, self._documents, self._pinned
-            self._session = Dispatcher(*parts)
-            return self._session
+            self._dispatcher = Dispatcher(*parts)
+            return self._dispatcher
 
         self._loading = self._loading or self._client.spawn(load())
         return self._loading
@@ -125,8 +113,8 @@ class Server:
 
     async def _shutdown(self, params: object) -> None:
         self.was_shut_down = True
-        if self._session:
-            await self._session.close()
+        if self._dispatcher:
+            await self._dispatcher.close()
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         document = self._documents.open(params.text_document)
@@ -139,20 +127,20 @@ class Server:
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         document = self._documents.change(params)
-        if document and document.path and self._session:
-            self._session.typed_in(document.path)
+        if document and document.path and self._dispatcher:
+            self._dispatcher.file_changed(document.path)
 
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self._documents.buffers.note_saved(params.text_document.uri)
         document = self._documents.get(params.text_document.uri)
-        if document and document.path and self._session:
-            self._session.typed_in(document.path)
+        if document and document.path and self._dispatcher:
+            self._dispatcher.file_changed(document.path)
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         if document := self._documents.close(params.text_document.uri):
             self._pinned.withdraw(document)
-            if document.path and self._session:
-                self._session.closed(document)
+            if document.path and self._dispatcher:
+                self._dispatcher.closed(document)
 
     def _configured(self, params: types.DidChangeConfigurationParams) -> None:
         match params.settings:
@@ -162,8 +150,8 @@ class Server:
                 self._client.serves_settings = True  # it means: ask me
 
     def _progress_cancelled(self, params: types.WorkDoneProgressCancelParams) -> None:
-        if self._session:
-            self._session.cancel_progress(str(params.token))
+        if self._dispatcher:
+            self._dispatcher.cancel_progress(str(params.token))
 
     def _code_actions(self, params: types.CodeActionParams) -> list[Any]:
         document = self._documents.get(params.text_document.uri)

@@ -2,17 +2,28 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-_DEFAULT_MODELS = {
-    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5-5",
-    "OPENAI_API_KEY": "openai/gpt-5.5",
-    "GEMINI_API_KEY": "gemini/gemini-2.5-pro",
-    "OPENROUTER_API_KEY": "openrouter/anthropic/claude-sonnet-4.5",
-    "DEEPSEEK_API_KEY": "deepseek/deepseek-chat",
-    "MISTRAL_API_KEY": "mistral/devstral-latest",
-    "XAI_API_KEY": "xai/grok-4.7",
-    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
-}
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    variable: str
+    """The environment variable that holds its key."""
+    model: str
+    """The default, if this is the first provider that has a key."""
+
+
+PROVIDERS = (
+    Provider("Anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
+    Provider("OpenAI", "OPENAI_API_KEY", "openai/gpt-5.5"),
+    Provider("Gemini", "GEMINI_API_KEY", "gemini/gemini-2.5-pro"),
+    Provider("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-sonnet-4.5"),
+    Provider("DeepSeek", "DEEPSEEK_API_KEY", "deepseek/deepseek-chat"),
+    Provider("Mistral", "MISTRAL_API_KEY", "mistral/devstral-latest"),
+    Provider("xAI", "XAI_API_KEY", "xai/grok-4.7"),
+    Provider("Groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
+)
 
 # The providers that always want a key, and the variables in which litellm looks for it.
 _KEY_VARIABLES = {
@@ -27,14 +38,15 @@ _KEY_VARIABLES = {
 }
 
 NO_MODEL = (
-    f"No model is set, and no provider key was found. Set one of {', '.join(_DEFAULT_MODELS)}. "
+    "No model is set, and no provider key was found. Set one of "
+    f"{', '.join(provider.variable for provider in PROVIDERS)}. "
     'For a local server, put model = "openai/NAME" and api_base = "http://localhost:8080/v1" '
     "in Tandem's config.toml."
 )
 
 
 def default_model(environ: Mapping[str, str]) -> str | None:
-    return next((model for key, model in _DEFAULT_MODELS.items() if environ.get(key)), None)
+    return next((each.model for each in PROVIDERS if environ.get(each.variable)), None)
 
 
 def provider_of(model: str) -> str:

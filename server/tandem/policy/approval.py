@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from tandem.core.events import CallKind
 from tandem.wording import one_line
 
 from .verdict import Verdict
@@ -21,9 +22,20 @@ class Approval:
     detail: str
     """The full command or path, as it is."""
     choices: tuple[str, ...]
+    call: str | None = None
+    """The id of the tool call that it is about, if any."""
+    kind: CallKind = "other"
+    paths: tuple[str, ...] = ()
 
 
-Approver = Callable[[Approval], Awaitable[str | None]]
+@dataclass(frozen=True)
+class Denial:
+    """The answer `Deny`, with what the model should do instead."""
+
+    instead: str
+
+
+Approver = Callable[[Approval], Awaitable[str | Denial | None]]
 """Returns the choice that was picked, or None if the prompt was dismissed."""
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.core.calls.kinds import kind_of, paths_of
 from tandem.core.ports import Proposal, Ruling
 from tandem_tools.contract import Effect, Reads, Runs, Writes
 
@@ -18,6 +19,7 @@ from .approval import (
     LONGEST_PROMPT,
     Approval,
     Approver,
+    Denial,
     approval_for,
 )
 from .hooks.guards import Decision, Guard, consult
@@ -116,16 +118,23 @@ class PolicyAuthorizer:
                 " Split it up, or put the text in a file first"
             )
             return _denied(proposal, asks, why)
+        kind, paths = kind_of(proposal.effects), paths_of(proposal.effects)
+        approval = replace(approval, call=proposal.call, kind=kind, paths=paths)
         choice, failure = await self._prompt(self._approver, approval)
-        if choice == DENY:
-            ruling = _denied(proposal, asks, "the user said no. Do not try another way to do it")
+        if choice == DENY or isinstance(choice, Denial):
+            why = "the user said no. Do not try another way to do it"
+            if isinstance(choice, Denial):
+                why = f"the user said no, and told you what to do instead: “{choice.instead}”"
+            ruling = _denied(proposal, asks, why)
             return replace(ruling, rule="user", by_user=True)
         if choice not in (ALLOW_ONCE, ALWAYS_ALLOW):
             return _denied(proposal, asks, f"it needs approval, and {failure}")
         why = await self._save(remedies) if choice == ALWAYS_ALLOW else "the user allowed it once"
         return Ruling(True, proposal, "user", why, by_user=True, granted=granted | _keys(asks))
 
-    async def _prompt(self, approver: Approver, approval: Approval) -> tuple[str | None, str]:
+    async def _prompt(
+        self, approver: Approver, approval: Approval
+    ) -> tuple[str | Denial | None, str]:
         """The choice, or why there is none."""
         try:
             async with asyncio.timeout(self._seconds) as deadline:
@@ -136,7 +145,8 @@ class PolicyAuthorizer:
             return None, f"the prompt got no answer in {self._seconds:g} s"
         except Exception as error:
             return None, f"the prompt failed: {error}"
-        return choice if choice in approval.choices else None, "the prompt was dismissed"
+        is_valid = isinstance(choice, Denial) or choice in approval.choices
+        return choice if is_valid else None, "the prompt was dismissed"
 
     async def _remedies(self, proposal: Proposal, asks: Sequence[Verdict]) -> list[Rule]:
         """Narrow rules that are shown to settle the whole call, or none."""

@@ -1,4 +1,4 @@
-"""One server's life during a run."""
+"""One server's connection, from its start to its end."""
 
 import asyncio
 import logging
@@ -20,6 +20,7 @@ from .servers import McpServer
 from .transports import over_http, over_stdio
 
 MAX_PAGES = 100
+CHECK_SECONDS = 10
 STDERR_TAIL_BYTES = 300
 
 # Without a handler, Python prints the SDK's tracebacks over Tandem's own output.
@@ -32,25 +33,40 @@ class Connection:
     def __init__(
         self, server: McpServer, cwd: Path, environ: Mapping[str, str], warn: Callable[[str], None]
     ) -> None:
-        self._server = server
+        self.server = server
         self._cwd = cwd
         self._environ = environ
         self._warn = warn
         self._warned = False
-        self._tools: list[ExternalTool] = []
+        self._client: Client | None = None
+        self._listed: list[types.Tool] = []
         self._settled = asyncio.Event()
         # `Task.cancel` would cut the SDK's shutdown short; this kind of cancelling does not.
         self._scope = anyio.CancelScope()
         self._task: asyncio.Task[None] | None = None
 
-    async def open(self, seconds: float) -> list[ExternalTool]:
+    async def open(self, seconds: float) -> None:
         self._task = asyncio.create_task(self._live())
         try:
             await asyncio.wait_for(self._settled.wait(), seconds)
         except TimeoutError:
             self._report(f"did not start within {seconds:g} s")
             self._scope.cancel()
-        return self._tools
+
+    def tools(self) -> list[ExternalTool]:
+        client = self._client
+        return [self._offer(client, tool) for tool in self._listed] if client else []
+
+    async def still_works(self) -> bool:
+        """Asks for the tools again, since they may have changed too."""
+        client = self._client
+        if client is None or self._task is None or self._task.done():
+            return False
+        try:
+            self._listed = await asyncio.wait_for(_list_tools(client), CHECK_SECONDS)
+        except Exception:
+            return False
+        return True
 
     async def close(self) -> None:
         self._scope.cancel()
@@ -67,7 +83,7 @@ class Connection:
             self._settled.set()
 
     async def _serve(self, stderr: TextIO) -> None:
-        server = self._server
+        server = self.server
         if server.url and not server.command:
             transport = over_http(server.url, server.headers)
         else:
@@ -75,7 +91,8 @@ class Connection:
         try:
             # Checking results against output schemas would only withhold them from the model.
             async with Client(transport, cache=None, validate_tool_results=False) as client:
-                self._tools = [self._offer(client, tool) for tool in await _list_tools(client)]
+                self._listed = await _list_tools(client)
+                self._client = client
                 self._settled.set()
                 await anyio.sleep_forever()
         except Exception as error:
@@ -83,7 +100,7 @@ class Connection:
 
     def _offer(self, client: Client, tool: types.Tool) -> ExternalTool:
         return ExternalTool(
-            f"mcp__{self._server.name}__{tool.name}",
+            f"mcp__{self.server.name}__{tool.name}",
             tool.description or "",
             tool.input_schema,
             partial(self._call, client, tool.name),
@@ -97,12 +114,12 @@ class Connection:
             why = "the connection is lost, and the call's outcome is unknown"
         except Exception as error:
             why = _cause(error)
-        raise ToolError(f"MCP server {self._server.name!r} failed: {why}")
+        raise ToolError(f"MCP server {self.server.name!r} failed: {why}")
 
     def _report(self, problem: str) -> None:
         if not self._warned:
             self._warned = True
-            self._warn(f"MCP server {self._server.name!r} {problem}")
+            self._warn(f"MCP server {self.server.name!r} {problem}")
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:

@@ -1,13 +1,16 @@
 """Tools from MCP servers."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._support.lazy_import import preload
 from ..external import ExternalTool, keep_apart
+
+if TYPE_CHECKING:
+    from .connection import Connection
 
 START_SECONDS = 20.0
 
@@ -24,28 +27,50 @@ class McpServer:
     headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
 
 
-@asynccontextmanager
-async def connect(
-    servers: Sequence[McpServer],
-    *,
-    cwd: Path,
-    environ: Mapping[str, str],
-    warn: Callable[[str], None],
-    start_seconds: float = START_SECONDS,
-) -> AsyncGenerator[list[ExternalTool]]:
-    """The servers' tools, sorted by name, for one run. A server that fails only warns."""
-    if not servers:
-        yield []
-        return
-    await preload("tandem_tools.mcp.connection")
-    from .connection import Connection
+class McpServers:
+    """One chat's servers. They keep running between its runs, so their state lasts."""
 
-    connections = [Connection(server, cwd, environ, warn) for server in servers]
-    try:
-        offers = await asyncio.gather(*(each.open(start_seconds) for each in connections))
-        tools = sorted((tool for offer in offers for tool in offer), key=lambda tool: tool.name)
+    def __init__(
+        self, cwd: Path, environ: Mapping[str, str], start_seconds: float = START_SECONDS
+    ) -> None:
+        self._cwd, self._environ, self._start_seconds = cwd, environ, start_seconds
+        self._connections: list[Connection] = []
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._connections)
+
+    async def tools(
+        self, servers: Sequence[McpServer], warn: Callable[[str], None]
+    ) -> list[ExternalTool]:
+        """The tools of `servers`, sorted by name. A server that fails only warns.
+
+        One that has died, or whose settings have changed, is started again.
+        """
+        working = await asyncio.gather(*(each.still_works() for each in self._connections))
+        kept = [
+            connection
+            for connection, works in zip(self._connections, working, strict=True)
+            if works and connection.server in servers
+        ]
+        await self._close_all_but(kept)
+        if missing := [each for each in servers if all(each != it.server for it in kept)]:
+            await preload("tandem_tools.mcp.connection")
+            from .connection import Connection
+
+            new = [Connection(server, self._cwd, self._environ, warn) for server in missing]
+            self._connections += new
+            await asyncio.gather(*(each.open(self._start_seconds) for each in new))
+        offered = (tool for connection in self._connections for tool in connection.tools())
+        tools = sorted(offered, key=lambda tool: tool.name)
         keep_apart(tools)
-        yield tools
-    finally:
-        # Shielded, since a server is left running if its shutdown is interrupted.
-        await asyncio.shield(asyncio.gather(*(each.close() for each in connections)))
+        return tools
+
+    async def close(self) -> None:
+        await self._close_all_but([])
+
+    async def _close_all_but(self, kept: "list[Connection]") -> None:
+        ending = [each for each in self._connections if each not in kept]
+        self._connections = [*kept]
+        if ending:  # shielded, since a server is left running if its shutdown is interrupted
+            await asyncio.shield(asyncio.gather(*(each.close() for each in ending)))

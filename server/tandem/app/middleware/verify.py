@@ -1,51 +1,16 @@
-"""What must hold before the model may finish: its edits merge, and they pass `verify`."""
-
-from pathlib import Path
+"""Runs the `verify` command when the model finishes, and sends the model back if it fails."""
 
 from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
-from tandem.core.middleware import CallTool, Middleware
-from tandem.core.ports import Proposal
+from tandem.core.middleware import Middleware
 from tandem.journal.chat import Chat
 from tandem.wording import listed
 from tandem.workspace.fingerprint import Fingerprint, changed_names, fingerprint
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Result, Shell, ToolError, Writes, clip
+from tandem_tools.contract import Shell, ToolError, clip
 
 VERIFY_TRIES = 3
 VERIFY_OUTPUT_BYTES = 12_000
-
-
-class ConflictCheck(Middleware):
-    """Asks the model, once for each file, to redo an edit that the user has typed over."""
-
-    def __init__(self, view: ProjectView) -> None:
-        self._view = view
-        self._asked: set[Path] = set()
-
-    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
-        """An edit settles a file's conflict, so the model must not make one unawares."""
-        written = {effect.path for effect in call.effects if isinstance(effect, Writes)}
-        staged = [path for path in written - self._asked if self._view.stage.get(path)]
-        looks = await self._view.read_layers_of(staged) if staged else {}
-        result = await proceed()
-        if not result.ok or not (lost := [path for path, it in looks.items() if it.conflict]):
-            return result
-        return result.noting(f"[{self._conflict(lost)} Redo your earlier edit, if you have not.]")
-
-    async def on_answer(self, answer: str) -> str | None:
-        conflicts = [p for p in (await self._view.pending()).conflicts if p not in self._asked]
-        if not conflicts:
-            return None
-        self._asked.update(conflicts)
-        return (
-            f"[{self._conflict(conflicts)} Read it, and redo your edit, move or deletion on top "
-            "of it. Until you do, none of your change can be applied.]"
-        )
-
-    def _conflict(self, paths: list[Path]) -> str:
-        names = listed([self._view.name_of(path) for path in paths])
-        return f"Conflict: the user changed the same lines as you in {names}. Their text stays."
 
 
 class Verify(Middleware):

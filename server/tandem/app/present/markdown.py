@@ -16,7 +16,7 @@ Event = dict[str, Any]
 def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
     """With `trace`, every model call and verdict has a line too."""
     text, last = f"# Tandem chat {chat}\n", ""
-    for event in events:
+    for event in _without_repeats(events):
         for block in _blocks(event, last, trace):
             in_list = block.lstrip().startswith("- ") and last.lstrip().startswith("- ")
             text += f"{block}\n" if in_list else f"\n{block}\n"
@@ -33,12 +33,27 @@ def fenced(text: str, language: str = "") -> str:
     return "\n".join([fence + language, text.rstrip("\n"), fence])
 
 
+def _without_repeats(events: Sequence[Event]) -> Iterator[Event]:
+    """What the user says is recorded when they say it, and again when the model gets it."""
+    said: list[str] = []
+    for event in events:
+        if event["type"] in ("queued", "answered"):
+            said.append(event["text"])
+        elif event["type"] == "steered" and any(map(event["text"].endswith, said)):
+            continue
+        yield event
+
+
 def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
     item = "  - ↳" if event.get("parent") else "-"
     match event["type"]:
         case "run_started":
             yield from ("## You", event["prompt"].strip(), "## Tandem")
-        case "steered":
+        case "question":
+            yield f"**Question:** {event['text'].strip()}"
+        case "decision":
+            yield f"*{event['text']}*"
+        case "answered" | "queued" | "steered":
             yield from ("## You", event["text"].strip(), "## Tandem")
         case "text" if not event.get("parent"):
             yield event["text"].strip()

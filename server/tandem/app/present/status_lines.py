@@ -1,12 +1,15 @@
 """How a run is put into words, the same in every front end."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tandem.core import events
 from tandem.wording import listed, one_line, single_spaced
 from tandem.workspace.merge.git_patch import line_counts
+from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
 _DEPENDENCIES = re.compile(
@@ -61,10 +64,24 @@ def spending(usage: Mapping[str, Any]) -> str:
     return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out{cost}"
 
 
-def change_summary(changes: Sequence[Change], names: Sequence[str]) -> str:
-    counts = [line_counts(change) for change in changes]
+def change_summary(changes: Sequence[Change], name_of: Callable[[Path], str]) -> str:
+    """Such as `a.py, b.py → c.py (+3 -1)`."""
+    sources = plain_moves(changes)
+    moved_away = {source.path for source in sources.values()}
+    names, counts = list[str](), list[tuple[int, int]]()
+    for change in (change for change in changes if change.path not in moved_away):
+        source = sources.get(change.path)
+        names.append((f"{name_of(source.path)} → " if source else "") + name_of(change.path))
+        counts.append(line_counts(replace(change, base=source.base) if source else change))
     added, removed = (sum(count[side] for count in counts) for side in (0, 1))
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
+
+
+def review_question(ended: events.RunEnded, summary: str, verified: bool | None) -> str:
+    answer = f". “{brief(ended.text, 80)}”"
+    ending = answer if ended.reason == "done" else f", unfinished ({ended.reason})."
+    question = f"Tandem changed {summary}: {verification_label(verified)}{ending}"
+    return f"{question} {install_advice(ended.changed)}".rstrip()
 
 
 def install_advice(changed: Sequence[str]) -> str:

@@ -9,18 +9,18 @@ from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import clip
 
-from ..run.context import Scene
+from ..run.context import RunContext
 from .digest import RUNS, digest
 from .instructions import SkillFile, instructions
 from .system import describe_focus, ground_rules, system_prompt
 
-MAIL_BYTES = 8_000
+QUEUED_BYTES = 8_000
 
 
 async def open_run(
-    scene: Scene, skills: Mapping[str, SkillFile], mail: Sequence[str], format_rule: str
+    context: RunContext, skills: Mapping[str, SkillFile], queued: Sequence[str], format_rule: str
 ) -> Opening:
-    chat, view, may_read = scene.chat, scene.view, scene.policy.may_read
+    chat, view, may_read = context.chat, context.view, context.policy.may_read
     runs = await chat.past_runs(RUNS)
     resumed = bool(runs) and not runs[-1].done
     messages: list[Message]
@@ -30,12 +30,12 @@ async def open_run(
         guidance = instructions(view.root, may_read)
         prompt = system_prompt(view.root, guidance, await chat.memory(), skills)
         messages = [System(well_formed(prompt))]
-    context = [
-        await digest(runs, scene.todos, view, may_read) if runs and not resumed else "",
-        clip("\n".join(mail), MAIL_BYTES),
-        ground_rules(scene.settings),
+    parts = [
+        await digest(runs, context.todos, view, may_read) if runs and not resumed else "",
+        clip("\n".join(queued), QUEUED_BYTES),
+        ground_rules(context.settings),
         format_rule,
-        describe_focus(scene.job.focus, view, may_read),
+        describe_focus(context.request.focus, view, may_read),
     ]
     ledger = ReadLedger(matching_blocks, messages)
-    return Opening(messages, resumed, ledger, "\n\n".join(filter(None, context)))
+    return Opening(messages, resumed, ledger, "\n\n".join(filter(None, parts)))

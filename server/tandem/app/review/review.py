@@ -1,66 +1,44 @@
-"""Taking, dropping and taking back a chat's edits. No decision is final."""
+"""Applying, discarding, undoing and restoring a chat's edits. No decision is final."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tandem.core.events import Emit, Notice
 from tandem.errors import Refused
 from tandem.journal.chat import Chat
-from tandem.journal.decisions import ApplyRecord, Decision, Decisions
+from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.mailbox import Mailbox
 from tandem.sandbox.unsandboxed.write_out import project_lock
 from tandem.wording import listed
-from tandem.workspace.apply.apply import HELD_BACK, Applied, Editor, apply
+from tandem.workspace.apply.apply import Applied, apply
+from tandem.workspace.editor.port import Editor
 from tandem.workspace.fingerprint import still_matches
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 
+from ..events import Action, Decided
 from ..project import Project
-
-log = logging.getLogger(__name__)
+from .outcome import PAST_TENSE, describe
+from .restore import restore
+from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]
-Verb = Literal["Applied", "Discarded", "Undid"]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Files are named relative to the project."""
-
-    verb: Verb
-    files: list[str]
-    conflicts: list[str] = field(default_factory=list[str])
-    refused: dict[str, str] = field(default_factory=dict[str, str])
-    note: str = ""
-
-    @property
-    def ok(self) -> bool:
-        return not self.conflicts and not self.refused
-
-    @property
-    def summary(self) -> str:
-        parts = [f"{self.verb} the edits to {listed(self.files, 5)}."] if self.files else []
-        if self.conflicts:
-            parts.append(f"Conflict: the same lines have changed in {listed(self.conflicts, 5)}.")
-        parts += [f"Not changed: {name} ({why})." for name, why in list(self.refused.items())[:5]]
-        if not self.ok and self.verb == "Applied":
-            parts.append("The rest stays staged." if self.files else "The edits stay staged.")
-        return " ".join(filter(None, [*parts, self.note])) or "There was nothing to change."
+_ALL, _A_HUNK = "the edits to", "a hunk of"
 
 
 @dataclass(frozen=True)
 class Review:
-    """Whoever changes a chat through this holds the chat's lock."""
+    """Whoever changes a chat through this must hold the chat's lock."""
 
     project: Project
     chat: Chat
     view: ProjectView
+    emit: Emit
     editor: Editor | None = None
     closed_files: Literal["disk", "editor"] = "disk"
 
@@ -72,129 +50,80 @@ class Review:
             await self.chat.set_verified(None)
         return holds
 
-    def must_be(self, fingerprint: str) -> None:
-        """A yes to one change is no yes to what a later run made of it."""
-        if self.view.stage.fingerprint() != fingerprint:
-            raise Refused("The staged edits have changed since they were shown.")
+    async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
+        result = await self._take(self.view.stage, await self._chosen(paths))
+        return await self._conclude("apply", result, note=note if result.done else "")
 
-    async def apply(self, paths: Collection[Path] | None = None) -> Outcome:
-        return await self._take(self.view, await self._chosen(paths))
-
-    async def apply_hunk(self, path: Path, hunk: str) -> Outcome:
-        whole = await self._with_hunk(path, hunk)
+    async def apply_hunk(self, path: Path, hunk: str) -> Decided:
+        whole = await self._change_with_hunk(path, hunk)
         if len(await self._chosen([path])) > 1:
             return await self.apply([path])
         part = hunks.only(whole, hunk)
-        outcome = await self._take(self._view_of([part]), [path])
-        if outcome.ok:
+        result = await self._take(Stage([part]), [path])
+        if not (result.conflicts or result.refused):
             self.view.stage.put(Change(path, part.new, whole.new))
             await self.chat.save_stage(self.view.stage)
-        return outcome
+        return await self._conclude("apply", result, what=_A_HUNK)
 
-    async def discard(self, paths: Collection[Path] | None = None) -> Outcome:
+    async def discard(self, paths: Collection[Path] | None = None) -> Decided:
         chosen = await self._chosen(paths)
         dropped = [change for change in self.view.stage.changes() if change.path in chosen]
         self.view.stage.drop(chosen)
-        return await self._discarded(dropped)
+        return await self._record_discard(dropped, _ALL)
 
-    async def discard_hunk(self, path: Path, hunk: str) -> Outcome:
-        whole = await self._with_hunk(path, hunk)
+    async def discard_hunk(self, path: Path, hunk: str) -> Decided:
+        whole = await self._change_with_hunk(path, hunk)
         if len(await self._chosen([path])) > 1:
             return await self.discard([path])
         rest = hunks.without(whole, hunk)
         self.view.stage.put(rest)
-        return await self._discarded([Change(path, rest.new, whole.new)])
+        return await self._record_discard([Change(path, rest.new, whole.new)], _A_HUNK)
 
-    async def undo(self, paths: Collection[Path] | None = None) -> Outcome:
-        """Reverse what was applied of the latest run. It is a merge, so later typing survives."""
-        decisions = Decisions(self.chat)
-        applies = [each for each in await decisions.all() if _undoable(each, paths)]
-        if not applies:
-            raise Refused(f"Chat {self.chat.id} has applied nothing that could be undone.")
-        result, absent = Applied(), list[Path]()
-        for _, of_one_run in groupby(applies, lambda each: each.run):
-            is_news = False
-            for decision in of_one_run:  # a file that was taken in parts comes back in parts
-                absent = await self._undo_apply(decision, paths, result)
-                is_news |= any(decision.files[path] != "absent" for path in absent)
-            if result.done or result.conflicts or result.refused or is_news:
-                break
-        outcome = self._outcome("Undid", result)
-        if absent and outcome.ok and not outcome.files:
+    async def undo(self, paths: Collection[Path] | None = None) -> Decided:
+        async def write(stage: Stage, paths: Collection[Path], made: Collection[Path]) -> Applied:
+            return await self._write(stage, paths, _unrecorded, made.__contains__)
+
+        undo = Undo(self.chat, write, paths)
+        await undo.run()
+        note = ""
+        if undo.result == Applied():
+            names = listed(sorted({self.view.name_of(path) for path in undo.absent}), 5)
             note = (
-                f"Nothing was undone: the last edits are not in {listed(self._names(absent), 5)} "
-                "now. They can be undone when they are back, say on their own branch."
+                f"Nothing was undone: the last edits are not in {names} now. "
+                "They can be undone when they are back, say on their own branch."
             )
-            outcome = replace(outcome, note=note)
-        return await self._told(outcome)
+        return await self._conclude("undo", undo.result, note=note)
 
-    async def _undo_apply(
-        self, decision: Decision, paths: Collection[Path] | None, total: Applied
-    ) -> list[Path]:
-        """Adds what it does to `total`. Returns the files that do not hold the change."""
-        decisions = Decisions(self.chat)
-        changes = [
-            c for c in await decisions.changes(decision) if decision.files[c.path] != "undone"
-        ]
-        moves = {change.path: change.moved_from for change in changes if change.moved_from}
-        wanted = with_other_halves(decision.files if paths is None else paths, moves)
-        view = self._view_of(change.reversed() for change in changes if change.path in wanted)
-        blocked, done = {*total.conflicts, *total.refused}, list[Change]()
-        while True:  # an apply is all or nothing, so leave out each file that stops it
-            held_back = with_other_halves(blocked, moves)
-            left = [change.path for change in view.stage if change.path not in held_back]
-            result = await self._write(view, left, _unrecorded, decision.new_folders.__contains__)
-            done += result.done
-            stopped_by = {path: why for path, why in result.refused.items() if why != HELD_BACK}
-            total.conflicts.extend(result.conflicts)
-            total.refused.update(stopped_by)
-            if not (result.conflicts or stopped_by):
-                break
-            blocked |= {*result.conflicts, *stopped_by}
-        for change in view.stage:
-            if change.path not in blocked:
-                total.refused[change.path] = "the other half of its move cannot be undone"
-        undone = {change.path for change in done}
-        absent = [
-            change.path
-            for change in changes
-            if change.path in wanted - undone and not view.stage.get(change.path)
-        ]
-        marks = [
-            *decisions.mark_files(decision.id, undone, "undone"),
-            *decisions.mark_files(decision.id, absent, "absent"),
-        ]
-        total.done.extend(done)
-        if done:
-            edits = [replace(c.reversed(), moved_from=moves.get(c.path)) for c in done]
-            await decisions.record("undo", edits, *marks)
-        else:
-            await self.chat.database.write(*marks)
-        return absent
+    async def restore(self) -> Decided:
+        self.project.check_exists()
+        result = await restore(self.chat, self.view)
+        if result == Applied():
+            raise Refused(f"Chat {self.chat.id} has lost nothing that could be restored.")
+        note = "They are staged again." if result.done else ""
+        return await self._conclude("restore", result, note=note)
 
-    async def _take(self, view: ProjectView, paths: Collection[Path]) -> Outcome:
+    async def _take(self, stage: Stage, paths: Collection[Path]) -> Applied:
         record = ApplyRecord(Decisions(self.chat), await self._moves())
-        result = await self._write(view, paths, record.planned)
+        result = await self._write(stage, paths, record.planned)
         await self.chat.database.write(
             *record.done(result.done), *self.chat.stage_updates(self.view.stage)
         )
-        if result.done:
-            await self.chat.set_verified(None)
-        return await self._told(self._outcome("Applied", result))
+        return result
 
     async def _write(
         self,
-        view: ProjectView,
+        stage: Stage,
         paths: Collection[Path],
         record: Record,
         removable: Callable[[Path], bool] = lambda folder: True,
     ) -> Applied:
-        check_root(self.view.root)
+        self.project.check_exists()
+        view = self.view
         async with project_lock(self.project.folder) as repairs:
-            for notice in repairs:
-                log.warning("%s", notice)
+            for text in repairs:
+                self.emit(Notice(text))
             return await apply(
-                view,
+                view if stage is view.stage else ProjectView(view.root, view.buffers, stage),
                 set(paths),
                 editor=self.editor,
                 closed_files=self.closed_files,
@@ -203,21 +132,35 @@ class Review:
                 records=self.project.folder,
             )
 
-    async def _discarded(self, dropped: list[Change]) -> Outcome:
-        updates = self.chat.stage_updates(self.view.stage)
+    async def _record_discard(self, dropped: list[Change], what: str) -> Decided:
         if dropped:
+            updates = self.chat.stage_updates(self.view.stage)
             await Decisions(self.chat).record("discard", dropped, *updates)
+        return await self._conclude("discard", Applied(dropped), what=what)
+
+    async def _conclude(
+        self, action: Action, result: Applied, *, note: str = "", what: str = _ALL
+    ) -> Decided:
+        unsaved = await self._unsaved(result) if action in ("apply", "undo") else []
+        decided = describe(action, result, self.view, unsaved=unsaved, note=note, what=what)
+        if decided.files:
             await self.chat.set_verified(None)
-        return await self._told(Outcome("Discarded", self._names(c.path for c in dropped)))
+            # The chat's next run must not assume that its edits are where it left them.
+            verb = PAST_TENSE[action].lower()
+            edits = "your edits to" if what == _ALL else "a part of your edits to"
+            await Mailbox(self.chat).post(f"[The user {verb} {edits} {listed(decided.files)}.]")
+        return decided
 
-    async def _told(self, outcome: Outcome) -> Outcome:
-        """The chat's next run must not take for granted what the user has done with its edits."""
-        if outcome.files:
-            news = f"[The user {outcome.verb.lower()} your edits to {listed(outcome.files)}.]"
-            await Mailbox(self.chat).post(news)
-        return outcome
+    async def _unsaved(self, result: Applied) -> list[Path]:
+        users = ProjectView(self.view.root, self.view.buffers, Stage())
+        layers = await users.read_layers_of(
+            c.path for c in result.done if users.buffers.get(c.path)
+        )
+        return await asyncio.to_thread(
+            lambda: [path for path, now in layers.items() if now.differs_from_disk()]
+        )
 
-    async def _with_hunk(self, path: Path, hunk: str) -> Change:
+    async def _change_with_hunk(self, path: Path, hunk: str) -> Change:
         pending = await self.view.pending()
         for change in pending.changes:
             if change.path == path and path not in pending.conflicts:
@@ -230,39 +173,13 @@ class Review:
         """The staged paths that `paths` stand for: a move goes whole."""
         if paths is None:
             return {change.path for change in self.view.stage}
-        if unknown := [path for path in paths if not self.view.stage.get(path)]:
-            raise Refused(f"Nothing is staged for {listed(self._names(unknown), 5)}.")
+        if unknown := [self.view.name_of(path) for path in paths if not self.view.stage.get(path)]:
+            raise Refused(f"Nothing is staged for {listed(sorted(unknown), 5)}.")
         return with_other_halves(paths, await self._moves())
 
     async def _moves(self) -> dict[Path, Path]:
         return await asyncio.to_thread(find_moves, self.view.stage.changes())
 
-    def _view_of(self, changes: Iterable[Change]) -> ProjectView:
-        return ProjectView(self.view.root, self.view.buffers, Stage(changes))
-
-    def _outcome(self, verb: Verb, result: Applied) -> Outcome:
-        files = self._names(change.path for change in result.done)
-        refused = {self.view.name_of(path): why for path, why in result.refused.items()}
-        return Outcome(verb, files, self._names(result.conflicts), refused)
-
-    def _names(self, paths: Iterable[Path]) -> list[str]:
-        return sorted({self.view.name_of(path) for path in paths})
-
-
-def check_root(root: Path) -> None:
-    if not root.is_dir():
-        raise Refused(
-            f"The project's folder {root} is gone. If it has moved, run this at its new place: "
-            f"tandem chats --moved-from {root}"
-        )
-
-
-def _undoable(decision: Decision, paths: Collection[Path] | None) -> bool:
-    return decision.kind == "apply" and any(
-        status != "undone" and (paths is None or path in paths)
-        for path, status in decision.files.items()
-    )
-
 
 async def _unrecorded(plan: list[Change]) -> None:
-    """An undo is recorded afterwards: the apply's record already has the bytes that it removes."""
+    """An undo that is interrupted is finished by undoing again."""

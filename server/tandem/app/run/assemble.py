@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +11,9 @@ from tandem.core.budget import Budget
 from tandem.core.deps import RunDeps
 from tandem.core.middleware import Chain, Middleware
 from tandem.core.run import Opening
-from tandem.core.steering import Steering
 from tandem.journal.mailbox import Mailbox
 from tandem.journal.recorder import RunRecorder
 from tandem.models.client import ModelClient
-from tandem.models.litellm_worker.process import Worker
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.files import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
@@ -26,101 +23,88 @@ from tandem.sandbox.shell import ProjectShell
 from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
-from tandem_tools.ask import Asker
 from tandem_tools.contract import Completed, Shell
 
+from ..middleware.conflicts import ConflictCheck
 from ..middleware.external_changes import ExternalChanges
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
 from ..middleware.structured_output import StructuredOutput
-from ..middleware.verify import ConflictCheck, Verify
+from ..middleware.verify import Verify
 from ..project import model_options
 from ..prompt import instructions
 from ..prompt.digest import situation
 from ..prompt.first_messages import open_run
-from . import tools as equipment
 from .consent_prompts import may_save
-from .context import Scene
-from .plugins import Plugins
-
-
-@dataclass(frozen=True)
-class Supplies:
-    """What a run is handed, rather than builds."""
-
-    worker: Worker
-    plugins: Plugins
-    bwrap: Path | None
-    run: int
-    steering: Steering
-    asker: Asker
+from .context import RunContext
+from .tools import language_support, own_tools, toolbox_of
 
 
 @asynccontextmanager
-async def assemble(scene: Scene, supplies: Supplies) -> AsyncGenerator[tuple[RunDeps, Opening]]:
-    job, settings, view = scene.job, scene.settings, scene.view
+async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
+    request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
-        model = ModelClient(supplies.worker, model_options(settings))
+        model = ModelClient(context.worker, model_options(settings))
         stack.callback(model.close)
-        shell = _shell(scene, supplies.bwrap)
+        shell = _shell(context)
         stack.push_async_callback(asyncio.to_thread, shell.close)
-        outside = _watching(scene, shell, stack)
+        external_changes = _watching(context, shell, stack)
 
         skills = instructions.skills(
-            view.root, scene.project.user_paths.config, scene.policy.may_read
+            view.root, context.project.user_paths.config, context.policy.may_read
         )
-        language_tools, language_checks = equipment.language_support(scene, stack)
+        language_tools, language_checks = await language_support(context)
         tools = [
-            *equipment.own_tools(scene, shell, supplies.asker, skills),
+            *own_tools(context, shell, skills),
             *language_tools,
-            *job.tools,
-            *supplies.plugins.tools,
-            *await equipment.mcp_tools(scene, stack),
+            *request.tools,
+            *context.plugins.tools,
+            *await context.resources.mcp_tools(context.config, context.warn),
         ]
 
-        hooks = _hooks(scene, shell)
-        guards = [*hooks.guards, *job.guards]
-        output = [StructuredOutput(job.schema)] if job.schema is not None else []
+        hooks = _hooks(context, shell)
+        guards = [*hooks.guards, *request.guards]
+        output = [StructuredOutput(request.schema)] if request.schema is not None else []
         conflicts = ConflictCheck(view)
         middleware = [
-            *job.middleware,
-            outside,
+            *request.middleware,
+            external_changes,
             *language_checks,
             conflicts,
             hooks,  # before `verify`, which should see what a formatter hook did
-            *_verify(scene, shell),
+            *_verify(context, shell),
             conflicts,  # again, since the user may have typed while those ran
             *output,
-            *_model_extras(scene),
+            *_model_extras(context),
         ]
 
-        mail, delivered = await Mailbox(scene.chat).waiting()
+        queued, delivered = await Mailbox(context.chat).waiting()
         deps = RunDeps(
             model=model,
-            toolbox=equipment.toolbox_of(scene, tools),
+            toolbox=toolbox_of(context, tools),
             view=view,
             authorizer=PolicyAuthorizer(
-                scene.policy,
+                context.policy,
                 guards,
-                scene.frontend.approver,
-                scene.project.saved_rules,
+                context.approver,
+                context.project.saved_rules,
                 settings.limits.approval_seconds,
             ),
-            recorder=RunRecorder(scene.chat, supplies.run, view.stage, delivered),
-            emit=scene.emit,
+            recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
+            emit=context.emit,
             budget=Budget(settings.limits),
             middleware=Chain(middleware),
-            steering=supplies.steering,
+            steering=context.steering,
             match_lines=matching_blocks,
-            situation=partial(situation, view, scene.todos),
-            news=outside.news,
-            output_schema=job.schema,
+            situation=partial(situation, view, context.todos),
+            news=external_changes.news,
+            output_schema=request.schema,
         )
-        yield deps, await open_run(scene, skills, mail, output[0].instruction if output else "")
+        yield deps, await open_run(context, skills, queued, output[0].instruction if output else "")
 
 
-def _model_extras(scene: Scene) -> list[Middleware]:
-    settings, user_paths = scene.settings, scene.project.user_paths
+def _model_extras(context: RunContext) -> list[Middleware]:
+    settings, user_paths = context.settings, context.project.user_paths
     keys = key_values(os.environ)
     extras: list[Middleware] = []
     if settings.cache_responses:
@@ -128,47 +112,47 @@ def _model_extras(scene: Scene) -> list[Middleware]:
             ResponseCache(user_paths.state / "responses", model_options(settings).model, keys)
         )
     if settings.log_requests:
-        log = user_paths.for_chat(scene.chat.id) / "requests.jsonl"
+        log = user_paths.for_chat(context.chat.id) / "requests.jsonl"
         extras.append(RequestLog(log, keys))
     return extras
 
 
-def _shell(scene: Scene, bwrap: Path | None) -> ProjectShell:
-    view, user_paths = scene.view, scene.project.user_paths
-    readable = [view.root / os.path.expanduser(name) for name in scene.settings.sandbox_read]
-    allowed = scene.settings.apply != "never"
+def _shell(context: RunContext) -> ProjectShell:
+    view, user_paths = context.view, context.project.user_paths
+    readable = [view.root / os.path.expanduser(name) for name in context.settings.sandbox_read]
+    allowed = context.settings.apply != "never"
     write_out = WriteOut(
         view,
-        scene.project.folder,
+        context.project.folder,
         allowed=allowed,
-        consent=partial(may_save, scene),
-        warn=scene.warn,
+        consent=partial(may_save, context),
+        warn=context.warn,
     )
     return ProjectShell(
         view,
-        bwrap=bwrap,
-        scratch=user_paths.for_chat(scene.chat.id) / "sandbox",
+        bwrap=context.bwrap,
+        scratch=user_paths.for_chat(context.chat.id) / "sandbox",
         write_out=write_out,
-        readable=[*readable, *scripts_outside(scene.settings.hooks, view.root)],
-        hidden=[user_paths.config, user_paths.state, *scene.policy.withheld_outside()],
-        may_read=scene.policy.may_read,
-        may_write=scene.policy.may_write,
+        readable=[*readable, *scripts_outside(context.settings.hooks, view.root)],
+        hidden=[user_paths.config, user_paths.state, *context.policy.withheld_outside()],
+        may_read=context.policy.may_read,
+        may_write=context.policy.may_write,
     )
 
 
-def _watching(scene: Scene, shell: ProjectShell, stack: AsyncExitStack) -> ExternalChanges:
-    outside = ExternalChanges(scene.view)
+def _watching(context: RunContext, shell: ProjectShell, stack: AsyncExitStack) -> ExternalChanges:
+    external_changes = ExternalChanges(context.view)
 
     def changed(paths: set[Path]) -> None:
-        outside.noticed(paths)
+        external_changes.noticed(paths)
         shell.noticed(paths)
 
-    stack.callback(asyncio.create_task(watch(scene.view, changed, scene.warn)).cancel)
-    return outside
+    stack.callback(asyncio.create_task(watch(context.view, changed, context.warn)).cancel)
+    return external_changes
 
 
-def _hooks(scene: Scene, shell: Shell) -> CommandHooks:
-    root = scene.view.root
+def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
+    root = context.view.root
 
     async def on_disk(command: str, seconds: float, feed: str) -> Completed:
         variables = {"CLAUDE_PROJECT_DIR": str(root)}
@@ -178,19 +162,19 @@ def _hooks(scene: Scene, shell: Shell) -> CommandHooks:
         return await shell.run(f'export CLAUDE_PROJECT_DIR="$PWD"\n{command}', seconds, feed=feed)
 
     return CommandHooks(
-        scene.settings.hooks,
+        context.settings.hooks,
         root=root,
-        chat=scene.chat.id,
-        mode=scene.settings.mode,
+        chat=context.chat.id,
+        mode=context.settings.mode,
         on_disk=on_disk,
         on_view=in_sandbox if shell.sandboxed else on_disk,
-        emit=scene.emit,
+        emit=context.emit,
     )
 
 
-def _verify(scene: Scene, shell: Shell) -> list[Middleware]:
-    settings = scene.settings
+def _verify(context: RunContext, shell: Shell) -> list[Middleware]:
+    settings = context.settings
     if not settings.verify or settings.mode == "read":
         return []
     seconds = settings.limits.seconds
-    return [Verify(settings.verify, seconds, shell, scene.view, scene.chat, scene.emit)]
+    return [Verify(settings.verify, seconds, shell, context.view, context.chat, context.emit)]

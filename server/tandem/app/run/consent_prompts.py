@@ -8,22 +8,22 @@ from tandem.config.resolve import Config
 from tandem.policy.approval import ALLOW_ONCE, DENY, Approval, Approver
 from tandem.wording import listed, one_line
 
-from .context import Scene
+from .context import RunContext
 
 log = logging.getLogger(__name__)
 
 NOT_NOW, TRUST = "Not now", "Trust"
 
 
-async def may_save(scene: Scene, paths: list[Path]) -> bool:
-    names = [scene.view.name_of(path) for path in paths]
+async def may_save(context: RunContext, paths: list[Path]) -> bool:
+    names = [context.view.name_of(path) for path in paths]
     message = (
         f"Tandem wants to write your unsaved text in {one_line(listed(names))} to disk while a "
         "command runs outside the sandbox. The disk is put back afterwards."
     )
     approval = Approval(message, "\n".join(names), (DENY, ALLOW_ONCE))
-    seconds = scene.settings.limits.approval_seconds
-    return await _choice(scene.frontend.approver, approval, seconds) == ALLOW_ONCE
+    seconds = context.settings.limits.approval_seconds
+    return await _choice(context.approver, approval, seconds) == ALLOW_ONCE
 
 
 async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
@@ -36,7 +36,7 @@ async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
     return await _choice(approver, approval, config.settings.limits.approval_seconds) == TRUST
 
 
-async def _choice(approver: Approver | None, approval: Approval, seconds: float) -> str | None:
+async def _choice(approver: Approver | None, approval: Approval, seconds: float) -> object:
     try:
         return await asyncio.wait_for(approver(approval), seconds) if approver else None
     except Exception:

@@ -1,31 +1,69 @@
-"""The things that all parts of one run share."""
+"""Everything that one run is built from."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
+from tandem.config.resolve import Config
 from tandem.config.settings import Settings
+from tandem.config.sources import SettingsSource
 from tandem.core.events import Emit, Notice
+from tandem.core.steering import Steering
 from tandem.journal.chat import Chat
+from tandem.models.litellm_worker.process import Worker
+from tandem.policy.approval import Approver
 from tandem.policy.policy import Policy
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
 from ..frontend import Frontend, RunRequest
 from ..project import Project
+from ..questions import Questions
+from ..resources import ChatResources
+from .plugins import Plugins
 
 
-@dataclass(frozen=True)
-class Scene:
-    job: RunRequest
-    frontend: Frontend
-    project: Project
-    chat: Chat
-    settings: Settings
-    policy: Policy
-    view: ProjectView
+@dataclass(frozen=True, kw_only=True)
+class RunContext:
+    request: RunRequest
+    run: int
+    """The run's id in the journal."""
+    config: Config
+    frontend_settings: Sequence[SettingsSource]
+    """For reading the config again once the project is trusted."""
+    stage: Stage
     todos: list[dict[str, str]]
+    steering: Steering = field(default_factory=Steering)
+    bwrap: Path | None = None
+    """Set once the sandbox has been probed, if it works."""
+
+    # These are the chat's, and outlive the run.
+    chat: Chat
+    emit: Emit
+    approver: Approver | None
+    questions: Questions
+    resources: ChatResources
+
+    # These are the process's.
+    project: Project
+    frontend: Frontend
+    buffers: Buffers
+    worker: Worker
+    plugins: Plugins
 
     @property
-    def emit(self) -> Emit:
-        return self.frontend.emit
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self.project.policy(self.config, sandboxed=self.bwrap is not None)
+
+    @cached_property
+    def view(self) -> ProjectView:
+        return ProjectView(self.chat.root, self.buffers, self.stage, self.policy.may_search)
 
     def warn(self, text: str) -> None:
         self.emit(Notice(text))

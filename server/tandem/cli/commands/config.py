@@ -6,8 +6,6 @@ from argparse import Namespace
 from tandem.app.engine import Engine
 from tandem.app.project import Project
 from tandem.config.settings import Settings
-from tandem.errors import ConfigError
-from tandem.policy.rules.syntax import RuleError
 
 from ..terminal.output import printable, say
 
@@ -33,12 +31,7 @@ async def trust(engine: Engine, project: Project, args: Namespace) -> int:
 
 async def check(engine: Engine, project: Project, args: Namespace) -> int:
     config = project.config()
-    sandbox = await project.sandbox(config.settings)
-    policy = project.policy(config, sandboxed=bool(sandbox and sandbox.bwrap))
-    try:
-        verdict = policy.explain(args.rule)
-    except RuleError as error:
-        raise ConfigError(str(error)) from error
+    verdict = await project.explain(config, args.rule)
     print(printable(f"{verdict.decision}: {verdict.why}\nrule: {verdict.rule}"))
     if verdict.decision == "ask" and (remedy := verdict.remedy or verdict.broad_remedy):
         print(printable(f"this allow rule would settle it: {remedy}"))

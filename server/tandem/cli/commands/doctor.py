@@ -65,10 +65,10 @@ def _trust(config: Config) -> Finding:
 
 async def _journal(engine: Engine, project: Project) -> Finding:
     try:
-        await engine.journal.summaries(project.root, 1)
+        await engine.summaries(project.root, 1)
     except RecordingFailed as error:
         return Finding("FAIL", "journal", f"{error} XDG_STATE_HOME says where it lives.")
-    return Finding("ok", "journal", str(engine.journal.database.path))
+    return Finding("ok", "journal", str(engine.journal_file))
 
 
 async def _sandbox(project: Project, config: Config) -> Finding:

@@ -18,6 +18,7 @@ COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] =
     "apply": chats.apply,
     "discard": chats.discard,
     "undo": chats.undo,
+    "restore": chats.restore,
     "delete": chats.delete,
     "trust": config.trust,
     "check": config.check,

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from tandem.app.engine import Engine
+from tandem.app.events import ChatEvent
 from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from tandem.app.project import Project
-from tandem.app.run.active import ActiveRun
+from tandem.app.session import ChatSession
 from tandem.config.sources import SettingsSource, read_file
-from tandem.core.events import Asked, Event, RunEnded
+from tandem.core.events import Event, RunEnded
 from tandem.errors import ConfigError
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
@@ -23,67 +24,45 @@ from tandem_tools.contract import Json
 from ..terminal.input import Keyboard, at_terminal
 from ..terminal.output import print_changes, print_json, say
 from ..terminal.progress import ProgressPrinter
-
-_KEEP, _APPLY, _DISCARD = "Keep staged", "Apply", "Discard"
+from ..terminal.prompts import TerminalPrompts
 
 
 async def run(engine: Engine, project: Project, args: Namespace) -> int:
-    job = RunRequest(
-        project.root, _prompt(args.prompt), args.chat, _flags(args), schema=_schema(args)
-    )
-    report = ProgressPrinter()
-    keyboard = Keyboard(report.hushed) if at_terminal() else None
-    questions: asyncio.Queue[Asked] = asyncio.Queue()
+    request = RunRequest(_prompt(args.prompt), _flags(args), schema=_schema(args))
+    printer, interactive = ProgressPrinter(), at_terminal()
+    prompts: TerminalPrompts | None = None
 
-    def emit(event: Event) -> None:
-        if args.json:
+    def on_event(chat: str, event: Event) -> None:
+        if not args.json:
+            printer(event)
+        elif not isinstance(event, ChatEvent):
             print_json(event.to_json())
-        else:
-            report(event)
-        if isinstance(event, Asked):
-            questions.put_nowait(event)
+        if prompts:
+            prompts.on_event(event)
 
-    active = await engine.start(job, Frontend(emit, keyboard.approve if keyboard else None))
-    answering = keyboard and asyncio.create_task(_answer(questions, keyboard, active))
-    with _on_interrupt(active.cancel):
-        ended = await active.ended
-    if answering:
-        answering.cancel()
+    engine.frontend = Frontend(on_event, interactive)
+    root = project.root
+    session = await (engine.open_chat(root, args.chat) if args.chat else engine.new_chat(root))
+    prompts = TerminalPrompts(Keyboard(printer.hushed), session) if interactive else None
+    await session.start(request)
+    with _on_interrupt(session.cancel):
+        ended = await session.wait()
 
     if not args.json and ended.changed and not ended.applied:
-        print_changes((await active.view.pending()).changes, active.view.root)
-        settings = active.config.settings
-        if keyboard and sys.stdout.isatty() and settings.apply == "ask" and not ended.conflicts:
-            return await _review(engine, active, keyboard) or _exit_code(ended, active)
-        say(f"To take these edits: tandem apply {ended.chat}")
-    return _exit_code(ended, active)
+        print_changes((await session.pending()).changes, session.root)
+        decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None
+        say(decided.text if decided else f"To take these edits: tandem apply {session.id}")
+        if decided and not decided.ok:
+            return 3 if decided.conflicts else 1
+    return _exit_code(ended, session)
 
 
-async def _answer(questions: asyncio.Queue[Asked], keyboard: Keyboard, active: ActiveRun) -> None:
-    while True:
-        asked = await questions.get()
-        answer = await keyboard.line(f"Your answer to {asked.question} > ")
-        await active.questions.answer(answer or "(The user gave no answer.)", asked.question)
-
-
-async def _review(engine: Engine, active: ActiveRun, keyboard: Keyboard) -> int:
-    choice = await keyboard.choose("Take these edits?", [_KEEP, _APPLY, _DISCARD])
-    if choice not in (_APPLY, _DISCARD):
-        say(f"To take them later: tandem apply {active.chat.id}")
-        return 0
-    async with engine.review(active.chat) as review:
-        review.must_be(active.view.stage.fingerprint())
-        outcome = await (review.apply() if choice == _APPLY else review.discard())
-    say(outcome.summary)
-    return 0 if outcome.ok else 3 if outcome.conflicts else 1
-
-
-def _exit_code(ended: RunEnded, active: ActiveRun) -> int:
+def _exit_code(ended: RunEnded, session: ChatSession) -> int:
     if ended.reason != "done":
         return {"error": 1, "cancelled": 130}.get(ended.reason, 3)
     if ended.conflicts:
         return 3
-    refused = active.applies_by_itself and ended.changed and not ended.applied
+    refused = session.applies_by_itself and ended.changed and not ended.applied
     return 1 if refused else 0
 
 

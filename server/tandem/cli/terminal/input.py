@@ -7,8 +7,6 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 
-from tandem.policy.approval import Approval
-
 from .output import printable, say
 
 
@@ -23,9 +21,6 @@ class Keyboard:
         self._hushed = hushed
         self._waiting: list[asyncio.Future[str | None]] = []
         self._reading = False
-
-    async def approve(self, approval: Approval) -> str | None:
-        return await self.choose(approval.message, approval.choices)
 
     async def choose(self, message: str, choices: Sequence[str]) -> str | None:
         """Anything but a choice's number or its whole name counts as no answer."""

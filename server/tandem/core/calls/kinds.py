@@ -15,7 +15,10 @@ def kind_of(effects: Sequence[Effect]) -> CallKind:
         Reads: "read",
     }
     found = {type(effect) for effect in effects}
-    return next((kind for effect, kind in kinds.items() if effect in found), "other")
+    for effect, kind in kinds.items():
+        if effect in found:
+            return kind
+    return "other"
 
 
 def paths_of(effects: Sequence[Effect]) -> tuple[str, ...]:

@@ -26,6 +26,8 @@ class RunArgs(Arguments):
     prompt: str = ""
     chat: str | None = None
     new: bool = False
+    current: str | None = None
+    """The chat that the client shows, if that is not the editor's latest."""
     uri: str | None = None
     range: Span | None = None
     comment: int | None = None
@@ -42,6 +44,12 @@ class TextArgs(Arguments):
     question: str | None = None
 
 
+class SendArgs(TextArgs):
+    new: bool = False
+    uri: str | None = None
+    range: Span | None = None
+
+
 class ChatArgs(Arguments):
     chat: str | None = None
 
@@ -55,9 +63,18 @@ class ApprovalArgs(ChatArgs):
     choice: str | None = None
 
 
+class DenialArgs(ApprovalArgs):
+    text: str = ""
+    """What the model should do instead."""
+
+
 class ReviewArgs(ChatArgs):
     paths: list[str] | None = None
     hunk: str | None = None
+    wait: bool = True
+
+
+class RestoreArgs(ChatArgs):
     wait: bool = True
 
 
@@ -73,7 +90,7 @@ def parse(shape: type[F], arguments: Sequence[Any]) -> F:
     match [each for each in arguments if each is not None]:
         case []:
             given = {}
-        case words if all(isinstance(word, str) for word in words):
+        case words if shape.model_fields and all(isinstance(word, str) for word in words):
             given = {next(iter(shape.model_fields)): " ".join(words)}
         case [only]:
             given = only

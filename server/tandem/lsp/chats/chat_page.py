@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tandem.app.present.markdown import fenced, markdown
-from tandem.journal.chat import Chat
-from tandem.journal.mailbox import Mailbox
-from tandem.journal.transcript import transcript
+from tandem.app.session import ChatSession
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.text.file_text import FileText
@@ -29,9 +27,9 @@ _PREFACE_LINES = 12
 
 
 class ChatPage:
-    def __init__(self, services: EditorServices, chat: Chat) -> None:
-        self._services, self._chat, self._documents = services, chat, services.documents
-        folder = services.engine.user_paths.for_chat(chat.id)
+    def __init__(self, services: EditorServices, session: ChatSession) -> None:
+        self._services, self._session, self._documents = services, session, services.documents
+        folder = services.engine.user_paths.for_chat(session.id)
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
         self._lock = asyncio.Lock()
 
@@ -93,17 +91,17 @@ class ChatPage:
         return document.text in (before, text)
 
     async def _body(self) -> str:
-        events = await transcript(self._chat)
-        parts = [await asyncio.to_thread(markdown, self._chat.id, events)]
+        events = await self._session.transcript()
+        parts = [await asyncio.to_thread(markdown, self._session.id, events)]
         if diff := (await self._patch()).decode(errors="replace"):
             parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
-        questions = await Mailbox(self._chat).questions()
-        parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:] if each.answer is None]
+        questions = await self._session.open_questions()
+        parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:]]
         return with_lf("\n".join(parts))
 
     async def _patch(self) -> bytes:
-        view = await self._services.engine.view(self._chat)
-        return await asyncio.to_thread(patch, (await view.pending()).changes, view.root)
+        pending = await self._session.pending()
+        return await asyncio.to_thread(patch, pending.changes, self._session.root)
 
     def _text(self) -> str:
         if document := self._documents.at(self.path):

@@ -1,230 +1,255 @@
-"""What each command does. A method's name is the command's, and its argument has the fields."""
+"""The editor's commands and requests. Each turns its arguments into a call to a `ChatSession`."""
 
 import os
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Awaitable
+from dataclasses import asdict, replace
 from typing import Any
 
-from tandem.app.changes import changes_of
 from tandem.app.engine import EXPLAINED
+from tandem.app.events import ApprovalRequested, Decided, Requested
+from tandem.app.frontend import RunRequest
 from tandem.app.present.status_lines import verification_label
-from tandem.app.prompt.system import addition
-from tandem.app.questions import late_answer, settle
-from tandem.app.review.review import Outcome, Review
-from tandem.app.run.active import ActiveRun
-from tandem.core.events import Answered
+from tandem.app.session import ChatSession
 from tandem.errors import ConfigError, Refused
-from tandem.journal.mailbox import Mailbox
-from tandem.journal.transcript import transcript
-from tandem.workspace.editor.uris import name_in
+from tandem.models.providers import PROVIDERS
+from tandem.workspace.editor.uris import name_in, uri_of
 
 from .arguments import (
     ApprovalArgs,
+    Arguments,
     ChatArgs,
+    DenialArgs,
     ProjectArgs,
+    RestoreArgs,
     ResumeArgs,
     ReviewArgs,
     RunArgs,
+    SendArgs,
     TextArgs,
 )
+from .editor_config import tools_of
 from .presenter import ChatPresenter
 from .registry import ChatRegistry
 from .services import EditorServices
-from .start_run import start_run
+from .start_run import send_prompt
 
 Json = dict[str, Any]
 
 
 class Commands:
-    def __init__(self, services: EditorServices, conversations: ChatRegistry) -> None:
-        self._services, self._conversations = services, conversations
-        self._meant = conversations.meant
+    """A method has its command's name, and the type of its argument says which fields it takes."""
 
-    async def run(self, fields: RunArgs) -> Json:
-        return await start_run(self._services, self._conversations, fields)
+    def __init__(self, services: EditorServices, chats: ChatRegistry) -> None:
+        self._services, self._chats, self._client = services, chats, services.client
 
-    async def ask(self, fields: RunArgs) -> Json:
-        return await self.run(fields.model_copy(update={"mode": "read"}))
+    async def run(self, args: RunArgs) -> Json:
+        async def start(session: ChatSession, request: RunRequest) -> None:
+            await session.start(replace(request, keeps="nothing"))  # `run` or `ask` is the choice
 
-    async def send(self, fields: TextArgs) -> Json:
-        """Answer, steer or go on, whichever fits. With no text, send the draft on the page."""
-        it = await self._meant(fields.chat, lambda each: not fields.text and each.page.draft())
-        text = fields.text or it.page.draft()
-        if not text:
-            raise Refused("Write under the chat's last heading first, and save if you must.")
-        said = TextArgs(text=text, chat=it.chat.id)
-        if it.run:
-            await (self.answer(said) if it.questions else self.steer(said))
-        else:
-            await self.run(RunArgs(prompt=text, chat=it.chat.id))
-        if not fields.text:
-            self._services.client.spawn(it.page.refresh(sent=text))
-        return {"chat": it.chat.id}
+        presenter = await send_prompt(self._services, self._chats, args, start)
+        return await _started(presenter, wait=args.wait)
 
-    async def steer(self, fields: TextArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.run)
-        text = _words(fields)
-        if it.run and not it.run.ended.done():
-            it.run.steer(text)
-        else:
-            await Mailbox(it.chat).post(addition(text))
-            self._services.client.tell("no run is going, so the chat's next one will be told.")
-        return {"chat": it.chat.id}
+    async def ask(self, args: RunArgs) -> Json:
+        return await self.run(args.model_copy(update={"mode": "read"}))
 
-    async def answer(self, fields: TextArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.questions)
-        if it.run:
-            await it.run.questions.answer(_words(fields), fields.question)
-        else:
-            mailbox = Mailbox(it.chat)
-            question = await settle(mailbox, _words(fields), fields.question)
-            await mailbox.post(late_answer(question))
-            it.hear(Answered(question.id, fields.text))
-            self._services.client.tell(
-                "the run has ended, so the chat's next one gets your answer."
-            )
-        return {"chat": it.chat.id}
+    async def send(self, args: SendArgs) -> Json:
+        """Without text, it sends the draft on the chat's page."""
+        prompt = RunArgs(prompt=args.text, new=args.new, uri=args.uri, range=args.range)
+        if args.chat or not args.new:
+            it = await self._chats.resolve(args.chat, lambda it: not args.text and it.page.draft())
+            text = args.text or it.page.draft()
+            if not text:
+                raise Refused("Write under the chat's last heading first, and save if you must.")
+            if args.question and it.session.is_asking:
+                return await self.answer(
+                    TextArgs(text=text, chat=it.session.id, question=args.question)
+                )
+            prompt = prompt.model_copy(update={"prompt": text, "chat": it.session.id})
+        it = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
+        if not args.text:
+            self._client.spawn(it.page.refresh(sent=prompt.prompt))
+        return {"chat": it.session.id}
 
-    async def pause(self, fields: ChatArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.run and not each.run.steering.paused)
-        _running(it).steering.pause()
-        return {"chat": it.chat.id}
+    async def steer(self, args: TextArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _is_running)).session
+        await session.steer(args.text)
+        if session.state == "idle":
+            self._client.tell("no run is going, so the chat's next one will be told.")
+        return {"chat": session.id}
 
-    async def resume(self, fields: ResumeArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.run and each.run.steering.paused)
-        if it.run:
-            it.run.steering.resume()
-            return {"chat": it.chat.id}
-        past = await it.chat.past_runs(1)
-        if not past or past[0].done:
-            raise Refused("There is nothing to resume: the chat's last run is done.")
-        return await self.run(RunArgs(prompt="Go on.", chat=it.chat.id, wait=fields.wait))
+    async def answer(self, args: TextArgs) -> Json:
+        asking = [it for it in self._chats if await it.session.open_questions()]
+        waiting = [it for it in asking if it.session.is_asking] or asking
+        session = (await self._chats.resolve(args.chat, waiting.__contains__)).session
+        await session.answer(args.text, args.question)
+        if session.state == "idle":
+            self._client.tell("the run has ended, so the chat's next one gets your answer.")
+        return {"chat": session.id}
 
-    async def cancel(self, fields: ChatArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.run)
-        if it.run:
-            it.run.cancel()
-        return {"chat": it.chat.id}
+    async def pause(self, args: ChatArgs) -> Json:
+        it = await self._chats.resolve(args.chat, lambda it: it.session.state == "running")
+        it.session.pause()
+        return {"chat": it.session.id}
 
-    async def approve(self, fields: ApprovalArgs) -> Json:
-        prompt = self._services.prompts.find(fields.request, fields.chat)
-        choices = prompt.approval.choices
-        if fields.choice not in (None, *choices):
-            raise ConfigError(f"choice: should be one of {', '.join(choices)}")
-        prompt.settle(fields.choice or choices[1])
-        return {"chat": prompt.chat}
+    async def resume(self, args: ResumeArgs) -> Json:
+        it = await self._chats.resolve(args.chat, lambda it: it.session.state == "paused")
+        self._services.documents.user_stopped_typing()
+        started = await it.session.resume(tools_of(self._client))
+        return await _started(it, wait=started and args.wait)
 
-    async def deny(self, fields: ApprovalArgs) -> Json:
-        prompt = self._services.prompts.find(fields.request, fields.chat)
-        prompt.settle(prompt.approval.choices[0] if prompt.kind == "approval" else None)
-        return {"chat": prompt.chat}
+    async def cancel(self, args: ChatArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _is_running)).session
+        session.cancel()
+        return {"chat": session.id}
 
-    async def show(self, fields: ChatArgs) -> Json:
-        it = await self._meant(fields.chat)
+    async def approve(self, args: ApprovalArgs) -> Json:
+        session, request = self._find_request(args)
+        session.settle(request.request, args.choice or request.choices[1])
+        return {"chat": session.id}
+
+    async def deny(self, args: DenialArgs) -> Json:
+        session, request = self._find_request(args)
+        choice = request.choices[0] if isinstance(request, ApprovalRequested) else None
+        session.settle(request.request, choice, args.text)
+        return {"chat": session.id}
+
+    async def show(self, args: ChatArgs) -> Json:
+        it = await self._chats.resolve(args.chat)
         await it.adopt_page()
-        self._services.client.spawn(it.page.show())
-        return {"chat": it.chat.id, "uri": it.page.path.as_uri()}
+        self._client.spawn(it.page.show())
+        return {"chat": it.session.id, "uri": it.page.path.as_uri()}
 
-    async def diff(self, fields: ChatArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.staging.files)
-        self._services.client.spawn(it.show_diff())
-        return {"chat": it.chat.id}
+    async def diff(self, args: ChatArgs) -> Json:
+        it = await self._chats.resolve(args.chat, _has_edits)
+        self._client.spawn(it.show_diff())
+        return {"chat": it.session.id}
 
-    async def status(self, fields: ChatArgs) -> Json:
+    async def status(self, args: ChatArgs) -> Json:
         try:
-            it = await self._meant(fields.chat, lambda each: each.run)
+            it = await self._chats.resolve(args.chat, _is_running)
         except ConfigError:
-            if fields.chat:
+            if args.chat:
                 raise
-            self._services.client.tell("there is no chat here yet.")
+            self._client.tell("there is no chat here yet.")
             return {"chat": None, "state": "idle"}
-        if not it.run:
-            await it.staging.refresh()
-        status, staging = it.status(), it.staging
-        staged = (
-            f"staged: {staging.summary}, {verification_label(staging.verified)}"
-            if staging.files
-            else ""
-        )
-        facts = [f"chat {it.chat.id}", status["doing"] or status["reason"] or "idle", staged]
-        self._services.client.tell(" · ".join(filter(None, facts)))
-        return status
-
-    async def apply(self, fields: ReviewArgs) -> Json:
-        return await self._decide(fields, Review.apply, Review.apply_hunk)
-
-    async def discard(self, fields: ReviewArgs) -> Json:
-        return await self._decide(fields, Review.discard, Review.discard_hunk)
-
-    async def undo(self, fields: ReviewArgs) -> Json:
-        return await self._decide(fields, Review.undo, None)
-
-    async def chats(self, fields: ProjectArgs) -> list[Json]:
-        root = self._conversations.root(fields.uri)
-        return [asdict(each) for each in await self._services.engine.summaries(root, 100)]
-
-    async def transcript(self, fields: ChatArgs) -> list[Json]:
-        return await transcript((await self._meant(fields.chat)).chat)
-
-    async def changes(self, fields: ChatArgs) -> Json:
-        it = await self._meant(fields.chat, lambda each: each.staging.files)
-        return await changes_of(await self._services.engine.peek(it.chat))
-
-    async def _decide(
-        self,
-        fields: ReviewArgs,
-        on_files: Callable[[Review, list[Path] | None], Awaitable[Outcome]],
-        on_hunk: Callable[[Review, Path, str], Awaitable[Outcome]] | None,
-    ) -> Json:
-        undoing = on_hunk is None
-        it = await self._meant(
-            fields.chat, lambda each: each.staging.undoable if undoing else each.staging.files
-        )
-
-        async def action(review: Review) -> Outcome:
-            paths = None if fields.paths is None else [_located(review, p) for p in fields.paths]
-            if fields.hunk is None:
-                return await on_files(review, paths)
-            if on_hunk is None or not paths or len(paths) != 1:
-                raise ConfigError("hunk: needs apply or discard, and exactly one path")
-            return await on_hunk(review, paths[0], fields.hunk)
-
-        async def in_background() -> None:
-            try:
-                await it.decide(action)
-            except EXPLAINED as error:
-                self._services.client.warn(str(error))
-
-        if not fields.wait:
-            self._services.client.spawn(in_background())
-            return {"chat": it.chat.id}
-        outcome = await it.decide(action)
+        session = it.session
+        stage = await session.refresh() if session.state == "idle" else session.stage
+        doing, reason = it.progress and it.progress.doing, session.ended and session.ended.reason
+        facts = [f"chat {session.id}", doing or reason or "idle"]
+        if stage.files:
+            facts.append(f"staged: {stage.summary}, {verification_label(stage.verified)}")
+        self._client.tell(" · ".join(facts))
         return {
-            "chat": it.chat.id,
-            "ok": outcome.ok,
-            "applied": outcome.verb == "Applied" and outcome.ok and bool(outcome.files),
-            "changed": outcome.files,
-            "conflicts": outcome.conflicts,
-            "refused": outcome.refused,
-            "text": outcome.summary,
+            "chat": session.id,
+            "state": session.state,
+            "doing": doing,
+            "reason": reason,
+            "staged": sorted(stage.files.values()),
+            "verified": stage.verified,
+            "requests": [_without_type(request) for request in _approvals(session)],
         }
 
+    async def apply(self, args: ReviewArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _has_edits)).session
+        return await self._decide(session, session.apply(_names(args), args.hunk), wait=args.wait)
 
-def _running(conversation: ChatPresenter) -> ActiveRun:
-    if conversation.run is None:
-        raise Refused("No run is going.")
-    return conversation.run
+    async def discard(self, args: ReviewArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _has_edits)).session
+        return await self._decide(session, session.discard(_names(args), args.hunk), wait=args.wait)
+
+    async def undo(self, args: ReviewArgs) -> Json:
+        if args.hunk is not None:
+            raise ConfigError("hunk: needs apply or discard")
+        session = (
+            await self._chats.resolve(args.chat, lambda it: it.session.stage.undoable)
+        ).session
+        return await self._decide(session, session.undo(_names(args)), wait=args.wait)
+
+    async def restore(self, args: RestoreArgs) -> Json:
+        last = max((it.session.decided_at for it in self._chats), default=0)
+        it = await self._chats.resolve(args.chat, lambda it: it.session.decided_at == last)
+        return await self._decide(it.session, it.session.restore(), wait=args.wait)
+
+    async def chats(self, args: ProjectArgs) -> list[Json]:
+        summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
+        return [asdict(each) for each in summaries]
+
+    async def transcript(self, args: ChatArgs) -> list[Json]:
+        return await (await self._chats.resolve(args.chat)).session.transcript()
+
+    async def changes(self, args: ChatArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _has_edits)).session
+        files: list[Json] = []
+        for change in await session.changes():
+            described = asdict(change) | {"path": change.name, "uri": uri_of(change.path)}
+            del described["name"]
+            files.append(described)
+        return {"chat": session.id, "verified": await session.verified(), "files": files}
+
+    async def providers(self, args: Arguments) -> list[Json]:
+        return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
+
+    async def _decide(
+        self, session: ChatSession, deciding: Awaitable[Decided], *, wait: bool
+    ) -> Json:
+        async def in_background() -> None:
+            try:
+                await deciding
+            except EXPLAINED as error:
+                self._client.warn(str(error))
+
+        if not wait:
+            self._client.spawn(in_background())
+            return {"chat": session.id}
+        decided = await deciding
+        return {
+            "chat": session.id,
+            "ok": decided.ok,
+            "applied": decided.action == "apply" and decided.ok and bool(decided.files),
+            "changed": decided.files,
+            "conflicts": decided.conflicts,
+            "refused": decided.refused,
+            "unsaved": decided.unsaved,
+            "text": decided.text,
+        }
+
+    def _find_request(self, args: ApprovalArgs) -> tuple[ChatSession, Requested]:
+        """A review is answered only by its id, so that a bare yes never applies anything."""
+        sessions = [it.session for it in self._chats if args.chat in (None, it.session.id)]
+        if args.request is not None:
+            found = [(s, r) for s in sessions for r in s.requests if r.request == args.request]
+        else:
+            found = [(session, request) for session in sessions for request in _approvals(session)]
+        if len(found) > 1:
+            ids = ", ".join(request.request for _, request in found)
+            raise Refused(f"Several requests are waiting, so name one: {ids}.")
+        if not found:
+            raise Refused(
+                "That request is no longer waiting." if args.request else "No request is waiting."
+            )
+        return found[0]
 
 
-def _words(fields: TextArgs) -> str:
-    if not fields.text.strip():
-        raise ConfigError("text: should not be empty")
-    return fields.text
+async def _started(presenter: ChatPresenter, *, wait: bool) -> Json:
+    return (await presenter.until_settled()).to_json() if wait else {"chat": presenter.session.id}
 
 
-def _located(review: Review, name: str) -> Path:
-    """A name in the project, an absolute path or a URI."""
-    named = name_in(name, windows=os.name == "nt") or name
-    itself = review.view.locate(named, follow=False)
-    return itself if review.view.stage.get(itself) else review.view.locate(named)
+def _is_running(presenter: ChatPresenter) -> bool:
+    return presenter.session.state != "idle"
+
+
+def _has_edits(presenter: ChatPresenter) -> bool:
+    return bool(presenter.session.stage.files)
+
+
+def _approvals(session: ChatSession) -> list[Requested]:
+    return [request for request in session.requests if isinstance(request, ApprovalRequested)]
+
+
+def _without_type(request: Requested) -> Json:
+    return {key: value for key, value in request.to_json().items() if key != "type"}
+
+
+def _names(args: ReviewArgs) -> list[str] | None:
+    """Each is a name in the project, an absolute path or a URI."""
+    return args.paths and [name_in(each, windows=os.name == "nt") or each for each in args.paths]

@@ -1,7 +1,8 @@
-"""What the server calls once it has more to do than offer actions."""
+"""What the server calls for everything that involves a chat."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -9,18 +10,19 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.app.engine import EXPLAINED, Engine
+from tandem.app.frontend import Frontend
 from tandem.config.paths import UserPaths
+from tandem.core.events import Event
 from tandem.models.litellm_worker.process import Worker
 
 from ..client import Client
 from ..documents import Document, Documents
 from ..pinned_actions import PinnedActions
-from .approval_prompts import ApprovalPrompts
 from .arguments import parse
 from .commands import Commands
+from .editor_config import settings_of
 from .registry import ChatRegistry
 from .services import EditorServices
-from .start_run import repair
 from .workspace_edits import WorkspaceEdits
 
 
@@ -33,22 +35,25 @@ class Dispatcher:
         documents: Documents,
         pinned: PinnedActions,
     ) -> None:
-        engine, edits = (
-            Engine(user_paths, worker, documents.buffers),
-            WorkspaceEdits(client, documents),
+        edits = WorkspaceEdits(client, documents)
+        frontend = Frontend(
+            self._on_event,
+            interactive=True,
+            editor=edits,
+            settings=partial(settings_of, client),
+            offers_trust=True,
         )
-        self._services = EditorServices(
-            engine, client, documents, pinned, edits, ApprovalPrompts(client, pinned)
-        )
-        self._conversations = ChatRegistry(self._services)
-        self._commands = Commands(self._services, self._conversations)
+        engine = Engine(user_paths, worker, documents.buffers, frontend)
+        self._services = EditorServices(engine, client, documents, pinned, edits)
+        self._chats = ChatRegistry(self._services)
+        self._commands = Commands(self._services, self._chats)
         self._closed = False
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
         """The command's result, or the error to answer with."""
         command = getattr(self._commands, name)
         try:
-            return await command(parse(get_type_hints(command)["fields"], arguments))
+            return await command(parse(get_type_hints(command)["args"], arguments))
         except EXPLAINED as error:
             # Shown too, since not every editor shows the error of a command.
             self._services.client.tell(str(error), types.MessageType.Error)
@@ -56,36 +61,38 @@ class Dispatcher:
 
     def repair(self) -> None:
         for root in self._services.client.folders():
-            repair(self._services, root)
+            for notice in self._services.engine.project(root).repair():
+                self._services.client.warn(notice)
 
-    def typed_in(self, path: Path) -> None:
-        for each in self._conversations:
-            if each.staging.verified and path.is_relative_to(each.chat.root):
+    def file_changed(self, path: Path) -> None:
+        for each in self._chats:
+            if each.session.stage.verified and path.is_relative_to(each.session.root):
                 each.refresh_soon()
 
     async def page_opened(self, path: Path) -> None:
         with suppress(*EXPLAINED):  # the page of a chat that has been deleted
-            conversation = await self._conversations.meant(
-                self._services.engine.user_paths.chat_of(path)
-            )
-            if path == conversation.page.path:
-                await conversation.adopt_page()
+            presenter = await self._chats.resolve(self._services.engine.user_paths.chat_of(path))
+            if path == presenter.page.path:
+                await presenter.adopt_page()
 
     def closed(self, document: Document) -> None:
-        for each in self._conversations:
+        for each in self._chats:
             if document.path == each.page.path:
                 each.page.keep(document)
                 each.refresh_soon()
 
     def cancel_progress(self, token: str) -> None:
-        for each in self._conversations:
-            if each.run and each.progress and each.progress.token == token:
-                each.run.cancel()
+        for each in self._chats:
+            if each.progress and each.progress.token == token:
+                each.session.cancel()
 
     async def close(self) -> None:
         if not self._closed:
             self._closed = True
-            for each in self._conversations:
+            for each in self._chats:
                 if document := self._services.documents.at(each.page.path):
                     each.page.keep(document)
             await self._services.engine.close()
+
+    def _on_event(self, chat: str, event: Event) -> None:
+        self._chats[chat].on_event(event)

@@ -1,26 +1,29 @@
-"""The chats that this editor is in, and which of them a command means."""
+"""The chats that this editor shows, and which of them a command means."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tandem.journal.chat import Chat
+from tandem.app.session import ChatSession
 from tandem.workspace.editor.uris import path_of
 
 from .focus import root_for
 from .presenter import ChatPresenter
 from .services import EditorServices
 
-_KEPT_AT_REST = 5
+_KEPT_IDLE = 5
 
 
 class ChatRegistry:
     def __init__(self, services: EditorServices) -> None:
         self._services = services
-        self._by_chat: dict[str, ChatPresenter] = {}
-        """In the order of their last runs."""
+        self._presenters: dict[str, ChatPresenter] = {}
 
     def __iter__(self) -> Iterator[ChatPresenter]:
-        return iter(list(self._by_chat.values()))
+        """In the order of their last runs."""
+        return iter(sorted(self._presenters.values(), key=lambda each: each.session.started_at))
+
+    def __getitem__(self, chat: str) -> ChatPresenter:
+        return self._presenters[chat]
 
     def root(self, uri: str | None = None) -> Path:
         folders, touched = self._services.client.folders(), self._services.documents.last_touched
@@ -29,32 +32,32 @@ class ChatRegistry:
         return root_for(path_of(uri) if uri else None, folders)
 
     def latest(self) -> ChatPresenter | None:
-        return next(reversed(self._by_chat.values()), None)
+        return next(reversed(list(self)), None)
 
-    def enter(self, chat: Chat, *, latest: bool) -> ChatPresenter:
-        conversation = self._by_chat.get(chat.id) or ChatPresenter(self._services, chat)
-        if latest:
-            self._by_chat.pop(chat.id, None)
-            self._by_chat[chat.id] = conversation
-            for old in [each for each in self if each.at_rest][:-_KEPT_AT_REST]:
-                self.forget(old)
-        elif chat.id not in self._by_chat:
-            self._by_chat = {chat.id: conversation, **self._by_chat}
-        return conversation
+    def add(self, session: ChatSession) -> ChatPresenter:
+        if session.id not in self._presenters:
+            self._presenters[session.id] = ChatPresenter(self._services, session)
+        return self._presenters[session.id]
 
-    def forget(self, conversation: ChatPresenter) -> None:
-        conversation.leave()
-        del self._by_chat[conversation.chat.id]
+    async def close(self, presenter: ChatPresenter) -> None:
+        if self._presenters.pop(presenter.session.id, None):
+            presenter.remove_actions()
+            await self._services.engine.close_chat(presenter.session)
 
-    async def meant(
+    async def close_old_chats(self) -> None:
+        for presenter in [each for each in self if each.can_be_closed][:-_KEPT_IDLE]:
+            if presenter.can_be_closed:
+                await self.close(presenter)
+
+    async def resolve(
         self, chat: str | None, fits: Callable[[ChatPresenter], object] = lambda _: False
     ) -> ChatPresenter:
-        """The named chat; else the one that the command `fits`; else the latest."""
-        if chat in self._by_chat:
-            return self._by_chat[chat]
+        """The named chat; else the latest that the command `fits`; else the latest."""
+        if chat in self._presenters:
+            return self._presenters[chat]
         candidates = [each for each in self if fits(each)] or list(self)
         if chat in (None, "last") and candidates:
             return candidates[-1]
-        conversation = self.enter(await self._services.engine.chat(self.root(), chat), latest=False)
-        await conversation.staging.refresh()
-        return conversation
+        presenter = self.add(await self._services.engine.open_chat(self.root(), chat))
+        await presenter.session.refresh()
+        return presenter

@@ -1,92 +1,76 @@
-"""Starting a run from the editor."""
+"""Turns a prompt from the editor into a request to a chat."""
 
-import asyncio
-from pathlib import Path
-from typing import Any
+from collections.abc import Awaitable, Callable
 
-from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.frontend import RunRequest
+from tandem.app.session import ChatSession
 from tandem.config.sources import SettingsSource
-from tandem.core.events import Event
 from tandem.core.middleware import Middleware
-from tandem.policy.approval import Approval
 from tandem.workspace.editor.uris import path_of
 
 from .arguments import RunArgs
-from .editor_config import settings_of, tools_of
+from .editor_config import tools_of
 from .focus import CommentRemoval, focus_of
 from .presenter import ChatPresenter
 from .registry import ChatRegistry
 from .services import EditorServices
 
 
-async def start_run(
-    services: EditorServices, conversations: ChatRegistry, start: RunArgs
-) -> dict[str, Any]:
+async def send_prompt(
+    services: EditorServices,
+    chats: ChatRegistry,
+    args: RunArgs,
+    send: Callable[[ChatSession, RunRequest], Awaitable[object]],
+) -> ChatPresenter:
+    """Choose the chat, and `send` it the prompt with what the editor adds to it."""
     services.documents.user_stopped_typing()
-    start = _from_a_page(services, start)
-    chat = await _chat_to_go_on_with(conversations, start)
-    root = chat.chat.root if chat else conversations.root(start.uri)
-    flags = start.model_dump(include={"model", "mode", "apply"}, exclude_none=True)
-    job = RunRequest(
-        root,
-        start.prompt,
-        chat and chat.chat.id,
+    args = _page_as_chat(services, args)
+    flags = args.model_dump(include={"model", "mode", "apply"}, exclude_none=True)
+    request = RunRequest(
+        args.prompt,
         flags=[SettingsSource("the command", flags)],
-        focus=focus_of(start, services.documents),
+        focus=focus_of(args, services.documents),
         tools=tools_of(services.client),
-        middleware=_comment_removal(services, start),
+        middleware=_comment_removal(services, args),
     )
-
-    # The run's task first gets a turn after `conversation` is set below.
-    def emit(event: Event) -> None:
-        conversation.hear(event)
-
-    async def approve(approval: Approval) -> str | None:
-        return await conversation.approve(approval)
-
-    repair(services, root)
-    if chat:
-        await chat.staging.idle()
-    settings = await settings_of(services.client, root)
-    run = await services.engine.start(
-        job, Frontend(emit, approve, services.edits, settings, offers_trust=True)
-    )
-    conversation = conversations.enter(run.chat, latest=True)
-    settled = conversation.attend(run)
-    if not start.wait:
-        return {"chat": run.chat.id}
-    await asyncio.wait([settled])
-    return (conversation.ended or await run.ended).to_json()
+    known = {each.session for each in chats}
+    presenter = await _choose_chat(services, chats, args)
+    try:
+        await send(presenter.session, request)
+    except Exception:
+        if not args.chat and presenter.session not in known:  # it was never stored
+            await chats.close(presenter)
+        raise
+    services.client.spawn(chats.close_old_chats())
+    return presenter
 
 
-def _from_a_page(services: EditorServices, start: RunArgs) -> RunArgs:
+def _page_as_chat(services: EditorServices, args: RunArgs) -> RunArgs:
     """A chat's page or patch is no part of the project: it stands for the chat."""
-    path = path_of(start.uri) if start.uri else None
+    path = path_of(args.uri) if args.uri else None
     if path is None or (chat := services.engine.user_paths.chat_of(path)) is None:
-        return start
-    chat = start.chat or (None if start.new else chat)
-    return start.model_copy(update={"chat": chat, "uri": None, "range": None})
+        return args
+    chat = args.chat or (None if args.new else chat)
+    return args.model_copy(update={"chat": chat, "uri": None, "range": None})
 
 
-async def _chat_to_go_on_with(conversations: ChatRegistry, start: RunArgs) -> ChatPresenter | None:
-    if start.chat:
-        return await conversations.meant(start.chat)
-    latest = conversations.latest()
-    if start.new or latest is None or latest.run:
-        return None
-    if start.uri and latest.chat.root != conversations.root(start.uri):
-        return None
-    await latest.staging.idle()
-    return latest if await latest.chat.stage() else None
+async def _choose_chat(
+    services: EditorServices, chats: ChatRegistry, args: RunArgs
+) -> ChatPresenter:
+    if args.chat:
+        return await chats.resolve(args.chat)
+    current = None
+    if not args.new:
+        current = await chats.resolve(args.current) if args.current else chats.latest()
+    engine, root = services.engine, chats.root(args.uri)
+    session = await engine.chat_to_go_on_with(
+        current and current.session, root if args.uri else None
+    )
+    return chats.add(session or await engine.new_chat(root))
 
 
-def _comment_removal(services: EditorServices, start: RunArgs) -> list[Middleware]:
-    document = services.documents.get(start.uri or "")
-    if document is None or start.comment is None:
+def _comment_removal(services: EditorServices, args: RunArgs) -> list[Middleware]:
+    document = services.documents.get(args.uri or "")
+    if document is None or args.comment is None:
         return []
-    return [CommentRemoval(document, start.prompt, start.comment, services)]
-
-
-def repair(services: EditorServices, root: Path) -> None:
-    for notice in services.engine.project(root).repair():
-        services.client.warn(notice)
+    return [CommentRemoval(document, args.prompt, args.comment, services)]

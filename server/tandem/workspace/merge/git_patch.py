@@ -13,6 +13,7 @@ from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import whole_lines
 from .diff import Difference, differences
+from .moves import plain_moves
 
 _CONTEXT = 3
 _NO_OBJECT = "0" * 40
@@ -27,13 +28,21 @@ def patch(changes: Iterable[Change], root: Path) -> bytes:
     In a subfolder of a repository, git silently skips files that are named any other way.
     """
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
-    lines: list[str] = []
-    for change in changes:
-        name = _as_text(os.fsencode(os.path.relpath(change.path, top).replace(os.sep, "/")))
-        if change.base and change.new and change.base.link != change.new.link:
-            lines += [*_file(name, change.base, None), *_file(name, None, change.new)]
+    changes = list(changes)
+    sources, lines = plain_moves(changes), list[str]()
+    moved_away = {source.path for source in sources.values()}
+
+    def name_of(change: Change) -> str:
+        return _as_text(os.fsencode(os.path.relpath(change.path, top).replace(os.sep, "/")))
+
+    for change in (change for change in changes if change.path not in moved_away):
+        before = sources.get(change.path, change)
+        old_name, name = name_of(before), name_of(change)
+        if before.base and change.new and before.base.link != change.new.link:
+            lines += _file(old_name, old_name, before.base, None)
+            lines += _file(name, name, None, change.new)
         else:
-            lines += _file(name, change.base, change.new)
+            lines += _file(old_name, name, before.base, change.new)
     return "".join(lines).encode("latin-1")
 
 
@@ -54,11 +63,11 @@ def _as_text(data: bytes) -> str:
     return data.decode("latin-1")
 
 
-def _file(name: str, old: FileState | None, new: FileState | None) -> Iterator[str]:
+def _file(old_name: str, name: str, old: FileState | None, new: FileState | None) -> Iterator[str]:
     before, after = (state.data if state else b"" for state in (old, new))
-    if before == after and _mode(old) == _mode(new):
+    if before == after and _mode(old) == _mode(new) and old_name == name:
         return
-    a, b = _quoted(f"a/{name}"), _quoted(f"b/{name}")
+    a, b = _quoted(f"a/{old_name}"), _quoted(f"b/{name}")
     yield f"diff --git {a} {b}\n"
     if old is None:
         yield f"new file mode {_mode(new)}\n"
@@ -66,6 +75,8 @@ def _file(name: str, old: FileState | None, new: FileState | None) -> Iterator[s
         yield f"deleted file mode {_mode(old)}\n"
     elif _mode(old) != _mode(new):
         yield f"old mode {_mode(old)}\nnew mode {_mode(new)}\n"
+    if old_name != name:
+        yield f"rename from {_quoted(old_name)}\nrename to {_quoted(name)}\n"
     if before == after:
         return
     if b"\0" in before or b"\0" in after:
@@ -73,8 +84,8 @@ def _file(name: str, old: FileState | None, new: FileState | None) -> Iterator[s
         yield from _literal(after)
         yield from _literal(before)
         return
-    tab = "\t" if " " in name else ""
-    yield f"--- {a}{tab}\n" if old else "--- /dev/null\n"
+    old_tab, tab = ("\t" if " " in each else "" for each in (old_name, name))
+    yield f"--- {a}{old_tab}\n" if old else "--- /dev/null\n"
     yield f"+++ {b}{tab}\n" if new else "+++ /dev/null\n"
     old_lines, new_lines = (_LINE.findall(_as_text(data)) for data in (before, after))
     for group in _grouped(differences(old_lines, new_lines)):

@@ -35,6 +35,16 @@ def find_moves(changes: Sequence[Change]) -> dict[Path, Path]:
     return moves
 
 
+def plain_moves(changes: Sequence[Change]) -> dict[Path, Change]:
+    """The deletion that goes with each new file that was moved. These can be shown as one."""
+    by_path = {change.path: change for change in changes}
+    return {
+        destination: by_path[source]
+        for destination, source in find_moves(changes).items()
+        if not by_path[source].new and not by_path[destination].base
+    }
+
+
 def with_other_halves(paths: Iterable[Path], moves: Mapping[Path, Path]) -> set[Path]:
     """`paths`, and every path that a move ties to one of them."""
     tied: defaultdict[Path, set[Path]] = defaultdict(set)

@@ -1,0 +1,88 @@
+"""What a chat tells its front end beside the events of its runs. See docs/protocol.md."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tandem.core.events import CallKind, Event
+
+Action = Literal["apply", "discard", "undo", "restore"]
+
+
+@dataclass(frozen=True)
+class ChatEvent(Event):
+    """Not part of a run's own stream, which `tandem run --json` and the Python API give."""
+
+
+@dataclass(frozen=True)
+class Requested(ChatEvent):
+    """The user is asked to choose. The first choice is always the one that changes nothing."""
+
+    request: str
+    """Never reused, even by another process, so a late answer cannot settle something else."""
+    message: str
+    detail: str
+    choices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ApprovalRequested(Requested):
+    type = "approval_requested"
+    call: str | None = None
+    """The tool call that is waiting, if it is one."""
+    kind: CallKind = "other"
+    paths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReviewRequested(Requested):
+    type = "review_requested"
+
+
+@dataclass(frozen=True)
+class Settled(ChatEvent):
+    request: str
+    choice: str | None
+    """None if the request was dismissed or withdrawn."""
+
+
+@dataclass(frozen=True)
+class ApprovalSettled(Settled):
+    type = "approval_settled"
+
+
+@dataclass(frozen=True)
+class ReviewSettled(Settled):
+    type = "review_settled"
+
+
+@dataclass(frozen=True)
+class Queued(ChatEvent):
+    """The user said something that the model gets at its next step, or in the chat's next run."""
+
+    type = "queued"
+    text: str
+
+
+@dataclass(frozen=True)
+class StageChanged(ChatEvent):
+    type = "stage_changed"
+    staged: tuple[str, ...]
+    verified: bool | None
+    undoable: tuple[str, ...]
+    """The files that `undo` would change."""
+
+
+@dataclass(frozen=True)
+class Decided(ChatEvent):
+    """What came of an apply, discard, undo or restore. Files are named relative to the project."""
+
+    type = "decision"
+    action: Action
+    ok: bool
+    text: str
+    files: list[str]
+    conflicts: list[str] = field(default_factory=list[str])
+    refused: dict[str, str] = field(default_factory=dict[str, str])
+    """Why each of these files was left as it was."""
+    unsaved: list[str] = field(default_factory=list[str])
+    """The files whose new text is only in a buffer."""

@@ -1,0 +1,90 @@
+"""The programs that a chat's runs share: its MCP servers and its language servers."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tandem.config.resolve import Config
+from tandem.provider_keys import without_keys
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Tool
+from tandem_tools.mcp.servers import McpServer, McpServers
+
+if TYPE_CHECKING:
+    from tandem.langservers.manager import LanguageServers
+
+IDLE_SECONDS = 15 * 60
+
+
+class ChatResources:
+    """They start when a run first needs them, and end when the chat has been idle for a while."""
+
+    def __init__(self, root: Path) -> None:
+        self._mcp = McpServers(root, without_keys(os.environ))
+        self._languages: LanguageServers | None = None
+        self._languages_made_for: object = None
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._mcp.in_use or self._languages)
+
+    async def begin_run(self) -> None:
+        self._stop_timer()
+        if self._closing:
+            await asyncio.shield(self._closing)
+
+    def end_run(self) -> None:
+        self._stop_timer()
+        if self.in_use:
+            self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire)
+
+    async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
+        servers = [
+            McpServer(name, each.command, each.args, each.env, each.url, each.headers)
+            for name, each in config.settings.mcp.items()
+        ]
+        return await self._mcp.tools(servers, warn)
+
+    async def language_servers(
+        self,
+        config: Config,
+        view: ProjectView,
+        warn: Callable[[str], None],
+        may_read: Callable[[Path], bool],
+    ) -> "LanguageServers | None":
+        # A server remembers the files that it was shown, so it must not outlive a change of rules.
+        made_for = config.settings.lsp, config.rules
+        if made_for != self._languages_made_for:
+            await self._close_languages()
+        if self._languages:
+            await self._languages.begin_run(view, warn, may_read)
+        elif config.settings.lsp:
+            from tandem.langservers.manager import LanguageServers, ServerConfig
+
+            servers = [ServerConfig(n, s.command, s.files) for n, s in config.settings.lsp.items()]
+            self._languages = LanguageServers(view, servers, warn, may_read)
+            self._languages_made_for = made_for
+        return self._languages
+
+    async def close(self) -> None:
+        await self.begin_run()
+        await self._close_all()
+
+    def _expire(self) -> None:
+        self._closing = asyncio.create_task(self._close_all())
+
+    def _stop_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+
+    async def _close_all(self) -> None:
+        await asyncio.gather(self._mcp.close(), self._close_languages())
+
+    async def _close_languages(self) -> None:
+        servers, self._languages = self._languages, None
+        if servers:
+            await servers.close()

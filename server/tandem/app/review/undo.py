@@ -1,0 +1,104 @@
+"""Taking back what was applied. It is a merge, so the user's later work survives."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from tandem.errors import Refused
+from tandem.journal.chat import Chat
+from tandem.journal.decisions import Decision, Decisions
+from tandem.workspace.apply.apply import HELD_BACK, Applied
+from tandem.workspace.merge.moves import with_other_halves
+from tandem.workspace.stage import Change, Stage
+
+WriteFiles = Callable[[Stage, Collection[Path], Collection[Path]], Awaitable[Applied]]
+"""Applies the given paths of a stage. The last argument is the folders that it may remove."""
+
+
+def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
+    """What an undo would take back, for offering it. After an undo, it is not offered again."""
+    taken = [each for each in decisions if each.kind != "discard"]
+    if not taken or taken[0].kind == "undo":
+        return []
+    latest = (each for each in taken if each.kind == "apply" and each.run == taken[0].run)
+    return sorted({p for each in latest for p, status in each.files.items() if status == "applied"})
+
+
+class Undo:
+    """One undo: of what was applied of the latest run that has something left to take back."""
+
+    def __init__(self, chat: Chat, write: WriteFiles, paths: Collection[Path] | None) -> None:
+        self._chat, self._write, self._paths = chat, write, paths
+        self._decisions = Decisions(chat)
+        self.result = Applied()
+        self.absent: list[Path] = []
+        """The files that do not hold the edit now, as on another branch."""
+
+    async def run(self) -> None:
+        applies = list(filter(self._has_something_left, await self._decisions.all()))
+        if not applies:
+            raise Refused(f"Chat {self._chat.id} has applied nothing that could be undone.")
+        result = self.result
+        for _, of_one_run in groupby(applies, lambda each: each.run):
+            newly_absent = False
+            for decision in of_one_run:  # a file that was taken in parts comes back in parts
+                absent = await self._undo_apply(decision)
+                newly_absent |= any(decision.files[path] != "absent" for path in absent)
+                self.absent += absent
+            # Go back another run only once the user has been told that this one changes nothing.
+            if result.done or result.conflicts or result.refused or newly_absent:
+                return
+
+    def _has_something_left(self, decision: Decision) -> bool:
+        return decision.kind == "apply" and any(
+            status != "undone" and (self._paths is None or path in self._paths)
+            for path, status in decision.files.items()
+        )
+
+    async def _undo_apply(self, decision: Decision) -> list[Path]:
+        """Returns the files that do not hold the change."""
+        decisions = self._decisions
+        changes = [
+            c for c in await decisions.changes(decision) if decision.files[c.path] != "undone"
+        ]
+        moves = {change.path: change.moved_from for change in changes if change.moved_from}
+        wanted = with_other_halves(decision.files if self._paths is None else self._paths, moves)
+        stage = Stage(change.reversed() for change in changes if change.path in wanted)
+        done = await self._write_what_can_be(stage, moves, decision.new_folders)
+        self.result.done.extend(done)
+
+        undone = {change.path for change in done}
+        absent = [c.path for c in changes if c.path in wanted - undone and not stage.get(c.path)]
+        marks = [
+            *decisions.mark_files(decision.id, undone, "undone"),
+            *decisions.mark_files(decision.id, absent, "absent"),
+        ]
+        # Recorded afterwards, since the apply's record already has the bytes that were removed.
+        if done:
+            edits = [replace(c.reversed(), moved_from=moves.get(c.path)) for c in done]
+            await decisions.record("undo", edits, *marks)
+        else:
+            await self._chat.database.write(*marks)
+        return absent
+
+    async def _write_what_can_be(
+        self, stage: Stage, moves: dict[Path, Path], removable: Collection[Path]
+    ) -> list[Change]:
+        """An apply is all or nothing, so each file that stops it is left out of the next try."""
+        total, done = self.result, list[Change]()
+        while True:
+            blocked = {*total.conflicts, *total.refused}
+            held_back = with_other_halves(blocked, moves)
+            paths = [change.path for change in stage if change.path not in held_back]
+            attempt = await self._write(stage, paths, removable)
+            done += attempt.done
+            refused = {path: why for path, why in attempt.refused.items() if why != HELD_BACK}
+            if not (attempt.conflicts or refused):
+                break
+            total.conflicts.extend(attempt.conflicts)
+            total.refused.update(refused)
+        for change in stage:
+            if change.path not in blocked:
+                total.refused[change.path] = "the other half of its move cannot be undone"
+        return done

@@ -1,0 +1,52 @@
+"""What is checked before a run goes on record, so that a hopeless one leaves no trace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tandem.config.resolve import Config
+from tandem.config.sources import SettingsSource
+from tandem.core.events import Notice
+from tandem.errors import ConfigError
+from tandem.journal.chat import Chat
+
+from ..frontend import PROMPT_CHARACTERS, RunRequest
+from ..middleware.structured_output import validator_of
+from ..project import Project, model_options
+from .resuming import carried_over
+
+
+async def preflight(
+    request: RunRequest,
+    chat: Chat,
+    project: Project,
+    frontend_settings: Sequence[SettingsSource],
+    *,
+    offers_trust: bool,
+) -> tuple[RunRequest, Config, list[Notice]]:
+    """Returns the request with what an unfinished run hands on, its config, and what to say."""
+    _check(request)
+    project.check_exists()
+    notices = [Notice(text) for text in project.repair()]
+    config = project.config(frontend_settings, request.flags)
+    kept = carried_over(request, await chat.last_run())
+    if kept.values:
+        usual = config.settings
+        request = replace(request, flags=[kept, *request.flags])
+        config = project.config(frontend_settings, request.flags)
+        for key in ("mode", "model"):
+            if (value := getattr(config.settings, key)) != getattr(usual, key):
+                notices.append(Notice(f"The run goes on as it began, with {key} {value}.", "info"))
+    # A project that is about to be trusted may bring its own model and sandbox settings.
+    if not (offers_trust and project.should_offer_trust(config)):
+        model_options(config.settings)
+        await project.sandbox(config.settings)
+    return request, config, notices
+
+
+def _check(request: RunRequest) -> None:
+    if not request.prompt.strip():
+        raise ConfigError("The prompt is empty.")
+    if len(request.prompt) > PROMPT_CHARACTERS:
+        raise ConfigError(f"The prompt is longer than {PROMPT_CHARACTERS:,} characters.")
+    if request.schema is not None:
+        validator_of(request.schema)

@@ -1,0 +1,37 @@
+"""Which settings an unfinished run hands on, so that a read-only run does not go on with writes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tandem.config.settings import Settings
+from tandem.config.sources import SettingsSource
+from tandem.journal.chat import PastRun
+
+from ..frontend import RunRequest
+
+_KEPT = {"mode", "model", "limits"}
+# A user who changes one of these after such an ending wants the change to count.
+_CAUSE_OF = {"error": "model", "overflow": "model", "max_steps": "limits", "budget": "limits"}
+
+
+def settings_to_record(request: RunRequest, settings: Settings) -> dict[str, Any]:
+    """Never a whole dump: other settings can hold secrets."""
+    flagged = {key for source in request.flags for key in source.values} & _KEPT
+    return {"values": settings.model_dump(include=_KEPT), "flagged": sorted(flagged)}
+
+
+def carried_over(request: RunRequest, last: PastRun | None) -> SettingsSource:
+    """It goes under the request's own flags.
+
+    Resuming keeps the mode, the model and the limits. A new prompt keeps only the mode and the
+    model that the run was given explicitly, and follows the user's settings otherwise.
+    """
+    values: Mapping[str, Any] = {}
+    if last and last.settings and not last.done and request.keeps != "nothing":
+        flagged, cause = set(last.settings["flagged"]), _CAUSE_OF.get(last.reason or "")
+        if request.keeps == "settings":
+            kept = _KEPT - ({cause} - flagged)
+        else:
+            kept = flagged - {cause, "limits"}
+        values = {k: v for k, v in last.settings["values"].items() if k in kept and v is not None}
+    return SettingsSource("the unfinished run", values)

@@ -1,0 +1,423 @@
+"""`ChatSession`: the one thing that a front end talks to."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from tandem.core import events
+from tandem.core.messages import User
+from tandem.errors import ConfigError, Refused
+from tandem.journal.chat import Chat
+from tandem.journal.decisions import Decisions
+from tandem.journal.mailbox import Mailbox, Question
+from tandem.journal.transcript import record_event, transcript
+from tandem.models.litellm_worker.process import Worker
+from tandem.wording import well_formed
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.merge.moves import find_moves, with_other_halves
+from tandem.workspace.view import Pending, ProjectView
+from tandem_tools.contract import Tool
+
+from .approvals import OpenRequests
+from .changes import FileChange, StageStatus, file_changes
+from .events import Decided, Queued, Requested, StageChanged
+from .frontend import Frontend, RunRequest
+from .present.status_lines import change_summary, review_question
+from .project import Project
+from .prompt.system import addition
+from .questions import Questions
+from .resources import ChatResources
+from .review.review import Review
+from .review.undo import undoable_files
+from .run.active import ActiveRun
+from .run.context import RunContext
+from .run.memory_file import read_memory
+from .run.plugins import Plugins
+from .run.preflight import preflight
+from .run.resuming import settings_to_record
+
+log = logging.getLogger(__name__)
+
+KEEP, SHOW_DIFF, APPLY, DISCARD = "Keep staged", "Show diff", "Apply", "Discard"
+_MOST_DIFFS = 3
+# The loop records its own events. The transcript needs these too, to be all that was shown.
+_RECORDED = (
+    events.Answered,
+    events.Asked,
+    events.Compacted,
+    events.ModelSwitched,
+    events.Notice,
+    events.TodosChanged,
+    events.VerifyEnded,
+    Decided,
+    Queued,
+)
+
+Names = Sequence[str | Path] | None
+"""Files, relative to the project or absolute. None stands for all."""
+
+
+class ChatSession:
+    """One chat in this process. Front ends translate to its methods, and show its events.
+
+    A chat's state is in the journal, so another process may go on with it between two calls.
+    A method that cannot do its work raises one of `engine.EXPLAINED`.
+    """
+
+    def __init__(
+        self,
+        chat: Chat,
+        project: Project,
+        frontend: Frontend,
+        buffers: Buffers,
+        worker: Worker,
+        plugins: Callable[[], Plugins],
+    ) -> None:
+        self.id, self.root = chat.id, chat.root
+        self.ended: events.RunEnded | None = None
+        """How the last run in this process ended, and whether its edits have been applied since."""
+        self.stage = StageStatus()
+        """As of the last `refresh`."""
+        self.started_at = self.decided_at = 0.0
+        """Of the last run and the last decision in this process, for ordering chats."""
+        self._chat, self._project, self._frontend = chat, project, frontend
+        self._buffers, self._worker, self._plugins = buffers, worker, plugins
+        self._run: ActiveRun | None = None
+        self._requests = OpenRequests(self._emit)
+        self._questions = Questions(Mailbox(chat), self._emit)
+        self._resources = ChatResources(chat.root)
+        self._lock = asyncio.Lock()
+        """A decision and the start of a run wait for each other, rather than find the chat busy."""
+
+    # Runs
+
+    @property
+    def state(self) -> Literal["idle", "running", "paused"]:
+        if self._run is None or self.ended:
+            return "idle"
+        return "paused" if self._run.context.steering.paused else "running"
+
+    @property
+    def applies_by_itself(self) -> bool:
+        return self._run is not None and self._run.applies_by_itself
+
+    async def start(self, request: RunRequest) -> None:
+        """Returns once the run is on record. What can be refused at once is refused here."""
+        self._worker.warm()
+        async with self._lock:
+            await self._let_run_finish()
+            chat, project = self._chat, self._project
+            settings = await self._frontend.settings(self.root)
+            request, config, notices = await preflight(
+                request, chat, project, settings, offers_trust=self._frontend.offers_trust
+            )
+            with ExitStack() as lock:
+                lock.enter_context(chat.locked(project.user_paths.for_chat(chat.id)))
+                if not await chat.exists():
+                    await chat.create(request.prompt, read_memory(project.memory_file))
+                stage, todos = await chat.stage(), await chat.todos()
+                recorded = settings_to_record(request, config.settings)
+                context = RunContext(
+                    request=request,
+                    run=await chat.begin_run(request.prompt, recorded),
+                    config=config,
+                    frontend_settings=settings,
+                    stage=stage,
+                    todos=todos,
+                    chat=chat,
+                    emit=self._emit,
+                    approver=self._requests.ask_approval if self._frontend.interactive else None,
+                    questions=self._questions,
+                    resources=self._resources,
+                    project=project,
+                    frontend=self._frontend,
+                    buffers=self._buffers,
+                    worker=self._worker,
+                    plugins=self._plugins(),
+                )
+                self._requests.withdraw_review()
+                self._run = ActiveRun(context, lock.pop_all(), notices)
+            self.ended, self.started_at = None, time.monotonic()
+            self.stage = replace(self.stage, verified=None)
+
+    async def wait(self) -> events.RunEnded:
+        """Until the latest run has ended. Cancelling this leaves the run going."""
+        assert self._run, "no run has been started"
+        return await asyncio.shield(self._run.ended)
+
+    async def send(self, request: RunRequest) -> Literal["answered", "steered", "started"]:
+        """Answer the run's question, steer the run, or start the next one: whichever fits."""
+        async with self._lock:  # a run may be about to start
+            pass
+        if self.state == "idle":
+            await self.start(request)
+            return "started"
+        if self._questions.run_is_asking:
+            await self.answer(request.prompt)
+            return "answered"
+        await self.steer(request.prompt)
+        return "steered"
+
+    async def steer(self, text: str) -> None:
+        """The model gets `text` at its next step; if no run is going, in the next run."""
+        text = _not_empty(text)
+        if self._run and self.state != "idle":
+            self._run.context.steering.post(User(addition(text), said=(text,)))
+        else:
+            await Mailbox(self._chat).post(addition(text))
+        self._emit(Queued(text))
+
+    async def answer(self, text: str, question: str | None = None) -> None:
+        await self._questions.answer(_not_empty(text), question)
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether the run that is going has a question open."""
+        return self._questions.run_is_asking
+
+    async def open_questions(self) -> list[Question]:
+        return await self._questions.open()
+
+    def pause(self) -> None:
+        if self._run is None or self.state == "idle":
+            raise Refused("No run is going.")
+        self._run.context.steering.pause()
+
+    async def resume(self, tools: Sequence[Tool[Any]] = ()) -> bool:
+        """Go on with a paused or unfinished run. True if it is a new run, with `tools`."""
+        if self._run and self.state != "idle":
+            self._run.context.steering.resume()
+            return False
+        last = await self._chat.last_run()
+        if last is None or last.done:
+            raise Refused("There is nothing to resume: the chat's last run is done.")
+        await self.start(RunRequest("Go on.", keeps="settings", tools=tools))
+        return True
+
+    def cancel(self) -> None:
+        if self._run:
+            self._run.cancel()
+
+    # Approvals and the review
+
+    @property
+    def requests(self) -> list[Requested]:
+        return self._requests.waiting
+
+    def settle(self, request: str, choice: str | None, instead: str = "") -> None:
+        """Answer a request; None dismisses it. With a denial, the model is told `instead`."""
+        self._requests.settle(request, choice, instead)
+
+    @property
+    def review_is_due(self) -> bool:
+        """Whether the last run left edits that the user wants to be asked about."""
+        if not (self._run and self.ended and self._frontend.interactive):
+            return False
+        settings, ended = self._run.context.settings, self.ended
+        wanted = settings.apply == "ask" and settings.mode != "read"
+        return wanted and bool(ended.changed) and not ended.applied and not ended.conflicts
+
+    @property
+    def review_seconds(self) -> float:
+        """How long a caller that waits for a run should also wait for its review."""
+        return self._run.context.settings.limits.approval_seconds if self._run else 0
+
+    async def review(
+        self, show_diff: Callable[[], Awaitable[None]] | None = None
+    ) -> Decided | None:
+        """Ask what to do with the run's edits, and do it. None if they stay staged.
+
+        With `show_diff`, the user can choose to see the diff, and is then asked again.
+        """
+        ended, shown = self.ended, await self.refresh()
+        choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD), None
+        for _ in range(_MOST_DIFFS):
+            if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
+                return None
+            message = review_question(ended, self.stage.summary, self.stage.verified)
+            choice = await self._requests.ask_review(message, ended.text, choices)
+            if choice != SHOW_DIFF or not show_diff:
+                break
+            await show_diff()
+        if choice not in (APPLY, DISCARD):
+            return None
+
+        async def take(review: Review) -> Decided:
+            if review.view.stage.fingerprint() != shown.fingerprint:
+                raise Refused("The staged edits have changed since they were shown.")
+            return await (self._apply(review, None) if choice == APPLY else review.discard())
+
+        return await self._decide(take)
+
+    # Decisions
+
+    async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
+        async def apply(review: Review) -> Decided:
+            if hunk is None:
+                return await self._apply(review, names)
+            return await review.apply_hunk(_only_file(review.view, names), hunk)
+
+        return await self._decide(apply)
+
+    async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
+        async def discard(review: Review) -> Decided:
+            if hunk is None:
+                return await review.discard(_locate(review.view, names))
+            return await review.discard_hunk(_only_file(review.view, names), hunk)
+
+        return await self._decide(discard)
+
+    async def undo(self, names: Names = None) -> Decided:
+        async def undo(review: Review) -> Decided:
+            # An applied link is named by its own path, and a file that it leads to by either.
+            paths = [
+                review.view.locate(str(name), follow=follow)
+                for name in names or ()
+                for follow in (False, True)
+            ]
+            return await review.undo(None if names is None else paths)
+
+        return await self._decide(undo)
+
+    async def restore(self) -> Decided:
+        return await self._decide(Review.restore)
+
+    # Looking
+
+    async def refresh(self) -> StageStatus:
+        """Read the stage again, merged with the user's files as they are now, and announce it."""
+        review = await self._open_review()
+        view, changes = review.view, (await review.view.pending()).changes
+        files = {change.path: view.name_of(change.path) for change in changes}
+        failed = self.ended is not None and self.ended.verified is False
+        undoable = undoable_files(await Decisions(self._chat).all())
+        stage = self.stage = StageStatus(
+            files,
+            await asyncio.to_thread(change_summary, changes, view.name_of),
+            False if failed else await review.verified() or None,
+            {path: view.name_of(path) for path in undoable},
+            view.stage.fingerprint(),
+        )
+        staged = tuple(sorted(files.values()))
+        self._emit(StageChanged(staged, stage.verified, tuple(stage.undoable.values())))
+        return stage
+
+    async def verified(self) -> bool:
+        return await (await self._open_review()).verified()
+
+    async def pending(self, names: Names = None) -> Pending:
+        """The staged edits to those files, merged with what the user has now."""
+        view = await self._view()
+        pending, paths = await view.pending(), _locate(view, names)
+        if paths is None:
+            return pending
+        if unknown := [path for path in paths if not view.stage.get(path)]:
+            raise ConfigError(f"Nothing is staged for {view.name_of(unknown[0])}.")
+        chosen = with_other_halves(paths, await asyncio.to_thread(find_moves, pending.changes))
+        changes = [change for change in pending.changes if change.path in chosen]
+        return Pending(changes, [path for path in pending.conflicts if path in chosen])
+
+    async def changes(self) -> list[FileChange]:
+        view = await self._view()
+        return await asyncio.to_thread(file_changes, await view.pending(), view)
+
+    async def has_staged_edits(self) -> bool:
+        async with self._lock:  # a decision may be about to take them
+            return bool(await self._chat.staged_paths())
+
+    async def has_touched(self, path: Path) -> bool:
+        """Whether the file is staged, or was part of a decision."""
+        decided = (each.files for each in await Decisions(self._chat).all())
+        return any(path in paths for paths in (await self._chat.staged_paths(), *decided))
+
+    async def transcript(self) -> list[dict[str, Any]]:
+        return await transcript(self._chat)
+
+    # Ending
+
+    @property
+    def holds_servers(self) -> bool:
+        return self._resources.in_use
+
+    async def close(self) -> None:
+        """Stop the run and the chat's servers. The chat itself stays in the journal."""
+        self.cancel()
+        self._requests.withdraw_review()
+        if self._run:
+            await asyncio.wait([self._run.ended])
+        await self._resources.close()
+
+    async def _decide(self, decide: Callable[[Review], Awaitable[Decided]]) -> Decided:
+        async with self._lock:
+            await self._let_run_finish()
+            with self._chat.locked(self._project.user_paths.for_chat(self.id)):
+                decided = await decide(await self._open_review(for_writing=True))
+            if self.ended and decided.action == "apply":
+                applied = decided.ok and not await self._chat.staged_paths()
+                self.ended = replace(self.ended, applied=applied, conflicts=(*decided.conflicts,))
+        if decided.files:
+            self._requests.withdraw_review()
+        self._emit(decided)
+        if self._frontend.interactive:
+            with suppress(OSError):
+                await self.refresh()
+        return decided
+
+    async def _apply(self, review: Review, names: Names) -> Decided:
+        lapsed = self.stage.verified and not await review.verified()
+        note = "They were verified before your latest typing." if lapsed else ""
+        return await review.apply(_locate(review.view, names), note)
+
+    async def _let_run_finish(self) -> None:
+        """A run still holds the chat's lock for a moment after its `run_ended`."""
+        if self._run and self.ended:
+            await asyncio.wait([self._run.ended])
+
+    async def _open_review(self, *, for_writing: bool = False) -> Review:
+        editor, closed_files = self._frontend.editor, "disk"
+        if editor and for_writing:
+            settings = await self._frontend.settings(self.root)
+            closed_files = self._project.config(settings).settings.closed_files
+        view = await self._view()
+        return Review(self._project, self._chat, view, self._emit, editor, closed_files)
+
+    async def _view(self) -> ProjectView:
+        return ProjectView(self.root, self._buffers, await self._chat.stage())
+
+    def _emit(self, event: events.Event) -> None:
+        if isinstance(event, _RECORDED):
+            record_event(self._chat, event)
+        if isinstance(event, events.RunEnded):
+            self.ended = event
+        elif isinstance(event, Decided) and event.files:
+            self.decided_at = time.monotonic()
+        try:
+            self._frontend.on_event(self.id, event)
+        except Exception:  # a broken observer must not end the run
+            log.warning("an observer failed on %s", event.type, exc_info=True)
+
+
+def _not_empty(text: str) -> str:
+    if not text.strip():
+        raise ConfigError("text: should not be empty")
+    return well_formed(text)
+
+
+def _locate(view: ProjectView, names: Names) -> list[Path] | None:
+    """A link stands for itself if it is staged, and otherwise for the file that it leads to."""
+    if names is None:
+        return None
+    paths = [view.locate(str(name), follow=False) for name in names]
+    return [path if view.stage.get(path) else view.locate(str(path)) for path in paths]
+
+
+def _only_file(view: ProjectView, names: Names) -> Path:
+    paths = _locate(view, names)
+    if not paths or len(paths) != 1:
+        raise ConfigError("hunk: needs exactly one path")
+    return paths[0]
