@@ -85,7 +85,7 @@ class OpenFiles:
         if state.link:
             return ""
         if path not in self._decoded or self._decoded[path][0] != state:
-            plain = await asyncio.to_thread(lambda: FileText.decode(state.data).plain)
+            plain = await asyncio.to_thread(lambda: FileText.decode(state.data, path).plain)
             self._decoded[path] = state, plain
         return self._decoded[path][1]
 

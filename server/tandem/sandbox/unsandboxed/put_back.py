@@ -116,13 +116,13 @@ def _put_back(entry: Entry, folder: Path, by_user: ByUser, restored: Restored) -
     if now != entry.written:
         saved = by_user(path, now)
         wanted = entry.typed if saved else entry.before
-        merged = merge(entry.written, wanted, now)
+        merged = merge(entry.written, wanted, now, path)
         if saved and merged.conflict:
             what = "was changed while staged edits were written out, and may still hold them"
             restored.notices.append(f"{path} {what}. {_earlier_text(entry, folder)}")
             return
         # The change stays on disk only if it is wholly apart from the staged lines.
-        apart = merged.state == now or merge(wanted, entry.written, merged.state).state == now
+        apart = merged.state == now or merge(wanted, entry.written, merged.state, path).state == now
         if saved or (apart and not merged.conflict):
             wanted = merged.state
         else:

@@ -127,7 +127,7 @@ class WriteOut:
             if state is None or text is None:
                 return False
             # An editor may add the last line's end as it saves.
-            return FileText(text).plain.rstrip() == FileText.decode(state.data).plain.rstrip()
+            return FileText(text).plain.rstrip() == FileText.decode(state.data, path).plain.rstrip()
 
         self._rebase(record)
         try:
