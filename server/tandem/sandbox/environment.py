@@ -31,9 +31,9 @@ def plain_environment() -> dict[str, str]:
 
 
 def sandbox_environment() -> dict[str, str]:
-    """Nobody approves a sandboxed command, so it gets no other service's token either.
+    """Sandboxed commands run without approval, so other services' tokens are removed too.
 
-    The few config files that it does get are in their default place.
+    XDG_CONFIG_HOME is removed because the sandbox has its config files in the default place.
     """
     kept = {
         name: value

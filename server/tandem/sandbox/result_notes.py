@@ -1,4 +1,4 @@
-"""Notes for the model about what became of a command."""
+"""Notes for the model about a command's failure or its dropped changes."""
 
 import re
 from collections import defaultdict

@@ -60,7 +60,7 @@ class ProjectShell:
         return replace(done, notes=tuple(notes))
 
     def noticed(self, paths: Iterable[Path]) -> None:
-        """These changed on disk. Ignored files count, since most secrets are ignored."""
+        """Report paths that changed on disk, ignored ones too, since most secrets are ignored."""
         if self._sandbox:
             self._sandbox.noticed(paths)
 

@@ -1,4 +1,4 @@
-"""Commands on the view: lay it out, run, and stage what was written."""
+"""Runs a command in the sandbox: mounts the view, runs it, and stages what it wrote."""
 
 import asyncio
 import os
@@ -23,13 +23,13 @@ from . import overlayfs
 from .bubblewrap import Bubblewrap, namespaces
 from .command_dirs import CommandDirs
 from .layer_stack import LayerStack
-from .read_upper import MAX_BYTES, MAX_FILES, Collector, Start, TooMuch
+from .read_upper import MAX_BYTES, MAX_FILES, Collector, StartState, TooManyChanges
 
 T = TypeVar("T")
 
-# Past this many changes on disk, it is cheaper to look at every folder's time.
-_MOST_NOTICED = 5_000
-_TOO_MUCH = (
+# Past this many changes on disk, it is cheaper to check every folder's change time.
+_MAX_TRACKED_CHANGES = 5_000
+_TOO_MANY_CHANGES = (
     f"Dropped the command's changes: one command can stage {MAX_FILES:,} files and "
     f"{MAX_BYTES // 10**6} MB at most. If they are build output, add them to .gitignore."
 )
@@ -58,7 +58,7 @@ class Sandbox:
         self._shell = find_bash() or "/bin/sh"
         self._environment = sandbox_environment()
         self._snapshot = Snapshot(view)
-        self._scene: LayerStack | None = None
+        self._layers: LayerStack | None = None
         self._lock = asyncio.Lock()
         self._changed: set[Path] | None = None
         """What has changed on disk since the last command; None if anything may have."""
@@ -66,13 +66,13 @@ class Sandbox:
     def noticed(self, paths: Iterable[Path] | None) -> None:
         if paths is not None and self._changed is not None:
             self._changed.update(path for path in paths if self._view.root in path.parents)
-        if paths is None or len(self._changed or ()) > _MOST_NOTICED:
+        if paths is None or len(self._changed or ()) > _MAX_TRACKED_CHANGES:
             self._changed = None
 
     def close(self) -> None:
-        if self._scene:
-            self._scene.close()
-        self._scene, self._changed = None, None
+        if self._layers:
+            self._layers.close()
+        self._layers, self._changed = None, None
 
     async def run(
         self, command: str, seconds: float, *, network: bool, feed: str | None, limit: int
@@ -80,8 +80,8 @@ class Sandbox:
         sandbox = Bubblewrap(self._bwrap)
         program = ["--chdir", str(self._view.root), self._shell, "-c", command]
         try:
-            async with self._slot() as (scene, slot):
-                start, mounts = await self._set_up(scene, slot)
+            async with self._command_dirs() as (layers, dirs):
+                start, mounts = await self._set_up(layers, dirs)
                 try:
                     done = await sandbox.run(
                         [*namespaces(network=network), *mounts, *program],
@@ -91,51 +91,51 @@ class Sandbox:
                         feed=feed,
                     )
                 except asyncio.CancelledError:
-                    await uninterrupted(sandbox.emptied())
+                    await uninterrupted(sandbox.wait_until_empty())
                     raise
                 notes = advice(done, network=network)
-                if overlayfs.names_in(slot.upper):
-                    await sandbox.emptied()
-                    notes += await uninterrupted(self._collect(scene, slot, start))
+                if overlayfs.names_in(dirs.upper):
+                    await sandbox.wait_until_empty()
+                    notes += await uninterrupted(self._collect(layers, dirs, start))
         except (OSError, subprocess.SubprocessError) as error:
             self._changed = None
             raise ToolError(f"The sandbox failed: {error}") from error
         return replace(done, notes=tuple(notes))
 
     @asynccontextmanager
-    async def _slot(self) -> AsyncGenerator[tuple[LayerStack, CommandDirs]]:
+    async def _command_dirs(self) -> AsyncGenerator[tuple[LayerStack, CommandDirs]]:
         async with self._lock:
-            if self._scene is None:
-                await _off_loop(self._make_scene)
-        scene = self._scene
-        assert scene
-        slot = scene.take_slot()
+            if self._layers is None:
+                await _in_thread(self._make_layers)
+        layers = self._layers
+        assert layers
+        dirs = layers.acquire_dirs()
         try:
-            yield scene, slot
+            yield layers, dirs
         finally:
             is_full = not has_room(self._scratch)
-            cleared = asyncio.get_running_loop().run_in_executor(None, scene.give_back, slot)
-            # Nobody needs to wait for that, unless the journal needs the space.
+            cleared = asyncio.get_running_loop().run_in_executor(None, layers.release_dirs, dirs)
+            # Clean-up runs in the background, unless the journal needs the space.
             if is_full:
                 await uninterrupted(cleared)
 
-    async def _set_up(self, scene: LayerStack, slot: CommandDirs) -> tuple[Start, list[str]]:
-        def set_up() -> tuple[Start, list[str]]:
-            scene.catch_up(changed or (), everywhere=changed is None)
-            moment, files = time.time_ns(), take_files()
-            secrets = scene.secrets_among(files)
-            masked = scene.masks.paths | secrets if secrets else scene.masks.paths
-            start = Start(self._view.root, moment, files, staged, masked, slot.staged.covers)
-            return start, scene.set_up(slot, files, secrets)
+    async def _set_up(self, layers: LayerStack, dirs: CommandDirs) -> tuple[StartState, list[str]]:
+        def set_up() -> tuple[StartState, list[str]]:
+            layers.refresh(changed or (), everywhere=changed is None)
+            time_ns, files = time.time_ns(), read_files()
+            secrets = layers.secrets_among(files)
+            masked = layers.secrets_layer.paths | secrets if secrets else layers.secrets_layer.paths
+            start = StartState(self._view.root, time_ns, files, staged, masked, dirs.staged.covers)
+            return start, layers.set_up(dirs, files, secrets)
 
         async with self._lock:
-            take_files = self._snapshot.taking()
+            read_files = self._snapshot.reader()
             staged = {change.path for change in self._view.stage}
             changed, self._changed = self._changed, set()
-            return await _off_loop(set_up)
+            return await _in_thread(set_up)
 
-    def _make_scene(self) -> None:
-        self._scene = LayerStack(
+    def _make_layers(self) -> None:
+        self._layers = LayerStack(
             self._view.root,
             self._bwrap,
             self._scratch,
@@ -145,13 +145,13 @@ class Sandbox:
             may_read=self._access.may_read,
         )
 
-    async def _collect(self, scene: LayerStack, slot: CommandDirs, start: Start) -> list[str]:
+    async def _collect(self, layers: LayerStack, dirs: CommandDirs, start: StartState) -> list[str]:
         def is_ignored(path: Path, folder: bool) -> bool:
             if not self._view.is_ignored(path, folder=folder):
                 return False
-            return not os.path.lexists(path) or path not in scene.git.tracked_though_ignored
+            return not os.path.lexists(path) or path not in layers.git.tracked_though_ignored
 
-        # On a full disk any file may have been cut short, so none is taken.
+        # On a full disk any file may have been cut short, so none is staged.
         if not has_room(self._scratch):
             return [_DISK_FULL]
         staged: set[Path] = set()
@@ -159,11 +159,13 @@ class Sandbox:
         notes: list[str] = []
         async with self._lock:
             for step in (Collector.collect_ignore_files, Collector.collect):
-                found = Collector(slot.upper, start, scene.kept, is_ignored, self._access.may_write)
+                found = Collector(
+                    dirs.upper, start, layers.ignored_layer, is_ignored, self._access.may_write
+                )
                 try:
                     await asyncio.to_thread(step, found)
-                except TooMuch:
-                    notes.append(_TOO_MUCH)
+                except TooManyChanges:
+                    notes.append(_TOO_MANY_CHANGES)
                     break
                 if not has_room(self._scratch, _COPIES * sum(w.size for w in found.writes)):
                     notes.append(_DISK_FULL)
@@ -180,11 +182,13 @@ class Sandbox:
                         continue
                     staged.add(write.path)
                     if write.now:
-                        scene.stamps.note(write.path, write.now, write.modified)
+                        layers.mtimes.note(write.path, write.now, write.modified)
         return notes + self._staged_notes(staged) + dropped_notes(dropped, self._view.name_of)
 
     def _staged_notes(self, staged: set[Path]) -> list[str]:
-        deleted = {path for path in staged if (it := self._view.stage.get(path)) and not it.new}
+        deleted = {
+            path for path in staged if (change := self._view.stage.get(path)) and not change.new
+        }
         notes: list[str] = []
         for what, paths in (("Staged", staged - deleted), ("Staged the deletion of", deleted)):
             if paths:
@@ -192,5 +196,5 @@ class Sandbox:
         return notes
 
 
-async def _off_loop(work: Callable[[], T]) -> T:
+async def _in_thread(work: Callable[[], T]) -> T:
     return await uninterrupted(asyncio.get_running_loop().run_in_executor(None, work))

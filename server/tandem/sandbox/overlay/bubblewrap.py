@@ -26,7 +26,7 @@ def namespaces(*, network: bool = False) -> list[str]:
 
 
 def overlay(lower: Sequence[Path], upper: Path, work: Path) -> list[str]:
-    """All of an overlay's arguments but its destination. Later layers cover earlier ones."""
+    """An overlay's arguments, without the destination. Later layers cover earlier ones."""
     sources = [argument for layer in lower for argument in ("--overlay-src", str(layer))]
     return [*sources, "--overlay", str(upper), str(work)]
 
@@ -71,7 +71,7 @@ class Bubblewrap:
             raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
         return done
 
-    async def emptied(self) -> None:
+    async def wait_until_empty(self) -> None:
         """Wait until no process is left in it. Until then its files can still change."""
         if self._first is None:
             return

@@ -10,7 +10,7 @@ from .staged_layer import StagedLayer
 
 
 class CommandDirs:
-    """Its staged layer is reused, so that a command pays only for what changed since the last."""
+    """The staged layer is reused, so each command rewrites only the files that have changed."""
 
     def __init__(self, folder: Path, staged: StagedLayer) -> None:
         self.staged = staged
@@ -25,7 +25,7 @@ class CommandDirs:
         self.upper = self._new_upper()
 
     def _new_upper(self) -> Path:
-        """Always under a new name, as the kernel may still be letting go of the last."""
+        """Uses a new name each time, since the kernel may still be unmounting the previous one."""
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         (folder / "upper").mkdir()
         (folder / "work").mkdir()

@@ -142,17 +142,17 @@ class Git:
         )
         for options, rows in steps:
             update = ("update-index", "--no-split-index", "-z", *options)
-            if rows and self._git(top, index, *update, feed=b"\0".join(rows) + b"\0") is None:
+            if rows and self._git(top, index, *update, stdin=b"\0".join(rows) + b"\0") is None:
                 raise ToolError(f"Git could not be made to overlook the hidden files in {top}.")
 
-    def _git(self, top: Path, index: Path, *arguments: str, feed: bytes = b"") -> bytes | None:
+    def _git(self, top: Path, index: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
         # A repository's config can make git run programs, so this too stays in a sandbox.
         jail = [self._bwrap, "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-all"]
         jail += ["--cap-drop", "ALL", "--die-with-parent", "--bind", index.parent, index.parent]
         options = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
         done = subprocess.run(
             [*jail, "git", "-C", top, *options, *arguments],
-            input=feed,
+            input=stdin,
             capture_output=True,
             env=sandbox_environment() | {"GIT_INDEX_FILE": str(index)},
             timeout=_SECONDS,
@@ -177,7 +177,7 @@ def _git_folders(top: Path) -> list[Path]:
     folders = [folder.resolve()]
     if (pointer := folder / "commondir").is_file():
         folders.append((folder / os.fsdecode(pointer.read_bytes()).strip()).resolve())
-    # These pointers are the project's word, and must not bring just any folder into view.
+    # The project controls these pointers, so they may expose only real git folders.
     return folders if all((found / "HEAD").is_file() for found in folders) else []
 
 

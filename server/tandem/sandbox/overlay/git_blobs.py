@@ -1,7 +1,7 @@
 """Keeps git from printing its own copies of the files that commands may not read.
 
 Text that is only in the index is taken out of the commands' copy of the index. Text that is in
-HEAD as well cannot be, or the file would look changed, so a replace ref swaps it for the stand-in.
+HEAD as well cannot be, or the file would look changed, so a replace ref swaps in a placeholder.
 """
 
 import hashlib
@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .secrets_layer import STAND_IN
+from .secrets_layer import PLACEHOLDER
 
 _FILE_MODE = b"100644"
-_STAND_IN_OBJECT = b"blob %d\0%b" % (len(STAND_IN), STAND_IN)
+_PLACEHOLDER_OBJECT = b"blob %d\0%b" % (len(PLACEHOLDER), PLACEHOLDER)
 
 
 class Entry(NamedTuple):
@@ -33,8 +33,8 @@ class HiddenBlobs:
     entries: list[Entry]
     """What to put in the index, each in place of the entries of its name."""
     replaced: set[bytes]
-    """The blobs that read as the stand-in."""
-    stand_in: bytes
+    """The blobs that read as the placeholder."""
+    placeholder: bytes
 
 
 def index_entries(listing: bytes) -> list[Entry]:
@@ -52,25 +52,31 @@ def hidden_blobs(
 ) -> HiddenBlobs:
     """`unseen` are the names that commands cannot read, and `secrets` those in the project."""
     algorithm = "sha256" if len((index or head)[0].blob) == 64 else "sha1"
-    stand_in = hashlib.new(algorithm, _STAND_IN_OBJECT, usedforsecurity=False).hexdigest().encode()
+    placeholder = (
+        hashlib.new(algorithm, _PLACEHOLDER_OBJECT, usedforsecurity=False).hexdigest().encode()
+    )
     committed = {entry.name: entry for entry in head if entry.name in unseen}
     changed = {e.name for e in index if e.name in unseen and e != committed.get(e.name)}
-    entries = [committed.get(name, Entry(name, _FILE_MODE, stand_in)) for name in sorted(changed)]
+    entries = [
+        committed.get(name, Entry(name, _FILE_MODE, placeholder)) for name in sorted(changed)
+    ]
     # A blob that a readable file shares is no secret, and that file must stay as it is.
     readable = {entry.blob for entry in (*index, *head) if entry.name not in secrets}
     files = (e for e in committed.values() if e.name in secrets and e.mode.startswith(b"100"))
-    return HiddenBlobs(entries, {entry.blob for entry in files} - readable - {stand_in}, stand_in)
+    return HiddenBlobs(
+        entries, {entry.blob for entry in files} - readable - {placeholder}, placeholder
+    )
 
 
 def write_layer(folder: Path, blobs: HiddenBlobs) -> None:
     """Write what goes on top of the repository's `objects` and `refs`."""
-    name = blobs.stand_in.decode()
+    name = blobs.placeholder.decode()
     objects, refs = folder / "objects" / name[:2], folder / "refs" / "replace"
     objects.mkdir(parents=True)
     refs.mkdir(parents=True)
-    (objects / name[2:]).write_bytes(zlib.compress(_STAND_IN_OBJECT))
+    (objects / name[2:]).write_bytes(zlib.compress(_PLACEHOLDER_OBJECT))
     for blob in blobs.replaced:
-        (refs / blob.decode()).write_bytes(blobs.stand_in + b"\n")
+        (refs / blob.decode()).write_bytes(blobs.placeholder + b"\n")
 
 
 def _rows(listing: bytes) -> list[tuple[list[bytes], bytes]]:

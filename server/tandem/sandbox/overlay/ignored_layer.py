@@ -7,7 +7,7 @@ from pathlib import Path
 from . import overlayfs
 
 _WANTED = "user.tandem.wanted"
-"""Marks a folder that is kept for its own sake, and not just to hold other entries."""
+"""Marks a folder that a command created, as opposed to one that only holds other entries."""
 
 
 class IgnoredLayer:
@@ -55,18 +55,18 @@ class IgnoredLayer:
     def hides(self, name: Path) -> bool:
         return overlayfs.is_whiteout(overlayfs.find(self.folder, name))
 
-    def yield_to_disk(self, name: Path = Path()) -> None:
-        """Forget whatever covers a real file that has changed since, at or under `name`."""
-        kept, real = overlayfs.find(self.folder, name), overlayfs.status(self._root / name)
-        if kept and real and overlayfs.is_folder(kept) and overlayfs.is_folder(real):
-            (self.folder / name).chmod(stat.S_IMODE(kept.st_mode) | stat.S_IRWXU)
+    def drop_outdated(self, name: Path = Path()) -> None:
+        """Remove the entries at or under `name` that are older than the real file."""
+        entry, real = overlayfs.find(self.folder, name), overlayfs.status(self._root / name)
+        if entry and real and overlayfs.is_folder(entry) and overlayfs.is_folder(real):
+            (self.folder / name).chmod(stat.S_IMODE(entry.st_mode) | stat.S_IRWXU)
             overlayfs.make_transparent(self.folder / name)
             for child in overlayfs.names_in(self.folder / name):
-                self.yield_to_disk(name / child)
-        elif real and overlayfs.is_folder(kept):
+                self.drop_outdated(name / child)
+        elif real and overlayfs.is_folder(entry):
             self.forget(name)  # the deletion of the real file may have been discarded
-        elif kept and (
-            real.st_ctime_ns > kept.st_ctime_ns if real else overlayfs.is_whiteout(kept)
+        elif entry and (
+            real.st_ctime_ns > entry.st_ctime_ns if real else overlayfs.is_whiteout(entry)
         ):
             self.forget(name)
 
@@ -75,7 +75,7 @@ class IgnoredLayer:
             if overlayfs.status(self._root / name):
                 self.forget(hidden[0])
         else:
-            self.yield_to_disk(name)
+            self.drop_outdated(name)
 
     def _make_room(self, name: Path) -> None:
         self._make_folder(name.parent)

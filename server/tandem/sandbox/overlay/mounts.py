@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 class Mounts:
-    """Starts from everything, read-only. The deepest mount wins, and of equals the latest."""
+    """All is visible and read-only at first. The deepest mount wins; at one path, the latest."""
 
     def __init__(self) -> None:
         self._mounts: dict[Path, tuple[bool, list[str]]] = {}
@@ -41,12 +41,12 @@ class Mounts:
             self.place(real, "--ro-bind-try", real, shows=True)
 
     def follow(self, path: Path) -> Path:
-        """Resolve a path, and see to it that the links on the way exist in the sandbox too."""
+        """Resolve a path, and record the links on the way so that the sandbox has them too."""
         real, parts, links = Path(), list(path.absolute().parts), 0
         while parts:
             part = parts.pop(0)
             real = real.parent if part == ".." else real / part
-            if links < _MOST_LINKS and os.path.islink(real):
+            if links < _MAX_LINKS and os.path.islink(real):
                 self._links[real] = target = os.readlink(real)
                 real, parts, links = real.parent, [*Path(target).parts, *parts], links + 1
         return real

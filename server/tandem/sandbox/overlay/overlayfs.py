@@ -50,7 +50,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def find(layer: Path, name: Path) -> os.stat_result | None:
-    """What the layer has under a relative name, if only real folders lead there."""
+    """The status of `name` in the layer; None if it is missing or a parent is not a real folder."""
     found = status(layer / name)
     if found and all(is_folder(status(layer / parent)) for parent in name.parents[:-1]):
         return found

@@ -91,6 +91,6 @@ async def _try_overlay(bwrap: Path, root: Path, folder: Path) -> None:
         env=sandbox_environment(),
         limit=OUTPUT_BYTES,
     )
-    await sandbox.emptied()
+    await sandbox.wait_until_empty()
     if done.code != 0 or not overlayfs.is_opaque(folder / "upper" / name):
         raise ToolError(f"Writing to an overlay of the project does not work: {done.output}")

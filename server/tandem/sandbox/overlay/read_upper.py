@@ -1,4 +1,4 @@
-"""Sorting what a command wrote into what is staged, what is kept and what is dropped."""
+"""Reads the upper layer. Each write is staged, moved to the ignored layer, or dropped."""
 
 import os
 import stat
@@ -12,17 +12,17 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 from ..shared.command_writes import Write, half_moves
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
-from .secrets_layer import STAND_IN
+from .secrets_layer import PLACEHOLDER
 from .staged_layer import Files
 
 MAX_FILES = 2_000
 MAX_BYTES = 50_000_000
 
-_LITTER = frozenset(
+_TOOL_CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
     | {".tox", ".nox", ".venv"}
 )
-_LITTER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_TOOL_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 FORBIDDEN = "rules do not let commands write there"
 SECRET = "they are kept from the model"
@@ -33,31 +33,31 @@ MOVED_AWAY = "they were moved to a place that is ignored or closed, so staging t
 IN_THE_WAY = "what they would replace cannot be removed"
 
 
-class TooMuch(Exception):
+class TooManyChanges(Exception):
     """The command changed more than one command may stage."""
 
 
 @dataclass(frozen=True)
-class Start:
-    """How things stood when the command began."""
+class StartState:
+    """The state of the project when the command began."""
 
     root: Path
-    moment: int
+    time_ns: int
     files: Files
     """Where the view differed from the disk."""
     staged: Collection[Path]
     masked: Collection[Path]
     covered: Callable[[Path], bool]
-    """Whether the stage kept what the disk has there out of sight."""
+    """Whether the staged layer hid the disk's file or folder at a path."""
 
 
 @dataclass
 class Collector:
-    """Walks the upper layer once. Ignored files go straight to `kept`."""
+    """Walks the upper layer once. Ignored files go straight to `ignored_layer`."""
 
     upper: Path
-    start: Start
-    kept: IgnoredLayer
+    start: StartState
+    ignored_layer: IgnoredLayer
     is_ignored: Callable[[Path, bool], bool]
     may_write: Callable[[Path], bool]
     writes: list[Write] = field(default_factory=list[Write])
@@ -110,7 +110,7 @@ class Collector:
                 self._folder(name / child, entry, ignored=ignored, opaque=opaque)
             elif stat.S_ISREG(entry.st_mode) or stat.S_ISLNK(entry.st_mode):
                 self._file(name / child, entry, ignored=ignored)
-        # The stage knows only files, so an empty folder is kept instead.
+        # The stage knows only files, so an empty folder goes to the ignored layer.
         is_empty = all(map(overlayfs.is_whiteout, found.values())) and (
             opaque
             or not any(
@@ -119,7 +119,7 @@ class Collector:
             )
         )
         if is_empty and name.parts and self.may_write(self._root / name):
-            self.kept.add_folder(name)
+            self.ignored_layer.add_folder(name)
 
     def _folder(self, name: Path, found: os.stat_result, *, ignored: bool, opaque: bool) -> None:
         path, source = self._root / name, self.upper / name
@@ -131,8 +131,8 @@ class Collector:
         through_link = not ignored and on_disk and stat.S_ISLNK(on_disk.st_mode)
         if through_link or (self._was_file(name) and not self._remove(name, ignored=ignored)):
             self.dropped[path] = IN_THE_WAY
-        elif ignored and not (on_disk or path in self._children or self.kept.has(name)):
-            self._keep(name)
+        elif ignored and not (on_disk or path in self._children or self.ignored_layer.has(name)):
+            self._move_to_ignored_layer(name)
         else:
             self._walk(name, ignored=ignored, opaque=opaque)
 
@@ -143,14 +143,14 @@ class Collector:
         elif path in self.start.masked:
             self.dropped[path] = SECRET
         elif path not in self.start.staged and (ignored or self._is_disposable(name)):
-            self._keep(name)
+            self._move_to_ignored_layer(name)
         elif found.st_size > MAX_FILE_BYTES:
             self.dropped[path] = TOO_LARGE
         else:
             if stat.S_ISREG(found.st_mode) and not found.st_mode & stat.S_IRUSR:
                 (self.upper / name).chmod(stat.S_IMODE(found.st_mode) | stat.S_IRUSR)
             now = read_state(self.upper / name)
-            if now and now.data == STAND_IN:
+            if now and now.data == PLACEHOLDER:
                 self.dropped[path] = SECRET
             else:
                 self._stage(name, now, found.st_mtime_ns)
@@ -178,7 +178,7 @@ class Collector:
         seen, raced = self.start.files.get(path), False
         on_disk = None if path in self.start.files else overlayfs.find(self._root, name)
         if on_disk and not overlayfs.is_folder(on_disk):
-            raced = on_disk.st_ctime_ns > self.start.moment
+            raced = on_disk.st_ctime_ns > self.start.time_ns
             try:
                 seen = read_state(path)
             except OSError as error:
@@ -192,33 +192,33 @@ class Collector:
         self.writes.append(Write(path, seen, now, modified))
         self._bytes += len(now.data) if now else 0
         if len(self.writes) > MAX_FILES or self._bytes > MAX_BYTES:
-            raise TooMuch
+            raise TooManyChanges
         return True
 
-    def _keep(self, name: Path) -> None:
+    def _move_to_ignored_layer(self, name: Path) -> None:
         if self._may_change(name):
-            self.kept.take(name, self.upper / name)
-            self._taken.append(self.kept.folder / name)
+            self.ignored_layer.take(name, self.upper / name)
+            self._taken.append(self.ignored_layer.folder / name)
 
     def _hide(self, name: Path) -> bool:
         allowed = self._may_change(name)
         if allowed and overlayfs.find(self._root, name):
-            self.kept.hide(name)
+            self.ignored_layer.hide(name)
         return allowed
 
     def _forget(self, name: Path) -> None:
-        if self.kept.has(name) and self._may_change(name):
-            self.kept.forget(name)
+        if self.ignored_layer.has(name) and self._may_change(name):
+            self.ignored_layer.forget(name)
 
     def _may_change(self, name: Path) -> bool:
         allowed = self.may_write(self._root / name)
-        if not allowed and _LITTER.isdisjoint(name.parts):
+        if not allowed and _TOOL_CACHES.isdisjoint(name.parts):
             self.dropped[self._root / name] = FORBIDDEN
         return allowed
 
     def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
-        """Whether it is ignored, or is a tool's litter that nobody would want to review."""
-        if name.name in _LITTER or self.is_ignored(self._root / name, folder):
+        """Whether it is ignored, or is a tool's cache that nobody would want to review."""
+        if name.name in _TOOL_CACHES or self.is_ignored(self._root / name, folder):
             return True
         if not folder or overlayfs.status(self._root / name):
             return False
@@ -227,8 +227,8 @@ class Collector:
             or name.suffix == ".egg-info"
             or any(
                 overlayfs.status(layer / name / mark)
-                for layer in (self.upper, self.kept.folder)
-                for mark in _LITTER_MARKS
+                for layer in (self.upper, self.ignored_layer.folder)
+                for mark in _TOOL_CACHE_MARKERS
             )
         )
 
@@ -245,13 +245,15 @@ class Collector:
         path = self._root / name
         if path in self._children or self.start.files.get(path):
             return True
-        return not (self.start.covered(path) or any(map(self.kept.hides, (name, *name.parents))))
+        return not (
+            self.start.covered(path) or any(map(self.ignored_layer.hides, (name, *name.parents)))
+        )
 
     def _was_folder(self, name: Path) -> bool:
         path = self._root / name
         if self.start.files.get(path):
             return False
-        found = (overlayfs.find(layer, name) for layer in (self._root, self.kept.folder))
+        found = (overlayfs.find(layer, name) for layer in (self._root, self.ignored_layer.folder))
         return path in self._children or any(map(overlayfs.is_folder, found))
 
     def _was_file(self, name: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The layer that covers each file that is kept from the model with a stand-in."""
+"""The layer that puts a placeholder over each file that the model may not read."""
 
 import os
 from collections import deque
@@ -9,7 +9,9 @@ from pathlib import Path
 from . import overlayfs
 
 # A comment, and readable, since programs that load `.env` crash on a file that they cannot open.
-STAND_IN = b"# Tandem keeps this file from the model, so commands in the sandbox cannot read it.\n"
+PLACEHOLDER = (
+    b"# Tandem keeps this file from the model, so commands in the sandbox cannot read it.\n"
+)
 
 _ALWAYS_CHECKED = 64
 
@@ -27,7 +29,7 @@ class SecretsLayer:
         self._masked: dict[Path, set[str]] = {}
 
     def refresh(self, changed: Iterable[Path] = (), *, everywhere: bool = False) -> None:
-        """Look again near the root, at folders that hold secrets, and around `changed`."""
+        """Rescan the folders near the root, those that hold secrets, and around `changed`."""
         known = self._listed if everywhere else islice(self._listed, _ALWAYS_CHECKED)
         around = map(self._nearest_listed, changed)
         waiting = deque(dict.fromkeys([self._root, *known, *self._masked, *around]))
@@ -41,7 +43,7 @@ class SecretsLayer:
         return next((parent for parent in path.parents if parent in self._listed), self._root)
 
     def _list(self, folder: Path) -> list[Path]:
-        """Judge a folder's files unless it is unchanged, and return the subfolders to look at."""
+        """Find the secrets in a folder if it has changed, and return the subfolders to scan."""
         found = overlayfs.status(folder)
         if found and self._listed.get(folder) == found.st_ctime_ns:
             return []
@@ -70,5 +72,5 @@ class SecretsLayer:
         for path in paths - self.paths:
             name = path.relative_to(self._root)
             overlayfs.make_folder(self.folder, name.parent, self._root)
-            (self.folder / name).write_bytes(STAND_IN)
+            (self.folder / name).write_bytes(PLACEHOLDER)
         self.paths = paths

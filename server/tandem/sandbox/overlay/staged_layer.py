@@ -17,22 +17,26 @@ Files = Mapping[Path, FileState | None]
 class StagedLayer:
     """Serves one command at a time, and between commands rewrites only what has changed."""
 
-    def __init__(self, folder: Path, root: Path, kept: IgnoredLayer, stamps: Mtimes) -> None:
+    def __init__(
+        self, folder: Path, root: Path, ignored_layer: IgnoredLayer, mtimes: Mtimes
+    ) -> None:
         self.folder = folder
         self._root = root
-        self._kept = kept
-        self._stamps = stamps
+        self._ignored_layer = ignored_layer
+        self._mtimes = mtimes
         self._entries: Files | None = None
 
     def show(self, files: Files, trash: Path) -> None:
         """Old versions are moved to `trash`, since deleting a file can take milliseconds."""
         entries = self._outermost(files) if None in files.values() else files
-        held, self._entries = self._entries, None  # unknown, should a write fail
-        if held is None or held.keys() - entries.keys():
+        previous, self._entries = self._entries, None  # stays unknown if a write fails
+        if previous is None or previous.keys() - entries.keys():
             _discard(self.folder, trash)
             self.folder.mkdir()
-            held = {}
-        changed = [path for path in entries if path not in held or held[path] != entries[path]]
+            previous = {}
+        changed = [
+            path for path in entries if path not in previous or previous[path] != entries[path]
+        ]
         try:
             for path in changed:
                 if not self._is_covered(path, entries):
@@ -44,7 +48,7 @@ class StagedLayer:
         self._entries = entries
 
     def covers(self, path: Path) -> bool:
-        """Whether this layer keeps the disk's file or folder out of sight."""
+        """Whether this layer hides the disk's file or folder."""
         entries = self._entries or {}
         return path in entries or self._is_covered(path, entries)
 
@@ -59,8 +63,8 @@ class StagedLayer:
         else:
             target.write_bytes(state.data)
             target.chmod(state.mode)
-            moment = self._stamps.of(path, state)
-            os.utime(target, ns=(moment, moment))
+            time_ns = self._mtimes.of(path, state)
+            os.utime(target, ns=(time_ns, time_ns))
 
     def _is_covered(self, path: Path, entries: Files) -> bool:
         return any(parent in entries for parent in path.parents)
@@ -71,7 +75,8 @@ class StagedLayer:
         entries = {
             path: state
             for path, state in files.items()
-            if state or not (path in live or self._kept.shows_folder(path.relative_to(self._root)))
+            if state
+            or not (path in live or self._ignored_layer.shows_folder(path.relative_to(self._root)))
         }
         parents = {parent for path, state in files.items() if not state for parent in path.parents}
         parents -= {*live, *entries, self._root, *self._root.parents}
@@ -84,15 +89,15 @@ class StagedLayer:
 
     def _is_emptied(self, folder: Path, entries: Files) -> bool:
         name = folder.relative_to(self._root)
-        return not self._kept.shows_anything_in(name) and all(
+        return not self._ignored_layer.shows_anything_in(name) and all(
             entries.get(folder / child, True) is None or self._is_hidden(name / child)
             for child in overlayfs.names_in(folder)
         )
 
     def _is_hidden(self, name: Path) -> bool:
-        if self._kept.hides(name):
+        if self._ignored_layer.hides(name):
             return True
-        inside = overlayfs.names_in(self._root / name) if self._kept.has(name) else []
+        inside = overlayfs.names_in(self._root / name) if self._ignored_layer.has(name) else []
         return bool(inside) and all(self._is_hidden(name / child) for child in inside)
 
 

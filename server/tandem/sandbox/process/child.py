@@ -17,7 +17,7 @@ from ..environment import plain_environment
 from .output_buffer import Output
 from .uninterrupted import uninterrupted
 
-# A command that is fed input is a hook, whose reply is parsed and so must be whole.
+# Only hooks get standard input. Their output is parsed, so it must not be truncated.
 _REPLY_BYTES = 16_000_000
 _GRACE_SECONDS = 2
 _PIPE_BYTES = 2**20
@@ -50,18 +50,18 @@ async def run_plain(
 ) -> Completed:
     """Run a command line on the disk, with bash or else the system's shell."""
     bash = find_bash()
-    order = {
+    request = {
         "command": [bash, "-c", command] if bash else command,
         "env": plain_environment() | {"PWD": str(cwd)} | dict(env or {}),
         "feed": feed,
     }
-    keeper = Child(output_limit(limit, feed), stop=Child.close_input)
-    return await keeper.run(
+    supervisor = Child(output_limit(limit, feed), stop=Child.close_input)
+    return await supervisor.run(
         [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
         seconds,
         cwd=cwd,
         env=plain_environment(),
-        send=json.dumps(order).encode() + b"\n",
+        send=json.dumps(request).encode() + b"\n",
         hold_input=True,
         split=feed is not None,
     )
@@ -144,7 +144,7 @@ class Child(asyncio.SubprocessProtocol):
         self._transport.close()
 
     async def _read_rest(self, transport: asyncio.SubprocessTransport, number: int) -> None:
-        """Take what is in a pipe. Its end would come only after a sandbox's slow unmounting."""
+        """Read what is in a pipe now. EOF would come only after the sandbox's slow unmount."""
         reader = transport.get_pipe_transport(number)
         if isinstance(reader, asyncio.ReadTransport) and not reader.is_closing():
             reader.pause_reading()

@@ -1,7 +1,7 @@
 """A program that runs one command, and ends every process that the command started.
 
 Its input is a line of JSON, then nothing. When that input closes, Tandem has given up on the
-command or has died, and the keeper ends it. Being a process of its own, it outlives Tandem.
+command or has died, and the supervisor ends it. It is a separate process so as to outlive Tandem.
 """
 
 import ctypes
@@ -17,14 +17,14 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.buffer.readline())
-    feed: str | None = order["feed"]
+    request = json.loads(sys.stdin.buffer.readline())
+    feed: str | None = request["feed"]
     _adopt_descendants()
     try:
         command = subprocess.Popen(
-            order["command"],
-            shell=isinstance(order["command"], str),
-            env=order["env"],
+            request["command"],
+            shell=isinstance(request["command"], str),
+            env=request["env"],
             stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
             start_new_session=True,
         )
@@ -39,21 +39,21 @@ def main() -> None:
     threading.Thread(target=stop_when_abandoned, daemon=True).start()
     signal.signal(signal.SIGTERM, lambda number, frame: _stop(command))
     if feed is not None:
-        threading.Thread(target=_feed, args=(command, feed), daemon=True).start()
+        threading.Thread(target=_write_stdin, args=(command, feed), daemon=True).start()
     code = command.wait()
     _stop(command)
     _end_orphans()
     os._exit(code if code >= 0 else 128 - code)
 
 
-def _feed(command: subprocess.Popen[bytes], text: str) -> None:
+def _write_stdin(command: subprocess.Popen[bytes], text: str) -> None:
     assert command.stdin
     with suppress(OSError), command.stdin:
         command.stdin.write(text.encode(errors="replace"))
 
 
 def _adopt_descendants() -> None:
-    """Keep hold of processes that leave their parent, where the system has a way."""
+    """Keep track of descendants that detach from their parent, where the system allows it."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     elif sys.platform == "win32":

@@ -28,22 +28,22 @@ class Write:
 
 
 def half_moves(writes: Sequence[Write], unstaged: Iterable[Path]) -> list[Write]:
-    """The deletions whose content has turned up only under `unstaged`, which is never applied.
+    """The deletions of files that were moved under `unstaged`, where applying would lose them.
 
-    A file has turned up if there is an identical one, or a similar one of the same name.
+    A file counts as moved if an identical one, or a similar one of the same name, is only there.
     """
     deleted = {write.path: write.seen.data for write in writes if write.seen and not write.now}
     staged = [(write.path.name, write.now.data) for write in writes if write.now]
-    for path in _turned_up(deleted, staged):
+    for path in _found_among(deleted, staged):
         del deleted[path]
     if not any(deleted.values()):
         return []
-    moved = _turned_up(deleted, _candidates(deleted, unstaged))
+    moved = _found_among(deleted, _candidates(deleted, unstaged))
     # An empty file alone proves nothing.
     return [w for w in writes if w.path in moved] if any(map(deleted.get, moved)) else []
 
 
-def _turned_up(deleted: Mapping[Path, bytes], files: Iterable[tuple[str, bytes]]) -> set[Path]:
+def _found_among(deleted: Mapping[Path, bytes], files: Iterable[tuple[str, bytes]]) -> set[Path]:
     by_content: dict[bytes, list[Path]] = defaultdict(list)
     by_name: dict[str, list[Path]] = defaultdict(list)
     for path, data in deleted.items():
@@ -53,9 +53,9 @@ def _turned_up(deleted: Mapping[Path, bytes], files: Iterable[tuple[str, bytes]]
     found: set[Path] = set()
     for name, data in files:
         found.update(by_content.get(data, ()))
-        if namesakes := [path for path in by_name.get(name, ()) if path not in found]:
+        if same_name := [path for path in by_name.get(name, ()) if path not in found]:
             new = _words(data)
-            found.update(path for path in namesakes if _is_similar(words(deleted[path]), new))
+            found.update(path for path in same_name if _is_similar(words(deleted[path]), new))
     return found
 
 

@@ -19,43 +19,43 @@ SECOND = 1_000_000_000
 
 def later_than(*times: int) -> int:
     """Now, or as soon after as it takes to be in a later second than all of `times`."""
-    return max([time.time_ns(), *((moment // SECOND + 1) * SECOND for moment in times)])
+    return max([time.time_ns(), *((mtime // SECOND + 1) * SECOND for mtime in times)])
 
 
 class Mtimes:
-    """They last as long as the build output that depends on them: for the chat."""
+    """The times are stored for the whole chat, like the build output that depends on them."""
 
     def __init__(self, scratch: Path) -> None:
         self._file = scratch / "stamps-1.json"
-        self._stamps: dict[Path, tuple[str, int]] = {}
+        self._versions: dict[Path, tuple[str, int]] = {}
         with suppress(OSError, ValueError):
-            for name, digest, moment in json.loads(self._file.read_bytes()):
-                self._stamps[Path(name)] = (digest, moment)
+            for name, digest, mtime in json.loads(self._file.read_bytes()):
+                self._versions[Path(name)] = (digest, mtime)
 
     def of(self, path: Path, state: FileState) -> int:
-        digest, moment = self._stamps.get(path, ("", 0))
+        digest, mtime = self._versions.get(path, ("", 0))
         if digest != _digest(state):
             on_disk = overlayfs.status(path)
-            moment = later_than(moment, on_disk.st_mtime_ns if on_disk else 0)
-            self.note(path, state, moment)
-        return moment
+            mtime = later_than(mtime, on_disk.st_mtime_ns if on_disk else 0)
+            self.note(path, state, mtime)
+        return mtime
 
-    def note(self, path: Path, state: FileState, moment: int) -> None:
-        self._stamps[path] = (_digest(state), moment)
+    def note(self, path: Path, state: FileState, mtime: int) -> None:
+        self._versions[path] = (_digest(state), mtime)
 
     def outdated_on_disk(self, but: set[Path]) -> list[Path]:
-        """Files that are back to a version that looks older than one that commands have seen."""
+        """Files whose time on disk is no later than that of a version that commands have seen."""
         outdated: list[Path] = []
-        for path in self._stamps.keys() - but:
+        for path in self._versions.keys() - but:
             on_disk = overlayfs.status(path)
-            if on_disk and on_disk.st_mtime_ns // SECOND <= self._stamps[path][1] // SECOND:
+            if on_disk and on_disk.st_mtime_ns // SECOND <= self._versions[path][1] // SECOND:
                 outdated.append(path)
             else:
-                del self._stamps[path]
+                del self._versions[path]
         return outdated
 
     def save(self) -> None:
-        rows = [[str(path), *stamp] for path, stamp in self._stamps.items()]
+        rows = [[str(path), *version] for path, version in self._versions.items()]
         self._file.write_text(json.dumps(rows))
 
 

@@ -1,4 +1,4 @@
-"""Where the view differs from the disk, at a cost that follows what changed since last time."""
+"""The files in which the view differs from the disk. Only changed files are read again."""
 
 import time
 from collections.abc import Callable
@@ -22,33 +22,33 @@ class Snapshot:
         self._known: dict[Path, tuple[object, FileLayers | None]] = {}
         """What each file was worked out from, and the result if it differs from the disk."""
 
-    def taking(self) -> Callable[[], Files]:
-        """Takes the buffers and the stage now, and leaves the disk to the function."""
+    def reader(self) -> Callable[[], Files]:
+        """Capture the buffers and the stage now. The returned function reads the disk."""
         view = self._view
         paths = {each.path for each in (*view.stage, *view.buffers)}
-        held = {p: (view.buffers.get(p), view.stage.get(p), view.layers_reader(p)) for p in paths}
+        inputs = {p: (view.buffers.get(p), view.stage.get(p), view.layers_reader(p)) for p in paths}
 
-        def take() -> Files:
+        def read() -> Files:
             settled = time.time_ns() - _SETTLED_NS
             known: dict[Path, tuple[object, FileLayers | None]] = {}
-            for path, (buffer, entry, looking) in held.items():
+            for path, (buffer, entry, read_layers) in inputs.items():
                 found = overlayfs.status(path)
                 source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
                 if (before := self._known.get(path)) and before[0] == source:
                     known[path] = before
                 else:
                     is_fresh = found and found.st_ctime_ns >= settled
-                    now = _difference(looking) if view.root in path.parents else None
+                    now = _difference(read_layers) if view.root in path.parents else None
                     known[path] = (None if is_fresh else source, now)
             self._known = known
             return {path: now.state for path, (_, now) in known.items() if now}
 
-        return take
+        return read
 
 
-def _difference(looking: Callable[[], FileLayers]) -> FileLayers | None:
+def _difference(read_layers: Callable[[], FileLayers]) -> FileLayers | None:
     try:
-        now = looking()
+        now = read_layers()
     except OSError:
         return None
     return now if _differs(now) else None

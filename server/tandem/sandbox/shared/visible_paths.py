@@ -14,7 +14,7 @@ from .redacted_configs import user_configs
 _PRIVATE = ("/tmp", "/run", "/var/tmp", "/var/run", "/etc/shadow", "/etc/ssl/private")
 _PRIVATE_VARIABLES = ("TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
-# Under the home folder. Parts are named where the whole would take in a credentials file.
+# Under the home folder. Where a folder also holds credentials, only its safe parts are listed.
 _TOOLCHAINS = """
     .pyenv .nvm .rustup .cargo/bin .volta .bun/bin .deno/bin .rbenv .rvm .ghcup .opam .nix-profile
     .asdf .sdkman/candidates .conda/envs .local/pipx/venvs .local/share/pipx/venvs
@@ -76,7 +76,7 @@ def surroundings(
 
 
 def listening_sockets() -> list[Path]:
-    """Unix sockets answer even on a read-only mount, and some are as good as root."""
+    """Unix sockets accept connections even on a read-only mount, and some give root access."""
     try:
         rows = [line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().splitlines()]
     except OSError:
@@ -154,7 +154,7 @@ def _links_in(folder: Path, root: Path) -> Iterator[Path]:
 def _show_caches(
     mounts: Mounts, root: Path, scratch: Path, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
-    """Each cache can be written, but what is written ends with the command."""
+    """Each cache can be written, but the writes are discarded when the command ends."""
     caches = [home / name for home in homes for name in _CACHES]
     for folder in _named(environ, ["XDG_CACHE_HOME"]):
         mounts.hide(folder)

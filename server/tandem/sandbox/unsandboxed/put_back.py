@@ -1,4 +1,4 @@
-"""Putting staged files on the disk, and taking them off again."""
+"""Writes staged files to the disk, and restores the disk afterwards."""
 
 import glob
 import os
@@ -34,9 +34,9 @@ ByUser = Callable[[Path, FileState | None], bool]
 @dataclass
 class Restored:
     displaced: dict[Path, FileState | None] = field(default_factory=dict[Path, FileState | None])
-    """What a command made of staged lines. It belongs in the stage."""
+    """Files in which the command changed staged lines. These versions belong in the stage."""
     untouched: list[Entry] = field(default_factory=list[Entry])
-    """Found as they were before: never written out, or the command took the edit off again."""
+    """Files that had their original content: never written out, or reverted by the command."""
     notices: list[str] = field(default_factory=list[str])
     failed: list[Entry] = field(default_factory=list[Entry])
     """These are still written out, and still on record."""
@@ -62,7 +62,7 @@ def put_out(record: Record, folder: Path, reached: list[Entry]) -> None:
     for entry in sorted(record.entries, key=lambda entry: entry.written is not None):
         reached.append(entry)
         try:
-            replace_file(entry.path, entry.before, entry.written, folder, modified_ns=entry.stamp)
+            replace_file(entry.path, entry.before, entry.written, folder, modified_ns=entry.mtime)
         except Changed:
             reached.pop()
             raise
@@ -86,7 +86,7 @@ def put_back(record: Record, folder: Path, by_user: ByUser) -> Restored:
         with suppress(OSError):
             sync_folder(parent)
     if restored.failed:
-        with suppress(OSError):  # the whole record will do too
+        with suppress(OSError):  # if this fails, the full record still works
             replace(record, entries=restored.failed).save(folder)
     else:
         (folder / FILE).unlink(missing_ok=True)
@@ -121,7 +121,7 @@ def _put_back(entry: Entry, folder: Path, by_user: ByUser, restored: Restored) -
             what = "was changed while staged edits were written out, and may still hold them"
             restored.notices.append(f"{path} {what}. {_earlier_text(entry, folder)}")
             return
-        # The change stays on disk only if it is wholly apart from the staged lines.
+        # The change stays on disk only if it does not touch the staged lines.
         apart = merged.state == now or merge(wanted, entry.written, merged.state, path).state == now
         if saved or (apart and not merged.conflict):
             wanted = merged.state
@@ -134,13 +134,13 @@ def _put_back(entry: Entry, folder: Path, by_user: ByUser, restored: Restored) -
             f"If that was a save, it is in {copy}."
         )
     if wanted != now:
-        stamp = later_than(entry.stamp, path.lstat().st_mtime_ns if now else 0)
+        mtime = later_than(entry.mtime, path.lstat().st_mtime_ns if now else 0)
         replace_file(
             path,
             now,
             wanted,
             folder,
-            modified_ns=stamp,
+            modified_ns=mtime,
             metadata=entry.metadata,
             even_read_only=True,
         )
@@ -160,7 +160,7 @@ def _make_again(folder: Folder) -> None:
 
 
 def _remove_compiled(path: Path) -> None:
-    """The version that is applied later may share this one's size and second."""
+    """Remove the `.pyc` files, which a later version of the same size and second would reuse."""
     if path.suffix == ".py":
         with suppress(OSError):
             for compiled in list(

@@ -52,7 +52,7 @@ class WriteOut:
         self._consent = consent
         self._warn = warn
         self._consented: set[Path] = set()
-        self._stamps: dict[Path, int] = {}
+        self._mtimes: dict[Path, int] = {}
 
     @asynccontextmanager
     async def staged(self) -> AsyncGenerator[list[str]]:
@@ -75,12 +75,16 @@ class WriteOut:
                         record = replace(record, entries=reached)
                         notes += await uninterrupted(self._put_back(record, ran=ran))
                     return
-            await self._ask(sorted(typed))  # outside the turn: an answer can take minutes
+            await self._ask(sorted(typed))  # outside the lock: an answer can take minutes
         yield []
 
     async def _plan(self) -> Record:
-        looks = await self._view.read_layers_of(entry.path for entry in self._view.stage.changes())
-        changes = [Change(p, it.user, it.state) for p, it in looks.items() if it.user != it.state]
+        layers = await self._view.read_layers_of(entry.path for entry in self._view.stage.changes())
+        changes = [
+            Change(p, file.user, file.state)
+            for p, file in layers.items()
+            if file.user != file.state
+        ]
         if changes and not self._allowed:
             raise ToolError(
                 "Outside the sandbox a command needs the staged edits on disk, "
@@ -95,12 +99,12 @@ class WriteOut:
         entries: list[Entry] = []
         for change in changes:
             found = overlayfs.status(change.path)
-            stamp = later_than(self._stamps.get(change.path, 0), found.st_mtime_ns if found else 0)
-            self._stamps[change.path] = stamp
+            mtime = later_than(self._mtimes.get(change.path, 0), found.st_mtime_ns if found else 0)
+            self._mtimes[change.path] = mtime
             before = state_at(change.path)
             if before != change.new:
                 metadata = read_metadata(change.path) if before and not before.link else None
-                entries.append(Entry(change.path, before, change.base, change.new, stamp, metadata))
+                entries.append(Entry(change.path, before, change.base, change.new, mtime, metadata))
         return record_of(entries)
 
     async def _ask(self, paths: list[Path]) -> None:
@@ -147,20 +151,20 @@ class WriteOut:
         reverted = restored.untouched if ran else []
         removed = [entry.path for entry in reverted if entry.before is None]
         self._view.stage.drop(removed)
-        # It may as well have been `git stash`, or the user's save, so no edit is dropped for it.
-        kept = [entry.path for entry in reverted if entry.before is not None]
+        # The cause may be `git stash` or a save by the user, so these edits stay staged.
+        still_staged = [entry.path for entry in reverted if entry.before is not None]
         notes = [
             template.format(listing(paths, self._view.name_of))
             for template, paths in [
                 ("Staged the command's changes to {}.", [*restored.displaced, *removed]),
-                ("Your edits to {} are still staged; only an edit can revert them.", kept),
+                ("Your edits to {} are still staged; only an edit can revert them.", still_staged),
             ]
             if paths
         ]
         return notes + restored.notices
 
     def _rebase(self, record: Record) -> None:
-        """An edit that a child run made meanwhile took the written-out text for the user's."""
+        """Correct the base of a child run's edits, which took written-out text for the user's."""
         for entry in record.entries:
             change = self._view.stage.get(entry.path)
             if change and change.base == entry.written:
@@ -169,14 +173,14 @@ class WriteOut:
 
 @asynccontextmanager
 async def project_lock(record: Path) -> AsyncGenerator[list[str]]:
-    """Write-outs and applies in one project take turns, across processes.
+    """Allows one write-out or apply at a time in a project, across processes.
 
-    Whatever a dead process left written out is put back first; the value is the notices of that.
+    First restores any files that a dead process left written out, and yields notices about them.
     """
     with ExitStack() as held:
         try:
             lock = await asyncio.to_thread(_lock_of, record)
-            while not _take(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
+            while not _try_acquire(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
                 await asyncio.sleep(_POLL_SECONDS)
             held.callback(lock.release)
             notices = await uninterrupted(asyncio.to_thread(_repair, record))
@@ -190,7 +194,7 @@ def repair(record: Path) -> list[str]:
     if not os.path.exists(record / FILE) and not unfinished(record):
         return []
     lock = _lock_of(record)
-    if not _take(lock):
+    if not _try_acquire(lock):
         return []  # its owner is alive
     try:
         return _repair(record)
@@ -208,8 +212,8 @@ def _repair(folder: Path) -> list[str]:
     restored = put_back(record, folder, by_user=lambda path, state: True)
     if restored.failed:
         # Whatever was applied or written out on top of these would be undone by a later repair.
-        way_out = f"To leave the files as they are, delete {folder / FILE}."
-        raise RecordError(" ".join([*restored.notices, way_out]))
+        remedy = f"To leave the files as they are, delete {folder / FILE}."
+        raise RecordError(" ".join([*restored.notices, remedy]))
     names = listing([entry.path for entry in record.entries], lambda path: path.name)
     return [f"Took staged edits off the disk after an interruption: {names}.", *restored.notices]
 
@@ -221,7 +225,7 @@ def _lock_of(folder: Path) -> "BaseFileLock":
     return FileLock(folder / "turn.lock", thread_local=False)
 
 
-def _take(lock: "BaseFileLock") -> bool:
+def _try_acquire(lock: "BaseFileLock") -> bool:
     with suppress(TimeoutError):
         lock.acquire(blocking=False)
     return lock.is_locked

@@ -15,7 +15,7 @@ _FORMAT = 1
 
 
 class RecordError(Exception):
-    """The record cannot be understood, or not be carried out. It is kept."""
+    """The record cannot be read, or its files cannot be restored. It stays on disk."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Entry:
     typed: FileState | None
     """What the user had, unsaved typing included."""
     written: FileState | None
-    stamp: int
+    mtime: int
     """The modification time of `written`."""
     metadata: Metadata | None = None
     """Of `before`, in case the file has to be created again."""
@@ -45,13 +45,13 @@ class Record:
     made: list[Path]
     """The folders that did not exist."""
     removed: list[Folder] = field(default_factory=list[Folder])
-    """The folders that give way to a file."""
+    """The folders that a staged file replaces."""
 
     def save(self, folder: Path) -> None:
         entries = [
             {
                 "path": str(entry.path),
-                "stamp": entry.stamp,
+                "stamp": entry.mtime,
                 "states": [dump_state(each) for each in (entry.before, entry.typed, entry.written)],
                 "metadata": _dump_metadata(entry.metadata),
             }
