@@ -39,7 +39,7 @@ class Edit(Tool[EditArguments]):
     arguments = EditArguments
 
     def effects(self, args: EditArguments, view: View) -> Sequence[Effect]:
-        # It reads too: a miss shows the nearest lines.
+        # It reads too: a failed match shows the nearest lines.
         path = view.locate(args.file_path)
         return [Reads(path), Writes(path)]
 
@@ -71,7 +71,7 @@ def _find(text: str, old: str, name: str, *, every: bool) -> list[int]:
         raise ToolError("old_string is empty. Give the text to replace, or use Write.")
     first = text.find(old)
     if first < 0:
-        raise ToolError(_miss(text, old, name))
+        raise ToolError(_no_match_message(text, old, name))
     if text.find(old, first + 1) < 0:
         return [first]
     if every and text.count(old) > _MOST_REPLACEMENTS:
@@ -89,7 +89,7 @@ def _find(text: str, old: str, name: str, *, every: bool) -> list[int]:
     )
 
 
-def _miss(text: str, old: str, name: str) -> str:
+def _no_match_message(text: str, old: str, name: str) -> str:
     message = f"old_string is not in {name}."
     if all(re.match(r"\s*\d+\t", line) for line in old.strip("\n").split("\n")):
         message += " Leave out the line numbers that Read adds."

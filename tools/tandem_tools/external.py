@@ -49,7 +49,7 @@ def keep_apart(tools: Iterable[ExternalTool], taken: Iterable[str] = ()) -> None
 
 
 def _valid_name(name: str) -> str:
-    """A name that providers take. If it must change, a digest keeps it unlike any other."""
+    """A name that providers take. If it must change, a digest keeps it unique."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if plain == name and 0 < len(name) <= NAME_LENGTH:
         return name
@@ -73,7 +73,7 @@ def _faults(arguments: Json, schema: Json) -> list[str]:
     from referencing import Registry
 
     faults: list[str] = []
-    # A schema that is broken, or refers to another document, leaves the rest to the tool's owner.
+    # If the schema is broken or refers to another document, the tool's owner has to validate.
     with suppress(Exception):
         dialect = validator_for(schema, default=Draft202012Validator)
         validator = dialect(schema, registry=Registry())  # The default one would download a $ref.

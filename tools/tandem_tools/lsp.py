@@ -131,7 +131,7 @@ class Lsp(Tool[LspArguments]):
         if args.action == "rename":
             # Which other files it changes is known only once the server has answered.
             return [Reads(path), Writes(path), Nests()]
-        # The answer depends on other files too, so it must not overtake an edit of any of them.
+        # The answer depends on other files too, so it must wait for earlier edits to any file.
         return [Reads(path), Reads(view.root)]
 
     async def run(self, args: LspArguments, context: Context) -> Result:

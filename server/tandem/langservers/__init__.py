@@ -1,1 +1,1 @@
-"""The project's own language servers, run by Tandem and shown the view."""
+"""The project's own language servers, which Tandem runs on the view."""

@@ -24,7 +24,7 @@ from .lsp_types import (
     language_of,
 )
 
-# A server that pushes never says that it has finished. These silences stand for that.
+# A server that pushes diagnostics never says that it is done, so wait until it is quiet this long.
 AFTER_ALL_REPORTS_SECONDS = 0.3
 UNCHANGED_REPORT_SECONDS = 2.0
 
@@ -157,7 +157,7 @@ class LspClient:
         return {path: self._pulled[path] for path in paths}
 
     async def _await_reports(self, documents: Sequence[_Document]) -> None:
-        # Asked each time round, since a server may register for pulling at any moment.
+        # Checked on every pass, since a server may register pull diagnostics at any time.
         while not self.offers("diagnostic"):
             if any(document.diagnostics is None for document in documents):
                 silence = None
@@ -178,7 +178,7 @@ class LspClient:
         match method:
             case "textDocument/publishDiagnostics":
                 with suppress(ValueError):
-                    self._take(Published.model_validate(params))
+                    self._store_diagnostics(Published.model_validate(params))
             case "client/registerCapability":
                 if any(it["method"] == "textDocument/diagnostic" for it in params["registrations"]):
                     self._capabilities["diagnosticProvider"] = True
@@ -188,13 +188,13 @@ class LspClient:
             case "workspace/workspaceFolders":
                 return self._folders
             case "workspace/applyEdit":
-                return {"applied": False}  # Every change goes through a tool, and so the gate.
+                return {"applied": False}  # Every change goes through a tool, to be authorized.
             case _:
                 if method not in _ACKNOWLEDGED:
                     raise RpcError(METHOD_NOT_FOUND, f"{method} is not supported")
         return None
 
-    def _take(self, report: Published) -> None:
+    def _store_diagnostics(self, report: Published) -> None:
         path = path_of(report.uri)
         document = self._documents.get(path) if path else None
         if document and report.version in (None, document.version):

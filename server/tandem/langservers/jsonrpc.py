@@ -87,7 +87,7 @@ class RpcConnection:
         return response.get("result")
 
     async def wait_for(self, future: "asyncio.Future[Any]") -> Any:
-        """Await something that the process is to bring about, unless it dies first."""
+        """Await a result that depends on the process. Raises if the process dies first."""
         await asyncio.wait([future, self._reading], return_when=asyncio.FIRST_COMPLETED)
         if not future.done():
             self.check_alive()
@@ -114,7 +114,7 @@ class RpcConnection:
             await asyncio.wait_for(self._process.wait(), 1)
 
     def _kill(self) -> None:
-        """Only once, since the number of a process that is long gone may be a stranger's."""
+        """Kills only once, since another process may have reused the pid later."""
         if self._killed:
             return
         self._killed = True
@@ -167,7 +167,7 @@ class RpcConnection:
 
 async def _next_message(stream: asyncio.StreamReader) -> Json:
     length = None
-    # Lines that are no headers, such as a wrapper script's greeting, are passed over.
+    # Skip lines that are not headers, such as a wrapper script's greeting.
     while (line := (await stream.readuntil(b"\n")).strip()) or length is None:
         name, _, value = line.partition(b":")
         if name.lower() == b"content-length":

@@ -69,7 +69,7 @@ class Server:
 
     @asynccontextmanager
     async def showing(self, paths: Collection[Path]) -> AsyncGenerator[LspClient]:
-        """A turn with the server, which sees the view as it is now, and has `paths` open."""
+        """Exclusive use of the server, synced to the current view and with `paths` open."""
         session = await self._started()
         try:
             async with self._lock, asyncio.timeout(ANSWER_SECONDS):
@@ -95,7 +95,7 @@ class Server:
             await self._session.close(GRACE_SECONDS)
 
     async def _started(self) -> LspClient:
-        # In a task of its own, so that it goes on when a caller tires of waiting.
+        # In a task of its own, so that start-up continues if a caller times out.
         self._starting = self._starting or asyncio.create_task(self._start())
         await asyncio.shield(self._starting)
         if self.failure or not self._session:

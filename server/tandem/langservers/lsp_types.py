@@ -1,4 +1,4 @@
-"""The little of LSP that this client speaks."""
+"""The subset of LSP's types that this client uses."""
 
 from pathlib import Path
 from typing import Any, Literal

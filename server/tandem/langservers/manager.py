@@ -41,7 +41,7 @@ class LanguageServers:
     async def begin_run(
         self, view: ProjectView, warn: Callable[[str], None], may_read: Callable[[Path], bool]
     ) -> None:
-        """Go on with another run's view. A server that has failed gets another try."""
+        """Switch to a new run's view. A server that has failed gets another try."""
         self.view, self.warn, self.may_read = view, warn, may_read
         for index, server in enumerate(self._servers):
             if server.can_go_on:
@@ -74,11 +74,11 @@ class LanguageServers:
         return sorted(problem for problem in problems if not self._misses_staged_file(problem))
 
     def _misses_staged_file(self, problem: Problem) -> bool:
-        """Servers look for imports on the disk, so they call a newly staged file missing."""
+        """Servers look for imports on the disk, so they report a newly staged file as missing."""
         if not _UNRESOLVED.search(problem.message):
             return False
         words = set(re.findall(r"[\w-]+", problem.message))
-        new = (it.path for it in self.view.stage.changes() if it.base is None)
+        new = (change.path for change in self.view.stage.changes() if change.base is None)
         return any(module_name(path) in words for path in new)
 
     async def places(
@@ -195,10 +195,10 @@ def _problems_of(diagnostics: Sequence[Diagnostic], path: Path, text: str) -> li
     lines = text.split("\n") if diagnostics else []
     return [
         Problem(
-            _place(path, lines, it.range.start.line),
-            "warning" if it.severity == 2 else "error",
-            it.message,
+            _place(path, lines, diagnostic.range.start.line),
+            "warning" if diagnostic.severity == 2 else "error",
+            diagnostic.message,
         )
-        for it in diagnostics
-        if it.severity in (None, 1, 2)
+        for diagnostic in diagnostics
+        if diagnostic.severity in (None, 1, 2)
     ]

@@ -1,4 +1,4 @@
-"""Tells the model, with an edit's result, which errors the edit brought in."""
+"""Tells the model, with an edit's result, which errors the edit introduced."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from .manager import LanguageServers, is_index, module_name
 log = logging.getLogger(__name__)
 
 FIRST_SECONDS = 10.0
-"""The first look may have to start a server."""
+"""The first check may have to start a server."""
 SECONDS = 4.0
 MAX_MISSES = 3
 MAX_DEPENDENTS = 20
@@ -47,11 +47,11 @@ class NewErrors(Middleware):
             self._known = {}
         self._running += 1
         try:
-            before = await self._look(edited)
+            before = await self._current_errors(edited)
             self._known = before | self._known
             result = await proceed()
             if before and result.ok:
-                result = result.noting(self._report(await self._look(edited)))
+                result = result.noting(self._report(await self._current_errors(edited)))
                 self._recent += (path for path in edited if path not in self._recent)
             return result
         finally:
@@ -60,7 +60,7 @@ class NewErrors(Middleware):
     def _can_check(self, path: Path) -> bool:
         return self._servers.handle(path) and self._servers.may_read(path)
 
-    async def _look(self, edited: Sequence[Path]) -> Errors:
+    async def _current_errors(self, edited: Sequence[Path]) -> Errors:
         """The errors in and around the edited files; nothing if they cannot be had in time."""
         try:
             async with asyncio.timeout(self._seconds):
@@ -72,13 +72,13 @@ class NewErrors(Middleware):
                     if problem.severity == "error":
                         errors[problem.place.path].append(problem)
         except TimeoutError:
-            self._miss("the language server is too slow")
+            self._record_failure("the language server is too slow")
         except ToolError as error:
-            if any(map(self._servers.handle, edited)):  # A server that is lost has warned already.
-                self._miss(str(error))
+            if any(map(self._servers.handle, edited)):  # A failed server has already warned.
+                self._record_failure(str(error))
         except Exception as error:
             log.exception("checking an edit failed")
-            self._miss(f"{type(error).__name__}: {error}")
+            self._record_failure(f"{type(error).__name__}: {error}")
         else:
             self._misses = 0
             return errors
@@ -86,7 +86,7 @@ class NewErrors(Middleware):
             self._seconds = SECONDS
         return {}
 
-    def _miss(self, why: str) -> None:
+    def _record_failure(self, why: str) -> None:
         self._misses += 1
         if self._misses == 1:
             self._servers.warn(f"An edit was not checked for new errors: {why}")
@@ -96,13 +96,13 @@ class NewErrors(Middleware):
     async def _dependents_of(self, path: Path) -> list[Path]:
         """Most servers check only open files, so guess which ones use this. Searched for once."""
         if path not in self._dependents:
-            found = await self._naming(path)
+            found = await self._files_importing(path)
             for index in [other for other in found if is_index(other)][:2]:
-                found += await self._naming(index)  # It may pass the file's names on.
+                found += await self._files_importing(index)  # It may re-export the file's names.
             self._dependents[path] = list(dict.fromkeys(found))[:MAX_DEPENDENTS]
         return self._dependents[path]
 
-    async def _naming(self, path: Path) -> list[Path]:
+    async def _files_importing(self, path: Path) -> list[Path]:
         view = self._servers.view
         # On a line that looks like an import, or else before a member: `shapes.area`.
         name = re.escape(module_name(path))

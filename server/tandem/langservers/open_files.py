@@ -61,7 +61,7 @@ class OpenFiles:
         return hidden, change_times
 
     def _may_hide_files(self, folder: Path) -> bool:
-        """Ignored folders are huge, so only one that is refused as a whole is entered."""
+        """Ignored folders can be huge, so one is scanned only if all of it is unreadable."""
         if folder.name == ".git":
             return False
         return not (self._view.is_ignored(folder, folder=True) and self._may_read(folder / "any"))

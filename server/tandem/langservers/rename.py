@@ -53,7 +53,9 @@ def _only_renames(before: str, after: str, old: str, new: str) -> bool:
 def edits_by_file(answer: WorkspaceEdit) -> dict[Path, list[Edit]]:
     by_uri = list((answer.changes or {}).items())
     if answer.document_changes is not None:
-        by_uri = [((it.document or {}).get("uri", ""), it.edits) for it in answer.document_changes]
+        by_uri = [
+            ((edit.document or {}).get("uri", ""), edit.edits) for edit in answer.document_changes
+        ]
     edits: dict[Path, list[Edit]] = defaultdict(list)
     for uri, some in by_uri:
         path = path_of(uri)
@@ -66,8 +68,10 @@ def edits_by_file(answer: WorkspaceEdit) -> dict[Path, list[Edit]]:
 def splices_of(edits: Sequence[Edit], text: str, encoding: Encoding) -> list[Splice]:
     offset = Mapper(text, encoding).offset
     splices = (
-        Splice(offset(it.range.start), offset(it.range.end), with_lf(it.text).lstrip("\ufeff"))
-        for it in edits
+        Splice(
+            offset(edit.range.start), offset(edit.range.end), with_lf(edit.text).lstrip("\ufeff")
+        )
+        for edit in edits
     )
     return list(dict.fromkeys(splices))  # A file that is reached through a link may come twice.
 

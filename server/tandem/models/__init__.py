@@ -1,1 +1,1 @@
-"""Replies from models: `client` retries and falls back, and a `worker` process runs litellm."""
+"""Calls to models: `client` retries and falls back, and `litellm_worker` runs litellm."""

@@ -1,4 +1,4 @@
-"""What a failure means. Providers agree on no codes, so their words count too."""
+"""Classifies failures. Providers share no error codes, so their messages are matched too."""
 
 import re
 from enum import Enum, auto

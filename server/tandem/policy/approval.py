@@ -40,7 +40,7 @@ Approver = Callable[[Approval], Awaitable[str | Denial | None]]
 
 
 def approval_for(asks: Sequence[Verdict], *, can_save: bool) -> Approval | None:
-    """None if what is asked is too long to show."""
+    """None if the request is too long to show."""
     actions = list(dict.fromkeys(verdict.action for verdict in asks))
     reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
     what = "; ".join(actions)

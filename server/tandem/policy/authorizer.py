@@ -1,4 +1,4 @@
-"""Puts hooks, rules and the user's answer together. Only a clear yes allows."""
+"""Decides on a call from hooks, rules and the user's answer. Only an explicit yes allows it."""
 
 import asyncio
 import json
@@ -74,18 +74,18 @@ class PolicyAuthorizer:
         if hooks.permission == "deny":
             why = f"Denied by a hook: {hooks.reason or 'it gave no reason'}"
             return Ruling(False, proposal, _HOOK, why)
-        outcome = await self._weigh(proposal, hooks, granted)
+        outcome = await self._evaluate(proposal, hooks, granted)
         if isinstance(outcome, Ruling):
             return outcome
         waited = self._one_prompt.locked()
         async with self._one_prompt:
             if waited:  # the answer to that other prompt may have settled this one
-                outcome = await self._weigh(proposal, hooks, granted)
+                outcome = await self._evaluate(proposal, hooks, granted)
             if isinstance(outcome, Ruling):
                 return outcome
             return await self._ask(proposal, outcome, granted)
 
-    async def _weigh(
+    async def _evaluate(
         self, proposal: Proposal, hooks: Decision, granted: frozenset[str]
     ) -> Ruling | list[Verdict]:
         """A ruling, or else what the user must be asked about."""
@@ -108,7 +108,7 @@ class PolicyAuthorizer:
     async def _ask(
         self, proposal: Proposal, asks: list[Verdict], granted: frozenset[str]
     ) -> Ruling:
-        remedies = await self._remedies(proposal, asks)
+        remedies = await self._rules_to_allow(proposal, asks)
         if self._approver is None:
             return _denied(proposal, asks, _unasked(asks, remedies))
         approval = approval_for(_with_input(asks, proposal), can_save=bool(remedies))
@@ -148,8 +148,8 @@ class PolicyAuthorizer:
         is_valid = isinstance(choice, Denial) or choice in approval.choices
         return choice if is_valid else None, "the prompt was dismissed"
 
-    async def _remedies(self, proposal: Proposal, asks: Sequence[Verdict]) -> list[Rule]:
-        """Narrow rules that are shown to settle the whole call, or none."""
+    async def _rules_to_allow(self, proposal: Proposal, asks: Sequence[Verdict]) -> list[Rule]:
+        """Narrow allow rules that together allow the whole call; empty if there are none."""
         if not all(verdict.remedy for verdict in asks):
             return []
         try:

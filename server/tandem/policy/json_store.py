@@ -43,7 +43,7 @@ class StoredList:
 
     @contextmanager
     def editing(self) -> Generator[list[str]]:
-        """Change the list in place. Processes take turns, and the file is replaced in one step."""
+        """Change the list in place. The file is locked meanwhile, and replaced atomically."""
         from filelock import FileLock
 
         try:

@@ -69,7 +69,7 @@ class Policy:
     def verdicts(
         self, effects: Sequence[Effect], tool: str = "", spelled: Mapping[Path, Path] | None = None
     ) -> list[Verdict]:
-        """One for each thing that the call does. `spelled`: the links by which it named paths."""
+        """A verdict for each thing the call does. `spelled` has the links it used as paths."""
         verdicts = [one for effect in effects for one in self._effect(effect, spelled or {})]
         if tool and (guarded := self._guarded("tool", tool, f"use {tool}")):
             verdicts.append(guarded)
@@ -97,13 +97,13 @@ class Policy:
     def may_search(self, path: Path) -> bool:
         """Like `may_read`, for a file in a folder whose search has been authorized.
 
-        That leave covers the folder's being outside the project, but not the secrets in it.
+        That permission covers a folder outside the project, but not the secrets in it.
         """
         verdict = self._paths.judge("read", path)
         return verdict.decision == "allow" or verdict.by_default
 
     def withheld_outside(self) -> list[Path]:
-        """The places outside the project that rules name and keep from the model."""
+        """The places outside the project that rules forbid the model to read."""
         return self._paths.withheld_outside()
 
     def may_write(self, path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""What the policy makes of an effect."""
+"""The policy's decision on an effect."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,13 +19,13 @@ class Verdict:
     """The rule or default that decided."""
     why: str
     action: str = ""
-    """What was judged, in full and fit to follow "wants to": `write src/a.py`."""
+    """What was judged, in full, worded to follow "wants to": `write src/a.py`."""
     by_default: bool = False
-    """Only the mode asks, so a hook may answer instead of the user."""
+    """The mode requires approval and no rule does, so a hook may answer instead of the user."""
     remedy: Rule | None = None
-    """The narrowest allow rule that would settle it."""
+    """The narrowest allow rule that would allow it."""
     broad_remedy: Rule | None = None
-    """One that would, where there is no narrow one. It is only ever suggested, never saved."""
+    """A broader allow rule, for when there is no narrow one. It is suggested but never saved."""
 
 
 def by_rule(decision: Permission, rule: Rule, subject: str, action: str) -> Verdict:

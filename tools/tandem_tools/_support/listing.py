@@ -1,4 +1,4 @@
-"""A search's findings, one a line, cut to what the caller has room for."""
+"""Search results, one per line, cut to the caller's size limit."""
 
 from itertools import accumulate
 

@@ -1,4 +1,4 @@
-"""Where a text that did not match was probably meant to be."""
+"""Finds the closest match for a text that is not in a file."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,7 +28,7 @@ def nearest_lines(text: str, wanted: str) -> str:
 
     start = max(starts, key=likeness)
     shown = range(len(lines))[max(start - _CONTEXT, 0) : start + len(sought) + _CONTEXT]
-    if len(shown) > _MOST_LINES:  # then show where the two part ways
+    if len(shown) > _MOST_LINES:  # then show where the two first differ
         pairs = enumerate(zip(bare[start:], sought, strict=False))
         agreed = next((count for count, (line, other) in pairs if line != other), 0)
         shown = shown[max(agreed - _MOST_LINES // 4, 0) :][:_MOST_LINES]

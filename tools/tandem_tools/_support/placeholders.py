@@ -1,4 +1,4 @@
-"""Text that stands for lines instead of being them, and so must not reach a file."""
+"""Detects placeholders for omitted lines, which must not be written to a file."""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ _LONGEST_ELISION = 160
 
 
 def refuse_notices(old: str, new: str) -> None:
-    """Raise `ToolError` if `new` brings in a remark that Read makes."""
+    """Raise `ToolError` if `new` adds one of the notices in Read's output."""
     for line in _new_lines(old, new):
         if (line[0] == "[" and _READ_NOTICE.fullmatch(line)) or (
             (mark := _CUT_MARK.search(line)) and mark[0] not in old
@@ -55,7 +55,7 @@ def refuse_notices(old: str, new: str) -> None:
 
 
 def refuse_elisions(old: str, new: str) -> None:
-    """Raise `ToolError` if `new` brings in a line such as `# ... rest unchanged ...`."""
+    """Raise `ToolError` if `new` adds a line such as `# ... rest unchanged ...`."""
     for line in _new_lines(old, new):
         if len(line) <= _LONGEST_ELISION and _is_elision(line.lower()):
             raise ToolError(

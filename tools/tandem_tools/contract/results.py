@@ -15,7 +15,7 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some lines of a file. The loop leaves out those that the model already holds."""
+    """Some lines of a file. The loop leaves out those that the model has already seen."""
 
     path: Path
     name: str
@@ -24,7 +24,7 @@ class Excerpt:
     window: range
     """Which of them to show, counted from 0."""
     fresh: bool = False
-    """Show every line of the window, held or not."""
+    """Show every line of the window, even those already seen."""
     width: int | None = None
     """A longer line is cut here, and then does not count as seen."""
 

@@ -39,7 +39,7 @@ class Traits:
     own_timeout: bool = False
     """It limits its own time, so `limits.tool_seconds` does not apply."""
     housekeeping: bool = False
-    """It only keeps notes, so text beside it may be the run's answer."""
+    """It only keeps notes, so text in the same reply may be the run's answer."""
     free_step: bool = False
     """A step with only such calls does not count against `limits.steps`."""
     asks_user: bool = False
@@ -92,7 +92,7 @@ class Context(Protocol):
         ...
 
     async def require(self, effect: Effect) -> None:
-        """Get leave for an effect that came to light while running, or raise `ToolError`."""
+        """Get permission for an effect discovered while running, or raise `ToolError`."""
         ...
 
 
@@ -102,7 +102,7 @@ A = TypeVar("A", bound=BaseModel)
 class Tool(ABC, Generic[A]):
     name: str
     description: str
-    """Paid for in every request: keep it tight."""
+    """Sent with every request, so keep it short."""
     arguments: type[A]
     traits: Traits = Traits()
 

@@ -28,7 +28,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Connection:
-    """The SDK's cancel scopes cancel whichever task entered them, so a task of its own does."""
+    """Runs in its own task, since the SDK's cancel scopes cancel the task that entered them."""
 
     def __init__(
         self, server: McpServer, cwd: Path, environ: Mapping[str, str], warn: Callable[[str], None]
@@ -46,7 +46,7 @@ class Connection:
         self._task: asyncio.Task[None] | None = None
 
     async def open(self, seconds: float) -> None:
-        self._task = asyncio.create_task(self._live())
+        self._task = asyncio.create_task(self._run())
         try:
             await asyncio.wait_for(self._settled.wait(), seconds)
         except TimeoutError:
@@ -73,7 +73,7 @@ class Connection:
         if self._task:
             await self._task
 
-    async def _live(self) -> None:
+    async def _run(self) -> None:
         try:
             with tempfile.TemporaryFile("w+", errors="replace") as stderr, self._scope:
                 await self._serve(cast(TextIO, stderr))
@@ -89,14 +89,14 @@ class Connection:
         else:
             transport = over_stdio(server, self._cwd, self._environ, stderr)
         try:
-            # Checking results against output schemas would only withhold them from the model.
+            # Skip output schema checks: a failed check would only hide the result from the model.
             async with Client(transport, cache=None, validate_tool_results=False) as client:
                 self._listed = await _list_tools(client)
                 self._client = client
                 self._settled.set()
                 await anyio.sleep_forever()
         except Exception as error:
-            raise ConnectionError(f"{_cause(error)}{_last_words(stderr)}") from error
+            raise ConnectionError(f"{_cause(error)}{_stderr_tail(stderr)}") from error
 
     def _offer(self, client: Client, tool: types.Tool) -> ExternalTool:
         return ExternalTool(
@@ -141,7 +141,7 @@ def _cause(error: BaseException) -> str:
     return clip(" ".join(str(error).split()) or type(error).__name__, 1_000)
 
 
-def _last_words(stderr: TextIO) -> str:
+def _stderr_tail(stderr: TextIO) -> str:
     size = stderr.buffer.seek(0, os.SEEK_END)
     stderr.buffer.seek(max(size - STDERR_TAIL_BYTES, 0))
     words = " ".join(stderr.buffer.read().decode(errors="replace").split())

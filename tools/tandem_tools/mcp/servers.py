@@ -48,13 +48,15 @@ class McpServers:
         One that has died, or whose settings have changed, is started again.
         """
         working = await asyncio.gather(*(each.still_works() for each in self._connections))
-        kept = [
+        reused = [
             connection
             for connection, works in zip(self._connections, working, strict=True)
             if works and connection.server in servers
         ]
-        await self._close_all_but(kept)
-        if missing := [each for each in servers if all(each != it.server for it in kept)]:
+        await self._close_all_but(reused)
+        if missing := [
+            each for each in servers if all(each != connection.server for connection in reused)
+        ]:
             await preload("tandem_tools.mcp.connection")
             from .connection import Connection
 
@@ -69,8 +71,8 @@ class McpServers:
     async def close(self) -> None:
         await self._close_all_but([])
 
-    async def _close_all_but(self, kept: "list[Connection]") -> None:
-        ending = [each for each in self._connections if each not in kept]
-        self._connections = [*kept]
+    async def _close_all_but(self, reused: "list[Connection]") -> None:
+        ending = [each for each in self._connections if each not in reused]
+        self._connections = [*reused]
         if ending:  # shielded, since a server is left running if its shutdown is interrupted
             await asyncio.shield(asyncio.gather(*(each.close() for each in ending)))

@@ -50,7 +50,7 @@ async def over_stdio(
             leader = await asyncio.to_thread(_child_marked, mark)
             yield streams
     finally:
-        # The leader has exited by now, so a process with its number would be a stranger.
+        # The leader has exited by now, so any process with its pid is unrelated.
         if sys.platform != "win32" and leader and not psutil.pid_exists(leader):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(leader, signal.SIGKILL)

@@ -35,7 +35,7 @@ class Download:
 
 
 async def download(address: Address, require: Require) -> Download:
-    """The caller has leave for the first host. Any other goes through `require`."""
+    """The caller has permission for the first host. Any other goes through `require`."""
     client = await asyncio.to_thread(_new_client)  # It loads certificates.
     cleared = {address.host}
     clock = asyncio.get_running_loop().time
@@ -45,7 +45,7 @@ async def download(address: Address, require: Require) -> Download:
             if address.host not in cleared:
                 await require(Connects(address.host))
                 cleared.add(address.host)
-            started = clock()  # The time that the user takes to decide is not the site's.
+            started = clock()  # Waiting for the user does not count as download time.
             outcome = await _get(client, address, seconds_left)
             seconds_left -= clock() - started
             if isinstance(outcome, Download):
@@ -86,7 +86,7 @@ async def _get(client: httpx.AsyncClient, address: Address, seconds: float) -> D
 
 
 async def _read_body(response: httpx.Response) -> bytes:
-    """Stops once past `MAX_BYTES`. Unpacks by itself, as httpx would do so without a bound."""
+    """Stops once past `MAX_BYTES`. Decompresses here, since httpx would do it with no limit."""
     packing = response.headers.get("Content-Encoding", "").strip().lower()
     if packing in ("br", "zstd"):
         raise ToolError(f"The answer is compressed with {packing}, which was not asked for.")

@@ -1,4 +1,4 @@
-"""Digs the provider's own words out of an exception."""
+"""Extracts the provider's error message from an exception."""
 
 import math
 import os

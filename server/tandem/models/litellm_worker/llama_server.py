@@ -1,4 +1,4 @@
-"""llama.cpp's server ignores tools if the model's chat template has none, but tells when asked."""
+"""Asks llama.cpp's server whether the chat template supports tools. If not, it ignores them."""
 
 import os
 from dataclasses import dataclass

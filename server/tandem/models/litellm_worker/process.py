@@ -1,4 +1,4 @@
-"""The worker as the server sees it: there when needed, gone when not.
+"""Starts the worker process on demand, and stops it when it is not needed.
 
 Only the standard library is loaded here, so that a front end can start the worker first of all.
 """

@@ -22,7 +22,7 @@ _RUNS_OUTPUT = re.compile(
 
 
 def files_of_hooks(hooks: Iterable[Hook], root: Path) -> list[Path]:
-    """What a hook inspects after the fact is the model's own work, so that stays open to it."""
+    """Files that a hook only inspects after a call are the model's work, and stay writable."""
     return sorted(
         {
             path
@@ -49,8 +49,8 @@ def scripts_outside(hooks: Iterable[Hook], root: Path) -> list[Path]:
 def files_named(commands: Iterable[str], root: Path, harmless: Container[str] = ()) -> list[Path]:
     """The project files that hook commands run or read, whether or not they exist yet.
 
-    Files that a hook only writes are left out, or its own log would void the trust in it. So are
-    the operands of `harmless` programs, unless their output could be run.
+    Files that a hook only writes are left out, since otherwise writing its log would end its trust.
+    The operands of `harmless` programs are left out too, unless their output could be run.
     """
     root = Path(os.path.realpath(root))
     files = _all_named(commands, root, harmless)

@@ -1,4 +1,4 @@
-"""Code that has a say before each call. `PreToolUse` hooks and the Python API share this seam."""
+"""Guards check each call before it runs. `PreToolUse` hooks and the Python API both use them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -38,7 +38,7 @@ class TimedGuard:
 
 @dataclass(frozen=True)
 class Consensus:
-    """What all guards make of one proposal, which each of them has seen or written."""
+    """The guards' combined decision on a proposal that each of them has seen or written."""
 
     proposal: Proposal
     decision: Decision
@@ -46,7 +46,7 @@ class Consensus:
 
 
 async def consult(guards: Sequence[Guard], proposal: Proposal) -> Consensus:
-    """Ask each guard. After a rewrite the others are asked again, and their `allow` lapses."""
+    """Ask each guard. A rewrite cancels any earlier `allow`, and the others are asked again."""
     waiting = list(range(len(guards)))
     rewriters: set[int] = set()
     decisions: list[Decision] = []
@@ -81,7 +81,7 @@ async def _decide(guard: Guard, proposal: Proposal) -> Decision:
     seconds = guard.seconds if isinstance(guard, TimedGuard) else GUARD_SECONDS
     try:
         async with asyncio.timeout(seconds):
-            # A copy, or changing it in place would alter the call behind the policy's back.
+            # Pass a copy, so that a guard cannot change the call without the policy seeing it.
             answer = await guard(replace(proposal, arguments=deepcopy(proposal.arguments)))
         return _checked(answer)
     except TimeoutError:
@@ -101,7 +101,7 @@ def _checked(answer: object) -> Decision:
 def _revise(proposal: Proposal, arguments: Json) -> Proposal:
     if arguments == proposal.arguments:
         return proposal
-    # An effect that came to light while running, such as a redirect's host, must not get lost.
+    # Keep any effect that was discovered while running, such as a redirect's host.
     declared = proposal.revise(proposal.arguments).effects
     found = [effect for effect in proposal.effects if effect not in declared]
     revised = proposal.revise(arguments)

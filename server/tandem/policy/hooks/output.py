@@ -60,7 +60,7 @@ def _from_json(data: Json) -> HookOutput:
         _choice(specific, "permissionDecision", _PERMISSIONS),
         _choice(data, "decision", _DECISIONS),
     ]
-    # In the wrong place it may still restrict, since ignoring a "deny" would fail open.
+    # A misplaced decision still counts if it restricts: ignoring a "deny" would fail open.
     if (stray := _choice(data, "permissionDecision", _PERMISSIONS)) != "allow":
         permissions.append(stray)
     strictest_first: tuple[Permission, ...] = ("deny", "ask", "allow")

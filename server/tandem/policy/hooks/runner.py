@@ -149,7 +149,7 @@ class CommandHooks(Middleware):
             done = await run(hook.command, hook.timeout, f"{feed}\n")
         except Exception as error:
             raise HookFailed(f"could not be run: {error}") from error
-        # What a formatter prints is no concern of the model's.
+        # The model does not need ordinary output, such as a formatter's.
         chatter = hook.event in ("PostToolUse", "Stop") and not done.output.lstrip().startswith("{")
         output = read_output(done, text_allowed=hook.event != "PreToolUse")
         if output.message:

@@ -83,7 +83,7 @@ class UnorderedPattern:
         ):
             return False
         if self._exact and not wanted.options and _ends_in_option(given):
-            return False  # `python` alone is not meant for `python -m pytest`
+            return False  # a rule for `python` alone does not match `python -m pytest`
         # An exact rule would have spelled out the value, if one of its own options took any.
         valueless = {option.name for option in wanted.options if self._exact}
         return any(

@@ -8,7 +8,7 @@ from .command_options import UnorderedPattern
 from .wildcards import wildcard_matches, wildcards_overlap
 
 _BREAK = "\ud800"
-"""Parts the words of a command, so that `rm 'a b'` differs from `rm a b`. No command holds it."""
+"""Separates words, so that `rm 'a b'` differs from `rm a b`. It cannot occur in a command."""
 _OPERATORS = {"&&", "||", "|", ";", "&"}
 _TOKEN = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^\\"])*"|[^\s\\'"])+|(?P<stray>\S)""", re.DOTALL)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^\\"])*\"""", re.DOTALL)
@@ -63,7 +63,7 @@ class CommandPattern:
             return False
         stem, wildcard, _ = self._words[0].partition(UNKNOWN)
         if stem and wildcard and ".." in words[0].text[len(stem) :].split("/"):
-            return False  # `./bin/*` is not meant for `./bin/../anything`
+            return False  # `./bin/*` must not match `./bin/../anything`
         if command.source == self._exact and not any(word.computed for word in words):
             return True
         text = _BREAK.join(word.text for word in words)
@@ -81,7 +81,7 @@ class CommandPattern:
         """Whether what is not known about the command could make it this one."""
         if any(pattern.matches(command, possibly=True) for pattern in self._unordered):
             return True
-        # An unknown word may turn out to be no word at all, and take its space with it.
+        # An unknown word may expand to nothing, in which case its separator goes too.
         unknown = [re.split(r"(?: ?\0)+(?: (?=.))?", text) for text in _spellings(command)]
         return any(wildcards_overlap(form, text) for form in self._loose for text in unknown)
 

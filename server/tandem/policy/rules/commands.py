@@ -18,7 +18,7 @@ _OUTPUTS = (Path("/dev/stdout"), Path("/dev/stderr"))
 
 
 class CommandJudge:
-    """For the commands that run on one side of the sandbox's wall."""
+    """Judges either sandboxed commands or unsandboxed ones."""
 
     def __init__(
         self, root: Path, mode: Mode, rules: Rules, paths: PathJudge, *, confined: bool, opens: Kind
@@ -49,7 +49,7 @@ class CommandJudge:
         yield from map(self._doubt, dict.fromkeys(line.doubts))
         yield from filter(None, map(self._command, line.commands))
         if not line.doubts and all(command.incidental for command in line.commands):
-            # Even a line that starts no program needs leave: `> file` empties a file.
+            # Even a line that starts no program needs permission: `> file` empties a file.
             yield self._unguarded(Command((replace(ANYTHING, source=text),)))
         for redirect in line.redirects:
             yield from self._redirect(redirect, line)
@@ -105,7 +105,7 @@ class CommandJudge:
                 Path(os.path.realpath(path)),
                 Path(os.path.normpath(path)),
             )
-            # The sandbox keeps its own watch on files. A deny rule is only told sooner here.
+            # The sandbox enforces file rules itself. This only reports a denial earlier.
             if not self._confined or (verdict.decision == "deny" and verdict.rule != "mode read"):
                 yield verdict
 

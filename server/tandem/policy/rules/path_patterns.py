@@ -1,4 +1,4 @@
-"""The globs of `read` and `write` rules: those of .gitignore, with a way to leave the project."""
+"""The globs of `read` and `write` rules: .gitignore syntax, plus paths outside the project."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _NOTHING = "(?!)"
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A path as globs see it: with forward slashes, and folded if the file system folds."""
+    """A path as globs see it: forward slashes, and case-folded if the file system ignores case."""
 
     absolute: str
     relative: str | None
@@ -100,7 +100,7 @@ def _names_in(folder: Path) -> list[str]:
 
 class Glob:
     def __init__(self, text: str, root: Path, *, folded: bool, restricts: bool) -> None:
-        """`restricts`: it is that of a deny or ask rule."""
+        """`restricts` is true for the glob of a deny or ask rule."""
         self._text = text
         self._leaves = _leaves(text)
         glob = text[1:] if text.startswith("./") else text
@@ -128,7 +128,7 @@ class Glob:
         return bool(place.relative and self._matches(place.relative))
 
     def catches(self, place: Place) -> bool:
-        """For deny and ask rules: `/x` holds under either reading, and `*.x` everywhere."""
+        """For deny and ask rules: `/x` is both absolute and in the project; `*.x` is anywhere."""
         if self.covers(place):
             return True
         absolute = place.relative is None or self._text.startswith("/")

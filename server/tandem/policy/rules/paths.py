@@ -49,7 +49,7 @@ class PathJudge:
         ]
 
     def judge(self, access: Access, path: Path, spelled: Path | None = None) -> Verdict:
-        """`path` is where a name leads. A name that is guarded keeps its target guarded too."""
+        """`path` is resolved. If a link's name is protected, so is its target."""
         place = self._place(path)
         verdict = self._judge(access, path, place)
         key = place.absolute + "/"

@@ -1,7 +1,7 @@
-"""The files that a broad rule does not open.
+"""The files that a broad allow rule does not cover.
 
-A path's marks, found from the lower-case names along it, are the names that an allow rule must
-spell out to open it.
+A path's "marks" are its sensitive names, such as `.git`, compared in lower case. An allow rule
+covers the path only if it spells them out.
 """
 
 import re

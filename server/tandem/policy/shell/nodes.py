@@ -1,4 +1,4 @@
-"""Regroups the parser's nodes where it groups them otherwise than bash."""
+"""Regroups the parser's nodes where its grouping differs from bash's."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def is_descriptor(node: Node, redirect: Node) -> bool:
 
 
 def tokens_of(command: Node) -> Iterator[Node]:
-    """A command's children, with the expressions of `[ … ]` laid flat."""
+    """A command's children, with the expressions of `[ … ]` flattened."""
     for child in command.children:
         if child.type.endswith("_expression") and child.type != "brace_expression":
             yield from tokens_of(child)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 UNKNOWN = "\0"
-"""Stands for text that only running the line would tell. No real argument can hold a NUL."""
+"""Stands for text that is known only at run time. No real argument can hold a NUL."""
 
 Folders = frozenset[Path] | None
-"""Everywhere that the shell may be at some point of a line; None if that cannot be told."""
+"""The possible working directories at one point in a line; None if they are unknown."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Word:
     """With the quoting removed."""
     source: str
     computed: bool = False
-    """It holds an expansion. A word with only a glob is not known either, but is not computed."""
+    """It contains an expansion. A word with only a glob is unknown, but not computed."""
 
     @property
     def known(self) -> bool:
@@ -35,7 +35,7 @@ class Command:
     incidental: bool = False
     """Deny and ask rules hold for it, but it needs no allow rule of its own."""
     scripted: bool = False
-    """What it does depends on its input, so its words alone make no narrow rule."""
+    """What it does depends on its input, so no narrow rule can be made from its words."""
     folders: Folders = None
 
     @property
@@ -56,7 +56,7 @@ class Redirect:
     writes: bool
     source: str
     paths: frozenset[Path] | None
-    """The files that it may open, links not yet followed; None if that cannot be told."""
+    """The files that it may open, links not yet followed; None if they are unknown."""
 
 
 @dataclass

@@ -82,10 +82,10 @@ class _Reader:
         self._heredocs, self._outer = before
 
     def _visit(self, node: Node, redirects: Sequence[Node] = ()) -> Folders:
-        """Returns where the shell is if `node` succeeds.
+        """Returns the possible working directories after `node` succeeds.
 
-        The parser hangs the redirects of a list's last command on the whole list, so they are
-        handed down to where bash puts them.
+        The parser attaches the redirects of a list's last command to the whole list, so they are
+        passed down to that command, as in bash.
         """
         if node.type == "redirected_statement":
             body = node.child_by_field_name("body")
@@ -219,7 +219,7 @@ class _Reader:
         return entered if plain else self._folders
 
     def _evaluated(self, source: str) -> None:
-        """Bash runs the substitutions in a value that it evaluates, so that needs its own leave."""
+        """Bash runs the substitutions in a value that it evaluates, so they need permission."""
         self.evaluates = True
         self._line.commands.append(Command((Word("((", source, computed=True),)))
 

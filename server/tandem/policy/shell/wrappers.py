@@ -18,7 +18,7 @@ class Script:
 
 @dataclass(frozen=True)
 class Input:
-    """A shell will run whatever it is fed."""
+    """A shell will run its standard input."""
 
 
 Started = Command | Script | Input
