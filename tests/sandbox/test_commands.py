@@ -22,7 +22,7 @@ OWNER = """
 import asyncio, sys
 from pathlib import Path
 from tandem.sandbox.shell import ProjectShell
-from tandem.sandbox.writeout import WriteOut
+from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.view import Buffers, ProjectView, Stage
 
 base, bwrap, command = Path(sys.argv[1]), sys.argv[2], sys.argv[3]

@@ -19,7 +19,7 @@ OLD, NEW = "1\n2\n3\n4\n5\n", "one\n2\n3\n4\n5\n"
 OWNER = """
 import asyncio, sys
 from pathlib import Path
-from tandem.sandbox.writeout import WriteOut
+from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.view import Buffers, ProjectView, Stage
 
 async def main(root, record, text):
