@@ -73,4 +73,4 @@ def _read(path: Path, may_read: MayRead) -> str | None:
         state = read_state(target) if may_read(target) else None
     except OSError:
         return None
-    return state and FileText.decode(state.data).plain
+    return state and FileText.decode(state.data, target).plain

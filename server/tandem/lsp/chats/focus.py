@@ -112,5 +112,5 @@ def _lines(text: str, first: int, stop: int) -> str:
 def _saved_text(path: Path | None) -> str:
     with suppress(OSError):
         if state := path and read_state(path):
-            return FileText.decode(state.data).plain
+            return FileText.decode(state.data, path).plain
     return ""

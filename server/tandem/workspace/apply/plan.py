@@ -69,16 +69,22 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
     uri, synced = now.buffer.uri, now.buffer.text
     if now.state is None:
         # Both texts would be lost, and an undo can bring back only one.
-        if now.disk and now.disk.data and not is_saved(synced, now.disk):
+        if now.disk and now.disk.data and not is_saved(synced, now.disk, now.path):
             raise Refusal("its buffer differs from the file on disk; save or reload it first")
         deletes = editor and "delete" in editor.operations and now.disk
         return Route(now, (DeleteFile(uri),) if deletes else ())
-    if editor and _is_text(now.state) and (now.user is None or _is_text(now.user)):
-        edits = minimal_edits(synced, synced_after(synced, now.user, now.state), editor.encoding)
+    if (
+        editor
+        and _is_text(now.state, now.path)
+        and (now.user is None or _is_text(now.user, now.path))
+    ):
+        edits = minimal_edits(
+            synced, synced_after(synced, now.user, now.state, now.path), editor.encoding
+        )
         only_mode = now.user and now.disk and now.user.data == now.state.data
         if edits or only_mode:
             return Route(now, (EditFile(uri, now.buffer.version, edits),))
-    if not is_saved(synced, now.disk):
+    if not is_saved(synced, now.disk, now.path):
         raise Refusal("it has unsaved changes, and the editor cannot make this edit; save it first")
     return Route(now)
 
@@ -114,7 +120,9 @@ def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
         return (DeleteFile(uri),) if "delete" in editor.operations and old and not old.link else ()
     start = old or FileState(b"")
     creatable = old or "create" in editor.operations
-    if not (creatable and _survives_an_editor(start) and _survives_an_editor(new)):
+    if not (
+        creatable and _survives_an_editor(start, now.path) and _survives_an_editor(new, now.path)
+    ):
         return ()
     if replace(start, data=new.data) != new:
         return ()
@@ -122,12 +130,12 @@ def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     return (*([] if old else [CreateFile(uri)]), *([EditFile(uri, None, edits)] if edits else []))
 
 
-def _is_text(state: FileState) -> bool:
-    return not state.link and not FileText.decode(state.data).binary
+def _is_text(state: FileState, path: Path) -> bool:
+    return not state.link and not FileText.decode(state.data, path).binary
 
 
-def _survives_an_editor(state: FileState) -> bool:
+def _survives_an_editor(state: FileState, path: Path) -> bool:
     """Whether any editor would load and save these bytes as they are."""
-    text = FileText.decode(state.data)
+    text = FileText.decode(state.data, path)
     uniform = set(Lines.of(text.raw).ends) - {""} in (set[str](), {"\n"}, {"\r\n"})
-    return _is_text(state) and text.codec == Codec() and is_utf8(state.data) and uniform
+    return _is_text(state, path) and text.codec == Codec() and is_utf8(state.data) and uniform

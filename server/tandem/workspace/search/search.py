@@ -158,7 +158,7 @@ class Search:
         state = self._state_of(path)
         if state is None or state.link:
             return ""
-        text = FileText.decode(state.data)
+        text = FileText.decode(state.data, path)
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
         return "" if binary else text.plain
