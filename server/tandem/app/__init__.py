@@ -1,1 +1,1 @@
-"""Settings, and the one place that wires a run together. Both front ends are thin over this."""
+"""Chats and their runs, independent of the front end. Front ends use `ChatSession`."""

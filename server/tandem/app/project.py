@@ -91,7 +91,7 @@ class Project:
             )
 
     def repair(self) -> list[str]:
-        """Put back what a crash left written out, and say so."""
+        """Repair the files that a crash left changed on disk. Returns notices for the user."""
         return repair(self.folder)
 
 

@@ -55,7 +55,9 @@ class Questions:
         assert run
         async with self._lock:
             asked = await self._mailbox.questions()
-            earlier = next((each for each in asked if _gist(each.text) == _gist(text)), None)
+            earlier = next(
+                (each for each in asked if _normalized(each.text) == _normalized(text)), None
+            )
             if earlier and earlier.answer is not None:
                 return Result(f"The user has answered this already: {earlier.answer}")
             if earlier and earlier.id in run.unanswered:
@@ -104,5 +106,5 @@ class Questions:
         return (question.id in run.waiters) + (question.id in run.unanswered) if run else 0
 
 
-def _gist(text: str) -> str:
+def _normalized(text: str) -> str:
     return single_spaced(text.casefold()).rstrip("?.! ")

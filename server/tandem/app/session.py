@@ -287,7 +287,7 @@ class ChatSession:
     async def restore(self) -> Decided:
         return await self._decide(Review.restore)
 
-    # Looking
+    # Reading the chat's state
 
     async def refresh(self) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it."""

@@ -1,4 +1,4 @@
-"""Logs go to a file, since a language server's standard streams are spoken for."""
+"""Logs go to a file, since a language server's standard streams carry the protocol."""
 
 import logging
 from contextlib import suppress
@@ -9,7 +9,7 @@ _MOST_BYTES = 2_000_000
 
 
 def log_to_file(user_paths: UserPaths) -> None:
-    """If there is nowhere to write, log nothing: the journal reports the cause in its turn."""
+    """If there is nowhere to write, log nothing: the journal reports the cause later."""
     handler: logging.Handler = logging.NullHandler()
     with suppress(OSError):
         user_paths.make_private()

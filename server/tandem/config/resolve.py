@@ -1,4 +1,4 @@
-"""Combines the layers of settings. Until it is trusted, a project's own may only tighten."""
+"""Combines the sources of settings. An untrusted project's settings may only add restrictions."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class Config:
     project_files: Mapping[Path, bytes | None]
     """What trust would cover, as it was read."""
     ignored: tuple[str, ...]
-    """The project's settings that are left out for want of trust."""
+    """The project's settings that are ignored because it is not trusted."""
 
 
 def configure(

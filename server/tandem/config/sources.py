@@ -30,7 +30,7 @@ class SettingsSource:
         try:
             return Settings.model_validate(self.values)
         except ValidationError as error:
-            problems = "; ".join(map(_worded, error.errors()))
+            problems = "; ".join(map(_describe_error, error.errors()))
             raise ConfigError(f"{self.source}: {problems}") from None
 
 
@@ -53,7 +53,7 @@ def from_toml(path: Path, data: bytes | None) -> SettingsSource:
 
 
 def from_mcp_json(path: Path, data: bytes | None) -> SettingsSource:
-    """The file that other agents read too, so keys that only they know are no error."""
+    """Other agents read this file too, so unknown keys are not an error."""
     try:
         servers = json.loads(_text(path, data or b"{}")).get("mcpServers", {})
         known = {
@@ -69,7 +69,7 @@ def from_mcp_json(path: Path, data: bytes | None) -> SettingsSource:
 
 def from_environment(environ: Mapping[str, str]) -> list[SettingsSource]:
     """`TANDEM_MODE=read`, or `TANDEM_LIMITS__STEPS=50`. All but plain text is written as TOML."""
-    layers: list[SettingsSource] = []
+    sources: list[SettingsSource] = []
     for variable, text in sorted(environ.items()):
         if variable.startswith(_PREFIX) and text:
             keys = variable.removeprefix(_PREFIX).lower().split("__")
@@ -79,8 +79,8 @@ def from_environment(environ: Mapping[str, str]) -> list[SettingsSource]:
                     value = tomllib.loads(f"value = {text}")["value"]
             for key in reversed(keys):
                 value = {key: value}
-            layers.append(SettingsSource(variable, value))
-    return layers
+            sources.append(SettingsSource(variable, value))
+    return sources
 
 
 def _text(path: Path, data: bytes) -> str:
@@ -100,7 +100,7 @@ def _expanded(value: Any) -> Any:
     return os.path.expandvars(value) if isinstance(value, str) else value
 
 
-def _worded(problem: ErrorDetails) -> str:
+def _describe_error(problem: ErrorDetails) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] != "extra_forbidden":
         message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")

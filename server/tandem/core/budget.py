@@ -35,7 +35,7 @@ class Budget:
         self._clock: asyncio.Timeout | None = None
 
     def check(self) -> None:
-        """Raise `Stop` unless there is money for another request."""
+        """Raise `Stop` if the token or cost limit has been reached."""
         limits, usage = self.limits, self.usage
         if usage.input_tokens - usage.cached_tokens + usage.output_tokens >= limits.tokens:
             raise _spent(f"{limits.tokens:,} tokens", "tokens")

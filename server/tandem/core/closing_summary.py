@@ -28,9 +28,9 @@ _NO_SUMMARY = "The model gave no summary, so the work may be unfinished."
 async def summarize(
     ending: Ending, deps: RunDeps, history: History, requester: ModelRequester
 ) -> Ending:
-    askers = deps.toolbox.where(lambda traits: traits.asks_user)
+    question_tools = deps.toolbox.where(lambda traits: traits.asks_user)
 
-    def unspoken(event: Event) -> None:
+    def emit_except_text(event: Event) -> None:
         if not isinstance(event, Text | TextWithdrawn):
             deps.emit(event)
 
@@ -38,9 +38,13 @@ async def summarize(
     try:
         deps.budget.check()
         await history.append(User(_REQUEST.format(why=ending.text)))
-        reply = await requester.ask(Request(tuple(history.messages), askers.specs), unspoken)
+        reply = await requester.ask(
+            Request(tuple(history.messages), question_tools.specs), emit_except_text
+        )
         if reply.finish == "stop" and not reply.fault:
-            summary = "\n\n".join([well_formed(reply.text), *_questions(reply, askers)]).strip()
+            summary = "\n\n".join(
+                [well_formed(reply.text), *_questions(reply, question_tools)]
+            ).strip()
     except RecordingFailed:
         raise
     except Exception:
@@ -50,13 +54,13 @@ async def summarize(
     return replace(ending, text=f"{ending.text}\n\n{summary or _NO_SUMMARY}")
 
 
-def _questions(reply: Reply, askers: Toolbox) -> list[str]:
+def _questions(reply: Reply, question_tools: Toolbox) -> list[str]:
     """Nothing runs any more: a question becomes text, and the next prompt answers it."""
     questions: list[str] = []
-    for mended in repair_calls(reply.calls, ()):
+    for repaired in repair_calls(reply.calls, ()):
         try:
-            tool = askers.find(mended.call.tool)
-            questions.append(tool.title(validate(tool, mended.arguments)))
+            tool = question_tools.find(repaired.call.tool)
+            questions.append(tool.title(validate(tool, repaired.arguments)))
         except ToolError:
             continue
     return questions

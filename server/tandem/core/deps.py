@@ -1,4 +1,4 @@
-"""Everything that one run is made of."""
+"""The dependencies of one run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from .events import Emit, inside
 from .history.seen_lines import MatchLines
 from .middleware import ChildChain, Middleware
 from .ports import Authorizer, Model, Recorder
-from .steering import News, Steering
+from .steering import ChangeNotice, Steering
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class RunDeps:
     match_lines: MatchLines
     situation: Callable[[], str]
     """The files changed and the open to-dos, for a checkpoint."""
-    news: News | None = None
+    change_notice: ChangeNotice | None = None
     output_schema: Json | None = None
 
     def for_child(self, call: str) -> "RunDeps":
@@ -39,6 +39,6 @@ class RunDeps:
             emit=inside(call, self.emit),
             middleware=ChildChain([self.middleware]),
             steering=self.steering.for_child(),
-            news=None,
+            change_notice=None,
             output_schema=None,
         )

@@ -14,7 +14,7 @@ class Ending:
 
 
 class Stop(Exception):
-    """Ends the run from anywhere inside it: with an answer if `reason` is "done", else parked."""
+    """Ends the run from anywhere inside it. Unless `reason` is "done", it can be resumed."""
 
     def __init__(self, reason: Reason, text: str) -> None:
         super().__init__(text)

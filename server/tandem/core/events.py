@@ -120,7 +120,7 @@ class ToolEnded(Event):
 
 @dataclass(frozen=True)
 class Judged(Event):
-    """Goes to the journal alone."""
+    """Recorded in the journal, but not emitted."""
 
     type = "verdict"
     call: str

@@ -38,7 +38,7 @@ class Loop:
         """Returns the answer. Every other way out is an exception: `Stop`, for the most part."""
         deps, steps = self._deps, count(1)
         while True:
-            await self._listen()
+            await self._before_step()
             deps.budget.check_calls()
             self._repetition.check()
             deps.budget.take_step()
@@ -66,15 +66,15 @@ class Loop:
             if message.text:
                 await self._history.append(message)
 
-    async def _listen(self) -> None:
+    async def _before_step(self) -> None:
         """Wait out a pause, then pass on what has happened since the last step."""
         deps = self._deps
         if deps.steering.paused:
             deps.emit(Paused())
             with deps.budget.clock_stopped():
                 await deps.steering.until_resumed()
-        if deps.news and (news := await deps.news()):
-            await self._history.append(User(well_formed(news)))
+        if deps.change_notice and (change_notice := await deps.change_notice()):
+            await self._history.append(User(well_formed(change_notice)))
         while message := deps.steering.take():
             await self._history.append(message)
             steered = Steered("\n".join(message.said))

@@ -1,4 +1,4 @@
-"""A conversation, and one exchange with a model, in no provider's dialect."""
+"""Provider-neutral types for messages, requests and replies."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

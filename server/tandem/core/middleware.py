@@ -1,4 +1,4 @@
-"""The seams of a run. Verification, hooks and structured output all attach here."""
+"""A run's extension points. Verification, hooks and structured output all attach here."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""What the loop needs from the world."""
+"""The interfaces that the loop depends on: the model, the authorizer and the recorder."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Model(Protocol):
         ...
 
     async def complete(self, request: Request, emit: Emit) -> Reply:
-        """Get one whole reply, emitting `Text` as it streams. Cancelling hangs up."""
+        """Get one whole reply, emitting `Text` as it streams. Cancelling aborts the request."""
         ...
 
     def fall_back(self, why: str, emit: Emit) -> bool:
@@ -64,7 +64,7 @@ class Ruling:
     notes: tuple[str, ...] = ()
     """What hooks want the model to know."""
     granted: frozenset[str] = frozenset()
-    """What a yes was given to, so that `confirm` need not ask again. The authorizer's own."""
+    """What the user approved, kept by the authorizer so that `confirm` need not ask again."""
 
 
 class Authorizer(Protocol):

@@ -1,4 +1,4 @@
-"""A run from start to end. However it goes, there is one way out: exactly one `run_ended`."""
+"""A run from start to end. However it ends, it emits exactly one `run_ended`."""
 
 import asyncio
 import logging
@@ -60,7 +60,7 @@ class Run:
         return ended
 
     async def _ending(self) -> Ending:
-        work = self._work = asyncio.create_task(self._work_through())
+        work = self._work = asyncio.create_task(self._run_with_middleware())
         if self._cancelled:
             work.cancel()
         while not work.done():
@@ -74,11 +74,11 @@ class Run:
             return error.ending if isinstance(error, Stop) else Ending("error", _explain(error))
         return work.result()
 
-    async def _work_through(self) -> Ending:
+    async def _run_with_middleware(self) -> Ending:
         async with self._prepare() as (deps, opening):
             try:
                 async with deps.budget.timed():
-                    ending = await _converse(deps, opening, self._started.prompt)
+                    ending = await _run_loop(deps, opening, self._started.prompt)
             except Stop as stop:
                 ending = stop.ending
             except ModelError as error:
@@ -89,7 +89,7 @@ class Run:
         return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
 
 
-async def _converse(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
+async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
     prompt = well_formed(await deps.middleware.before_run(prompt))
     message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
     if opening.resumed:

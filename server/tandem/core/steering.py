@@ -1,11 +1,11 @@
-"""What reaches a run from outside. It all takes effect between steps."""
+"""Pausing a run and queuing messages for it. Both take effect between steps."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 
 from .messages import User
 
-News = Callable[[], Awaitable[str | None]]
+ChangeNotice = Callable[[], Awaitable[str | None]]
 """Asked before each step for something that the model should be told."""
 
 
@@ -39,7 +39,7 @@ class Steering:
         return self._messages.pop(0) if self._messages else None
 
     def for_child(self) -> "Steering":
-        """A child pauses with its parent, but the mail is for the parent alone."""
+        """A child pauses with its parent, but does not get the parent's queued messages."""
         child = Steering()
         child._running = self._running
         return child

@@ -1,1 +1,1 @@
-"""The language server. What `initialize` needs loads at once; `session` loads on first use."""
+"""The language server. What `initialize` needs loads at once; `chats` loads on first use."""

@@ -1,4 +1,4 @@
-"""The editor, as something to talk to. What it advertises is a hint: try, then fall back."""
+"""Requests and notifications to the editor. Its capabilities are hints: try, then fall back."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from .pygls_adapter import Protocol
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 class Client:
@@ -47,7 +47,7 @@ class Client:
         """Run something in the background. Its failure goes to the log, and no further."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._reap)
+        task.add_done_callback(self._on_task_done)
         return task
 
     async def stop_tasks(self) -> None:
@@ -62,8 +62,8 @@ class Client:
         """The result, as plain JSON. Raises `JsonRpcException` for an error."""
         return await asyncio.wrap_future(self.protocol.send_request(method, params))
 
-    async def attempt(self, method: str, params: Any, seconds: float = _PATIENCE_SECONDS) -> Any:
-        """The result; None if there is an error instead, or silence."""
+    async def attempt(self, method: str, params: Any, seconds: float = _TIMEOUT_SECONDS) -> Any:
+        """The result; None after an error or a timeout."""
         try:
             return await asyncio.wait_for(self.request(method, params), seconds)
         except (JsonRpcException, TimeoutError) as error:
@@ -114,7 +114,7 @@ class Client:
                     pass
         return self.pushed_settings
 
-    def _reap(self, task: asyncio.Task[Any]) -> None:
+    def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("a background task failed", exc_info=error)

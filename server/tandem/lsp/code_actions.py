@@ -35,8 +35,8 @@ def on_instructions(
 
 def on_diagnostics(document: Document, params: types.CodeActionParams) -> Iterator[types.Command]:
     theirs = [each for each in params.context.diagnostics if each.source != SOURCE]
-    gravest = sorted(theirs, key=lambda each: each.severity or types.DiagnosticSeverity.Error)
-    for diagnostic in gravest[:_MOST_FIXES]:
+    by_severity = sorted(theirs, key=lambda each: each.severity or types.DiagnosticSeverity.Error)
+    for diagnostic in by_severity[:_MOST_FIXES]:
         first, last = diagnostic.range.start.line, diagnostic.range.end.line
         reporter = diagnostic.source or "The editor"
         message = single_spaced(diagnostic.message[:2000])

@@ -1,4 +1,4 @@
-"""The documents that the editor has open: its files, and its buffers that are no files."""
+"""The documents that the editor has open, including buffers that have no file."""
 
 import math
 import time

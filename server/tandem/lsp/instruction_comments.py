@@ -50,7 +50,7 @@ class Instruction:
     end: int
     """`start:end` is all of it: whole lines, unless the comment shares one with code."""
     parts: tuple[Span, ...] = ()
-    """What can be removed short of that: the `tandem:` line alone, then with each line below."""
+    """Smaller spans to remove: the `tandem:` line alone, then with one more line each time."""
 
 
 @dataclass(frozen=True)

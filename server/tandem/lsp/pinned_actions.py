@@ -13,7 +13,7 @@ from .documents import Document, Documents
 SOURCE = "Tandem"
 
 _LINES_IN_SIGHT = 20
-"""Further down, the first line may be off screen, so what is urgent is shown there too."""
+"""With the cursor below this, line 1 may be off screen, so urgent pins show at the cursor too."""
 
 
 def offer(title: str, command: str, **fields: Any) -> types.Command:

@@ -66,16 +66,16 @@ class Server:
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._progress_cancelled,
         }
         self.protocol.register(
-            handlers | {f"tandem/{name}": self._performer(name) for name in REQUESTS},
-            {f"tandem.{name}": self._performer(name) for name in COMMANDS},
+            handlers | {f"tandem/{name}": self._handler_for(name) for name in REQUESTS},
+            {f"tandem.{name}": self._handler_for(name) for name in COMMANDS},
         )
 
-    def _performer(self, name: str) -> Callable[..., Any]:
+    def _handler_for(self, name: str) -> Callable[..., Any]:
         async def perform(*arguments: Any) -> Any:
             if name in ("run", "ask", "send", "resume"):
                 self._worker.warm()
             dispatcher = await asyncio.shield(self._load())
-            # Shielded: an editor that tires of waiting must not cut an apply in half.
+            # Shielded, so that an editor that cancels the request cannot interrupt an apply.
             answer = await asyncio.shield(self._client.spawn(dispatcher.perform(name, arguments)))
             if isinstance(answer, JsonRpcException):
                 raise answer
@@ -147,7 +147,7 @@ class Server:
             case {"tandem": section}:  # pyright: ignore[reportUnknownVariableType]
                 self._client.pushed_settings = section
             case _:
-                self._client.serves_settings = True  # it means: ask me
+                self._client.serves_settings = True  # the editor expects `workspace/configuration`
 
     def _progress_cancelled(self, params: types.WorkDoneProgressCancelParams) -> None:
         if self._dispatcher:

@@ -1,4 +1,4 @@
-"""Hearing about changes on the disk. It is only a hint: nothing is correct because of it.
+"""Watches the disk for changes. It is only a hint: correctness never depends on it.
 
 Watching a whole tree means scanning it. So this watches the folders nearest the root, up to a
 fixed number, and beyond those the folder of every file that has been read.
@@ -32,16 +32,16 @@ async def watch(
     # Setting up holds the GIL, so it is left until the run is waiting for its first reply.
     await asyncio.sleep(_HEAD_START_SECONDS)
     loop = asyncio.get_running_loop()
-    news: asyncio.Queue[set[Path] | Exception] = asyncio.Queue()
+    changes: asyncio.Queue[set[Path] | Exception] = asyncio.Queue()
 
-    def tell(item: set[Path] | Exception) -> None:
+    def notify(item: set[Path] | Exception) -> None:
         with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(news.put_nowait, item)
+            loop.call_soon_threadsafe(changes.put_nowait, item)
 
-    watcher = _Watcher(view, tell)
+    watcher = _Watcher(view, notify)
     threading.Thread(target=watcher.run, name="tandem-watch").start()
     try:
-        while not isinstance(item := await news.get(), Exception):
+        while not isinstance(item := await changes.get(), Exception):
             view.noticed(path for path in item if not view.is_ignored(path))
             on_change(item)
         warn(f"Outside changes will be seen only when a file is read again: {item}")
@@ -50,35 +50,37 @@ async def watch(
 
 
 class _Watcher:
-    def __init__(self, view: ProjectView, tell: Callable[[set[Path] | Exception], None]) -> None:
+    def __init__(self, view: ProjectView, notify: Callable[[set[Path] | Exception], None]) -> None:
         self.stopped = False
         self._view = view
-        self._tell = tell
+        self._notify = notify
         self._watched: set[Path] = set()
-        self._outgrown = False
+        self._needs_restart = False
         self._files_read = 0
         self._reported: dict[Path, int] = {}
 
     def run(self) -> None:
         try:
-            while not self._over():
-                self._watch_until_outgrown()
+            while not self._should_stop():
+                self._watch_until_restart()
         except Exception as error:
-            self._tell(error)
+            self._notify(error)
 
     def is_set(self) -> bool:
         """Tells watchfiles when to stop. It asks at every step."""
         if len(self._view.read_at) != self._files_read:
-            self._outgrown |= not self._watched.issuperset(self._folders_read(self._files_read))
-        return self._outgrown or self._over()
+            self._needs_restart |= not self._watched.issuperset(
+                self._folders_read(self._files_read)
+            )
+        return self._needs_restart or self._should_stop()
 
-    def _over(self) -> bool:
+    def _should_stop(self) -> bool:
         return self.stopped or not threading.main_thread().is_alive()
 
-    def _watch_until_outgrown(self) -> None:
+    def _watch_until_restart(self) -> None:
         from watchfiles import watch
 
-        self._outgrown = False
+        self._needs_restart = False
         self._watched = {*self._nearest_folders(), *self._folders_read()}
         batches = watch(
             self._view.root,
@@ -134,12 +136,12 @@ class _Watcher:
         folders = {path for path in paths if os.path.isdir(path) and not os.path.islink(path)}
         # A folder that has appeared needs a watch, even if another had its name before.
         appeared = self._visible(folders, folder=True)
-        self._outgrown |= bool(appeared)
+        self._needs_restart |= bool(appeared)
         # An ignored file in a watched folder counts, since it may be a new secret.
         watched = {self._view.root, *self._watched}
         files = {path for path in set(paths) - folders if path.parent in watched}
         if changed := appeared | files:
-            self._tell(changed)
+            self._notify(changed)
 
     def _visible(self, paths: Iterable[Path], *, folder: bool) -> set[Path]:
         root = self._view.root

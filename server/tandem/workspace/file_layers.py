@@ -10,7 +10,7 @@ from .disk.files import FileState, check_size, read_state
 from .disk.links import diverted
 from .editor.buffer_bytes import is_saved, state_of
 from .editor.buffers import Buffer
-from .editor.reload_tracker import echo
+from .editor.reload_tracker import reload_key
 from .merge.three_way import merge
 from .stage import Change
 from .text.file_text import FileText
@@ -51,14 +51,14 @@ def read_layers(
 ) -> FileLayers:
     """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
 
-    A buffer whose `echo` is among `echoes` was reloaded from a provisional write, not typed.
+    A buffer whose `reload_key` is in `reloads` was reloaded from a temporary write, not typed.
     """
     buffer = opened
     if diverted(path):  # what lies behind the link is another file, and nobody has judged it
         disk = buffer = None
     else:
         disk = read_state(path)
-    if buffer and (_lags(buffer, disk) or (reloads and echo(buffer.text) in reloads)):
+    if buffer and (_lags(buffer, disk) or (reloads and reload_key(buffer.text) in reloads)):
         buffer = None
     if buffer:
         check_size(len(buffer.text), path)
@@ -66,7 +66,7 @@ def read_layers(
     if entry is None:
         return FileLayers(path, disk, opened, buffer, None, user, user, user, conflict=False)
     merged = merge(entry.base, entry.new, user, path)
-    provisional = reloads and user and echo(FileText.decode(user.data, path).plain) in reloads
+    provisional = reloads and user and reload_key(FileText.decode(user.data, path).plain) in reloads
     base = entry.base if provisional and not merged.conflict else user
     return FileLayers(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
 

@@ -38,12 +38,12 @@ async def fingerprint(view: ProjectView, by_content: Collection[str] | None = No
     opened = {each.path for each in view.buffers if view.root in each.path.parents}
     layered = opened | {each.path for each in view.stage}
     paths = layered if by_content is None else {view.root / name for name in by_content}
-    looks = await view.read_layers_of(paths | layered)
+    layers = await view.read_layers_of(paths | layered)
 
     def take() -> Fingerprint:
         files = dict(_times_on_disk(Ignores(view.root, view.stage)))
         users_files = files.copy()
-        for path, now in looks.items():
+        for path, now in layers.items():
             name = _name(path, view.root)
             for marks, state in ((files, now.state), (users_files, now.user)):
                 if path in paths or state != now.disk:

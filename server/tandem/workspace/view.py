@@ -69,7 +69,7 @@ class ProjectView:
 
     def locate(self, name: str, *, follow: bool = True) -> Path:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
-        with self._explained(path):
+        with self._as_tool_error(path):
             return resolve(path, self.stage, follow=follow)
 
     def name_of(self, path: Path) -> str:
@@ -78,7 +78,7 @@ class ProjectView:
 
     async def kind(self, path: Path) -> Literal["file", "folder"] | None:
         layered = self.stage.get(path) or self.buffers.get(path)
-        if layered and (await self._look(path)).state:
+        if layered and (await self._read_layers(path)).state:
             return "file"
         on_disk = await asyncio.to_thread(kind_on_disk, path)
         if on_disk == "folder" or (on_disk and not layered):
@@ -87,9 +87,9 @@ class ProjectView:
 
     async def read(self, path: Path) -> str:
         self.read_at[path] = time.time_ns()
-        looking = self.layers_reader(path)
-        with self._explained(path):
-            return await asyncio.to_thread(lambda: self._text(looking()).plain)
+        read_file = self.layers_reader(path)
+        with self._as_tool_error(path):
+            return await asyncio.to_thread(lambda: self._text(read_file()).plain)
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
         """`plan` runs in a thread."""
@@ -112,12 +112,12 @@ class ProjectView:
             deleted = now.user and not now.user.link and FileText.decode(now.user.data, now.path)
             return deleted.rewritten(text) if deleted and not deleted.binary else FileText(text)
 
-        await self._make_way(path)
+        await self._check_can_be_file(path)
         await self._put_text(path, written)
 
     async def delete(self, path: Path) -> None:
         async with self._lock:
-            now = await self._look(path)
+            now = await self._read_layers(path)
             self._existing(now)
             self.stage.put(Change(path, now.base, None))
 
@@ -125,9 +125,9 @@ class ProjectView:
         hidden = source.is_relative_to(self.root) and not self._may_read(source)
         if hidden and self._may_read(destination):
             raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
-        await self._make_way(destination)
+        await self._check_can_be_file(destination)
         async with self._lock:
-            old, new = await self._look(source), await self._look(destination)
+            old, new = await self._read_layers(source), await self._read_layers(destination)
             state = self._existing(old)
             if new.state:
                 state = _moved_again(old, new)
@@ -152,10 +152,10 @@ class ProjectView:
     async def pending(self) -> Pending:
         """The stage, merged with what the user has now."""
         entries = self.stage.changes()
-        looks = await self.read_layers_of(entry.path for entry in entries)
+        layers = await self.read_layers_of(entry.path for entry in entries)
         pending = Pending([], [])
         for entry in entries:
-            now = looks.get(entry.path)
+            now = layers.get(entry.path)
             if now is None or now.conflict:
                 pending.changes.append(entry)
                 pending.conflicts.append(entry.path)
@@ -167,9 +167,9 @@ class ProjectView:
         """The staged files, and the project's unsaved ones, where they differ from the disk."""
 
         opened = {buffer.path for buffer in self.buffers if self.root in buffer.path.parents}
-        looks = await self.read_layers_of(opened | {entry.path for entry in self.stage})
+        layers = await self.read_layers_of(opened | {entry.path for entry in self.stage})
         return await asyncio.to_thread(
-            lambda: {path: now.state for path, now in looks.items() if now.differs_from_disk()}
+            lambda: {path: now.state for path, now in layers.items() if now.differs_from_disk()}
         )
 
     async def stage_command_write(
@@ -179,9 +179,9 @@ class ProjectView:
         if seen == now:
             return
         async with self._lock:
-            current = await self._look(path)
+            current = await self._read_layers(path)
             if current.conflict and (entry := current.entry):
-                # A change elsewhere in the file is no redo, so the conflict must outlive it.
+                # A change elsewhere in the file does not redo the edit, so the conflict stays.
                 beside = await asyncio.to_thread(merge, seen, now, entry.new, path)
                 if not beside.conflict:
                     self.stage.put(Change(path, entry.base, beside.state))
@@ -206,33 +206,33 @@ class ProjectView:
         self._notices += not all(map(is_cache, names))
 
     def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
-        """Takes the file's buffer and entry now, and leaves the slow part to the function."""
+        """Captures the file's buffer and entry now. The returned function does the slow read."""
         return partial(
             read_layers, path, self.buffers.get(path), self.stage.get(path), self.reloads.of(path)
         )
 
     async def read_layers_of(self, paths: Iterable[Path]) -> dict[Path, FileLayers]:
         """Leaves out the files that cannot be read."""
-        lookings = {path: self.layers_reader(path) for path in paths}
-        looks: dict[Path, FileLayers] = {}
+        readers = {path: self.layers_reader(path) for path in paths}
+        layers: dict[Path, FileLayers] = {}
 
-        def look_at_each() -> None:
-            for path, looking in lookings.items():
+        def read_each() -> None:
+            for path, read_file in readers.items():
                 with suppress(OSError):
-                    looks[path] = looking()
+                    layers[path] = read_file()
 
-        await asyncio.to_thread(look_at_each)
-        return looks
+        await asyncio.to_thread(read_each)
+        return layers
 
-    async def _look(self, path: Path) -> FileLayers:
-        with self._explained(path):
+    async def _read_layers(self, path: Path) -> FileLayers:
+        with self._as_tool_error(path):
             return await asyncio.to_thread(self.layers_reader(path))
 
     async def _put_text(self, path: Path, make: Callable[[FileLayers], FileText]) -> str:
         """Stage what `make` gives, on the base of what the user has now."""
 
-        def change_of(looking: Callable[[], FileLayers]) -> tuple[FileLayers, FileState, str]:
-            now = looking()
+        def change_of(read_file: Callable[[], FileLayers]) -> tuple[FileLayers, FileState, str]:
+            now = read_file()
             text = make(now)
             data = text.encode()
             check_size(len(data), path)
@@ -242,13 +242,13 @@ class ProjectView:
 
         async with self._lock:
             while True:
-                with self._explained(path):
+                with self._as_tool_error(path):
                     now, state, plain = await asyncio.to_thread(change_of, self.layers_reader(path))
                 if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
                     self.stage.put(Change(path, now.base, state))
                     return plain
 
-    async def _make_way(self, path: Path) -> None:
+    async def _check_can_be_file(self, path: Path) -> None:
         """Refuse a path at which no file can be."""
         if await self.kind(path) == "folder":
             raise ToolError(f"{self.name_of(path)} is a folder. Give the path of a file.")
@@ -289,7 +289,7 @@ class ProjectView:
         return text
 
     @contextmanager
-    def _explained(self, path: Path) -> Generator[None]:
+    def _as_tool_error(self, path: Path) -> Generator[None]:
         try:
             yield
         except OSError as error:

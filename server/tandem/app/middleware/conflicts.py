@@ -17,12 +17,12 @@ class ConflictCheck(Middleware):
         self._asked: set[Path] = set()
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
-        """An edit settles a file's conflict, so the model must not make one unawares."""
+        """An edit clears a file's conflict, so tell the model that there was one."""
         written = {effect.path for effect in call.effects if isinstance(effect, Writes)}
         staged = [path for path in written - self._asked if self._view.stage.get(path)]
-        looks = await self._view.read_layers_of(staged) if staged else {}
+        layers = await self._view.read_layers_of(staged) if staged else {}
         result = await proceed()
-        if not result.ok or not (lost := [path for path, it in looks.items() if it.conflict]):
+        if not result.ok or not (lost := [path for path, file in layers.items() if file.conflict]):
             return result
         return result.noting(f"[{self._conflict(lost)} Redo your earlier edit, if you have not.]")
 

@@ -13,16 +13,16 @@ from tandem_tools.contract import Result, ToolError, Writes
 
 
 class ExternalChanges(Middleware):
-    """Only a courtesy: reads, edits and merges compare content, whether or not this notices."""
+    """Only a hint: reads, edits and merges compare content, whether or not this notices."""
 
     def __init__(self, view: ProjectView) -> None:
         self._view = view
         self._expected: dict[Path, int | None] = {}
-        self._suspects: set[Path] = set()
+        self._maybe_changed: set[Path] = set()
         self._versions = self._buffer_versions()
 
     def noticed(self, paths: Iterable[Path]) -> None:
-        self._suspects.update(path for path in paths if path in self._expected)
+        self._maybe_changed.update(path for path in paths if path in self._expected)
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         result = await proceed()
@@ -30,14 +30,14 @@ class ExternalChanges(Middleware):
             self._expected[result.excerpt.path] = lines_key(result.excerpt.lines)
         for effect in call.effects:
             if result.ok and isinstance(effect, Writes) and effect.path in self._expected:
-                self._expected[effect.path] = await self._now(effect.path)
+                self._expected[effect.path] = await self._current_key(effect.path)
         return result
 
-    async def news(self) -> str | None:
+    async def change_notice(self) -> str | None:
         before, self._versions = self._versions, self._buffer_versions()
         self.noticed(path for path, _ in before ^ self._versions)
-        suspects, self._suspects = sorted(self._suspects), set()
-        changed = [p for p in suspects if await self._now(p) != self._expected.get(p)]
+        maybe_changed, self._maybe_changed = sorted(self._maybe_changed), set()
+        changed = [p for p in maybe_changed if await self._current_key(p) != self._expected.get(p)]
         for path in changed:
             self._expected.pop(path, None)  # once is enough, until it reads the file again
         if not changed:
@@ -48,7 +48,7 @@ class ExternalChanges(Middleware):
     def _buffer_versions(self) -> set[tuple[Path, int]]:
         return {(buffer.path, buffer.version) for buffer in self._view.buffers}
 
-    async def _now(self, path: Path) -> int | None:
+    async def _current_key(self, path: Path) -> int | None:
         with suppress(ToolError):
             return text_key(await self._view.read(path))
         return None

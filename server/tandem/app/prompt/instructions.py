@@ -67,7 +67,7 @@ def _description(front_matter: str) -> str:
 
 
 def _read(path: Path, may_read: MayRead) -> str | None:
-    """A cloned project could link these names to a secret, so they are judged where they lead."""
+    """A cloned project could link these names to a secret, so the link's target is checked."""
     target = Path(os.path.realpath(path))
     try:
         state = read_state(target) if may_read(target) else None

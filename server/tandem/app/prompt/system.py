@@ -1,4 +1,4 @@
-"""The words with which a run opens."""
+"""The system prompt, and the notes that go with the user's prompt."""
 
 import sys
 from collections.abc import Mapping

@@ -14,7 +14,7 @@ from tandem.workspace.view import ProjectView
 
 
 async def restore(chat: Chat, view: ProjectView) -> Applied:
-    """Stage what the latest decision took off the stage and the files lack.
+    """Stage again the edits of the latest decision that are missing from the files.
 
     A decision that has been restored, or of which nothing is lacking, is passed over, so restoring
     again goes further back. An edit that the user has typed over comes back as a conflict.
@@ -34,7 +34,7 @@ async def restore(chat: Chat, view: ProjectView) -> Applied:
                 is_apply and (change.path in skipped or decision.files[change.path] == "undone")
             )
         ]
-        # The user has most likely just worked on from an older apply.
+        # A conflict with an older apply is most likely the user's later work, so skip it.
         result = await _stage_lacking(view, changes, with_conflicts=index == 0 or not is_apply)
         if result.done or result.refused:
             mark = [] if result.refused else [decisions.mark_restored(decision.id)]

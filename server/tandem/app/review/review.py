@@ -51,7 +51,7 @@ class Review:
         return holds
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
-        result = await self._take(self.view.stage, await self._chosen(paths))
+        result = await self._apply_and_record(self.view.stage, await self._chosen(paths))
         return await self._conclude("apply", result, note=note if result.done else "")
 
     async def apply_hunk(self, path: Path, hunk: str) -> Decided:
@@ -59,7 +59,7 @@ class Review:
         if len(await self._chosen([path])) > 1:
             return await self.apply([path])
         part = hunks.only(whole, hunk)
-        result = await self._take(Stage([part]), [path])
+        result = await self._apply_and_record(Stage([part]), [path])
         if not (result.conflicts or result.refused):
             self.view.stage.put(Change(path, part.new, whole.new))
             await self.chat.save_stage(self.view.stage)
@@ -102,7 +102,7 @@ class Review:
         note = "They are staged again." if result.done else ""
         return await self._conclude("restore", result, note=note)
 
-    async def _take(self, stage: Stage, paths: Collection[Path]) -> Applied:
+    async def _apply_and_record(self, stage: Stage, paths: Collection[Path]) -> Applied:
         record = ApplyRecord(Decisions(self.chat), await self._moves())
         result = await self._write(stage, paths, record.planned)
         await self.chat.database.write(
@@ -170,7 +170,7 @@ class Review:
         raise Refused(f"That part of {self.view.name_of(path)} has changed since it was shown.")
 
     async def _chosen(self, paths: Collection[Path] | None) -> set[Path]:
-        """The staged paths that `paths` stand for: a move goes whole."""
+        """The staged paths that `paths` select, with both halves of each move."""
         if paths is None:
             return {change.path for change in self.view.stage}
         if unknown := [self.view.name_of(path) for path in paths if not self.view.stage.get(path)]:

@@ -26,7 +26,7 @@ def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
 
 
 class Undo:
-    """One undo: of what was applied of the latest run that has something left to take back."""
+    """Undoes the applies of the latest run that still has something to undo."""
 
     def __init__(self, chat: Chat, write: WriteFiles, paths: Collection[Path] | None) -> None:
         self._chat, self._write, self._paths = chat, write, paths

@@ -1,1 +1,1 @@
-"""Putting one run together, and seeing it through."""
+"""Assembling and executing one run."""

@@ -47,8 +47,8 @@ class ActiveRun:
         with self._lock:
             ended = await self._run.execute()
         with suppress(RecordingFailed):
-            while unheard := self.context.steering.take():
-                await Mailbox(self.context.chat).post(unheard.text)
+            while undelivered := self.context.steering.take():
+                await Mailbox(self.context.chat).post(undelivered.text)
         return ended
 
     @asynccontextmanager
@@ -110,7 +110,7 @@ class ActiveRun:
         try:
             await chat.save_stage(view.stage)
             if ended.changed:
-                ended = await self._hand_over(ended)
+                ended = await self._verify_and_apply(ended)
             await chat.end_run(self.context.run, ended)
             with suppress(RecordingFailed):  # the next search catches up instead
                 await catch_up(chat.database)
@@ -119,8 +119,8 @@ class ActiveRun:
             return replace(ended, reason="error", text=text)
         return ended
 
-    async def _hand_over(self, ended: RunEnded) -> RunEnded:
-        """Say whether the edits are verified, and apply them if the user wants that unasked."""
+    async def _verify_and_apply(self, ended: RunEnded) -> RunEnded:
+        """Note whether the edits are verified, and apply them if `apply` is "auto"."""
         context = self.context
         review = Review(
             context.project,

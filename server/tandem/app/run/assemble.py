@@ -48,7 +48,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         stack.callback(model.close)
         shell = _shell(context)
         stack.push_async_callback(asyncio.to_thread, shell.close)
-        external_changes = _watching(context, shell, stack)
+        external_changes = _watch_external_changes(context, shell, stack)
 
         skills = instructions.skills(
             view.root, context.project.user_paths.config, context.policy.may_read
@@ -97,7 +97,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             steering=context.steering,
             match_lines=matching_blocks,
             situation=partial(situation, view, context.todos),
-            news=external_changes.news,
+            change_notice=external_changes.change_notice,
             output_schema=request.schema,
         )
         yield deps, await open_run(context, skills, queued, output[0].instruction if output else "")
@@ -140,7 +140,9 @@ def _shell(context: RunContext) -> ProjectShell:
     )
 
 
-def _watching(context: RunContext, shell: ProjectShell, stack: AsyncExitStack) -> ExternalChanges:
+def _watch_external_changes(
+    context: RunContext, shell: ProjectShell, stack: AsyncExitStack
+) -> ExternalChanges:
     external_changes = ExternalChanges(context.view)
 
     def changed(paths: set[Path]) -> None:

@@ -1,4 +1,4 @@
-"""What is checked before a run goes on record, so that a hopeless one leaves no trace."""
+"""Checks made before a run is recorded, so that one that cannot start is not stored."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ async def preflight(
     *,
     offers_trust: bool,
 ) -> tuple[RunRequest, Config, list[Notice]]:
-    """Returns the request with what an unfinished run hands on, its config, and what to say."""
+    """Returns the request with an unfinished run's settings added, its config, and notices."""
     _check(request)
     project.check_exists()
     notices = [Notice(text) for text in project.repair()]

@@ -13,7 +13,7 @@ _CANDIDATES = 40
 
 
 async def recall(chat: Chat, may_read: MayRead, words: list[str]) -> list[Passage]:
-    """Today's rules hold for the past too: a secret that was shown once is not shown again."""
+    """Current rules apply to old messages too, so a file that is now denied is not recalled."""
     passages: list[Passage] = []
     for found in await search(chat.database, chat.root, words, _CANDIDATES):
         where = "this chat" if found.chat == chat.id else f"chat {found.chat}"

@@ -1,4 +1,4 @@
-"""Which settings an unfinished run hands on, so that a read-only run does not go on with writes."""
+"""Which settings carry over from an unfinished run, so that a read-only run stays read-only."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from tandem.journal.chat import PastRun
 from ..frontend import RunRequest
 
 _KEPT = {"mode", "model", "limits"}
-# A user who changes one of these after such an ending wants the change to count.
+# The setting that causes each ending. The user may have changed it to fix the problem.
 _CAUSE_OF = {"error": "model", "overflow": "model", "max_steps": "limits", "budget": "limits"}
 
 
@@ -21,7 +21,7 @@ def settings_to_record(request: RunRequest, settings: Settings) -> dict[str, Any
 
 
 def carried_over(request: RunRequest, last: PastRun | None) -> SettingsSource:
-    """It goes under the request's own flags.
+    """The settings that carry over. The request's own flags override them.
 
     Resuming keeps the mode, the model and the limits. A new prompt keeps only the mode and the
     model that the run was given explicitly, and follows the user's settings otherwise.

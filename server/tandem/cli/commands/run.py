@@ -43,7 +43,7 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
     engine.frontend = Frontend(on_event, interactive)
     root = project.root
     session = await (engine.open_chat(root, args.chat) if args.chat else engine.new_chat(root))
-    prompts = TerminalPrompts(Keyboard(printer.hushed), session) if interactive else None
+    prompts = TerminalPrompts(Keyboard(printer.paused), session) if interactive else None
     await session.start(request)
     with _on_interrupt(session.cancel):
         ended = await session.wait()
@@ -103,7 +103,7 @@ def _schema(args: Namespace) -> Json | None:
 
 @contextmanager
 def _on_interrupt(cancel: Callable[[], None]) -> Generator[None]:
-    """Ctrl-C, or a polite kill, parks the run instead of ending the process."""
+    """Ctrl-C, SIGTERM and SIGHUP cancel the run, which can be resumed, and not the process."""
     loop = asyncio.get_running_loop()
 
     def handle(number: int, frame: object) -> None:

@@ -66,7 +66,9 @@ async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
             "sandbox_read": [sys.prefix, sys.base_prefix],
         }
         command = [sys.executable, "-P", "-m", "tandem", "serve"]
-        server = await RpcConnection.start(command, root, editor.handle, _apart(scratch))
+        server = await RpcConnection.start(
+            command, root, editor.handle, _isolated_environment(scratch)
+        )
         editor.notify = server.notify
         try:
             hello = {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": options}
@@ -86,7 +88,7 @@ async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
             await server.close(5)
 
 
-def _apart(scratch: Path) -> dict[str, str]:
+def _isolated_environment(scratch: Path) -> dict[str, str]:
     """An environment in which the user's own settings and chats play no part."""
     environ = {name: value for name, value in os.environ.items() if not name.startswith("TANDEM_")}
     homes = {"XDG_CONFIG_HOME": str(scratch / "config"), "XDG_STATE_HOME": str(scratch / "state")}

@@ -17,8 +17,8 @@ def at_terminal() -> bool:
 class Keyboard:
     """Reads only while a question is open. A line goes to the question that was asked last."""
 
-    def __init__(self, hushed: Callable[[], AbstractContextManager[None]]) -> None:
-        self._hushed = hushed
+    def __init__(self, pause_progress: Callable[[], AbstractContextManager[None]]) -> None:
+        self._pause_progress = pause_progress
         self._waiting: list[asyncio.Future[str | None]] = []
         self._reading = False
 
@@ -36,19 +36,19 @@ class Keyboard:
         waiter: asyncio.Future[str | None] = loop.create_future()
         self._waiting.append(waiter)
         try:
-            with self._hushed():
+            with self._pause_progress():
                 _drop_typeahead()
                 print(printable(prompt), end="", file=sys.stderr, flush=True)
-                self._listen(loop)
+                self._start_reading(loop)
                 return await waiter
         finally:
             self._waiting.remove(waiter)
             if waiter.cancelled():
                 say("")
             if self._waiting:
-                self._listen(loop)
+                self._start_reading(loop)
 
-    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _start_reading(self, loop: asyncio.AbstractEventLoop) -> None:
         def read() -> None:
             data = b""
             with suppress(OSError):

@@ -39,8 +39,8 @@ class ProgressPrinter:
         self._todos = ""
 
     @contextmanager
-    def hushed(self) -> Generator[None]:
-        """Leave the last line to the user."""
+    def paused(self) -> Generator[None]:
+        """Stop the spinner while the user types on the last line."""
         spinning = self._live.is_started
         self._flush()
         self._live.stop()
@@ -100,8 +100,8 @@ class ProgressPrinter:
             self.line(rest, "red" if ended.reason == "error" else "")
         facts = [ended.reason, f"chat {ended.chat}", spending(ended.to_json()["usage"])]
         if ended.changed:
-            fate = "applied" if ended.applied else "staged"
-            facts[1:1] = [f"{len(ended.changed)} {fate}", verification_label(ended.verified)]
+            status = "applied" if ended.applied else "staged"
+            facts[1:1] = [f"{len(ended.changed)} {status}", verification_label(ended.verified)]
         self.line(" · ".join(facts), "dim")
         if ended.conflicts:
             self.line(f"Conflict, so nothing was applied: {', '.join(ended.conflicts)}", "yellow")

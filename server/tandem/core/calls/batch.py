@@ -1,4 +1,4 @@
-"""Runs one step's calls side by side, so that they take effect as if in order."""
+"""Runs one step's calls concurrently, with the same effect as running them in order."""
 
 import asyncio
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from .tool_context import OUT_OF_CALLS, CallContext, Spawn
 
 AT_ONCE = 8
 CALLS_PER_STEP = 128
-LEAST_ROOM = 4_000
+MIN_RESULT_BYTES = 4_000
 
 _INTERRUPTED = "Interrupted, outcome unknown: the run ended while this call was running."
 _NEVER_RAN = "Not run: the run ended first."
@@ -32,19 +32,19 @@ class _PendingCall:
     """One call on its way through the batch."""
 
     repaired: RepairedCall
-    room: int
+    max_bytes: int
     identity: str
     events: CallEvents
     effects: tuple[Effect, ...] = ()
-    admitted: AuthorizedCall | None = None
+    authorized: AuthorizedCall | None = None
     result: Result | None = None
-    may_be_spinning: bool = True
-    folded: bool = False
+    may_be_repeating: bool = True
+    recorded: bool = False
     finished: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def may_change_files(self) -> bool:
-        return bool(self.admitted and self.effects) and not only_reads(self.effects)
+        return bool(self.authorized and self.effects) and not only_reads(self.effects)
 
 
 class BatchRunner:
@@ -62,8 +62,8 @@ class BatchRunner:
 
     async def run(self, reply: Assistant, calls: Sequence[RepairedCall]) -> bool:
         """Record a reply, then give each call a result, however this ends. True if all succeed."""
-        room = self._room(len(calls))
-        batch = [self._pending(each, room) for each in calls]
+        max_bytes = self._max_result_bytes(len(calls))
+        batch = [self._pending(each, max_bytes) for each in calls]
         tasks: list[asyncio.Task[None]] = []
         try:
             await self._history.append(reply)
@@ -75,21 +75,21 @@ class BatchRunner:
             raise
         except BaseException:
             await _stop(tasks)
-            for pending in (pending for pending in batch if not pending.folded):
+            for pending in (pending for pending in batch if not pending.recorded):
                 why = _INTERRUPTED if pending.events.has_started else _NEVER_RAN
-                await self._fold(pending, pending.result or Result(why, ok=False))
+                await self._record_result(pending, pending.result or Result(why, ok=False))
             raise
         return all(pending.result and pending.result.ok for pending in batch)
 
-    def _pending(self, repaired: RepairedCall, room: int) -> _PendingCall:
+    def _pending(self, repaired: RepairedCall, max_bytes: int) -> _PendingCall:
         call = repaired.call
         events = CallEvents(self._deps, call.id, call.tool)
-        return _PendingCall(repaired, room, call.tool + call.arguments, events)
+        return _PendingCall(repaired, max_bytes, call.tool + call.arguments, events)
 
-    def _room(self, calls: int) -> int:
+    def _max_result_bytes(self, calls: int) -> int:
         """A step's results together must leave room in a small window."""
         model = self._deps.model
-        share = max(3 * model.window // (2 * calls), LEAST_ROOM) if model.window else None
+        share = max(3 * model.window // (2 * calls), MIN_RESULT_BYTES) if model.window else None
         return min(model.result_bytes, share or model.result_bytes)
 
     async def _admit(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
@@ -98,15 +98,17 @@ class BatchRunner:
             self._check_counts(call.tool, earlier)
             if pending.repaired.fault:
                 raise ToolError(pending.repaired.fault)
-            ticket = self._gate.validate(call.id, call.tool, pending.repaired.arguments)
-            pending.events.title, pending.effects = ticket.title, ticket.proposal.effects
-            pending.identity = call.tool + ticket.args.model_dump_json()
+            valid = self._gate.validate(call.id, call.tool, pending.repaired.arguments)
+            pending.events.title, pending.effects = valid.title, valid.proposal.effects
+            pending.identity = call.tool + valid.args.model_dump_json()
             after_a_change = any(other.may_change_files for other in earlier)
-            if not after_a_change and (blocked := self._repetition.block(*self._known_as(pending))):
-                pending.result, pending.may_be_spinning = blocked, False
+            if not after_a_change and (
+                blocked := self._repetition.block(*self._repetition_key(pending))
+            ):
+                pending.result, pending.may_be_repeating = blocked, False
             else:
-                pending.admitted = await self._gate.authorize(ticket)
-                pending.events.title = pending.admitted.ticket.title
+                pending.authorized = await self._gate.authorize(valid)
+                pending.events.title = pending.authorized.valid.title
         except Exception as error:
             self._fail(pending, error)
 
@@ -137,85 +139,89 @@ class BatchRunner:
             await finish_one()
 
     def _must_wait(self, pending: _PendingCall, running: list[_PendingCall]) -> bool:
-        if pending.admitted is None:
+        if pending.authorized is None:
             return False
         try:
-            pending.effects = self._gate.effects_now(pending.admitted.ticket)
+            pending.effects = self._gate.effects_now(pending.authorized.valid)
         except Exception:
-            return bool(running)  # it will fail in its turn, and say why
-        return any(other.admitted and collide(pending.effects, other.effects) for other in running)
+            return bool(running)  # it runs once the others finish, and reports the error then
+        return any(
+            other.authorized and collide(pending.effects, other.effects) for other in running
+        )
 
     async def _perform(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
-        twin = _twin(pending, earlier)
-        if pending.admitted and not twin:
-            await self._execute(pending, pending.admitted)
+        duplicate = _earlier_duplicate(pending, earlier)
+        if pending.authorized and not duplicate:
+            await self._execute(pending, pending.authorized)
         if earlier:
             await earlier[-1].finished.wait()
-        if twin and twin.result:
-            pending.result = _again(twin.result)
+        if duplicate and duplicate.result:
+            pending.result = _repeated_result(duplicate.result)
         assert pending.result is not None
         result = pending.result
-        if pending.may_be_spinning and all(other.identity != pending.identity for other in earlier):
-            result = self._repetition.observe(*self._known_as(pending), result)
-        await self._fold(pending, result)
+        if pending.may_be_repeating and all(
+            other.identity != pending.identity for other in earlier
+        ):
+            result = self._repetition.observe(*self._repetition_key(pending), result)
+        await self._record_result(pending, result)
         pending.finished.set()
 
-    async def _execute(self, pending: _PendingCall, admitted: AuthorizedCall) -> None:
+    async def _execute(self, pending: _PendingCall, authorized: AuthorizedCall) -> None:
         pending.events.effects = pending.effects
         pending.events.start()
-        context = CallContext(self._deps, admitted, self._ledger, pending.room, self._spawn)
+        context = CallContext(self._deps, authorized, self._ledger, pending.max_bytes, self._spawn)
         try:
-            pending.result = await self._gate.execute(admitted, context)
+            pending.result = await self._gate.execute(authorized, context)
         except Exception as error:
             self._fail(pending, error)
         finally:
             pending.events.stop_clock()
 
-    async def _fold(self, pending: _PendingCall, result: Result) -> None:
+    async def _record_result(self, pending: _PendingCall, result: Result) -> None:
         """Record a result, and only then show it."""
-        call, room = pending.repaired.call, pending.room
-        notes = [clip(note, room // 4) for note in result.notes]
+        call, max_bytes = pending.repaired.call, pending.max_bytes
+        notes = [clip(note, max_bytes // 4) for note in result.notes]
         if excerpt := result.faithful_excerpt:
             read, body = self._ledger.send(excerpt)
         else:
-            spare = room - sum(len(note.encode(errors="replace")) + 1 for note in notes)
-            read, body = None, clip(result.text, max(spare, room // 4))
+            spare = max_bytes - sum(len(note.encode(errors="replace")) + 1 for note in notes)
+            read, body = None, clip(result.text, max(spare, max_bytes // 4))
         text = well_formed("\n".join([body, *notes])).rstrip("\n")
         text = text if text.strip() else "(no output)"
 
-        pending.folded = True
+        pending.recorded = True
         sources = tuple(str(e.path) for e in pending.effects if isinstance(e, Reads))
         await self._history.append(ToolOutput(call.id, call.tool, text, result.ok, read, sources))
         pending.events.effects = pending.effects
         await pending.events.end(result.ok, text)
 
     @staticmethod
-    def _known_as(pending: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:
+    def _repetition_key(pending: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:
         return pending.identity, pending.repaired.call.tool, pending.effects
 
     @staticmethod
     def _fail(pending: _PendingCall, error: Exception) -> None:
         pending.result = failure(error)
-        pending.may_be_spinning = not (isinstance(error, Denied) and error.by_user)
+        pending.may_be_repeating = not (isinstance(error, Denied) and error.by_user)
 
 
-def _twin(pending: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
+def _earlier_duplicate(pending: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
     """An identical read earlier in the step, with nothing since that could change its result."""
-    if pending.admitted is None or not only_reads(pending.effects):
+    if pending.authorized is None or not only_reads(pending.effects):
         return None
     for other in reversed(earlier):
-        if other.admitted is None:
+        if other.authorized is None:
             continue
         if collide(pending.effects, other.effects):
             return None
-        mine, theirs = pending.admitted.ticket, other.admitted.ticket
+        mine, theirs = pending.authorized.valid, other.authorized.valid
         if mine.tool is theirs.tool and mine.args == theirs.args:
             return other
     return None
 
 
-def _again(result: Result) -> Result:
-    """An excerpt is left to the ledger, which knows what to leave out."""
+def _repeated_result(result: Result) -> Result:
+    """The result for a duplicate call. The read ledger shortens a repeated excerpt itself."""
     if result.excerpt or len(result.text) < SENT_WHOLE_BELOW:
         return result
     return Result("The same as the identical call above.", ok=result.ok)

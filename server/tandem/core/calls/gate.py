@@ -1,4 +1,4 @@
-"""The one way to a tool: validate, authorize, record, execute."""
+"""Every tool call passes through here: validate, authorize, record, execute."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ class Denied(ToolError):
 
 @dataclass(frozen=True)
 class ValidCall:
-    """A valid call."""
+    """A call whose tool exists and whose arguments fit its schema."""
 
     tool: Tool[Any]
     args: BaseModel
@@ -42,7 +42,7 @@ class ValidCall:
 
 @dataclass(frozen=True)
 class AuthorizedCall:
-    ticket: ValidCall
+    valid: ValidCall
     ruling: Ruling
 
 
@@ -62,49 +62,49 @@ class Gate:
         effects = tuple(tool.effects(args, self._deps.view))
         return ValidCall(tool, args, Proposal(call, name, arguments, effects, revise))
 
-    async def authorize(self, ticket: ValidCall) -> AuthorizedCall:
-        asked = ticket.proposal
+    async def authorize(self, valid: ValidCall) -> AuthorizedCall:
+        asked = valid.proposal
         ruling = await _deny_on_error(asked, partial(self._deps.authorizer.authorize, asked))
         if ruling.proposal is not asked:
-            ticket = self.validate(asked.call, asked.tool, ruling.proposal.arguments)
-        await self._record(ticket, ruling)
-        return AuthorizedCall(ticket, ruling)
+            valid = self.validate(asked.call, asked.tool, ruling.proposal.arguments)
+        await self._record(valid, ruling)
+        return AuthorizedCall(valid, ruling)
 
-    def effects_now(self, ticket: ValidCall) -> tuple[Effect, ...]:
-        return tuple(ticket.tool.effects(ticket.args, self._deps.view))
+    def effects_now(self, valid: ValidCall) -> tuple[Effect, ...]:
+        return tuple(valid.tool.effects(valid.args, self._deps.view))
 
-    async def confirm(self, admitted: AuthorizedCall, effects: tuple[Effect, ...]) -> None:
+    async def confirm(self, authorized: AuthorizedCall, effects: tuple[Effect, ...]) -> None:
         """Judge a call again: an earlier one may have turned its path into a link."""
-        earlier = admitted.ruling
+        earlier = authorized.ruling
         judge = partial(self._deps.authorizer.confirm, earlier, effects)
         ruling = await _deny_on_error(earlier.proposal, judge)
         if ruling is not earlier:
-            await self._record(admitted.ticket, ruling)
+            await self._record(authorized.valid, ruling)
 
-    async def execute(self, admitted: AuthorizedCall, context: Context) -> Result:
-        ticket = admitted.ticket
-        effects = self.effects_now(ticket)
-        await self.confirm(admitted, effects)
-        call = replace(ticket.proposal, effects=effects)
-        run = partial(as_result, partial(self._run, ticket, context))
+    async def execute(self, authorized: AuthorizedCall, context: Context) -> Result:
+        valid = authorized.valid
+        effects = self.effects_now(valid)
+        await self.confirm(authorized, effects)
+        call = replace(valid.proposal, effects=effects)
+        run = partial(as_result, partial(self._run, valid, context))
         result = await self._deps.middleware.around_tool(call, run)
-        return result.noting(*admitted.ruling.notes)
+        return result.noting(*authorized.ruling.notes)
 
-    async def _run(self, ticket: ValidCall, context: Context) -> Result:
-        tool = ticket.tool
+    async def _run(self, valid: ValidCall, context: Context) -> Result:
+        tool = valid.tool
         seconds = None if tool.traits.own_timeout else self._deps.budget.limits.tool_seconds
         clock = asyncio.timeout(seconds)
         try:
             async with clock:
-                return await tool.run(ticket.args, context)
+                return await tool.run(valid.args, context)
         except TimeoutError:
             if not clock.expired():
                 raise
             raise ToolError(f"{tool.name} timed out after {seconds:g} seconds.") from None
 
-    async def _record(self, ticket: ValidCall, ruling: Ruling) -> None:
-        call, allowed = ticket.proposal, ruling.allowed is True
-        verdict = Judged(call.call, call.tool, ticket.title, allowed, ruling.rule, ruling.why)
+    async def _record(self, valid: ValidCall, ruling: Ruling) -> None:
+        call, allowed = valid.proposal, ruling.allowed is True
+        verdict = Judged(call.call, call.tool, valid.title, allowed, ruling.rule, ruling.why)
         await self._deps.recorder.trace(verdict)
         if not allowed:
             raise Denied(ruling)

@@ -1,4 +1,4 @@
-"""Notices a model that goes round in circles: first a warning, then blocks, then it parks."""
+"""Detects a model that repeats itself: warns it, then blocks its calls, then stops the run."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class RepetitionGuard:
         outcome = hash(result.text) if result.ok else None
         streak = self._streaks.get(call)
         if result.ok and not streak and any(isinstance(effect, Runs) for effect in effects):
-            # It may have installed or built what was missing, out of the view's sight.
+            # A new command may have installed what was missing, so failed calls may be retried.
             self._streaks = {key: s for key, s in self._streaks.items() if s.outcome is not None}
         if not streak or streak.outcome != outcome:
             streak = self._streaks[call] = _Streak(outcome)
@@ -76,7 +76,7 @@ class RepetitionGuard:
         return result
 
     def check(self) -> None:
-        """Called between steps. The model must get to see a block before another counts."""
+        """Called between steps. Only one block counts per step, so the model can react to it."""
         self._follow_view()
         self._this_step = "quiet"
         if len(self._blocks) >= BLOCKS:

@@ -1,4 +1,4 @@
-"""What a running call may ask of the loop. It all leads back through the gate."""
+"""What a running tool can ask of the loop. Its nested calls go through the gate too."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ class ProgramSeen:
 @dataclass
 class CallContext:
     deps: RunDeps
-    admitted: AuthorizedCall
+    authorized: AuthorizedCall
     seen: Seen
     room: int | None
     spawn: Spawn
@@ -59,7 +59,7 @@ class CallContext:
         return await self.spawn(self._id, prompt)
 
     async def require(self, effect: Effect) -> None:
-        await Gate(self.deps).confirm(self.admitted, (effect,))
+        await Gate(self.deps).confirm(self.authorized, (effect,))
 
     async def call(self, tool: str, arguments: Json) -> Result:
         self.deps.budget.check_calls()
@@ -74,12 +74,12 @@ class CallContext:
         async def attempt() -> Result:
             if not deps.budget.take_call():
                 raise ToolError(OUT_OF_CALLS)
-            ticket = gate.validate(call, tool, arguments)
-            events.title, events.effects = ticket.title, ticket.proposal.effects
+            valid = gate.validate(call, tool, arguments)
+            events.title, events.effects = valid.title, valid.proposal.effects
             events.start()
-            admitted = await gate.authorize(ticket)
-            context = CallContext(deps, admitted, self._program_seen, None, self.spawn)
-            return await gate.execute(admitted, context)
+            authorized = await gate.authorize(valid)
+            context = CallContext(deps, authorized, self._program_seen, None, self.spawn)
+            return await gate.execute(authorized, context)
 
         result = self._note_reading(await as_result(attempt))
         await events.end(result.ok, result.text)
@@ -93,4 +93,4 @@ class CallContext:
 
     @property
     def _id(self) -> str:
-        return self.admitted.ticket.proposal.call
+        return self.authorized.valid.proposal.call

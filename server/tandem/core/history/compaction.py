@@ -1,6 +1,6 @@
 """Keeps a run inside the model's window, with no model call.
 
-Each cut breaks the provider's cache, so it is rare and frees a lot.
+Compacting invalidates the provider's prompt cache, so it happens rarely and frees a lot.
 """
 
 from collections.abc import Callable, Sequence
@@ -51,7 +51,7 @@ def compact(
 ) -> list[Message] | None:
     """A smaller history with one checkpoint note, or None if there is too little to free.
 
-    `prompt` is this run's own, and always stays. What a parked run left before it may go.
+    `prompt` is this run's own, and always stays. An earlier unfinished run's messages may go.
     """
     system = [m for m in messages if isinstance(m, System)]
     note = _checkpoint(messages, prompt, situation())

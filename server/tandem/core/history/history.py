@@ -33,7 +33,7 @@ class History:
         if opening is not None:
             await self.restart([*opening, prompt])
             return
-        for call in self._open_calls():  # a crash left them, so there is one honest result
+        for call in self._open_calls():  # left by a crash, so their outcome is unknown
             await self.append(ToolOutput(call.id, call.tool, OUTCOME_UNKNOWN, ok=False))
         await self.append(prompt)
 

@@ -33,7 +33,7 @@ class ReadLedger:
         self.bytes_saved = 0
 
     def send(self, excerpt: Excerpt) -> tuple[int, str]:
-        """Number this read, and word it for what the model holds."""
+        """Number this read, and render it without the lines that the model already has."""
         self._reads += 1
         file, window = self._files[excerpt.path], excerpt.window
         changed = file.follow(tuple(excerpt.lines), self._match)
@@ -86,7 +86,7 @@ def reads_in(messages: Iterable[Message]) -> Iterator[int]:
 def _held_runs(
     excerpt: Excerpt, file: SeenLines, changed: Sequence[range], breaks: Iterable[int]
 ) -> Iterator[range]:
-    """The stretches of the window that one notice each can stand for."""
+    """The ranges of lines in the window that can each be replaced by one notice."""
     context = {
         index
         for place in changed

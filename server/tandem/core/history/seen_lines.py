@@ -29,7 +29,7 @@ class SeenLines:
         self.lines: Sequence[str] = ()
         self.held: dict[int, Source] = {}
         self.deleted: dict[int, list[Source]] = {}
-        """Held lines that are gone, by the line that they stood before, until the model is told."""
+        """Seen lines whose deletion is not yet reported, by the index of the line after them."""
 
     @property
     def complete(self) -> bool:

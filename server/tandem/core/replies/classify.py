@@ -1,4 +1,4 @@
-"""Decides what a reply amounts to, and gives a model that fumbles a few more tries."""
+"""Classifies a reply, and gives the model a few more tries after a malformed one."""
 
 from dataclasses import dataclass
 
@@ -51,12 +51,12 @@ class ReplyClassifier:
         self._toolbox = toolbox
         self._answers_in_json = answers_in_json
         self._nudges = 0
-        self._standing_answer = ""
+        self._earlier_answer = ""
         self.allowance = 1
 
     def read(self, reply: Reply) -> Act | Answer | Again | CutOff:
         text = well_formed(reply.text).strip()
-        standing, self._standing_answer = self._standing_answer, ""
+        earlier, self._earlier_answer = self._earlier_answer, ""
         if reply.finish != "stop":
             return self._cut_off(reply, text)
         if reply.fault:
@@ -64,15 +64,15 @@ class ReplyClassifier:
         if reply.calls:
             remark = "" if is_marker(text) else text
             if all(self._toolbox.traits(call.tool).housekeeping for call in reply.calls):
-                self._standing_answer = remark or standing
+                self._earlier_answer = remark or earlier
             self._nudges, self.allowance = 0, 1
             return Act(remark)
-        if not text and not standing:
+        if not text and not earlier:
             return self._nudge(_EMPTY, "", "kept sending empty replies")
         if not self._answers_in_json and is_printed_call(text, [t.name for t in self._toolbox]):
             return self._nudge(_PRINTED, text, "kept printing calls as text")
         self._nudges, self.allowance = 0, 1
-        return Answer(text or standing)
+        return Answer(text or earlier)
 
     def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":

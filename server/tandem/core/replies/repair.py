@@ -1,4 +1,4 @@
-"""Mends what models get wrong in a call, so that the history stays valid."""
+"""Repairs malformed tool calls, so that the history stays valid."""
 
 import json
 import re
@@ -25,7 +25,7 @@ class RepairedCall:
 
 
 def repair_calls(calls: Iterable[Call], used_ids: Container[str]) -> list[RepairedCall]:
-    mended: list[RepairedCall] = []
+    repaired: list[RepairedCall] = []
     taken: set[str] = set()
     for call in calls:
         call_id, serial = call.id, len(taken)
@@ -34,12 +34,12 @@ def repair_calls(calls: Iterable[Call], used_ids: Container[str]) -> list[Repair
             call_id = f"call{serial:05}"  # nine letters and digits, as the strictest provider wants
         taken.add(call_id)
         tool = _INVALID_IN_NAME.sub("_", call.tool.strip())[:64] or "unnamed"
-        text, arguments, fault = _mend_arguments(call.arguments)
-        mended.append(RepairedCall(Call(call_id, tool, text), arguments, fault))
-    return mended
+        text, arguments, fault = _repair_arguments(call.arguments)
+        repaired.append(RepairedCall(Call(call_id, tool, text), arguments, fault))
+    return repaired
 
 
-def _mend_arguments(raw: str) -> tuple[str, Json, str | None]:
+def _repair_arguments(raw: str) -> tuple[str, Json, str | None]:
     try:
         value = _decode(raw)
         if isinstance(value, str):  # encoded twice

@@ -38,7 +38,7 @@ class ModelRequester:
             messages = tuple(history.messages)
             request = Request(messages, deps.toolbox.specs, deps.output_schema, allowance)
             try:
-                reply = await self.ask(request, self._stream_filter.hear)
+                reply = await self.ask(request, self._stream_filter.on_event)
             except ContextOverflow as overflow:
                 await self._make_room(overflow)
             else:
@@ -47,7 +47,7 @@ class ModelRequester:
                 return reply
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
-        """One request, through the middleware, traced and paid for."""
+        """Send one request through the middleware, trace it and charge it to the budget."""
         deps = self._deps
 
         async def send(final: Request) -> Reply:

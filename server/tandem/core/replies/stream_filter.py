@@ -17,14 +17,14 @@ def is_marker(text: str) -> bool:
 
 
 class StreamFilter:
-    """Holds text back for as long as it may yet be a marker, or the last remark over again."""
+    """Holds text back while it could still be a marker or a repeat of the last remark."""
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._last_remark = ""
         self._held: str | None = ""
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, TextWithdrawn):
             self._held = ""
         if not isinstance(event, Text):

@@ -62,7 +62,7 @@ class ApprovalPrompts:
 
 
 def _title(request: Requested, choice: str) -> str:
-    """A yes says what it allows, since the question may be out of sight."""
+    """An approving action names what it allows, since the prompt may not be visible."""
     if isinstance(request, ReviewRequested) or choice == request.choices[0]:
         return choice
     return f"{choice} ({re.sub(' +', ' ', one_line(request.detail))})"

@@ -35,7 +35,7 @@ class ChatPage:
 
     @property
     def is_being_written(self) -> bool:
-        """An edit now would cross the user's next key, and the editor would complain."""
+        """Whether the user is typing in the page, so that the editor might reject an edit."""
         document = self._documents.typed_in(_PAUSE_SECONDS)
         return document is not None and document.path == self.path
 
@@ -47,7 +47,7 @@ class ChatPage:
         """Bring the page up to date. The user's draft stays, less what they have `sent`."""
         async with self._lock:
             head = "\n".join([await self._body(), REPLY_HEADING, _HINT, ""])
-            for _ in range(_ATTEMPTS):  # an editor passes over an edit that typing overtook
+            for _ in range(_ATTEMPTS):  # an editor skips an edit if the user typed first
                 draft = self._below_heading()
                 draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
                 text = head + (draft or "\n")
@@ -55,7 +55,7 @@ class ChatPage:
                     break
 
     async def show(self) -> None:
-        """Open it at its end. Meanwhile it holds still, or the cursor would land elsewhere."""
+        """Open the page at its end. Updates wait meanwhile, or the cursor would land elsewhere."""
         async with self._lock:
             last_line = self._text().removesuffix("\n").count("\n")
             await self._services.client.show(self.path, last_line)

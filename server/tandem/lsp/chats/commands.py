@@ -56,19 +56,21 @@ class Commands:
         """Without text, it sends the draft on the chat's page."""
         prompt = RunArgs(prompt=args.text, new=args.new, uri=args.uri, range=args.range)
         if args.chat or not args.new:
-            it = await self._chats.resolve(args.chat, lambda it: not args.text and it.page.draft())
-            text = args.text or it.page.draft()
+            presenter = await self._chats.resolve(
+                args.chat, lambda presenter: not args.text and presenter.page.draft()
+            )
+            text = args.text or presenter.page.draft()
             if not text:
                 raise Refused("Write under the chat's last heading first, and save if you must.")
-            if args.question and it.session.is_asking:
+            if args.question and presenter.session.is_asking:
                 return await self.answer(
-                    TextArgs(text=text, chat=it.session.id, question=args.question)
+                    TextArgs(text=text, chat=presenter.session.id, question=args.question)
                 )
-            prompt = prompt.model_copy(update={"prompt": text, "chat": it.session.id})
-        it = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
+            prompt = prompt.model_copy(update={"prompt": text, "chat": presenter.session.id})
+        presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
         if not args.text:
-            self._client.spawn(it.page.refresh(sent=prompt.prompt))
-        return {"chat": it.session.id}
+            self._client.spawn(presenter.page.refresh(sent=prompt.prompt))
+        return {"chat": presenter.session.id}
 
     async def steer(self, args: TextArgs) -> Json:
         session = (await self._chats.resolve(args.chat, _is_running)).session
@@ -78,8 +80,10 @@ class Commands:
         return {"chat": session.id}
 
     async def answer(self, args: TextArgs) -> Json:
-        asking = [it for it in self._chats if await it.session.open_questions()]
-        waiting = [it for it in asking if it.session.is_asking] or asking
+        asking = [
+            presenter for presenter in self._chats if await presenter.session.open_questions()
+        ]
+        waiting = [presenter for presenter in asking if presenter.session.is_asking] or asking
         session = (await self._chats.resolve(args.chat, waiting.__contains__)).session
         await session.answer(args.text, args.question)
         if session.state == "idle":
@@ -87,15 +91,19 @@ class Commands:
         return {"chat": session.id}
 
     async def pause(self, args: ChatArgs) -> Json:
-        it = await self._chats.resolve(args.chat, lambda it: it.session.state == "running")
-        it.session.pause()
-        return {"chat": it.session.id}
+        presenter = await self._chats.resolve(
+            args.chat, lambda presenter: presenter.session.state == "running"
+        )
+        presenter.session.pause()
+        return {"chat": presenter.session.id}
 
     async def resume(self, args: ResumeArgs) -> Json:
-        it = await self._chats.resolve(args.chat, lambda it: it.session.state == "paused")
+        presenter = await self._chats.resolve(
+            args.chat, lambda presenter: presenter.session.state == "paused"
+        )
         self._services.documents.user_stopped_typing()
-        started = await it.session.resume(tools_of(self._client))
-        return await _started(it, wait=started and args.wait)
+        started = await presenter.session.resume(tools_of(self._client))
+        return await _started(presenter, wait=started and args.wait)
 
     async def cancel(self, args: ChatArgs) -> Json:
         session = (await self._chats.resolve(args.chat, _is_running)).session
@@ -114,27 +122,30 @@ class Commands:
         return {"chat": session.id}
 
     async def show(self, args: ChatArgs) -> Json:
-        it = await self._chats.resolve(args.chat)
-        await it.adopt_page()
-        self._client.spawn(it.page.show())
-        return {"chat": it.session.id, "uri": it.page.path.as_uri()}
+        presenter = await self._chats.resolve(args.chat)
+        await presenter.adopt_page()
+        self._client.spawn(presenter.page.show())
+        return {"chat": presenter.session.id, "uri": presenter.page.path.as_uri()}
 
     async def diff(self, args: ChatArgs) -> Json:
-        it = await self._chats.resolve(args.chat, _has_edits)
-        self._client.spawn(it.show_diff())
-        return {"chat": it.session.id}
+        presenter = await self._chats.resolve(args.chat, _has_edits)
+        self._client.spawn(presenter.show_diff())
+        return {"chat": presenter.session.id}
 
     async def status(self, args: ChatArgs) -> Json:
         try:
-            it = await self._chats.resolve(args.chat, _is_running)
+            presenter = await self._chats.resolve(args.chat, _is_running)
         except ConfigError:
             if args.chat:
                 raise
             self._client.tell("there is no chat here yet.")
             return {"chat": None, "state": "idle"}
-        session = it.session
+        session = presenter.session
         stage = await session.refresh() if session.state == "idle" else session.stage
-        doing, reason = it.progress and it.progress.doing, session.ended and session.ended.reason
+        doing, reason = (
+            presenter.progress and presenter.progress.doing,
+            session.ended and session.ended.reason,
+        )
         facts = [f"chat {session.id}", doing or reason or "idle"]
         if stage.files:
             facts.append(f"staged: {stage.summary}, {verification_label(stage.verified)}")
@@ -161,14 +172,16 @@ class Commands:
         if args.hunk is not None:
             raise ConfigError("hunk: needs apply or discard")
         session = (
-            await self._chats.resolve(args.chat, lambda it: it.session.stage.undoable)
+            await self._chats.resolve(args.chat, lambda presenter: presenter.session.stage.undoable)
         ).session
         return await self._decide(session, session.undo(_names(args)), wait=args.wait)
 
     async def restore(self, args: RestoreArgs) -> Json:
-        last = max((it.session.decided_at for it in self._chats), default=0)
-        it = await self._chats.resolve(args.chat, lambda it: it.session.decided_at == last)
-        return await self._decide(it.session, it.session.restore(), wait=args.wait)
+        last = max((presenter.session.decided_at for presenter in self._chats), default=0)
+        presenter = await self._chats.resolve(
+            args.chat, lambda presenter: presenter.session.decided_at == last
+        )
+        return await self._decide(presenter.session, presenter.session.restore(), wait=args.wait)
 
     async def chats(self, args: ProjectArgs) -> list[Json]:
         summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
@@ -215,7 +228,11 @@ class Commands:
 
     def _find_request(self, args: ApprovalArgs) -> tuple[ChatSession, Requested]:
         """A review is answered only by its id, so that a bare yes never applies anything."""
-        sessions = [it.session for it in self._chats if args.chat in (None, it.session.id)]
+        sessions = [
+            presenter.session
+            for presenter in self._chats
+            if args.chat in (None, presenter.session.id)
+        ]
         if args.request is not None:
             found = [(s, r) for s in sessions for r in s.requests if r.request == args.request]
         else:

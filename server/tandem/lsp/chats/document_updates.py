@@ -11,9 +11,9 @@ _SYNC_SECONDS = 2
 
 
 async def rewrite(document: Document, text: str, services: EditorServices) -> None:
-    """Ask for `text`, and wait for the editor's echo, which some hold back.
+    """Ask the editor to set `text`, and wait for its `didChange`, which some editors delay.
 
-    The editor may have passed over the edit: `document.text` tells.
+    The editor may have skipped the edit, so check `document.text` afterwards.
     """
     if document.text == text:
         return
@@ -25,11 +25,11 @@ async def rewrite(document: Document, text: str, services: EditorServices) -> No
         _SYNC_SECONDS,
     )
     if document.text == text:
-        documents.typed_at = typed_at  # that change was no typing
+        documents.typed_at = typed_at  # that change was not the user's typing
 
 
 async def settled(condition: Callable[[], object], seconds: float) -> None:
-    """Wait for word from the editor, but go on without it."""
+    """Wait until `condition` holds, but no longer than `seconds`."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not condition():  # noqa: ASYNC110

@@ -84,7 +84,7 @@ class CommentRemoval(Middleware):
         return reply
 
     async def _remove(self) -> None:
-        for _ in range(_REMOVAL_ATTEMPTS):  # an editor passes over an edit that typing overtook
+        for _ in range(_REMOVAL_ATTEMPTS):  # an editor skips an edit if the user typed first
             document = self._services.documents.get(self._uri)
             if document is None:
                 return

@@ -45,7 +45,7 @@ class ChatPresenter:
             case events.RunEnded():
                 self._end_run(event)
             case events.Answered():
-                self._pin_news()
+                self._pin_notice()
                 self.refresh_soon()
             case events.ToolEnded() | events.Steered() | Queued():
                 self.refresh_soon()
@@ -77,7 +77,7 @@ class ChatPresenter:
     async def adopt_page(self) -> None:
         """Keep the chat's page up to date from now on."""
         self._page_is_shown = True
-        self._pin_news()
+        self._pin_notice()
         send = Pin(
             [offer("send", "send", chat=self.session.id)], urgent=True, files=[self.page.path]
         )
@@ -114,7 +114,7 @@ class ChatPresenter:
 
     def remove_actions(self) -> None:
         self._hints.remove()
-        self._pin_news()
+        self._pin_notice()
         self._services.pinned.pin(f"page {self.session.id}")
 
     def _show_messages(self, event: events.Event) -> None:
@@ -140,7 +140,7 @@ class ChatPresenter:
         self._hints.update()
         stop = offer("stop the run", "cancel", chat=self.session.id)
         self._services.pinned.pin(f"run {self.session.id}", Pin([stop, self._offer_page()]))
-        self._pin_news()
+        self._pin_notice()
         self.refresh_soon()
 
     def _end_run(self, ended: events.RunEnded) -> None:
@@ -183,21 +183,21 @@ class ChatPresenter:
         else:
             client.tell(f"applied. {text}" if ended.applied else text)
 
-    def _open_page_for(self, news: str) -> None:
+    def _open_page_for(self, notice: str) -> None:
         """Open the page, unless that would send the user's typing to another buffer."""
         client = self._services.client
         if client.has_own_ui:
             return
-        client.tell(news)
+        client.tell(notice)
         typed_in = self._services.documents.typed_in(_TYPING_SECONDS)
         if typed_in is None:
             client.spawn(self.show())
         elif typed_in.path == self.page.path:
             self.refresh_soon()
         else:
-            self._pin_news(Pin([self._offer_page()], news, urgent=True))
+            self._pin_notice(Pin([self._offer_page()], notice, urgent=True))
 
-    def _pin_news(self, *pins: Pin) -> None:
+    def _pin_notice(self, *pins: Pin) -> None:
         self._services.pinned.pin(f"news {self.session.id}", *pins)
 
     def _offer_page(self) -> types.Command:

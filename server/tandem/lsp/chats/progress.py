@@ -25,7 +25,7 @@ class Progress:
         self._todos = ""
         self._since = time.monotonic()
         self._begun = self._ended = False
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def begin(self) -> None:
         if self._client.capability("window.work_done_progress"):
@@ -39,14 +39,14 @@ class Progress:
 
     def say(self, doing: str) -> None:
         self.doing, self._since = doing, time.monotonic()
-        self._news.set()
+        self._changed.set()
 
     def end(self, outcome: str) -> None:
-        """At once: in a status line, a later end would wipe out the run's answer."""
+        """Sent at once: in a status line, a later end would overwrite the run's answer."""
         if self._begun:
             self._send(types.WorkDoneProgressEnd(message=outcome))
         self._ended = True
-        self._news.set()
+        self._changed.set()
 
     async def _report(self) -> None:
         try:
@@ -59,10 +59,10 @@ class Progress:
         if self._ended:
             self._send(types.WorkDoneProgressEnd())
         while not self._ended:
-            self._news.clear()
+            self._changed.clear()
             self._send(types.WorkDoneProgressReport(message=self._message()))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), _HEARTBEAT_SECONDS)
+                await asyncio.wait_for(self._changed.wait(), _HEARTBEAT_SECONDS)
 
     def _message(self) -> str:
         waited = time.monotonic() - self._since

@@ -15,7 +15,7 @@ _CONFIRMATION_SECONDS = 120
 
 
 class WorkspaceEdits:
-    """Implements `workspace.editor.Editor`."""
+    """Implements `workspace.editor.port.Editor`."""
 
     def __init__(self, client: Client, documents: Documents) -> None:
         self._client, self._documents = client, documents

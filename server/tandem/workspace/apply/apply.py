@@ -1,4 +1,4 @@
-"""Handing the stage over to the user: all or nothing, as far as that can be."""
+"""Applies the stage to the user's files: all or nothing, as far as possible."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Generator
@@ -89,7 +89,7 @@ class _Delivery:
         closed_files: ClosedFiles,
         disk: _Disk,
         record: Callable[[list[Change]], Awaitable[None]],
-        patience: float,
+        confirm_seconds: float,
     ) -> None:
         self.applied = Applied()
         self._view = view
@@ -97,28 +97,28 @@ class _Delivery:
         self._closed_files: ClosedFiles = closed_files
         self._disk = disk
         self._record = record
-        self._patience = patience
+        self._confirm_seconds = confirm_seconds
 
     @property
     def stopped(self) -> bool:
         return bool(self.applied.conflicts or self.applied.refused)
 
     async def plan(self, paths: list[Path]) -> list[Route]:
-        """Merge each file with the user's text as it is now, find a way for it, and record that."""
-        lookings = {path: self._view.layers_reader(path) for path in paths}
+        """Merge each file with the user's current text, choose its route, and record the plan."""
+        readers = {path: self._view.layers_reader(path) for path in paths}
         found, settled, routes = Applied(), list[FileLayers](), list[Route]()
 
         def plan_each() -> None:
-            for path, looking in lookings.items():
+            for path, read in readers.items():
                 with _noting_refusal(found, path):
-                    now = looking()
+                    now = read()
                     if now.conflict:
                         found.conflicts.append(path)
-                    elif way := route(now, self._editor, self._closed_files):
-                        routes.append(way)
+                    elif planned := route(now, self._editor, self._closed_files):
+                        routes.append(planned)
                     else:
                         settled.append(now)
-            deleted = {each.path for each in routes if each.look.state is None}
+            deleted = {each.path for each in routes if each.layers.state is None}
             for each in routes:
                 with _noting_refusal(found, each.path):
                     check(each, deleted)
@@ -151,8 +151,8 @@ class _Delivery:
         self._refuse(routes, HELD_BACK if self.stopped else "its text kept changing")
 
     async def _attempt(self, routes: list[Route]) -> list[Route]:
-        """Returns those that met other text than they were made for."""
-        if any(self._view.buffers.get(each.path) is not each.look.opened for each in routes):
+        """Returns the routes whose file has changed since they were planned."""
+        if any(self._view.buffers.get(each.path) is not each.layers.opened for each in routes):
             return routes
         sent = [each for each in routes if each.operations]
         if sent and await asyncio.to_thread(_changed_on_disk, sent):
@@ -161,7 +161,7 @@ class _Delivery:
         for each in (each for each in routes if not each.operations):
             with _noting_refusal(self.applied, each.path):
                 try:
-                    await asyncio.to_thread(self._disk.write, each.look)
+                    await asyncio.to_thread(self._disk.write, each.layers)
                 except Changed:
                     stale.append(each)
                 else:
@@ -169,7 +169,7 @@ class _Delivery:
         return stale
 
     async def _send(self, routes: list[Route], editor: Editor) -> list[Route]:
-        answer = await send(routes, editor, self._view, self._patience)
+        answer = await send(routes, editor, self._view, self._confirm_seconds)
         for each in answer.landed:
             with _noting_refusal(self.applied, each.path):
                 if each.chmod is not None:
@@ -178,11 +178,11 @@ class _Delivery:
         self._refuse(answer.refused, answer.why)
         return answer.stale
 
-    def _finish(self, way: Route) -> None:
-        self.applied.done.append(way.change)
-        if way.look.buffer and not way.edits_buffer:
-            self._view.buffers.outdate(way.look.buffer)
-        self._unstage(way.look)
+    def _finish(self, planned: Route) -> None:
+        self.applied.done.append(planned.change)
+        if planned.layers.buffer and not planned.edits_buffer:
+            self._view.buffers.outdate(planned.layers.buffer)
+        self._unstage(planned.layers)
 
     def _unstage(self, now: FileLayers) -> None:
         if self._view.stage.get(now.path) is now.entry:
@@ -195,11 +195,11 @@ class _Delivery:
 
 def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     """What is likeliest to be declined goes first. Deletions go last, so a move loses nothing."""
-    written = {each.path for each in routes if each.look.state}
+    written = {each.path for each in routes if each.layers.state}
     folders = {parent for path in written for parent in path.parents}
     in_the_way, sent, to_disk, deletions = [list[Route]() for _ in range(4)]
     for each in routes:
-        if each.look.state:
+        if each.layers.state:
             (sent if each.operations else to_disk).append(each)
         elif each.path in folders or not written.isdisjoint(each.path.parents):
             in_the_way.append(each)
@@ -218,7 +218,11 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
 def _changed_on_disk(routes: list[Route]) -> bool:
     """An editor deletes a file, or edits a closed one, without checking what it holds."""
     try:
-        return any(state_at(way.path) != way.look.disk for way in routes if not way.edits_buffer)
+        return any(
+            state_at(planned.path) != planned.layers.disk
+            for planned in routes
+            if not planned.edits_buffer
+        )
     except OSError:
         return True  # planning again names the cause
 

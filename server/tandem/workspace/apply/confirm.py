@@ -55,7 +55,7 @@ def _typed_on_from(base: list[str], new: list[str], user: list[str]) -> bool:
 
 
 def _lies_between(a: Sequence[str], b: Sequence[str], c: Sequence[str]) -> bool:
-    """Whether a shortest way from `a` to `c` leads through `b`."""
+    """Whether a shortest sequence of edits from `a` to `c` passes through `b`."""
     from rapidfuzz.distance import Indel
 
     return Indel.distance(a, b) + Indel.distance(b, c) == Indel.distance(a, c)

@@ -30,29 +30,29 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Route:
-    look: FileLayers
+    layers: FileLayers
     operations: tuple[Operation, ...] = ()
     """What to ask of the editor. If nothing, the change goes to the disk."""
 
     @property
     def path(self) -> Path:
-        return self.look.path
+        return self.layers.path
 
     @property
     def change(self) -> Change:
         """What goes on record. Its base is the very bytes that are replaced."""
-        now = self.look
+        now = self.layers
         on_disk = now.user == now.state or (now.disk and now.disk.data and not self.edits_buffer)
         return Change(now.path, now.disk if on_disk else now.user, now.state)
 
     @property
     def edits_buffer(self) -> bool:
-        return bool(self.look.buffer and self.operations and self.look.state)
+        return bool(self.layers.buffer and self.operations and self.layers.state)
 
     @property
     def chmod(self) -> int | None:
         """A new mode, which no editor can set."""
-        disk, new = self.look.disk, self.look.state
+        disk, new = self.layers.disk, self.layers.state
         return new.mode if disk and new and disk.mode != new.mode else None
 
 
@@ -92,7 +92,7 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
 def check(route: Route, deleted: Collection[Path]) -> None:
     """Raise `Refusal` for whatever would stop the write, once the `deleted` paths are gone."""
     path = route.path
-    if is_read_only(path, route.look.disk, route.look.state):
+    if is_read_only(path, route.layers.disk, route.layers.state):
         raise Refusal(READ_ONLY)
     if route.edits_buffer:
         return
@@ -100,7 +100,7 @@ def check(route: Route, deleted: Collection[Path]) -> None:
         return
     if diverted(path):
         raise Refusal("a folder on its path has become a link")
-    if route.look.state and kind_on_disk(path) == "folder":
+    if route.layers.state and kind_on_disk(path) == "folder":
         inside = (each for each in path.rglob("*") if kind_on_disk(each) == "file")
         if not all(each in deleted for each in inside):
             raise Refusal("a folder is in its place")

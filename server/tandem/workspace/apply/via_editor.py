@@ -1,4 +1,4 @@
-"""One request to the editor, confirmed by the text that comes back and not by its word."""
+"""Sends edits to the editor, and confirms them by the resulting text, not by its response."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ class Answer:
     why: str
 
 
-async def send(routes: list[Route], editor: Editor, view: ProjectView, patience: float) -> Answer:
+async def send(routes: list[Route], editor: Editor, view: ProjectView, timeout: float) -> Answer:
     operations = [
         operation
         for each in routes
@@ -34,15 +34,17 @@ async def send(routes: list[Route], editor: Editor, view: ProjectView, patience:
         view.reloads.forget(each.path)
     claimed = not operations or await editor.apply(operations)
 
-    # Even after a no, word of the typing that caused it may still be on its way.
-    deadline = time.monotonic() + (patience if claimed else patience / 4)
+    # Even after a refusal, the `didChange` for the typing that caused it may still arrive.
+    deadline = time.monotonic() + (timeout if claimed else timeout / 4)
     arrived: list[Route] = []
     while True:
-        looks = await view.read_layers_of(each.path for each in routes)
-        shown = await asyncio.to_thread(_shown, routes, looks)
+        layers = await view.read_layers_of(each.path for each in routes)
+        shown = await asyncio.to_thread(_shown, routes, layers)
         arrived += (each for each in routes if each.path in shown)
         routes = [each for each in routes if each.path not in shown]
-        typed_in = {each.path for each in routes if view.buffers.get(each.path) != each.look.opened}
+        typed_in = {
+            each.path for each in routes if view.buffers.get(each.path) != each.layers.opened
+        }
         if not routes or (typed_in and not claimed) or time.monotonic() > deadline:
             break
         await asyncio.sleep(_POLL_SECONDS)
@@ -52,26 +54,32 @@ async def send(routes: list[Route], editor: Editor, view: ProjectView, patience:
         stale, refused = (routes, []) if typed_in else ([], routes)
         return Answer(arrived, stale, refused, "the editor declined the edit")
     typed = [each for each in routes if each.path in typed_in]
-    skipped = await asyncio.to_thread(_skipped, typed, looks)
+    skipped = await asyncio.to_thread(_skipped, typed, layers)
     stale = [each for each in routes if each.path in skipped]
     refused = [each for each in routes if each.path not in skipped]
     return Answer(arrived, stale, refused, "the editor's text does not show the edit")
 
 
-def _shown(routes: list[Route], looks: dict[Path, FileLayers]) -> set[Path]:
-    def shows(way: Route, now: FileLayers) -> bool:
+def _shown(routes: list[Route], layers: dict[Path, FileLayers]) -> set[Path]:
+    def shows(route: Route, now: FileLayers) -> bool:
         # The buffer of a deleted file may stay open.
-        return landed(way.change, now.user if way.look.state else now.disk)
+        return landed(route.change, now.user if route.layers.state else now.disk)
 
-    return {way.path for way in routes if way.path in looks and shows(way, looks[way.path])}
+    return {
+        route.path for route in routes if route.path in layers and shows(route, layers[route.path])
+    }
 
 
-def _skipped(routes: list[Route], looks: dict[Path, FileLayers]) -> set[Path]:
-    """Those that the editor passed over as stale, though it said yes, as Neovim does."""
+def _skipped(routes: list[Route], layers: dict[Path, FileLayers]) -> set[Path]:
+    """The files that the editor skipped as stale although it reported success, as Neovim does."""
 
-    def passed_over(way: Route, now: FileLayers) -> bool:
+    def passed_over(route: Route, now: FileLayers) -> bool:
         # With no version to check, it may instead have put the edit in the wrong place.
-        versioned = way.look.buffer is not None and way.look.buffer.version != 0
-        return versioned and untouched(way.change, now.user)
+        versioned = route.layers.buffer is not None and route.layers.buffer.version != 0
+        return versioned and untouched(route.change, now.user)
 
-    return {way.path for way in routes if way.path in looks and passed_over(way, looks[way.path])}
+    return {
+        route.path
+        for route in routes
+        if route.path in layers and passed_over(route, layers[route.path])
+    }

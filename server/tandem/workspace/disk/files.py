@@ -43,7 +43,7 @@ def read_state(path: Path) -> FileState | None:
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "it is a pipe, socket or device, not a file", str(path))
         check_size(status.st_size, path)
-        with open(path, "rb", opener=open_warily) as file:
+        with open(path, "rb", opener=open_no_follow) as file:
             return FileState(file.read(), stat.S_IMODE(status.st_mode))
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -65,7 +65,7 @@ def write_state(path: Path, state: FileState | None, *, root: Path | None = None
         if not state.link:
             os.chmod(draft, state.mode)
         with suppress(OSError):
-            os.rmdir(path)  # an empty folder gives way
+            os.rmdir(path)  # an empty folder in its place is removed
         os.replace(draft, path)
     except BaseException:
         draft.unlink(missing_ok=True)
@@ -101,7 +101,7 @@ def mode_for_new_files() -> int:
     return 0o644
 
 
-def open_warily(name: str, flags: int) -> int:
+def open_no_follow(name: str, flags: int) -> int:
     return os.open(name, flags | sum(getattr(os, flag, 0) for flag in _READ_FLAGS))
 
 

@@ -20,11 +20,15 @@ def folder_identity(folder: Path) -> str | None:
         status = os.stat(folder)
     except OSError:
         return None
-    born = _born_on_linux(folder) if sys.platform == "linux" else getattr(status, "st_birthtime", 0)
-    return f"{status.st_ino} {born}" if born else None
+    created = (
+        _creation_time_on_linux(folder)
+        if sys.platform == "linux"
+        else getattr(status, "st_birthtime", 0)
+    )
+    return f"{status.st_ino} {created}" if created else None
 
 
-def _born_on_linux(folder: Path) -> int:
+def _creation_time_on_linux(folder: Path) -> int:
     """In nanoseconds; 0 if unknown. Python has no call for this on Linux."""
     statx = getattr(ctypes.CDLL(None), "statx", None)
     result = ctypes.create_string_buffer(_STATX_BYTES)

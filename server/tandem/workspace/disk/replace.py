@@ -16,7 +16,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from .files import FileState, open_warily, read_state, write_new, write_state
+from .files import FileState, open_no_follow, read_state, write_new, write_state
 from .links import diverted
 from .metadata import Metadata, read_metadata, write_metadata
 from .syscalls import exchange, exclusively, is_open_for_writing, rename_if_absent
@@ -155,7 +155,7 @@ def _create(
     _check(intent.path, None)
     if intent.path.is_dir() and not intent.path.is_symlink():
         for folder, _, _ in os.walk(intent.path, topdown=False):
-            os.rmdir(folder)  # empty folders give way
+            os.rmdir(folder)  # empty folders in its place are removed
     try:
         rename_if_absent(intent.spare, intent.path)
     except FileExistsError:
@@ -216,7 +216,7 @@ def _overwrite(path: Path, old: FileState, new: FileState, modified_ns: int | No
     if old.data != new.data:
         if not os.access(path, os.W_OK):
             os.chmod(path, old.mode | stat.S_IWUSR)
-        with open(path, "r+b", opener=open_warily) as file:
+        with open(path, "r+b", opener=open_no_follow) as file:
             with exclusively(file.fileno()):
                 if file.read() != old.data:
                     raise Changed(path)

@@ -31,7 +31,7 @@ def state_of(synced: str, disk: FileState | None, path: PurePath | None = None) 
         return disk
     plain = _without_added_newline(FileText(synced.removeprefix(_BOM)).plain, saved.plain)
     if plain != saved.plain and not saved.codec.wide and not is_utf8(disk.data):
-        plain = _as_we_read_it(plain, saved, disk.data)
+        plain = _in_file_encoding(plain, saved, disk.data)
     if plain == saved.plain:
         return disk
     typed = saved.rewritten(plain)
@@ -76,7 +76,7 @@ def _without_added_newline(plain: str, saved: str) -> str:
     return plain.removesuffix("\n") if added else plain
 
 
-def _as_we_read_it(plain: str, saved: FileText, data: bytes) -> str:
+def _in_file_encoding(plain: str, saved: FileText, data: bytes) -> str:
     ours = saved.plain.split("\n")
     spelling: dict[str, str] = {}
     for name in _FALLBACKS:

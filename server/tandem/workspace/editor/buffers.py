@@ -78,7 +78,7 @@ class Buffers:
                 self._written_out.pop(closed.path, None)
 
     def outdate(self, buffer: Buffer) -> None:
-        """Let the disk speak for this file until the buffer next changes."""
+        """Use the disk's text for this file until the buffer next changes."""
         if self.get(buffer.path) is buffer:
             self._keep(replace(buffer, outdated=True))
 

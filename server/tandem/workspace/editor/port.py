@@ -43,5 +43,5 @@ class Editor(Protocol):
         ...
 
     async def apply(self, operations: Sequence[Operation]) -> bool:
-        """What it claims, which proves nothing; False on any error."""
+        """Whether the editor reports success, which is not reliable. False on any error."""
         ...

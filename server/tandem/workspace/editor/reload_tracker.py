@@ -1,4 +1,4 @@
-"""Text that was on the disk only for a command. A buffer that reloaded it was not typed in."""
+"""Tracks text written to disk for a command, so that a reload of it is not taken for typing."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from ..text.lines import with_lf
 from .buffers import Buffers
 
 
-def echo(text: str) -> int:
+def reload_key(text: str) -> int:
     """A key for a text that stays the same when an editor loads it."""
     return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))
 
@@ -22,20 +22,23 @@ class ReloadTracker:
         return self._written.get(path, frozenset())
 
     def expect(self, path: Path, state: FileState | None) -> None:
-        """`state` goes to the disk for a while."""
+        """Note that `state` is about to be written to the disk temporarily."""
         if state and not state.link:
-            buffer, written = self._buffers.get(path), echo(FileText.decode(state.data, path).plain)
-            if buffer is None or echo(buffer.text) != written:
+            buffer, written = (
+                self._buffers.get(path),
+                reload_key(FileText.decode(state.data, path).plain),
+            )
+            if buffer is None or reload_key(buffer.text) != written:
                 self._written[path] = self.of(path) | {written}
             else:
                 self._buffers.note_written_out(path, state)
 
     def forget(self, path: Path) -> None:
-        """The buffer is about to get such text for real."""
+        """Stop tracking the file, since an apply is about to put the same text in its buffer."""
         self._written.pop(path, None)
 
     def outdate_buffers(self) -> None:
         """Later views know nothing of what was written out, so mark the buffers that hold it."""
         for path, written in self._written.items():
-            if (buffer := self._buffers.get(path)) and echo(buffer.text) in written:
+            if (buffer := self._buffers.get(path)) and reload_key(buffer.text) in written:
                 self._buffers.outdate(buffer)

@@ -195,7 +195,7 @@ def _member(member: re.Match[str]) -> str:
 
 
 def _joined(runs: list[str], wildcard: str) -> str:
-    """An inner run takes its first fit for good, so that no glob can backtrack for long."""
+    """Each inner run is an atomic group, so that no glob can backtrack for long."""
     if len(runs) == 1:
         return runs[0]
     inner = "".join(f"(?>{wildcard}?{run})" for run in runs[1:-1])

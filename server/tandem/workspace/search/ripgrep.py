@@ -22,13 +22,13 @@ _ESCAPED_SIGN = re.compile(r"\\[^\w\s]")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]|[.\\\[]")
 _SUFFIX_GLOB = re.compile(r"(?:\*\*/)?\*\.(?:\w+|\{\w+(?:,\w+)+\})")
 # rg accepts these, but not in the sense that Python gives them.
-_OTHER_SENSE = re.compile(r"\\[<>Az]|&&|--.*\]|~~")
+_DIFFERS_IN_RG = re.compile(r"\\[<>Az]|&&|--.*\]|~~")
 
 
 async def candidates(pattern: str, folder: Path, glob: str | None) -> list[str] | None:
     """Names relative to `folder`; None if there is no `rg`, or it cannot take the pattern."""
     program = which("rg")
-    if program is None or _OTHER_SENSE.search(pattern):
+    if program is None or _DIFFERS_IN_RG.search(pattern):
         return None
     arguments = [*_OPTIONS, f"--regexp={pattern}"]
     if _BEYOND_ASCII.search(_ESCAPED_SIGN.sub("", pattern)):

@@ -21,7 +21,7 @@ from .regex_limits import check_size
 T = TypeVar("T")
 
 _SECONDS_A_MATCH = 2.0
-_SIFTED = 200_000
+_PREFILTER_CHARACTERS = 200_000
 """A text up to this size is first searched whole, which rules out most files in one call."""
 _LEADING_FOLDERS = re.compile(r"(?:[^/*?\[{\\]+/)*")
 # These can match a line by itself and yet fail, or crawl, on the text around it.
@@ -39,7 +39,7 @@ class Search:
         state_of: Callable[[Path], FileState | None],
         may_read: Callable[[Path], bool],
     ) -> None:
-        """`layered` are the paths that are staged or open, where the disk is not the last word."""
+        """`layered` are the staged or open paths, whose text may differ from the disk."""
         self._root = root
         self._stage = stage
         self._layered = layered
@@ -67,7 +67,7 @@ class Search:
         return await self._collect(find(), limit)
 
     async def grep_file(self, pattern: str, path: Path, limit: int) -> list[Match]:
-        """A file that is named has been judged by itself, so it is not filtered."""
+        """A file named in the call has been authorized already, so it is not filtered."""
         _check(pattern)
         return await self._collect(self._matches(pattern, [path], lambda _: True), limit)
 
@@ -100,7 +100,7 @@ class Search:
             self._cancelled.set()
 
     def _scope(self, folder: Path) -> tuple[Ignores, str]:
-        """The rules for a folder, and its name by them. One that is asked for is not ignored."""
+        """A folder's ignore rules and its relative name. The folder itself is never ignored."""
         if self._root in folder.parents:
             ignores = Ignores(self._root, self._stage)
             name = folder.relative_to(self._root).as_posix()
@@ -135,7 +135,7 @@ class Search:
             search = regex.compile(pattern, regex.MULTILINE, cache_pattern=False).search
         except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
             raise ToolError(f"The pattern is not a valid regular expression: {error}") from None
-        sifts = not _NEEDS_LONE_LINE.search(pattern)
+        prefilters = not _NEEDS_LONE_LINE.search(pattern)
 
         def found_in(text: str) -> "regex.Match[str] | None":
             return search(text, timeout=_SECONDS_A_MATCH, concurrent=True)
@@ -145,7 +145,7 @@ class Search:
                 return
             text = self._searchable(path) if may_read(path) else ""
             try:
-                if text and (not sifts or len(text) > _SIFTED or found_in(text)):
+                if text and (not prefilters or len(text) > _PREFILTER_CHARACTERS or found_in(text)):
                     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
                         if not self._cancelled.is_set() and (found := found_in(line)):
                             yield Match(path, number, line, found.start())
