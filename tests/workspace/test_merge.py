@@ -108,6 +108,9 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         ("a b c", "a c", "a B c", "a B c", True),
         ("a b c", "a B c", "a c", "a c", True),
         ("a b", "a M b", "a U b", "a U b", True),
+        # The user's move looks like the model's deletion, and an insertion above it.
+        ("a c c", "a", "c c a", "c c a", True),
+        ("c b a b b b c", "c b a b c", "b b b a b c", "b b b a b c", True),
         # One side's insertion holds the other's.
         ("f", "f g return", "f return", "f return", True),
         ("f", "f return", "f g return", "f g return", True),

@@ -111,9 +111,12 @@ def _resolutions(
     found = regions(base, staged, user)
     typed = {line for at in found if user[at.user] != staged[at.staged] for line in user[at.user]}
     kept = Counter(base) - Counter(line for at in found for line in base[at.base])
-    for at in found:
+    for index, at in enumerate(found):
         old, new, own = base[at.base], staged[at.staged], user[at.user]
-        if new in (old, own) or _rewrote_around(old, new, own):
+        beside = found[max(index - 1, 0) : index] + found[index + 1 : index + 2]
+        if new == own and any(_may_be_moved(at, other, base, staged, user) for other in beside):
+            yield at, None
+        elif new in (old, own) or _rewrote_around(old, new, own):
             yield at, own
         elif own != old:
             yield at, None
@@ -122,6 +125,25 @@ def _resolutions(
             added = {line for line in new if line.strip() and line not in kept}
             moved = bool(added) and added <= typed
             yield at, None if moved else new
+
+
+def _may_be_moved(
+    shared: Region, other: Region, base: list[str], staged: list[str], user: list[str]
+) -> bool:
+    """Whether one side only seems to have made the `shared` change, and really moved lines.
+
+    If `a c c` became `c c a`, a diff may say that `c c` was deleted below and added above.
+    """
+    old, new = base[shared.base], staged[shared.staged]
+    between = max(other.base.start - shared.base.stop, shared.base.start - other.base.stop)
+    # A diff describes a short move by the lines that it passed, so only near edits can be one.
+    if staged[other.staged] == user[other.user] or between > 2 * (len(old) + len(new)):
+        return False
+    before = Counter(base[other.base])
+    return any(
+        (after - before).keys() & old or (before - after).keys() & new
+        for after in (Counter(staged[other.staged]), Counter(user[other.user]))
+    )
 
 
 def _rewrote_around(base: list[str], staged: list[str], user: list[str]) -> bool:
