@@ -128,3 +128,11 @@ async def test_a_tool_arrives_by_entry_point_and_a_broken_one_only_warns(world, 
     await agent.run()
     assert "CountWords" in world.model.requests[0].tools
     assert "broken" in agent.of_type("notice")[0].text
+
+
+def test_the_files_that_the_architecture_names_exist():
+    sources = [
+        path.as_posix() for top in ("server", "tools") for path in ROOT.glob(f"{top}/**/*.py")
+    ]
+    for name in re.findall(r"`([\w/]+\.py)`", page("architecture.md")):
+        assert any(source.endswith(f"/{name}") for source in sources), name
