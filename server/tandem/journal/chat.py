@@ -25,6 +25,9 @@ from .messages import decode_message
 
 _TITLE_LENGTH = 72
 
+NEXT_ENTRY = "(SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'entries')"
+"""SQL for the id that the next entry will get. `max(id)` would fall when a chat is deleted."""
+
 
 @dataclass(frozen=True)
 class PastRun:
@@ -32,7 +35,7 @@ class PastRun:
     ended: dict[str, Any] | None
     """Its `run_ended` event; None after a crash."""
     settings: dict[str, Any] | None = None
-    """What it hands on if it is resumed."""
+    """The mode, model and limits to use if it is resumed."""
 
     @property
     def reason(self) -> str | None:
@@ -51,7 +54,7 @@ class Chat:
 
     @contextmanager
     def locked(self, folder: Path) -> Generator[None]:
-        """Be the only one to change this chat. The lock dies with its process."""
+        """Lock the chat against other writers. The lock is released if the process dies."""
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = FileLock(folder / "lock", blocking=False, thread_local=False, mode=0o600)
@@ -141,7 +144,7 @@ class Chat:
         return {load_path(row["file"], self.root) for row in rows}
 
     def stage_updates(self, stage: Stage) -> list[Write]:
-        """What brings the record up to date with `stage`. The caller must write them."""
+        """The writes that record what changed in `stage`. Each change is returned only once."""
         changes = [
             change or Change(path, None, None) for path, change in stage.take_dirty().items()
         ]
@@ -151,7 +154,7 @@ class Chat:
         values = store_change(connection, self.id, self.root, change)
         version = connection.execute(
             f"INSERT INTO stage_versions (chat, entry, {CHANGE_COLUMNS}) "
-            "VALUES (?, (SELECT coalesce(max(id), 0) + 1 FROM entries), ?, ?, ?, ?, ?, ?)",
+            f"VALUES (?, {NEXT_ENTRY}, ?, ?, ?, ?, ?, ?)",
             (self.id, *values),
         ).lastrowid
         key = (self.id, values[0])

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any]]
 Write = Statement | Callable[[sqlite3.Connection], None]
-"""A function runs in the journal's thread, inside the transaction. It stores no free text."""
+"""A function runs inside the transaction. Secrets are not removed from what it stores."""
 
 BUSY_SECONDS = 10
 
@@ -46,7 +46,7 @@ _SYSTEM_CAUSES = {
 
 
 class Database:
-    """Every failure is a `RecordingFailed`. No text is stored with one of `secrets` in it."""
+    """Every failure is a `RecordingFailed`. `secrets` are removed from text values."""
 
     def __init__(
         self,
@@ -107,7 +107,7 @@ class Database:
         return RecordingFailed(f"Tandem cannot use its journal, {self.path}: {detail}.")
 
     async def _submit(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        # Shielded: what the caller believes recorded must be, even if it is cancelled meanwhile.
+        # Shielded, so that cancelling the caller does not drop a write that is still queued.
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._attempt, work)))
 
     def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:

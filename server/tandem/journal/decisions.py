@@ -11,7 +11,7 @@ from typing import Literal
 
 from tandem.workspace.stage import Change
 
-from .chat import Chat
+from .chat import NEXT_ENTRY, Chat
 from .database import Write
 from .file_contents import (
     CHANGE_COLUMNS,
@@ -24,7 +24,7 @@ from .file_contents import (
 
 Kind = Literal["apply", "discard", "undo"]
 FileStatus = Literal["applied", "absent", "undone"]
-"""For an apply. `absent`: an undo found nothing of the change in the user's file, and said so."""
+"""The state of an applied file. `absent` means that an undo did not find the edit in it."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Decision:
 
 
 class Decisions:
-    """A decision's changes always lead from the text without the model's edit to the text with it.
+    """In every kind of decision, `base` is the file without the model's edit and `new` with it.
 
-    The methods that return a `Write` leave it to the caller, to be written with the stage.
+    Some methods return a `Write`, so that the caller can commit it together with the stage.
     """
 
     def __init__(self, chat: Chat) -> None:
@@ -76,9 +76,9 @@ class Decisions:
 
         def insert(connection: sqlite3.Connection) -> None:
             cursor = connection.execute(
-                """INSERT INTO decisions (chat, run, entry, kind, new_folders) VALUES (
+                f"""INSERT INTO decisions (chat, run, entry, kind, new_folders) VALUES (
                        ?1, (SELECT max(id) FROM runs WHERE chat = ?1),
-                       (SELECT coalesce(max(id), 0) + 1 FROM entries), ?2, ?3)""",
+                       {NEXT_ENTRY}, ?2, ?3)""",
                 (chat.id, kind, folders),
             )
             ids.append(cursor.lastrowid or 0)
@@ -114,7 +114,7 @@ class Decisions:
 
 
 class ApplyRecord:
-    """One apply. Its plan is recorded before any file is written, then cut to what was done."""
+    """One apply. Its plan is recorded first, and afterwards replaced by what was written."""
 
     def __init__(self, decisions: Decisions, moves: Mapping[Path, Path]) -> None:
         self._decisions, self._moves = decisions, moves
@@ -122,7 +122,7 @@ class ApplyRecord:
         self.id: int | None = None
 
     async def planned(self, plan: list[Change]) -> None:
-        """Called again for a file that changed meanwhile, and had to be merged anew."""
+        """Record the plan. It is called again if a file changes and has to be merged again."""
         self._plan |= {change.path: change for change in plan}
         changes = self._with_sources(self._plan.values())
         if self.id is None:

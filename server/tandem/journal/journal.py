@@ -1,9 +1,9 @@
 """The chats of all projects."""
 
+import logging
 import os
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
 from .database import Database
-from .search import forget_chat
+from .search import forget_chat, purge_deleted
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,12 @@ class Journal:
         await self.database.write(
             forget_chat(chat.id), ("DELETE FROM chats WHERE id = ?", (chat.id,))
         )
-        with suppress(RecordingFailed):  # the space is reused even if it cannot be given back
-            await self.database.shrink()
+        # Both need spare disk space. The chat is deleted anyway, and the next delete tries again.
+        for clean_up in (purge_deleted, Database.shrink):
+            try:
+                await clean_up(self.database)
+            except RecordingFailed as error:
+                log.warning("chat %s is deleted, but may have left bytes: %s", chat.id, error)
 
     async def former_place(self, root: Path) -> Path | None:
         """Where the project's folder was, if it has been renamed since it was last seen."""

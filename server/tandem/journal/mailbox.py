@@ -12,7 +12,7 @@ class Question:
     text: str
     answer: str | None = None
     ends_with: int | None = None
-    """The run with which it ends; None if it can be answered later too."""
+    """The run whose end closes it; None if it can be answered later too."""
 
 
 class Mailbox:
@@ -25,7 +25,7 @@ class Mailbox:
         await self._database.write((insert, (self._chat, text)))
 
     async def waiting(self) -> tuple[list[str], list[Statement]]:
-        """The messages left so far, and what marks them as delivered."""
+        """The messages left so far, and the statements that remove them once delivered."""
         query = "SELECT id, text FROM mail WHERE chat = ? ORDER BY id"
         rows = await self._database.read(query, self._chat)
         delivered: list[Statement] = [

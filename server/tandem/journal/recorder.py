@@ -19,7 +19,7 @@ class RunRecorder:
     run: int
     stage: Stage
     with_prompt: list[Statement] = field(default_factory=list[Statement])
-    """Written together with the prompt, so that they happen only if the model gets it."""
+    """Committed with the prompt, so they take effect only if the prompt is recorded."""
     parent: str | None = None
     prompted: bool = False
 

@@ -83,6 +83,11 @@ def _define_functions_for_version_2(connection: sqlite3.Connection) -> None:
         separator = os.fsencode(os.sep)
         return path.removeprefix(project.removesuffix(separator) + separator)
 
+    def queued_text(mail: str) -> str | None:
+        prefix = "[The user adds:]\n"
+        return mail.removeprefix(prefix) if mail.startswith(prefix) else None
+
+    connection.create_function("queued_text", 1, queued_text, deterministic=True)
     connection.create_function("sha256", 1, sha256, deterministic=True)
     connection.create_function("relative", 2, relative, deterministic=True)
 
@@ -104,7 +109,7 @@ _VERSION_2 = (
     """CREATE TABLE stage_versions (     -- only ever appended to
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
-        entry INTEGER NOT NULL,          -- it holds at the chat's entries with this id or more
+        entry INTEGER NOT NULL,          -- the first entry id at which this version is in effect
         path BLOB NOT NULL,
         base BLOB, base_mode INTEGER,    -- both NULL: the file left the stage
         new BLOB, new_mode INTEGER,
@@ -120,14 +125,14 @@ _VERSION_2 = (
     """CREATE TABLE decisions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
-        run INTEGER NOT NULL,            -- the chat's latest at the time
-        entry INTEGER NOT NULL,          -- as in stage_versions
+        run INTEGER NOT NULL,            -- the chat's latest run at the time
+        entry INTEGER NOT NULL,          -- the first entry id after the decision
         kind TEXT NOT NULL,              -- apply, discard or undo
         restored INTEGER NOT NULL DEFAULT 0,
         new_folders TEXT NOT NULL DEFAULT '[]'
     )""",
     "CREATE INDEX decisions_by_chat ON decisions (chat)",
-    """CREATE TABLE decided_files (      -- written before the files are, so it may overstate
+    """CREATE TABLE decided_files (      -- after a crash, may list files that were not written
         decision INTEGER NOT NULL REFERENCES decisions ON DELETE CASCADE,
         path BLOB NOT NULL,
         base BLOB, base_mode INTEGER,
@@ -138,14 +143,14 @@ _VERSION_2 = (
     "CREATE INDEX decided_files_by_decision ON decided_files (decision, path)",
     """CREATE TABLE projects (
         path BLOB PRIMARY KEY,
-        identity TEXT NOT NULL           -- by which its folder is known after a rename
+        identity TEXT NOT NULL           -- identifies the folder even after a rename
     )""",
     "CREATE INDEX projects_by_identity ON projects (identity)",
-    # The stage's versions are known from this entry on.
+    # Format 1 kept only the latest stage, so a migrated chat has no versions before this entry.
     "ALTER TABLE chats ADD COLUMN versions_from INTEGER NOT NULL DEFAULT 0",
-    # What the run keeps if it is resumed.
+    # The mode, model and limits to use if the run is resumed.
     "ALTER TABLE runs ADD COLUMN settings TEXT",
-    # The run with which the question ends; NULL if it outlasts its run.
+    # The run whose end closes the question; NULL if it can be answered later too.
     "ALTER TABLE questions ADD COLUMN ends_with INTEGER",
     """UPDATE chats SET verified = NULL,
            versions_from = (SELECT coalesce(max(id), 0) FROM entries WHERE chat = chats.id)""",
@@ -167,12 +172,14 @@ _VERSION_2 = (
     """INSERT INTO decisions (id, chat, run, entry, kind)
        SELECT min(applied.id), chat, run, versions_from, 'apply'
        FROM applied JOIN chats ON chats.id = chat GROUP BY chat, run, attempt""",
+    # An apply that crashed may have listed a file twice. The later row is the plan that counted.
     """INSERT INTO decided_files (decision, path, base, base_mode, new, new_mode)
        SELECT first, relative(path, project), sha256(base), base_mode, sha256(new), new_mode
        FROM applied JOIN chats ON chats.id = chat
        JOIN (SELECT min(id) AS first, chat, run, attempt FROM applied GROUP BY chat, run, attempt)
-       USING (chat, run, attempt)""",
-    # Format 1 kept these apart from the transcript, so their place in it is not known.
+       USING (chat, run, attempt)
+       WHERE applied.id IN (SELECT max(id) FROM applied GROUP BY chat, run, attempt, path)""",
+    # Format 1 did not record when to-dos, questions and queued messages came, so they go last.
     """INSERT INTO entries (chat, run, kind, body, text)
        SELECT chat, (SELECT max(id) FROM runs WHERE chat = events.chat), 'after', body, '' FROM (
            SELECT id AS chat, 0 AS place, json_object('type', 'todos', 'items', json(todos)) AS body
@@ -184,6 +191,11 @@ _VERSION_2 = (
                json_object('type', 'answered', 'question', id, 'text', answer)
            FROM questions WHERE answer IS NOT NULL
        ) AS events ORDER BY place""",
+    """INSERT INTO entries (chat, run, kind, body, text)
+       SELECT chat, (SELECT max(id) FROM runs WHERE chat = mail.chat), 'after',
+              json_object('type', 'queued', 'text', queued_text(text)), ''
+       FROM mail WHERE queued_text(text) IS NOT NULL AND chat IN (SELECT chat FROM runs)
+       ORDER BY id""",
     "DROP TABLE stage",
     "DROP TABLE applied",
 )

@@ -45,6 +45,11 @@ def forget_chat(chat: str) -> Statement:
     )
 
 
+async def purge_deleted(database: Database) -> None:
+    """Rewrite the index. Until then FTS5 keeps the words of deleted rows, marked as deleted."""
+    await database.write(("INSERT INTO recall (recall) VALUES ('optimize')", ()))
+
+
 async def search(database: Database, root: Path, words: list[str], limit: int) -> list[Found]:
     """The best matches for all of `words`, or failing that for any."""
     await catch_up(database)

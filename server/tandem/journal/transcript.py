@@ -1,4 +1,4 @@
-"""A chat's record, told again as the events of its runs."""
+"""Rebuilds a chat's events from the journal."""
 
 import json
 from collections import defaultdict
