@@ -7,10 +7,11 @@ export class Chat {
   readonly id: string;
   readonly items: Item[] = [];
   readonly approvals = new Map<string, Approval>();
+  /** The questions that the current run has asked, and that have no answer yet. */
   readonly questions = new Set<string>();
   state: RunState = "idle";
   activity = "";
-  /** What the user has sent during the run, and the model has yet to get. */
+  /** What the user has sent, and the model has yet to get. */
   queued: string[] = [];
   todos: Todo[] = [];
   files: StagedFile[] = [];
@@ -23,6 +24,7 @@ export class Chat {
 
   private readonly changed = new Set<number>();
   private readonly openCalls = new Map<string, [index: number, item: ToolItem]>();
+  private readonly answers: string[] = [];
   private reply: { index: number; text: string } | undefined;
   private lastReply = "";
 
@@ -69,6 +71,7 @@ export class Chat {
         break;
       case "answered":
         this.questions.delete(event.question);
+        this.answers.push(event.text);
         this.add({ kind: "user", text: event.text });
         break;
       case "approval_requested":
@@ -79,6 +82,13 @@ export class Chat {
         break;
       case "stage_changed":
         this.verified = event.verified;
+        this.undoable = event.undoable.length > 0;
+        break;
+      case "decision":
+        this.note(event.ok ? "info" : "warning", event.text);
+        break;
+      case "queued":
+        this.queued.push(event.text);
         break;
       default:
         if (!event.parent) this.hearOwnRun(event);
@@ -111,9 +121,9 @@ export class Chat {
         if (!this.unfinished) this.todos = [];
         this.state = "running";
         this.activity = "Starting";
-        this.undoable = false;
         this.lastReply = "";
-        this.add({ kind: "user", text: event.prompt });
+        for (const text of [...this.queued.splice(0), event.prompt])
+          this.add({ kind: "user", text });
         break;
       case "text":
         if (this.activity.startsWith("Retrying")) this.activity = "Thinking";
@@ -124,8 +134,13 @@ export class Chat {
         this.reply = undefined;
         break;
       case "steered":
-        this.queued = this.queued.filter((text) => text !== event.text);
-        this.add({ kind: "user", text: event.text });
+        // A late answer also comes as `steered`, and is on the screen already.
+        if (this.queued.includes(event.text)) {
+          this.queued.splice(this.queued.indexOf(event.text), 1);
+          this.add({ kind: "user", text: event.text });
+        } else if (!this.answers.some((answer) => event.text.endsWith(answer))) {
+          this.add({ kind: "user", text: event.text });
+        }
         break;
       case "todos":
         this.todos = event.items;
@@ -185,7 +200,7 @@ export class Chat {
     if (usage.cost !== null) this.cost = (this.cost ?? 0) + usage.cost;
   }
 
-  private end({ reason, text, applied, changed, conflicts }: Ending): void {
+  private end({ reason, text, conflicts }: Ending): void {
     const unsaid = withoutPrefix(text.trim(), this.lastReply.trim());
     if (reason === "done") {
       if (unsaid) this.add({ kind: "reply", text: unsaid });
@@ -196,10 +211,7 @@ export class Chat {
     if (conflicts.length) {
       this.note("warning", `You changed the same lines in ${conflicts.join(", ")}.`);
     }
-    if (applied) this.note("info", `Applied the edits to ${changed.join(", ")}.`);
-    for (const unheard of this.queued) this.note("info", `Kept for the next run: ${unheard}`);
     this.files = []; // until the new stage is known, so that the old one cannot stand for it
-    this.undoable = applied;
     this.rest({ unfinished: reason !== "done" });
   }
 
@@ -209,7 +221,7 @@ export class Chat {
     }
     this.openCalls.clear();
     this.approvals.clear();
-    this.queued = [];
+    this.questions.clear();
     this.reply = undefined;
     this.state = "idle";
     this.unfinished = unfinished;

@@ -36,6 +36,12 @@ export class Chats {
     return this.byId.get(id);
   }
 
+  track(id: string): Chat {
+    const chat = this.byId.get(id) ?? new Chat(id);
+    this.byId.set(id, chat);
+    return chat;
+  }
+
   /** The chat that a command is about. */
   required(): Chat {
     if (!this.current) throw new Error("No chat is open. Start a run, or open one from History.");
@@ -82,8 +88,7 @@ export class Chats {
   }
 
   private hear(event: ChatEvent): void {
-    const chat = this.byId.get(event.chat) ?? new Chat(event.chat);
-    this.byId.set(chat.id, chat);
+    const chat = this.track(event.chat);
     chat.hear(event);
     if (event.type === "run_started" && !event.parent) this.show(chat);
     if (event.type === "stage_changed") {

@@ -70,9 +70,10 @@ export function activate(context: ExtensionContext): void {
       if (id) await Promise.all([chats.open(id), view.focus()]);
     },
     setKey: async () => {
-      if (await setKey(context.secrets)) await restart(); // keys are read at the start
+      const providers = await server.request("providers", {});
+      if (await setKey(context.secrets, providers)) await restart(); // keys are read at the start
     },
-    pickModel: () => pickModel(context.secrets),
+    pickModel: async () => pickModel(await server.request("providers", {})),
     pickMode,
     setUp: async () => {
       const open = () =>

@@ -22,7 +22,10 @@ export interface NoticeItem {
 
 export type Item = ToolItem | NoticeItem | { kind: "user" | "reply" | "question"; text: string };
 
-export type FileRow = Pick<StagedFile, "path" | "kind" | "added" | "removed" | "conflict">;
+export type FileRow = Pick<
+  StagedFile,
+  "path" | "source" | "kind" | "added" | "removed" | "conflict"
+>;
 
 /** Everything that the view shows but the transcript. */
 export interface Panels {

@@ -1,18 +1,18 @@
 /** Choosing a key, a model, a mode or a chat. */
 
 import { type SecretStorage, window } from "vscode";
-import type { ChatSummary } from "./protocol.ts";
-import { PROVIDERS, storedKeys } from "./providers.ts";
+import { storedKeys } from "./keys.ts";
+import type { ChatSummary, Provider } from "./protocol.ts";
 import { changeSetting, setting } from "./settings.ts";
 import { counted, joined } from "./wording.ts";
 
 const DEFAULT = { label: "Default", description: "As in config.toml", value: undefined };
 
 /** Resolves to whether a key was stored or removed. */
-export async function setKey(secrets: SecretStorage): Promise<boolean> {
+export async function setKey(secrets: SecretStorage, providers: Provider[]): Promise<boolean> {
   const stored = await storedKeys(secrets);
   const provider = await window.showQuickPick(
-    PROVIDERS.map(({ name, variable }) => ({
+    providers.map(({ name, variable }) => ({
       label: name,
       description: joined(variable, variable in stored && "stored"),
       variable,
@@ -34,12 +34,11 @@ export async function setKey(secrets: SecretStorage): Promise<boolean> {
   return true;
 }
 
-export async function pickModel(secrets: SecretStorage): Promise<void> {
-  const keys = { ...process.env, ...(await storedKeys(secrets)) };
+export async function pickModel(providers: Provider[]): Promise<void> {
   const other = { label: "Another model…", description: "Any litellm name", value: undefined };
-  const suggested = PROVIDERS.map(({ model, variable }) => ({
+  const suggested = providers.map(({ model, has_key }) => ({
     label: model,
-    description: keys[variable] ? "" : "needs a key",
+    description: has_key ? "" : "needs a key",
     value: model,
   }));
   const picked = await window.showQuickPick([DEFAULT, ...suggested, other], {

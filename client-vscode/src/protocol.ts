@@ -35,21 +35,23 @@ export interface Ending {
 export type Event = { parent?: string } & (
   | { type: "run_started"; prompt: string }
   | { type: "step_started" | "text_withdrawn" | "paused" | "compacted" }
-  | { type: "text" | "steered"; text: string }
+  | { type: "text" | "steered" | "queued"; text: string }
   | { type: "retrying"; error: string; seconds: number }
   | { type: "model_fallback"; model: string; why: string }
   | { type: "model_called"; model: string; usage: Usage }
   | ({ type: "tool_started" } & ToolCall)
   | ({ type: "tool_ended"; ok: boolean; ms: number; output: string } & ToolCall)
   | { type: "todos"; items: Todo[] }
-  | { type: "question" | "answered"; question: string; text: string }
+  | { type: "question"; question: string; text: string; wait: boolean }
+  | { type: "answered"; question: string; text: string }
   | { type: "verify_started"; command: string }
   | { type: "verify_ended"; command: string; ok: boolean }
   | { type: "notice"; text: string; level: "info" | "warning" }
   | ({ type: "run_ended" } & Ending)
   | ({ type: "approval_requested" } & Approval)
   | { type: "approval_settled"; request: string }
-  | { type: "stage_changed"; staged: string[]; verified: boolean | null }
+  | { type: "stage_changed"; staged: string[]; verified: boolean | null; undoable: string[] }
+  | { type: "decision"; ok: boolean; text: string }
 );
 
 export type ChatEvent = Event & { chat: string };
@@ -64,7 +66,8 @@ export interface Hunk {
 export interface StagedFile {
   path: string;
   uri: string;
-  kind: "created" | "modified" | "deleted";
+  kind: "created" | "modified" | "deleted" | "moved";
+  source: string | null;
   added: number;
   removed: number;
   conflict: boolean;
@@ -83,8 +86,14 @@ export interface ChatSummary {
 
 export interface Outcome {
   ok: boolean;
-  changed: string[];
   text: string;
+}
+
+export interface Provider {
+  name: string;
+  variable: string;
+  model: string;
+  has_key: boolean;
 }
 
 export interface Focus {
@@ -103,9 +112,9 @@ export interface Decision extends Which {
 
 /** Each `tandem.NAME` command's fields and result. */
 export interface Commands {
-  run: [Focus & { prompt: string; chat?: string; new?: boolean }, Which];
+  run: [Focus & { prompt: string; current?: string; new?: boolean }, Which];
   ask: Commands["run"];
-  send: [Which & { text: string }, Which];
+  send: [Focus & { text: string; chat?: string; new?: boolean }, Which];
   pause: [Which, Which];
   resume: [Which, Which];
   cancel: [Which, Which];
@@ -121,4 +130,5 @@ export interface Requests {
   chats: [{ uri?: string }, ChatSummary[]];
   transcript: [Which, Event[]];
   changes: [Which, { files: StagedFile[] }];
+  providers: [object, Provider[]];
 }

@@ -28,15 +28,8 @@ export class Review {
   }
 
   async decide(verb: Verb | "undo", decision: Decision): Promise<void> {
-    const chat = this.chats.get(decision.chat);
-    try {
-      const { ok, changed, text } = await this.server.command(verb, decision);
-      chat?.note(ok ? "info" : "warning", ok && decision.hunk ? ofHunk(verb, changed) : text);
-      if (chat && changed.length && verb !== "discard") chat.undoable = verb === "apply";
-      if (!ok) throw new Error(text);
-    } finally {
-      if (chat) await this.chats.fetchStage(chat);
-    }
+    const { ok, text } = await this.server.command(verb, decision);
+    if (!ok) throw new Error(text);
   }
 
   async decideAll(verb: Verb | "undo"): Promise<void> {
@@ -68,10 +61,6 @@ export class Review {
     if (!side) throw new Error("Open the diff of a staged file first.");
     return side;
   }
-}
-
-function ofHunk(verb: string, files: string[]): string {
-  return `${verb === "apply" ? "Applied" : "Discarded"} a hunk of ${files.join(", ")}.`;
 }
 
 async function pickFile(files: StagedFile[]): Promise<StagedFile | undefined> {

@@ -16,7 +16,7 @@ export class Runs {
     private readonly chats: Chats,
   ) {}
 
-  /** From the chat's input box: it answers, steers or starts a run, whichever fits. */
+  /** From the chat's input box: the server answers, steers or starts a run with it. */
   send(text: string): Promise<void> {
     // In turn, so that a quick second message steers the run that the first one starts.
     const sent = this.sending.then(() => this.deliver(text));
@@ -25,23 +25,15 @@ export class Runs {
   }
 
   private async deliver(text: string): Promise<void> {
-    const chat = this.chats.current;
-    if (!chat) {
-      await this.server.command("run", { prompt: text, new: true, ...focus() });
-    } else if (chat.state === "idle") {
-      await this.server.command("run", { prompt: text, chat: chat.id, ...focus() });
-    } else {
-      if (!chat.questions.size) chat.queued.push(text);
-      this.chats.changed();
-      await this.server.command("send", { text, chat: chat.id });
-    }
+    const chat = this.chats.current?.id;
+    const sent = await this.server.command("send", { text, chat, new: !chat, ...focus() });
+    if (!chat) this.chats.show(this.chats.track(sent.chat));
   }
 
-  /** From a command: a new chat, unless the one that is shown has edits to build on. */
+  /** From a command. The server decides whether the chat that is shown goes on. */
   async start(command: "run" | "ask", prompt: string, where: Focus): Promise<void> {
-    const chat = this.chats.current;
-    const which = chat?.state === "idle" && chat.files.length ? { chat: chat.id } : { new: true };
-    await this.server.command(command, { prompt, ...which, ...where });
+    const current = this.chats.current?.id;
+    await this.server.command(command, { prompt, current, new: !current, ...where });
   }
 
   async prompt(command: "run" | "ask", question: string, given?: unknown): Promise<void> {

@@ -16,9 +16,9 @@ import {
 } from "vscode-languageclient/node";
 import { applyWithNewFiles, createsFiles } from "./edits.ts";
 import { ProgramMissing } from "./failures.ts";
+import { storedKeys } from "./keys.ts";
 import { findProgram } from "./program.ts";
 import type { ChatEvent, Commands, Requests } from "./protocol.ts";
-import { storedKeys } from "./providers.ts";
 import { serverSettings, setting } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
 

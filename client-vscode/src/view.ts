@@ -78,14 +78,15 @@ export class ChatView implements WebviewViewProvider {
   }
 
   private panels(chat: Chat): Panels {
-    const { state, activity, queued, todos, verified, resumable, undoable } = chat;
+    const { state, activity, queued, todos, verified, resumable } = chat;
     return {
-      ...{ state, activity, queued, todos, verified, resumable, undoable },
+      ...{ state, activity, queued, todos, verified, resumable },
+      undoable: state === "idle" && chat.undoable,
       missing: this.server.state === "missing",
       asking: state !== "idle" && chat.questions.size > 0,
       approvals: [...chat.approvals.values()],
-      files: chat.files.map(({ path, kind, added, removed, conflict }) => {
-        return { path, kind, added, removed, conflict };
+      files: chat.files.map(({ path, source, kind, added, removed, conflict }) => {
+        return { path, source, kind, added, removed, conflict };
       }),
       spending: spending(chat),
       mode: setting("mode") ?? "",

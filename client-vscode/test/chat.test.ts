@@ -73,6 +73,18 @@ test("a recorded run with no end is interrupted, and can be resumed", () => {
   assert.ok(chat.resumable);
 });
 
+test("a question ends with its run, and a queued message waits for the next", () => {
+  const chat = live(
+    { type: "question", question: "q1", text: "Which?", wait: true },
+    { type: "queued", text: "Be brief" },
+    { ...ENDED, reason: "cancelled", text: "Stopped." },
+  );
+  assert.deepEqual([chat.questions.size, chat.queued], [0, ["Be brief"]]);
+  chat.hear(STARTED);
+  assert.deepEqual(lines(chat), ["Go", "Which?", "Stopped.", "Be brief", "Go"]);
+  assert.deepEqual(chat.queued, []);
+});
+
 test("only the items that changed are sent to the view", () => {
   const chat = live({ type: "text", text: "A" });
   chat.takeChanges();

@@ -229,6 +229,10 @@ scenario("open files are deleted and brought back, and keep their BOM and line e
   );
   await editor.say("Tidy up");
   await editor.press("Apply All");
+  await editor.sees("save or reload it first");
+  await editor.command("File: Save All Files");
+  await saved("legacy.txt", `Unsaved. ${SHOP["legacy.txt"]}`);
+  await editor.press("Apply All");
   await editor.sees("Applied the edits to legacy.txt, windows.txt.");
   await editor.command("File: Save All Files");
   await saved("windows.txt", "\ufeffone\r\ntwo\r\nthree 🚲\r\n");

@@ -78,7 +78,16 @@ export function progress({
   waiting,
 }: Progress): HTMLElement[] {
   const rows = queued.map((text) =>
-    element("div", "user queued", text, element("small", "", "Goes in at the next step")),
+    element(
+      "div",
+      "user queued",
+      text,
+      element(
+        "small",
+        "",
+        `Goes in ${state === "idle" ? "with the next run" : "at the next step"}`,
+      ),
+    ),
   );
   if (state === "paused") rows.push(element("div", "notice", icon("debug-pause"), "Paused"));
   if (state === "running" && !waiting) {
@@ -132,7 +141,7 @@ export function stage({ files, verified }: Pick<Panels, "files" | "verified">): 
   ];
 }
 
-function fileRow({ path, kind, added, removed, conflict }: FileRow): HTMLElement {
+function fileRow({ path, source, kind, added, removed, conflict }: FileRow): HTMLElement {
   const acting = (action: "open" | "apply" | "discard") => () =>
     post({ type: "file", action, path });
   const slash = path.lastIndexOf("/");
@@ -142,10 +151,15 @@ function fileRow({ path, kind, added, removed, conflict }: FileRow): HTMLElement
     conflict
       ? icon("warning", "Conflicts with your changes")
       : icon(
-          { created: "diff-added", modified: "diff-modified", deleted: "diff-removed" }[kind],
+          {
+            created: "diff-added",
+            modified: "diff-modified",
+            deleted: "diff-removed",
+            moved: "diff-renamed",
+          }[kind],
           kind,
         ),
-    element("span", "name", path.slice(slash + 1)),
+    element("span", "name", source !== null && `${source} → `, path.slice(slash + 1)),
     element("span", "title", path.slice(0, Math.max(slash, 0))),
     added > 0 && element("span", "added", `+${added}`),
     removed > 0 && element("span", "removed", `−${removed}`),
