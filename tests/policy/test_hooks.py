@@ -8,8 +8,8 @@ import pytest
 
 from tandem.core.ending import Stop
 from tandem.core.messages import Request
-from tandem.policy.hooks.files import files_named
 from tandem.policy.hooks.runner import MOST_OBJECTIONS, CommandHooks
+from tandem.policy.hooks.script_files import files_named
 from tandem.sandbox.process.child import run_plain
 from tandem_tools.contract import Result
 

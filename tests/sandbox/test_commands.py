@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from kit import needs
-from tandem.provider_keys import key_values, without_keys
+from tandem.key_redaction import key_values, without_keys
 from tandem.sandbox.process.child import has_bash, run_plain
 from tandem.sandbox.process.output_buffer import Output
 from tandem_tools.bash import Bash, BashArguments

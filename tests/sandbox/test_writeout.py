@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tandem.sandbox.unsandboxed import put_back
+from tandem.sandbox.unsandboxed import write_and_restore
 from tandem.sandbox.unsandboxed.write_out import project_lock, repair
 from tandem.sandbox.unsandboxed.write_out_record import FILE
 from tandem_tools.contract import ToolError
@@ -131,14 +131,14 @@ async def test_the_user_is_told_where_a_displaced_save_is(edited):
 
 
 async def test_a_save_just_before_the_write_out_stays(edited, monkeypatch):
-    replace_file = put_back.replace_file
+    replace_file = write_and_restore.replace_file
 
     def saved_first(*arguments, **options):
         monkeypatch.undo()
         edited.save({"a": "mine\n"})
         replace_file(*arguments, **options)
 
-    monkeypatch.setattr(put_back, "replace_file", saved_first)
+    monkeypatch.setattr(write_and_restore, "replace_file", saved_first)
     with pytest.raises(ToolError, match="changed just now"):
         await edited.run("touch ran")
     assert edited.disk() == {"a": "mine\n"} and not edited.warnings

@@ -12,8 +12,8 @@ from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
+from tandem.key_redaction import key_values
 from tandem.models.litellm_worker.process import Worker
-from tandem.provider_keys import key_values
 from tandem.sandbox.overlay import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError

@@ -53,7 +53,7 @@ class RunRequest:
     flags: Sequence[SettingsSource] = ()
     """Settings for this run alone."""
     keeps: Literal["nothing", "flags", "settings"] = "flags"
-    """What carries over if the chat's last run is unfinished: see `run/resuming.py`."""
+    """What carries over if the chat's last run is unfinished: see `run/carried_settings.py`."""
     focus: Focus | None = None
     schema: Json | None = None
     tools: Sequence[Tool[Any]] = ()

@@ -13,7 +13,7 @@ from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError, Refused
 from tandem.models.client import ModelOptions
 from tandem.models.providers import NO_MODEL, default_model
-from tandem.policy.hooks.files import files_of_hooks
+from tandem.policy.hooks.script_files import files_of_hooks
 from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import RuleError

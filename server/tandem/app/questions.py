@@ -8,7 +8,7 @@ from tandem.core.events import Answered, Asked, Emit
 from tandem.core.messages import User
 from tandem.core.steering import Steering
 from tandem.errors import Refused
-from tandem.journal.mailbox import Mailbox, Question
+from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.wording import single_spaced
 from tandem_tools.contract import Result
 

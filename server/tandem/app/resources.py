@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tandem.config.resolve import Config
-from tandem.provider_keys import without_keys
+from tandem.key_redaction import without_keys
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 from tandem_tools.mcp.servers import McpServer, McpServers

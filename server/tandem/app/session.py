@@ -14,7 +14,7 @@ from tandem.core.messages import User
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
-from tandem.journal.mailbox import Mailbox, Question
+from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
 from tandem.models.litellm_worker.process import Worker
 from tandem.wording import well_formed
@@ -35,11 +35,11 @@ from .resources import ChatResources
 from .review.review import Review
 from .review.undo import undoable_files
 from .run.active import ActiveRun
+from .run.carried_settings import settings_to_record
 from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import preflight
-from .run.resuming import settings_to_record
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tandem.policy.hooks.files import files_of_hooks
+from tandem.policy.hooks.script_files import files_of_hooks
 from tandem.policy.rules.syntax import Rule, Rules
 from tandem.policy.trust import Trust
 from tandem.workspace.disk.files import read_state

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from tandem.core.ports import RecordingFailed
-from tandem.provider_keys import redact
+from tandem.key_redaction import redact
 from tandem.wording import well_formed
 
 from .schema import MIGRATIONS, Migration

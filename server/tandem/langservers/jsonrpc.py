@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
 
-from tandem.provider_keys import without_keys
+from tandem.key_redaction import without_keys
 from tandem.wording import single_spaced
 from tandem_tools.contract import Json
 

@@ -8,9 +8,9 @@ from lsprotocol import types
 from tandem.wording import single_spaced
 from tandem.workspace.text.positions import Encoding, Mapper
 
+from .diagnostics_and_actions import SOURCE, offer
 from .documents import Document
 from .instruction_comments import Instruction, instructions
-from .pinned_actions import SOURCE, offer
 
 _MOST_FIXES = 2
 _LINES_AROUND = 3

@@ -18,9 +18,9 @@ from tandem.workspace.disk.write_record import unfinished
 from . import code_actions
 from .client import Client
 from .command_names import COMMANDS, REQUESTS
+from .diagnostics_and_actions import PinnedActions
 from .documents import Documents
 from .parent_process import watch_parent
-from .pinned_actions import PinnedActions
 from .pygls_adapter import new_protocol
 
 if TYPE_CHECKING:

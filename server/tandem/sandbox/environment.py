@@ -3,7 +3,7 @@
 import os
 import re
 
-from tandem.provider_keys import without_keys
+from tandem.key_redaction import without_keys
 
 _CREDENTIAL = re.compile(
     r"(.*_)?(AUTH|(AUTH)?TOKEN|SECRET|(PG)?PASSWORD|PASSWD|(ACCESS|PRIVATE)_KEY)", re.IGNORECASE

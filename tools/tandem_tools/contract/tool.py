@@ -8,9 +8,9 @@ from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from .compact_schema import compact_schema
 from .effects import Effect
 from .results import Result
-from .schema import compact_schema
 from .view import View
 
 Json = dict[str, Any]

@@ -14,7 +14,7 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError
 
 from ..contract import Json, Result, ToolError, clip
-from ..external import ExternalTool
+from ..editor_and_mcp_tools import ExternalTool
 from .content import result_of
 from .servers import McpServer
 from .transports import over_http, over_stdio

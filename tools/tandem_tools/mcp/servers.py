@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._support.lazy_import import preload
-from ..external import ExternalTool, keep_apart
+from ..editor_and_mcp_tools import ExternalTool, keep_apart
 
 if TYPE_CHECKING:
     from .connection import Connection

@@ -12,8 +12,8 @@ from threading import Lock
 
 from tandem.core.messages import Reply, Request
 from tandem.core.middleware import CallModel, Middleware
+from tandem.key_redaction import redact
 from tandem.models.formats.json_values import Json
-from tandem.provider_keys import redact
 
 _VERSION = 1
 

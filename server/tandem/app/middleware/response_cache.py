@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from tandem.core.messages import Reply, Request, System, Usage, User
 from tandem.core.middleware import CallModel, Middleware
-from tandem.provider_keys import redact
+from tandem.key_redaction import redact
 
 _VERSION = 1
 """A part of each file's name, so that releases never read or replace each other's entries."""

@@ -5,8 +5,8 @@ from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
 from tandem.journal.chat import Chat
 from tandem.wording import listed
-from tandem.workspace.fingerprint import Fingerprint, changed_names, fingerprint
 from tandem.workspace.view import ProjectView
+from tandem.workspace.view_fingerprint import Fingerprint, changed_names, fingerprint
 from tandem_tools.contract import Shell, ToolError, clip
 
 VERIFY_TRIES = 3

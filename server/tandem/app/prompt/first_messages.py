@@ -10,7 +10,7 @@ from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import clip
 
 from ..run.context import RunContext
-from .digest import RUNS, digest
+from .earlier_runs import RUNS, digest
 from .instructions import SkillFile, instructions
 from .system import describe_focus, ground_rules, system_prompt
 

@@ -10,21 +10,21 @@ from tandem.core.events import Emit, Notice
 from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
-from tandem.journal.mailbox import Mailbox
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.unsandboxed.write_out import project_lock
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.editor.port import Editor
-from tandem.workspace.fingerprint import still_matches
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
+from tandem.workspace.view_fingerprint import still_matches
 
 from ..events import Action, Decided
 from ..project import Project
 from .outcome import PAST_TENSE, describe
-from .restore import restore
+from .restage import restore
 from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]

@@ -12,7 +12,7 @@ from tandem.core.messages import Usage
 from tandem.core.ports import RecordingFailed
 from tandem.core.run import Opening, Run
 from tandem.errors import Refused
-from tandem.journal.mailbox import Mailbox
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.search import catch_up
 from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
@@ -20,9 +20,9 @@ from tandem_tools.contract import ToolError
 from ..present.status_lines import install_advice
 from ..review.review import Review
 from .assemble import assemble
+from .carried_settings import settings_to_record
 from .consent_prompts import trusts
 from .context import RunContext
-from .resuming import settings_to_record
 
 
 class ActiveRun:

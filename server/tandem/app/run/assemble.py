@@ -11,13 +11,13 @@ from tandem.core.budget import Budget
 from tandem.core.deps import RunDeps
 from tandem.core.middleware import Chain, Middleware
 from tandem.core.run import Opening
-from tandem.journal.mailbox import Mailbox
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
+from tandem.key_redaction import key_values
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
-from tandem.policy.hooks.files import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
-from tandem.provider_keys import key_values
+from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.process.child import run_plain
 from tandem.sandbox.shell import ProjectShell
 from tandem.sandbox.unsandboxed.write_out import WriteOut
@@ -33,7 +33,7 @@ from ..middleware.structured_output import StructuredOutput
 from ..middleware.verify import Verify
 from ..project import model_options
 from ..prompt import instructions
-from ..prompt.digest import situation
+from ..prompt.earlier_runs import situation
 from ..prompt.first_messages import open_run
 from .consent_prompts import may_save
 from .context import RunContext

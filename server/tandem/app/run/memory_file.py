@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from tandem.core.events import Emit, Notice
 from tandem.errors import Refused
-from tandem.provider_keys import key_values
+from tandem.key_redaction import key_values
 from tandem.workspace.disk.files import FileState, read_state
 from tandem.workspace.disk.replace import recover, replace_file
 from tandem.workspace.text.file_text import FileText

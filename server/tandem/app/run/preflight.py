@@ -12,7 +12,7 @@ from tandem.journal.chat import Chat
 from ..frontend import PROMPT_CHARACTERS, RunRequest
 from ..middleware.structured_output import validator_of
 from ..project import Project, model_options
-from .resuming import carried_over
+from .carried_settings import carried_over
 
 
 async def preflight(

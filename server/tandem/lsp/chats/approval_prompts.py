@@ -13,7 +13,7 @@ from tandem.app.session import ChatSession
 from tandem.errors import Refused
 from tandem.wording import one_line
 
-from ..pinned_actions import Pin, offer
+from ..diagnostics_and_actions import Pin, offer
 from .services import EditorServices
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from tandem.workspace.text.lines import with_lf
 from tandem_tools.contract import clip
 
 from ..documents import Document
-from .document_updates import rewrite, settled
+from .own_buffer_edits import rewrite, settled
 from .services import EditorServices
 
 REPLY_HEADING = "## Reply"

@@ -16,8 +16,8 @@ from tandem.core.events import Event
 from tandem.models.litellm_worker.process import Worker
 
 from ..client import Client
+from ..diagnostics_and_actions import PinnedActions
 from ..documents import Document, Documents
-from ..pinned_actions import PinnedActions
 from .arguments import parse
 from .commands import Commands
 from .editor_config import settings_of

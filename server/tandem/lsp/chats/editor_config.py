@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcException
 from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError
 from tandem_tools.contract import Json, Result, ToolError
-from tandem_tools.external import ExternalTool
+from tandem_tools.editor_and_mcp_tools import ExternalTool
 
 from ..client import Client
 

@@ -10,7 +10,7 @@ from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.core import events
 
-from ..pinned_actions import Pin, offer
+from ..diagnostics_and_actions import Pin, offer
 from .approval_prompts import ApprovalPrompts
 from .chat_page import ChatPage
 from .progress import Progress

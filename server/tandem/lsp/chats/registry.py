@@ -6,8 +6,8 @@ from pathlib import Path
 from tandem.app.session import ChatSession
 from tandem.workspace.editor.uris import path_of
 
-from .focus import root_for
 from .presenter import ChatPresenter
+from .run_location import root_for
 from .services import EditorServices
 
 _KEPT_IDLE = 5

@@ -7,7 +7,7 @@ from tandem.app.events import Decided
 from tandem.app.present.status_lines import verification_label
 from tandem.app.session import ChatSession
 
-from ..pinned_actions import Pin, offer
+from ..diagnostics_and_actions import Pin, offer
 from .chat_page import ChatPage
 from .services import EditorServices
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from tandem.app.engine import Engine
 
 from ..client import Client
+from ..diagnostics_and_actions import PinnedActions
 from ..documents import Documents
-from ..pinned_actions import PinnedActions
 from .workspace_edits import WorkspaceEdits
 
 

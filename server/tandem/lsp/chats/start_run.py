@@ -10,9 +10,9 @@ from tandem.workspace.editor.uris import path_of
 
 from .arguments import RunArgs
 from .editor_config import tools_of
-from .focus import CommentRemoval, focus_of
 from .presenter import ChatPresenter
 from .registry import ChatRegistry
+from .run_location import CommentRemoval, focus_of
 from .services import EditorServices
 
 

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from tandem.provider_keys import redact
+from tandem.key_redaction import redact
 from tandem.wording import single_spaced
 
 from ..formats.error_bodies import failure_in

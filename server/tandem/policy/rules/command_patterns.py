@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..shell.parts import UNKNOWN, Command, program_name
-from .command_options import UnorderedPattern
+from .any_order_match import UnorderedPattern
 from .wildcards import wildcard_matches, wildcards_overlap
 
 _BREAK = "\ud800"

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from . import evaluation
+from . import values_as_code
 from .folders import either, entered_by, locate
 from .heredocs import Heredoc, parse_script
-from .nodes import REDIRECTS, is_descriptor, split_redirect, tokens_of
 from .parts import UNKNOWN, Command, Folders, Line, Redirect, Word
+from .regroup import REDIRECTS, is_descriptor, split_redirect, tokens_of
 from .substitutions import scripts_in
 from .syntax import is_scanned, text_of
 from .words import words_of
@@ -43,8 +43,8 @@ def read_line(text: str, root: Path) -> Line:
         reader.read(text)
     except RecursionError:
         line.doubts.append("it is nested too deeply")
-    evaluates = reader.evaluates or evaluation.uses_integer_variable(text)
-    if (evaluates and reader.quotes_code) or evaluation.runs_a_variable(text):
+    evaluates = reader.evaluates or values_as_code.uses_integer_variable(text)
+    if (evaluates and reader.quotes_code) or values_as_code.runs_a_variable(text):
         line.doubts.append("it may evaluate quoted text as a command")
     if re.search(r"\b(CDPATH|cdable_vars)\b|(?<![$\w{])HOME\b", text):
         line.redirects = [
@@ -123,7 +123,7 @@ class _Reader:
         if node.type in REDIRECTS:
             self._redirect(node)
             return
-        if evaluation.is_evaluated(node):
+        if values_as_code.is_evaluated(node):
             self._evaluated(text_of(node).partition("\n")[0])
         if node.type == "function_definition":
             self._folders = None
@@ -145,7 +145,7 @@ class _Reader:
         nodes = [node] if node.type == "variable_assignment" else list(tokens_of(node))
         redirects = [*(child for child in nodes if child.type in REDIRECTS), *trailing]
         nodes = [child for child in nodes if child.type not in REDIRECTS]
-        if node.type == "test_command" and not evaluation.is_plain_test(nodes):
+        if node.type == "test_command" and not values_as_code.is_plain_test(nodes):
             self._line.doubts.append(_UNPARSED)
         for redirect in redirects:
             nodes = [child for child in nodes if not is_descriptor(child, redirect)]
@@ -156,7 +156,7 @@ class _Reader:
         words = words_of([child for child in nodes if child.type not in ("subshell", "comment")])
         if any(word.source.startswith("#") for word in words):
             self._line.doubts.append(_UNPARSED)
-        self.quotes_code |= any(evaluation.looks_like_code(word.text) for word in words)
+        self.quotes_code |= any(values_as_code.looks_like_code(word.text) for word in words)
         count = next((i for i, w in enumerate(words) if not _is_assignment(w)), len(words))
         command = Command(
             tuple(words[count:]),
@@ -169,13 +169,13 @@ class _Reader:
 
     def _command(self, command: Command, feeds: Sequence[str]) -> Folders:
         if not command.words:
-            harmless = all(evaluation.is_local(word.text) for word in command.assignments)
+            harmless = all(values_as_code.is_local(word.text) for word in command.assignments)
             self._line.commands.append(replace(command, incidental=harmless))
             return self._folders
         name = command.words[0].source
         if _KEYWORDS.fullmatch(name) and (name != "[[" or command.outer is not self._outer):
             self._line.doubts.append(_UNPARSED)
-        if evaluation.evaluates_arguments(command):
+        if values_as_code.evaluates_arguments(command):
             self._evaluated(command.source)
         if command.program in _MOVES:
             return self._move(command)
@@ -224,9 +224,9 @@ class _Reader:
         self._line.commands.append(Command((Word("((", source, computed=True),)))
 
     def _scan(self, text: str, *, heredoc: bool = False) -> None:
-        if evaluation.evaluates_values(text, heredoc=heredoc):
+        if values_as_code.evaluates_values(text, heredoc=heredoc):
             self._evaluated(text.strip().partition("\n")[0])
-        self.quotes_code |= evaluation.escapes_code(text)
+        self.quotes_code |= values_as_code.escapes_code(text)
         folders = self._folders
         for script in scripts_in(text):
             self.read(script, self._outer)
@@ -237,7 +237,7 @@ class _Reader:
         operator, nodes, _ = split_redirect(node)
         operator_at = next((child.start_byte for child in node.children if not child.is_named), -1)
         if heredoc := self._heredocs.get(operator_at):
-            self.quotes_code |= not heredoc.expands and evaluation.looks_like_code(heredoc.text)
+            self.quotes_code |= not heredoc.expands and values_as_code.looks_like_code(heredoc.text)
             if heredoc.expands:
                 self._scan(heredoc.text, heredoc=True)
             return heredoc.text
@@ -246,7 +246,7 @@ class _Reader:
         for child in nodes:
             self._compound(child)
         target = words_of(nodes)[0]
-        self.quotes_code |= evaluation.looks_like_code(target.text)
+        self.quotes_code |= values_as_code.looks_like_code(target.text)
         duplicates = operator.endswith("&") and re.fullmatch(r"[0-9]+-?|-", target.text)
         piped = [child.type for child in nodes] == ["process_substitution"]
         if operator == ">&" and not duplicates and re.search(r"[$`\0]", target.text):

@@ -12,7 +12,7 @@ from tandem_tools.contract import ToolError
 
 from ..environment import sandbox_environment
 from ..shared.redacted_configs import without_credentials
-from .git_blobs import Entry, hidden_blobs, index_entries, tree_entries, write_layer
+from .hide_git_secrets import Entry, hidden_blobs, index_entries, tree_entries, write_layer
 from .mounts import Mounts
 
 _SECONDS = 60

@@ -21,7 +21,7 @@ from ..overlay import overlayfs
 from ..process.uninterrupted import uninterrupted
 from ..result_notes import listing
 from ..shared.mtimes import later_than
-from .put_back import put_back, put_out, record_of
+from .write_and_restore import put_back, put_out, record_of
 from .write_out_record import FILE, Entry, Record, RecordError
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..disk.files import FileState
 from ..merge.diff import common_ends
-from ..merge.regions import regions
+from ..merge.overlaps import regions
 from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import Lines

@@ -12,7 +12,7 @@ from ..text.encoding import Codec
 from ..text.file_text import FileText
 from ..text.lines import Lines, join, usual_end
 from .diff import common_ends
-from .regions import Region, regions
+from .overlaps import Region, regions
 
 T = TypeVar("T")
 
