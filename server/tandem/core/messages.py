@@ -1,6 +1,6 @@
 """Provider-neutral types for messages, requests and replies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -21,6 +21,13 @@ class Native:
 
 
 @dataclass(frozen=True)
+class Image:
+    media_type: str
+    """image/png, image/jpeg, image/gif or image/webp."""
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class System:
     text: str
 
@@ -32,6 +39,7 @@ class User:
     """The user's own words in it, which compaction keeps. Tandem's notices have none."""
     checkpoint: bool = False
     """Whether this is the note that compaction leaves."""
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,7 @@ class ToolOutput:
     """The number under which the read ledger knows these lines."""
     sources: tuple[str, ...] = ()
     """The paths that the call read, so that rules can still judge it when it is recalled."""
+    images: tuple[Image, ...] = ()
 
 
 Message = System | User | Assistant | ToolOutput
