@@ -5,6 +5,7 @@ import pytest
 
 from tandem.workspace.apply.apply import CreateFile, DeleteFile, EditFile, apply
 from tandem.workspace.disk.files import FileState
+from tandem.workspace.editor.port import RenameFile
 from tandem.workspace.editor.uris import path_of
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.text.positions import splice
@@ -32,9 +33,14 @@ class Editor:
             match operation:
                 case CreateFile():
                     self.project.save(path, "")
+                case RenameFile(new_uri=new_uri):
+                    path.rename(path_of(new_uri))
+                    if buffer:
+                        self.project.buffers.close(buffer.uri)
+                        self.project.sync(path_of(new_uri), buffer.text)
                 case DeleteFile():
                     path.unlink()
-                case EditFile(version=version) if buffer and version != buffer.version:
+                case EditFile(version=version) if buffer and version not in (None, buffer.version):
                     return False
                 case EditFile(edits=edits):
                     text = buffer.text if buffer else path.read_bytes().decode()
@@ -100,6 +106,22 @@ async def test_closed_files_are_recorded_written_and_undone(project):
     assert not (project.root / "old").exists()
     await undo(project, applied)
     assert tree(project) == before
+
+
+async def test_a_move_with_unsaved_typing_is_one_rename_there_and_back(project):
+    old, new = project.save("a", "1\n2\n3\n"), project.root / "b"
+    project.sync("a", "1\n2\n3\ntyped\n")
+    await project.view.move(old, new)
+    await project.edit("b", "1", "one")
+    project.stage.put(Change(project.root / "image", None, FileState(b"\0")))
+    editor = Editor(project, operations=("create", "delete", "rename"), atomic=True)
+    applied = await take(project, editor)
+    assert [list(map(type, each)) for each in editor.requests] == [[RenameFile, EditFile]]
+    assert project.buffers.get(new).text == "one\n2\n3\ntyped\n" and not project.stage
+    assert tree(project) == {"b": b"1\n2\n3\n", "image": b"\0"}
+    await undo(project, applied, editor)
+    assert project.buffers.get(old).text == "1\n2\n3\ntyped\n"
+    assert tree(project) == {"a": b"1\n2\n3\n"}
 
 
 async def test_an_emptied_folder_goes_only_if_it_is_removable(project):

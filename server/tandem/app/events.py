@@ -70,6 +70,8 @@ class StageChanged(ChatEvent):
     verified: bool | None
     undoable: tuple[str, ...]
     """The files that `undo` would change."""
+    reversible: tuple[int, ...] = ()
+    """The decisions that can still be taken back: an apply by `undo`, any other by `restore`."""
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,5 @@ class Decided(ChatEvent):
     """Why each of these files was left as it was."""
     unsaved: list[str] = field(default_factory=list[str])
     """The files whose new text is only in a buffer."""
+    decision: int | None = None
+    """Its id, for taking back this one alone."""

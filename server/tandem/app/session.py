@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from tandem.config.settings import Settings
 from tandem.core import events
 from tandem.core.messages import User
 from tandem.errors import ConfigError, Refused
@@ -17,6 +19,7 @@ from tandem.journal.decisions import Decisions
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
 from tandem.models.litellm_worker.process import Worker
+from tandem.models.providers import default_model
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, with_other_halves
@@ -32,10 +35,11 @@ from .project import Project
 from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
+from .review.conflicts import Resolution
 from .review.review import Review
-from .review.undo import undoable_files
+from .review.undo import reversible, undoable_files
 from .run.active import ActiveRun
-from .run.carried_settings import settings_to_record
+from .run.carried_settings import carried_over, settings_to_record
 from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
@@ -101,6 +105,11 @@ class ChatSession:
         if self._run is None or self.ended:
             return "idle"
         return "paused" if self._run.context.steering.paused else "running"
+
+    @property
+    def needs_user(self) -> bool:
+        """Whether its run has an approval or a question open."""
+        return self.state != "idle" and bool(self.requests or self.is_asking)
 
     @property
     def applies_by_itself(self) -> bool:
@@ -272,7 +281,15 @@ class ChatSession:
 
         return await self._decide(discard)
 
-    async def undo(self, names: Names = None) -> Decided:
+    async def resolve(self, name: str | Path, choice: Resolution) -> Decided:
+        """Settle a file's conflict."""
+
+        async def resolve(review: Review) -> Decided:
+            return await review.resolve(_only_file(review.view, [name]), choice)
+
+        return await self._decide(resolve)
+
+    async def undo(self, names: Names = None, decision: int | None = None) -> Decided:
         async def undo(review: Review) -> Decided:
             # An applied link is named by its own path, and a file that it leads to by either.
             paths = [
@@ -280,12 +297,12 @@ class ChatSession:
                 for name in names or ()
                 for follow in (False, True)
             ]
-            return await review.undo(None if names is None else paths)
+            return await review.undo(None if names is None else paths, decision)
 
         return await self._decide(undo)
 
-    async def restore(self) -> Decided:
-        return await self._decide(Review.restore)
+    async def restore(self, decision: int | None = None) -> Decided:
+        return await self._decide(lambda review: review.restore(decision))
 
     # Reading the chat's state
 
@@ -295,7 +312,8 @@ class ChatSession:
         view, changes = review.view, (await review.view.pending()).changes
         files = {change.path: view.name_of(change.path) for change in changes}
         failed = self.ended is not None and self.ended.verified is False
-        undoable = undoable_files(await Decisions(self._chat).all())
+        decisions = await Decisions(self._chat).all()
+        undoable = undoable_files(decisions)
         stage = self.stage = StageStatus(
             files,
             await asyncio.to_thread(change_summary, changes, view.name_of),
@@ -304,8 +322,15 @@ class ChatSession:
             view.stage.fingerprint(),
         )
         staged = tuple(sorted(files.values()))
-        self._emit(StageChanged(staged, stage.verified, tuple(stage.undoable.values())))
+        names = tuple(stage.undoable.values())
+        self._emit(StageChanged(staged, stage.verified, names, reversible(decisions)))
         return stage
+
+    async def next_settings(self) -> Settings:
+        """What a prompt sent now would run with."""
+        kept = carried_over(RunRequest(""), await self._chat.last_run())
+        settings = self._project.config(await self._frontend.settings(self.root), [kept]).settings
+        return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
 
     async def verified(self) -> bool:
         return await (await self._open_review()).verified()

@@ -18,8 +18,9 @@ COMMANDS = (
     "discard",
     "undo",
     "restore",
+    "resolve",
 )
 """Each is `tandem.NAME`."""
 
-REQUESTS = ("chats", "transcript", "changes", "providers")
+REQUESTS = ("chats", "transcript", "changes", "providers", "contents", "settings")
 """Each is `tandem/NAME`."""

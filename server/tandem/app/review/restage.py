@@ -13,8 +13,8 @@ from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
 
 
-async def restore(chat: Chat, view: ProjectView) -> Applied:
-    """Stage again the edits of the latest decision that are missing from the files.
+async def restore(chat: Chat, view: ProjectView, only: int | None = None) -> Applied:
+    """Stage again the edits of the latest decision, or of `only`, that are missing from the files.
 
     A decision that has been restored, or of which nothing is lacking, is passed over, so restoring
     again goes further back. An edit that the user has typed over comes back as a conflict.
@@ -25,6 +25,8 @@ async def restore(chat: Chat, view: ProjectView) -> Applied:
         is_apply, skipped = decision.kind == "apply", rewritten.copy()
         if decision.kind != "discard":
             rewritten.update(decision.files)
+        if only not in (None, decision.id):
+            continue
         if decision.restored or (is_apply and skipped.issuperset(decision.files)):
             continue
         changes = [

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,12 +17,14 @@ from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.editor.port import Editor
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
+from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem.workspace.view_fingerprint import still_matches
 
 from ..events import Action, Decided
 from ..project import Project
+from .conflicts import Resolution, sides_of
 from .outcome import PAST_TENSE, describe
 from .restage import restore
 from .undo import Undo
@@ -51,19 +53,20 @@ class Review:
         return holds
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
-        result = await self._apply_and_record(self.view.stage, await self._chosen(paths))
-        return await self._conclude("apply", result, note=note if result.done else "")
+        result, id = await self._apply_and_record(self.view.stage, await self._chosen(paths))
+        return await self._conclude("apply", result, id, note=note if result.done else "")
 
     async def apply_hunk(self, path: Path, hunk: str) -> Decided:
-        whole = await self._change_with_hunk(path, hunk)
+        whole, conflicting = await self._change_with_hunk(path, hunk)
         if len(await self._chosen([path])) > 1:
             return await self.apply([path])
         part = hunks.only(whole, hunk)
-        result = await self._apply_and_record(Stage([part]), [path])
-        if not (result.conflicts or result.refused):
+        result, id = await self._apply_and_record(Stage([part]), [path])
+        # A conflicting entry stays as it is: the applied hunk merges away.
+        if not (result.conflicts or result.refused or conflicting):
             self.view.stage.put(Change(path, part.new, whole.new))
             await self.chat.save_stage(self.view.stage)
-        return await self._conclude("apply", result, what=_A_HUNK)
+        return await self._conclude("apply", result, id, what=_A_HUNK)
 
     async def discard(self, paths: Collection[Path] | None = None) -> Decided:
         chosen = await self._chosen(paths)
@@ -72,18 +75,47 @@ class Review:
         return await self._record_discard(dropped, _ALL)
 
     async def discard_hunk(self, path: Path, hunk: str) -> Decided:
-        whole = await self._change_with_hunk(path, hunk)
+        whole, conflicting = await self._change_with_hunk(path, hunk)
         if len(await self._chosen([path])) > 1:
             return await self.discard([path])
         rest = hunks.without(whole, hunk)
+        dropped = Change(path, rest.new, whole.new)
+        if conflicting:
+            without = await asyncio.to_thread(merge, whole.new, rest.new, conflicting.new, path)
+            if without.conflict:
+                raise Refused(f"Settle the conflict in {self.view.name_of(path)} first.")
+            rest = replace(conflicting, new=without.state)
         self.view.stage.put(rest)
-        return await self._record_discard([Change(path, rest.new, whole.new)], _A_HUNK)
+        return await self._record_discard([dropped], _A_HUNK)
 
-    async def undo(self, paths: Collection[Path] | None = None) -> Decided:
+    async def resolve(self, path: Path, choice: Resolution) -> Decided:
+        """`mine` discards the staged lines that conflict. The other choices apply the file."""
+        name, chosen = self.view.name_of(path), await self._chosen([path])
+        files = await self.view.read_layers_of(chosen)
+        if len(files) < len(chosen):
+            raise Refused(f"{name} cannot be read.")
+        if not any(now.conflict for now in files.values()):
+            raise Refused(f"{name} has no conflict.")
+        sides = await asyncio.to_thread(sides_of, list(files.values()))
+        try:
+            states = [each.resolved(choice) for each in sides]
+        except ValueError as error:
+            raise Refused(f"{name} cannot be merged by hand: {error}.") from error
+        for each, state in zip(sides, states, strict=True):
+            self.view.stage.put(Change(each.path, each.user, state))
+        if choice == "mine":
+            dropped = [Change(s.path, s.mine, s.theirs) for s in sides if s.mine != s.theirs]
+            return await self._record_discard(
+                dropped, "the conflicting edits to", "Your changes stay."
+            )
+        staged = [each for each in chosen if self.view.stage.get(each)]
+        return await self.apply(staged, "Both sides are marked." if choice == "markers" else "")
+
+    async def undo(self, paths: Collection[Path] | None = None, only: int | None = None) -> Decided:
         async def write(stage: Stage, paths: Collection[Path], made: Collection[Path]) -> Applied:
             return await self._write(stage, paths, _unrecorded, made.__contains__)
 
-        undo = Undo(self.chat, write, paths)
+        undo = Undo(self.chat, write, paths, only)
         await undo.run()
         note = ""
         if undo.result == Applied():
@@ -92,23 +124,26 @@ class Review:
                 f"Nothing was undone: the last edits are not in {names} now. "
                 "They can be undone when they are back, say on their own branch."
             )
-        return await self._conclude("undo", undo.result, note=note)
+        id = undo.recorded[0] if len(undo.recorded) == 1 else None
+        return await self._conclude("undo", undo.result, id, note=note)
 
-    async def restore(self) -> Decided:
+    async def restore(self, only: int | None = None) -> Decided:
         self.project.check_exists()
-        result = await restore(self.chat, self.view)
+        result = await restore(self.chat, self.view, only)
         if result == Applied():
             raise Refused(f"Chat {self.chat.id} has lost nothing that could be restored.")
         note = "They are staged again." if result.done else ""
-        return await self._conclude("restore", result, note=note)
+        return await self._conclude("restore", result, None, note=note)
 
-    async def _apply_and_record(self, stage: Stage, paths: Collection[Path]) -> Applied:
+    async def _apply_and_record(
+        self, stage: Stage, paths: Collection[Path]
+    ) -> tuple[Applied, int | None]:
         record = ApplyRecord(Decisions(self.chat), await self._moves())
         result = await self._write(stage, paths, record.planned)
         await self.chat.database.write(
             *record.done(result.done), *self.chat.stage_updates(self.view.stage)
         )
-        return result
+        return result, record.id
 
     async def _write(
         self,
@@ -132,14 +167,16 @@ class Review:
                 records=self.project.folder,
             )
 
-    async def _record_discard(self, dropped: list[Change], what: str) -> Decided:
+    async def _record_discard(self, dropped: list[Change], what: str, note: str = "") -> Decided:
+        id, updates = None, self.chat.stage_updates(self.view.stage)
         if dropped:
-            updates = self.chat.stage_updates(self.view.stage)
-            await Decisions(self.chat).record("discard", dropped, *updates)
-        return await self._conclude("discard", Applied(dropped), what=what)
+            id = await Decisions(self.chat).record("discard", dropped, *updates)
+        else:
+            await self.chat.database.write(*updates)
+        return await self._conclude("discard", Applied(dropped), id, note=note, what=what)
 
     async def _conclude(
-        self, action: Action, result: Applied, *, note: str = "", what: str = _ALL
+        self, action: Action, result: Applied, id: int | None, *, note: str = "", what: str = _ALL
     ) -> Decided:
         unsaved = await self._unsaved(result) if action in ("apply", "undo") else []
         decided = describe(action, result, self.view, unsaved=unsaved, note=note, what=what)
@@ -149,7 +186,7 @@ class Review:
             verb = PAST_TENSE[action].lower()
             edits = "your edits to" if what == _ALL else "a part of your edits to"
             await Mailbox(self.chat).post(f"[The user {verb} {edits} {listed(decided.files)}.]")
-        return decided
+        return replace(decided, decision=id if decided.files else None)
 
     async def _unsaved(self, result: Applied) -> list[Path]:
         users = ProjectView(self.view.root, self.view.buffers, Stage())
@@ -160,13 +197,13 @@ class Review:
             lambda: [path for path, now in layers.items() if now.differs_from_disk()]
         )
 
-    async def _change_with_hunk(self, path: Path, hunk: str) -> Change:
-        pending = await self.view.pending()
-        for change in pending.changes:
-            if change.path == path and path not in pending.conflicts:
-                found = await asyncio.to_thread(hunks.hunks, change)
-                if any(each.id == hunk for each in found):
-                    return change
+    async def _change_with_hunk(self, path: Path, hunk: str) -> tuple[Change, Change | None]:
+        """The part of the file's change that merges cleanly, and its entry if the rest does not."""
+        now = (await self.view.read_layers_of([path])).get(path)
+        if now and now.entry:
+            change = Change(path, now.user, now.state, now.entry.moved_from)
+            if any(each.id == hunk for each in await asyncio.to_thread(hunks.hunks, change)):
+                return change, now.entry if now.conflict else None
         raise Refused(f"That part of {self.view.name_of(path)} has changed since it was shown.")
 
     async def _chosen(self, paths: Collection[Path] | None) -> set[Path]:

@@ -25,18 +25,33 @@ def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
     return sorted({p for each in latest for p, status in each.files.items() if status == "applied"})
 
 
-class Undo:
-    """Undoes the applies of the latest run that still has something to undo."""
+def reversible(decisions: Sequence[Decision]) -> tuple[int, ...]:
+    """The applies that can still be undone, and the discards and undos that can be restored."""
+    return tuple(
+        each.id
+        for each in decisions
+        if (set(each.files.values()) != {"undone"} if each.kind == "apply" else not each.restored)
+    )
 
-    def __init__(self, chat: Chat, write: WriteFiles, paths: Collection[Path] | None) -> None:
-        self._chat, self._write, self._paths = chat, write, paths
+
+class Undo:
+    """Undoes the apply `only`, else those of the latest run that has something to undo."""
+
+    def __init__(
+        self, chat: Chat, write: WriteFiles, paths: Collection[Path] | None, only: int | None
+    ) -> None:
+        self._chat, self._write, self._paths, self._only = chat, write, paths, only
         self._decisions = Decisions(chat)
         self.result = Applied()
+        self.recorded: list[int] = []
+        """The ids of the decisions that it became: one for each apply that it took back."""
         self.absent: list[Path] = []
         """The files that do not hold the edit now, as on another branch."""
 
     async def run(self) -> None:
         applies = list(filter(self._has_something_left, await self._decisions.all()))
+        if not applies and self._only is not None:
+            raise Refused(f"Decision {self._only} is not an apply that can still be undone.")
         if not applies:
             raise Refused(f"Chat {self._chat.id} has applied nothing that could be undone.")
         result = self.result
@@ -51,6 +66,8 @@ class Undo:
                 return
 
     def _has_something_left(self, decision: Decision) -> bool:
+        if self._only not in (None, decision.id):
+            return False
         return decision.kind == "apply" and any(
             status != "undone" and (self._paths is None or path in self._paths)
             for path, status in decision.files.items()
@@ -64,7 +81,10 @@ class Undo:
         ]
         moves = {change.path: change.moved_from for change in changes if change.moved_from}
         wanted = with_other_halves(decision.files if self._paths is None else self._paths, moves)
-        stage = Stage(change.reversed() for change in changes if change.path in wanted)
+        back = {source: destination for destination, source in moves.items()}
+        stage = Stage(
+            replace(c.reversed(), moved_from=back.get(c.path)) for c in changes if c.path in wanted
+        )
         done = await self._write_what_can_be(stage, moves, decision.new_folders)
         self.result.done.extend(done)
 
@@ -77,7 +97,7 @@ class Undo:
         # Recorded afterwards, since the apply's record already has the bytes that were removed.
         if done:
             edits = [replace(c.reversed(), moved_from=moves.get(c.path)) for c in done]
-            await decisions.record("undo", edits, *marks)
+            self.recorded.append(await decisions.record("undo", edits, *marks))
         else:
             await self._chat.database.write(*marks)
         return absent

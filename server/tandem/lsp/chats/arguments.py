@@ -1,7 +1,7 @@
 """The arguments of commands: one object, a plain string for the first field, or nothing."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -74,7 +74,25 @@ class ReviewArgs(ChatArgs):
     wait: bool = True
 
 
+class UndoArgs(ReviewArgs):
+    decision: int | None = None
+
+
+class FileArgs(ChatArgs):
+    path: str
+
+
+class ResolveArgs(FileArgs):
+    choice: Literal["mine", "theirs", "markers"]
+    wait: bool = True
+
+
+class SettingsArgs(ChatArgs):
+    uri: str | None = None
+
+
 class RestoreArgs(ChatArgs):
+    decision: int | None = None
     wait: bool = True
 
 

@@ -1,6 +1,7 @@
 """The editor's commands and requests. Each turns its arguments into a call to a `ChatSession`."""
 
 import os
+from base64 import b64encode
 from collections.abc import Awaitable
 from dataclasses import asdict, replace
 from typing import Any
@@ -19,13 +20,17 @@ from .arguments import (
     Arguments,
     ChatArgs,
     DenialArgs,
+    FileArgs,
     ProjectArgs,
+    ResolveArgs,
     RestoreArgs,
     ResumeArgs,
     ReviewArgs,
     RunArgs,
     SendArgs,
+    SettingsArgs,
     TextArgs,
+    UndoArgs,
 )
 from .editor_config import tools_of
 from .presenter import ChatPresenter
@@ -168,24 +173,35 @@ class Commands:
         session = (await self._chats.resolve(args.chat, _has_edits)).session
         return await self._decide(session, session.discard(_names(args), args.hunk), wait=args.wait)
 
-    async def undo(self, args: ReviewArgs) -> Json:
+    async def undo(self, args: UndoArgs) -> Json:
         if args.hunk is not None:
             raise ConfigError("hunk: needs apply or discard")
         session = (
             await self._chats.resolve(args.chat, lambda presenter: presenter.session.stage.undoable)
         ).session
-        return await self._decide(session, session.undo(_names(args)), wait=args.wait)
+        undoing = session.undo(_names(args), args.decision)
+        return await self._decide(session, undoing, wait=args.wait)
 
     async def restore(self, args: RestoreArgs) -> Json:
         last = max((presenter.session.decided_at for presenter in self._chats), default=0)
         presenter = await self._chats.resolve(
             args.chat, lambda presenter: presenter.session.decided_at == last
         )
-        return await self._decide(presenter.session, presenter.session.restore(), wait=args.wait)
+        session = presenter.session
+        return await self._decide(session, session.restore(args.decision), wait=args.wait)
+
+    async def resolve(self, args: ResolveArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _has_edits)).session
+        deciding = session.resolve(_name(args.path), args.choice)
+        return await self._decide(session, deciding, wait=args.wait)
 
     async def chats(self, args: ProjectArgs) -> list[Json]:
         summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
-        return [asdict(each) for each in summaries]
+        states = {
+            session.id: "waiting" if session.needs_user else session.state
+            for session in self._services.engine
+        }
+        return [asdict(each) | {"state": states.get(each.chat, "idle")} for each in summaries]
 
     async def transcript(self, args: ChatArgs) -> list[Json]:
         return await (await self._chats.resolve(args.chat)).session.transcript()
@@ -198,6 +214,27 @@ class Commands:
             del described["name"]
             files.append(described)
         return {"chat": session.id, "verified": await session.verified(), "files": files}
+
+    async def contents(self, args: FileArgs) -> Json:
+        session = (await self._chats.resolve(args.chat, _has_edits)).session
+        changes = (await session.pending([_name(args.path)])).changes  # two, for a move
+        sides = {"old": [each.base for each in changes], "new": [each.new for each in changes]}
+        return {
+            side: next((b64encode(state.data).decode() for state in states if state), None)
+            for side, states in sides.items()
+        }
+
+    async def settings(self, args: SettingsArgs) -> Json:
+        if args.chat:
+            settings = await (await self._chats.resolve(args.chat)).session.next_settings()
+        else:
+            engine = self._services.engine
+            session = await engine.new_chat(self._chats.root(args.uri))
+            try:
+                settings = await session.next_settings()
+            finally:
+                await engine.close_chat(session)
+        return settings.model_dump(include={"model", "mode", "reasoning"})
 
     async def providers(self, args: Arguments) -> list[Json]:
         return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
@@ -224,6 +261,7 @@ class Commands:
             "refused": decided.refused,
             "unsaved": decided.unsaved,
             "text": decided.text,
+            "decision": decided.decision,
         }
 
     def _find_request(self, args: ApprovalArgs) -> tuple[ChatSession, Requested]:
@@ -268,5 +306,9 @@ def _without_type(request: Requested) -> Json:
 
 
 def _names(args: ReviewArgs) -> list[str] | None:
-    """Each is a name in the project, an absolute path or a URI."""
-    return args.paths and [name_in(each, windows=os.name == "nt") or each for each in args.paths]
+    return args.paths and list(map(_name, args.paths))
+
+
+def _name(path: str) -> str:
+    """`path` is a name in the project, an absolute path or a URI."""
+    return name_in(path, windows=os.name == "nt") or path

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from tandem.workspace.editor.port import CreateFile, DeleteFile, EditFile, Operation
+from tandem.workspace.editor.port import CreateFile, DeleteFile, EditFile, Operation, RenameFile
 from tandem.workspace.text.positions import Encoding, TextEdit, minimal_edits
 
 from ..client import Client
 from ..documents import Document, Documents
 
+_DocumentChange = types.TextDocumentEdit | types.CreateFile | types.DeleteFile | types.RenameFile
 _CONFIRMATION_SECONDS = 120
 """Some editors ask their user before they apply an edit."""
 
@@ -36,7 +37,8 @@ class WorkspaceEdits:
 
     async def apply(self, operations: Sequence[Operation]) -> bool:
         if self.operations or self._client.capability("workspace.workspace_edit.document_changes"):
-            edit = types.WorkspaceEdit(document_changes=[_change(each) for each in operations])
+            changes = [change for each in operations for change in _changes(each)]
+            edit = types.WorkspaceEdit(document_changes=changes)
         else:
             files = (each for each in operations if isinstance(each, EditFile))
             edit = types.WorkspaceEdit({each.uri: list(map(_edit, each.edits)) for each in files})
@@ -52,15 +54,19 @@ class WorkspaceEdits:
         return not edits or await self.apply([EditFile(document.uri, document.version, edits)])
 
 
-def _change(operation: Operation) -> types.TextDocumentEdit | types.CreateFile | types.DeleteFile:
+def _changes(operation: Operation) -> list[_DocumentChange]:
     match operation:
         case CreateFile(uri):
-            return types.CreateFile(uri)
+            return [types.CreateFile(uri)]
         case DeleteFile(uri):
-            return types.DeleteFile(uri)
+            return [types.DeleteFile(uri)]
+        case RenameFile(uri, new_uri, version):
+            # A rename carries no version, so an empty edit makes the editor check it.
+            check = [] if version is None else _changes(EditFile(uri, version, []))
+            return [*check, types.RenameFile(uri, new_uri)]
         case EditFile(uri, version, edits):
             document = types.OptionalVersionedTextDocumentIdentifier(uri, version)
-            return types.TextDocumentEdit(document, list(map(_edit, edits)))
+            return [types.TextDocumentEdit(document, list(map(_edit, edits)))]
 
 
 def _edit(edit: TextEdit) -> types.TextEdit:

@@ -13,6 +13,7 @@ from ..file_layers import FileLayers
 from ..stage import Change
 from ..view import ProjectView
 from .plan import ClosedFiles, Refusal, Route, check, route
+from .renames import rename_routes
 from .via_editor import send
 
 __all__ = ["Applied", "CreateFile", "DeleteFile", "EditFile", "Editor", "Operation", "apply"]
@@ -109,12 +110,18 @@ class _Delivery:
         found, settled, routes = Applied(), list[FileLayers](), list[Route]()
 
         def plan_each() -> None:
+            files: dict[Path, FileLayers] = {}
             for path, read in readers.items():
                 with _noting_refusal(found, path):
-                    now = read()
+                    files[path] = read()
+            renames = rename_routes(files, self._editor, self._closed_files)
+            for path, now in files.items():
+                with _noting_refusal(found, path):
                     if now.conflict:
                         found.conflicts.append(path)
-                    elif planned := route(now, self._editor, self._closed_files):
+                    elif planned := renames.get(path) or route(
+                        now, self._editor, self._closed_files
+                    ):
                         routes.append(planned)
                     else:
                         settled.append(now)
@@ -199,7 +206,7 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     folders = {parent for path in written for parent in path.parents}
     in_the_way, sent, to_disk, deletions = [list[Route]() for _ in range(4)]
     for each in routes:
-        if each.layers.state:
+        if each.layers.state or each.renamed:
             (sent if each.operations else to_disk).append(each)
         elif each.path in folders or not written.isdisjoint(each.path.parents):
             in_the_way.append(each)

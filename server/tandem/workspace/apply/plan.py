@@ -33,6 +33,8 @@ class Route:
     layers: FileLayers
     operations: tuple[Operation, ...] = ()
     """What to ask of the editor. If nothing, the change goes to the disk."""
+    renamed: bool = False
+    """It is one half of a rename, so the bytes on disk move and are not replaced."""
 
     @property
     def path(self) -> Path:
@@ -42,6 +44,8 @@ class Route:
     def change(self) -> Change:
         """What goes on record. Its base is the very bytes that are replaced."""
         now = self.layers
+        if self.renamed:
+            return Change(now.path, now.user, now.state)
         on_disk = now.user == now.state or (now.disk and now.disk.data and not self.edits_buffer)
         return Change(now.path, now.disk if on_disk else now.user, now.state)
 
@@ -75,8 +79,8 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
         return Route(now, (DeleteFile(uri),) if deletes else ())
     if (
         editor
-        and _is_text(now.state, now.path)
-        and (now.user is None or _is_text(now.user, now.path))
+        and is_text(now.state, now.path)
+        and (now.user is None or is_text(now.user, now.path))
     ):
         edits = minimal_edits(
             synced, synced_after(synced, now.user, now.state, now.path), editor.encoding
@@ -121,7 +125,7 @@ def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     start = old or FileState(b"")
     creatable = old or "create" in editor.operations
     if not (
-        creatable and _survives_an_editor(start, now.path) and _survives_an_editor(new, now.path)
+        creatable and survives_an_editor(start, now.path) and survives_an_editor(new, now.path)
     ):
         return ()
     if replace(start, data=new.data) != new:
@@ -130,12 +134,12 @@ def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     return (*([] if old else [CreateFile(uri)]), *([EditFile(uri, None, edits)] if edits else []))
 
 
-def _is_text(state: FileState, path: Path) -> bool:
+def is_text(state: FileState, path: Path) -> bool:
     return not state.link and not FileText.decode(state.data, path).binary
 
 
-def _survives_an_editor(state: FileState, path: Path) -> bool:
+def survives_an_editor(state: FileState, path: Path) -> bool:
     """Whether any editor would load and save these bytes as they are."""
     text = FileText.decode(state.data, path)
     uniform = set(Lines.of(text.raw).ends) - {""} in (set[str](), {"\n"}, {"\r\n"})
-    return _is_text(state, path) and text.codec == Codec() and is_utf8(state.data) and uniform
+    return is_text(state, path) and text.codec == Codec() and is_utf8(state.data) and uniform

@@ -25,7 +25,15 @@ class DeleteFile:
     uri: str
 
 
-Operation = EditFile | CreateFile | DeleteFile
+@dataclass(frozen=True)
+class RenameFile:
+    uri: str
+    new_uri: str
+    version: int | None
+    """Of the open file, for the edits that follow under its new name."""
+
+
+Operation = EditFile | CreateFile | DeleteFile | RenameFile
 
 
 class Editor(Protocol):

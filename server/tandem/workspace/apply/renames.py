@@ -1,0 +1,57 @@
+"""A move as the editor's own rename, which keeps unsaved typing and is undone in one step."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..editor.buffer_bytes import synced_after
+from ..editor.port import EditFile, Editor, RenameFile
+from ..editor.uris import uri_of
+from ..file_layers import FileLayers
+from ..merge.moves import plain_moves
+from ..text.positions import TextEdit, minimal_edits
+from .plan import ClosedFiles, Route, is_text, survives_an_editor
+
+
+def rename_routes(
+    files: Mapping[Path, FileLayers], editor: Editor | None, closed_files: ClosedFiles
+) -> dict[Path, Route]:
+    """Routes for both halves of each move that the editor can make. They go in one request."""
+    if not (editor and editor.atomic and "rename" in editor.operations):
+        return {}
+    entries = [now.entry for now in files.values() if now.entry and not now.conflict]
+    written = {path for path, now in files.items() if now.state}
+    folders = {parent for path in written for parent in path.parents}
+    routes: dict[Path, Route] = {}
+    for destination, deletion in plain_moves(entries).items():
+        old, new = files[deletion.path], files[destination]
+        in_the_way = old.path in folders or not written.isdisjoint(old.path.parents)
+        wanted = old.buffer or (closed_files == "editor" and not old.opened)
+        if not wanted or in_the_way or old.path in routes or new.disk or new.opened:
+            continue
+        if (edits := _edits_after_rename(old, new, editor)) is None:
+            continue
+        buffer, uri = old.buffer, uri_of(destination)
+        old_uri, version = (buffer.uri, buffer.version) if buffer else (uri_of(old.path), None)
+        routes[old.path] = Route(old, (EditFile(old_uri, version, []),), renamed=True)
+        operations = RenameFile(old_uri, uri, version), EditFile(uri, None, edits)
+        routes[destination] = Route(new, operations, renamed=True)
+    return routes
+
+
+def _edits_after_rename(old: FileLayers, new: FileLayers, editor: Editor) -> list[TextEdit] | None:
+    """None if a rename and edits cannot make the new file from the old one."""
+    before, after = old.user, new.state
+    if not (old.disk and before and after) or old.disk.link or old.disk.mode != after.mode:
+        return None
+    if before == after:
+        return []
+    if old.buffer and is_text(before, old.path) and is_text(after, new.path):
+        synced = old.buffer.text
+        return minimal_edits(synced, synced_after(synced, before, after, old.path), editor.encoding)
+    if (
+        not old.buffer
+        and survives_an_editor(before, old.path)
+        and survives_an_editor(after, new.path)
+    ):
+        return minimal_edits(before.data.decode(), after.data.decode(), editor.encoding)
+    return None

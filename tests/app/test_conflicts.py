@@ -1,0 +1,91 @@
+"""Settling a conflict, and taking back one decision among several."""
+
+import pytest
+
+from kit.model import Call
+from kit.world import edit, write
+from tandem.errors import Refused
+
+BASE = "one\n-\n--\ntwo\n---\n----\nthree\n"
+TYPED = BASE.replace("two", "mine")
+
+
+@pytest.fixture
+async def session(world, agent):
+    """Three edits are staged, and the user has changed the line of the second."""
+    world.save("a.txt", BASE)
+    edits = (edit("a.txt", word, word.upper()) for word in ("one", "two", "three"))
+    session = await agent.start(*edits, "Done.")
+    await session.wait()
+    world.save("a.txt", TYPED)
+    return session
+
+
+async def test_a_conflict_shows_the_typing_and_its_other_hunks_can_be_decided(world, session):
+    [file] = await session.changes()
+    assert (file.old, file.new) == (TYPED, BASE.upper())
+    assert file.conflicting_hunks == [file.hunks[1].id]
+    assert (await session.apply(["a.txt"], file.hunks[0].id)).ok
+    [file] = await session.changes()
+    assert (await session.discard(["a.txt"], file.hunks[1].id)).ok
+    [file] = await session.changes()
+    assert file.conflict and [(each.old, each.new) for each in file.hunks] == [("mine\n", "TWO\n")]
+    assert world.text("a.txt") == TYPED.replace("one", "ONE")
+
+
+async def test_keeping_mine_leaves_the_rest_staged_and_can_be_restored(world, session):
+    decided = await session.resolve("a.txt", "mine")
+    [file] = await session.changes()
+    assert not file.conflict and file.new == BASE.upper().replace("TWO", "mine")
+    await session.restore(decided.decision)
+    assert [each.new for each in await session.changes()] == [BASE.upper()]
+    assert world.text("a.txt") == TYPED
+    with pytest.raises(Refused, match="no conflict"):
+        await session.resolve("a.txt", "mine")
+
+
+@pytest.mark.parametrize(
+    ("choice", "line"),
+    [("theirs", "TWO"), ("markers", "<<<<<<< Yours\nmine\n=======\nTWO\n>>>>>>> Tandem")],
+)
+async def test_the_other_choices_apply_and_can_be_undone(world, session, choice, line):
+    decided = await session.resolve("a.txt", choice)
+    assert world.text("a.txt") == BASE.upper().replace("TWO", line)
+    await session.undo(decision=decided.decision)
+    assert world.text("a.txt") == TYPED
+
+
+async def test_a_change_to_a_moved_file_goes_along(world, agent):
+    world.save("a.txt", BASE)
+    session = await agent.start(Call("Move", source="a.txt", destination="b.txt"), "Done.")
+    await session.wait()
+    world.save("a.txt", TYPED)
+    await session.resolve("b.txt", "mine")
+    assert (await session.apply()).ok
+    assert (world.text("a.txt"), world.text("b.txt")) == (None, TYPED)
+
+
+async def test_a_deleted_file_cannot_be_merged_by_hand(world, agent):
+    world.save("a.txt", BASE)
+    session = await agent.start(Call("Delete", file_path="a.txt"), "Done.")
+    await session.wait()
+    world.save("a.txt", TYPED)
+    with pytest.raises(Refused, match="only one side"):
+        await session.resolve("a.txt", "markers")
+    await session.resolve("a.txt", "mine")
+    assert not await session.changes() and world.text("a.txt") == TYPED
+
+
+async def test_each_decision_is_taken_back_alone(world, agent):
+    session = await agent.start(*(write(name, "x\n") for name in "abcd"), "Done.")
+    await session.wait()
+    a, b = [(await session.apply([name])).decision for name in "ab"]
+    c, d = [(await session.discard([name])).decision for name in "cd"]
+    undone = await session.undo(decision=a)
+    assert undone.files == ["a"] and (world.text("a"), world.text("b")) == (None, "x\n")
+    assert (await session.restore(c)).files == ["c"]
+    await session.refresh()
+    assert set(agent.of_type("stage_changed")[-1].reversible) == {b, d, undone.decision}
+    with pytest.raises(Refused, match="not an apply"):
+        await session.undo(decision=d)
+    assert (await session.restore(undone.decision)).files == ["a"]
