@@ -111,6 +111,7 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         # The user's move looks like the model's deletion, and an insertion above it.
         ("a c c", "a", "c c a", "c c a", True),
         ("c b a b b b c", "c b a b c", "b b b a b c", "b b b a b c", True),
+        ("a b b a b", "a a b a", "a X b b b a", "a X b a b a", True),
         # One side's insertion holds the other's.
         ("f", "f g return", "f return", "f return", True),
         ("f", "f return", "f g return", "f g return", True),

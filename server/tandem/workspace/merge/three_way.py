@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -113,8 +114,9 @@ def _resolutions(
     kept = Counter(base) - Counter(line for at in found for line in base[at.base])
     for index, at in enumerate(found):
         old, new, own = base[at.base], staged[at.staged], user[at.user]
-        beside = found[max(index - 1, 0) : index] + found[index + 1 : index + 2]
-        if new == own and any(_may_be_moved(at, other, base, staged, user) for other in beside):
+        if new == own and any(
+            _may_be_moved(at, other, base, staged, user) for other in _near(found, index)
+        ):
             yield at, None
         elif new in (old, own) or _rewrote_around(old, new, own):
             yield at, own
@@ -127,6 +129,16 @@ def _resolutions(
             yield at, None if moved else new
 
 
+def _near(found: list[Region], index: int) -> Iterator[Region]:
+    """A diff describes a short move by the lines that it passed, so its two edits are close."""
+    at = found[index]
+    reach = 2 * (at.base.stop - at.base.start + at.staged.stop - at.staged.start) + 2
+    above = (found[each] for each in reversed(range(index)))
+    below = (found[each] for each in range(index + 1, len(found)))
+    yield from takewhile(lambda other: at.base.start - other.base.stop <= reach, above)
+    yield from takewhile(lambda other: other.base.start - at.base.stop <= reach, below)
+
+
 def _may_be_moved(
     shared: Region, other: Region, base: list[str], staged: list[str], user: list[str]
 ) -> bool:
@@ -135,9 +147,7 @@ def _may_be_moved(
     If `a c c` became `c c a`, a diff may say that `c c` was deleted below and added above.
     """
     old, new = base[shared.base], staged[shared.staged]
-    between = max(other.base.start - shared.base.stop, shared.base.start - other.base.stop)
-    # A diff describes a short move by the lines that it passed, so only near edits can be one.
-    if staged[other.staged] == user[other.user] or between > 2 * (len(old) + len(new)):
+    if staged[other.staged] == user[other.user]:
         return False
     before = Counter(base[other.base])
     return any(
