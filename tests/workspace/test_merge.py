@@ -111,7 +111,9 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         # The user's move looks like the model's deletion, and an insertion above it.
         ("a c c", "a", "c c a", "c c a", True),
         ("c b a b b b c", "c b a b c", "b b b a b c", "b b b a b c", True),
-        ("a b b a b", "a a b a", "a X b b b a", "a X b a b a", True),
+        ("a b b a b", "a a b a", "a X b b b a", "a X b b b a", True),
+        # Both added an `a` among repeated lines, and it may be the same one.
+        ("c a a c b a c", "c a a a b a c", "a a a c b a c", "a a a c b a c", True),
         # One side's insertion holds the other's.
         ("f", "f g return", "f return", "f return", True),
         ("f", "f return", "f g return", "f g return", True),

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from .diff import differences, matching_blocks
 
 _STAGED, _USER = 0, 1
+_PAIRED_BY_CHANCE = 4
+"""So many lines that the file repeats can line up by chance, and so keep no edits apart."""
 
 
 class Region(NamedTuple):
@@ -97,8 +99,8 @@ def _groups(base: list[str], staged: list[str], user: list[str]) -> list[list[_E
     for edit, earliest in zip(edits, reach, strict=True):
         between = range(end, earliest)
         paired = [i for i in between if partner[i + shifts[_STAGED]] == i + shifts[_USER]]
-        # A single line that the file repeats is too often paired by chance.
-        if not groups or len(paired) > 1 or (paired and copies[base[paired[0]]] == 1):
+        has_unique_line = any(copies[base[i]] == 1 for i in paired)
+        if not groups or has_unique_line or len(paired) > _PAIRED_BY_CHANCE:
             groups.append([])
         groups[-1].append(edit)
         shifts[edit.side] += len(edit.new) - len(edit.old)
