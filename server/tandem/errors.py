@@ -7,3 +7,7 @@ class Refused(Exception):
 
 class ConfigError(Refused):
     """A setting or argument is wrong. The message names where it is, and which."""
+
+
+class NoKey(ConfigError):
+    """No model can be reached, for want of a provider's key."""

@@ -33,7 +33,7 @@ class Engine:
     ) -> None:
         self.user_paths, self.worker, self.buffers = user_paths, worker, buffers
         self.frontend = frontend
-        """Chats take it when they are opened."""
+        """For the chats that are opened without a front end of their own."""
         with suppress(OSError):  # the journal reports it, with the cause
             user_paths.make_private()
         self._journal = Journal(user_paths.state, key_values(os.environ))
@@ -59,29 +59,37 @@ class Engine:
         await self._follow_rename(root)
         return await self._journal.summaries(root, limit)
 
+    async def project_roots(self) -> list[Path]:
+        """The projects that have chats."""
+        return await self._journal.roots()
+
     async def has_chats(self, root: Path) -> bool:
         return bool(await self._journal.summaries(root, 1))
 
-    async def new_chat(self, root: Path) -> ChatSession:
+    async def new_chat(self, root: Path, frontend: Frontend | None = None) -> ChatSession:
         """It has its id at once, but is stored only when its first run starts."""
         await self._follow_rename(root)
-        return self._open(self._journal.new(root))
+        return self._open(self._journal.new(root), frontend)
 
-    async def find_chat(self, root: Path, chat: str) -> ChatSession | None:
+    async def find_chat(
+        self, root: Path, chat: str, frontend: Frontend | None = None
+    ) -> ChatSession | None:
         if chat not in self._sessions:
             await self._follow_rename(root)
             if found := await self._journal.find(chat):
-                self._open(found)
+                self._open(found, frontend)
         return self._sessions.get(chat)
 
-    async def open_chat(self, root: Path, chat: str | None) -> ChatSession:
+    async def open_chat(
+        self, root: Path, chat: str | None, frontend: Frontend | None = None
+    ) -> ChatSession:
         """The chat with that id; for None or "last", the project's latest."""
         if chat in (None, "last"):
             latest = await self.summaries(root, 1)
             if not latest:
                 raise ConfigError(f"There is no chat in {root} yet.")
             chat = latest[0].chat
-        if session := await self.find_chat(root, chat):
+        if session := await self.find_chat(root, chat, frontend):
             return session
         raise ConfigError(f"There is no chat {chat}. `tandem chats` lists them.")
 
@@ -123,12 +131,12 @@ class Engine:
         await self.worker.close()
         await self._journal.close()
 
-    def _open(self, chat: Chat) -> ChatSession:
+    def _open(self, chat: Chat, frontend: Frontend | None) -> ChatSession:
         if chat.id not in self._sessions:
             self._sessions[chat.id] = ChatSession(
                 chat,
                 self.project(chat.root),
-                self.frontend,
+                frontend or self.frontend,
                 self.buffers,
                 self.worker,
                 self._plugins,

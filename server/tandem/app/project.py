@@ -10,9 +10,9 @@ from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
-from tandem.errors import ConfigError, Refused
+from tandem.errors import ConfigError, NoKey, Refused
 from tandem.models.client import ModelOptions
-from tandem.models.providers import NO_MODEL, default_model
+from tandem.models.providers import NO_MODEL, default_model, missing_key
 from tandem.policy.hooks.script_files import files_of_hooks
 from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
@@ -83,6 +83,15 @@ class Project:
         except RuleError as error:
             raise ConfigError(str(error)) from error
 
+    def check_key(self) -> None:
+        """Raises `NoKey` if a run would surely fail for want of one."""
+        config = self.config()
+        if not config.ignored:  # the project may bring its own model once it is trusted
+            options = model_options(config.settings)
+            variable = missing_key(options.model, options.api_base, os.environ)
+            if variable and not options.fallback_models:
+                raise NoKey(f"{options.model} needs a key: set {variable}.")
+
     def check_exists(self) -> None:
         if not self.root.is_dir():
             raise Refused(
@@ -98,7 +107,7 @@ class Project:
 def model_options(settings: Settings) -> ModelOptions:
     model = settings.model or default_model(os.environ)
     if model is None:
-        raise ConfigError(NO_MODEL)
+        raise NoKey(NO_MODEL)
     return ModelOptions(
         model=model,
         api_base=settings.api_base,

@@ -24,7 +24,7 @@ from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.view import Pending, ProjectView
-from tandem_tools.contract import Tool
+from tandem_tools.contract import Tool, ToolError
 
 from .approvals import OpenRequests
 from .changes import FileChange, StageStatus, file_changes
@@ -38,6 +38,7 @@ from .resources import ChatResources
 from .review.conflicts import Resolution
 from .review.review import Review
 from .review.undo import reversible, undoable_files
+from .rewind import Rewound, rewind
 from .run.active import ActiveRun
 from .run.carried_settings import carried_over, settings_to_record
 from .run.context import RunContext
@@ -56,6 +57,7 @@ _RECORDED = (
     events.Compacted,
     events.ModelSwitched,
     events.Notice,
+    events.StepStarted,
     events.TodosChanged,
     events.VerifyEnded,
     Decided,
@@ -115,6 +117,11 @@ class ChatSession:
     def applies_by_itself(self) -> bool:
         return self._run is not None and self._run.applies_by_itself
 
+    @property
+    def context_window(self) -> int | None:
+        """Of the latest run's model, in tokens, if it is known."""
+        return self._run.context_window if self._run else None
+
     async def start(self, request: RunRequest) -> None:
         """Returns once the run is on record. What can be refused at once is refused here."""
         self._worker.warm()
@@ -153,6 +160,10 @@ class ChatSession:
                 self._run = ActiveRun(context, lock.pop_all(), notices)
             self.ended, self.started_at = None, time.monotonic()
             self.stage = replace(self.stage, verified=None)
+
+    def make_latest(self) -> None:
+        """Have commands that name no chat mean this one, as they do after a run."""
+        self.started_at = time.monotonic()
 
     async def wait(self) -> events.RunEnded:
         """Until the latest run has ended. Cancelling this leaves the run going."""
@@ -304,6 +315,10 @@ class ChatSession:
     async def restore(self, decision: int | None = None) -> Decided:
         return await self._decide(lambda review: review.restore(decision))
 
+    async def rewind(self, run: int, step: int | None = None) -> Rewound:
+        """Make a new chat, as things stood before that run, or after its `step`."""
+        return await rewind(self._chat, self._buffers, run, step)
+
     # Reading the chat's state
 
     async def refresh(self) -> StageStatus:
@@ -355,10 +370,20 @@ class ChatSession:
         async with self._lock:  # a decision may be about to take them
             return bool(await self._chat.staged_paths())
 
-    async def has_touched(self, path: Path) -> bool:
-        """Whether the file is staged, or was part of a decision."""
-        decided = (each.files for each in await Decisions(self._chat).all())
-        return any(path in paths for paths in (await self._chat.staged_paths(), *decided))
+    async def staged_paths(self) -> set[Path]:
+        return await self._chat.staged_paths()
+
+    async def decided_or_staged_paths(self) -> set[Path]:
+        decided = {path for each in await Decisions(self._chat).all() for path in each.files}
+        return decided | await self.staged_paths()
+
+    async def text_in_view(self, path: Path) -> str | None:
+        """A file's text as the model sees it now; None if it is missing or not text."""
+        is_running = self._run and self.state != "idle"
+        view = self._run.context.view if self._run and is_running else await self._view()
+        with suppress(ToolError):
+            return await view.read(path)
+        return None
 
     async def transcript(self) -> list[dict[str, Any]]:
         return await transcript(self._chat)

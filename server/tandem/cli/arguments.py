@@ -24,6 +24,7 @@ def parser() -> ArgumentParser:
 
     serve = command("serve", "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
+    command("acp", "serve the Agent Client Protocol on standard input and output")
     _run_flags(command("run", "do one task in the current project"))
     command("demo", "see the whole thing on a scratch project, with a scripted model and no key")
 
@@ -42,6 +43,10 @@ def parser() -> ArgumentParser:
         sub = command(name, purpose, chat=True)
         sub.add_argument("paths", nargs="*", metavar="FILE", help="only these files")
     command("restore", "stage again what was last discarded, undone or lost", chat=True)
+    rewind = command("rewind", "start a new chat from an earlier moment of one", chat=True)
+    rewind.add_argument("--run", type=int, required=True, metavar="N", help="to before this run")
+    rewind.add_argument("--step", type=int, metavar="K", help="or to after this step of it")
+    rewind.add_argument("--json", action="store_true", help="print the new chat as an object")
     delete = command("delete", "delete a chat, or this project's old ones, for good")
     which = delete.add_mutually_exclusive_group(required=True)
     which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")
@@ -53,7 +58,7 @@ def parser() -> ArgumentParser:
     check.add_argument("rule", metavar="RULE", help="such as 'run(git push)' or 'read(.env)'")
     command("doctor", "check the key, model, sandbox, config and trust")
     setup = command("setup", "print the config for an editor")
-    setup.add_argument("editor", choices=["neovim", "helix", "emacs"])
+    setup.add_argument("editor", choices=["neovim", "helix", "emacs", "zed", "jetbrains"])
     command("schema", "print the JSON Schema of config.toml")
     return top
 

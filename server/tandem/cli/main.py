@@ -17,6 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from tandem.lsp.stdio import serve
 
                 return serve()
+            case "acp":
+                from tandem.acp.stdio import serve as serve_acp
+
+                return serve_acp()
             case "demo":
                 from .demo.tour import demo
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import sqlite3
 import time
 from collections.abc import Generator
@@ -51,6 +52,10 @@ class Chat:
     database: Database
     id: str
     root: Path
+
+    @staticmethod
+    def new(database: Database, root: Path) -> "Chat":
+        return Chat(database, secrets.token_hex(5), root)
 
     @contextmanager
     def locked(self, folder: Path) -> Generator[None]:

@@ -31,6 +31,8 @@ FileStatus = Literal["applied", "absent", "undone"]
 class Decision:
     id: int
     run: int
+    entry: int
+    """The id of the chat's first entry after it."""
     kind: Kind
     restored: bool
     new_folders: frozenset[Path]
@@ -50,15 +52,16 @@ class Decisions:
     async def all(self) -> list[Decision]:
         """Newest first, and without the files' contents."""
         rows = await self._database.read(
-            """SELECT decisions.id, run, kind, restored, new_folders, path, status FROM decisions
-               JOIN decided_files ON decision = decisions.id WHERE chat = ? ORDER BY 1 DESC""",
+            """SELECT decisions.id, run, entry, kind, restored, new_folders, path, status
+               FROM decisions JOIN decided_files ON decision = decisions.id
+               WHERE chat = ? ORDER BY 1 DESC""",
             self._chat.id,
         )
         root, found = self._chat.root, dict[int, Decision]()
-        for id, run, kind, restored, folders, path, status in rows:
+        for id, run, entry, kind, restored, folders, path, status in rows:
             if id not in found:
                 made = frozenset(root / name for name in json.loads(folders))
-                found[id] = Decision(id, run, kind, bool(restored), made, {})
+                found[id] = Decision(id, run, entry, kind, bool(restored), made, {})
             found[id].files[load_path(path, root)] = status
         return list(found.values())
 
@@ -77,7 +80,7 @@ class Decisions:
         def insert(connection: sqlite3.Connection) -> None:
             cursor = connection.execute(
                 f"""INSERT INTO decisions (chat, run, entry, kind, new_folders) VALUES (
-                       ?1, (SELECT max(id) FROM runs WHERE chat = ?1),
+                       ?1, (SELECT coalesce(max(id), 0) FROM runs WHERE chat = ?1),
                        {NEXT_ENTRY}, ?2, ?3)""",
                 (chat.id, kind, folders),
             )

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,11 +33,15 @@ class Journal:
 
     def new(self, root: Path) -> Chat:
         """A chat that is not stored until `Chat.create`."""
-        return Chat(self.database, secrets.token_hex(5), root)
+        return Chat.new(self.database, root)
 
     async def find(self, chat: str) -> Chat | None:
         rows = await self.database.read("SELECT project FROM chats WHERE id = ?", chat)
         return Chat(self.database, chat, Path(os.fsdecode(rows[0][0]))) if rows else None
+
+    async def roots(self) -> list[Path]:
+        rows = await self.database.read("SELECT DISTINCT project FROM chats")
+        return [Path(os.fsdecode(row["project"])) for row in rows]
 
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""

@@ -18,6 +18,7 @@ COMMANDS = (
     "discard",
     "undo",
     "restore",
+    "rewind",
     "resolve",
 )
 """Each is `tandem.NAME`."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import count
 from typing import Any
 
 from tandem.core.messages import Usage
@@ -14,9 +15,11 @@ Event = dict[str, Any]
 
 
 def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
-    """With `trace`, every model call and verdict has a line too."""
-    text, last = f"# Tandem chat {chat}\n", ""
+    """With `trace`, runs and steps are numbered, and each model call and verdict has a line."""
+    text, last, runs = f"# Tandem chat {chat}\n", "", count(1)
     for event in _without_repeats(events):
+        if trace and event["type"] == "run_started":
+            text += f"\n# Run {next(runs)}\n"
         for block in _blocks(event, last, trace):
             in_list = block.lstrip().startswith("- ") and last.lstrip().startswith("- ")
             text += f"{block}\n" if in_list else f"\n{block}\n"
@@ -61,6 +64,8 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
             outcome = "" if event["ok"] else f" failed: {_code(failure_line(event['output'], 160))}"
             took = f" ({event['ms']} ms)" if trace else ""
             yield f"{item} {event['tool']} {_code(event['title'])}{outcome}{took}"
+        case "step_started" if trace and not event.get("parent"):
+            yield f"### Step {event['step']}"
         case "model_called" if trace:
             yield f"{item} *{event['model']}: {spending(event['usage'])} ({event['ms']} ms)*"
         case "verdict" if trace:
@@ -77,8 +82,8 @@ def _ending(event: Event, last: str) -> Iterator[str]:
         yield rest
     facts = [event["reason"].replace("_", " ")]
     if event["changed"]:
-        count = counted(len(event["changed"]), "file")
-        facts += [f"{count} {'applied' if event['applied'] else 'changed'}"]
+        files = counted(len(event["changed"]), "file")
+        facts += [f"{files} {'applied' if event['applied'] else 'changed'}"]
         facts += [verification_label(event["verified"])]
     yield f"*{' · '.join([*facts, spending(event['usage'])])}*"
 

@@ -40,6 +40,10 @@ class ActiveRun:
         """A question about the project never applies what an earlier run left staged."""
         return self.context.settings.apply == "auto" and self.context.settings.mode != "read"
 
+    @property
+    def context_window(self) -> int | None:
+        return self._assembled[0].model.window if self._assembled else None
+
     def cancel(self) -> None:
         self._run.cancel()
 

@@ -13,6 +13,7 @@ from tandem.core.middleware import Chain, Middleware
 from tandem.core.run import Opening
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
+from tandem.journal.transcript import record_event
 from tandem.key_redaction import key_values
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
@@ -27,6 +28,7 @@ from tandem_tools.contract import Completed, Shell
 
 from ..middleware.conflicts import ConflictCheck
 from ..middleware.external_changes import ExternalChanges
+from ..middleware.lasting_effects import LastingEffects
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
 from ..middleware.structured_output import StructuredOutput
@@ -68,6 +70,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         conflicts = ConflictCheck(view)
         middleware = [
             *request.middleware,
+            LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             external_changes,
             *language_checks,
             conflicts,

@@ -79,6 +79,16 @@ async def restore(engine: Engine, project: Project, args: Namespace) -> int:
     return _report(await (await engine.open_chat(project.root, args.chat)).restore())
 
 
+async def rewind(engine: Engine, project: Project, args: Namespace) -> int:
+    session = await engine.open_chat(project.root, args.chat)
+    rewound = await session.rewind(args.run, args.step)
+    if args.json:
+        print_json(asdict(rewound))
+    else:
+        say(f"{rewound.text}\nTo go on from there: tandem run --chat {rewound.chat} PROMPT")
+    return 0
+
+
 async def delete(engine: Engine, project: Project, args: Namespace) -> int:
     names = [args.chat]
     if args.chat is None:
@@ -105,7 +115,8 @@ async def _chat_and_files(
         return await engine.open_chat(project.root, word), [*map(_located, names)] or None
     latest, path = await engine.open_chat(project.root, None), _located(word)
     # A mistyped id must not send the files after it to the latest chat.
-    is_file = await asyncio.to_thread(os.path.lexists, path) or await latest.has_touched(path)
+    is_known = path in await latest.decided_or_staged_paths()
+    is_file = is_known or await asyncio.to_thread(os.path.lexists, path)
     if word.isalnum() and not is_file:
         raise ConfigError(
             f"There is no chat {word}, and the latest chat has no such file. "

@@ -19,6 +19,7 @@ COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] =
     "discard": chats.discard,
     "undo": chats.undo,
     "restore": chats.restore,
+    "rewind": chats.rewind,
     "delete": chats.delete,
     "trust": config.trust,
     "check": config.check,

@@ -40,9 +40,11 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
         if prompts:
             prompts.on_event(event)
 
-    engine.frontend = Frontend(on_event, interactive)
-    root = project.root
-    session = await (engine.open_chat(root, args.chat) if args.chat else engine.new_chat(root))
+    frontend = Frontend(on_event, interactive)
+    if args.chat:
+        session = await engine.open_chat(project.root, args.chat, frontend)
+    else:
+        session = await engine.new_chat(project.root, frontend)
     prompts = TerminalPrompts(Keyboard(printer.paused), session) if interactive else None
     await session.start(request)
     with _on_interrupt(session.cancel):

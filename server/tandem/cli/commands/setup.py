@@ -1,12 +1,24 @@
 """`tandem setup`: prints an editor's config."""
 
+import json
+import os
 import sys
 from importlib.resources import files
+from shutil import which
 
-_CONFIGS = {"neovim": "neovim.lua", "helix": "helix.toml", "emacs": "emacs.el"}
+_CONFIGS = {
+    "neovim": "neovim.lua",
+    "helix": "helix.toml",
+    "emacs": "emacs.el",
+    "zed": "zed.json",
+    "jetbrains": "jetbrains.json",
+}
 
 
 def setup(editor: str) -> int:
     config = files("tandem.cli") / "configs" / _CONFIGS[editor]
-    sys.stdout.write(config.read_text(encoding="utf-8"))
+    text = config.read_text(encoding="utf-8")
+    # An editor that is started from the desktop often lacks the shell's PATH.
+    program = json.dumps(os.path.abspath(which(sys.argv[0]) or which("tandem") or "tandem"))
+    sys.stdout.write(text.replace('"command": "tandem"', f'"command": {program}'))
     return 0

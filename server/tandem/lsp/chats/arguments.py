@@ -96,6 +96,11 @@ class RestoreArgs(ChatArgs):
     wait: bool = True
 
 
+class RewindArgs(ChatArgs):
+    run: int
+    step: int | None = None
+
+
 class ProjectArgs(Arguments):
     uri: str | None = None
 

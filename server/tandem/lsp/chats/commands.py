@@ -26,6 +26,7 @@ from .arguments import (
     RestoreArgs,
     ResumeArgs,
     ReviewArgs,
+    RewindArgs,
     RunArgs,
     SendArgs,
     SettingsArgs,
@@ -194,6 +195,12 @@ class Commands:
         session = (await self._chats.resolve(args.chat, _has_edits)).session
         deciding = session.resolve(_name(args.path), args.choice)
         return await self._decide(session, deciding, wait=args.wait)
+
+    async def rewind(self, args: RewindArgs) -> Json:
+        rewound = await (await self._chats.resolve(args.chat)).session.rewind(args.run, args.step)
+        (await self._chats.resolve(rewound.chat)).session.make_latest()
+        self._client.tell(rewound.text)
+        return asdict(rewound)
 
     async def chats(self, args: ProjectArgs) -> list[Json]:
         summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)

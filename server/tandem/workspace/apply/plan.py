@@ -69,6 +69,8 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
     if now.buffer is None:
         # A lagging buffer holds other text than the disk, so edits made for the disk would miss.
         wanted = closed_files == "editor" and not now.opened
+        if editor and now.entry and now.entry.moved_from and "delete" not in editor.operations:
+            wanted = False  # the old path goes from the disk, so the new one must be on it
         return Route(now, _for_closed(now, editor) if editor and wanted else ())
     uri, synced = now.buffer.uri, now.buffer.text
     if now.state is None:

@@ -1,0 +1,176 @@
+"""The protocol's methods. A session there is a chat here, and has the chat's id."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import acp
+from acp import RequestError, schema
+
+from tandem import __version__
+from tandem.app.engine import EXPLAINED, Engine
+from tandem.config.paths import project_root
+from tandem.errors import ConfigError, NoKey
+
+from .chat import AcpChat
+from .options import ChatOptions
+from .prompt_content import ContentBlock
+
+_PAGE = 100
+_INVALID_PARAMS, _AUTH_REQUIRED, _FAILED = -32602, -32000, -32603
+_KEY_ADVICE = (
+    "Put your provider's key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY, in the `env` of "
+    "Tandem's entry in this editor's settings, and restart the agent. `tandem doctor` checks it."
+)
+
+
+class TandemAgent:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._client: acp.Client
+        self._capabilities = schema.ClientCapabilities()
+        self._chats: dict[str, AcpChat] = {}
+
+    def on_connect(self, client: acp.Client) -> None:
+        self._client = client
+
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        self._capabilities = client_capabilities or self._capabilities
+        return schema.InitializeResponse(
+            protocol_version=1,
+            agent_info=schema.Implementation(name="tandem", title="Tandem", version=__version__),
+            agent_capabilities=schema.AgentCapabilities(
+                load_session=True,
+                prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
+                mcp_capabilities=schema.McpCapabilities(http=True),
+                session_capabilities=schema.SessionCapabilities(
+                    list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+                ),
+            ),
+            auth_methods=[
+                schema.AuthMethodAgent(
+                    id="key", name="Set a provider's key", description=_KEY_ADVICE
+                )
+            ],
+        )
+
+    async def authenticate(self, **_: Any) -> schema.AuthenticateResponse:
+        """Tandem has no log-in of its own here, so this only checks for a key again."""
+        with _as_request_error():
+            self._engine.project(project_root(Path.cwd())).check_key()
+        return schema.AuthenticateResponse()
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+    ) -> schema.NewSessionResponse:
+        with _as_request_error():
+            self._engine.project(_root(cwd)).check_key()
+            chat = await self._open(cwd, None, mcp_servers or ())
+            return schema.NewSessionResponse(
+                session_id=chat.session.id,
+                modes=chat.options.modes(),
+                config_options=[*chat.options.selects()],
+            )
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+    ) -> schema.LoadSessionResponse:
+        with _as_request_error():
+            await self.close_session(session_id)
+            chat = await self._open(cwd, session_id, mcp_servers or ())
+            await chat.replay()
+            return schema.LoadSessionResponse(
+                modes=chat.options.modes(), config_options=[*chat.options.selects()]
+            )
+
+    async def list_sessions(
+        self, cwd: str | None = None, cursor: str | None = None, **_: Any
+    ) -> schema.ListSessionsResponse:
+        with _as_request_error():
+            if cursor is not None and not cursor.isdecimal():
+                raise ConfigError("cursor: is not one that Tandem gave")
+            end = int(cursor or 0) + _PAGE
+            roots = [_root(cwd)] if cwd else await self._engine.project_roots()
+            found = [
+                (s, root) for root in roots for s in await self._engine.summaries(root, end + 1)
+            ]
+        found.sort(key=lambda each: each[0].updated, reverse=True)
+        sessions = [
+            schema.SessionInfo(
+                session_id=summary.chat,
+                cwd=cwd or str(root),
+                title=summary.title,
+                updated_at=datetime.fromtimestamp(summary.updated, UTC).isoformat(),
+            )
+            for summary, root in found[end - _PAGE : end]
+        ]
+        more = str(end) if len(found) > end else None
+        return schema.ListSessionsResponse(sessions=sessions, next_cursor=more)
+
+    async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
+        if chat := self._chats.pop(session_id, None):
+            chat.cancel()
+            await self._engine.close_chat(chat.session)
+        return schema.CloseSessionResponse()
+
+    async def prompt(
+        self, session_id: str, prompt: Sequence[ContentBlock], **_: Any
+    ) -> schema.PromptResponse:
+        with _as_request_error():
+            return schema.PromptResponse(stop_reason=await self._chat(session_id).turn(prompt))
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if chat := self._chats.get(session_id):
+            chat.cancel()
+
+    async def set_session_mode(
+        self, session_id: str, mode_id: str, **_: Any
+    ) -> schema.SetSessionModeResponse:
+        await self.set_config_option("mode", session_id, mode_id)
+        return schema.SetSessionModeResponse()
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        with _as_request_error():
+            chat = self._chat(session_id)
+            chat.choose(config_id, value)
+            return schema.SetSessionConfigOptionResponse(config_options=[*chat.options.selects()])
+
+    async def _open(self, cwd: str, chat_id: str | None, mcp_servers: Sequence[Any]) -> AcpChat:
+        engine, root = self._engine, _root(cwd)
+        options = ChatOptions(engine.project(root), mcp_servers)
+        chat = AcpChat(self._client, self._capabilities, engine.buffers, options, Path(cwd))
+        if chat_id is None:
+            chat.attach(await engine.new_chat(root, chat.frontend))
+        else:
+            chat.attach(await engine.open_chat(root, chat_id, chat.frontend))
+            options.project = engine.project(chat.session.root)
+        self._chats[chat.session.id] = chat
+        return chat
+
+    def _chat(self, session_id: str) -> AcpChat:
+        if session_id not in self._chats:
+            raise ConfigError(f"The session {session_id} is not open. Load it first.")
+        return self._chats[session_id]
+
+
+def _root(cwd: str) -> Path:
+    if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
+        raise ConfigError(f"cwd: {cwd} should be the absolute path of a folder")
+    return project_root(Path(cwd))
+
+
+@contextmanager
+def _as_request_error() -> Generator[None]:
+    try:
+        yield
+    except NoKey as error:
+        raise RequestError(_AUTH_REQUIRED, f"{error} {_KEY_ADVICE}") from error
+    except EXPLAINED as error:
+        code = _INVALID_PARAMS if isinstance(error, ConfigError) else _FAILED
+        raise RequestError(code, str(error)) from error

@@ -1,0 +1,93 @@
+"""The settings that a client gives a chat: its MCP servers, and what its user picks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from acp import schema
+
+from tandem.app.project import Project
+from tandem.config.settings import Settings
+from tandem.config.sources import SettingsSource
+from tandem.errors import ConfigError
+from tandem.models.providers import PROVIDERS, default_model
+
+_MODES = {
+    "auto": "Stages edits, and runs commands in the sandbox",
+    "ask": "Asks before each edit and command",
+    "read": "Changes nothing",
+    "plan": "Changes nothing, and answers with a plan",
+}
+
+
+class ChatOptions:
+    def __init__(self, project: Project, mcp_servers: Sequence[Any]) -> None:
+        self.project = project
+        mcp = {server.name: _mcp_settings(server) for server in mcp_servers}
+        self._given = SettingsSource("the client", {"closed_files": "editor", "mcp": mcp})
+        self._given.checked()
+        self._picked: dict[str, Any] = {}
+
+    async def settings(self, root: Path) -> list[SettingsSource]:
+        return [self._given]
+
+    def flags(self) -> list[SettingsSource]:
+        return [SettingsSource("the client's pickers", dict(self._picked))]
+
+    def pick(self, option: str, value: object) -> None:
+        if option not in (each.id for each in self.selects()):
+            raise ConfigError(f"There is no option {option}.")
+        SettingsSource("the client", {option: value}).checked()
+        self._picked[option] = value
+
+    def modes(self) -> schema.SessionModeState:
+        """For clients that have no config options yet."""
+        modes = [
+            schema.SessionMode(id=mode, name=mode.capitalize(), description=_MODES[mode])
+            for mode in _choices("mode")
+        ]
+        return schema.SessionModeState(current_mode_id=self._current().mode, available_modes=modes)
+
+    def selects(self) -> Iterator[schema.SessionConfigOptionSelect]:
+        settings = self._current()
+        yield _select("mode", "mode", settings.mode, _choices("mode"), _MODES)
+        if model := settings.model or default_model(os.environ):
+            configured = self.project.config([self._given]).settings
+            # With `api_base`, the providers' own models would be asked of that server.
+            reachable = [each.model for each in PROVIDERS if os.environ.get(each.variable)]
+            others = [*configured.fallback_models, *([] if configured.api_base else reachable)]
+            models = dict.fromkeys(filter(None, [configured.model, model, *others]))
+            yield _select("model", "model", model, [*models], {})
+
+    def _current(self) -> Settings:
+        return self.project.config([self._given], self.flags()).settings
+
+
+def _choices(setting: str) -> Sequence[str]:
+    return get_args(Settings.model_fields[setting].annotation)
+
+
+def _select(
+    setting: str, category: str, current: str, values: Sequence[str], about: dict[str, str]
+) -> schema.SessionConfigOptionSelect:
+    return schema.SessionConfigOptionSelect(
+        type="select",
+        id=setting,
+        name=setting.capitalize(),
+        category=category,
+        current_value=current,
+        options=[
+            schema.SessionConfigSelectOption(value=value, name=value, description=about.get(value))
+            for value in values
+        ],
+    )
+
+
+def _mcp_settings(server: Any) -> dict[str, Any]:
+    if isinstance(server, schema.McpServerStdio):
+        env = {each.name: each.value for each in server.env}
+        return {"command": server.command, "args": server.args, "env": env}
+    if isinstance(server, schema.HttpMcpServer):
+        return {"url": server.url, "headers": {each.name: each.value for each in server.headers}}
+    raise ConfigError(f"The MCP server {server.name} has a transport that Tandem does not offer.")
