@@ -1,4 +1,3 @@
-import asyncio
 import os
 import signal
 
@@ -8,7 +7,6 @@ from hypothesis import settings
 from kit.agent import Agent
 from kit.model import MockModel
 from kit.world import World
-from tandem.models.litellm_worker.process import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -36,16 +34,8 @@ def world(tmp_path, monkeypatch, model):
     return world
 
 
-@pytest.fixture(scope="session")
-def shared_worker():
-    """Loading litellm takes seconds, so it is done once."""
-    worker = Worker()
-    yield worker
-    asyncio.run(worker.close())
-
-
 @pytest.fixture
-async def agent(world, shared_worker):
-    agent = Agent(world, shared_worker)
+async def agent(world):
+    agent = Agent(world)
     yield agent
     await agent.close()

@@ -19,7 +19,6 @@ from .core.events import Emit, Event, RunEnded
 from .core.middleware import Middleware
 from .core.ports import RecordingFailed
 from .errors import Refused
-from .models.litellm_worker.process import Worker
 from .workspace.editor.buffers import Buffers
 
 
@@ -54,7 +53,7 @@ async def arun(
             on_event(event)
 
     root, user_paths = _root(project), UserPaths.of_user()
-    engine = Engine(user_paths, Worker(user_paths.worker_log), Buffers(), Frontend(observe))
+    engine = Engine(user_paths, Buffers(), Frontend(observe))
     try:
         session = await (engine.open_chat(root, chat) if chat else engine.new_chat(root))
         await session.start(request)

@@ -42,21 +42,13 @@ class Script:
 
     window, result_bytes = None, 30_000
 
-    def __init__(self, worker, options):
+    def __init__(self, connections, options):
         pass
 
     async def complete(self, request, emit):
         taken = sum(isinstance(each, Assistant) for each in request.messages)
         step = STEPS[taken] if taken < len(STEPS) else []
         return Reply("Done.", tuple(Call("", tool, json.dumps(args)) for tool, args in step))
-
-    def close(self):
-        pass
-
-
-class NoWorker:
-    def warm(self):
-        pass
 
 
 class Breaker:
@@ -86,7 +78,7 @@ class Breaker:
 
 
 async def play(root, state):
-    engine = Engine(UserPaths(state / "config", state), NoWorker(), Buffers(), Frontend())
+    engine = Engine(UserPaths(state / "config", state), Buffers(), Frontend())
     session = await engine.new_chat(root)
     await session.start(RunRequest("Do it.", flags=[SettingsSource("test", SETTINGS)]))
     await session.wait()

@@ -25,8 +25,8 @@ def breaking():
 
 
 @pytest.mark.parametrize("how", ["kill", "fail-once", "keep-failing"])
-async def test_breaking_at_each_write(world, shared_worker, breaking, how):
-    agent, folder = Agent(world, shared_worker), world.root
+async def test_breaking_at_each_write(world, breaking, how):
+    agent, folder = Agent(world), world.root
     for number in itertools.count():
         world.root = folder / str(number)
         world.save("a.txt", "old\n")

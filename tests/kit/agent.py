@@ -1,4 +1,4 @@
-"""The whole engine in the test's own process, on a worker that all such tests share."""
+"""The whole engine in the test's own process."""
 
 import asyncio
 from dataclasses import replace
@@ -13,9 +13,9 @@ from tandem.workspace.editor.buffers import Buffers
 class Agent:
     """A front end that only collects events."""
 
-    def __init__(self, world, worker):
+    def __init__(self, world):
         self.world = world
-        self.engine = Engine(UserPaths.of_user(), worker, Buffers(), Frontend(self._hear))
+        self.engine = Engine(UserPaths.of_user(), Buffers(), Frontend(self._hear))
         self.events = []
         self.on_event = lambda event: None
 
@@ -52,10 +52,7 @@ class Agent:
         asyncio.get_running_loop().call_later(seconds, action)
 
     async def close(self):
-        """Leaves the worker running."""
-        for session in self.engine:
-            await session.close()
-        await self.engine._journal.close()
+        await self.engine.close()
 
     def _hear(self, chat, event):
         self.events.append(event)

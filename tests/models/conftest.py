@@ -9,8 +9,10 @@ import pytest
 from kit.model import MockModel
 from tandem.core.events import Text
 from tandem.core.messages import Assistant, Request, System, ToolOutput, ToolSpec, User
-from tandem.models.client import ModelClient, ModelOptions
+from tandem.models.client import ModelClient
+from tandem.models.connections import Connections
 from tandem.models.litellm_worker.process import Worker
+from tandem.models.options import ModelOptions
 
 # The test against a real server is opt-in.
 collect_ignore = [] if os.environ.get("LLAMA_SERVER_URL") else ["test_llama_server.py"]
@@ -56,46 +58,60 @@ class Talk:
 
 @pytest.fixture(scope="package")
 def second_provider():
-    """Where the worker's environment says that DeepSeek is."""
+    """Where the environment says that DeepSeek is."""
     with MockModel() as mock:
         yield mock
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="package", autouse=True)
 def environment(second_provider):
-    return {
-        "OPENAI_API_KEY": "openai-test-key",
-        "DEEPSEEK_API_KEY": "deepseek-test-key",
-        "DEEPSEEK_API_BASE": second_provider.url,
-    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ:
+            if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
+                patch.delenv(name)
+        patch.setenv("OPENAI_API_KEY", "openai-test-key")
+        patch.setenv("DEEPSEEK_API_KEY", "deepseek-test-key")
+        patch.setenv("DEEPSEEK_API_BASE", second_provider.url)
+        yield
 
 
 @pytest.fixture(scope="package")
 def worker(environment):
     worker = Worker()
-    with pytest.MonkeyPatch.context() as patch:
-        for name in os.environ:
-            if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
-                patch.delenv(name)
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        worker.warm()
+    worker.warm()
     yield worker
     asyncio.run(worker.close())
 
 
 @pytest.fixture
-def talk(worker, model):
+async def talk(worker, model):
+    """Begins a conversation. `NAME via API` is short for a model with that `api`."""
+    opened = []
+
     def begin(name="openai/mock", *, worker=worker, **options):
-        options = {"api_base": f"{model.url}/v1", "retry_seconds": (0, 0), **options}
-        return Talk(ModelClient(worker, ModelOptions(name, **options)))
+        name, _, api = name.partition(" via ")
+        usual = {"api_base": f"{model.url}/v1", "api": api or "auto", "retry_seconds": (0, 0)}
+        opened.append(connections := Connections())
+        connections.worker = worker
+        return Talk(ModelClient(connections, ModelOptions(name, **usual | options)))
 
-    return begin
+    yield begin
+    for connections in opened:
+        await connections.http.close()
 
 
-@pytest.fixture(params=["openai/mock", "openrouter/mock", "anthropic/mock"])
+@pytest.fixture(
+    params=[
+        "openai/mock",
+        "anthropic/mock",
+        # One for each of litellm's three HTTP clients.
+        "openai/mock via litellm",
+        "openrouter/mock via litellm",
+        "anthropic/mock via litellm",
+    ]
+)
 def name(request):
-    """A model for each of litellm's three HTTP clients."""
+    """Each format on each route."""
     return request.param
 
 

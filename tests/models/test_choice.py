@@ -37,4 +37,4 @@ async def test_a_missing_key_is_named_before_any_request(talk, monkeypatch):
     for variable in ("API_KEY", "API_BASE", "BASE_URL"):
         monkeypatch.delenv(f"DEEPSEEK_{variable}", raising=False)
     with pytest.raises(ModelError, match="set DEEPSEEK_API_KEY"):
-        await talk("deepseek/mock", api_base=None, worker=None).ask()
+        await talk("deepseek/mock", api_base=None).ask()

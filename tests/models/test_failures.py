@@ -10,8 +10,8 @@ import pytest
 from kit.model import Failure, Reply
 from tandem.core.events import ModelSwitched, Retrying, Text, TextWithdrawn
 from tandem.core.ports import ContextOverflow, ModelError
+from tandem.models import failure
 from tandem.models.errors import Cause, diagnose
-from tandem.models.litellm_worker import protocol
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404])
@@ -19,7 +19,7 @@ async def test_a_refusal_comes_at_once_in_the_providers_words(talk, model, name,
     model.play(Failure(status, 'No such "thing" {here}.'))
     with pytest.raises(ModelError) as raised:
         await talk(name).ask()
-    assert (str(raised.value), len(model.requests)) == ('No such "thing" {here}.', 1)
+    assert str(raised.value).startswith('No such "thing" {here}.') and len(model.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ async def test_a_refusal_comes_at_once_in_the_providers_words(talk, model, name,
 )
 async def test_an_error_in_any_shape_is_readable(talk, model, name, body, message):
     model.play(Failure(404, body))
-    with pytest.raises(ModelError, match=f"^{message}$"):
+    with pytest.raises(ModelError, match=rf"^{message} \(Check"):
         await talk(name).ask()
 
 
@@ -45,7 +45,9 @@ async def test_an_address_without_a_scheme_is_refused(talk, model):
 
 async def test_a_key_that_the_provider_echoes_is_hidden(talk, model):
     model.play(lambda request: Failure(401, f"Bad key: {request.headers['authorization'][7:]}"))
-    with pytest.raises(ModelError, match=r"^Bad key: \[key removed\]$"):
+    with pytest.raises(
+        ModelError, match=r"^Bad key: \[key removed\] \(Check the key in OPENAI_API_KEY"
+    ):
         await talk().ask()
 
 
@@ -119,11 +121,7 @@ async def test_a_fallback_is_announced_and_kept(talk, model):
     assert len(model.requests) == 2 * 4 + 1
 
 
-async def test_another_providers_fallback_has_its_own_address_and_key(
-    talk, model, second_provider, environment, monkeypatch
-):
-    for variable, value in environment.items():
-        monkeypatch.setenv(variable, value)
+async def test_another_providers_fallback_has_its_own_address_and_key(talk, model, second_provider):
     model.play(Failure(401, "Who?"))
     assert (await talk(fallback_models=("deepseek/spare",)).ask()).model == "deepseek/spare"
     assert [r.headers["authorization"] for r in model.requests] == ["Bearer openai-test-key"]
@@ -132,7 +130,7 @@ async def test_another_providers_fallback_has_its_own_address_and_key(
 
 async def test_an_overflow_is_left_to_the_core(talk, model, name):
     model.window = 10
-    chat = talk(name, fallback_models=(f"{name}-large",))
+    chat = talk(name, fallback_models=(name.split()[0] + "-large",))
     with pytest.raises(ContextOverflow, match="context window"):
         await chat.ask()
     assert (model.overflows, chat.events) == (1, [])
@@ -207,4 +205,4 @@ WORDINGS = {
     [(cause, *wording) for cause, wordings in WORDINGS.items() for wording in wordings],
 )
 def test_wordings(cause, status, message):
-    assert diagnose(protocol.Failure(message, status)) is cause
+    assert diagnose(failure.Failure(message, status)) is cause

@@ -8,6 +8,7 @@ from tandem.app.middleware.request_log import RequestLog
 from tandem.app.middleware.response_cache import ResponseCache
 from tandem.core.messages import Assistant, Call, Native, Reply, Request, System, Usage, User
 from tandem.core.ports import ModelError
+from tandem.models.options import ModelOptions
 
 REQUEST = Request((System("Be brief."), User("Go.")))
 REPLY = Reply("Hi.", (Call("a", "Read", "{}"),), "stop", Usage(9, 1), "m", Native("m", [{"x": 1}]))
@@ -36,18 +37,24 @@ async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
 
 async def test_a_place_that_cannot_be_written_costs_no_reply(tmp_path, caplog):
     (tmp_path / "file").touch()
-    for middleware in RequestLog(tmp_path / "file/x", []), ResponseCache(tmp_path / "file", "m"):
+    for middleware in (
+        RequestLog(tmp_path / "file/x", []),
+        ResponseCache(tmp_path / "file", ModelOptions("m")),
+    ):
         assert await middleware.around_model(REQUEST, replying(REPLY)) is REPLY
     assert "cannot be written" in caplog.text
 
 
 async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):
-    await ResponseCache(tmp_path, "m").around_model(REQUEST, replying(REPLY))
+    await ResponseCache(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
     fresh = Reply("Fresh.")
-    cache = ResponseCache(tmp_path, "m")
+    cache = ResponseCache(tmp_path, ModelOptions("m"))
     assert await cache.around_model(REQUEST, replying(fresh)) == replace(REPLY, usage=Usage(cost=0))
     assert await cache.around_model(replace(REQUEST, output_schema={}), replying(fresh)) is fresh
-    assert await ResponseCache(tmp_path, "n").around_model(REQUEST, replying(fresh)) is fresh
+    assert (
+        await ResponseCache(tmp_path, ModelOptions("n")).around_model(REQUEST, replying(fresh))
+        is fresh
+    )
     (entry,) = tmp_path.iterdir()
     entry.write_text('{"text": ')
     assert await cache.around_model(REQUEST, replying(fresh)) is fresh
@@ -65,5 +72,7 @@ async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):
     ],
 )
 async def test_what_is_not_cached(tmp_path, asked, reply):
-    await ResponseCache(tmp_path, "m", ["sk-123"]).around_model(asked, replying(reply))
+    await ResponseCache(tmp_path, ModelOptions("m"), ["sk-123"]).around_model(
+        asked, replying(reply)
+    )
     assert not any(tmp_path.iterdir())

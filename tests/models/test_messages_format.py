@@ -102,6 +102,6 @@ async def test_an_output_schema_is_enforced_where_it_can_be(talk, model):
     await talk(CLAUDE).ask(output_schema=schema)
     await talk(CLAUDE).ask(output_schema={"type": "object"})
     await talk("anthropic/mock").ask(output_schema=schema)
-    sent = [request.body.get("output_config") for request in model.requests]
+    sent = [request.body.get("output_config", {}).get("format") for request in model.requests]
     closed = schema | {"additionalProperties": False}
-    assert sent == [{"format": {"type": "json_schema", "schema": closed}}, None, None]
+    assert sent == [{"type": "json_schema", "schema": closed}, None, None]

@@ -21,7 +21,7 @@ async def test_text_streams_and_calls_are_answered(talk, model, name):
     reply = await chat.step()
     assert chat.shown == reply.text == "Looking…"
     assert [json.loads(call.arguments)["file_path"] for call in reply.calls] == ["é.py", "b"]
-    assert (reply.finish, reply.model, reply.native) == ("stop", name, None)
+    assert (reply.finish, reply.model, reply.native) == ("stop", name.split()[0], None)
     assert reply.usage == messages.Usage(model.requests[0].size // 4, 10, 0, None)
     await chat.ask()
     assert model.requests[1].results == [f"got {call.id}" for call in reply.calls]

@@ -12,15 +12,13 @@ import pytest
 
 from kit.model import Reply
 from tandem.core.events import Retrying, TextWithdrawn
-from tandem.core.messages import User
 from tandem.models.litellm_worker.process import Worker
-from tandem.models.litellm_worker.sent_history import SentHistory
 
 SERVER = """
 import sys, time
-from tandem.models.process import Worker
+from tandem.models.litellm_worker.process import Worker
 Worker().warm()
-print(*{"litellm", "pydantic"} & set(sys.modules), flush=True)
+print(*{"litellm"} & set(sys.modules), flush=True)
 try:
     time.sleep(100)
 except KeyboardInterrupt:
@@ -70,7 +68,7 @@ async def test_a_worker_minds_its_own_business_and_is_replaced_if_it_dies(
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([".", str(site)]))
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     worker = Worker(tmp_path / "worker.log")
-    process, chat = warmed(worker), talk("gpt-4o", worker=worker)
+    process, chat = warmed(worker), talk("gpt-4o via litellm", worker=worker)
 
     model.play("First.", Reply("Half", stall=60), "Whole.")
     await chat.step()
@@ -91,7 +89,7 @@ async def test_a_worker_retires_when_idle_but_not_while_it_waits(talk, model, ev
     worker = Worker(idle_seconds=0.3)
     process = warmed(worker)
     await eventually(lambda: not is_running(process))
-    process, chat = warmed(worker), talk(worker=worker, retry_seconds=())
+    process, chat = warmed(worker), talk(api="litellm", worker=worker, retry_seconds=())
     model.play(Reply("Slow.", stall=0.6))
     assert (await chat.ask()).text == "Slow."
     await eventually(lambda: not is_running(process))
@@ -109,7 +107,7 @@ async def test_a_worker_survives_ctrl_c_but_not_its_server(eventually):
     command = [sys.executable, "-c", SERVER]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as server:
         try:
-            assert server.stdout.readline() == b"\n", "starting the worker loaded a heavy library"
+            assert server.stdout.readline() == b"\n", "starting the worker loaded litellm"
             (process,) = psutil.Process(server.pid).children()
             await asyncio.sleep(0.2)
             os.killpg(server.pid, signal.SIGINT)
@@ -119,20 +117,3 @@ async def test_a_worker_survives_ctrl_c_but_not_its_server(eventually):
         finally:
             server.kill()
     await eventually(lambda: not is_running(process))
-
-
-def test_the_worker_is_sent_only_what_is_new():
-    forgotten = []
-    mirror = SentHistory(forgotten.append)
-    a, b, c, d = map(User, "abcd")
-    parent, added = mirror.extend("run", (a, b))
-    assert added == (a, b)
-    child, added = mirror.extend("run", (a, c))
-    assert added == (a, c)
-    assert mirror.extend("run", (a, b, d)) == (parent, (d,))
-    assert mirror.extend("run", (a, c)) == (child, ())
-    for number in range(100):
-        mirror.extend("run", (User(str(number)),))
-    assert len(forgotten) == 92
-    mirror.release("run")
-    assert sorted(forgotten) == list(range(102))

@@ -137,6 +137,8 @@ async def test_a_checkout_that_changes_10000_files(editor, world):
 
 
 async def test_the_worker_killed_mid_stream(editor, world):
+    world.configure(api="litellm")
+
     async def run_with_a_kill(number):
         world.model.play(
             write(f"before{number}.txt", "before\n"),

@@ -12,7 +12,6 @@ from tandem.app.engine import Engine
 from tandem.app.frontend import Frontend
 from tandem.config.log_file import log_to_file
 from tandem.config.paths import UserPaths
-from tandem.models.litellm_worker.process import Worker
 from tandem.workspace.editor.buffers import Buffers
 
 from .agent import TandemAgent
@@ -30,7 +29,7 @@ def serve() -> int:
 async def _serve(user_paths: UserPaths) -> None:
     reader, writer = await acp.stdio_streams(limit=MESSAGE_BYTES)
     sys.stdout = sys.stderr  # a stray `print` would break the protocol
-    engine = Engine(user_paths, Worker(user_paths.worker_log), Buffers(), Frontend())
+    engine = Engine(user_paths, Buffers(), Frontend())
     # The package routes only the methods that an agent has, though its Protocol lists them all.
     agent = cast(acp.Agent, TandemAgent(engine))
     serving = asyncio.create_task(acp.run_agent(agent, writer, reader))

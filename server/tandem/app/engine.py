@@ -8,12 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from tandem.config.paths import UserPaths
+from tandem.config.settings import Settings
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
-from tandem.key_redaction import key_values
-from tandem.models.litellm_worker.process import Worker
+from tandem.models.connections import Connections
+from tandem.models.listing import ListedModel, reachable_models
+from tandem.models.providers import default_model
 from tandem.sandbox.overlay import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
@@ -28,15 +30,14 @@ EXPLAINED = (Refused, RecordingFailed, ToolError)
 
 
 class Engine:
-    def __init__(
-        self, user_paths: UserPaths, worker: Worker, buffers: Buffers, frontend: Frontend
-    ) -> None:
-        self.user_paths, self.worker, self.buffers = user_paths, worker, buffers
+    def __init__(self, user_paths: UserPaths, buffers: Buffers, frontend: Frontend) -> None:
+        self.user_paths, self.buffers = user_paths, buffers
+        self.connections = Connections(user_paths.worker_log)
         self.frontend = frontend
         """For the chats that are opened without a front end of their own."""
         with suppress(OSError):  # the journal reports it, with the cause
             user_paths.make_private()
-        self._journal = Journal(user_paths.state, key_values(os.environ))
+        self._journal = Journal(user_paths.state, self.connections.secrets)
         self._plugins = cache(load_plugins)
         self._projects: dict[Path, Project] = {}
         self._sessions: dict[str, ChatSession] = {}
@@ -53,6 +54,11 @@ class Engine:
         if root not in self._projects:
             self._projects[root] = Project(root, self.user_paths)
         return self._projects[root]
+
+    async def models(self, settings: Settings) -> list[ListedModel]:
+        """The models that the present keys reach. The one that a run would use comes first."""
+        current = settings.model or default_model(os.environ)
+        return await asyncio.to_thread(reachable_models, current, os.environ)
 
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""
@@ -128,7 +134,7 @@ class Engine:
 
     async def close(self) -> None:
         await asyncio.gather(*map(self.close_chat, self))
-        await self.worker.close()
+        await self.connections.close()
         await self._journal.close()
 
     def _open(self, chat: Chat, frontend: Frontend | None) -> ChatSession:
@@ -138,7 +144,7 @@ class Engine:
                 self.project(chat.root),
                 frontend or self.frontend,
                 self.buffers,
-                self.worker,
+                self.connections,
                 self._plugins,
             )
         return self._sessions[chat.id]

@@ -11,8 +11,8 @@ from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
 from tandem.errors import ConfigError, NoKey, Refused
-from tandem.models.client import ModelOptions
-from tandem.models.providers import NO_MODEL, default_model, missing_key
+from tandem.models.options import ModelOptions
+from tandem.models.providers import NO_MODEL, default_model
 from tandem.policy.hooks.script_files import files_of_hooks
 from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
@@ -88,8 +88,7 @@ class Project:
         config = self.config()
         if not config.ignored:  # the project may bring its own model once it is trusted
             options = model_options(config.settings)
-            variable = missing_key(options.model, options.api_base, os.environ)
-            if variable and not options.fallback_models:
+            if (variable := options.missing_key) and not options.fallback_models:
                 raise NoKey(f"{options.model} needs a key: set {variable}.")
 
     def check_exists(self) -> None:
@@ -104,15 +103,21 @@ class Project:
         return repair(self.folder)
 
 
-def model_options(settings: Settings) -> ModelOptions:
+def model_options(settings: Settings, chat: str = "") -> ModelOptions:
     model = settings.model or default_model(os.environ)
     if model is None:
         raise NoKey(NO_MODEL)
     return ModelOptions(
         model=model,
         api_base=settings.api_base,
+        api=settings.api,
+        headers=settings.headers,
+        key_command=settings.key_command,
         fallback_models=settings.fallback_models,
         context_window=settings.context_window,
+        reasoning=settings.reasoning,
+        max_output_tokens=settings.max_output_tokens,
         tool_calling=settings.tool_calling,
+        cache_key=chat and f"tandem-{chat}",
         stall_seconds=settings.limits.stall_seconds,
     )

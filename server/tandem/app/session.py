@@ -18,7 +18,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
-from tandem.models.litellm_worker.process import Worker
+from tandem.models.connections import Connections
 from tandem.models.providers import default_model
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
@@ -81,7 +81,7 @@ class ChatSession:
         project: Project,
         frontend: Frontend,
         buffers: Buffers,
-        worker: Worker,
+        connections: Connections,
         plugins: Callable[[], Plugins],
     ) -> None:
         self.id, self.root = chat.id, chat.root
@@ -92,7 +92,7 @@ class ChatSession:
         self.started_at = self.decided_at = 0.0
         """Of the last run and the last decision in this process, for ordering chats."""
         self._chat, self._project, self._frontend = chat, project, frontend
-        self._buffers, self._worker, self._plugins = buffers, worker, plugins
+        self._buffers, self._connections, self._plugins = buffers, connections, plugins
         self._run: ActiveRun | None = None
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
@@ -124,7 +124,6 @@ class ChatSession:
 
     async def start(self, request: RunRequest) -> None:
         """Returns once the run is on record. What can be refused at once is refused here."""
-        self._worker.warm()
         async with self._lock:
             await self._let_run_finish()
             chat, project = self._chat, self._project
@@ -153,7 +152,7 @@ class ChatSession:
                     project=project,
                     frontend=self._frontend,
                     buffers=self._buffers,
-                    worker=self._worker,
+                    connections=self._connections,
                     plugins=self._plugins(),
                 )
                 self._requests.withdraw_review()

@@ -57,6 +57,10 @@ def parser() -> ArgumentParser:
     check = command("check", "explain what the rules make of an action")
     check.add_argument("rule", metavar="RULE", help="such as 'run(git push)' or 'read(.env)'")
     command("doctor", "check the key, model, sandbox, config and trust")
+    models = command("models", "list the models that the present keys reach")
+    models.add_argument("--json", action="store_true", help="one object a line")
+    login = command("login", "log in to a provider that has no keys")
+    login.add_argument("provider", metavar="PROVIDER", help="github_copilot or chatgpt")
     setup = command("setup", "print the config for an editor")
     setup.add_argument("editor", choices=["neovim", "helix", "emacs", "zed", "jetbrains"])
     command("schema", "print the JSON Schema of config.toml")
@@ -70,6 +74,11 @@ def _run_flags(run: ArgumentParser) -> None:
     run.add_argument("--apply", action="store_true", help="apply the edits if the run is done")
     run.add_argument("--chat", metavar="ID", help="go on with this chat, or with the `last`")
     run.add_argument("--model", metavar="M", help="a litellm model name")
+    run.add_argument(
+        "--reasoning",
+        choices=["auto", "off", "low", "medium", "high", "max"],
+        help="how much the model thinks",
+    )
     run.add_argument("--mode", choices=["auto", "ask", "read"], help="what needs approval")
     run.add_argument("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
     run.add_argument("--verify", metavar="CMD", help="a command that the edits must pass")

@@ -6,19 +6,15 @@ from pathlib import Path
 
 from tandem.config.log_file import log_to_file
 from tandem.config.paths import UserPaths, project_root
-from tandem.models.litellm_worker.process import Worker
 
 
 def dispatch(args: Namespace) -> int:
     user_paths = UserPaths.of_user()
     log_to_file(user_paths)
-    worker = Worker(user_paths.worker_log)
-    if args.command in ("run", "doctor"):
-        worker.warm()  # it loads litellm while this process loads the rest
-    return asyncio.run(_perform(args, user_paths, worker))
+    return asyncio.run(_perform(args, user_paths))
 
 
-async def _perform(args: Namespace, user_paths: UserPaths, worker: Worker) -> int:
+async def _perform(args: Namespace, user_paths: UserPaths) -> int:
     from tandem.app.engine import EXPLAINED, Engine
     from tandem.app.frontend import Frontend
     from tandem.core.events import Event, Notice
@@ -32,7 +28,7 @@ async def _perform(args: Namespace, user_paths: UserPaths, worker: Worker) -> in
         if isinstance(event, Notice):
             say(event.text)
 
-    engine = Engine(user_paths, worker, Buffers(), Frontend(show_notices))
+    engine = Engine(user_paths, Buffers(), Frontend(show_notices))
     try:
         project = engine.project(project_root(Path.cwd()))
         for notice in project.repair():

@@ -29,6 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from .commands.setup import setup
 
                 return setup(args.editor)
+            case "login":
+                from .commands.login import login
+
+                return login(args.provider)
             case _:
                 from .dispatch import dispatch
 

@@ -27,6 +27,15 @@ def _web_address(text: str) -> str:
     return text
 
 
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():  # a value may be a secret, so no message quotes one
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError(f"{name!r} cannot be the name of a header")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the value of {name} should be one line of ASCII")
+    return {name: value.strip() for name, value in headers.items()}
+
+
 Count = Annotated[int, Field(gt=0, strict=True)]
 Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 Word = Annotated[str, Field(min_length=1)]
@@ -89,6 +98,21 @@ class Settings(_Table):
 
     model: Word | None = Field(default=None, description="Any litellm model name.")
     api_base: Address | None = Field(default=None, description="The model server's address.")
+    api: Literal["auto", "chat", "responses", "messages", "litellm"] = Field(
+        default="auto", description="The format that is spoken to the model's server."
+    )
+    headers: Annotated[dict[str, str], AfterValidator(_headers)] = Field(
+        default={}, repr=False, description="More HTTP headers for the model's server."
+    )
+    key_command: Word | None = Field(
+        default=None, repr=False, description="A shell line that prints the model's key."
+    )
+    reasoning: Literal["auto", "off", "low", "medium", "high", "max"] = Field(
+        default="auto", description="How much the model thinks."
+    )
+    max_output_tokens: Count | None = Field(
+        default=None, description="The most that one reply may take, reasoning included."
+    )
     fallback_models: tuple[Word, ...] = Field(default=(), description="Tried in turn on failure.")
     context_window: Count | None = Field(default=None, description="In tokens.")
     tool_calling: Literal["auto", "native", "json", "plan"] = Field(

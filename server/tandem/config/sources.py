@@ -74,7 +74,7 @@ def from_environment(environ: Mapping[str, str]) -> list[SettingsSource]:
         if variable.startswith(_PREFIX) and text:
             keys = variable.removeprefix(_PREFIX).lower().split("__")
             value: Any = text
-            if keys[0] not in ("model", "verify"):  # `true` is a fine command
+            if keys[0] not in ("model", "verify", "key_command"):  # `true` is a fine command
                 with suppress(tomllib.TOMLDecodeError):
                     value = tomllib.loads(f"value = {text}")["value"]
             for key in reversed(keys):

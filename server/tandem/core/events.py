@@ -64,6 +64,14 @@ class Text(Event):
 
 
 @dataclass(frozen=True)
+class Reasoning(Event):
+    """The next piece of the model's thinking, or of its summary. It is no part of the reply."""
+
+    type = "reasoning"
+    text: str
+
+
+@dataclass(frozen=True)
 class TextWithdrawn(Event):
     """The text since the last `step_started` came from an attempt that failed."""
 

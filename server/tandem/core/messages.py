@@ -102,11 +102,15 @@ class Request:
     """A multiple of the usual limit on output tokens."""
 
 
+Finish = Literal["stop", "length", "content_filter", "other"]
+"""Only "stop" is success."""
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str = ""
     calls: tuple[Call, ...] = ()
-    finish: Literal["stop", "length", "content_filter"] = "stop"
+    finish: Finish = "stop"
     usage: Usage = Usage()
     model: str = ""
     native: Native | None = None
@@ -114,3 +118,5 @@ class Reply:
     """The text is the answer, provided that the calls succeed: the reply was a whole plan."""
     fault: str | None = None
     """Why the reply cannot be used, in words for the model: it broke the agreed format."""
+    stop_reason: str = ""
+    """In the provider's own words, if `finish` is not "stop"."""

@@ -23,5 +23,5 @@ COMMANDS = (
 )
 """Each is `tandem.NAME`."""
 
-REQUESTS = ("chats", "transcript", "changes", "providers", "contents", "settings")
+REQUESTS = ("chats", "transcript", "changes", "providers", "models", "contents", "settings")
 """Each is `tandem/NAME`."""

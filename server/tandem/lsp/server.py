@@ -11,7 +11,6 @@ from pygls.exceptions import JsonRpcException
 
 from tandem import __version__
 from tandem.config.paths import UserPaths
-from tandem.models.litellm_worker.process import Worker
 from tandem.sandbox.unsandboxed.write_out_record import FILE as WRITE_OUT_RECORD
 from tandem.workspace.disk.write_record import unfinished
 
@@ -36,7 +35,6 @@ class Server:
         self.exiting = asyncio.Event()
         self.was_shut_down = False
         self._user_paths = user_paths
-        self._worker = Worker(user_paths.worker_log)
         self._client = Client(self.protocol)
         self._documents = Documents()
         self._pinned = PinnedActions(self._client, self._documents)
@@ -48,7 +46,6 @@ class Server:
         if self._dispatcher:
             await self._dispatcher.close()
         await self._client.stop_tasks()
-        await self._worker.close()
 
     def _register(self) -> None:
         handlers: dict[str, Callable[[Any], Any]] = {
@@ -72,8 +69,6 @@ class Server:
 
     def _handler_for(self, name: str) -> Callable[..., Any]:
         async def perform(*arguments: Any) -> Any:
-            if name in ("run", "ask", "send", "resume"):
-                self._worker.warm()
             dispatcher = await asyncio.shield(self._load())
             # Shielded, so that an editor that cancels the request cannot interrupt an apply.
             answer = await asyncio.shield(self._client.spawn(dispatcher.perform(name, arguments)))
@@ -88,7 +83,7 @@ class Server:
             await asyncio.to_thread(import_module, ".chats.dispatch", __package__)
             from .chats.dispatch import Dispatcher
 
-            parts = self._user_paths, self._worker, self._client, self._documents, self._pinned
+            parts = self._user_paths, self._client, self._documents, self._pinned
             self._dispatcher = Dispatcher(*parts)
             return self._dispatcher
 
@@ -169,7 +164,6 @@ class Server:
                 if lines.start.line <= last and first <= lines.end.line
             ]
             if asked:
-                self._worker.warm()
                 self._load()
             offers += asked
             offers += [(_FIX, each) for each in code_actions.on_diagnostics(document, params)]

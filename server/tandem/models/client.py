@@ -1,72 +1,51 @@
-"""A model for one run: retries, other ways of calling tools, and fallback models."""
+"""A model for one run: retries, and fallback models."""
 
 import asyncio
 import os
 import random
-from dataclasses import dataclass, replace
-from typing import Literal
+from contextlib import suppress
+from dataclasses import replace
 
-from tandem.core.events import Emit, ModelSwitched, Notice, Retrying, Text, TextWithdrawn
+from tandem.core.events import Emit, ModelSwitched, Retrying
 from tandem.core.messages import Reply, Request
 from tandem.core.ports import ContextOverflow, ModelError
+from tandem.key_redaction import header_secrets, redact, values_like_keys
+from tandem.wording import single_spaced, well_formed
 from tandem_tools.contract import OUTPUT_BYTES
 
 from . import json_tool_calls
+from .advice import with_advice
+from .connections import Connections
 from .errors import Cause, diagnose
-from .litellm_worker.process import Worker
-from .litellm_worker.protocol import Failed, Failure, Progress, Query, Window
-from .providers import missing_key, provider_of
+from .failure import Failed, Failure
+from .options import ModelOptions
+from .target import Target
 
 _LONGEST_RETRY_AFTER = 120
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    model: str
-    api_base: str | None = None
-    """For `model`, and for the fallbacks that have its provider."""
-    fallback_models: tuple[str, ...] = ()
-    context_window: int | None = None
-    """Of `model` alone."""
-    tool_calling: Literal["auto", "native", "json", "plan"] = "auto"
-    stall_seconds: float = 120
-    retry_seconds: tuple[float, ...] = (0.5, 2, 4, 8)
-    """About how long to wait before each retry, unless the provider says."""
-
-
-@dataclass
-class _Target:
-    """A model, and what this run has learned about it."""
-
-    model: str
-    api_base: str | None
-    style: json_tool_calls.Style | None
-    """None while it calls tools natively."""
-    configured_window: int | None = None
-    reported_window: int | None = None
-    strict: bool = True
-    has_replied: bool = False
+_MESSAGE_LENGTH = 2_000
+_SHORTEST_ECHO = 4
 
 
 class ModelClient:
     """Implements `core.ports.Model`. A run's child runs use it too, concurrently."""
 
-    def __init__(self, worker: Worker, options: ModelOptions) -> None:
-        self._worker = worker
+    def __init__(self, connections: Connections, options: ModelOptions) -> None:
+        self._connections = connections
         self._options = options
-        style = options.tool_calling if options.tool_calling in ("json", "plan") else None
-        self._targets = [_Target(options.model, options.api_base, style, options.context_window)]
-        for model in options.fallback_models:
-            same_provider = provider_of(model) == provider_of(options.model)
-            self._targets.append(_Target(model, options.api_base if same_provider else None, style))
+        each_model = [options, *map(options.for_fallback, options.fallback_models)]
+        self._targets = [Target(connections, each) for each in each_model]
+        connections.keep_secret(header_secrets(options.headers))
+        with suppress(ModelError):  # the first request reports it
+            if self._targets[0].route.via_litellm:
+                connections.worker.warm()  # it loads litellm while the run is being set up
 
     @property
     def window(self) -> int | None:
-        return self._targets[0].configured_window or self._targets[0].reported_window
+        return self._targets[0].window
 
     @property
     def result_bytes(self) -> int:
-        return json_tool_calls.RESULT_BYTES if self._targets[0].style else OUTPUT_BYTES
+        return json_tool_calls.RESULT_BYTES if self._targets[0].approach.style else OUTPUT_BYTES
 
     async def complete(self, request: Request, emit: Emit) -> Reply:
         while True:
@@ -84,78 +63,42 @@ class ModelClient:
         if len(self._targets) == 1:
             return False
         del self._targets[0]
-        emit(ModelSwitched(self._targets[0].model, why))
+        emit(ModelSwitched(self._targets[0].options.model, why))
         return True
 
-    def close(self) -> None:
-        """Let the worker forget this run's conversations."""
-        self._worker.forget(self)
-
-    async def _with_retries(self, target: _Target, request: Request, emit: Emit) -> Reply:
+    async def _with_retries(self, target: Target, request: Request, emit: Emit) -> Reply:
         """Ask one model until it replies, or until that is hopeless."""
-        if variable := missing_key(target.model, target.api_base, os.environ):
-            raise ModelError(f"{target.model} needs a key: set {variable}.")
-        retries = 0
+        retries, key_command = 0, target.options.key_command
         while True:
-            tried = replace(target)
+            approach, key = target.approach, await target.key()
             try:
-                return await self._attempt(target, request, emit)
+                return await target.attempt(request, key, emit)
             except Failed as failed:
-                failure = failed.failure
-            cause = diagnose(failure)
+                failure = self._presentable(failed.failure, key)
+            cause, seconds = diagnose(failure), 0.0
             if cause is Cause.OVERFLOW:
                 raise ContextOverflow(failure.message)
-            if cause is Cause.NO_TOOLS and not tried.style and self._options.tool_calling == "auto":
-                target.style = "json"
-                emit(Notice(f"{target.model} takes no tools, so it is asked for JSON.", "info"))
-                emit(Retrying(failure.message, retries + 1, 0))
-            elif cause is Cause.NO_SCHEMAS and tried.strict:
-                target.strict = False
-                emit(Retrying(failure.message, retries + 1, 0))
+            if failure.status == 401 and key_command and key:
+                self._connections.forget_key(key_command, key)
+                key_command = None  # if a fresh key is refused too, another will not help
+            elif approach != target.approach or target.adapt(request, failure, cause, emit):
+                pass  # this request or a child run's has found what to change
             elif cause is Cause.TRANSIENT and retries < len(self._options.retry_seconds):
                 seconds = _pause(failure, self._options.retry_seconds[retries])
-                retries += 1
-                emit(Retrying(failure.message, retries, seconds))
+                emit(Retrying(failure.message, retries := retries + 1, seconds))
                 await asyncio.sleep(seconds)
+                continue
             else:
-                raise ModelError(failure.message)
+                raise ModelError(with_advice(failure, target.options, target.route))
+            emit(Retrying(failure.message, retries + 1, seconds))
 
-    async def _attempt(self, target: _Target, request: Request, emit: Emit) -> Reply:
-        style, messages, shown = target.style, request.messages, False
-        query = Query(
-            target.model,
-            target.api_base,
-            strict=target.strict,
-            allowance=request.allowance,
-            probe=not target.has_replied,
-        )
-        if style:
-            messages = json_tool_calls.history(request, style)
-            query = replace(query, reply_schema=json_tool_calls.reply_schema(request, style))
-        else:
-            query = replace(query, tools=request.tools, output_schema=request.output_schema)
-
-        def notify(report: Progress | Window) -> None:
-            nonlocal shown
-            if isinstance(report, Window):
-                target.reported_window = report.tokens
-            elif report.text and not style:
-                shown = True
-                emit(Text(report.text))
-
-        stall_seconds = self._options.stall_seconds
-        try:
-            reply = await self._worker.ask(self, query, messages, stall_seconds, notify)
-        except Failed:
-            if shown:
-                emit(TextWithdrawn())
-            raise
-        target.has_replied = True
-        if style:
-            reply = json_tool_calls.interpret(reply, request, style)
-            if reply.text and reply.finish == "stop" and not reply.fault:
-                emit(Text(reply.text))
-        return reply
+    def _presentable(self, failure: Failure, key: str | None) -> Failure:
+        """On one line, and without whatever the server has echoed of the request's headers."""
+        sent = [key or "", *self._options.headers.values()]
+        echoes = [value for value in sent if len(value) >= _SHORTEST_ECHO]
+        secrets = [*self._connections.secrets, *values_like_keys(os.environ), *echoes]
+        message = single_spaced(redact(failure.message, secrets))[:_MESSAGE_LENGTH]
+        return replace(failure, message=well_formed(message))
 
 
 def _pause(failure: Failure, usual: float) -> float:

@@ -3,14 +3,15 @@
 import re
 from enum import Enum, auto
 
-from .litellm_worker.protocol import Failure
+from .failure import Failure
+from .formats.query import Option
 
 
 class Cause(Enum):
     TRANSIENT = auto()
     OVERFLOW = auto()
     NO_TOOLS = auto()
-    NO_SCHEMAS = auto()
+    NEEDS_RESPONSES = auto()
     PERMANENT = auto()
 
 
@@ -42,14 +43,49 @@ _NO_TOOLS = _any_of(
     r"no endpoints found that support tool",
     r"enable-auto-tool-choice|tools param requires --jinja",
 )
-_NO_SCHEMAS = _any_of(
-    r"response.format|json.schema|output.(format|config)|structured output|grammar|\bstrict\b",
-    r"invalid schema|schema is too complex",
-)
+_NEEDS_RESPONSES = _any_of(r"(use|in|with|via|to) (the )?(/?v1/responses|responses (api|endpoint))")
+# In the order in which they are given up, where a message names several.
+_REFUSALS = {
+    Option.EARLIER_REASONING: _any_of(
+        r"signature|bound to a different|encrypted.content|type .reasoning. was provided",
+        r"thinking.{0,60}cannot be modified",
+    ),
+    Option.REASONING_REPLAY: _any_of(r"reasoning_(content|details)|messages.{0,60}\breasoning\b"),
+    Option.REASONING_SUMMARY: _any_of(r"reasoning.summar|\bsummary\b|\bdisplay\b"),
+    Option.REASONING: _any_of(r"reasoning|thinking|\beffort\b|budget_tokens"),
+    Option.IMAGES: _any_of(r"image|vision|multi.?modal|content.{0,20}must be a string"),
+    Option.SCHEMAS: _any_of(
+        r"response.format|json.schema|(output|text).(format|config)|structured output|grammar",
+        r"\bstrict\b|invalid schema|schema is too complex",
+    ),
+    Option.CACHING: _any_of(r"cache.?(control|point)|prompt.cach"),
+    Option.STORE: _any_of(r"\bstore\b"),
+    Option.STREAM_USAGE: _any_of(r"stream_options|include_usage"),
+    Option.EAGER_ARGUMENTS: _any_of(r"eager_input_streaming"),
+    Option.OUTPUT_LIMIT: _any_of(r"max.?(completion|output|new)?.?tokens"),
+}
+_UNSUPPORTED = _any_of(r"(not |un)support|grammar|schema")
 _NO_CREDIT = _any_of(r"insufficient.quota|credit balance|insufficient (balance|credits)")
 
 
 def diagnose(failure: Failure) -> Cause:
+    if failure.should_retry:
+        return Cause.TRANSIENT
+    cause = _by_status_and_words(failure)
+    return Cause.PERMANENT if cause is Cause.TRANSIENT and failure.should_retry is False else cause
+
+
+def refused_options(failure: Failure) -> list[Option]:
+    """The optional parts of a request that the provider may be objecting to."""
+    # llama.cpp answers 500 to what it does not support. Elsewhere a 500 is the server's trouble.
+    unsupported = failure.status == 500 and _UNSUPPORTED.search(failure.message)
+    if not (failure.status in (400, 404, 415, 422, 501) or unsupported):
+        return []
+    words = f"{failure.code} {failure.message}"
+    return [option for option, wording in _REFUSALS.items() if wording.search(words)]
+
+
+def _by_status_and_words(failure: Failure) -> Cause:
     words, status = f"{failure.code} {failure.message}", failure.status
     if status in (401, 402, 403) or _NO_CREDIT.search(words):
         return Cause.PERMANENT
@@ -59,12 +95,12 @@ def diagnose(failure: Failure) -> Cause:
         return Cause.TRANSIENT
     if _OVERFLOW.search(words):
         return Cause.OVERFLOW
+    if status in (400, 404) and _NEEDS_RESPONSES.search(words):
+        return Cause.NEEDS_RESPONSES
     if _NO_TOOLS.search(words):
         return Cause.NO_TOOLS
     if failure.code == "tool_use_failed":  # Groq refused the model's own call; the next may do
         return Cause.TRANSIENT
-    if status is not None and _NO_SCHEMAS.search(words):
-        return Cause.NO_SCHEMAS
     if status is None or status in (408, 409, 425) or (status >= 500 and status != 501):
         return Cause.TRANSIENT
     return Cause.PERMANENT

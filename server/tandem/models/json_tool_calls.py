@@ -58,12 +58,16 @@ def history(request: Request, style: Style) -> tuple[Message, ...]:
             case Assistant():
                 turn = Assistant(_as_written(message, style))
             case User():
-                turn = User(message.text)
-            case ToolOutput(tool=tool, text=text, ok=ok):
-                turn = User(f"{'Result of' if ok else 'Error from'} {tool}:\n{text}")
-        if type(turn) is type(turns[-1]):
-            turns[-1] = replace(turn, text=f"{turns[-1].text}\n\n{turn.text}")
-        elif turn.text.strip():
+                turn = User(message.text, images=message.images)
+            case ToolOutput(tool=tool, text=text, ok=ok, images=images):
+                heading = "Result of" if ok else "Error from"
+                turn = User(f"{heading} {tool}:\n{text}", images=images)
+        last = turns[-1]
+        if isinstance(turn, User) and isinstance(last, User):
+            turns[-1] = User(f"{last.text}\n\n{turn.text}", images=last.images + turn.images)
+        elif isinstance(turn, Assistant) and isinstance(last, Assistant):
+            turns[-1] = Assistant(f"{last.text}\n\n{turn.text}")
+        elif turn.text.strip() or (isinstance(turn, User) and turn.images):
             turns.append(turn)
     return tuple(turns)
 
@@ -145,7 +149,7 @@ def _embedded(schema: Json, name: str, definitions: Json) -> Json:
 
 def _find_object(text: str) -> Json:
     """The object that a reply consists of, allowing for words before it and a code fence."""
-    text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL).strip()
+    text = text.strip()
     if not text.startswith("{") and (
         fence := re.search(r"```\w*\s*(\{.*\})\s*```", text, re.DOTALL)
     ):

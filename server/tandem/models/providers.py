@@ -1,4 +1,4 @@
-"""Which model to use, and which key it needs."""
+"""The providers that Tandem has a default model for, and what a model's name gives away."""
 
 import re
 from collections.abc import Mapping
@@ -16,25 +16,23 @@ class Provider:
 
 PROVIDERS = (
     Provider("Anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
-    Provider("OpenAI", "OPENAI_API_KEY", "openai/gpt-5.5"),
-    Provider("Gemini", "GEMINI_API_KEY", "gemini/gemini-2.5-pro"),
-    Provider("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-sonnet-4.5"),
-    Provider("DeepSeek", "DEEPSEEK_API_KEY", "deepseek/deepseek-chat"),
-    Provider("Mistral", "MISTRAL_API_KEY", "mistral/devstral-latest"),
+    Provider("OpenAI", "OPENAI_API_KEY", "openai/gpt-6.2-sol"),
+    Provider("Gemini", "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
+    Provider("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-sonnet-5.5"),
+    Provider("DeepSeek", "DEEPSEEK_API_KEY", "deepseek/deepseek-v4-pro"),
+    Provider("Mistral", "MISTRAL_API_KEY", "mistral/mistral-large-4"),
     Provider("xAI", "XAI_API_KEY", "xai/grok-4.7"),
     Provider("Groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
 )
 
-# The providers that always want a key, and the variables in which litellm looks for it.
-_KEY_VARIABLES = {
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    "deepseek": ("DEEPSEEK_API_KEY",),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "groq": ("GROQ_API_KEY",),
-    "mistral": ("MISTRAL_API_KEY",),
-    "openai": ("OPENAI_API_KEY",),
-    "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
-    "xai": ("XAI_API_KEY",),
+LOGIN_PROVIDERS = ("github_copilot", "chatgpt")
+"""These take a device log-in in place of a key."""
+
+_ALWAYS_WANT_A_KEY = {"cerebras", *(each.model.partition("/")[0] for each in PROVIDERS)}
+_OTHER_KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_AUTH_TOKEN",),
+    "gemini": ("GOOGLE_API_KEY",),
+    "openrouter": ("OR_API_KEY",),
 }
 
 NO_MODEL = (
@@ -58,14 +56,40 @@ def provider_of(model: str) -> str:
     return "openai" if re.match(r"gpt-|o\d", model) else ""
 
 
+def is_openai_model(model: str) -> bool:
+    """Whether OpenAI made it, whoever serves it. The prefix `openai/` alone does not say so."""
+    return bool(re.search(r"(^|[/:]|openai\.)(gpt-|o\d+(-|$)|codex-)", model.lower()))
+
+
+def is_claude(model: str) -> bool:
+    return "claude" in model.lower()
+
+
+def key_variables(provider: str) -> tuple[str, ...]:
+    """Where the provider's key is looked for, in order."""
+    if not provider:
+        return ()
+    return (f"{provider.upper()}_API_KEY", *_OTHER_KEY_VARIABLES.get(provider, ()))
+
+
+def key_variable_in_use(provider: str, environ: Mapping[str, str]) -> str | None:
+    return next((name for name in key_variables(provider) if environ.get(name)), None)
+
+
+def address_in(provider: str, environ: Mapping[str, str]) -> str | None:
+    """The server that the environment puts in place of the provider's own."""
+    names = (f"{provider.upper()}_{end}" for end in ("BASE_URL", "API_BASE"))
+    return next(filter(None, map(environ.get, names)), None)
+
+
 def missing_key(model: str, api_base: str | None, environ: Mapping[str, str]) -> str | None:
     """The variable to set, if it is surely needed and absent."""
     provider = provider_of(model)
-    elsewhere = (environ.get(f"{provider.upper()}_{end}") for end in ("API_BASE", "BASE_URL"))
-    return None if api_base or any(elsewhere) else unset_key(provider, environ)
+    return None if api_base or address_in(provider, environ) else unset_key(provider, environ)
 
 
 def unset_key(provider: str, environ: Mapping[str, str]) -> str | None:
-    """The provider's usual variable, if it has one and no key is set."""
-    variables = _KEY_VARIABLES.get(provider, ())
-    return variables[0] if variables and not any(map(environ.get, variables)) else None
+    """The provider's usual variable, if it always wants a key and none is set."""
+    if provider in _ALWAYS_WANT_A_KEY and not key_variable_in_use(provider, environ):
+        return key_variables(provider)[0]
+    return None

@@ -39,13 +39,17 @@ class RequestLog(Middleware):
         tools = [asdict(tool) for tool in request.tools]
         sent = {**vars(request), "messages": messages, "tools": tools}
         entry = {"version": _VERSION, "time": started.isoformat(), "request": sent, **outcome}
-        line = redact(json.dumps(entry), self._secrets)
+        line = redact(json.dumps(entry, default=_size_only), self._secrets)
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._lock, open(self._path, "ab", opener=_private) as file:
                 file.write(f"{line}\n".encode())
         except OSError as error:
             logging.getLogger(__name__).warning("The request log cannot be written: %s", error)
+
+
+def _size_only(image_data: bytes) -> str:
+    return f"[{len(image_data):,} bytes]"
 
 
 def _private(path: str, flags: int) -> int:

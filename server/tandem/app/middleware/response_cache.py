@@ -15,6 +15,8 @@ from pydantic import TypeAdapter
 from tandem.core.messages import Reply, Request, System, Usage, User
 from tandem.core.middleware import CallModel, Middleware
 from tandem.key_redaction import redact
+from tandem.models.options import ModelOptions
+from tandem.models.providers import address_in, provider_of
 
 _VERSION = 1
 """A part of each file's name, so that releases never read or replace each other's entries."""
@@ -23,17 +25,27 @@ _VERSION = 1
 class ResponseCache(Middleware):
     """An entry that cannot be read is a miss, and one that cannot be written is left out."""
 
-    def __init__(self, folder: Path, model: str, secrets: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, options: ModelOptions, secrets: Sequence[str] = ()) -> None:
         """A reply that holds one of `secrets` is not kept."""
         self._folder = folder
-        self._model = model
+        self._model = options.model
+        # Whatever else decides the reply. Only a hash of this is stored.
+        self._asked_of = [
+            options.model,
+            options.api_base or address_in(provider_of(options.model), os.environ),
+            options.api,
+            sorted(options.headers.items()),
+            options.reasoning,
+            options.max_output_tokens,
+            options.tool_calling,
+        ]
         self._secrets = secrets
         self._format = TypeAdapter(Reply)
 
     async def around_model(self, request: Request, proceed: CallModel) -> Reply:
         if not all(isinstance(message, System | User) for message in request.messages):
             return await proceed(request)
-        digest = hashlib.sha256(json.dumps([self._model, asdict(request)]).encode()).hexdigest()
+        digest = _hash(json.dumps([self._asked_of, asdict(request)], default=_hash).encode())
         path = self._folder / f"{digest}.v{_VERSION}.json"
         if stored := await asyncio.to_thread(self._load, path):
             return replace(stored, usage=Usage(cost=0.0))
@@ -58,3 +70,7 @@ class ResponseCache(Middleware):
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                 file.write(data)
             os.replace(file.name, path)
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

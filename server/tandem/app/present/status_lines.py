@@ -59,7 +59,8 @@ def todo_progress(items: Sequence[Mapping[str, str]]) -> str:
 
 
 def spending(usage: Mapping[str, Any]) -> str:
-    cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
+    share = usage["cached_tokens"] / max(usage["input_tokens"], 1)
+    cached = f" ({share:.0%} cached)" if share else ""
     cost = "" if usage["cost"] is None else f", ${usage['cost']:.4f}"
     return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out{cost}"
 

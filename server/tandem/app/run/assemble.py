@@ -14,7 +14,6 @@ from tandem.core.run import Opening
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.transcript import record_event
-from tandem.key_redaction import key_values
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.runner import CommandHooks
@@ -46,8 +45,7 @@ from .tools import language_support, own_tools, toolbox_of
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
-        model = ModelClient(context.worker, model_options(settings))
-        stack.callback(model.close)
+        model = ModelClient(context.connections, model_options(settings, context.chat.id))
         shell = _shell(context)
         stack.push_async_callback(asyncio.to_thread, shell.close)
         external_changes = _watch_external_changes(context, shell, stack)
@@ -108,12 +106,10 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
 
 def _model_extras(context: RunContext) -> list[Middleware]:
     settings, user_paths = context.settings, context.project.user_paths
-    keys = key_values(os.environ)
+    keys = context.connections.secrets
     extras: list[Middleware] = []
     if settings.cache_responses:
-        extras.append(
-            ResponseCache(user_paths.state / "responses", model_options(settings).model, keys)
-        )
+        extras.append(ResponseCache(user_paths.state / "responses", model_options(settings), keys))
     if settings.log_requests:
         log = user_paths.for_chat(context.chat.id) / "requests.jsonl"
         extras.append(RequestLog(log, keys))

@@ -11,7 +11,7 @@ from tandem.config.sources import SettingsSource
 from tandem.core.events import Emit, Notice
 from tandem.core.steering import Steering
 from tandem.journal.chat import Chat
-from tandem.models.litellm_worker.process import Worker
+from tandem.models.connections import Connections
 from tandem.policy.approval import Approver
 from tandem.policy.policy import Policy
 from tandem.workspace.editor.buffers import Buffers
@@ -50,7 +50,7 @@ class RunContext:
     project: Project
     frontend: Frontend
     buffers: Buffers
-    worker: Worker
+    connections: Connections
     plugins: Plugins
 
     @property

@@ -1,6 +1,5 @@
 """`tandem doctor`: tries each thing that a run depends on, and says how to fix what fails."""
 
-import os
 import shutil
 from argparse import Namespace
 from collections.abc import AsyncIterator
@@ -15,7 +14,6 @@ from tandem.core.messages import Request, System, ToolSpec, User
 from tandem.core.ports import ModelError, RecordingFailed
 from tandem.errors import Refused
 from tandem.models.client import ModelClient
-from tandem.models.providers import missing_key
 
 from ..terminal.output import printable
 
@@ -93,17 +91,17 @@ async def _model(engine: Engine, config: Config) -> AsyncIterator[Finding]:
     except Refused as error:
         yield Finding("FAIL", "key", str(error))
         return
-    if variable := missing_key(options.model, options.api_base, os.environ):
+    if variable := options.missing_key:
         yield Finding("FAIL", "key", f"{options.model} needs a key: set {variable}.")
         return
     yield Finding("ok", "key", "None that is known to be needed is missing.")
 
     seen: list[Event] = []
-    client = ModelClient(engine.worker, replace(options, fallback_models=(), retry_seconds=()))
+    client = ModelClient(engine.connections, replace(options, fallback_models=(), retry_seconds=()))
     try:
         reply = await client.complete(_PING, seen.append)
     except ModelError as error:
-        yield Finding("FAIL", "model", f"{options.model}: {error} (Check model, api_base and key.)")
+        yield Finding("FAIL", "model", f"{options.model}: {error}")
         return
     yield Finding("ok", "model", f"{options.model} answers.")
     if reply.calls:

@@ -8,6 +8,7 @@ from tandem.app.project import Project
 
 from . import chats, config
 from .doctor import doctor
+from .models import models
 from .run import run
 
 COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] = {
@@ -25,4 +26,5 @@ COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] =
     "check": config.check,
     "schema": config.schema,
     "doctor": doctor,
+    "models": models,
 }

@@ -77,6 +77,7 @@ def _prompt(argument: str) -> str:
 def _flags(args: Namespace) -> list[SettingsSource]:
     given: dict[str, dict[str, Any]] = {
         "--model": {"model": args.model},
+        "--reasoning": {"reasoning": args.reasoning},
         "--mode": {"mode": args.mode},
         "--verify": {"verify": args.verify},
         "--apply": {"apply": "auto" if args.apply else None},

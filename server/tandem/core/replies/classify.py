@@ -16,6 +16,7 @@ MOST_ALLOWANCE = 4
 _EMPTY = "Your reply was empty. Go on with the task, or give your final answer."
 _PRINTED = "That call was printed as text, so it did not run. Make a real tool call."
 _CUT_OFF = "Your reply was cut off, so none of its calls ran. Send smaller calls."
+_ENDED_EARLY = "The provider ended your reply early ({}), so none of its calls ran. Go on."
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class ReplyClassifier:
     def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":
             return CutOff(text, "The provider's filter ended the reply.")
+        if reply.finish == "other":
+            self._nudges += 1
+            if self._nudges > NUDGES:
+                return CutOff(text, f"The provider ended the reply early: {reply.stop_reason}.")
+            return Again(_ENDED_EARLY.format(reply.stop_reason), text)
         if (reply.calls or not text) and self.allowance < MOST_ALLOWANCE:
             self.allowance *= 2
             return Again(_CUT_OFF if reply.calls else "")

@@ -33,6 +33,7 @@ class RunArgs(Arguments):
     comment: int | None = None
     """The line of the instruction comment that the prompt came from, which is then removed."""
     model: str | None = None
+    reasoning: str | None = None
     mode: str | None = None
     apply: str | None = None
     wait: bool = False

@@ -11,6 +11,7 @@ from tandem.app.events import ApprovalRequested, Decided, Requested
 from tandem.app.frontend import RunRequest
 from tandem.app.present.status_lines import verification_label
 from tandem.app.session import ChatSession
+from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
 from tandem.models.providers import PROVIDERS
 from tandem.workspace.editor.uris import name_in, uri_of
@@ -232,19 +233,25 @@ class Commands:
         }
 
     async def settings(self, args: SettingsArgs) -> Json:
-        if args.chat:
-            settings = await (await self._chats.resolve(args.chat)).session.next_settings()
-        else:
-            engine = self._services.engine
-            session = await engine.new_chat(self._chats.root(args.uri))
-            try:
-                settings = await session.next_settings()
-            finally:
-                await engine.close_chat(session)
+        settings = await self._next_settings(args)
         return settings.model_dump(include={"model", "mode", "reasoning"})
+
+    async def models(self, args: SettingsArgs) -> list[Json]:
+        models = await self._services.engine.models(await self._next_settings(args))
+        return [asdict(each) for each in models]
 
     async def providers(self, args: Arguments) -> list[Json]:
         return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
+
+    async def _next_settings(self, args: SettingsArgs) -> Settings:
+        if args.chat:
+            return await (await self._chats.resolve(args.chat)).session.next_settings()
+        engine = self._services.engine
+        session = await engine.new_chat(self._chats.root(args.uri))
+        try:
+            return await session.next_settings()
+        finally:
+            await engine.close_chat(session)
 
     async def _decide(
         self, session: ChatSession, deciding: Awaitable[Decided], *, wait: bool

@@ -13,7 +13,6 @@ from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend
 from tandem.config.paths import UserPaths
 from tandem.core.events import Event
-from tandem.models.litellm_worker.process import Worker
 
 from ..client import Client
 from ..diagnostics_and_actions import PinnedActions
@@ -30,7 +29,6 @@ class Dispatcher:
     def __init__(
         self,
         user_paths: UserPaths,
-        worker: Worker,
         client: Client,
         documents: Documents,
         pinned: PinnedActions,
@@ -43,7 +41,7 @@ class Dispatcher:
             settings=partial(settings_of, client),
             offers_trust=True,
         )
-        engine = Engine(user_paths, worker, documents.buffers, frontend)
+        engine = Engine(user_paths, documents.buffers, frontend)
         self._services = EditorServices(engine, client, documents, pinned, edits)
         self._chats = ChatRegistry(self._services)
         self._commands = Commands(self._services, self._chats)

@@ -25,7 +25,7 @@ async def send_prompt(
     """Choose the chat, and `send` it the prompt with what the editor adds to it."""
     services.documents.user_stopped_typing()
     args = _page_as_chat(services, args)
-    flags = args.model_dump(include={"model", "mode", "apply"}, exclude_none=True)
+    flags = args.model_dump(include={"model", "reasoning", "mode", "apply"}, exclude_none=True)
     request = RunRequest(
         args.prompt,
         flags=[SettingsSource("the command", flags)],

@@ -1,1 +1,1 @@
-"""The two wire formats, chat completions and Anthropic's Messages API. No I/O, no litellm."""
+"""The wire formats: Chat Completions, Responses and Messages. No I/O, and no litellm."""

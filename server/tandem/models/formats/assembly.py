@@ -1,16 +1,22 @@
-"""What the two formats have in common when a reply is put together from its stream."""
+"""What the formats have in common when a reply is put together from its stream."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from tandem.core.messages import Reply
 
-from ..litellm_worker.protocol import Failure, Progress
+from ..failure import Failure
 from .json_values import Json
 
-Finish = Literal["stop", "length", "content_filter"]
-
 BROKEN_OFF = Failure("The reply broke off before its end.")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The reply is coming along. What came may be a part of a call, and so have no text."""
+
+    text: str = ""
+    reasoning: str = ""
 
 
 @dataclass(frozen=True)
@@ -20,8 +26,10 @@ class Metered:
     input: int = 0
     """All of it, cached or not."""
     output: int = 0
+    """All of it, reasoning included."""
     cache_read: int = 0
     cache_written: int = 0
+    reasoning: int = 0
     cost: float | None = None
 
 

@@ -5,19 +5,11 @@ from typing import Any
 
 from tandem.core.messages import Call, Native, Reply
 
-from ..litellm_worker.protocol import Failed, Failure, Progress
-from .assembly import BROKEN_OFF, Finish, Metered
+from ..failure import Failed
+from .assembly import BROKEN_OFF, Metered, Progress
 from .json_values import Json, as_count, as_list, as_object, as_text, compact, is_whole, mended
-from .sse import DONE
-
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "content_filter",
-    "refusal": "content_filter",
-}
-_ABORTS = ("error", "abort", "network_error", "insufficient_system_resource")
+from .sse import DONE, PING
+from .stop_reasons import ended_by, is_known_failure
 
 # What goes back to the model in later requests, under the name by which it came.
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
@@ -54,7 +46,9 @@ class ChatAssembly:
         self._call_at: dict[Any, _PartialCall] = {}
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
+        self._thinking_parts: list[str] = []
         self._signed: Json = {}
+        self._is_reasoning = False
         self._finish = ""
         self._usage_came_last = False
 
@@ -62,36 +56,36 @@ class ChatAssembly:
         if event is DONE:
             self.ended = True
             return None
+        if event == PING:
+            return Progress() if self._is_reasoning else None
         usage = as_object(event.get("usage") or as_object(event.get("x_groq")).get("usage"))
         if usage:
             self.metered = _metered(usage)
         choice = as_object(next(iter(as_list(event.get("choices"))), None))
-        self._finish = as_text(choice.get("finish_reason")) or self._finish
+        # OpenRouter turns some failures into "stop", and gives the provider's reason beside it.
+        original = as_text(choice.get("native_finish_reason"))
+        finish = original if is_known_failure(original) else as_text(choice.get("finish_reason"))
+        self._finish = finish or self._finish
         delta = as_object(choice.get("delta") or choice.get("message"))
         brought = any(value for name, value in delta.items() if name != "role")
         self._usage_came_last = bool(usage) and not brought
         if not brought:
             return None
-        self._add_reasoning(delta)
+        reasoning = self._add_reasoning(delta)
         for fragment in as_list(delta.get("tool_calls")):
             self._add_call(as_object(fragment))
         text = _text_of(delta.get("content")) + as_text(delta.get("refusal"))
         self._text.append(text)
-        return Progress(mended(text))
+        self._is_reasoning = bool(reasoning) and not text
+        return Progress(mended(text), mended(reasoning))
 
     def reply(self, model: str) -> Reply:
-        if self._finish in _ABORTS:
-            raise Failed(Failure(f"The provider broke the reply off: {self._finish}."))
         if not self._finish and not self._looks_whole():
             raise Failed(BROKEN_OFF)
         calls = [Call(*mended([call.id, call.tool, call.arguments])) for call in self._calls]
-        return Reply(
-            mended("".join(self._text)),
-            tuple(calls),
-            _FINISHES.get(self._finish, "stop"),
-            model=model,
-            native=self._native(model),
-        )
+        text = mended("".join(self._text))
+        reply = Reply(text, tuple(calls), model=model, native=self._native(model))
+        return ended_by(self._finish or "stop", reply)
 
     def _looks_whole(self) -> bool:
         """Some providers never give a finish reason, but close a whole reply with its usage."""
@@ -112,16 +106,22 @@ class ChatAssembly:
         call.pieces.append(piece)
         call.extras |= {name: fragment[name] for name in _CALL_EXTRAS if fragment.get(name)}
 
-    def _add_reasoning(self, delta: Json) -> None:
+    def _add_reasoning(self, delta: Json) -> str:
+        """Returns the part that can be shown. Some servers send it under several names."""
+        shown = _thinking_in(delta.get("content"))
+        self._thinking_parts.append(shown)
         for name in _REASONING_TEXTS:
             if piece := as_text(delta.get(name)):
+                shown = piece
                 self._reasoning.setdefault(name, []).append(piece)
         self._signed |= {name: delta[name] for name in SIGNED_FIELDS if delta.get(name)}
-        for detail in map(as_object, as_list(delta.get("reasoning_details"))):
+        details = [as_object(detail) for detail in as_list(delta.get("reasoning_details"))]
+        for detail in details:
             if self._details and _continues(self._details[-1], detail):
                 _extend(self._details[-1], detail)
             else:
                 self._details.append(dict(detail))
+        return shown or "".join(as_text(d.get("text") or d.get("summary")) for d in details)
 
     def _native(self, model: str) -> Native | None:
         fields: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
@@ -129,9 +129,10 @@ class ChatAssembly:
             fields = {"reasoning_details": self._details}  # they hold the same text, and its proof
         fields |= self._signed
         extras = [call.extras for call in self._calls]
-        if not fields and not any(extras):
+        thinking = "".join(self._thinking_parts)
+        if not (fields or thinking or any(extras)):
             return None
-        return Native(model, mended({"fields": fields, "calls": extras}))
+        return Native(model, mended({"fields": fields, "calls": extras, "thinking": thinking}))
 
 
 def _continues(last: Json, detail: Json) -> bool:
@@ -153,12 +154,21 @@ def _text_of(content: Any) -> str:
     return as_text(content) or "".join(as_text(part.get("text")) for part in parts)
 
 
+def _thinking_in(content: Any) -> str:
+    return "".join(_text_of(as_object(part).get("thinking")) for part in as_list(content))
+
+
 def _metered(usage: Json) -> Metered:
     details, cost = as_object(usage.get("prompt_tokens_details")), usage.get("cost")
+    input, output = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
+    reasoning = as_count(as_object(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    if as_count(usage.get("total_tokens")) == input + output + reasoning:
+        output += reasoning  # xAI counts it apart
     return Metered(
-        as_count(usage.get("prompt_tokens")),
-        as_count(usage.get("completion_tokens")),
+        input,
+        output,
         as_count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")),
-        as_count(usage.get("cache_creation_input_tokens")),
+        as_count(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")),
+        reasoning,
         cost if isinstance(cost, int | float) and cost > 0 else None,
     )

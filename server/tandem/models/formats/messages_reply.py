@@ -5,15 +5,10 @@ from typing import Any
 
 from tandem.core.messages import Call, Native, Reply
 
-from ..litellm_worker.protocol import Failed, Progress
-from .assembly import BROKEN_OFF, Finish, Metered
+from ..failure import Failed
+from .assembly import BROKEN_OFF, Metered, Progress
 from .json_values import Json, as_count, as_object, as_text, compact, mended, parse_object
-
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-}
+from .stop_reasons import ended_by
 
 
 @dataclass
@@ -49,6 +44,8 @@ class MessagesAssembly:
     def __init__(self) -> None:
         self.ended = False
         self._blocks: dict[Any, _PartialBlock] = {}
+        self._open: set[Any] = set()
+        self._has_thought = False
         self._usage: dict[str, int] = {}
         self._stop_reason = ""
 
@@ -66,11 +63,19 @@ class MessagesAssembly:
             case "message_start":
                 self._add_usage(as_object(event.get("message")))
             case "content_block_start":
-                self._blocks[index] = _PartialBlock(as_object(event.get("content_block")))
-                return Progress(self._blocks[index].streamed("text"))
+                block = self._blocks[index] = _PartialBlock(as_object(event.get("content_block")))
+                self._open.add(index)
+                gap = "\n\n" if self._has_thought and "thinking" in block.start else ""
+                return Progress(block.streamed("text"), gap + block.streamed("thinking"))
             case "content_block_delta" if index in self._blocks:
                 self._blocks[index].add(delta)
-                return Progress(mended(as_text(delta.get("text"))))
+                text, thinking = (mended(as_text(delta.get(name))) for name in ("text", "thinking"))
+                self._has_thought |= bool(thinking)
+                return Progress(text, thinking)
+            case "content_block_stop":
+                self._open.discard(index)
+            case "ping" if self._open:  # thinking that is not shown sends nothing else
+                return Progress()
             case "message_delta":
                 self._stop_reason = as_text(delta.get("stop_reason")) or self._stop_reason
                 self._add_usage(event)
@@ -88,9 +93,9 @@ class MessagesAssembly:
         calls = tuple(part.call() for part in parts if part.start.get("type") == "tool_use")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         ordinary = ["text"] * bool(text) + ["tool_use"] * len(calls)
-        native = None if [block["type"] for block in blocks] == ordinary else Native(model, blocks)
-        finish = _FINISHES.get(self._stop_reason, "stop")
-        return Reply(text, calls, finish, model=model, native=native)
+        is_ordinary = [block["type"] for block in blocks] == ordinary
+        native = None if is_ordinary else Native(model, {"blocks": blocks})
+        return ended_by(self._stop_reason, Reply(text, calls, model=model, native=native))
 
     def _add_usage(self, holder: Json) -> None:
         counts = as_object(holder.get("usage")).items()

@@ -1,71 +1,111 @@
 """A request in the format of Anthropic's Messages API."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from tandem.core.messages import Assistant, Call, Message, System, ToolOutput, User
+from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 
-from ..litellm_worker.protocol import Query
-from .json_values import Json, as_list, as_text, mended, parse_object
-from .model_info import ModelInfo
+from .assembly import Assembly
+from .conversation import Conversation, base64_of, result_text
+from .json_values import Json, as_list, as_object, as_text, parse_object
+from .messages_reply import MessagesAssembly
+from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query
 from .strict_schema import strict_output
 
-
-def messages_request(query: Query, history: Sequence[Message], traits: ModelInfo) -> Json:
-    request: Json = {"max_tokens": traits.output_tokens(query.allowance), **_tools(query, history)}
-    schema = query.output_schema and strict_output(query.output_schema)
-    if schema and query.strict and traits.enforces_schemas:
-        request["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-    system = [_text(m.text) for m in history if isinstance(m, System) and m.text.strip()]
-    if system:
-        request["system"] = system
-        _set_breakpoint(system)
-    turns = _turns(history, query.model)
-    # One breakpoint to be read by the next request, and one where the last request left its own.
-    ends = [n - 1 for n, turn in enumerate(turns) if n and turn["role"] == "assistant"]
-    for turn in [*(turns[n] for n in ends[-1:]), *turns[-1:]]:
-        _set_breakpoint(turn["content"])
-    return {"messages": turns, **mended(request)}
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_THINKING = ("thinking", "redacted_thinking")
+_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384, "max": 32_000}
+_LEAST_BUDGET = 1_024
 
 
-def _tools(query: Query, history: Sequence[Message]) -> Json:
-    if query.tools:
-        tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in query.tools
-        ]
-        return {"tools": tools}
-    if any(isinstance(message, ToolOutput) for message in history):
-        # A history with calls is refused unless some tool is defined.
-        unused = {"name": "unused", "input_schema": {"type": "object"}}
-        return {"tools": [unused], "tool_choice": {"type": "none"}}
-    return {}
+class MessagesConversation(Conversation):
+    def __init__(self, query: Query) -> None:
+        super().__init__(query)
+        self._system_blocks: list[Json] = []
+        self._has_results = False
+        self._depends_on([(tool.name, tool.description, tool.schema) for tool in query.tools])
+
+    def new_assembly(self) -> Assembly:
+        return MessagesAssembly()
+
+    def headers(self) -> dict[str, str]:
+        query = self.query
+        if query.info.thinks_by_budget and query.effort not in (None, "none"):
+            # Without this, such a model thinks only before its first call.
+            return {"anthropic-beta": "interleaved-thinking-2025-05-14"}
+        return {}
+
+    def _settings(self, output_limit: int | None) -> Json:
+        query, limit = self.query, output_limit or CAUTIOUS_OUTPUT_TOKENS
+        settings: Json = {"max_tokens": limit, **self._tools(), **self._thinking(limit)}
+        if system := self._system_blocks:
+            settings["system"] = _marked(system) if query.allows(Option.CACHING) else system
+        if query.strict and (schema := query.output_schema and strict_output(query.output_schema)):
+            format = {"format": {"type": "json_schema", "schema": schema}}
+            settings["output_config"] = as_object(settings.get("output_config")) | format
+        return settings
+
+    def _thinking(self, output_limit: int) -> Json:
+        query, effort = self.query, self.query.effort
+        if effort is None:
+            return {}
+        if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        if query.info.adaptive_thinking:
+            shown = {"display": "summarized"} if query.allows(Option.REASONING_SUMMARY) else {}
+            return {"thinking": {"type": "adaptive", **shown}, "output_config": {"effort": effort}}
+        wanted = _BUDGETS.get(query.reasoning, _BUDGETS["high"])
+        budget = max(min(wanted, output_limit // 2), _LEAST_BUDGET)
+        thinking = {"type": "enabled", "budget_tokens": budget}
+        return {"thinking": thinking} if budget < output_limit else {}
+
+    def _tools(self) -> Json:
+        query = self.query
+        if query.tools:
+            # Otherwise nothing arrives while a long argument is written, which looks like a stall.
+            eager = query.info.listed and query.allows(Option.EAGER_ARGUMENTS)
+            more = {"eager_input_streaming": True} if eager else {}
+            return {"tools": [_tool(tool) | more for tool in query.tools]}
+        if self._has_results:  # a history with calls is refused unless some tool is defined
+            unused = {"name": "unused", "input_schema": {"type": "object"}}
+            return {"tools": [unused], "tool_choice": {"type": "none"}}
+        return {}
+
+    def _system(self, text: str) -> list[Json]:
+        self._system_blocks.append(_text(text))
+        self._depends_on(text)
+        return []
+
+    def _user(self, text: str, images: Sequence[Image]) -> list[Json]:
+        words = [_text(text)] if text.strip() else []
+        return [{"role": "user", "content": [*map(_image, images), *words]}]
+
+    def _assistant(self, message: Assistant, own: Json, unchanged: bool) -> list[Json]:
+        blocks = [b for b in as_list(own.get("blocks")) if unchanged or b["type"] not in _THINKING]
+        return [{"role": "assistant", "content": _blocks(message, blocks)}]
+
+    def _results(self, results: Sequence[ToolOutput]) -> list[Json]:
+        self._has_results = True
+        return [{"role": "user", "content": [_result(each) for each in results]}]
+
+    def _breakpoints(self) -> Iterator[tuple[int, Json]]:
+        for index in self._cache_ends():
+            turn = self._items[index]
+            yield index, turn | {"content": _marked(turn["content"])}
 
 
-def _turns(history: Sequence[Message], model: str) -> list[Json]:
-    turns: list[Json] = []
-    previous = None
-    for message in history:
-        match message:
-            case User(text):
-                content = [_text(text if text.strip() else "(empty)")]
-                turns.append({"role": "user", "content": content})
-            case Assistant() if message.calls or message.text.strip():
-                turns.append({"role": "assistant", "content": _blocks(message, model)})
-            case ToolOutput() if isinstance(previous, ToolOutput):
-                turns[-1]["content"].append(_result(message))
-            case ToolOutput():
-                turns.append({"role": "user", "content": [_result(message)]})
-            case _:
-                pass
-        previous = message
-    return turns
+def _tool(tool: ToolSpec) -> Json:
+    """Alternatives at the top of a schema are refused, so their properties are offered together."""
+    schema = tool.schema | {"type": "object"}
+    for keyword in ("oneOf", "anyOf", "allOf"):
+        for part in map(as_object, as_list(schema.pop(keyword, None))):
+            properties = as_object(part.get("properties")) | as_object(schema.get("properties"))
+            schema["properties"] = properties
+    return {"name": tool.name, "description": tool.description, "input_schema": schema}
 
 
-def _blocks(message: Assistant, model: str) -> list[Json]:
+def _blocks(message: Assistant, own: list[Json]) -> list[Json]:
     """The model's own blocks in their order, but with the text and calls that the core kept."""
-    native = message.native
-    own: list[Json] = as_list(native.data) if native and native.model == model else []
     uses = [_use(call) for call in message.calls]
     written = "".join(as_text(block.get("text")) for block in own)
     same_text = written.strip() == message.text.strip()
@@ -86,13 +126,19 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
+def _image(image: Image) -> Json:
+    source = {"type": "base64", "media_type": image.media_type, "data": base64_of(image)}
+    return {"type": "image", "source": source}
+
+
 def _use(call: Call) -> Json:
-    arguments = mended(parse_object(call.arguments))
+    arguments = parse_object(call.arguments)
     return {"type": "tool_use", "id": _id(call.id), "name": call.tool, "input": arguments}
 
 
 def _result(output: ToolOutput) -> Json:
-    content = output.text if output.text.strip() else "(no output)"
+    text = result_text(output)
+    content = [_text(text), *map(_image, output.images)] if output.images else text
     block: Json = {"type": "tool_result", "tool_use_id": _id(output.call), "content": content}
     return block if output.ok else block | {"is_error": True}
 
@@ -102,5 +148,5 @@ def _id(id: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", lambda found: f"_{ord(found[0]):x}", id)
 
 
-def _set_breakpoint(blocks: list[Json]) -> None:
-    blocks[-1] = blocks[-1] | {"cache_control": {"type": "ephemeral"}}
+def _marked(blocks: list[Json]) -> list[Json]:
+    return [*blocks[:-1], blocks[-1] | _CACHE]

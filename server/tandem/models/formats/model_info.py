@@ -1,20 +1,46 @@
 """What is known about a model before it is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-_USUAL_OUTPUT_TOKENS = 16_384
-_CAUTIOUS_OUTPUT_TOKENS = 8_192
+from ..providers import is_claude
+from .json_values import Json
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+"""The providers' words for how much to reason, in rising order."""
 
 
 @dataclass(frozen=True)
 class ModelInfo:
     provider: str
+    name: str
+    """As the provider knows it."""
+    listed: bool = False
+    """litellm's list has it. If not, most of the following is unknown."""
     window: int | None = None
     most_output: int | None = None
     enforces_schemas: bool = False
     """It can hold an answer to a schema while tools are on offer."""
+    sees: bool = True
+    caches: bool = False
+    efforts: tuple[str, ...] = ()
+    """Those of `EFFORTS` that it takes. Empty unless it is known to reason."""
+    adaptive_thinking: bool = False
+    """A Claude model that takes an effort, where older ones take a number of tokens."""
+    prices: Json = field(default_factory=Json, compare=False)
 
-    def output_tokens(self, allowance: int) -> int:
-        if self.most_output is None:
-            return _CAUTIOUS_OUTPUT_TOKENS * allowance
-        return min(_USUAL_OUTPUT_TOKENS * allowance, self.most_output)
+    @property
+    def thinks_by_budget(self) -> bool:
+        return is_claude(self.name) and not self.adaptive_thinking
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The values of the `reasoning` setting that differ for this model."""
+        if not self.efforts:
+            return ()
+        takes = {
+            "auto": True,
+            "off": "none" in self.efforts,
+            **{level: level in self.efforts for level in ("low", "medium", "high")},
+            "max": self.efforts[-1] in ("xhigh", "max") or self.thinks_by_budget,
+        }
+        return tuple(level for level, taken in takes.items() if taken)

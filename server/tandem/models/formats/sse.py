@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterable, AsyncIterator
 
-from ..litellm_worker.protocol import Failed, Failure
+from ..failure import Failed, Failure
 from .error_bodies import failure_in
 from .json_values import Json, parse_object
 
 DONE: Json = {"done": True}
+PING: Json = {"type": "ping"}
+"""Stands for a comment, which servers send to keep the connection open."""
 
 
 async def events(body: AsyncIterable[bytes]) -> AsyncIterator[Json]:
@@ -29,7 +31,9 @@ async def events(body: AsyncIterable[bytes]) -> AsyncIterator[Json]:
             if data[0].startswith("{") and data != ["{}"]:
                 raise Failed(Failure("A part of the reply was garbled."))
             data.clear()
-        elif not streaming and not line.startswith((":", "event:")):
+        elif line.startswith(":"):
+            yield PING
+        elif not streaming and not line.startswith("event:"):
             other.append(line)
     if not streaming and (text := "\n".join(other).strip()):
         if not (event := parse_object(text)):
@@ -50,6 +54,6 @@ async def _lines(body: AsyncIterable[bytes]) -> AsyncIterator[str]:
 
 
 def _unless_error(event: Json) -> Json:
-    if event.get("error") or event.get("object") == "error":
+    if event.get("error") or "error" in (event.get("object"), event.get("type")):
         raise Failed(failure_in(event))
     return event

@@ -7,6 +7,7 @@ import pickle
 from threading import Thread
 from typing import IO
 
+from .environment import prepare_for_litellm
 from .protocol import Command
 
 
@@ -18,10 +19,7 @@ def main() -> None:
     # Before the slow import, so that the worker notices at any time that the server has gone.
     Thread(target=_receive, args=(source, loop, commands), daemon=True).start()
 
-    # Without these litellm loads `.env` files and fetches its price list.
-    os.environ["LITELLM_MODE"] = "PRODUCTION"
-    os.environ["LITELLM_OFFLINE_MODE"] = "true"
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    prepare_for_litellm()
     gc.disable()  # what the import makes is there to stay: never scan it
     from .jobs import Jobs
 

@@ -2,59 +2,40 @@
 
 import asyncio
 import pickle
-from dataclasses import replace
-from functools import partial
+from contextlib import aclosing
 from typing import IO
 
-from tandem.core.messages import Assistant, Call, Message, ToolOutput
-
-from ..formats.json_values import mended
-from .exchange import exchange
+from ..transport import Post
+from .call import events_of
 from .failures import failure_of
-from .protocol import Command, End, Forget, Progress, Query, Report, Start
-from .streams import rehearse
+from .protocol import Accepted, Command, End, Finished, Report, Start
 
 
 class Jobs:
     def __init__(self, sink: IO[bytes]) -> None:
         self._sink = sink
-        self._histories: dict[int, tuple[Message, ...]] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
     async def serve(self, commands: asyncio.Queue[Command]) -> None:
-        if commands.empty():
-            await rehearse()
         while True:
             match await commands.get():
-                case Start(job, query, number, added):
-                    history = (*self._histories.get(number, ()), *map(_encodable, added))
-                    self._histories[number] = history
-                    self._tasks[job] = asyncio.create_task(self._run(job, query, history))
-                case End(job) if job in self._tasks:
-                    self._tasks.pop(job).cancel()
-                case Forget(number):
-                    self._histories.pop(number, None)
-                case _:
-                    pass
+                case Start(job, post):
+                    self._tasks[job] = asyncio.create_task(self._run(job, post))
+                case End(job):
+                    if task := self._tasks.pop(job, None):
+                        task.cancel()
 
-    async def _run(self, job: int, query: Query, history: tuple[Message, ...]) -> None:
-        report = partial(self._report, job)
-        report(Progress())
+    async def _run(self, job: int, post: Post) -> None:
+        self._report(job, Accepted())
         try:
-            report(await exchange(query, history, report))
+            async with aclosing(events_of(post)) as events:
+                async for event in events:
+                    self._report(job, event)
         except Exception as error:
-            report(failure_of(error))
+            self._report(job, failure_of(error, post.route))
+        else:
+            self._report(job, Finished())
 
     def _report(self, job: int, report: Report) -> None:
         self._sink.write(pickle.dumps((job, report)))
         self._sink.flush()
-
-
-def _encodable(message: Message) -> Message:
-    message = replace(message, text=mended(message.text))
-    if isinstance(message, Assistant):
-        calls = (Call(*mended([call.id, call.tool, call.arguments])) for call in message.calls)
-        return replace(message, calls=tuple(calls))
-    if isinstance(message, ToolOutput):
-        return replace(message, call=mended(message.call))
-    return message

@@ -11,15 +11,14 @@ from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import IO
 
-from .protocol import Command, End, Failure, Forget, Report
-from .sent_history import SentHistory
+from ..failure import Failure
+from .protocol import Command, End, Report
 
 _LOG_BYTES = 1_000_000
 
 
 class WorkerPipes:
     def __init__(self, log: Path | None, idle_seconds: float) -> None:
-        self.mirror = SentHistory(lambda history: self.send(Forget(history)))
         self._log = log
         self._idle_seconds = idle_seconds
         self._outbox = SimpleQueue[Command | None]()  # None only wakes the writer

@@ -1,19 +1,17 @@
-"""Starts the worker process on demand, and stops it when it is not needed.
-
-Only the standard library is loaded here, so that a front end can start the worker first of all.
-"""
+"""The transport through litellm. Its process starts on demand, and stops when it is not needed."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 
-from tandem.core.messages import Message, Reply
-
+from ..failure import Failed, Failure
+from ..formats.json_values import Json
+from ..transport import Post, Stream
 from .pipes import WorkerPipes
-from .protocol import Failed, Failure, Progress, Query, Report, Start, Window
+from .protocol import Report, Start
 
 _START_SECONDS = 120
 
@@ -27,7 +25,7 @@ class Worker:
 
     def warm(self) -> None:
         """Start the process unless it is running. Returns at once, and needs no event loop."""
-        with suppress(Failed):  # `ask` tries again, and has someone to tell
+        with suppress(Failed):  # `open` tries again, and has someone to tell
             self._running()
 
     async def close(self) -> None:
@@ -36,15 +34,8 @@ class Worker:
             link.kill()
             await asyncio.to_thread(link.wait)
 
-    async def ask(
-        self,
-        run: object,
-        query: Query,
-        messages: tuple[Message, ...],
-        stall_seconds: float,
-        notify: Callable[[Progress | Window], None],
-    ) -> Reply:
-        """Make one request, or raise `Failed`. The worker keeps `messages` until `forget(run)`."""
+    @asynccontextmanager
+    async def open(self, post: Post, sending: Callable[[], None]) -> AsyncGenerator[Stream]:
         link, job = self._running(), next(self._jobs)
         loop, reports = asyncio.get_running_loop(), asyncio.Queue[Report]()
 
@@ -53,24 +44,18 @@ class Worker:
 
         link.listen(job, deliver)
         try:
-            link.send(Start(job, query, *link.mirror.extend(run, messages)))
-            # The worker reports as soon as it has the job, so its start-up is not a stall.
-            report = await _next_within(reports, _START_SECONDS)
-            if report is None:
+            link.send(Start(job, post))
+            try:
+                first = await asyncio.wait_for(reports.get(), _START_SECONDS)
+            except TimeoutError:
                 link.kill()
-                raise Failed(Failure("The model worker does not respond."))
-            while isinstance(report, Progress | Window):
-                notify(report)
-                report = await _next_within(reports, stall_seconds)
+                raise Failed(Failure("The model worker does not respond.")) from None
+            if isinstance(first, Failure):
+                raise Failed(first)
+            sending()
+            yield Stream(_events(reports))
         finally:
             link.end(job)
-        if isinstance(report, Reply):
-            return report
-        raise Failed(report or Failure(f"The reply stalled for {stall_seconds:g} seconds."))
-
-    def forget(self, run: object) -> None:
-        if self._link is not None:
-            self._link.mirror.release(run)
 
     def _running(self) -> WorkerPipes:
         if self._link is None or not self._link.keep_alive():
@@ -81,9 +66,8 @@ class Worker:
         return self._link
 
 
-async def _next_within(reports: asyncio.Queue[Report], seconds: float) -> Report | None:
-    try:
-        async with asyncio.timeout(seconds):
-            return await reports.get()
-    except TimeoutError:
-        return None
+async def _events(reports: asyncio.Queue[Report]) -> AsyncIterator[Json]:
+    while isinstance(report := await reports.get(), dict):
+        yield report
+    if isinstance(report, Failure):
+        raise Failed(report)

@@ -1,0 +1,48 @@
+"""What a process keeps between runs in order to reach models."""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tandem.key_redaction import key_values
+
+from .http import HttpTransport
+from .key_command import mint_key
+from .litellm_worker.process import Worker
+from .routes import Route
+from .transport import Transport
+
+
+class Connections:
+    """Nothing is started or opened until a request needs it."""
+
+    def __init__(self, worker_log: Path | None = None) -> None:
+        self.http = HttpTransport()
+        self.worker = Worker(worker_log)
+        self.secrets = key_values(os.environ)
+        """What must not be stored or logged. It grows, so hold this list and not a copy."""
+        self._keys: dict[str, str] = {}
+        self._minting = asyncio.Lock()
+
+    def transport_for(self, route: Route) -> Transport:
+        return self.worker if route.via_litellm else self.http
+
+    def keep_secret(self, values: Iterable[str]) -> None:
+        self.secrets.extend(set(values).difference(self.secrets))
+
+    async def key_from(self, command: str) -> str:
+        """The command runs once, until its key is refused."""
+        async with self._minting:
+            if command not in self._keys:
+                key = self._keys[command] = await mint_key(command)
+                self.keep_secret(key_values({"API_KEY": key}))
+            return self._keys[command]
+
+    def forget_key(self, command: str, refused: str) -> None:
+        if self._keys.get(command) == refused:  # or another request has replaced it already
+            del self._keys[command]
+
+    async def close(self) -> None:
+        await self.http.close()
+        await self.worker.close()

@@ -1,0 +1,134 @@
+"""The direct transport. Connections stay open from one request to the next."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from .failure import UNREACHABLE, Failed, Failure
+from .formats import sse
+from .formats.error_bodies import failure_of_response
+from .formats.json_values import Json, parse_object
+from .providers import key_variable_in_use
+from .transport import Post, Stream
+
+if TYPE_CHECKING:
+    import httpx2
+
+_CONNECT_SECONDS = 20
+_IDLE_SECONDS = 90
+_ERROR_BYTES = 64_000
+
+
+class HttpTransport:
+    def __init__(self) -> None:
+        self._clients: dict[tuple[bool, bool], httpx2.AsyncClient] = {}
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def open(self, post: Post, sending: Callable[[], None]) -> AsyncGenerator[Stream]:
+        client = await self._client_for(post)
+        import httpx2
+
+        sending()
+        route, headers = post.route, _headers(post)
+        try:
+            request = client.stream("POST", route.url, content=post.body, headers=headers)
+            async with request as response:
+                if not response.is_success:
+                    raise Failed(await _refusal(response))
+                yield Stream(sse.events(response.aiter_bytes()), response.headers.get("server", ""))
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise Failed(_unreachable(route.host, error)) from None
+        except (httpx2.HTTPError, ssl.SSLError) as error:
+            why = str(error) or type(error).__name__
+            raise Failed(Failure(f"The connection to {route.host} broke: {why}")) from None
+        except httpx2.InvalidURL as error:
+            raise Failed(Failure(f"api_base is not a valid address: {error}", 400)) from None
+
+    async def get(self, post: Post, url: str) -> Json:
+        """Ask the server of `post` something else. Empty if it does not answer at once."""
+        client = await self._client_for(post)
+        import httpx2
+
+        with suppress(httpx2.HTTPError):
+            return parse_object((await client.get(url, headers=_headers(post), timeout=2)).text)
+        return {}
+
+    async def close(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    async def _client_for(self, post: Post) -> "httpx2.AsyncClient":
+        kind = post.route.is_loopback, post.route.url.startswith("https:")
+        async with self._lock:
+            if kind not in self._clients:
+                try:
+                    self._clients[kind] = await asyncio.to_thread(_new_client, *kind)
+                except (OSError, ValueError, ImportError) as error:
+                    advice = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+                    failure = Failure(f"HTTP cannot be set up: {error}. {advice}", 400)
+                    raise Failed(failure) from None
+        return self._clients[kind]
+
+
+def _new_client(loopback: bool, encrypted: bool) -> "httpx2.AsyncClient":
+    """Slow: it imports the library, and loads the system's certificates."""
+    import httpx2
+
+    needs_certificates = encrypted or not loopback  # a proxy may use TLS where the server does not
+    trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx2.AsyncClient(
+        verify=httpx2.create_ssl_context() if needs_certificates else trusts_nobody,
+        trust_env=not loopback,  # a proxy cannot reach this machine's own servers
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+        limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+    )
+
+
+def _headers(post: Post) -> dict[str, str]:
+    route = post.route
+    headers = {"content-type": "application/json", "user-agent": "tandem"}
+    variable = key_variable_in_use(route.provider, os.environ)
+    key = post.minted_key or (variable and os.environ[variable].strip())
+    if key and not (key.isascii() and key.isprintable()):
+        raise Failed(Failure("The key has a character that no key can have.", 401))
+    if route.format == "messages":
+        headers["anthropic-version"] = "2023-06-01"
+        is_token = variable == "ANTHROPIC_AUTH_TOKEN" and not post.minted_key
+        if key and not is_token:
+            headers["x-api-key"] = key
+        # Gateways differ in where they look for a key that is not Anthropic's.
+        for_gateway = route.provider != "anthropic" or (
+            post.minted_key and not route.is_providers_own
+        )
+        if key and (is_token or for_gateway):
+            headers["authorization"] = f"Bearer {key}"
+    elif key:
+        headers["authorization"] = f"Bearer {key}"
+    if route.provider == "openai" and (organization := os.environ.get("OPENAI_ORGANIZATION")):
+        headers["openai-organization"] = organization
+    return headers | {name.lower(): value for name, value in post.headers.items()}
+
+
+async def _refusal(response: "httpx2.Response") -> Failure:
+    if response.has_redirect_location:  # following it could send the key to another host
+        moved = f"The server redirects to {response.headers['location']}. Correct api_base."
+        return Failure(moved, response.status_code)
+    body = b""
+    async for piece in response.aiter_bytes():
+        body += piece
+        if len(body) > _ERROR_BYTES:
+            break
+    text = body.decode(errors="replace")
+    return failure_of_response(response.status_code, text, response.headers)
+
+
+def _unreachable(host: str, error: Exception) -> Failure:
+    why = str(error) or type(error).__name__
+    if "CERTIFICATE_VERIFY_FAILED" in why:
+        advice = "Add its authority to the system's store, or name it in SSL_CERT_FILE."
+        return Failure(f"The certificate of {host} is not trusted: {why}. {advice}", 400)
+    return Failure(f"{host} cannot be reached: {why}", code=UNREACHABLE)

@@ -1,0 +1,195 @@
+"""One model in one run: a single attempt at a reply, and what to change after a refusal."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tandem.core.events import Emit, Notice, Reasoning, Text, TextWithdrawn
+from tandem.core.messages import Message, Reply, Request
+from tandem.core.ports import ModelError
+
+from . import json_tool_calls, llama_server
+from .catalog import Catalog
+from .connections import Connections
+from .errors import Cause, refused_options
+from .exchange import exchange
+from .failure import Failed, Failure
+from .formats.assembly import Progress
+from .formats.chat_request import ChatConversation
+from .formats.conversation import Conversation
+from .formats.messages_request import MessagesConversation
+from .formats.model_info import ModelInfo
+from .formats.query import Level, Option, Query
+from .formats.responses_request import ResponsesConversation
+from .options import ModelOptions
+from .routes import Format, Route, choose_route
+from .transport import Post, Stream
+
+_FORMATS: dict[Format, Callable[[Query], Conversation]] = {
+    "chat": ChatConversation,
+    "messages": MessagesConversation,
+    "responses": ResponsesConversation,
+}
+_CONVERSATIONS = 10  # the run's own, and those of the child runs that a step may have at once
+
+
+@dataclass(frozen=True)
+class Approach:
+    """How the model is asked. Refusals change it for the rest of the run."""
+
+    style: json_tool_calls.Style | None
+    """None while it calls tools natively."""
+    reasoning: Level
+    omitted: frozenset[Option] = frozenset()
+    moved_to_responses: bool = False
+
+
+class Target:
+    def __init__(self, connections: Connections, options: ModelOptions) -> None:
+        self.options = options
+        style = options.tool_calling if options.tool_calling in ("json", "plan") else None
+        self.approach: Approach = Approach(style, options.reasoning)
+        self._connections = connections
+        self._reported_window: int | None = None
+        self._has_replied = False
+        self._told: set[str] = set()
+        self._conversations: list[Conversation] = []  # least recently used first
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        return Catalog().look_up(self.options.model)
+
+    @property
+    def window(self) -> int | None:
+        return self.options.context_window or self._reported_window or self.info.window
+
+    @property
+    def route(self) -> Route:
+        """Raises `ModelError` if there is none."""
+        return self._route(self.approach)
+
+    async def key(self) -> str | None:
+        """What `key_command` prints, if it is set. Raises `ModelError` if a key is missing."""
+        options = self.options
+        if options.key_command:
+            return await self._connections.key_from(options.key_command)
+        if variable := options.missing_key:
+            raise ModelError(f"{options.model} needs a key: set {variable}.")
+        return None
+
+    async def attempt(self, request: Request, key: str | None, emit: Emit) -> Reply:
+        """Raises `Failed`."""
+        style, route, shown = self.approach.style, self.route, False
+        conversation = self._conversation(request, self.approach)
+        self._tell_what_it_lacks(conversation, emit)
+        draft = conversation.draft(request.allowance, self.window)
+        post = Post(route, draft.body, {**conversation.headers(), **self.options.headers}, key)
+
+        async def opened(stream: Stream) -> None:
+            if stream.server == llama_server.NAME and not self._has_replied:
+                await self._ask_llama_server(post, has_tools=bool(conversation.query.tools))
+
+        def report(progress: Progress) -> None:
+            nonlocal shown
+            if progress.reasoning:
+                emit(Reasoning(progress.reasoning))
+            if progress.text and not style:
+                shown = True
+                emit(Text(progress.text))
+
+        try:
+            reply = await exchange(
+                self._connections.transport_for(route),
+                post,
+                conversation,
+                draft,
+                stall_seconds=self.options.stall_seconds,
+                opened=opened,
+                report=report,
+            )
+        except Failed:
+            if shown:
+                emit(TextWithdrawn())
+            raise
+        self._has_replied = True
+        if style:
+            reply = json_tool_calls.interpret(reply, request, style)
+            if reply.text and reply.finish == "stop" and not reply.fault:
+                emit(Text(reply.text))
+        return reply
+
+    def adapt(self, request: Request, failure: Failure, cause: Cause, emit: Emit) -> bool:
+        """Change the approach so as to avoid this refusal. False if no change can."""
+        approach, model = self.approach, self.options.model
+        if cause is Cause.NO_TOOLS and not approach.style and self.options.tool_calling == "auto":
+            self.approach = replace(approach, style="json")
+            emit(Notice(f"{model} takes no tools, so it is asked for JSON.", "info"))
+            return True
+        if cause is Cause.NEEDS_RESPONSES and self.route.format == "chat":
+            if self.options.api == "auto" and not self.route.via_litellm:
+                self.approach = replace(approach, moved_to_responses=True)
+                return True
+            if approach.reasoning != "off":
+                self.approach = replace(approach, reasoning="off")
+                emit(Notice(f"{model} is asked not to reason, since: {failure.message}"))
+                return True
+        sent = self._conversation(request, approach).draft(request.allowance, self.window).body
+        for option in refused_options(failure):
+            without = replace(approach, omitted=approach.omitted | {option})
+            draft = self._conversation(request, without).draft(request.allowance, self.window)
+            if draft.body != sent:
+                self.approach = without
+                emit(Notice(f"{model} is asked without {option.value}, since: {failure.message}"))
+                return True
+        return False
+
+    def _route(self, approach: Approach) -> Route:
+        options = self.options
+        api = "responses" if approach.moved_to_responses else options.api
+        return choose_route(self.info.provider, api, options.api_base, os.environ)
+
+    def _conversation(self, request: Request, approach: Approach) -> Conversation:
+        """The request in its wire format, built on an earlier one where it extends that."""
+        options, route = self.options, self._route(approach)
+        query = Query(
+            options.model,
+            self.info,
+            route,
+            reasoning=approach.reasoning,
+            max_output_tokens=options.max_output_tokens,
+            cache_key=options.cache_key,
+            omitted=approach.omitted,
+        )
+        messages: Sequence[Message] = request.messages
+        if style := approach.style:
+            messages = json_tool_calls.history(request, style)
+            query = replace(query, reply_schema=json_tool_calls.reply_schema(request, style))
+        else:
+            query = replace(query, tools=request.tools, output_schema=request.output_schema)
+        held = self._conversations
+        earlier = [each for each in held if each.query == query and each.is_start_of(messages)]
+        conversation = max(earlier, key=len) if earlier else _FORMATS[route.format](query)
+        conversation.extend(messages)
+        others = [each for each in held if each is not conversation]
+        self._conversations = [*others, conversation][-_CONVERSATIONS:]
+        return conversation
+
+    def _tell_what_it_lacks(self, conversation: Conversation, emit: Emit) -> None:
+        query, notices = conversation.query, list[str]()
+        if conversation.has_images and not query.info.sees:
+            notices.append(f"{query.model} cannot see images, so it gets a note in their place.")
+        if query.reasoning == "off" and query.effort not in (None, "none"):
+            notices.append(f"{query.model} always reasons, so it is asked for as little as it can.")
+        if query.reasoning not in ("auto", "off") and query.info.listed and not query.info.efforts:
+            notices.append(f"{query.model} does not reason, so `reasoning` has no effect on it.")
+        for notice in notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                emit(Notice(notice))
+
+    async def _ask_llama_server(self, post: Post, *, has_tools: bool) -> None:
+        properties = await llama_server.properties(self._connections.http, post)
+        self._reported_window = properties.window or None
+        if has_tools and not properties.takes_tools:
+            raise Failed(Failure("The model's chat template does not support tools.", 400))
