@@ -1,14 +1,15 @@
 import asyncio
 import os
 import subprocess
-import sys
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import psutil
 import pytest
 
 from kit import needs
-from tandem.sandbox.overlay.probe import probe
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.backend import Access
+from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.probe import probe
 from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
@@ -18,39 +19,47 @@ from tandem.workspace.view import ProjectView
 class Project:
     """A scratch project and its shell. Names with "secret" are unreadable, "locked" unwritable."""
 
-    def __init__(self, base, bwrap):
-        self.base, self.bwrap = base, bwrap
+    def __init__(self, base, sandbox):
+        self.base, self.sandbox = base, sandbox
         self.scratch, self.record = base / "state/scratch", base / "state/record"
         self.allowed, self.agrees, self.asked, self.readable = True, True, [], []
         self.warnings = []
-        self._shell = None
-        self.move_to(base / "project")
+        self.chat = ChatShell(self.scratch, self._open_stored)
+        self._shell, self._run, self._lending = None, AsyncExitStack(), asyncio.Lock()
+        self._open(base / "project")
 
-    def move_to(self, root):
+    async def move_to(self, root):
+        await self.close()
+        self._open(root)
+
+    def _open(self, root):
         root.mkdir(parents=True, exist_ok=True)
         self.root = root
         self.view = ProjectView(root, Buffers(), Stage())
-        self.end_run()
 
-    @property
-    def shell(self):
-        self._shell = self._shell or ProjectShell(
-            self.view,
-            bwrap=self.bwrap,
-            scratch=self.scratch,
-            write_out=WriteOut(
-                self.view,
-                self.record,
-                allowed=self.allowed,
-                consent=self._consent,
-                warn=self.warnings.append,
-            ),
-            readable=self.readable,
-            hidden=[self.base / "state"],
-            may_read=self.may_read,
-            may_write=self.may_write,
-        )
+    @asynccontextmanager
+    async def _open_stored(self):
+        yield self.view
+
+    async def shell(self):
+        """That of the run, which this starts if none is going."""
+        async with self._lending:
+            self._shell = self._shell or await self._run.enter_async_context(self._lend())
         return self._shell
+
+    def _lend(self):
+        warn = self.warnings.append
+        write_out = WriteOut(
+            self.view, self.record, allowed=self.allowed, consent=self._consent, warn=warn
+        )
+        access = Access(
+            self.readable,
+            [self.base / "state"],
+            self.may_read,
+            self.may_write,
+            may_read_settings=lambda path: path.suffix == ".rc",
+        )
+        return self.chat.lend(self.view, self.sandbox, access, write_out, warn)
 
     def may_read(self, path):
         return "secret" not in self.view.name_of(path)
@@ -62,10 +71,19 @@ class Project:
         self.asked.append(paths)
         return self.agrees
 
-    def end_run(self):
-        if self._shell:
-            self._shell.close()
+    async def end_run(self):
         self._shell = None
+        await self._run.aclose()
+
+    async def close(self):
+        await self.end_run()
+        await self.chat.close()
+
+    async def noticed(self, *names):
+        (await self.shell()).noticed([self.root / name for name in names])
+
+    async def start(self, command, **options):
+        return await (await self.shell()).start(command, **options)
 
     def save(self, files, under=None):
         for name, text in files.items():
@@ -99,7 +117,7 @@ class Project:
             self.git(*arguments, cwd=cwd)
 
     async def run(self, command, seconds=30, **options):
-        return await self.shell.run(command, seconds, **options)
+        return await (await self.shell()).run(command, seconds, **options)
 
     async def out(self, command, **options):
         done = await self.run(command, **options)
@@ -132,26 +150,50 @@ class Project:
                 await asyncio.sleep(0.01)
 
 
+BACKENDS = ["overlay"]
+
+
 @pytest.fixture(scope="session")
-def bwrap(tmp_path_factory):
-    if sys.platform != "linux":
-        pytest.skip("the sandbox needs Linux")
-    found = asyncio.run(probe(tmp_path_factory.mktemp("root"), tmp_path_factory.mktemp("scratch")))
-    return found.bwrap or needs.missing(f"a sandbox ({found.problem})")
+def probes(tmp_path_factory):
+    """What each back end's probe found, once it has been asked for."""
+    return {}
 
 
 @pytest.fixture
-def boxed(tmp_path, bwrap):
-    project = Project(tmp_path, bwrap)
-    yield project
-    project.end_run()
+async def project_on(tmp_path, probes):
+    """Makes the scratch project, with one of `BACKENDS` or with "none"."""
+    projects = []
+
+    async def make(backend):
+        if backend != "none" and backend not in probes:
+            (root := tmp_path / "probed").mkdir()
+            probes[backend] = await probe(root, tmp_path / "state", backend)
+            root.rmdir()
+        if (found := probes.get(backend)) and found.problem:
+            needs.missing(f"the {backend} sandbox ({found.problem})")
+        projects.append(Project(tmp_path, found))
+        return projects[-1]
+
+    yield make
+    for project in projects:
+        await project.close()
+
+
+@pytest.fixture(params=BACKENDS)
+async def boxed(request, project_on):
+    return await project_on(request.param)
 
 
 @pytest.fixture
-def plain(tmp_path):
-    return Project(tmp_path, None)
+async def overlay(project_on):
+    return await project_on("overlay")
 
 
-@pytest.fixture(params=["boxed", "plain"])
-def either(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+async def plain(project_on):
+    return await project_on("none")
+
+
+@pytest.fixture(params=[*BACKENDS, "none"])
+async def either(request, project_on):
+    return await project_on(request.param)

@@ -21,18 +21,21 @@ from tandem_tools.contract import Runs, ToolError
 OWNER = """
 import asyncio, sys
 from pathlib import Path
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.backend import Access
+from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.probe import probe
 from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.view import Buffers, ProjectView, Stage
 
-base, bwrap, command = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
-view = ProjectView(base / "project", Buffers(), Stage())
-shell = ProjectShell(
-    view, bwrap=bwrap and Path(bwrap), scratch=base / "state/scratch", readable=[], hidden=[],
-    write_out=WriteOut(view, base / "record", allowed=True, consent=None),
-    may_read=bool, may_write=bool,
-)
-asyncio.run(shell.run(command, 60))
+async def main(base, backend, command):
+    view = ProjectView(base / "project", Buffers(), Stage())
+    found = backend and await probe(view.root, base / "state", backend)
+    write_out = WriteOut(view, base / "record", allowed=True, consent=None)
+    chat = ChatShell(base / "state/scratch", None)
+    async with chat.lend(view, found, Access([], [], bool, bool), write_out, print) as shell:
+        await shell.run(command, 60)
+
+asyncio.run(main(Path(sys.argv[1]), *sys.argv[2:]))
 """
 
 
@@ -43,7 +46,8 @@ def escapers(project):
 
 
 async def bash(project, room=30_000, **arguments):
-    return await Bash(project.shell).run(BashArguments(**arguments), SimpleNamespace(room=room))
+    tool = Bash(await project.shell())
+    return await tool.run(BashArguments(**arguments), SimpleNamespace(room=room))
 
 
 async def test_a_command_has_no_input_pager_or_keys(either, monkeypatch):
@@ -115,7 +119,8 @@ async def test_a_cancel_at_any_moment_of_the_start_leaves_nothing_running(either
 
 
 async def test_everything_ends_when_tandem_is_killed(either):
-    arguments = [either.base, either.bwrap or "", f"{escapers(either)}; wait"]
+    backend = either.sandbox.backend if either.sandbox else ""
+    arguments = [either.base, backend, f"{escapers(either)}; wait"]
     with subprocess.Popen([sys.executable, "-c", OWNER, *arguments]) as owner:
         try:
             await either.until(lambda: len(either.nappers()) == 3)
@@ -123,7 +128,7 @@ async def test_everything_ends_when_tandem_is_killed(either):
             owner.kill()
     await either.until(lambda: not either.nappers())
     await either.out("true")
-    either.end_run()
+    await either.end_run()
     assert not list(either.scratch.glob("run-*"))
 
 
@@ -158,12 +163,13 @@ async def test_bash_fits_its_room(either):
     assert "left out" not in (await bash(either, room=None, command="seq 100000")).text
 
 
-def test_bash_offers_only_what_applies(boxed, plain):
+async def test_bash_offers_only_what_applies(boxed, plain):
+    inside, outside = Bash(await boxed.shell()), Bash(await plain.shell())
     arguments = BashArguments(command="make", network=True)
-    assert set(Bash(boxed.shell).schema()["properties"]) > {"network", "unsandboxed"}
-    assert set(Bash(plain.shell).schema()["properties"]) == {"command", "timeout"}
-    assert Bash(boxed.shell).effects(arguments, boxed.view) == [Runs("make", network=True)]
-    assert Bash(plain.shell).effects(arguments, plain.view) == [Runs("make")]
+    assert set(inside.schema()["properties"]) > {"network", "unsandboxed"}
+    assert set(outside.schema()["properties"]) == {"command", "timeout"}
+    assert inside.effects(arguments, boxed.view) == [Runs("make", network=True)]
+    assert outside.effects(arguments, plain.view) == [Runs("make")]
 
 
 @pytest.mark.parametrize("bad", [{"command": "a\0"}, {"command": ""}, {"timeout": float("nan")}])

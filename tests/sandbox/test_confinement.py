@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from kit import needs
-from tandem.sandbox.overlay.probe import probe
+from tandem.sandbox.probe import probe
 from tandem_tools.contract import ToolError
 
 
@@ -57,7 +57,7 @@ async def test_secrets_that_appear_later_are_masked_without_another_scan(boxed):
     await boxed.out("true")
     judged.clear()
     boxed.save({"secret": "hunter2", "d/e1/new/secret": "hunter2"})
-    boxed.shell.noticed([boxed.root / "d/e1/new"])
+    await boxed.noticed("d/e1/new")
     assert "hunter2" not in await boxed.out("cat secret d/e1/new/secret")
     await boxed.out("echo hunter2 > d/e2/secret", unsandboxed=True)
     assert "hunter2" not in await boxed.out("cat d/e2/secret")
@@ -128,11 +128,11 @@ async def test_git_hides_secrets_wherever_the_repository_is(boxed, kind):
     boxed.commit_all()
     if kind == "worktree":
         boxed.git("worktree", "add", "../tree")
-        boxed.move_to(boxed.base / "tree")
+        await boxed.move_to(boxed.base / "tree")
     else:
         boxed.save({"outside": "TOKEN=hunter2, outside\n"})
         boxed.git("add", "outside")
-        boxed.move_to(boxed.root / "sub")
+        await boxed.move_to(boxed.root / "sub")
     output = await boxed.out("git grep --cached TOKEN; git show :./secret; git diff --cached")
     assert "twin:TOKEN=public" in output and "hunter2" not in output
 
@@ -143,9 +143,9 @@ async def test_git_works_but_does_not_commit(boxed, kind):
     boxed.commit_all()
     if kind == "worktree":
         boxed.git("worktree", "add", "../tree")
-        boxed.move_to(boxed.base / "tree")
+        await boxed.move_to(boxed.base / "tree")
     elif kind == "subfolder":
-        boxed.move_to(boxed.root / "sub")
+        await boxed.move_to(boxed.root / "sub")
     boxed.save({"x.log": ""})
     await boxed.stage("a", "new\n")
     assert await boxed.out("git status --short") == " M a\n"
@@ -174,12 +174,14 @@ async def test_home_is_hidden_but_for_toolchains(boxed, home, monkeypatch):
     monkeypatch.setenv("PATH", f"{home}:{home}/sdk/bin:{home}/.local/bin:{os.environ['PATH']}")
     monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
     boxed.readable = [home / "docs"]
-    boxed.move_to(home / "code/project")
+    await boxed.move_to(home / "code/project")
     assert await boxed.out("one; two; cat ~/docs/page") == "1\n2\npage\n"
     assert "hunter2" not in await boxed.out("grep -r '' ~; env")
     await boxed.out("echo more >> ~/.cargo/registry/crate && touch ~/new /tmp/new")
-    assert await boxed.out("cat ~/.cargo/registry/crate; test ! -e ~/new") == "cached\n"
-    assert not (home / "new").exists()
+    assert await boxed.out("cat ~/.cargo/registry/crate; test ! -e ~/new") == "cached\nmore\n"
+    assert (
+        not (home / "new").exists() and (home / ".cargo/registry/crate").read_text() == "cached\n"
+    )
 
 
 async def test_links_in_the_project_bring_nothing_into_view(boxed, home):
@@ -250,20 +252,20 @@ async def test_a_sandbox_that_cannot_start_says_why(boxed):
         await boxed.run("true")
 
 
-async def test_the_probe_says_what_is_wrong(bwrap, tmp_path, monkeypatch):
-    root, scratch = tmp_path / "project", tmp_path / "scratch"
-    root.mkdir()
-    assert (await probe(root, scratch)).bwrap == bwrap
+async def test_the_probe_says_what_is_wrong(overlay, tmp_path, monkeypatch):
+    root, scratch = overlay.root, tmp_path / "scratch"
+    assert (await probe(root, scratch)).backend == "overlay"
     assert not list(root.iterdir()) and not list(scratch.iterdir())
     assert "XDG_STATE_HOME" in (await probe(tmp_path, scratch)).problem
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "no bwrap on PATH" in (await probe(root, scratch)).problem
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho Unknown option --overlay-src >&2; exit 1\n")
+    assert "no bwrap on PATH" in (await probe(root, scratch, "overlay")).problem
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho setting up uid map: denied >&2; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
-    assert "0.11 or later" in (await probe(root, scratch)).problem
+    assert "Allow user namespaces" in (await probe(root, scratch, "overlay")).problem
 
 
-def test_the_sandbox_works_for_an_unprivileged_user(bwrap):
+def test_the_sandbox_works_for_an_unprivileged_user():
+    bwrap = Path(needs.program("bwrap"))
     if os.getuid() != 0:
         pytest.skip("every other test already runs unprivileged")
     python = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"

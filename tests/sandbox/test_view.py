@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from kit import needs
-from tandem.sandbox.overlay.read_upper import MAX_FILES
+from tandem.sandbox.layers.read_upper import MAX_FILES
 from tandem.workspace.disk.files import FileState
 
 TREE = {"a": "a\n", "d/b": "b\n", "d/e/c": "c\n"}
@@ -110,7 +110,7 @@ async def test_a_kept_link_is_replaced_and_not_followed(boxed):
 async def test_ignored_files_and_litter_last_for_the_chat_unstaged(boxed):
     folders = "out __pycache__ .pytest_cache node_modules .venv"
     await boxed.out(f"echo out > .gitignore; for d in {folders}; do mkdir $d; echo 1 > $d/f; done")
-    boxed.end_run()
+    await boxed.end_run()
     await boxed.out(f"for d in {folders}; do cp $d/f $d/g; done")
     assert await boxed.out("cat */g .*/g") == "1\n" * 5
     assert await boxed.staged() == {".gitignore": "out\n"} and boxed.disk() == {}
@@ -131,7 +131,7 @@ async def test_a_later_real_change_wins_over_a_kept_one(boxed, command, told):
     assert "old" not in (await boxed.run("cat out/f")).output.split()
     (boxed.root / "out/f").unlink()
     boxed.save({"out/f": "real\n"})
-    boxed.shell.noticed([boxed.root / "out/f"]) if told == "by the watcher" else boxed.end_run()
+    await (boxed.noticed("out/f") if told == "by the watcher" else boxed.end_run())
     assert await boxed.out("cat out/f") == "real\n"
 
 
@@ -181,7 +181,7 @@ async def test_python_never_runs_a_stale_pyc(either, monkeypatch):
     for n in (1, 2, 3):
         await either.stage("m.py", f"n = {n}\n")
         assert await either.out(show) == f"{n}\n"
-        either.end_run()
+        await either.end_run()
     either.view.stage.drop([either.root / "m.py"])
     assert await either.out(show) == "0\n"
 

@@ -16,7 +16,7 @@ from tandem.journal.journal import Journal, Summary
 from tandem.models.connections import Connections
 from tandem.models.listing import ListedModel, reachable_models
 from tandem.models.providers import default_model
-from tandem.sandbox.overlay import overlayfs
+from tandem.sandbox.layers import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
 
@@ -118,8 +118,9 @@ class Engine:
         chat = Chat(self._journal.database, session.id, session.root)
         folder = self.user_paths.for_chat(chat.id)
         with chat.locked(folder):
+            await session.close()  # its commands may still be writing
             # First, since on a full disk the journal needs that space to delete anything.
-            await asyncio.to_thread(overlayfs.remove, folder / "sandbox")
+            await asyncio.to_thread(overlayfs.remove, self.user_paths.for_sandbox(chat.id))
             await self._journal.delete(chat)
         await self.close_chat(session)
         await asyncio.to_thread(overlayfs.remove, folder)

@@ -20,7 +20,7 @@ from tandem.policy.rules.syntax import RuleError
 from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import Trust
 from tandem.policy.verdict import Verdict
-from tandem.sandbox.overlay.probe import Probe, probe
+from tandem.sandbox.probe import Choice, Probe, probe
 from tandem.sandbox.unsandboxed.write_out import repair
 
 
@@ -33,7 +33,7 @@ class Project:
         self.saved_rules = SavedRules(self.folder)
         self._trust = Trust(self.folder)
         self._declined: Config | None = None
-        self._probe: Probe | None = None
+        self._probes: dict[Choice, Probe] = {}
 
     def config(
         self, editor: Sequence[SettingsSource] = (), flags: Sequence[SettingsSource] = ()
@@ -70,16 +70,18 @@ class Project:
         """None if the sandbox is turned off."""
         if settings.sandbox == "off":
             return None
-        self._probe = self._probe or await probe(self.root, self.folder)
-        if settings.sandbox == "require" and self._probe.problem:
-            raise ConfigError(f'sandbox = "require", but {self._probe.problem}')
-        return self._probe
+        choice = settings.sandbox_backend
+        found = self._probes.get(choice) or await probe(self.root, self.folder, choice)
+        self._probes[choice] = found
+        if settings.sandbox == "require" and found.problem:
+            raise ConfigError(f'sandbox = "require", but there is none. {found.problem}')
+        return found
 
     async def explain(self, config: Config, action: str) -> Verdict:
         """What the rules make of an action that is written as a rule, such as `run(git push)`."""
         sandbox = await self.sandbox(config.settings)
         try:
-            return self.policy(config, sandboxed=bool(sandbox and sandbox.bwrap)).explain(action)
+            return self.policy(config, sandboxed=bool(sandbox and sandbox.backend)).explain(action)
         except RuleError as error:
             raise ConfigError(str(error)) from error
 

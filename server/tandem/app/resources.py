@@ -1,4 +1,4 @@
-"""The programs that a chat's runs share: its MCP servers and its language servers."""
+"""The programs that a chat's runs share: its shell, MCP servers and language servers."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tandem.config.resolve import Config
 from tandem.key_redaction import without_keys
+from tandem.sandbox.chat_shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 from tandem_tools.mcp.servers import McpServer, McpServers
@@ -19,9 +20,13 @@ IDLE_SECONDS = 15 * 60
 
 
 class ChatResources:
-    """They start when a run first needs them, and end when the chat has been idle for a while."""
+    """They start when a run first needs them, and end when the chat has been idle for a while.
 
-    def __init__(self, root: Path) -> None:
+    A command in the background ends only with `close`.
+    """
+
+    def __init__(self, root: Path, shell: ChatShell) -> None:
+        self.shell = shell
         self._mcp = McpServers(root, without_keys(os.environ))
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None
@@ -30,7 +35,7 @@ class ChatResources:
 
     @property
     def in_use(self) -> bool:
-        return bool(self._mcp.in_use or self._languages)
+        return bool(self._mcp.in_use or self._languages or self.shell.in_use)
 
     async def begin_run(self) -> None:
         self._stop_timer()
@@ -72,6 +77,7 @@ class ChatResources:
 
     async def close(self) -> None:
         await self.begin_run()
+        await self.shell.close()
         await self._close_all()
 
     def _expire(self) -> None:
@@ -83,6 +89,8 @@ class ChatResources:
 
     async def _close_all(self) -> None:
         await asyncio.gather(self._mcp.close(), self._close_languages())
+        if not self.shell.is_busy:
+            await self.shell.close()
 
     async def _close_languages(self) -> None:
         servers, self._languages = self._languages, None

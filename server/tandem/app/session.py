@@ -4,8 +4,8 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,7 @@ from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
 from tandem.models.connections import Connections
 from tandem.models.providers import default_model
+from tandem.sandbox.chat_shell import ChatShell
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, with_other_halves
@@ -96,7 +97,8 @@ class ChatSession:
         self._run: ActiveRun | None = None
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
-        self._resources = ChatResources(chat.root)
+        shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
+        self._resources = ChatResources(chat.root, shell)
         self._lock = asyncio.Lock()
         """A decision and the start of a run wait for each other, rather than find the chat busy."""
 
@@ -416,6 +418,17 @@ class ChatSession:
             with suppress(OSError):
                 await self.refresh()
         return decided
+
+    @asynccontextmanager
+    async def _changing_stage(self) -> AsyncGenerator[ProjectView]:
+        """For a background command that ends between runs."""
+        async with self._lock:
+            with self._chat.locked(self._project.user_paths.for_chat(self.id)):
+                yield (view := await self._view())
+                await self._chat.save_stage(view.stage)
+        if self._frontend.interactive:
+            with suppress(OSError):
+                await self.refresh()
 
     async def _apply(self, review: Review, names: Names) -> Decided:
         lapsed = self.stage.verified and not await review.verified()

@@ -30,6 +30,9 @@ class UserPaths:
     def for_chat(self, chat: str) -> Path:
         return self.state / "chats" / chat
 
+    def for_sandbox(self, chat: str) -> Path:
+        return self.for_chat(chat) / "sandbox"
+
     def chat_of(self, file: Path) -> str | None:
         """The chat in whose folder a file lies."""
         return file.parent.name if file.parent.parent == self.state / "chats" else None

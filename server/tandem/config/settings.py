@@ -128,7 +128,10 @@ class Settings(_Table):
         default="disk", description="Who changes the files that are not open."
     )
     sandbox: Literal["auto", "require", "off"] = Field(
-        default="auto", description="Whether commands run in bubblewrap."
+        default="auto", description="Whether commands run in a sandbox."
+    )
+    sandbox_backend: Literal["auto", "overlay", "mirror"] = Field(
+        default="auto", description="Which sandbox. `auto` takes the first that works."
     )
     sandbox_read: tuple[Word, ...] = Field(
         default=(), description="More folders that sandboxed commands may read."

@@ -20,6 +20,7 @@ from tandem_tools.contract import (
 
 from .rules.commands import CommandJudge
 from .rules.paths import PathJudge
+from .rules.sensitive_files import SETTINGS_FILES
 from .rules.syntax import Kind, Rule, Rules, split_rule
 from .rules.wildcards import wildcard_matches
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
@@ -93,6 +94,10 @@ class Policy:
     def may_read(self, path: Path) -> bool:
         """Whether the model may see this file with no question asked."""
         return self._paths.judge("read", path).decision == "allow"
+
+    def may_read_settings(self, path: Path) -> bool:
+        """Whether commands may see a secret such as `.npmrc`, less the lines with credentials."""
+        return path.name in SETTINGS_FILES and self._paths.judge("read", path).rule == "secret"
 
     def may_search(self, path: Path) -> bool:
         """Like `may_read`, for a file in a folder whose search has been authorized.

@@ -24,13 +24,15 @@ _SANDBOXED = {
     # The project is a mount of its own, and its repository may lie above it.
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
 }
+# These tools can work from their caches, but try the network first unless they are told.
+_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true"}
 
 
 def plain_environment() -> dict[str, str]:
     return without_keys(os.environ) | _UNATTENDED
 
 
-def sandbox_environment() -> dict[str, str]:
+def sandbox_environment(*, network: bool = False) -> dict[str, str]:
     """Sandboxed commands run without approval, so other services' tokens are removed too.
 
     XDG_CONFIG_HOME is removed because the sandbox has its config files in the default place.
@@ -40,4 +42,4 @@ def sandbox_environment() -> dict[str, str]:
         for name, value in plain_environment().items()
         if not _CREDENTIAL.fullmatch(name) and name != "XDG_CONFIG_HOME"
     }
-    return kept | _SANDBOXED
+    return kept | _SANDBOXED | ({} if network else _OFFLINE)

@@ -1,36 +1,37 @@
 """The shell that tools and hooks use: the sandbox where there is one, else the disk."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+import shlex
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Completed
+from tandem_tools.contract import OUTPUT_BYTES, Completed
 
-from .overlay.backend import Access, Sandbox
-from .process.child import output_limit, run_plain
-from .unsandboxed.write_out import WriteOut
+from .backend import Backend, Command
+from .process.child import output_limit
+from .running import RunningCommand
+from .shared.sandbox import Sandbox
+from .unsandboxed.backend import Unsandboxed
+
+_POP_SECONDS = 120
+# With the index up to date, git merges the stash with later edits instead of refusing.
+_POP = "cd {} && git add -u . && git stash pop -q"
 
 
 class ProjectShell:
-    """Serves one run. `scratch` is a private folder that lasts for the chat."""
+    """Implements `contract.BackgroundShell` for one run. `ChatShell.lend` makes it."""
 
     def __init__(
         self,
         view: ProjectView,
-        *,
-        bwrap: Path | None,
-        scratch: Path,
-        write_out: WriteOut,
-        readable: Sequence[Path],
-        hidden: Sequence[Path],
-        may_read: Callable[[Path], bool],
-        may_write: Callable[[Path], bool],
+        sandbox: Sandbox | None,
+        disk: Unsandboxed,
+        started: Callable[[RunningCommand], None],
     ) -> None:
         self._view = view
-        self._write_out = write_out
-        access = Access(readable, hidden, may_read, may_write)
-        self._sandbox = Sandbox(view, bwrap, scratch, access) if bwrap else None
+        self._sandbox = sandbox
+        self._disk = disk
+        self._started = started
 
     @property
     def sandboxed(self) -> bool:
@@ -46,25 +47,50 @@ class ProjectShell:
         feed: str | None = None,
         limit: int | None = None,
     ) -> Completed:
-        limit = output_limit(limit, feed)
-        if self._sandbox and not unsandboxed:
-            return await self._sandbox.run(
-                command, seconds, network=network, feed=feed, limit=limit
-            )
-        try:
-            async with self._write_out.staged() as notes:
-                done = await run_plain(command, self._view.root, seconds, feed=feed, limit=limit)
-        finally:
-            if self._sandbox:
-                self._sandbox.noticed(None)
-        return replace(done, notes=tuple(notes))
+        request = Command(command, output_limit(limit, feed), network, feed)
+        return await (await self._start(request, unsandboxed)).finish(seconds)
+
+    async def start(
+        self,
+        command: str,
+        *,
+        network: bool = False,
+        unsandboxed: bool = False,
+        limit: int | None = None,
+    ) -> RunningCommand:
+        request = Command(command, limit or OUTPUT_BYTES, network, background=True)
+        return await self._start(request, unsandboxed)
+
+    async def try_on(self, view: ProjectView, command: str, seconds: float) -> Completed:
+        """Run a command on another view of the project, and throw away what it writes there.
+
+        Raises `ToolError` if there is no sandbox.
+        """
+        request = Command(command, OUTPUT_BYTES, trial_view=view)
+        return await (await self._start(request, unsandboxed=False)).finish(seconds)
 
     def noticed(self, paths: Iterable[Path]) -> None:
         """Report paths that changed on disk, ignored ones too, since most secrets are ignored."""
         if self._sandbox:
             self._sandbox.noticed(paths)
 
-    def close(self) -> None:
-        """Remove this run's folders. Call it once no command is running."""
-        if self._sandbox:
-            self._sandbox.close()
+    async def pop_stashes(self) -> list[str]:
+        """Bring back what commands stashed, which would be staged as lost. Returns warnings."""
+        warnings: list[str] = []
+        for top, count in (self._sandbox.stashes if self._sandbox else {}).items():
+            folder = shlex.quote(f"./{self._view.name_of(max(top, self._view.root))}")
+            for _ in range(count):
+                done = await self.run(_POP.format(folder), _POP_SECONDS)
+                if done.code != 0:
+                    warnings.append(
+                        "A stash that a command left did not pop cleanly. Check the staged edits "
+                        f"for conflict markers and for work of yours that they undo: {done.output}"
+                    )
+                    await self.run(f"cd {folder} && git reset -q; git stash drop -q", _POP_SECONDS)
+        return warnings
+
+    async def _start(self, command: Command, unsandboxed: bool) -> RunningCommand:
+        backend: Backend = self._disk if unsandboxed else self._sandbox or self._disk
+        running = await backend.start(command)
+        self._started(running)
+        return running

@@ -37,3 +37,37 @@ class Shell(Protocol):
         `limit` is how many bytes of its output to keep, if not the usual amount.
         """
         ...
+
+
+class Running(Protocol):
+    """A command in the background. When it ends, what it wrote is merged into the stage."""
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the stage or a buffer has changed since it started."""
+        ...
+
+    async def new_output(self, seconds: float = 0) -> str:
+        """What it has printed since the last call. If that is nothing, waits up to `seconds`."""
+        ...
+
+    async def wait(self, seconds: float | None = None) -> Completed | None:
+        """None if it is still running after `seconds`. Cancelling this leaves it running."""
+        ...
+
+    async def stop(self) -> Completed:
+        """End it and all that it started. There is no exit code, unless it had ended already."""
+        ...
+
+
+class BackgroundShell(Shell, Protocol):
+    async def start(
+        self,
+        command: str,
+        *,
+        network: bool = False,
+        unsandboxed: bool = False,
+        limit: int | None = None,
+    ) -> Running:
+        """Like `run`, but the command goes on until it ends, is stopped, or its chat is closed."""
+        ...

@@ -94,7 +94,7 @@ class ActiveRun:
         sandbox = await self.context.project.sandbox(self.context.settings)
         if sandbox and sandbox.problem:
             self.context.warn(f"There is no sandbox, so commands need a yes. {sandbox.problem}")
-        self.context = replace(self.context, bwrap=sandbox.bwrap if sandbox else None)
+        self.context = replace(self.context, sandbox=sandbox)
 
     async def _finish(self, ending: Ending) -> RunEnded:
         chat, view = self.context.chat, self.context.view

@@ -1,7 +1,6 @@
 """The one place where a run is put together."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -17,10 +16,8 @@ from tandem.journal.transcript import record_event
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.runner import CommandHooks
-from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.process.child import run_plain
 from tandem.sandbox.shell import ProjectShell
-from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
@@ -36,8 +33,8 @@ from ..project import model_options
 from ..prompt import instructions
 from ..prompt.earlier_runs import situation
 from ..prompt.first_messages import open_run
-from .consent_prompts import may_save
 from .context import RunContext
+from .shell import borrow_shell
 from .tools import language_support, own_tools, toolbox_of
 
 
@@ -46,8 +43,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
-        shell = _shell(context)
-        stack.push_async_callback(asyncio.to_thread, shell.close)
+        shell = await stack.enter_async_context(borrow_shell(context))
         external_changes = _watch_external_changes(context, shell, stack)
 
         skills = instructions.skills(
@@ -114,29 +110,6 @@ def _model_extras(context: RunContext) -> list[Middleware]:
         log = user_paths.for_chat(context.chat.id) / "requests.jsonl"
         extras.append(RequestLog(log, keys))
     return extras
-
-
-def _shell(context: RunContext) -> ProjectShell:
-    view, user_paths = context.view, context.project.user_paths
-    readable = [view.root / os.path.expanduser(name) for name in context.settings.sandbox_read]
-    allowed = context.settings.apply != "never"
-    write_out = WriteOut(
-        view,
-        context.project.folder,
-        allowed=allowed,
-        consent=partial(may_save, context),
-        warn=context.warn,
-    )
-    return ProjectShell(
-        view,
-        bwrap=context.bwrap,
-        scratch=user_paths.for_chat(context.chat.id) / "sandbox",
-        write_out=write_out,
-        readable=[*readable, *scripts_outside(context.settings.hooks, view.root)],
-        hidden=[user_paths.config, user_paths.state, *context.policy.withheld_outside()],
-        may_read=context.policy.may_read,
-        may_write=context.policy.may_write,
-    )
 
 
 def _watch_external_changes(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from tandem.config.resolve import Config
 from tandem.config.settings import Settings
@@ -14,6 +13,7 @@ from tandem.journal.chat import Chat
 from tandem.models.connections import Connections
 from tandem.policy.approval import Approver
 from tandem.policy.policy import Policy
+from tandem.sandbox.probe import Probe
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -36,8 +36,8 @@ class RunContext:
     stage: Stage
     todos: list[dict[str, str]]
     steering: Steering = field(default_factory=Steering)
-    bwrap: Path | None = None
-    """Set once the sandbox has been probed, if it works."""
+    sandbox: Probe | None = None
+    """Set once the sandbox has been probed, unless it is off."""
 
     # These are the chat's, and outlive the run.
     chat: Chat
@@ -59,7 +59,8 @@ class RunContext:
 
     @cached_property
     def policy(self) -> Policy:
-        return self.project.policy(self.config, sandboxed=self.bwrap is not None)
+        sandboxed = bool(self.sandbox and self.sandbox.backend)
+        return self.project.policy(self.config, sandboxed=sandboxed)
 
     @cached_property
     def view(self) -> ProjectView:

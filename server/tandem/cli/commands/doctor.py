@@ -82,7 +82,7 @@ async def _sandbox(project: Project, config: Config) -> Finding:
         return Finding(
             "warn", "sandbox", f"There is none, so commands need a yes. {sandbox.problem}"
         )
-    return Finding("ok", "sandbox", str(sandbox.bwrap))
+    return Finding("ok", "sandbox", str(sandbox.backend))
 
 
 async def _model(engine: Engine, config: Config) -> AsyncIterator[Finding]:

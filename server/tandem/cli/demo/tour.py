@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from tandem.langservers.jsonrpc import RpcConnection, RpcError
-from tandem.sandbox.overlay.overlayfs import remove
+from tandem.sandbox.layers.overlayfs import remove
 from tandem_tools.contract import Json
 
 from .editor import DemoEditor

@@ -31,6 +31,8 @@ SECRET_FILES = frozenset(
         "service-account.json",
     }
 )
+SETTINGS_FILES = frozenset({".npmrc"})
+"""The secret files that mostly hold settings, one to a line, which tools need."""
 SECRET_PAIRS = frozenset(
     {
         (".cargo", "credentials"),

@@ -5,82 +5,85 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
 from tandem_tools.contract import Completed, ToolError
 
+from ..backend import Command
+from ..layers import overlayfs
 from ..process.child import Child
+
+# No --new-session: `Child` has made one, and one signal to its group must reach both of
+# bubblewrap's processes, even while they are still setting up.
+ISOLATION = ("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
 
 _GRACE_SECONDS = 60
 _POLL_SECONDS = 0.001
 
 
-def namespaces(*, network: bool = False) -> list[str]:
-    # No --new-session: `Child` has made one, and one signal to its group must reach both of
-    # bubblewrap's processes, even while they are still setting up.
-    shared = ["--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
-    return shared if network else [*shared, "--unshare-net"]
-
-
-def overlay(lower: Sequence[Path], upper: Path, work: Path) -> list[str]:
-    """An overlay's arguments, without the destination. Later layers cover earlier ones."""
-    sources = [argument for layer in lower for argument in ("--overlay-src", str(layer))]
-    return [*sources, "--overlay", str(upper), str(work)]
-
-
+@dataclass
 class Bubblewrap:
-    """One sandbox. Its processes share a PID namespace, so all of them end with the first."""
+    """Implements `Launch`. Its processes share a PID namespace, so all end with the first."""
 
-    def __init__(self, program: Path) -> None:
-        self._program = program
-        self._first: int | None = None
+    options: Sequence[str]
+    """The command line up to the program that is confined."""
+    files: Mapping[Path, Path]
+    """Files to copy into the sandbox, by their place there."""
+    program: Sequence[str]
+    env: Mapping[str, str]
+    command: Command
+    upper: Path
+    _status: int | None = field(default=None, init=False)
 
-    async def run(
-        self,
-        arguments: Sequence[str],
-        seconds: float,
-        *,
-        env: Mapping[str, str],
-        limit: int,
-        feed: str | None = None,
-    ) -> Completed:
-        reading, writing = os.pipe()
-        report = b""
-        try:
-            done = await Child(limit, stop=Child.kill_group).run(
-                [str(self._program), "--json-status-fd", str(writing), *arguments],
-                seconds,
+    async def start(self) -> Child:
+        child, feed = Child(self.command.limit, stop=Child.kill_group), self.command.feed
+        with ExitStack() as opened:
+            self._status, writing = os.pipe()
+            opened.callback(os.close, writing)
+            arguments, passed = ["--json-status-fd", str(writing)], [writing]
+            for place, source in self.files.items():
+                passed.append(os.open(source, os.O_RDONLY))
+                opened.callback(os.close, passed[-1])
+                arguments += ["--file", str(passed[-1]), str(place)]
+            await child.start(
+                [*self.options, *arguments, *self.program],
                 cwd=Path("/"),
-                env=env,
+                env=self.env,
                 send=None if feed is None else feed.encode(errors="replace"),
                 split=feed is not None,
-                pass_fds=[writing],
+                pass_fds=passed,
             )
-        finally:
-            os.set_blocking(reading, False)
-            with suppress(BlockingIOError):
-                report = os.read(reading, 4096)
-            os.close(reading)
-            os.close(writing)
-            if first := re.search(rb'"child-pid": (\d+)', report):
-                self._first = int(first[1])
-        if done.code == 1 and b'"exit-code"' not in report:
-            raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
-        return done
+        return child
 
-    async def wait_until_empty(self) -> None:
-        """Wait until no process is left in it. Until then its files can still change."""
-        if self._first is None:
-            return
-        # Polled, since not every build of Python has `os.pidfd_open`. The first process
-        # becomes a zombie only once the kernel has ended the others.
-        deadline = time.monotonic() + _GRACE_SECONDS
-        with suppress(psutil.NoSuchProcess):
-            first = psutil.Process(self._first)
-            while first.is_running() and first.status() != psutil.STATUS_ZOMBIE:
-                if time.monotonic() > deadline:
-                    raise ToolError("The command's processes did not end; its writes are lost.")
-                await asyncio.sleep(_POLL_SECONDS)
+    async def finish(self, done: Completed) -> None:
+        assert self._status is not None
+        report = b""
+        os.set_blocking(self._status, False)
+        with suppress(BlockingIOError):
+            report = os.read(self._status, 4096)
+        if done.code and done.code > 0 and b'"exit-code"' not in report:
+            raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
+        first = re.search(rb'"child-pid": (\d+)', report)
+        if first and (done.code is None or overlayfs.names_in(self.upper)):
+            await _wait_until_empty(int(first[1]))
+
+    async def release(self) -> None:
+        if self._status is not None:
+            os.close(self._status)
+
+
+async def _wait_until_empty(first_pid: int) -> None:
+    """Wait until no process is left in the sandbox. Until then its files can still change."""
+    # Polled, since not every build of Python has `os.pidfd_open`. The first process
+    # becomes a zombie only once the kernel has ended the others.
+    deadline = time.monotonic() + _GRACE_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        first = psutil.Process(first_pid)
+        while first.is_running() and first.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                raise ToolError("The command's processes did not end; its writes are lost.")
+            await asyncio.sleep(_POLL_SECONDS)

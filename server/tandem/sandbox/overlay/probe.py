@@ -1,96 +1,103 @@
-"""Whether this machine can sandbox commands in this project, found out by trying."""
+"""Whether the overlay works for this project, found out by trying."""
 
-import asyncio
 import re
 import shutil
+import subprocess
 import sys
-import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
-from tandem.wording import single_spaced
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
+from ..backend import Command
 from ..environment import sandbox_environment
-from . import overlayfs
-from .bubblewrap import Bubblewrap, namespaces, overlay
-from .mounts import Mounts, mounted_below
+from ..layers import overlayfs
+from ..process.uninterrupted import in_thread
+from ..shared.mounts import Mounts, mounted_below
+from .bubblewrap import Bubblewrap
+from .mechanism import Overlay
+from .mount_arguments import around
+from .namespaces import Namespaces
 
 _SECONDS = 10
-_INSTALL = (
-    "Install bubblewrap 0.11 or later, from your distribution or with "
-    "`conda install -c conda-forge bubblewrap`."
-)
-_REMEDIES = {
-    "Unknown option|setuid": _INSTALL,
-    "namespace|uid map|RTM_NEWADDR|slave|mount proc": (
-        "The system does not allow user namespaces. On Ubuntu give bwrap an AppArmor profile; "
-        "in a container, allow them in its security options."
-    ),
-    "overlay": (
-        "It needs Linux 5.11 or later, and Tandem's state folder (XDG_STATE_HOME) on a local "
-        "file system that is not itself an overlay."
-    ),
+_INSTALLERS = {
+    "apt-get": "sudo apt-get install bubblewrap",
+    "dnf": "sudo dnf install bubblewrap",
+    "pacman": "sudo pacman -S bubblewrap",
+    "zypper": "sudo zypper install bubblewrap",
+    "apk": "sudo apk add bubblewrap util-linux",
 }
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Exactly one of the two is set."""
-
-    bwrap: Path | None
-    problem: str | None
-    """Why there is no sandbox, and how to get one."""
-
-
-async def probe(root: Path, scratch: Path) -> Probe:
+async def probe_overlay(root: Path, folder: Path) -> Callable[[Path], Overlay]:
+    """Returns what makes the mechanism for a chat's folder, or raises. `folder` is for trials."""
     if sys.platform != "linux":
-        return Probe(None, "The sandbox needs Linux. On Windows, WSL 2 will do.")
+        raise ToolError("It needs Linux")
     if not (found := shutil.which("bwrap")):
-        return Probe(None, f"There is no bwrap on PATH. {_INSTALL}")
-    try:
-        folder = await asyncio.to_thread(_prepare, root, scratch)
-        try:
-            await _try_overlay(Path(found), root, folder)
-        finally:
-            await asyncio.to_thread(overlayfs.remove, folder)
-    except (OSError, ToolError) as error:
-        why = single_spaced(str(error)).rstrip(".")
-        remedy = next((r for sign, r in _REMEDIES.items() if re.search(sign, why)), "")
-        return Probe(None, f"{why}. {remedy}".strip())
-    return Probe(Path(found), None)
-
-
-def _prepare(root: Path, scratch: Path) -> Path:
-    if scratch.resolve().is_relative_to(root):
-        raise ToolError(
-            "Tandem's state folder lies inside the project. "
-            "Open a smaller folder, or set XDG_STATE_HOME to one outside it"
-        )
+        raise ToolError("There is no bwrap on PATH")
     if mount := mounted_below([root]).get(root):
-        raise ToolError(f"The sandbox cannot show {mount}, a mount in the project. Unmount it")
-    scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
-    folder = Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
-    for name in ("staged", "upper", "work"):
-        (folder / name).mkdir()
-    return folder
-
-
-async def _try_overlay(bwrap: Path, root: Path, folder: Path) -> None:
-    # Replacing a folder takes whiteouts and extended attributes, which not every disk has.
-    name = folder.name
-    (folder / "staged" / name).mkdir()
-    overlayfs.make_whiteout(folder / "staged" / f"{name}-gone")
-    machine, _ = Mounts().around(root)
-    stack = overlay([root, folder / "staged"], folder / "upper", folder / "work")
-    trial = ["--chdir", str(root), "/bin/sh", "-c", f"rmdir {name} && mkdir {name}"]
-    sandbox = Bubblewrap(bwrap)
-    done = await sandbox.run(
-        [*namespaces(), *machine, *stack, str(root), *trial],
-        _SECONDS,
-        env=sandbox_environment(),
-        limit=OUTPUT_BYTES,
+        raise ToolError(f"It cannot show {mount}, which is mounted in the project")
+    make = partial(
+        Overlay, bwrap=Path(found), mounts_overlays=await in_thread(partial(_is_recent, found))
     )
-    await sandbox.wait_until_empty()
-    if done.code != 0 or not overlayfs.is_opaque(folder / "upper" / name):
+    async with AsyncExitStack() as cleanup:
+
+        def open_namespaces() -> Namespaces:
+            namespaces = Namespaces(Path(found))
+            cleanup.push_async_callback(in_thread, namespaces.close)
+            return namespaces
+
+        await _try_overlay(make(folder), await in_thread(open_namespaces), root, folder)
+    return make
+
+
+def remedy(problem: str) -> str:
+    """What would make the overlay work."""
+    if re.search("no bwrap|Unknown option|setuid", problem):
+        lines = (line for program, line in _INSTALLERS.items() if shutil.which(program))
+        return f"Run `{next(lines, 'conda install -c conda-forge bubblewrap')}`."
+    if re.search("no (nsenter|unshare|mount) on PATH", problem):
+        return "Install util-linux."
+    if re.search("namespace|uid map|RTM_NEWADDR|slave|mount proc", problem):
+        if _APPARMOR.exists():
+            return f"Allow user namespaces: `sudo sysctl -w kernel.{_APPARMOR.name}=0`."
+        return (
+            "Allow user namespaces: `sudo sysctl -w user.max_user_namespaces=15000`, or in a "
+            "container, in its security options."
+        )
+    if "overlay" in problem:
+        return (
+            "It needs Linux 5.11 or later, and Tandem's state folder (XDG_STATE_HOME) on a local "
+            "file system that is not itself an overlay."
+        )
+    return ""
+
+
+def _is_recent(bwrap: str) -> bool:
+    usage = subprocess.run(
+        [bwrap, "--help"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+    )
+    return b"--overlay-src" in usage.stdout
+
+
+async def _try_overlay(overlay: Overlay, namespaces: Namespaces, root: Path, folder: Path) -> None:
+    # Replacing a folder takes whiteouts and extended attributes, which not every disk has.
+    name, staged, upper = folder.name, folder / "staged", folder / "upper"
+    (staged / name).mkdir(parents=True)
+    upper.mkdir()
+    overlayfs.make_whiteout(staged / f"{name}-gone")
+    command = Command(f"test ! -e {name}-gone && rmdir {name} && mkdir {name}", OUTPUT_BYTES)
+    machine, _ = around(Mounts(), root)
+    options = overlay.confine(namespaces, [root, staged], upper, machine, command)
+    program = ["--chdir", str(root), "/bin/sh", "-c", command.line]
+    launch = Bubblewrap(options, {}, program, sandbox_environment(), command, upper)
+    try:
+        done = await (await launch.start()).finish(_SECONDS)
+        await launch.finish(done)
+    finally:
+        await launch.release()
+    if done.code != 0 or not overlayfs.is_opaque(upper / name):
         raise ToolError(f"Writing to an overlay of the project does not work: {done.output}")

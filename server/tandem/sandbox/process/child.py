@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
 
 from ..environment import plain_environment
-from .output_buffer import Output
+from .output_buffer import Output, Unread
 from .uninterrupted import uninterrupted
 
 # Only hooks get standard input. Their output is parsed, so it must not be truncated.
@@ -49,39 +49,53 @@ async def run_plain(
     limit: int | None = None,
 ) -> Completed:
     """Run a command line on the disk, with bash or else the system's shell."""
+    child = await start_plain(command, cwd, feed=feed, env=env, limit=output_limit(limit, feed))
+    return await child.finish(seconds)
+
+
+async def start_plain(
+    command: str, cwd: Path, *, feed: str | None, env: Mapping[str, str] | None, limit: int
+) -> "Child":
     bash = find_bash()
-    request = {
-        "command": [bash, "-c", command] if bash else command,
-        "env": plain_environment() | {"PWD": str(cwd)} | dict(env or {}),
-        "feed": feed,
-    }
-    supervisor = Child(output_limit(limit, feed), stop=Child.close_input)
-    return await supervisor.run(
+    variables = plain_environment() | {"PWD": str(cwd)} | dict(env or {})
+    request = {"command": [bash, "-c", command] if bash else command, "env": variables}
+    return await start_supervised(request, cwd, feed=feed, limit=limit)
+
+
+async def start_supervised(
+    request: Mapping[str, object], cwd: Path, *, feed: str | None, limit: int
+) -> "Child":
+    """`supervisor.py` says what a request holds."""
+    supervisor = Child(limit, stop=Child.close_input)
+    await supervisor.start(
         [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
-        seconds,
         cwd=cwd,
         env=plain_environment(),
-        send=json.dumps(request).encode() + b"\n",
+        send=json.dumps({**request, "feed": feed}).encode() + b"\n",
         hold_input=True,
         split=feed is not None,
     )
+    return supervisor
 
 
 class Child(asyncio.SubprocessProtocol):
     """One process, in a session of its own. `stop` must make it end with all its descendants."""
 
     def __init__(self, limit: int, stop: Callable[["Child"], None]) -> None:
+        self.translate: Callable[[str], str] = str
+        """Applied to all that it prints."""
         self._stop = stop
         self._streams = {1: Output(limit), 2: Output(limit)}
+        self._unread = Unread(limit)
         self._transport: asyncio.SubprocessTransport | None = None
-        loop = asyncio.get_running_loop()
-        self._exited: asyncio.Future[None] = loop.create_future()
+        self._loop = loop = asyncio.get_running_loop()
+        self.exited: asyncio.Future[None] = loop.create_future()
+        self.has_unread: asyncio.Future[None] = loop.create_future()
         self._drained: asyncio.Future[None] = loop.create_future()
 
-    async def run(
+    async def start(
         self,
         argv: Sequence[str],
-        seconds: float,
         *,
         cwd: Path,
         env: Mapping[str, str],
@@ -89,9 +103,9 @@ class Child(asyncio.SubprocessProtocol):
         hold_input: bool = False,
         split: bool = False,
         pass_fds: Sequence[int] = (),
-    ) -> Completed:
-        async def start() -> None:
-            self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+    ) -> None:
+        async def spawn() -> None:
+            self._transport, _ = await self._loop.subprocess_exec(
                 lambda: self,
                 *argv,
                 cwd=cwd,
@@ -103,19 +117,36 @@ class Child(asyncio.SubprocessProtocol):
             )
 
         try:
-            await uninterrupted(start())
-            if send is not None and (pipe := self._input()):
-                pipe.write(send)
-            if not hold_input:
-                self.close_input()
-            in_time, _ = await asyncio.wait([self._exited], timeout=seconds)
+            await uninterrupted(spawn())
         except (OSError, ValueError) as error:
             raise ToolError(f"The command could not start: {error}") from error
-        finally:
+        except asyncio.CancelledError:
             await uninterrupted(self._end())
+            raise
+        if send is not None and (pipe := self._input()):
+            pipe.write(send)
+        if not hold_input:
+            self.close_input()
+
+    async def finish(self, seconds: float) -> Completed:
+        try:
+            await asyncio.wait([self.exited], timeout=seconds)
+        finally:
+            done = await uninterrupted(self.end())
+        return done
+
+    async def end(self) -> Completed:
+        """Stop whatever still runs. There is an exit code only if it had ended by itself."""
         assert self._transport
-        code = self._transport.get_returncode() if in_time else None
-        return Completed(code, self._streams[1].text(), self._streams[2].text())
+        code = self._transport.get_returncode()
+        await self._end()
+        output, errors = (self.translate(stream.text()) for stream in self._streams.values())
+        return Completed(code, output, errors)
+
+    def take_unread(self) -> str:
+        if self.has_unread.done():
+            self.has_unread = self._loop.create_future()
+        return self.translate(self._unread.take())
 
     def close_input(self) -> None:
         if pipe := self._input():
@@ -137,8 +168,8 @@ class Child(asyncio.SubprocessProtocol):
         if sys.platform == "win32":
             await asyncio.wait([self._drained], timeout=_GRACE_SECONDS)
         else:
-            if not self._exited.done():
-                await asyncio.wait([self._exited], timeout=_GRACE_SECONDS)
+            if not self.exited.done():
+                await asyncio.wait([self.exited], timeout=_GRACE_SECONDS)
             for number in self._streams:
                 await self._read_rest(self._transport, number)
         self._transport.close()
@@ -151,13 +182,16 @@ class Child(asyncio.SubprocessProtocol):
             await asyncio.sleep(0)  # what has been read already is delivered first
             with suppress(BlockingIOError):
                 pipe = reader.get_extra_info("pipe").fileno()
-                self._streams[number].add(os.read(pipe, _PIPE_BYTES))
+                self.pipe_data_received(number, os.read(pipe, _PIPE_BYTES))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._streams[fd].add(data)
+        self._unread.add(data)
+        if not self.has_unread.done():
+            self.has_unread.set_result(None)
 
     def process_exited(self) -> None:
-        self._exited.set_result(None)
+        self.exited.set_result(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set_result(None)

@@ -1,5 +1,7 @@
 """A stream's head and tail, in constant memory."""
 
+import codecs
+
 _MARKER = "\n[… {:,} bytes left out …]\n"
 _MARKER_BYTES = 48
 
@@ -24,3 +26,19 @@ class Output:
         head = self._head[:half].decode(errors="ignore")
         tail = self._tail[-half:].decode(errors="ignore")
         return head + _MARKER.format(self._size - 2 * half) + tail
+
+
+class Unread:
+    """What has come since it was last taken. A character is never split between two takes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._output = Output(limit)
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def add(self, data: bytes) -> None:
+        self._output.add(self._decoder.decode(data).encode())
+
+    def take(self) -> str:
+        taken, self._output = self._output, Output(self._limit)
+        return taken.text()

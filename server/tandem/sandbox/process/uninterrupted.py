@@ -1,7 +1,7 @@
 """Work that must not be left half done."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,3 +19,7 @@ async def uninterrupted(work: Awaitable[T]) -> T:
     if cancel:
         raise cancel from task.exception()
     return task.result()
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    return await uninterrupted(asyncio.get_running_loop().run_in_executor(None, work))

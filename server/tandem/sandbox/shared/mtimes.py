@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
 
-from ..overlay import overlayfs
+from ..layers import overlayfs
 
 SECOND = 1_000_000_000
 
@@ -55,8 +55,11 @@ class Mtimes:
         return outdated
 
     def save(self) -> None:
+        self.copy_to(self._file.parent)
+
+    def copy_to(self, scratch: Path) -> None:
         rows = [[str(path), *version] for path, version in self._versions.items()]
-        self._file.write_text(json.dumps(rows))
+        (scratch / self._file.name).write_text(json.dumps(rows))
 
 
 def _digest(state: FileState) -> str:

@@ -25,6 +25,20 @@ _HARMLESS = re.compile(
 )
 _URL_LOGIN = re.compile(rb"(?<=://)[^/@\s]+@")
 _CREDENTIAL_LINE = re.compile(rb"(?im)^\s*(extraheader|helper|\w*(token|pass(word)?))\s*=.*$")
+_MAY_HOLD_CREDENTIAL = re.compile(
+    rb"(?i)auth(?!or)|token|passw|passphrase|secret|key|credential|://[^/\s]*@|[\w+/]{36}"
+)
+_SWITCH = re.compile(rb"[\w-]+\s*=\s*(true|false)\s*")
+
+
+def without_credential_lines(settings: bytes) -> bytes:
+    """For a project's `.npmrc`. Comments go too if they may hold a credential."""
+    lines = settings.splitlines(keepends=True)
+    return b"".join(line for line in lines if not _may_hold_credential(line.strip()))
+
+
+def _may_hold_credential(line: bytes) -> bool:
+    return bool(_MAY_HOLD_CREDENTIAL.search(line)) and not _SWITCH.fullmatch(line)
 
 
 def without_credentials(config: bytes) -> bytes:

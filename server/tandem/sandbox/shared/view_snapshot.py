@@ -7,8 +7,8 @@ from pathlib import Path
 from tandem.workspace.file_layers import FileLayers
 from tandem.workspace.view import ProjectView
 
-from ..overlay import overlayfs
-from ..overlay.staged_layer import Files
+from ..layers import overlayfs
+from ..layers.staged_layer import Files
 
 # File times are coarse, so a file this fresh can change again without its time showing it.
 _SETTLED_NS = 20_000_000

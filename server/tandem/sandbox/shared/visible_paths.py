@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..overlay import overlayfs
-from ..overlay.mounts import Mounts, mounted_below
-from .redacted_configs import user_configs
+from ..layers import overlayfs
+from .caches import caches
+from .mounts import Mount, Mounts
 
 _PRIVATE = ("/tmp", "/run", "/var/tmp", "/var/run", "/etc/shadow", "/etc/ssl/private")
 _PRIVATE_VARIABLES = ("TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
 # Under the home folder. Where a folder also holds credentials, only its safe parts are listed.
-_TOOLCHAINS = """
+TOOLCHAINS = """
     .pyenv .nvm .rustup .cargo/bin .volta .bun/bin .deno/bin .rbenv .rvm .ghcup .opam .nix-profile
     .asdf .sdkman/candidates .conda/envs .local/pipx/venvs .local/share/pipx/venvs
     .local/share/uv/python .local/share/uv/tools .local/share/mise/installs .local/share/fnm
@@ -23,11 +23,6 @@ _TOOLCHAINS = """
     .config/git/ignore .config/git/attributes
 """.split()  # noqa: SIM905
 _TOOLCHAIN_VARIABLES = ("PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "GOROOT", "JAVA_HOME")
-_CACHES = """
-    .cache/pip .cache/uv .cache/pypoetry .cache/go-build .cache/yarn .cache/node .cache/deno
-    .cache/pre-commit .cache/ms-playwright .npm/_cacache .local/share/pnpm/store .cargo/registry
-    .cargo/git go/pkg .m2/repository .gradle/caches .gradle/wrapper .nuget/packages
-""".split()  # noqa: SIM905
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs")
 _CERTIFICATE_VARIABLE = re.compile(r".*(CERT_FILE|CERT_DIR|_CERT|CA_CERTS|CA_BUNDLE|CAINFO|CAFILE)")
 
@@ -46,7 +41,6 @@ def home_folders(environ: Mapping[str, str]) -> list[Path]:
 def surroundings(
     root: Path,
     environ: Mapping[str, str],
-    scratch: Path,
     readable: Sequence[Path],
     hidden: Sequence[Path],
 ) -> Mounts:
@@ -55,18 +49,23 @@ def surroundings(
     for private in (*map(Path, _PRIVATE), *_named(environ, _PRIVATE_VARIABLES), Path("/home")):
         if os.access(private, os.R_OK):
             mounts.hide(private)
-    for number, home in enumerate(homes):
+    for home in homes:
         if os.path.isdir(home):
-            _replace_home(mounts, home, environ, scratch / f"home-{number}")
+            mounts.place(home, Mount(shows=False))
+    for folder in _named(environ, ["XDG_CACHE_HOME", "CARGO_HOME"]):
+        mounts.hide(folder)
     for name in _named(environ, ["HOME"]):
         mounts.follow(name)
     # Stands for the project's overlay, so that nothing inside it is mounted over that.
-    mounts.place(root, "--ro-bind", root, shows=True)
+    mounts.place(root, Mount(shows=True, source=root))
 
     _show_toolchains(mounts, root, homes, environ)
     for path in readable:
         mounts.show(path)
-    _show_caches(mounts, root, scratch, homes, environ)
+    for folder in _named(environ, ["CARGO_HOME"]):
+        mounts.show(folder / "bin")
+    for cache in caches(homes, environ):
+        mounts.show(cache.path)
     certificates = filter(_CERTIFICATE_VARIABLE.fullmatch, environ)
     for path in (*map(Path, _NETWORK_FILES), *_named(environ, list(certificates))):
         mounts.show(path)
@@ -88,16 +87,6 @@ def _named(environ: Mapping[str, str], variables: Sequence[str]) -> list[Path]:
     return [Path(environ[name]) for name in variables if os.path.isabs(environ.get(name, ""))]
 
 
-def _replace_home(mounts: Mounts, home: Path, environ: Mapping[str, str], blank: Path) -> None:
-    blank.mkdir()
-    for path, text in user_configs(home, environ):
-        if (folder := mounts.follow(path.parent)).is_relative_to(home):
-            copy = blank / folder.relative_to(home) / path.name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(text)
-    mounts.place(home, "--overlay-src", blank, "--tmp-overlay", shows=False)
-
-
 def _show_toolchains(
     mounts: Mounts, root: Path, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
@@ -107,7 +96,7 @@ def _show_toolchains(
         if not any(place.is_relative_to(real) for place in (*homes, *map(Path, _PRIVATE))):
             mounts.show(path)
 
-    for toolchain in (home / name for home in homes for name in _TOOLCHAINS):
+    for toolchain in (home / name for home in homes for name in TOOLCHAINS):
         if os.path.lexists(toolchain):
             show(toolchain)
     for toolchain in (*_named(environ, _TOOLCHAIN_VARIABLES), Path("/home/linuxbrew/.linuxbrew")):
@@ -149,27 +138,3 @@ def _links_in(folder: Path, root: Path) -> Iterator[Path]:
     for name in overlayfs.names_in(folder):
         if (name == "python" or not folder.is_relative_to(root)) and os.path.islink(folder / name):
             yield folder / name
-
-
-def _show_caches(
-    mounts: Mounts, root: Path, scratch: Path, homes: Sequence[Path], environ: Mapping[str, str]
-) -> None:
-    """Each cache can be written, but the writes are discarded when the command ends."""
-    caches = [home / name for home in homes for name in _CACHES]
-    for folder in _named(environ, ["XDG_CACHE_HOME"]):
-        mounts.hide(folder)
-        caches += [folder / Path(name).name for name in _CACHES if name.startswith(".cache/")]
-    for folder in _named(environ, ["CARGO_HOME"]):
-        mounts.hide(folder)
-        mounts.show(folder / "bin")
-        caches += [folder / "registry", folder / "git"]
-    caches += _named(environ, ["GOCACHE", "GOMODCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR"])
-    found = [mounts.follow(cache) for cache in caches if os.path.isdir(cache)]
-    nested = mounted_below(found)
-    # The probe has shown that overlays work on these file systems. Elsewhere a cache is read-only.
-    proven = {root.stat().st_dev, scratch.stat().st_dev}
-    for cache in found:
-        if cache in nested or cache.is_relative_to(root) or cache.stat().st_dev not in proven:
-            mounts.show(cache)
-        else:
-            mounts.place(cache, "--overlay-src", cache, "--tmp-overlay", shows=True)

@@ -17,7 +17,7 @@ from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
-from ..overlay import overlayfs
+from ..layers import overlayfs
 from ..process.uninterrupted import uninterrupted
 from ..result_notes import listing
 from ..shared.mtimes import later_than

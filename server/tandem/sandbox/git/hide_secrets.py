@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .secrets_layer import PLACEHOLDER
+from ..layers.secrets_layer import PLACEHOLDER
 
 _FILE_MODE = b"100644"
 _PLACEHOLDER_OBJECT = b"blob %d\0%b" % (len(PLACEHOLDER), PLACEHOLDER)
@@ -68,15 +68,10 @@ def hidden_blobs(
     )
 
 
-def write_layer(folder: Path, blobs: HiddenBlobs) -> None:
-    """Write what goes on top of the repository's `objects` and `refs`."""
+def write_placeholder(objects: Path, blobs: HiddenBlobs) -> None:
     name = blobs.placeholder.decode()
-    objects, refs = folder / "objects" / name[:2], folder / "refs" / "replace"
-    objects.mkdir(parents=True)
-    refs.mkdir(parents=True)
-    (objects / name[2:]).write_bytes(zlib.compress(_PLACEHOLDER_OBJECT))
-    for blob in blobs.replaced:
-        (refs / blob.decode()).write_bytes(blobs.placeholder + b"\n")
+    (objects / name[:2]).mkdir(exist_ok=True)
+    (objects / name[:2] / name[2:]).write_bytes(zlib.compress(_PLACEHOLDER_OBJECT))
 
 
 def _rows(listing: bytes) -> list[tuple[list[bytes], bytes]]:

@@ -1,8 +1,9 @@
-"""The folders that overlayfs stacks. Commands fill some of them, so no link in them is followed."""
+"""Layers, in overlayfs's format. Commands fill some of them, so no link in them is followed."""
 
 import os
 import shutil
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,24 +23,29 @@ def is_folder(found: os.stat_result | None) -> bool:
 
 def is_whiteout(found: os.stat_result | None) -> bool:
     """A whiteout hides whatever the layers below have under its name."""
-    return found is not None and stat.S_ISCHR(found.st_mode)
+    return found is not None and (stat.S_ISCHR(found.st_mode) or found.st_mode == stat.S_IFIFO)
 
 
 def make_whiteout(path: Path) -> None:
-    os.mknod(path, stat.S_IFCHR, 0)
+    """Where devices cannot be made there is no overlay either, and a pipe with no mode serves."""
+    try:
+        os.mknod(path, stat.S_IFCHR, 0)
+    except PermissionError:
+        os.mkfifo(path, 0)
 
 
 def is_opaque(folder: Path) -> bool:
     """An opaque folder hides what the layers below have in it."""
     try:
-        return os.getxattr(folder, _OPAQUE) == b"y"
+        return sys.platform == "linux" and os.getxattr(folder, _OPAQUE) == b"y"
     except OSError:
         return False
 
 
 def make_transparent(folder: Path) -> None:
     with suppress(OSError):
-        os.removexattr(folder, _OPAQUE)
+        if sys.platform == "linux":
+            os.removexattr(folder, _OPAQUE)
 
 
 def names_in(folder: Path) -> list[str]:
@@ -67,6 +73,16 @@ def make_folder(layer: Path, name: Path, like: Path) -> None:
         layer.mkdir()
         if (model := status(like)) and is_folder(model):
             layer.chmod(stat.S_IMODE(model.st_mode) | stat.S_IRWXU)
+
+
+def copy_layer(source: Path, target: Path) -> None:
+    def copy_entry(file: str, copy: str) -> None:
+        if is_whiteout(found := os.lstat(file)):
+            make_whiteout(Path(copy))
+        elif stat.S_ISREG(found.st_mode):
+            shutil.copy2(file, copy)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy_entry)
 
 
 def remove(path: Path) -> None:

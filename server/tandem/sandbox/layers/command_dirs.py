@@ -1,11 +1,9 @@
 """The folders that one running command has to itself."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from . import overlayfs
-from .bubblewrap import overlay
 from .staged_layer import StagedLayer
 
 
@@ -16,9 +14,7 @@ class CommandDirs:
         self.staged = staged
         self._folder = folder
         self.upper = self._new_upper()
-
-    def stack(self, below: Sequence[Path]) -> list[str]:
-        return overlay([*below, self.staged.folder], self.upper, self.upper.with_name("work"))
+        """What the command wrote. Whatever is put beside it is removed with it."""
 
     def clear(self) -> None:
         overlayfs.remove(self.upper.parent)
@@ -26,7 +22,6 @@ class CommandDirs:
 
     def _new_upper(self) -> Path:
         """Uses a new name each time, since the kernel may still be unmounting the previous one."""
-        folder = Path(tempfile.mkdtemp(dir=self._folder))
-        (folder / "upper").mkdir()
-        (folder / "work").mkdir()
-        return folder / "upper"
+        upper = Path(tempfile.mkdtemp(dir=self._folder), "upper")
+        upper.mkdir()
+        return upper

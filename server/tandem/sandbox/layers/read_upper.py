@@ -12,17 +12,12 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 from ..shared.command_writes import Write, half_moves
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
+from .litter import TOOL_FOLDERS, is_litter
 from .secrets_layer import PLACEHOLDER
 from .staged_layer import Files
 
 MAX_FILES = 2_000
 MAX_BYTES = 50_000_000
-
-_TOOL_CACHES = frozenset(
-    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
-    | {".tox", ".nox", ".venv"}
-)
-_TOOL_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 FORBIDDEN = "rules do not let commands write there"
 SECRET = "they are kept from the model"
@@ -61,6 +56,8 @@ class Collector:
     is_ignored: Callable[[Path, bool], bool]
     may_write: Callable[[Path], bool]
     writes: list[Write] = field(default_factory=list[Write])
+    kept: list[Path] = field(default_factory=list[Path])
+    """The names that were changed in `ignored_layer`."""
     dropped: dict[Path, str] = field(default_factory=dict[Path, str])
 
     def __post_init__(self) -> None:
@@ -120,6 +117,7 @@ class Collector:
         )
         if is_empty and name.parts and self.may_write(self._root / name):
             self.ignored_layer.add_folder(name)
+            self.kept.append(name)
 
     def _folder(self, name: Path, found: os.stat_result, *, ignored: bool, opaque: bool) -> None:
         path, source = self._root / name, self.upper / name
@@ -199,11 +197,13 @@ class Collector:
         if self._may_change(name):
             self.ignored_layer.take(name, self.upper / name)
             self._taken.append(self.ignored_layer.folder / name)
+            self.kept.append(name)
 
     def _hide(self, name: Path) -> bool:
         allowed = self._may_change(name)
         if allowed and overlayfs.find(self._root, name):
             self.ignored_layer.hide(name)
+            self.kept.append(name)
         return allowed
 
     def _forget(self, name: Path) -> None:
@@ -212,24 +212,14 @@ class Collector:
 
     def _may_change(self, name: Path) -> bool:
         allowed = self.may_write(self._root / name)
-        if not allowed and _TOOL_CACHES.isdisjoint(name.parts):
+        if not allowed and TOOL_FOLDERS.isdisjoint(name.parts):
             self.dropped[self._root / name] = FORBIDDEN
         return allowed
 
     def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
-        """Whether it is ignored, or is a tool's cache that nobody would want to review."""
-        if name.name in _TOOL_CACHES or self.is_ignored(self._root / name, folder):
-            return True
-        if not folder or overlayfs.status(self._root / name):
-            return False
-        return (
-            name.name == "node_modules"
-            or name.suffix == ".egg-info"
-            or any(
-                overlayfs.status(layer / name / mark)
-                for layer in (self.upper, self.ignored_layer.folder)
-                for mark in _TOOL_CACHE_MARKERS
-            )
+        layers = (self.upper, self.ignored_layer.folder)
+        return is_litter(self._root, name, layers, folder=folder) or self.is_ignored(
+            self._root / name, folder
         )
 
     def _children_before(self, name: Path) -> set[str]:

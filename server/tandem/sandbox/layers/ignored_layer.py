@@ -1,21 +1,21 @@
 """The layer of ignored files that commands made or removed. It lasts for the chat."""
 
+import hashlib
 import os
 import stat
 from pathlib import Path
 
 from . import overlayfs
 
-_WANTED = "user.tandem.wanted"
-"""Marks a folder that a command created, as opposed to one that only holds other entries."""
-
 
 class IgnoredLayer:
     """Names are relative to the project."""
 
-    def __init__(self, folder: Path, root: Path) -> None:
-        self.folder = folder
+    def __init__(self, scratch: Path, root: Path) -> None:
+        self.folder = scratch / "kept"
         self._root = root
+        self._made = scratch / "kept-folders"
+        """Has a marker for each folder that a command made, and not only to hold other entries."""
 
     def has(self, name: Path) -> bool:
         return overlayfs.find(self.folder, name) is not None
@@ -29,7 +29,11 @@ class IgnoredLayer:
 
     def add_folder(self, name: Path) -> None:
         self._make_folder(name)
-        os.setxattr(self.folder / name, _WANTED, b"y")
+        self._made.mkdir(exist_ok=True)
+        self._marker(name).touch()
+
+    def was_made(self, name: Path) -> bool:
+        return self._marker(name).exists()
 
     def hide(self, name: Path) -> None:
         self._make_room(name)
@@ -44,8 +48,7 @@ class IgnoredLayer:
         if not overlayfs.is_folder(found):
             return found is not None and not overlayfs.is_whiteout(found)
         inside = overlayfs.names_in(self.folder / name)
-        wanted = _WANTED in os.listxattr(self.folder / name)
-        return wanted or any(self.shows_anything_in(name / child) for child in inside)
+        return self.was_made(name) or any(self.shows_anything_in(name / child) for child in inside)
 
     def shows_folder(self, name: Path) -> bool:
         return overlayfs.is_folder(overlayfs.find(self.folder, name)) and self.shows_anything_in(
@@ -77,6 +80,15 @@ class IgnoredLayer:
         else:
             self.drop_outdated(name)
 
+    def copy_to(self, scratch: Path) -> None:
+        self.drop_outdated()  # copies are newer than any real file
+        scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
+        for folder in filter(Path.is_dir, (self.folder, self._made)):
+            overlayfs.copy_layer(folder, scratch / folder.name)
+
+    def _marker(self, name: Path) -> Path:
+        return self._made / hashlib.sha256(os.fsencode(name)).hexdigest()
+
     def _make_room(self, name: Path) -> None:
         self._make_folder(name.parent)
         overlayfs.remove(self.folder / name)
@@ -86,6 +98,7 @@ class IgnoredLayer:
             found = overlayfs.status(self.folder / step)
             if not overlayfs.is_folder(found):
                 overlayfs.make_folder(self.folder, step, self._root)
+                self._marker(step).unlink(missing_ok=True)
                 # What was there covered the real folder, whose files must stay covered.
                 if found and overlayfs.is_folder(overlayfs.find(self._root, step)):
                     for child in overlayfs.names_in(self._root / step):

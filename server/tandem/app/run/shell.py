@@ -1,0 +1,42 @@
+"""What one run's commands may see and change."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+
+from tandem.policy.hooks.script_files import scripts_outside
+from tandem.sandbox.backend import Access
+from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.unsandboxed.write_out import WriteOut
+
+from .consent_prompts import may_save
+from .context import RunContext
+
+
+def borrow_shell(
+    context: RunContext, bundled: Sequence[Path] = ()
+) -> AbstractAsyncContextManager[ProjectShell]:
+    """`bundled` are folders that the sandbox shows read-only, even in Tandem's config folder."""
+    view, settings, policy = context.view, context.settings, context.policy
+    user_paths = context.project.user_paths
+    access = Access(
+        readable=[
+            *(view.root / os.path.expanduser(name) for name in settings.sandbox_read),
+            *scripts_outside(settings.hooks, view.root),
+        ],
+        hidden=[user_paths.config, user_paths.state, *policy.withheld_outside()],
+        may_read=policy.may_read,
+        may_write=policy.may_write,
+        may_read_settings=policy.may_read_settings,
+        bundled=bundled,
+    )
+    write_out = WriteOut(
+        view,
+        context.project.folder,
+        allowed=settings.apply != "never",
+        consent=partial(may_save, context),
+        warn=context.warn,
+    )
+    return context.resources.shell.lend(view, context.sandbox, access, write_out, context.warn)

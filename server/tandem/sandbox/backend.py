@@ -1,0 +1,53 @@
+"""What every way of running commands has in common."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from tandem.workspace.view import ProjectView
+
+from .running import RunningCommand
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    limit: int
+    """How many bytes of its output to keep."""
+    network: bool = False
+    feed: str | None = None
+    background: bool = False
+    """It may go on while other commands run, and after its run has ended."""
+    trial_view: ProjectView | None = None
+    """It sees this view in place of the run's, and its writes to the project are thrown away."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What the rules let sandboxed commands see and change."""
+
+    readable: Sequence[Path]
+    hidden: Sequence[Path]
+    may_read: Callable[[Path], bool]
+    may_write: Callable[[Path], bool]
+    may_read_settings: Callable[[Path], bool] = lambda path: False
+    """Whether a file that may not be read can be shown without its credentials."""
+    bundled: Sequence[Path] = ()
+    """Like `readable`, but these show even inside a hidden folder."""
+
+
+class Backend(Protocol):
+    """Serves one run."""
+
+    async def start(self, command: Command) -> RunningCommand:
+        """Raises `ToolError` if the command cannot start."""
+        ...
+
+    def noticed(self, paths: Iterable[Path] | None) -> None:
+        """These changed on disk. None means that anything may have."""
+        ...
+
+    async def close(self) -> None:
+        """The run is over. Background commands go on."""
+        ...

@@ -1,0 +1,109 @@
+"""The folders that, one over another, make up the view for a run's commands."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from tandem.workspace.disk.files import read_state
+
+from ..backend import Access, Command
+from ..git.repositories import Repositories
+from ..shared.mtimes import Mtimes
+from ..shared.visible_paths import home_folders, surroundings
+from . import overlayfs
+from .command_dirs import CommandDirs
+from .ignored_layer import IgnoredLayer
+from .secrets_layer import SecretsLayer
+from .staged_layer import Files, StagedLayer
+
+
+class LayerStack:
+    """From the bottom: the project, masked secrets, ignored files, the stage, the command's writes.
+
+    Its methods block, and only one may run at a time.
+    """
+
+    def __init__(self, root: Path, scratch: Path, access: Access, mtimes: Mtimes) -> None:
+        scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _remove_abandoned(scratch)
+        self.root = root
+        self.mtimes = mtimes
+        self._access = access
+        self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
+        self.ignored_layer = IgnoredLayer(scratch, root)
+        self.ignored_layer.folder.mkdir(exist_ok=True)
+        self.secrets_layer = SecretsLayer(self._folder / "masks", root, access)
+        self.secrets_layer.folder.mkdir()
+        self.machine = surroundings(root, os.environ, access.readable, [*access.hidden, scratch])
+        for path in access.bundled:
+            self.machine.show(path)
+        self.git = self._new_git()
+        self._readable: dict[Path, bool] = {}
+        self._idle: list[CommandDirs] = []
+        self._clearing = threading.Lock()
+
+    def refresh(self, changed: Collection[Path], *, everywhere: bool) -> None:
+        """Update the layers after changes on the real disk."""
+        self.secrets_layer.refresh(changed, everywhere=everywhere)
+        if everywhere:
+            self.ignored_layer.drop_outdated()
+        for path in changed:
+            self.ignored_layer.disk_changed(path.relative_to(self.root))
+
+    def show(self, dirs: CommandDirs, files: Files) -> Collection[Path]:
+        """Write `files` to the staged layer of `dirs`, and return all the paths that are masked."""
+        shown, masked = dict(files), self.secrets_layer.paths
+        for path in self.mtimes.outdated_on_disk(but=set(files)):
+            if path not in masked and (state := read_state(path)):
+                shown[path] = state
+        for path in files.keys() - self._readable.keys():
+            self._readable[path] = self._access.may_read(path)
+        for path, state in files.items():
+            is_secret = state and not (state.link or self._readable[path])
+            if state and is_secret and (mask := self.secrets_layer.mask_of(path, state.data)):
+                shown[path] = replace(state, data=mask)
+                masked |= {path}
+        dirs.staged.show(shown, trash=dirs.upper.parent)
+        return masked
+
+    def git_for(self, command: Command) -> Repositories:
+        """A trial has git's state to itself, since it must leave no trace."""
+        return self._new_git() if command.trial_view else self.git
+
+    def lower(self, dirs: CommandDirs) -> list[Path]:
+        return [self.root, self.secrets_layer.folder, self.ignored_layer.folder, dirs.staged.folder]
+
+    def acquire_dirs(self) -> CommandDirs:
+        if self._idle:
+            return self._idle.pop()
+        folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
+        return CommandDirs(
+            folder, StagedLayer(folder / "staged", self.root, self.ignored_layer, self.mtimes)
+        )
+
+    def release_dirs(self, dirs: CommandDirs) -> None:
+        """Unlike the other methods, this may run at any time, even after `close`."""
+        with self._clearing, suppress(OSError):
+            dirs.clear()
+            self._idle.append(dirs)
+
+    def close(self) -> None:
+        with self._clearing, suppress(OSError):
+            overlayfs.remove(self._folder)
+            self.mtimes.save()
+
+    def _new_git(self) -> Repositories:
+        homes = home_folders(os.environ)
+        return Repositories(self.root, self._folder / "git", homes, self._access.may_read)
+
+
+def _remove_abandoned(scratch: Path) -> None:
+    for folder in scratch.glob("run-*-*"):
+        if not psutil.pid_exists(int(folder.name.split("-")[1])):
+            overlayfs.remove(folder)

@@ -1,0 +1,39 @@
+"""What tools leave in a project. Nobody wants to review it, even if no ignore rule says so."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from . import overlayfs
+
+_CACHES = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
+    | {".tox", ".nox"}
+)
+TOOL_FOLDERS = _CACHES | {".venv"}
+_CACHE_MARKER, _VENV_MARKER = "CACHEDIR.TAG", "pyvenv.cfg"
+# These are litter only where they are ignored.
+_IGNORED_CACHES = frozenset({".cache", ".gradle", ".eslintcache", ".turbo", ".vite", ".vite-temp"})
+
+
+def is_litter(root: Path, name: Path, layers: Iterable[Path], *, folder: bool) -> bool:
+    if name.name in TOOL_FOLDERS:
+        return True
+    if not folder or overlayfs.status(root / name):
+        return False
+    return (
+        name.name == "node_modules"
+        or name.suffix == ".egg-info"
+        or _has(layers, name, _CACHE_MARKER, _VENV_MARKER)
+    )
+
+
+def is_cache(name: Path, layers: Iterable[Path]) -> bool:
+    """Whether tools make an ignored file or folder again by themselves."""
+    layers = list(layers)
+    if name.name in _CACHES or name.name in _IGNORED_CACHES or name.suffix == ".pyc":
+        return True
+    return _has(layers, name, _CACHE_MARKER) and not _has(layers, name, _VENV_MARKER)
+
+
+def _has(layers: Iterable[Path], name: Path, *markers: str) -> bool:
+    return any(overlayfs.status(layer / name / marker) for layer in layers for marker in markers)

@@ -1,0 +1,179 @@
+"""Shows the view at the project's own path, as an overlay, to a command in bubblewrap."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..backend import Command
+from ..environment import sandbox_environment
+from ..git.private_copy import PrivateCopy
+from ..layers import overlayfs
+from ..layers.command_dirs import CommandDirs
+from ..layers.layer_stack import LayerStack
+from ..process.child import find_bash
+from ..shared.caches import PNPM_STORE, caches
+from ..shared.mechanism import rule_files_above
+from ..shared.mounts import Mount, Mounts, mounted_below
+from ..shared.redacted_configs import user_configs
+from ..shared.visible_paths import home_folders, listening_sockets
+from .bubblewrap import ISOLATION, Bubblewrap
+from .mount_arguments import around, share_folder
+from .namespaces import Namespaces, overlay_folder
+
+# Git gives up on a folder of a lower layer, which cannot be renamed. `mv` copies it to the upper.
+# This is one line, so that errors still have the command's own line numbers.
+_GIT_MV = (
+    'git() ( [ "$1" != mv ] || { last=; for word; do [ ! -d "$last" ] || [ "$last" = mv ] || '
+    '{ mv -- "$last" "$last.$$" && mv -- "$last.$$" "$last"; }; last=${word%/}; done; }; '
+    'command git "$@" ); '
+)
+
+
+@dataclass
+class _Surroundings:
+    """What is around the project during one run."""
+
+    layers: LayerStack
+    mounts: Mounts
+    sockets: list[Path]
+    configs: dict[Path, Path]
+    variables: dict[str, str]
+    made_for: object = None
+    arguments: tuple[Sequence[str], Sequence[str]] = ((), ())
+
+
+class Overlay:
+    """Implements `Mechanism`. Bubblewrap mounts overlays since 0.11; before, `mount` has to."""
+
+    name = "overlay"
+    copies_secrets = False
+    holds_files = False
+
+    def __init__(self, scratch: Path, bwrap: Path, *, mounts_overlays: bool) -> None:
+        self._scratch = scratch
+        self._bwrap = bwrap
+        self._mounts_overlays = mounts_overlays
+        self._shell = find_bash() or "/bin/sh"
+        self._namespaces: Namespaces | None = None
+        self._surroundings: _Surroundings | None = None
+
+    def prepare(self, layers: LayerStack, dirs: CommandDirs, command: Command) -> Bubblewrap:
+        if not (self._namespaces and self._namespaces.is_alive):
+            self.rest()
+            self._namespaces = Namespaces(self._bwrap)
+        if not (self._surroundings and self._surroundings.layers is layers):
+            self._surroundings = self._survey(layers, self._namespaces)
+        surroundings = self._surroundings
+        before, after = self._mount_arguments(surroundings, command)
+        options = self.confine(self._namespaces, layers.lower(dirs), dirs.upper, before, command)
+        line = _GIT_MV + command.line if "git mv" in command.line else command.line
+        program = ["--chdir", str(layers.root), self._shell, "-c", line]
+        env = surroundings.variables | sandbox_environment(network=command.network)
+        return Bubblewrap(
+            [*options, *after], surroundings.configs, program, env, command, dirs.upper
+        )
+
+    def confine(
+        self,
+        namespaces: Namespaces,
+        lower: Sequence[Path],
+        upper: Path,
+        machine: Sequence[str],
+        command: Command,
+    ) -> list[str]:
+        """The start of a command line that shows the overlay in place of its lowest layer."""
+        line = namespaces.enter(network=command.network)
+        if self._mounts_overlays:
+            (work := upper.with_name("work")).mkdir()
+            project = [argument for layer in lower for argument in ("--overlay-src", str(layer))]
+            project += ["--overlay", str(upper), str(work)]
+        else:
+            line += namespaces.with_overlay(upper.parent)
+            project = ["--bind", str(overlay_folder(upper.parent, lower))]
+        bwrap = [str(self._bwrap), *namespaces.user, *ISOLATION]
+        return [*line, *bwrap, *machine, *project, str(lower[0])]
+
+    def rest(self) -> None:
+        if self._namespaces:
+            self._namespaces.close()
+        self._namespaces = self._surroundings = None
+
+    def close(self) -> None:
+        self.rest()
+
+    def _survey(self, layers: LayerStack, namespaces: Namespaces) -> _Surroundings:
+        mounts, homes = layers.machine.copy(), home_folders(os.environ)
+        self._mount_caches(mounts, layers.root, homes, namespaces)
+        texts = {path: text for home in homes for path, text in user_configs(home, os.environ)}
+        variables: dict[str, str] = {}
+        # pnpm would rather make a store in the project than copy from another mount.
+        if homes and shutil.which("pnpm"):
+            store = next(c.path for c in caches(homes, os.environ) if c.usual == PNPM_STORE)
+            variables["pnpm_config_store_dir"] = str(store)
+            texts[homes[0] / ".config/pnpm/rc"] = os.fsencode(f"store-dir={store}\n")
+        configs: dict[Path, Path] = {}
+        for path, text in texts.items():
+            place = mounts.follow(path.parent) / path.name
+            if not mounts.shows(place) and any(map(place.is_relative_to, homes)):
+                configs[place] = self._private("configs", place)
+                configs[place].write_bytes(text)
+        real = (Path(os.path.realpath(path)) for path in listening_sockets())
+        sockets = [path for path in real if mounts.shows(path) and layers.root not in path.parents]
+        return _Surroundings(layers, mounts, sockets, configs, variables)
+
+    def _mount_caches(
+        self, mounts: Mounts, root: Path, homes: Sequence[Path], namespaces: Namespaces
+    ) -> None:
+        """One that cannot have an overlay stays read-only."""
+        existing: dict[Path, Path] = {}
+        for cache in caches(homes, os.environ):
+            path = mounts.follow(cache.path)
+            folder = self._private("caches", path)
+            if path.is_relative_to(root):
+                continue
+            if os.path.isdir(path):
+                if mounts.shows(path) and not mounted_below([path]):
+                    existing[folder] = path
+            elif not mounts.shows(path) and shutil.which(cache.program):
+                (folder / "upper").mkdir(parents=True, exist_ok=True)
+                mounts.place(path, Mount(shows=False, source=folder / "upper", writable=True))
+        for folder in namespaces.mount(existing):
+            mounts.place(existing[folder], Mount(True, folder / "merged", writable=True))
+
+    def _mount_arguments(
+        self, surroundings: _Surroundings, command: Command
+    ) -> tuple[Sequence[str], Sequence[str]]:
+        """They are worked out again when what they cover has changed."""
+        layers = surroundings.layers
+        copies = layers.git_for(command).copies(layers.secrets_layer.paths)
+        sockets = [path for path in surroundings.sockets if overlayfs.status(path)]
+        made_for = copies, sockets, os.path.lexists(layers.root / ".git")
+        if made_for != surroundings.made_for:
+            mounts = surroundings.mounts.copy()
+            _mount_git(mounts, layers.root, copies)
+            for socket in sockets:
+                mounts.hide(socket)
+            share_folder(mounts, Path(os.path.realpath("/tmp")), self._scratch / "tmp")
+            surroundings.made_for, surroundings.arguments = made_for, around(mounts, layers.root)
+        return surroundings.arguments
+
+    def _private(self, kind: str, path: Path) -> Path:
+        (self._scratch / kind).mkdir(exist_ok=True)
+        return self._scratch / kind / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def _mount_git(mounts: Mounts, root: Path, copies: Sequence[PrivateCopy]) -> None:
+    if os.path.lexists(own := root / ".git") and not own.is_symlink():
+        mounts.place(own, Mount(shows=True, source=own))
+    for copy in copies:
+        for file in (copy.top / ".git", *rule_files_above(root, copy.top)):
+            mounts.show(file)
+        mounts.place(copy.real[0], Mount(shows=False, source=copy.git_dir, writable=True))
+        mounts.place(copy.hooks, Mount(shows=False, source=copy.hooks))
+        for link, target in copy.borrowed.items():
+            mounts.place(link, Mount(shows=False, source=target))
+        if (modules := copy.real[0] / "modules").is_dir() and not modules.is_symlink():
+            mounts.place(modules, Mount(shows=True, source=modules))

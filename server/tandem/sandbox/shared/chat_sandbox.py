@@ -1,0 +1,31 @@
+"""The part of a sandbox that a chat's runs share."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from tandem.workspace.view import ProjectView
+
+from .mechanism import Mechanism
+from .mtimes import Mtimes
+
+OpenView = Callable[[], AbstractAsyncContextManager[ProjectView]]
+
+
+@dataclass
+class ChatSandbox:
+    mechanism: Mechanism
+    scratch: Path
+    open_view: OpenView
+    """Gives the chat's view as it is now, for a command that ends, in or after its run."""
+    watch_view: Callable[[], Callable[[], bool]]
+    """Returns a function that tells whether the chat's view has changed since."""
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while layers change."""
+
+    @cached_property
+    def mtimes(self) -> Mtimes:
+        return Mtimes(self.scratch)
