@@ -114,6 +114,7 @@ def test_a_change_that_has_landed_is_not_made_twice(base, staged):
         ("a b b a b", "a a b a", "a X b b b a", "a X b b b a", True),
         # Both added an `a` among repeated lines, and it may be the same one.
         ("c a a c b a c", "c a a a b a c", "a a a c b a c", "a a a c b a c", True),
+        ("d b c e a b", "d b c c a e e", "d b c a e a b a", "d b c a e a b a", True),
         # One side's insertion holds the other's.
         ("f", "f g return", "f return", "f return", True),
         ("f", "f return", "f g return", "f g return", True),

@@ -92,7 +92,7 @@ def _groups(base: list[str], staged: list[str], user: list[str]) -> list[list[_E
     for index in reversed(range(len(edits) - 1)):
         reach[index] = min(reach[index], reach[index + 1])
 
-    copies = Counter(base)
+    copies = Counter(base) | Counter(staged) | Counter(user)
     groups: list[list[_Edit]] = []
     shifts = [0, 0]
     end = 0
