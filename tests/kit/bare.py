@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +15,7 @@ from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Assistant, Call, Reply, System, ToolOutput, Usage
 from tandem.core.middleware import Chain
 from tandem.core.ports import Ruling
-from tandem.core.run import Opening, Run
+from tandem.core.run import Opening, Run, run_with_middleware
 from tandem.core.steering import Steering
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Arguments, Result, Tool, Traits
@@ -150,8 +149,7 @@ class Bare:
         self.model.script = list(script)
         budget = Budget(self.limits)
 
-        @asynccontextmanager
-        async def prepare():
+        async def work():
             parts = RunDeps(
                 model=self.model,
                 toolbox=Toolbox(self.tools),
@@ -165,12 +163,13 @@ class Bare:
                 match_lines=matching_blocks,
                 situation=lambda: "Files changed: a",
             )
-            yield parts, Opening([System("Be good.")], False, ReadLedger(matching_blocks))
+            opening = Opening([System("Be good.")], False, ReadLedger(matching_blocks))
+            return await run_with_middleware(parts, opening, "The goal.")
 
         async def settle(ending):
             return RunEnded("chat", ending.reason, ending.text, usage=budget.usage)
 
-        self.run = Run(RunStarted("chat", "The goal."), prepare, settle, self.events.append)
+        self.run = Run(RunStarted("chat", "The goal."), work, settle, self.events.append)
         ended = await self.run.execute()
         assert not self.model.faults
         return ended

@@ -12,7 +12,6 @@ from acp import RequestError, schema
 
 from tandem.app.events import ApprovalRequested, Requested, Settled
 from tandem.app.frontend import Frontend, RunRequest
-from tandem.app.present.status_lines import verification_label
 from tandem.app.session import APPLY, ChatSession
 from tandem.core.events import Answered, Asked, Event, RunEnded
 from tandem.errors import Refused
@@ -157,8 +156,7 @@ class AcpChat:
             advice = "/apply takes the edits, and /discard drops them."
             if conflicts:
                 advice = f"You changed the same lines in {listed(conflicts, 5)}. Ask for a redo."
-            label = verification_label(stage.verified)
-            self._send(self._updates.note(f"Staged: {stage.summary}, {label}. {advice}"))
+            self._send(self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}"))
 
     def _on_event(self, chat: str, event: Event) -> None:
         self._send(*self._updates.of(event.to_json(), self.session.context_window))

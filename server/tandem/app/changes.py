@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from tandem.journal.chat import Proof
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import Hunk, hunks
@@ -13,6 +14,7 @@ from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import Pending, ProjectView
 
+from .present.status_lines import verification_label
 from .review.conflicts import sides_of
 
 
@@ -26,6 +28,12 @@ class StageStatus:
     undoable: dict[Path, str] = field(default_factory=dict[Path, str])
     """The files that `undo` would change."""
     fingerprint: str = ""
+    proof: Proof = field(default_factory=Proof)
+
+    @property
+    def verdict(self) -> str:
+        """Such as `verified, proven`."""
+        return verification_label(self.verified, self.proof.text)
 
 
 @dataclass(frozen=True)

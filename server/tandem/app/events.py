@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tandem.core import events
 from tandem.core.events import CallKind, Event
 
 Action = Literal["apply", "discard", "undo", "restore"]
@@ -90,3 +91,20 @@ class Decided(ChatEvent):
     """The files whose new text is only in a buffer."""
     decision: int | None = None
     """Its id, for taking back this one alone."""
+
+
+NOT_RECORDED_BY_THE_LOOP = (
+    events.Answered,
+    events.Asked,
+    events.AttemptEnded,
+    events.Compacted,
+    events.ModelSwitched,
+    events.Notice,
+    events.ProofEnded,
+    events.StepStarted,
+    events.TodosChanged,
+    events.VerifyEnded,
+    Decided,
+    Queued,
+)
+"""The transcript needs these too, to be all that was shown."""

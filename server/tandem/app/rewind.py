@@ -22,7 +22,7 @@ from .review.outcome import PAST_TENSE
 
 _NOTE = (
     "[The user rewound the chat to this point. The files are as they were then, apart from the "
-    "user's own changes. Ignored files that commands made, such as installed packages, are gone.]"
+    "user's own changes. Ignored files, such as installed packages, are as later steps left them.]"
 )
 
 

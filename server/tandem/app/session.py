@@ -28,8 +28,9 @@ from tandem.workspace.view import Pending, ProjectView
 from tandem_tools.contract import Tool, ToolError
 
 from .approvals import OpenRequests
+from .attempts.labels import AttemptQuestions
 from .changes import FileChange, StageStatus, file_changes
-from .events import Decided, Queued, Requested, StageChanged
+from .events import NOT_RECORDED_BY_THE_LOOP, Decided, Queued, Requested, StageChanged
 from .frontend import Frontend, RunRequest
 from .present.status_lines import change_summary, review_question
 from .project import Project
@@ -51,19 +52,6 @@ log = logging.getLogger(__name__)
 
 KEEP, SHOW_DIFF, APPLY, DISCARD = "Keep staged", "Show diff", "Apply", "Discard"
 _MOST_DIFFS = 3
-# The loop records its own events. The transcript needs these too, to be all that was shown.
-_RECORDED = (
-    events.Answered,
-    events.Asked,
-    events.Compacted,
-    events.ModelSwitched,
-    events.Notice,
-    events.StepStarted,
-    events.TodosChanged,
-    events.VerifyEnded,
-    Decided,
-    Queued,
-)
 
 Names = Sequence[str | Path] | None
 """Files, relative to the project or absolute. None stands for all."""
@@ -148,6 +136,7 @@ class ChatSession:
                     todos=todos,
                     chat=chat,
                     emit=self._emit,
+                    show=self._show,
                     approver=self._requests.ask_approval if self._frontend.interactive else None,
                     questions=self._questions,
                     resources=self._resources,
@@ -178,7 +167,7 @@ class ChatSession:
         if self.state == "idle":
             await self.start(request)
             return "started"
-        if self._questions.run_is_asking:
+        if self._asked.run_is_asking:
             await self.answer(request.prompt)
             return "answered"
         await self.steer(request.prompt)
@@ -194,15 +183,20 @@ class ChatSession:
         self._emit(Queued(text))
 
     async def answer(self, text: str, question: str | None = None) -> None:
-        await self._questions.answer(_not_empty(text), question)
+        await self._asked.answer(_not_empty(text), question)
 
     @property
     def is_asking(self) -> bool:
         """Whether the run that is going has a question open."""
-        return self._questions.run_is_asking
+        return self._asked.run_is_asking
 
     async def open_questions(self) -> list[Question]:
-        return await self._questions.open()
+        return await self._asked.open()
+
+    @property
+    def _asked(self) -> Questions | AttemptQuestions:
+        attempts = self._run and self.state != "idle" and self._run.attempts
+        return attempts.questions if attempts else self._questions
 
     def pause(self) -> None:
         if self._run is None or self.state == "idle":
@@ -260,7 +254,7 @@ class ChatSession:
         for _ in range(_MOST_DIFFS):
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
-            message = review_question(ended, self.stage.summary, self.stage.verified)
+            message = review_question(ended, self.stage.summary, self.stage.verdict)
             choice = await self._requests.ask_review(message, ended.text, choices)
             if choice != SHOW_DIFF or not show_diff:
                 break
@@ -318,7 +312,10 @@ class ChatSession:
 
     async def rewind(self, run: int, step: int | None = None) -> Rewound:
         """Make a new chat, as things stood before that run, or after its `step`."""
-        return await rewind(self._chat, self._buffers, run, step)
+        rewound = await rewind(self._chat, self._buffers, run, step)
+        scratch = self._project.user_paths.for_sandbox(rewound.chat)
+        await self._resources.shell.copy_ignored_files(self.root, scratch)
+        return rewound
 
     # Reading the chat's state
 
@@ -336,6 +333,7 @@ class ChatSession:
             False if failed else await review.verified() or None,
             {path: view.name_of(path) for path in undoable},
             view.stage.fingerprint(),
+            await self._chat.proof(),
         )
         staged = tuple(sorted(files.values()))
         names = tuple(stage.undoable.values())
@@ -452,12 +450,15 @@ class ChatSession:
         return ProjectView(self.root, self._buffers, await self._chat.stage())
 
     def _emit(self, event: events.Event) -> None:
-        if isinstance(event, _RECORDED):
+        if isinstance(event, NOT_RECORDED_BY_THE_LOOP):
             record_event(self._chat, event)
         if isinstance(event, events.RunEnded):
             self.ended = event
         elif isinstance(event, Decided) and event.files:
             self.decided_at = time.monotonic()
+        self._show(event)
+
+    def _show(self, event: events.Event) -> None:
         try:
             self._frontend.on_event(self.id, event)
         except Exception:  # a broken observer must not end the run

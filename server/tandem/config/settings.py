@@ -6,6 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from tandem.policy.rules.syntax import Rule
+from tandem.workspace.search.globs import GlobList
+
+MOST_ATTEMPTS = 8
+_TEST_FILES = (
+    "{test,tests,spec,specs,__tests__,__snapshots__,__mocks__,testdata,e2e}/",
+    "{test_*,*_test.*,*_tests.*,*_spec.*,*.test.*,*.spec.*,*.snap}",
+    "{conftest.py,tests.py,tests.rs,*Test.*,*Tests.*,*.Tests/}",
+)
 
 
 def _rule(text: str) -> str:
@@ -18,6 +26,11 @@ def _matcher(text: str) -> str:
         re.compile("" if text == "*" else text)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}") from error
+    return text
+
+
+def _glob(text: str) -> str:
+    GlobList().add(text)
     return text
 
 
@@ -40,6 +53,7 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 Amount = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 Word = Annotated[str, Field(min_length=1)]
 RuleText = Annotated[str, AfterValidator(_rule)]
+Glob = Annotated[Word, AfterValidator(_glob)]
 Address = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -137,6 +151,14 @@ class Settings(_Table):
         default=(), description="More folders that sandboxed commands may read."
     )
     verify: str | None = Field(default=None, description="A command that the edits must pass.")
+    prove: bool = Field(default=False, description="Check that the tests need the change.")
+    test_files: tuple[Glob, ...] = Field(
+        default=_TEST_FILES, min_length=1, description="Globs, as in .gitignore, for `prove`."
+    )
+    attempts: Count = Field(
+        default=1, le=MOST_ATTEMPTS, description="Chats that work on each prompt side by side."
+    )
+    attempt_models: tuple[Word, ...] = Field(default=(), description="Taken in turn by attempts.")
     search_url: Address | None = Field(default=None, description="A SearXNG instance.")
     log_requests: bool = Field(default=False, description="Keep every request and reply in full.")
     cache_responses: bool = Field(default=False, description="Reuse replies to first requests.")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Generator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from .ending import Stop
@@ -25,45 +26,55 @@ class Limits(Protocol):
     def tool_seconds(self) -> float: ...
 
 
+@dataclass
+class Spent:
+    """The attempts of a run share one, while each has a clock of its own."""
+
+    usage: Usage = field(default_factory=Usage)
+    steps: int = 0
+    calls: int = 0
+    unpriced: set[str] = field(default_factory=set[str])
+
+
 class Budget:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, spent: Spent | None = None) -> None:
         self.limits = limits
         self.usage = Usage()
-        self._steps = 0
-        self._calls = 0
-        self._unpriced: set[str] = set()
+        """This run's own part of what is spent."""
+        self._spent = spent or Spent()
         self._clock: asyncio.Timeout | None = None
 
     def check(self) -> None:
         """Raise `Stop` if the token or cost limit has been reached."""
-        limits, usage = self.limits, self.usage
+        limits, usage = self.limits, self._spent.usage
         if usage.input_tokens - usage.cached_tokens + usage.output_tokens >= limits.tokens:
-            raise _spent(f"{limits.tokens:,} tokens", "tokens")
+            raise _exhausted(f"{limits.tokens:,} tokens", "tokens")
         if usage.cost is not None and usage.cost >= limits.cost:
-            raise _spent(f"${limits.cost:g}", "cost")
+            raise _exhausted(f"${limits.cost:g}", "cost")
 
     def take_step(self) -> None:
         self.check()
-        if self._steps >= self.limits.steps:
+        if self._spent.steps >= self.limits.steps:
             raise Stop("max_steps", f"Stopped after {self.limits.steps} steps (limits.steps).")
-        self._steps += 1
+        self._spent.steps += 1
 
     def refund_step(self) -> None:
-        self._steps -= 1
+        self._spent.steps -= 1
 
     def take_call(self) -> bool:
         """Count a call. If it is one too many it must not run, and `check_calls` will raise."""
-        self._calls += 1
-        return self._calls <= self.limits.tool_calls
+        self._spent.calls += 1
+        return self._spent.calls <= self.limits.tool_calls
 
     def check_calls(self) -> None:
-        if self._calls > self.limits.tool_calls:
-            raise _spent(f"{self.limits.tool_calls:,} tool calls", "tool_calls")
+        if self._spent.calls > self.limits.tool_calls:
+            raise _exhausted(f"{self.limits.tool_calls:,} tool calls", "tool_calls")
 
     def spend(self, reply: Reply, emit: Emit) -> None:
         self.usage += reply.usage
-        if reply.usage.cost is None and reply.model not in self._unpriced:
-            self._unpriced.add(reply.model)
+        self._spent.usage += reply.usage
+        if reply.usage.cost is None and reply.model not in self._spent.unpriced:
+            self._spent.unpriced.add(reply.model)
             emit(
                 Notice(f"The price of {reply.model} is not known, so limits.cost cannot count it.")
             )
@@ -77,7 +88,7 @@ class Budget:
                 yield
         except TimeoutError:
             if clock.expired():
-                raise _spent(f"{self.limits.seconds:g} seconds", "seconds") from None
+                raise _exhausted(f"{self.limits.seconds:g} seconds", "seconds") from None
             raise
         finally:
             self._clock = None
@@ -97,5 +108,5 @@ class Budget:
             clock.reschedule(now() + left)
 
 
-def _spent(amount: str, key: str) -> Stop:
+def _exhausted(amount: str, key: str) -> Stop:
     return Stop("budget", f"Stopped: the budget of {amount} is spent (limits.{key}).")

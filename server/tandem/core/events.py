@@ -203,6 +203,45 @@ class VerifyEnded(Event):
 
 
 @dataclass(frozen=True)
+class ProofStarted(Event):
+    type = "proof_started"
+    command: str
+
+
+@dataclass(frozen=True)
+class ProofEnded(Event):
+    type = "proof_ended"
+    proven: bool | None
+    text: str
+
+
+@dataclass(frozen=True)
+class AttemptResult:
+    chat: str
+    model: str
+    reason: Reason
+    verified: bool | None
+    proven: bool | None
+    changed: tuple[str, ...]
+    attempt: int
+    """Its number, from 1."""
+    proof: str
+
+
+@dataclass(frozen=True)
+class AttemptStarted(Event):
+    type = "attempt_started"
+    attempt: int
+    model: str
+
+
+@dataclass(frozen=True)
+class AttemptEnded(Event):
+    type = "attempt_ended"
+    result: AttemptResult
+
+
+@dataclass(frozen=True)
 class RunEnded(Event):
     type = "run_ended"
     chat: str
@@ -217,3 +256,9 @@ class RunEnded(Event):
     """Whether `verify` passed on these very edits; None if it has not run on them."""
     bytes_saved: int = 0
     """What the read ledger left out."""
+    proven: bool | None = None
+    """Whether `verify` fails with only the staged tests; None if that is not known."""
+    proof: str = ""
+    """The same in words for the review, with what became of existing tests."""
+    attempts: tuple[AttemptResult, ...] = ()
+    """Best first."""

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tandem.wording import well_formed
 
@@ -33,13 +33,13 @@ class Opening:
     """Goes with the prompt: the file and selection in focus, say."""
 
 
-Prepare = Callable[[], AbstractAsyncContextManager[tuple[RunDeps, Opening]]]
+Work = Callable[[], Coroutine[Any, Any, Ending]]
 Settle = Callable[[Ending], Awaitable[RunEnded]]
 
 
 class Run:
-    def __init__(self, started: RunStarted, prepare: Prepare, settle: Settle, emit: Emit) -> None:
-        self._started, self._prepare, self._settle, self._emit = started, prepare, settle, emit
+    def __init__(self, started: RunStarted, work: Work, settle: Settle, emit: Emit) -> None:
+        self._started, self._start_work, self._settle, self._emit = started, work, settle, emit
         self._work: asyncio.Task[Ending] | None = None
         self._cancelled = False
 
@@ -60,7 +60,7 @@ class Run:
         return ended
 
     async def _ending(self) -> Ending:
-        work = self._work = asyncio.create_task(self._run_with_middleware())
+        work = self._work = asyncio.create_task(self._start_work())
         if self._cancelled:
             work.cancel()
         while not work.done():
@@ -74,19 +74,19 @@ class Run:
             return error.ending if isinstance(error, Stop) else Ending("error", _explain(error))
         return work.result()
 
-    async def _run_with_middleware(self) -> Ending:
-        async with self._prepare() as (deps, opening):
-            try:
-                async with deps.budget.timed():
-                    ending = await _run_loop(deps, opening, self._started.prompt)
-            except Stop as stop:
-                ending = stop.ending
-            except ModelError as error:
-                ending = Ending("error", str(error))
-            except asyncio.CancelledError:
-                ending = Ending("cancelled", "Cancelled.")
-            ending = await deps.middleware.after_run(ending)
-        return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
+
+async def run_with_middleware(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
+    try:
+        async with deps.budget.timed():
+            ending = await _run_loop(deps, opening, prompt)
+    except Stop as stop:
+        ending = stop.ending
+    except ModelError as error:
+        ending = Ending("error", str(error))
+    except asyncio.CancelledError:
+        ending = Ending("cancelled", "Cancelled.")
+    ending = await deps.middleware.after_run(ending)
+    return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
 
 
 async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:

@@ -12,6 +12,7 @@ ChangeNotice = Callable[[], Awaitable[str | None]]
 class Steering:
     def __init__(self) -> None:
         self._messages: list[User] = []
+        self._attempts: list[Steering] = []
         self._running = asyncio.Event()
         self._running.set()
 
@@ -33,7 +34,8 @@ class Steering:
         await self._running.wait()
 
     def post(self, message: User) -> None:
-        self._messages.append(message)
+        for steering in self._attempts or [self]:
+            steering._messages.append(message)
 
     def take(self) -> User | None:
         return self._messages.pop(0) if self._messages else None
@@ -43,3 +45,14 @@ class Steering:
         child = Steering()
         child._running = self._running
         return child
+
+    def for_attempts(self, count: int) -> list["Steering"]:
+        """They pause with this one, and each gets its messages until `keep_attempt`."""
+        self._attempts = [self.for_child() for _ in range(count)]
+        while message := self.take():
+            self.post(message)
+        return self._attempts
+
+    def keep_attempt(self, attempt: "Steering") -> None:
+        """Take back the messages that came too late for that attempt."""
+        self._attempts, self._messages = [], attempt._messages

@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,12 @@ class PastRun:
     @property
     def done(self) -> bool:
         return self.reason == "done"
+
+
+@dataclass(frozen=True)
+class Proof:
+    proven: bool | None = None
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -185,7 +191,18 @@ class Chat:
         return await self._field("verified")
 
     async def set_verified(self, stamp: str | None) -> None:
+        update = "UPDATE chats SET verified = ?, proof = NULL WHERE id = ?"
+        await self.database.write((update, (stamp, self.id)))
+
+    async def renew_verified(self, stamp: str) -> None:
+        """For files whose contents are still those that were verified, so the proof holds too."""
         await self._set_field("verified", stamp)
+
+    async def proof(self) -> Proof:
+        return Proof(*json.loads(await self._field("proof") or "[]"))
+
+    async def set_proof(self, proof: Proof) -> None:
+        await self._set_field("proof", json.dumps(astuple(proof)))
 
     async def _field(self, column: str) -> Any:
         rows = await self.database.read(f"SELECT {column} FROM chats WHERE id = ?", self.id)

@@ -22,6 +22,11 @@ _ENDS_A_STEP = """parent IS NULL AND (
     kind = 'message' AND json_extract(body, '$.role') != 'user'
     OR kind = 'trace' AND json_extract(body, '$.type') IN ('step_started', 'tool_ended'))"""
 
+REBUILD_STAGE = """INSERT INTO staged SELECT :new, path, version FROM (
+        SELECT path, max(id) AS version, base, new FROM stage_versions
+        WHERE chat = :new GROUP BY path)
+    WHERE base IS NOT NULL OR new IS NOT NULL"""
+
 
 @dataclass(frozen=True)
 class Point:
@@ -35,11 +40,6 @@ class Point:
     """The stage and the decisions are those in effect at this entry."""
     cuts_run: bool = False
     """The run had more steps to go."""
-
-
-def point_before(run: int) -> Point:
-    """All that a chat holds, apart from the run with that id, which has just begun."""
-    return Point(run - 1, _END, _END)
 
 
 async def find_point(chat: Chat, run: int, step: int | None) -> Point:
@@ -89,6 +89,17 @@ async def fork(chat: Chat, point: Point, label: str) -> Chat:
     """`label` goes after the title. Later applies and undos are kept: the files have them."""
     new = Chat.new(chat.database, chat.root)
     await chat.database.write(partial(_Fork(chat.id, new.id, point).copy, label))
+    return new
+
+
+async def fork_attempt(chat: Chat, run: int, number: int) -> Chat:
+    """A copy of all that the chat holds, apart from the run with that id, which has just begun."""
+    new = await fork(chat, Point(run - 1, _END, _END), f"attempt {number}")
+    mail = "INSERT INTO mail (chat, text) SELECT ?, text FROM mail WHERE chat = ? ORDER BY id"
+    await chat.database.write(
+        (mail, (new.id, chat.id)),
+        ("UPDATE chats SET attempt_of = ? WHERE id = ?", (chat.id, new.id)),
+    )
     return new
 
 
@@ -160,12 +171,7 @@ class _Fork:
                SELECT :new, copy_of_entry(entry), {CHANGE_COLUMNS}
                FROM stage_versions WHERE chat = :old AND entry <= :stage_entry ORDER BY id"""
         )
-        self._run(
-            """INSERT INTO staged SELECT :new, path, version FROM (
-                   SELECT path, max(id) AS version, base, new FROM stage_versions
-                   WHERE chat = :new GROUP BY path)
-               WHERE base IS NOT NULL OR new IS NOT NULL"""
-        )
+        self._run(REBUILD_STAGE)
 
     def _copy_decisions(self) -> None:
         query = """SELECT id FROM decisions WHERE chat = :old

@@ -25,6 +25,8 @@ class Summary:
     """How its last run ended; None if that is still going, or crashed."""
     staged: int
     """How many files it has staged."""
+    attempt_of: str | None
+    """For an attempt that was not the best: the chat whose prompt it worked on."""
 
 
 class Journal:
@@ -49,7 +51,7 @@ class Journal:
             """SELECT id, title, updated,
                    (SELECT json_extract(ended, '$.reason') FROM runs
                     WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
-                   (SELECT count(*) FROM staged WHERE chat = chats.id)
+                   (SELECT count(*) FROM staged WHERE chat = chats.id), attempt_of
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
             os.fsencode(root),
             -1 if limit is None else limit,

@@ -148,6 +148,10 @@ _VERSION_2 = (
     "CREATE INDEX projects_by_identity ON projects (identity)",
     # Format 1 kept only the latest stage, so a migrated chat has no versions before this entry.
     "ALTER TABLE chats ADD COLUMN versions_from INTEGER NOT NULL DEFAULT 0",
+    # What the run of `verify` on the tests alone showed. It holds for as long as `verified` does.
+    "ALTER TABLE chats ADD COLUMN proof TEXT",
+    # For an attempt that was not the best: the chat whose prompt it worked on.
+    "ALTER TABLE chats ADD COLUMN attempt_of TEXT",
     # The mode, model and limits to use if the run is resumed.
     "ALTER TABLE runs ADD COLUMN settings TEXT",
     # The run whose end closes the question; NULL if it can be answered later too.

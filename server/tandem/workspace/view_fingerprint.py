@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .disk.files import read_state
 from .search.gitignore import Ignores
 from .stage import Change
 from .view import ProjectView, is_cache
@@ -58,6 +59,20 @@ async def fingerprint(view: ProjectView, by_content: Collection[str] | None = No
 async def still_matches(view: ProjectView, serialized: str) -> bool:
     by_content: list[str] = json.loads(serialized)["by_content"]
     return (await fingerprint(view, by_content)).serialized() == serialized
+
+
+async def contents_digest(view: ProjectView) -> str:
+    """Unlike a fingerprint, it reads every file, and so survives one being written unchanged."""
+    taken = await fingerprint(view)
+
+    def mark(name: str) -> str:
+        with suppress(OSError):
+            if name not in taken.by_content and (state := read_state(view.root / name)):
+                return Change(view.root / name, None, state).digest.hex()
+        return taken.files[name]
+
+    marks = await asyncio.to_thread(lambda: [(name, mark(name)) for name in sorted(taken.files)])
+    return hashlib.sha256(json.dumps(marks).encode()).hexdigest()
 
 
 def changed_names(before: dict[str, str], after: dict[str, str]) -> list[str]:

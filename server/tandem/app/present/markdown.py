@@ -9,7 +9,7 @@ from typing import Any
 from tandem.core.messages import Usage
 from tandem.wording import counted
 
-from .status_lines import brief, failure_line, spending, verification_label
+from .status_lines import attempt_line, brief, failure_line, spending, verification_label
 
 Event = dict[str, Any]
 
@@ -71,6 +71,8 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
         case "verdict" if trace:
             decided = "allowed" if event["allowed"] else "denied"
             yield f"{item} *{event['tool']} {decided} by* {_code(event['rule'])}"
+        case "attempt_ended":
+            yield f"- Attempt {_code(attempt_line(event['result']))}"
         case "run_ended":
             yield from _ending(event, last)
         case _:
@@ -84,7 +86,10 @@ def _ending(event: Event, last: str) -> Iterator[str]:
     if event["changed"]:
         files = counted(len(event["changed"]), "file")
         facts += [f"{files} {'applied' if event['applied'] else 'changed'}"]
-        facts += [verification_label(event["verified"])]
+        facts += [verification_label(event["verified"], event.get("proof", ""))]
+    if ranked := event.get("attempts"):
+        others = (f"attempt {each['attempt']} is chat {each['chat']}" for each in ranked[1:])
+        yield f"*This was attempt {ranked[0]['attempt']}, the best; {', '.join(others)}.*"
     yield f"*{' · '.join([*facts, spending(event['usage'])])}*"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,13 +43,23 @@ def activity(event: events.Event) -> str | None:
             doing = brief(f"Falling back to {event.model}: {event.why}", 300)
         case events.VerifyStarted():
             doing = brief(f"Verifying with {event.command}", 70)
+        case events.ProofStarted():
+            doing = "Running the tests without the change"
+        case events.AttemptEnded():
+            doing = brief(f"Attempt {attempt_line(asdict(event.result))}")
         case events.Asked(wait=True):
             doing = brief(f"Waiting for your answer: {event.text}")
         case events.Paused():
             doing = "Paused"
         case _:
             return None
+    if is_of_attempt(event.parent):
+        return f"{event.parent}: {doing}"
     return f"↳ {doing}" if event.parent else doing
+
+
+def is_of_attempt(parent: str | None) -> bool:
+    return bool(parent and parent.startswith("attempt "))
 
 
 def todo_progress(items: Sequence[Mapping[str, str]]) -> str:
@@ -78,10 +88,12 @@ def change_summary(changes: Sequence[Change], name_of: Callable[[Path], str]) ->
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
 
 
-def review_question(ended: events.RunEnded, summary: str, verified: bool | None) -> str:
+def review_question(ended: events.RunEnded, summary: str, verdict: str) -> str:
     answer = f". “{brief(ended.text, 80)}”"
     ending = answer if ended.reason == "done" else f", unfinished ({ended.reason})."
-    question = f"Tandem changed {summary}: {verification_label(verified)}{ending}"
+    question = f"Tandem changed {summary}: {verdict}{ending}"
+    if ended.attempts:
+        question += f" It is the best of {len(ended.attempts)} attempts."
     return f"{question} {install_advice(ended.changed)}".rstrip()
 
 
@@ -91,5 +103,15 @@ def install_advice(changed: Sequence[str]) -> str:
     return "Dependencies may need installing once this is applied." if found else ""
 
 
-def verification_label(verified: bool | None) -> str:
-    return {True: "verified", False: "FAILED verification", None: "not verified"}[verified]
+def verification_label(verified: bool | None, proof: str = "") -> str:
+    label = {True: "verified", False: "FAILED verification", None: "not verified"}[verified]
+    return f"{label}, {proof}" if verified and proof else label
+
+
+def attempt_line(result: Mapping[str, Any]) -> str:
+    """Such as `2 (openai/gpt-5): verified, proven · a.py`."""
+    is_judged = result["changed"] and result["reason"] in ("done", "unverified")
+    verdict = verification_label(result["verified"], result["proof"]) if is_judged else ""
+    outcome = verdict or result["reason"].replace("_", " ")
+    files = listed(result["changed"], 3) if result["changed"] else "no change"
+    return one_line(f"{result['attempt']} ({result['model']}): {outcome} · {files}")

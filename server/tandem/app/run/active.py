@@ -1,22 +1,22 @@
 """A run in progress: what happens before the loop starts, and to its edits when it ends."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from tandem.core.deps import RunDeps
 from tandem.core.ending import Ending, Stop
 from tandem.core.events import Notice, RunEnded, RunStarted
-from tandem.core.messages import Usage
 from tandem.core.ports import RecordingFailed
-from tandem.core.run import Opening, Run
+from tandem.core.run import Opening, Run, run_with_middleware
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.search import catch_up
 from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
 
+from ..attempts.attempts import Attempts
 from ..present.status_lines import install_advice
 from ..review.review import Review
 from .assemble import assemble
@@ -26,13 +26,16 @@ from .context import RunContext
 
 
 class ActiveRun:
-    def __init__(self, context: RunContext, lock: ExitStack, notices: list[Notice]) -> None:
+    def __init__(
+        self, context: RunContext, lock: ExitStack, notices: Sequence[Notice] = ()
+    ) -> None:
         """It starts at once, shows `notices` first, and releases the chat's `lock` at its end."""
         self.context = context
+        self.attempts: Attempts | None = None
         self._lock, self._notices = lock, notices
         self._assembled: tuple[RunDeps, Opening] | None = None
         started = RunStarted(context.chat.id, well_formed(context.request.prompt))
-        self._run = Run(started, self._prepare, self._finish, context.emit)
+        self._run = Run(started, self._work, self._finish, context.emit)
         self.ended = asyncio.create_task(self._execute())
 
     @property
@@ -55,26 +58,45 @@ class ActiveRun:
                 await Mailbox(self.context.chat).post(undelivered.text)
         return ended
 
-    @asynccontextmanager
-    async def _prepare(self) -> AsyncGenerator[tuple[RunDeps, Opening]]:
+    async def _work(self) -> Ending:
         for notice in self._notices:
             self.context.emit(notice)
         try:
-            await self._settle_trust()
-            await self._probe_sandbox()
-            context = self.context
-            for problem in context.plugins.problems:
-                context.warn(problem)
+            if not self.context.is_attempt:
+                await self._settle_trust()
+                await self._probe_sandbox()
+                for problem in self.context.plugins.problems:
+                    self.context.warn(problem)
+            return await (self._run_attempts() if self._has_attempts() else self._run_loop())
+        except Refused as refusal:
+            raise Stop("error", str(refusal)) from refusal
+
+    def _has_attempts(self) -> bool:
+        settings = self.context.settings
+        is_resumed = self.context.request.keeps == "settings"
+        if settings.attempts > 1 and (settings.mode in ("read", "plan") or is_resumed):
+            what = "A resumed run" if is_resumed else f"A run in mode {settings.mode}"
+            self.context.emit(Notice(f"{what} has one attempt.", "info"))
+            return False
+        return settings.attempts > 1
+
+    async def _run_attempts(self) -> Ending:
+        self.attempts = Attempts(self.context, ActiveRun)
+        ending, stage = await self.attempts.run()
+        self.context = replace(self.context, stage=stage)
+        return ending
+
+    async def _run_loop(self) -> Ending:
+        context = self.context
+        try:
             seconds = context.settings.limits.approval_seconds if context.approver else None
             context.questions.begin_run(context.run, context.steering, seconds)
             await context.resources.begin_run()
             async with assemble(context) as self._assembled:
-                yield self._assembled
-        except Refused as refusal:
-            raise Stop("error", str(refusal)) from refusal
+                return await run_with_middleware(*self._assembled, context.request.prompt)
         finally:
-            self.context.questions.end_run()
-            self.context.resources.end_run()
+            context.questions.end_run()
+            context.resources.end_run()
 
     async def _settle_trust(self) -> None:
         context, project = self.context, self.context.project
@@ -108,9 +130,11 @@ class ActiveRun:
             changed=tuple(sorted(view.name_of(change.path) for change in pending.changes)),
             conflicts=tuple(sorted(map(view.name_of, pending.conflicts))),
             output=ending.output,
-            usage=deps.budget.usage if deps else Usage(),
+            usage=deps.budget.usage if deps else self.context.spent.usage,
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
         )
+        if self.attempts:
+            ended = self.attempts.complete(ended)
         try:
             await chat.save_stage(view.stage)
             if ended.changed:
@@ -135,8 +159,9 @@ class ActiveRun:
             context.settings.closed_files,
         )
         verified = False if ended.reason == "unverified" else await review.verified() or None
-        ended = replace(ended, verified=verified)
-        if advice := install_advice(ended.changed):
+        proof = await context.chat.proof()
+        ended = replace(ended, verified=verified, proven=proof.proven, proof=proof.text)
+        if not context.is_attempt and (advice := install_advice(ended.changed)):
             context.emit(Notice(advice, "info"))
         if not self.applies_by_itself or ended.reason != "done" or ended.conflicts:
             return ended

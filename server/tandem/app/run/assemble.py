@@ -25,6 +25,7 @@ from tandem_tools.contract import Completed, Shell
 from ..middleware.conflicts import ConflictCheck
 from ..middleware.external_changes import ExternalChanges
 from ..middleware.lasting_effects import LastingEffects
+from ..middleware.proof import Prove
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
 from ..middleware.structured_output import StructuredOutput
@@ -89,7 +90,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             ),
             recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
             emit=context.emit,
-            budget=Budget(settings.limits),
+            budget=Budget(settings.limits, context.spent),
             middleware=Chain(middleware),
             steering=context.steering,
             match_lines=matching_blocks,
@@ -146,9 +147,12 @@ def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
     )
 
 
-def _verify(context: RunContext, shell: Shell) -> list[Middleware]:
+def _verify(context: RunContext, shell: ProjectShell) -> list[Middleware]:
     settings = context.settings
+    if settings.prove and not settings.verify:
+        context.warn("`prove` has nothing to run: set `verify` to the command for your tests.")
     if not settings.verify or settings.mode == "read":
         return []
-    seconds = settings.limits.seconds
-    return [Verify(settings.verify, seconds, shell, context.view, context.chat, context.emit)]
+    parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
+    proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []
+    return [Verify(*parts, context.emit), *proofs]

@@ -7,6 +7,7 @@ from functools import cached_property
 from tandem.config.resolve import Config
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
+from tandem.core.budget import Spent
 from tandem.core.events import Emit, Notice
 from tandem.core.steering import Steering
 from tandem.journal.chat import Chat
@@ -36,12 +37,17 @@ class RunContext:
     stage: Stage
     todos: list[dict[str, str]]
     steering: Steering = field(default_factory=Steering)
+    spent: Spent = field(default_factory=Spent)
+    is_attempt: bool = False
+    """Its parent run has settled trust and probed the sandbox."""
     sandbox: Probe | None = None
     """Set once the sandbox has been probed, unless it is off."""
 
     # These are the chat's, and outlive the run.
     chat: Chat
     emit: Emit
+    show: Emit
+    """Like `emit`, for an event that is on record in another chat."""
     approver: Approver | None
     questions: Questions
     resources: ChatResources

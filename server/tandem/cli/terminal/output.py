@@ -53,5 +53,8 @@ def print_patch(patch: bytes) -> None:
 
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     for line in printable(patch.decode(errors="replace")).splitlines():
-        style = next((s for start, s in _DIFF_STYLES.items() if line.startswith(start)), None)
-        console.print(line, style=style)
+        console.print(line, style=diff_style(line))
+
+
+def diff_style(line: str) -> str | None:
+    return next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import contextmanager
+from dataclasses import asdict
 
 from rich.console import Console
 from rich.live import Live
@@ -10,8 +11,10 @@ from rich.text import Text
 
 from tandem.app.present.status_lines import (
     activity,
+    attempt_line,
     brief,
     failure_line,
+    is_of_attempt,
     spending,
     todo_progress,
     verification_label,
@@ -75,7 +78,7 @@ class ProgressPrinter:
             case events.TextWithdrawn(parent=None) if self._reply:
                 self._reply = ""
                 self.line("(That attempt failed; disregard its text.)", "yellow")
-            case events.TodosChanged():
+            case events.TodosChanged(parent=None):
                 self._todos = todo_progress(event.items)
             case events.RunEnded():
                 self._live.stop()
@@ -101,7 +104,12 @@ class ProgressPrinter:
         facts = [ended.reason, f"chat {ended.chat}", spending(ended.to_json()["usage"])]
         if ended.changed:
             status = "applied" if ended.applied else "staged"
-            facts[1:1] = [f"{len(ended.changed)} {status}", verification_label(ended.verified)]
+            verdict = verification_label(ended.verified, ended.proof)
+            facts[1:1] = [f"{len(ended.changed)} {status}", verdict]
+        for other in ended.attempts[1:]:
+            self.line(f"To see attempt {other.attempt}: tandem diff {other.chat}", "dim")
+        if ended.attempts:
+            facts.insert(0, f"attempt {ended.attempts[0].attempt} is the best")
         self.line(" · ".join(facts), "dim")
         if ended.conflicts:
             self.line(f"Conflict, so nothing was applied: {', '.join(ended.conflicts)}", "yellow")
@@ -110,8 +118,12 @@ class ProgressPrinter:
 
 
 def _line_for(event: events.Event) -> tuple[str, str] | None:
-    indent = "    " if event.parent else "  "
+    indent = (
+        f"  {event.parent}: " if is_of_attempt(event.parent) else "    " if event.parent else "  "
+    )
     match event:
+        case events.AttemptEnded():
+            return f"Attempt {attempt_line(asdict(event.result))}", "bold"
         case events.ToolEnded(ok=True):
             return f"{indent}✓ {event.tool} {brief(event.title)}", "dim"
         case events.ToolEnded():
@@ -121,14 +133,14 @@ def _line_for(event: events.Event) -> tuple[str, str] | None:
             )
         case events.VerifyEnded():
             mark, style = ("✓", "green") if event.ok else ("✗", "red")
-            return f"  {mark} verify: {brief(event.command)}", style
+            return f"{indent}{mark} verify: {brief(event.command)}", style
         case events.Retrying() | events.ModelSwitched():
             return f"{indent}{activity(event)}", "yellow"
         case events.Notice():
             return event.text, "yellow" if event.level == "warning" else "dim"
         case events.Compacted():
             return f"{indent}Older messages were removed to make room.", "dim"
-        case events.TodosChanged():
+        case events.TodosChanged(parent=None):
             return "\n".join(f"  {_MARKS[i['status']]} {i['content']}" for i in event.items), "cyan"
         case events.Asked():
             return f"Question: {event.text}", "bold"

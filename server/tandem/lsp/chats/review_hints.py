@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
 from tandem.app.events import Decided
-from tandem.app.present.status_lines import verification_label
 from tandem.app.session import ChatSession
 
 from ..diagnostics_and_actions import Pin, offer
@@ -57,7 +56,7 @@ class ReviewHints:
     def _pins(self) -> Iterator[Pin]:
         chat, stage, arguments = self._session.id, self._session.stage, self._arguments
         several = len(stage.files) > 1
-        hint = f"Tandem has edits staged for this file ({verification_label(stage.verified)})."
+        hint = f"Tandem has edits staged for this file ({stage.verdict})."
         if several or not self._under_review:
             for path, name in stage.files.items():
                 this_file = [

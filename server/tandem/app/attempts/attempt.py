@@ -1,0 +1,162 @@
+"""One attempt: a copy of the chat, and a run in it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, NoReturn, Protocol
+
+from tandem.config.settings import Settings
+from tandem.core import events
+from tandem.core.steering import Steering
+from tandem.errors import Refused
+from tandem.journal.chat import Chat
+from tandem.journal.questions_and_queue import Mailbox
+from tandem.journal.transcript import record_event
+from tandem.sandbox.chat_shell import ChatShell
+from tandem.workspace.merge.git_patch import line_counts
+from tandem.workspace.view_fingerprint import contents_digest, fingerprint
+
+from ..events import NOT_RECORDED_BY_THE_LOOP
+from ..project import model_options
+from ..questions import Questions
+from ..resources import ChatResources
+from ..run.carried_settings import settings_to_record
+from ..run.context import RunContext
+from .labels import labelled, labelled_approver
+from .turns import Turn
+
+
+class StartedRun(Protocol):
+    ended: asyncio.Task[events.RunEnded]
+
+    def cancel(self) -> None: ...
+
+
+StartRun = Callable[[RunContext, ExitStack], StartedRun]
+
+
+class Attempt:
+    def __init__(
+        self, number: int, model: str, chat: Chat, steering: Steering, parent: RunContext
+    ) -> None:
+        self.number, self.model, self.chat, self.steering = number, model, chat, steering
+        self.questions = Questions(Mailbox(chat), self._emit)
+        self.scratch = parent.project.user_paths.for_sandbox(chat.id)
+        self.resources = ChatResources(chat.root, ChatShell(self.scratch, _no_view_after_the_run))
+        self.ended = events.RunEnded(chat.id, "cancelled", "Cancelled.")
+        self.run_id = 0
+        self._parent = parent
+        self._context: RunContext | None = None
+        self._run: StartedRun | None = None
+        self._is_cancelled = False
+        self._changed_lines = 0
+        self._verified_contents: str | None = None
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, bool, int]:
+        """Lower is better. Doing nothing is the smallest change, but solves nothing."""
+        ended = self.ended
+        faults = not ended.proven, not ended.verified, ended.reason != "done", not ended.changed
+        return *faults, self._changed_lines
+
+    @property
+    def result(self) -> events.AttemptResult:
+        ended = self.ended
+        return events.AttemptResult(
+            self.chat.id,
+            self.model,
+            ended.reason,
+            ended.verified,
+            ended.proven,
+            ended.changed,
+            self.number,
+            ended.proof,
+        )
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        if self._run:
+            self._run.cancel()
+
+    async def run(self, start: StartRun, turns: asyncio.Lock | None) -> None:
+        """With `turns`, it works only while it holds that lock."""
+        turn = turns and Turn(turns, lambda: self.resources.shell.is_busy)
+        self._parent.show(events.AttemptStarted(self.number, self.model))
+        try:
+            if turn:
+                await turn.take()
+            await self._work(start, await self._begin(turn), takes_turns=bool(turn))
+        finally:
+            await self.resources.close()
+            if turn:
+                turn.release()
+        self._parent.emit(events.AttemptEnded(self.result))
+
+    async def renew_verification(self) -> None:
+        """Other attempts have had their edits on the disk since, which changed files' times."""
+        view = self._context and self._context.view
+        if view and self._verified_contents:
+            stamp = await fingerprint(view)
+            if await contents_digest(view) == self._verified_contents:
+                await self.chat.renew_verified(stamp.serialized())
+
+    async def _begin(self, turn: Turn | None) -> RunContext:
+        parent, chat = self._parent, self.chat
+        settings = _own_settings(parent.settings, self.model)
+        middleware = [*filter(None, [turn]), *parent.request.middleware]
+        self.run_id = await chat.begin_run(
+            parent.request.prompt, settings_to_record(parent.request, settings)
+        )
+        self._context = replace(
+            parent,
+            request=replace(parent.request, middleware=middleware),
+            run=self.run_id,
+            config=replace(parent.config, settings=settings),
+            stage=await chat.stage(),
+            todos=await chat.todos(),
+            steering=self.steering,
+            is_attempt=True,
+            chat=chat,
+            emit=self._emit,
+            approver=parent.approver and labelled_approver(parent.approver, self.number),
+            questions=self.questions,
+            resources=self.resources,
+        )
+        return self._context
+
+    async def _work(self, start: StartRun, context: RunContext, *, takes_turns: bool) -> None:
+        lock = ExitStack()
+        lock.enter_context(self.chat.locked(context.project.user_paths.for_chat(self.chat.id)))
+        self._run = start(context, lock)
+        if self._is_cancelled:
+            self._run.cancel()
+        self.ended = await self._run.ended
+        changes = (await context.view.pending()).changes
+        self._changed_lines = await asyncio.to_thread(
+            lambda: sum(sum(line_counts(change)) for change in changes)
+        )
+        if takes_turns and self.ended.verified:
+            self._verified_contents = await contents_digest(context.view)
+
+    def _emit(self, event: events.Event) -> None:
+        if isinstance(event, NOT_RECORDED_BY_THE_LOOP):
+            record_event(self.chat, event)
+        if not isinstance(event, events.RunStarted | events.RunEnded):
+            self._parent.show(labelled(event, self.number))
+
+
+def _own_settings(settings: Settings, model: str) -> Settings:
+    """Only the best attempt's edits are ever applied, and by the parent run."""
+    apply = "ask" if settings.apply == "auto" else settings.apply
+    own: dict[str, Any] = {"attempts": 1, "prove": bool(settings.verify), "apply": apply}
+    usual = model_options(settings)
+    if model != usual.model:
+        options = usual.for_fallback(model)
+        names = ("model", "api_base", "api", "headers", "key_command", "context_window")
+        own |= {name: getattr(options, name) for name in names} | {"fallback_models": ()}
+    return settings.model_copy(update=own)
+
+
+def _no_view_after_the_run() -> NoReturn:
+    raise Refused("An attempt's commands end with its run.")

@@ -1,0 +1,101 @@
+"""Runs a prompt's attempts, and makes the best one the chat's own run."""
+
+import asyncio
+from dataclasses import replace
+from itertools import count, cycle
+
+from tandem.core import events
+from tandem.core.ending import Ending
+from tandem.journal.adoption import adopt_run
+from tandem.journal.forks import fork_attempt
+from tandem.sandbox.layers import overlayfs
+from tandem.workspace.stage import Stage
+
+from ..project import model_options
+from ..run.context import RunContext
+from .attempt import Attempt, StartRun
+from .labels import AttemptQuestions
+
+_WEAK_RANKING = "Without `verify` the ranking is weak: the smallest finished change comes first."
+
+
+class Attempts:
+    def __init__(self, context: RunContext, start: StartRun) -> None:
+        self._context, self._start = context, start
+        self._attempts: list[Attempt] = []
+        self._is_cancelled = False
+
+    @property
+    def questions(self) -> AttemptQuestions:
+        return AttemptQuestions([attempt.questions for attempt in self._attempts])
+
+    async def run(self) -> tuple[Ending, Stage]:
+        """The best one's ending and stage. Cancelling stops all, and the best is still kept."""
+        work = asyncio.create_task(self._compete())
+        while not work.done():
+            try:
+                await asyncio.wait([work])
+            except asyncio.CancelledError:
+                self._is_cancelled = True
+                for attempt in self._attempts:
+                    attempt.cancel()
+        best, stage = work.result()
+        if self._is_cancelled:
+            return Ending("cancelled", "Cancelled."), stage
+        return Ending(best.reason, best.text, best.output), stage
+
+    def complete(self, ended: events.RunEnded) -> events.RunEnded:
+        """Add to the chat's `run_ended` what only the attempts know."""
+        if not self._attempts:
+            return ended
+        best, *others = self._ranked()
+        return replace(
+            ended,
+            bytes_saved=best.ended.bytes_saved,
+            attempts=(replace(best.result, chat=ended.chat), *(each.result for each in others)),
+        )
+
+    async def _compete(self) -> tuple[events.RunEnded, Stage]:
+        context, settings = self._context, self._context.settings
+        if not settings.verify:
+            context.warn(_WEAK_RANKING)
+        models = settings.attempt_models or [model_options(settings).model]
+        steerings = context.steering.for_attempts(settings.attempts)
+        for number, model, steering in zip(count(1), cycle(models), steerings):
+            chat = await fork_attempt(context.chat, context.run, number)
+            attempt = Attempt(number, model, chat, steering, context)
+            await context.resources.shell.copy_ignored_files(chat.root, attempt.scratch)
+            self._attempts.append(attempt)
+            if self._is_cancelled:
+                attempt.cancel()
+
+        turns = None if context.sandbox and context.sandbox.keeps_chats_apart else asyncio.Lock()
+        runs = (each.run(self._start, turns) for each in self._attempts)
+        for failure in filter(None, await asyncio.gather(*runs, return_exceptions=True)):
+            context.warn(f"An attempt failed: {failure}")
+        for attempt in self._attempts:
+            await attempt.renew_verification()
+        best = self._ranked()[0]
+        await self._adopt(best)
+        return best.ended, await context.chat.stage()
+
+    async def _adopt(self, best: Attempt) -> None:
+        context = self._context
+        user_paths = context.project.user_paths
+        context.steering.keep_attempt(best.steering)
+        await adopt_run(context.chat, context.run, best.chat, best.run_id)
+        if context.resources.shell.is_busy:
+            context.warn(
+                "A job is running, so the chat keeps its ignored files, not the attempt's."
+            )
+        else:
+            scratch = user_paths.for_sandbox(context.chat.id)
+            await context.resources.shell.close()
+            await asyncio.to_thread(overlayfs.remove, scratch)
+            await best.resources.shell.copy_ignored_files(context.chat.root, scratch)
+        await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(best.chat.id))
+        if (todos := await context.chat.todos()) != context.todos:
+            context.show(events.TodosChanged(todos))
+
+    def _ranked(self) -> list[Attempt]:
+        return sorted(self._attempts, key=lambda attempt: attempt.rank)

@@ -1,0 +1,88 @@
+"""Once `verify` has passed, runs it on the staged tests alone, to see if they need the rest."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from tandem.core.ending import Ending
+from tandem.core.events import Emit, ProofEnded, ProofStarted
+from tandem.core.middleware import Middleware
+from tandem.journal.chat import Chat, Proof
+from tandem.sandbox.shell import ProjectShell
+from tandem.wording import listed, one_line
+from tandem.workspace.merge.hunks import hunks
+from tandem.workspace.search.globs import GlobList
+from tandem.workspace.stage import Change, Stage
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import ToolError
+
+_NOT_NEEDED = Proof(False, "passes without the change too")
+# A shell's codes for a command that could not start, or was killed: no test has failed then.
+_NO_VERDICT = {126: "could not start", 127: "was not found", 137: "was killed", 143: "was killed"}
+_IMPORT = re.compile(r"\s*(import|from|use|using|require|#include)\b")
+_DISABLES_A_TEST = re.compile(
+    r"\b(skip(if)?|xfail|xit|xdescribe)\b|\.only\b|@(Disabled|Ignore)\b|#\[ignore", re.IGNORECASE
+)
+
+
+class Prove(Middleware):
+    def __init__(
+        self,
+        command: str,
+        seconds: float,
+        shell: ProjectShell,
+        view: ProjectView,
+        chat: Chat,
+        emit: Emit,
+        test_files: Sequence[str],
+    ) -> None:
+        self._command, self._seconds, self._shell = command, seconds, shell
+        self._view, self._chat, self._emit = view, chat, emit
+        self._test_files = GlobList()
+        for glob in test_files:
+            self._test_files.add(glob)
+
+    async def after_run(self, ending: Ending) -> Ending:
+        changes = (await self._view.pending()).changes
+        if ending.reason != "done" or not changes or not await self._chat.verified():
+            return ending
+        tests = [c for c in changes if self._test_files.matches(self._view.name_of(c.path))]
+        self._emit(ProofStarted(self._command))
+        proof = _NOT_NEEDED if len(tests) == len(changes) else await self._run_on(tests)
+        text = "; ".join([proof.text, *await asyncio.to_thread(self._altered, tests)])
+        await self._chat.set_proof(Proof(proof.proven, text))
+        self._emit(ProofEnded(proof.proven, text))
+        return ending
+
+    async def _run_on(self, tests: Sequence[Change]) -> Proof:
+        only_tests = ProjectView(self._view.root, self._view.buffers, Stage(tests))
+        try:
+            code = (await self._shell.try_on(only_tests, self._command, self._seconds)).code
+        except ToolError as error:
+            return Proof(None, f"not proven ({one_line(str(error))})")
+        if code is None:
+            return Proof(None, "not proven (without the change, the tests ran out of time)")
+        if why := _NO_VERDICT.get(128 - code if code < 0 else code):
+            return Proof(None, f"not proven (without the change, the command {why})")
+        return Proof(True, "proven") if code else _NOT_NEEDED
+
+    def _altered(self, tests: Sequence[Change]) -> list[str]:
+        existing = {self._view.name_of(each.path): each for each in tests if each.base}
+        kinds = {
+            "removed": [name for name, each in existing.items() if not each.new],
+            "changed": [name for name, each in existing.items() if each.new and _alters(each)],
+        }
+        return [
+            f"existing tests {kind} in {one_line(listed(names, 3))}"
+            for kind, names in kinds.items()
+            if names
+        ]
+
+
+def _alters(change: Change) -> bool:
+    """Adding tests, and importing what they need, leaves the existing ones as they were."""
+    for hunk in hunks(change):
+        lost = [line for line in hunk.old.splitlines() if line.strip() and not _IMPORT.match(line)]
+        if lost or _DISABLES_A_TEST.search(hunk.new) or not (hunk.old or hunk.new):
+            return True
+    return False
