@@ -4,6 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from kit import needs
 from kit.agent import Agent
 from kit.model import MockModel
 from kit.world import World
@@ -32,6 +33,12 @@ def world(tmp_path, monkeypatch, model):
     for name, value in world.env.items():
         monkeypatch.setenv(name, value)
     return world
+
+
+@pytest.fixture
+def sandboxed(world):
+    needs.program("bwrap")
+    world.configure(sandbox="require")
 
 
 @pytest.fixture

@@ -5,17 +5,10 @@ import subprocess
 
 import pytest
 
-from kit import needs
 from kit.model import Call
 from kit.world import after, bash, edit, numbered, read, write
 
 AUTO = {"apply": "auto"}
-
-
-@pytest.fixture
-def sandboxed(world):
-    needs.program("bwrap")
-    world.configure(sandbox="require")
 
 
 @pytest.fixture
