@@ -2,24 +2,16 @@
 
 import json
 import shlex
-from dataclasses import dataclass
 
 import pytest
 
 from tandem.core.ending import Stop
 from tandem.core.messages import Request
+from tandem.policy.hooks.hook import Hook
 from tandem.policy.hooks.runner import MOST_OBJECTIONS, CommandHooks
 from tandem.policy.hooks.script_files import files_named
 from tandem.sandbox.process.child import run_plain
 from tandem_tools.contract import Result
-
-
-@dataclass
-class Hook:
-    event: str
-    command: str
-    matcher: str = ""
-    timeout: float = 20
 
 
 def prints(**output):

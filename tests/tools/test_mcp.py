@@ -44,7 +44,7 @@ def connected(tmp_path, warnings):
     @asynccontextmanager
     async def connected(*servers, **options):
         environ = {"PATH": os.environ["PATH"], "A": "given", "B": "given"}
-        running = McpServers(tmp_path, environ, **options)
+        running = McpServers(tmp_path, environ, tmp_path / "logins", **options)
         try:
             yield PlainContext(*await running.tools(servers, warnings.append))
         finally:

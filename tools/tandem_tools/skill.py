@@ -1,27 +1,34 @@
 """Skill: instructions that are loaded only when they are needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from .contract import Arguments, Context, Effect, Result, Tool, ToolError, View
+from .contract import Arguments, Call, Context, Effect, Nests, Result, Tool, ToolError, Traits, View
+
+Load = Callable[[str, Call], Awaitable[str]]
+"""Gives a skill's text for some arguments. What the skill runs or reads goes through `Call`."""
 
 
 class SkillArguments(Arguments):
     name: str
+    args: str = ""
 
 
 class Skill(Tool[SkillArguments]):
     name = "Skill"
     description = "Load the instructions of one of the listed skills."
     arguments = SkillArguments
+    traits = Traits(own_timeout=True)
 
-    def __init__(self, bodies: Mapping[str, str]) -> None:
-        self._bodies = bodies
+    def __init__(self, skills: Mapping[str, Load]) -> None:
+        self._skills = skills
 
     def effects(self, args: SkillArguments, view: View) -> Sequence[Effect]:
-        return ()
+        return [Nests()]
 
     async def run(self, args: SkillArguments, context: Context) -> Result:
-        if args.name not in self._bodies:
-            names = ", ".join(self._bodies)
+        if args.name not in self._skills:
+            names = ", ".join(self._skills)
             raise ToolError(f"There is no skill {args.name}. The skills are: {names}.")
-        return Result(self._bodies[args.name])
+        text = await self._skills[args.name](args.args, context.call)
+        is_cut = context.room is not None and len(text.encode(errors="replace")) > context.room
+        return Result(text).noting("This skill is long. Read its SKILL.md for the rest." * is_cut)

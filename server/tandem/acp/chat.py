@@ -237,7 +237,7 @@ class AcpChat:
             await self.session.answer(text or "(The user gave no answer.)", asked.question)
 
     def _offer_commands(self) -> None:
-        self._send(slash_commands.on_offer())
+        self._send(slash_commands.on_offer(self.options.commands()))
 
     def _send(self, *updates: Update) -> None:
         """In order, and without making the caller wait."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,6 +11,7 @@ from acp import schema
 from tandem.app.project import Project
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
+from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
 from tandem.models.providers import PROVIDERS, default_model
 
@@ -34,6 +36,11 @@ class ChatOptions:
 
     def flags(self) -> list[SettingsSource]:
         return [SettingsSource("the client's pickers", dict(self._picked))]
+
+    def commands(self) -> list[Prompt]:
+        with suppress(ConfigError):  # the first prompt reports it
+            return self.project.commands([self._given])
+        return []
 
     def pick(self, option: str, value: object) -> None:
         if option not in (each.id for each in self.selects()):
@@ -88,6 +95,7 @@ def _mcp_settings(server: Any) -> dict[str, Any]:
     if isinstance(server, schema.McpServerStdio):
         env = {each.name: each.value for each in server.env}
         return {"command": server.command, "args": server.args, "env": env}
-    if isinstance(server, schema.HttpMcpServer):
-        return {"url": server.url, "headers": {each.name: each.value for each in server.headers}}
+    if isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+        headers = {each.name: each.value for each in server.headers}
+        return {"type": server.type, "url": server.url, "headers": headers}
     raise ConfigError(f"The MCP server {server.name} has a transport that Tandem does not offer.")

@@ -1,13 +1,14 @@
 """The commands that a client offers its user, and sends back as a prompt such as `/undo`."""
 
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from acp import schema
 
 from tandem.app.session import ChatSession
+from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
 
 
@@ -68,10 +69,14 @@ def find(prompt: str) -> Callable[[ChatSession], Awaitable[str | None]] | None:
     return partial(command.perform, [word.removeprefix("@") for word in words])
 
 
-def on_offer() -> schema.AvailableCommandsUpdate:
+def on_offer(from_files: Sequence[Prompt]) -> schema.AvailableCommandsUpdate:
+    """Tandem's own, then those of the user's and the project's files."""
+    offered = {name: (each.description, each.hint) for name, each in _COMMANDS.items()}
+    for each in from_files:
+        offered.setdefault(each.name, (each.description, each.argument_hint))
     commands = [
-        schema.AvailableCommand(name=name, description=each.description, input=_input(each.hint))
-        for name, each in _COMMANDS.items()
+        schema.AvailableCommand(name=name, description=description, input=_input(hint))
+        for name, (description, hint) in offered.items()
     ]
     update = "available_commands_update"
     return schema.AvailableCommandsUpdate(session_update=update, available_commands=commands)

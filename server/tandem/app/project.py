@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,9 @@ from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
+from tandem.customizations.catalog import Catalog
+from tandem.customizations.locations import Locations
+from tandem.customizations.prompts import Prompt, user_skill_folders
 from tandem.errors import ConfigError, NoKey, Refused
 from tandem.models.options import ModelOptions
 from tandem.models.providers import NO_MODEL, default_model
@@ -18,7 +21,7 @@ from tandem.policy.json_store import StoredError
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import RuleError
 from tandem.policy.saved_rules import SavedRules
-from tandem.policy.trust import Trust
+from tandem.policy.trust import ProjectFiles, ProjectTrust
 from tandem.policy.verdict import Verdict
 from tandem.sandbox.probe import Choice, Probe, probe
 from tandem.sandbox.unsandboxed.write_out import repair
@@ -28,10 +31,11 @@ class Project:
     def __init__(self, root: Path, user_paths: UserPaths) -> None:
         self.root = root
         self.user_paths = user_paths
+        self.locations = Locations(root, user_paths.config)
         self.folder = user_paths.for_project(root)
         self.memory_file = self.folder / "memory.md"
         self.saved_rules = SavedRules(self.folder)
-        self._trust = Trust(self.folder)
+        self._trust = ProjectTrust(self.folder)
         self._declined: Config | None = None
         self._probes: dict[Choice, Probe] = {}
 
@@ -40,7 +44,7 @@ class Project:
     ) -> Config:
         """Read anew each time, so that a change takes effect with the next run."""
         try:
-            config = configure(self.root, self.user_paths.config_file, self._trust, editor, flags)
+            config = configure(self.locations, self._trust, editor, flags)
             allow = (*config.rules.allow, *self.saved_rules.load())
         except StoredError as error:
             raise ConfigError(str(error)) from error
@@ -50,21 +54,39 @@ class Project:
         declined = self._declined and self._declined.project_files == config.project_files
         return bool(config.ignored) and not declined
 
-    def grant_trust(self, files: Mapping[Path, bytes | None]) -> None:
+    def grant_trust(self, files: ProjectFiles) -> None:
         try:
             self._trust.grant(files)
         except StoredError as error:
             raise Refused(str(error)) from error
+
+    def revoke_trust(self) -> None:
+        self.grant_trust(ProjectFiles({}, {}))
 
     def decline_trust(self, config: Config) -> None:
         """Do not ask again until the project's files change, or Tandem restarts."""
         self._declined = config
 
     def policy(self, config: Config, *, sandboxed: bool) -> Policy:
-        hook_files = files_of_hooks(config.settings.hooks, self.root)
-        protected = [*hook_files, self.user_paths.config, self.user_paths.state]
+        hook_files = files_of_hooks(config.hooks, self.root)
+        claude_files = [self.locations.user_settings, *self.locations.project_settings]
+        protected = [*hook_files, *claude_files, self.user_paths.config, self.user_paths.state]
         mode = config.settings.mode
-        return Policy(self.root, mode, config.rules, sandboxed=sandboxed, protected=protected)
+        return Policy(
+            self.root,
+            mode,
+            config.rules,
+            sandboxed=sandboxed,
+            protected=protected,
+            readable=user_skill_folders(self.locations),
+        )
+
+    def catalog(self, policy: Policy) -> Catalog:
+        return Catalog(self.locations, policy, self.user_paths.state)
+
+    def commands(self, editor: Sequence[SettingsSource] = ()) -> list[Prompt]:
+        """The commands and skills that a prompt can start with, as `/NAME`, in order of name."""
+        return [*self.catalog(self.policy(self.config(editor), sandboxed=False)).commands.values()]
 
     async def sandbox(self, settings: Settings) -> Probe | None:
         """None if the sandbox is turned off."""

@@ -1,17 +1,17 @@
 """The programs that a chat's runs share: its shell, MCP servers and language servers."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tandem.config.resolve import Config
-from tandem.key_redaction import without_keys
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
-from tandem_tools.mcp.servers import McpServer, McpServers
+
+from .mcp_servers import enabled_servers, mcp_servers
+from .project import Project
 
 if TYPE_CHECKING:
     from tandem.langservers.manager import LanguageServers
@@ -25,9 +25,9 @@ class ChatResources:
     A command in the background ends only with `close`.
     """
 
-    def __init__(self, root: Path, shell: ChatShell) -> None:
+    def __init__(self, project: Project, shell: ChatShell) -> None:
         self.shell = shell
-        self._mcp = McpServers(root, without_keys(os.environ))
+        self._mcp = mcp_servers(project)
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -48,11 +48,7 @@ class ChatResources:
             self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire)
 
     async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
-        servers = [
-            McpServer(name, each.command, each.args, each.env, each.url, each.headers)
-            for name, each in config.settings.mcp.items()
-        ]
-        return await self._mcp.tools(servers, warn)
+        return await self._mcp.tools(enabled_servers(config.settings), warn)
 
     async def language_servers(
         self,

@@ -86,7 +86,7 @@ class ChatSession:
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
-        self._resources = ChatResources(chat.root, shell)
+        self._resources = ChatResources(project, shell)
         self._lock = asyncio.Lock()
         """A decision and the start of a run wait for each other, rather than find the chat busy."""
 

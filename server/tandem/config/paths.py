@@ -23,6 +23,10 @@ class UserPaths:
     def worker_log(self) -> Path:
         return self.state / "worker.log"
 
+    @property
+    def mcp_logins(self) -> Path:
+        return self.state / "mcp-logins"
+
     def for_project(self, root: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
         return self.state / "projects" / f"{root.name[:40]}-{digest}"

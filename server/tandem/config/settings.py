@@ -88,17 +88,30 @@ class Hook(_Table):
     timeout: Amount = Field(default=60, description="In seconds.")
 
 
+class OAuth(_Table):
+    client_id: Word | None = Field(default=None, description="If the server registers no clients.")
+    callback_port: int | None = Field(default=None, gt=0, lt=65536)
+    scopes: str = Field(default="", description="Separated by spaces.")
+
+
 class Mcp(_Table):
+    type: Literal["stdio", "http", "sse"] | None = None
     command: Word | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     url: Address | None = None
     headers: dict[str, str] = {}
+    cwd: Word = "."
+    oauth: OAuth = OAuth()
+    timeout: Amount | None = Field(default=None, description="For a call, in seconds.")
+    disabled: bool = False
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either command or url")
+        if self.type and (self.type == "stdio") != (self.url is None):
+            raise ValueError(f"type {self.type} needs {'a url' if self.command else 'a command'}")
         return self
 
 
@@ -162,6 +175,9 @@ class Settings(_Table):
     search_url: Address | None = Field(default=None, description="A SearXNG instance.")
     log_requests: bool = Field(default=False, description="Keep every request and reply in full.")
     cache_responses: bool = Field(default=False, description="Reuse replies to first requests.")
+    claude_settings: Literal["deny", "all", "off"] = Field(
+        default="deny", description="What to take from Claude Code's settings files."
+    )
     limits: Limits = Limits()
     permissions: Permissions = Permissions()
     hooks: tuple[Hook, ...] = ()

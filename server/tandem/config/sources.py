@@ -1,6 +1,5 @@
 """The sources of settings, each checked by itself so that an error can name its source."""
 
-import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -8,14 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tandem.errors import ConfigError
+from tandem.workspace.disk.files import read_state
 
-from .settings import Limits, Mcp, Permissions, Settings
+from .settings import Limits, Permissions, Settings
 
 MOST_BYTES = 1_000_000
 _PREFIX = "TANDEM_"
@@ -34,15 +34,30 @@ class SettingsSource:
             raise ConfigError(f"{self.source}: {problems}") from None
 
 
-def read_file(path: Path) -> bytes | None:
-    if not os.path.exists(path):
-        return None
+def read_file(path: Path, *, strictly: bool = False) -> bytes | None:
+    """None if there is no file. `strictly`, a broken link or a closed folder is an error."""
     try:
-        if not path.is_file() or path.stat().st_size > MOST_BYTES:
+        if not (_is_there(path) if strictly else os.path.exists(path)):
+            return None
+        if path.stat().st_size > MOST_BYTES or not path.is_file():
             raise ConfigError(f"{path}: should be a file of at most {MOST_BYTES:,} bytes")
         return path.read_bytes()
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
+
+
+def _is_there(path: Path) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.lstat())
+    return False
+
+
+def content_to_trust(path: Path) -> bytes | None:
+    try:
+        state = read_state(Path(os.path.realpath(path)))
+    except OSError:
+        return os.urandom(16)  # what cannot be read cannot have been trusted
+    return state and state.data
 
 
 def from_toml(path: Path, data: bytes | None) -> SettingsSource:
@@ -50,21 +65,6 @@ def from_toml(path: Path, data: bytes | None) -> SettingsSource:
         return SettingsSource(str(path), tomllib.loads(_text(path, data or b"")))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from error
-
-
-def from_mcp_json(path: Path, data: bytes | None) -> SettingsSource:
-    """Other agents read this file too, so unknown keys are not an error."""
-    try:
-        servers = json.loads(_text(path, data or b"{}")).get("mcpServers", {})
-        known = {
-            name: {key: _expanded(value) for key, value in each.items() if key in Mcp.model_fields}
-            for name, each in servers.items()
-        }
-    except ValueError as error:
-        raise ConfigError(f"{path}: {error}") from error
-    except AttributeError as error:
-        raise ConfigError(f"{path}: mcpServers should map names to objects") from error
-    return SettingsSource(str(path), {"mcp": known})
 
 
 def from_environment(environ: Mapping[str, str]) -> list[SettingsSource]:
@@ -89,15 +89,6 @@ def _text(path: Path, data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}: line {line} is not valid UTF-8") from error
-
-
-def _expanded(value: Any) -> Any:
-    """With `${VARIABLE}` filled in."""
-    if isinstance(value, dict):
-        return {key: _expanded(each) for key, each in cast(dict[str, Any], value).items()}
-    if isinstance(value, list):
-        return [_expanded(each) for each in cast(list[Any], value)]
-    return os.path.expandvars(value) if isinstance(value, str) else value
 
 
 def _describe_error(problem: ErrorDetails) -> str:

@@ -1,14 +1,15 @@
 """The dependencies of one run."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from tandem_tools.contract import Json, View
+from tandem_tools.contract import Call, Json, Role, View
 
 from .budget import Budget
 from .calls.toolbox import Toolbox
 from .events import Emit, inside
 from .history.seen_lines import MatchLines
+from .messages import Message
 from .middleware import ChildChain, Middleware
 from .ports import Authorizer, Model, Recorder
 from .steering import ChangeNotice, Steering
@@ -30,11 +31,16 @@ class RunDeps:
     """The files changed and the open to-dos, for a checkpoint."""
     change_notice: ChangeNotice | None = None
     output_schema: Json | None = None
+    expand_prompt: Callable[[str, Call], Awaitable[str]] | None = None
+    """Turns `/NAME words` into that command's text."""
+    instructions_due: Callable[[Sequence[Message]], str] | None = None
+    """Given the history after a step, the instructions for the folders that it worked in."""
 
-    def for_child(self, call: str) -> "RunDeps":
+    def for_child(self, call: str, role: Role | None = None) -> "RunDeps":
+        toolbox = self.toolbox.where(lambda traits: traits.for_children)
         return replace(
             self,
-            toolbox=self.toolbox.where(lambda traits: traits.for_children),
+            toolbox=toolbox.named(role.may_use) if role else toolbox,
             recorder=self.recorder.child(call),
             emit=inside(call, self.emit),
             middleware=ChildChain([self.middleware]),

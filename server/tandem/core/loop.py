@@ -3,10 +3,11 @@
 from itertools import count
 
 from tandem.wording import well_formed
-from tandem_tools.contract import Result
+from tandem_tools.contract import Result, Role
 
 from .calls.batch import BatchRunner
 from .calls.repetition import RepetitionGuard
+from .calls.tool_context import ProgramCalls
 from .deps import RunDeps
 from .ending import Stop
 from .events import Paused, Steered, StepStarted
@@ -33,6 +34,9 @@ class Loop:
         self._repetition = RepetitionGuard(deps.view)
         self._batches = BatchRunner(deps, history, ledger, self._repetition, self._run_child)
         self.requester = ModelRequester(deps, history, ledger, self._repetition)
+
+    def calls_for_prompt(self) -> ProgramCalls:
+        return ProgramCalls(self._deps, self._ledger, self._run_child, None)
 
     async def run(self) -> str:
         """Returns the answer. Every other way out is an exception: `Stop`, for the most part."""
@@ -73,6 +77,8 @@ class Loop:
             deps.emit(Paused())
             with deps.budget.clock_stopped():
                 await deps.steering.until_resumed()
+        if deps.instructions_due and (due := deps.instructions_due(self._history.messages)):
+            await self._history.append(User(well_formed(due)))
         if deps.change_notice and (change_notice := await deps.change_notice()):
             await self._history.append(User(well_formed(change_notice)))
         while message := deps.steering.take():
@@ -98,10 +104,12 @@ class Loop:
             return False
         return not steering.has_messages
 
-    async def _run_child(self, call: str, prompt: str) -> Result:
-        deps = self._deps.for_child(call)
+    async def _run_child(self, call: str, prompt: str, role: Role | None) -> Result:
+        deps = self._deps.for_child(call, role)
         history, ledger = History(deps.recorder), ReadLedger(deps.match_lines)
         system = [message for message in self._history.messages[:1] if isinstance(message, System)]
+        if role:
+            system = [System("\n\n".join([*(each.text for each in system), role.instructions]))]
         await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), system)
         try:
             return Result(await Loop(deps, history, ledger).run())

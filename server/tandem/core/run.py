@@ -90,16 +90,14 @@ async def run_with_middleware(deps: RunDeps, opening: Opening, prompt: str) -> E
 
 
 async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
-    prompt = well_formed(await deps.middleware.before_run(prompt))
-    message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
-    if opening.resumed:
-        history = History(deps.recorder, opening.messages)
-        await history.begin(message)
-    else:
-        history = History(deps.recorder)
-        await history.begin(message, opening.messages)
-
+    history = History(deps.recorder, opening.messages if opening.resumed else ())
     loop = Loop(deps, history, opening.ledger)
+    prompt = await deps.middleware.before_run(prompt)
+    if deps.expand_prompt:
+        prompt = await deps.expand_prompt(prompt, loop.calls_for_prompt().call)
+    prompt = well_formed(prompt)
+    message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
+    await history.begin(message, None if opening.resumed else opening.messages)
     try:
         return Ending("done", await loop.run())
     except Stop as stop:

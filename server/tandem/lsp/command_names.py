@@ -23,5 +23,14 @@ COMMANDS = (
 )
 """Each is `tandem.NAME`."""
 
-REQUESTS = ("chats", "transcript", "changes", "providers", "models", "contents", "settings")
+REQUESTS = (
+    "chats",
+    "transcript",
+    "changes",
+    "providers",
+    "models",
+    "contents",
+    "settings",
+    "commands",
+)
 """Each is `tandem/NAME`."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from tandem_tools.contract import (
     Uses,
     Writes,
 )
+from tandem_tools.editor_and_mcp_tools import without_digest
 
 from .rules.commands import CommandJudge
 from .rules.paths import PathJudge
@@ -37,8 +39,13 @@ class Policy:
         *,
         sandboxed: bool,
         protected: Collection[Path] = (),
+        readable: Collection[Path] = (),
     ) -> None:
-        """`protected`: the project files that hooks name, and Tandem's config and state folders."""
+        """`protected`: the project files that hooks name, and Tandem's config and state folders.
+
+        `readable`: folders outside the project that are read as freely as the project is.
+        """
+        self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
         self._mode: Mode = mode
         self._sandboxed = sandboxed
@@ -48,7 +55,7 @@ class Policy:
     def _adopt(self, rules: Rules) -> None:
         root, mode = self.root, self._mode
         self._rules = rules
-        self._paths = paths = PathJudge(root, mode, rules, self._protected)
+        self._paths = paths = PathJudge(root, mode, rules, self._protected, self.readable)
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
         self._outside = CommandJudge(root, mode, rules, paths, confined=False, opens=opens)
@@ -59,10 +66,9 @@ class Policy:
 
     def allowing(self, rules: Sequence[Rule]) -> "Policy":
         """A copy with more allow rules, to try them out."""
-        more = replace(self._rules, allow=(*self._rules.allow, *rules))
-        return Policy(
-            self.root, self._mode, more, sandboxed=self._sandboxed, protected=self._protected
-        )
+        more = copy(self)
+        more.allow(rules)
+        return more
 
     def judge(self, effects: Sequence[Effect], tool: str = "") -> Verdict:
         return strictest(self.verdicts(effects, tool))
@@ -106,6 +112,14 @@ class Policy:
         """
         verdict = self._paths.judge("read", path)
         return verdict.decision == "allow" or verdict.by_default
+
+    def is_secret(self, path: Path) -> bool:
+        """Whether a file is of a kind that holds secrets, whatever the rules say."""
+        return self._paths.is_secret(path)
+
+    def guards_tool(self, name: str) -> bool:
+        """Whether a deny or ask rule matches `tool(name)`."""
+        return self._guarded("tool", name, "") is not None
 
     def withheld_outside(self) -> list[Path]:
         """The places outside the project that rules forbid the model to read."""
@@ -177,14 +191,20 @@ class Policy:
 def _first_match(
     rules: Sequence[Rule], kind: Kind, name: str, *, loosely: bool = False
 ) -> Rule | None:
-    """`loosely`: case does not count, and `mcp__server` stands for all of that server's tools."""
+    """`loosely`: case does not count, and `mcp__server` stands for all of that server's tools.
+
+    Nor does the digest count that a tool's name gains when its dots become underscores.
+    """
+    names = {name, without_digest(name)} if loosely and kind == "tool" else {name}
     for rule in rules:
         if rule.kind == kind:
             patterns = [_host(rule.pattern) if kind == "net" else rule.pattern]
             if loosely and rule.pattern.startswith("mcp__"):
                 patterns.append(f"{rule.pattern}__*")
             spell = str.lower if loosely else str
-            if any(wildcard_matches(spell(one).split("*"), spell(name)) for one in patterns):
+            if any(
+                wildcard_matches(spell(p).split("*"), spell(n)) for p in patterns for n in names
+            ):
                 return rule
     return None
 

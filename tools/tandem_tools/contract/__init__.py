@@ -3,12 +3,13 @@
 from .effects import Connects, Delegates, Effect, Nests, Reads, Remembers, Runs, Uses, Writes
 from .results import OUTPUT_BYTES, Excerpt, Result, ToolError, clip
 from .shell import Completed, Shell
-from .tool import Arguments, Context, Json, PathName, Seen, Tool, Traits
+from .tool import Arguments, Call, Context, Json, PathName, Role, Seen, Tool, Traits
 from .view import Match, Splice, View
 
 __all__ = [
     "OUTPUT_BYTES",
     "Arguments",
+    "Call",
     "Completed",
     "Connects",
     "Context",
@@ -22,6 +23,7 @@ __all__ = [
     "Reads",
     "Remembers",
     "Result",
+    "Role",
     "Runs",
     "Seen",
     "Shell",

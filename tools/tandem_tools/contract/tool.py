@@ -1,7 +1,7 @@
 """The base class of tools, and what a running call may ask of the loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Generic, Protocol, TypeVar
@@ -14,6 +14,8 @@ from .results import Result
 from .view import View
 
 Json = dict[str, Any]
+Call = Callable[[str, Json], Awaitable[Result]]
+"""Calls a tool through the gate, as `Context.call` does."""
 
 
 def _tidy_path(name: str) -> str:
@@ -50,6 +52,19 @@ class Traits:
     """Other tools may call it, through `Context.call`."""
     per_step: int | None = None
     """How many calls of it one step may make."""
+    listed: bool = True
+    """Its schema is sent with each request. One that is not listed can still be called."""
+    reaches_unlisted: bool = False
+    """It is offered wherever an unlisted tool is, since the model uses those through it."""
+
+
+@dataclass(frozen=True)
+class Role:
+    """What sets a named agent apart from other child runs."""
+
+    instructions: str
+    may_use: Callable[[str], bool]
+    """Given a tool's name."""
 
 
 class Seen(Protocol):
@@ -87,7 +102,7 @@ class Context(Protocol):
         """Call another tool through the gate. The result is whole, and not for the model."""
         ...
 
-    async def delegate(self, prompt: str) -> Result:
+    async def delegate(self, prompt: str, role: Role | None = None) -> Result:
         """Run a child on the same view, rules and budget."""
         ...
 

@@ -7,17 +7,20 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TextIO, cast
+from typing import Any, TextIO, cast
 
 import anyio
 from mcp import Client, types
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
 
-from ..contract import Json, Result, ToolError, clip
+from ..contract import Json, Result, ToolError
 from ..editor_and_mcp_tools import ExternalTool
 from .content import result_of
+from .failures import cause, innermost
+from .oauth import auth_for
 from .servers import McpServer
-from .transports import over_http, over_stdio
+from .transports import over_stdio, remote_transports
 
 MAX_PAGES = 100
 CHECK_SECONDS = 10
@@ -31,11 +34,17 @@ class Connection:
     """Runs in its own task, since the SDK's cancel scopes cancel the task that entered them."""
 
     def __init__(
-        self, server: McpServer, cwd: Path, environ: Mapping[str, str], warn: Callable[[str], None]
+        self,
+        server: McpServer,
+        cwd: Path,
+        environ: Mapping[str, str],
+        logins: Path,
+        warn: Callable[[str], None],
     ) -> None:
         self.server = server
         self._cwd = cwd
         self._environ = environ
+        self._logins = logins
         self._warn = warn
         self._warned = False
         self._client: Client | None = None
@@ -78,25 +87,34 @@ class Connection:
             with tempfile.TemporaryFile("w+", errors="replace") as stderr, self._scope:
                 await self._serve(cast(TextIO, stderr))
         except Exception as error:
-            self._report(f"is not available: {_cause(error)}")
+            self._report(f"is not available: {cause(error)}")
         finally:
             self._settled.set()
 
     async def _serve(self, stderr: TextIO) -> None:
         server = self.server
         if server.url and not server.command:
-            transport = over_http(server.url, server.headers)
+            transports = remote_transports(server, auth_for(server, self._logins, None))
         else:
-            transport = over_stdio(server, self._cwd, self._environ, stderr)
-        try:
-            # Skip output schema checks: a failed check would only hide the result from the model.
-            async with Client(transport, cache=None, validate_tool_results=False) as client:
-                self._listed = await _list_tools(client)
-                self._client = client
-                self._settled.set()
-                await anyio.sleep_forever()
-        except Exception as error:
-            raise ConnectionError(f"{_cause(error)}{_stderr_tail(stderr)}") from error
+            transports = [over_stdio(server, self._cwd, self._environ, stderr)]
+        causes: list[str] = []
+        for transport in transports:
+            try:
+                await self._stay_connected(transport)
+            except Exception as error:
+                causes.append(cause(error, server.name))
+                if self._client or isinstance(innermost(error), OAuthError):
+                    causes = causes[-1:]
+                    break
+        raise ConnectionError(f"{causes[0]}{_stderr_tail(stderr)}")
+
+    async def _stay_connected(self, transport: Any) -> None:
+        # Skip output schema checks: a failed check would only hide the result from the model.
+        async with Client(transport, cache=None, validate_tool_results=False) as client:
+            self._listed = await _list_tools(client)
+            self._client = client
+            self._settled.set()
+            await anyio.sleep_forever()
 
     def _offer(self, client: Client, tool: types.Tool) -> ExternalTool:
         return ExternalTool(
@@ -104,16 +122,22 @@ class Connection:
             tool.description or "",
             tool.input_schema,
             partial(self._call, client, tool.name),
+            server=self.server.name,
+            own_timeout=self.server.timeout is not None,
         )
 
     async def _call(self, client: Client, tool: str, arguments: Json) -> Result:
+        why = f"it gave no answer in {self.server.timeout or 0:g} s"
         try:
-            return result_of(await client.call_tool(tool, arguments))
+            with anyio.move_on_after(self.server.timeout):
+                return result_of(await client.call_tool(tool, arguments))
         except ConnectionClosedError as error:
-            self._report(f"stopped answering: {_cause(error)}")
+            self._report(f"stopped answering: {cause(error)}")
             why = "the connection is lost, and the call's outcome is unknown"
         except Exception as error:
-            why = _cause(error)
+            why = cause(error, self.server.name)
+            if isinstance(innermost(error), OAuthError):
+                self._report(f"refused a call: {why}")
         raise ToolError(f"MCP server {self.server.name!r} failed: {why}")
 
     def _report(self, problem: str) -> None:
@@ -133,12 +157,6 @@ async def _list_tools(client: Client) -> list[types.Tool]:
         if not (cursor := page.next_cursor):
             return list(tools.values())
     raise ValueError(f"its list of tools did not end after {MAX_PAGES} pages")
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return _cause(cast(BaseExceptionGroup[BaseException], error).exceptions[0])
-    return clip(" ".join(str(error).split()) or type(error).__name__, 1_000)
 
 
 def _stderr_tail(stderr: TextIO) -> str:

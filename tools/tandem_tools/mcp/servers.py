@@ -17,7 +17,7 @@ START_SECONDS = 20.0
 
 @dataclass(frozen=True)
 class McpServer:
-    """A program to start and talk to on stdio, or else the URL of a streamable HTTP server."""
+    """A program to start and talk to on stdio, or else the URL of a server."""
 
     name: str
     command: str | None = None
@@ -25,14 +25,28 @@ class McpServer:
     env: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
     url: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    type: str | None = None
+    """For a URL: "http" or "sse". If it is not known, they are tried in that order."""
+    cwd: str = "."
+    timeout: float | None = None
+    """For a call, in seconds, if not the usual limit."""
+    client_id: str | None = None
+    callback_port: int | None = None
+    scopes: str = ""
 
 
 class McpServers:
     """One chat's servers. They keep running between its runs, so their state lasts."""
 
     def __init__(
-        self, cwd: Path, environ: Mapping[str, str], start_seconds: float = START_SECONDS
+        self,
+        cwd: Path,
+        environ: Mapping[str, str],
+        logins: Path,
+        start_seconds: float = START_SECONDS,
     ) -> None:
+        """`logins` is the folder for OAuth tokens."""
+        self._logins = logins
         self._cwd, self._environ, self._start_seconds = cwd, environ, start_seconds
         self._connections: list[Connection] = []
 
@@ -60,7 +74,10 @@ class McpServers:
             await preload("tandem_tools.mcp.connection")
             from .connection import Connection
 
-            new = [Connection(server, self._cwd, self._environ, warn) for server in missing]
+            new = [
+                Connection(server, self._cwd, self._environ, self._logins, warn)
+                for server in missing
+            ]
             self._connections += new
             await asyncio.gather(*(each.open(self._start_seconds) for each in new))
         offered = (tool for connection in self._connections for tool in connection.tools())

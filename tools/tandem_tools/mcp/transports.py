@@ -1,11 +1,11 @@
-"""The two ways to reach a server."""
+"""The three ways to reach a server."""
 
 import asyncio
 import os
 import signal
 import sys
 import uuid
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import httpx2
 import psutil
 from mcp import StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from .servers import McpServer
@@ -21,10 +22,35 @@ from .servers import McpServer
 _MARK = "MCP_CONNECTION_OF_TANDEM"
 
 
-@asynccontextmanager
-async def over_http(url: str, headers: Mapping[str, str]) -> AsyncGenerator[Any]:
+def remote_transports(server: McpServer, auth: httpx2.Auth | None) -> Iterator[Any]:
+    """To try in turn. A server that refuses streamable HTTP may speak the older SSE."""
+    if server.type != "sse":
+        yield _over_http(server, auth)
+    if server.type != "http":
+        yield _over_sse(server, auth)
+
+
+async def _http_client(server: McpServer, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
     # In a thread, as it loads certificates. The callers limit the time.
-    http = await asyncio.to_thread(httpx2.AsyncClient, headers=headers, timeout=None)
+    return await asyncio.to_thread(
+        httpx2.AsyncClient, headers=server.headers, auth=auth, timeout=None
+    )
+
+
+@asynccontextmanager
+async def _over_sse(server: McpServer, auth: httpx2.Auth | None) -> AsyncGenerator[Any]:
+    http = await _http_client(server, auth)
+
+    def client(headers: object = None, timeout: object = None, auth: object = None) -> Any:
+        return http
+
+    async with sse_client(server.url or "", httpx_client_factory=client) as streams:
+        yield streams
+
+
+@asynccontextmanager
+async def _over_http(server: McpServer, auth: httpx2.Auth | None) -> AsyncGenerator[Any]:
+    url, http = server.url or "", await _http_client(server, auth)
     async with (
         http,
         streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as streams,
@@ -41,8 +67,8 @@ async def over_stdio(
     parameters = StdioServerParameters(
         command=server.command or "",
         args=list(server.args),
-        env={**environ, **server.env, _MARK: mark},
-        cwd=cwd,
+        env={**environ, "CLAUDE_PROJECT_DIR": str(cwd), **server.env, _MARK: mark},
+        cwd=cwd / server.cwd,
     )
     leader = None
     try:

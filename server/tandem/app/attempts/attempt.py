@@ -43,7 +43,8 @@ class Attempt:
         self.number, self.model, self.chat, self.steering = number, model, chat, steering
         self.questions = Questions(Mailbox(chat), self._emit)
         self.scratch = parent.project.user_paths.for_sandbox(chat.id)
-        self.resources = ChatResources(chat.root, ChatShell(self.scratch, _no_view_after_the_run))
+        shell = ChatShell(self.scratch, _no_view_after_the_run)
+        self.resources = ChatResources(parent.project, shell)
         self.ended = events.RunEnded(chat.id, "cancelled", "Cancelled.")
         self.run_id = 0
         self._parent = parent

@@ -1,76 +1,61 @@
-"""What a project and its user have written down for agents: instructions and skills."""
+"""Instructions, skills and agents as the model is told them, within a limit on their size."""
 
-import os
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from tandem.wording import single_spaced
-from tandem.workspace.disk.files import read_state
-from tandem.workspace.text.file_text import FileText
-from tandem_tools.contract import clip
+from tandem.customizations.agents import Agent
+from tandem.customizations.findings import short_name
+from tandem.customizations.instructions import Section
+from tandem.customizations.prompts import Prompt
+from tandem.wording import listed, one_line
 
-INSTRUCTION_BYTES = 32_000
-MOST_SKILLS = 100
-
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+MOST_BYTES = 128_000
+LEAST_BYTES = 32_000
+"""The limit in a small window."""
+LISTING_BYTES = 40_000
 
 MayRead = Callable[[Path], bool]
+Warn = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class SkillFile:
-    description: str
-    body: str
+def instruction_bytes(context_window: int | None) -> int:
+    """About a quarter of the window."""
+    return min(MOST_BYTES, max(LEAST_BYTES, context_window or MOST_BYTES))
 
 
-def instructions(root: Path, may_read: MayRead) -> tuple[str, str] | None:
-    """The name and text of the project's instructions."""
-    for name in ("AGENTS.md", "CLAUDE.md"):
-        if (text := _read(root / name, may_read)) is not None:
-            return name, clip(text.strip(), INSTRUCTION_BYTES)
-    return None
+def instruction_texts(sections: Sequence[Section], root: Path, room: int, warn: Warn) -> list[str]:
+    """Each under its heading. If they do not fit in `room` bytes, the longest are cut."""
+    encoded = [section.text.encode() for section in sections]
+    most = _fair_share([*map(len, encoded)], room)
+    texts: list[str] = []
+    cut: list[str] = []
+    for section, data in zip(sections, encoded, strict=True):
+        name, text = one_line(short_name(section.path, root)), section.text
+        if len(data) > most:
+            text = data[:most].decode(errors="ignore")
+            line = text.count("\n") + 1
+            text += f"\n[Cut in line {line}. Read the file for the rest.]"
+            cut.append(f"{name} from line {line}")
+        texts.append(f"# Instructions in {name} ({section.scope})\n{text}")
+    if cut:
+        warn(f"Instructions are limited to {room:,} bytes, so the model lacks {listed(cut)}.")
+    return texts
 
 
-def skills(root: Path, config: Path, may_read: MayRead) -> dict[str, SkillFile]:
-    """By name. A project's skill hides the user's of the same name."""
-    found = {
-        **dict(_skills_in(config / "skills", lambda _: True)),
-        **dict(_skills_in(root / ".agents" / "skills", may_read)),
-    }
-    return dict(sorted(found.items())[:MOST_SKILLS])
+def listing(named: Mapping[str, Prompt] | Mapping[str, Agent], kind: str, warn: Warn) -> str:
+    """A line for each. If they are too long together, the longest descriptions are cut."""
+    descriptions = {name: each.description for name, each in named.items()}
+    room = max(LISTING_BYTES - sum(len(name) + 5 for name in descriptions), 0)
+    most = _fair_share([*map(len, descriptions.values())], room)
+    if any(len(text) > most for text in descriptions.values()):
+        warn(f"With {len(descriptions)} {kind}, each description is cut to {most} characters.")
+    return "\n".join(f"- {one_line(name)}: {text[:most]}" for name, text in descriptions.items())
 
 
-def _skills_in(folder: Path, may_read: MayRead) -> Iterator[tuple[str, SkillFile]]:
-    for file in folder.glob("*/SKILL.md"):
-        if (text := _read(file, may_read)) is not None:
-            head = _FRONT_MATTER.match(text)
-            body = text[head.end() :].strip() if head else text.strip()
-            description = _description(head[1]) if head else body.partition("\n")[0]
-            summary = single_spaced(description)[:400]
-            yield file.parent.name, SkillFile(summary, f"{body}\n\n[From {file.parent}]")
-
-
-def _description(front_matter: str) -> str:
-    import yaml
-
-    try:
-        fields: Any = yaml.load(front_matter, yaml.BaseLoader)
-        description = fields["description"]
-    except (yaml.YAMLError, KeyError, TypeError):
-        # People write `description: Use when: …`, which is no YAML.
-        line = re.search(r"^description:(.*)", front_matter, re.MULTILINE)
-        description = line and line[1]
-    return description if isinstance(description, str) else ""
-
-
-def _read(path: Path, may_read: MayRead) -> str | None:
-    """A cloned project could link these names to a secret, so the link's target is checked."""
-    target = Path(os.path.realpath(path))
-    try:
-        state = read_state(target) if may_read(target) else None
-    except OSError:
-        return None
-    return state and FileText.decode(state.data, target).plain
+def _fair_share(sizes: Sequence[int], room: int) -> int:
+    """The largest limit for each under which all fit in `room`."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - done)):
+            return share
+        room -= size
+    return max(sizes, default=0)

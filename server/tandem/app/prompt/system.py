@@ -1,14 +1,14 @@
 """The system prompt, and the notes that go with the user's prompt."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from tandem.config.settings import Settings
 from tandem_tools.contract import View, clip
 
 from ..frontend import Focus
-from .instructions import MayRead, SkillFile
+from .instructions import MayRead
 
 FOCUS_BYTES = 12_000
 
@@ -31,20 +31,12 @@ _READ_ONLY = "For this prompt only, you cannot change files. Answer, citing file
 _VERIFY = "When you finish with edits, `{command}` is run for you and must pass."
 
 
-def system_prompt(
-    root: Path,
-    instructions: tuple[str, str] | None,
-    memory: str,
-    skills: Mapping[str, SkillFile],
-) -> str:
-    sections = [_ROLE.format(root=root, system=sys.platform)]
-    if instructions:
-        sections.append("# The project's {}\n{}".format(*instructions))
+def system_prompt(root: Path, instructions: Sequence[str], memory: str, skills: str) -> str:
+    sections = [_ROLE.format(root=root, system=sys.platform), *instructions]
     if memory.strip():
         sections.append(f"# Memory: notes from earlier chats\n{memory.strip()}")
     if skills:
-        listed = "\n".join(f"- {name}: {skill.description}" for name, skill in skills.items())
-        sections.append(f"# Skills: load one when it fits the task\n{listed}")
+        sections.append(f"# Skills: load one when it fits the task\n{skills}")
     return "\n\n".join(sections)
 
 

@@ -18,12 +18,14 @@ from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.runner import CommandHooks
 from tandem.sandbox.process.child import run_plain
 from tandem.sandbox.shell import ProjectShell
+from tandem.wording import one_line
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
 from ..middleware.conflicts import ConflictCheck
 from ..middleware.external_changes import ExternalChanges
+from ..middleware.folder_instructions import FolderInstructions
 from ..middleware.lasting_effects import LastingEffects
 from ..middleware.proof import Prove
 from ..middleware.request_log import RequestLog
@@ -31,10 +33,11 @@ from ..middleware.response_cache import ResponseCache
 from ..middleware.structured_output import StructuredOutput
 from ..middleware.verify import Verify
 from ..project import model_options
-from ..prompt import instructions
 from ..prompt.earlier_runs import situation
 from ..prompt.first_messages import open_run
+from ..prompt.instructions import instruction_bytes
 from .context import RunContext
+from .named_prompts import expand_command
 from .shell import borrow_shell
 from .tools import language_support, own_tools, toolbox_of
 
@@ -47,12 +50,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         shell = await stack.enter_async_context(borrow_shell(context))
         external_changes = _watch_external_changes(context, shell, stack)
 
-        skills = instructions.skills(
-            view.root, context.project.user_paths.config, context.policy.may_read
-        )
         language_tools, language_checks = await language_support(context)
         tools = [
-            *own_tools(context, shell, skills),
+            *own_tools(context, shell),
             *language_tools,
             *request.tools,
             *context.plugins.tools,
@@ -63,10 +63,12 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         guards = [*hooks.guards, *request.guards]
         output = [StructuredOutput(request.schema)] if request.schema is not None else []
         conflicts = ConflictCheck(view)
+        folders = _folder_instructions(context)
         middleware = [
             *request.middleware,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             external_changes,
+            folders,
             *language_checks,
             conflicts,
             hooks,  # before `verify`, which should see what a formatter hook did
@@ -97,8 +99,23 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             situation=partial(situation, view, context.todos),
             change_notice=external_changes.change_notice,
             output_schema=request.schema,
+            expand_prompt=partial(expand_command, context),
+            instructions_due=folders.after_calls,
         )
-        yield deps, await open_run(context, skills, queued, output[0].instruction if output else "")
+        yield (
+            deps,
+            await open_run(context, folders, queued, output[0].instruction if output else ""),
+        )
+
+
+def _folder_instructions(context: RunContext) -> FolderInstructions:
+    """Also reports what of the user's set-up is broken."""
+    root, catalog = context.view.root, context.catalog
+    for finding in (*context.config.findings, *catalog.problems()):
+        if finding.status == "problem":
+            context.warn(one_line(finding.described(root)))
+    room = instruction_bytes(context.settings.context_window)
+    return FolderInstructions(catalog.instructions, root, room, context.warn)
 
 
 def _model_extras(context: RunContext) -> list[Middleware]:
@@ -137,7 +154,7 @@ def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
         return await shell.run(f'export CLAUDE_PROJECT_DIR="$PWD"\n{command}', seconds, feed=feed)
 
     return CommandHooks(
-        context.settings.hooks,
+        context.config.hooks,
         root=root,
         chat=context.chat.id,
         mode=context.settings.mode,

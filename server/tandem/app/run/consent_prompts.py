@@ -31,7 +31,7 @@ async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
         f"Tandem: trust the settings of {root.name} ({', '.join(config.ignored)})? They can run "
         "programs and send your code elsewhere, so read them first."
     )
-    files = "\n".join(str(path) for path, data in config.project_files.items() if data is not None)
+    files = "\n".join(map(str, config.project_files.present))
     approval = Approval(one_line(message), files, (NOT_NOW, TRUST))
     return await _choice(approver, approval, config.settings.limits.approval_seconds) == TRUST
 

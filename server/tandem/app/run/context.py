@@ -10,6 +10,7 @@ from tandem.config.sources import SettingsSource
 from tandem.core.budget import Spent
 from tandem.core.events import Emit, Notice
 from tandem.core.steering import Steering
+from tandem.customizations.catalog import Catalog
 from tandem.journal.chat import Chat
 from tandem.models.connections import Connections
 from tandem.policy.approval import Approver
@@ -67,6 +68,10 @@ class RunContext:
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
         return self.project.policy(self.config, sandboxed=sandboxed)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return self.project.catalog(self.policy)
 
     @cached_property
     def view(self) -> ProjectView:

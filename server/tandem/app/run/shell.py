@@ -1,11 +1,10 @@
 """What one run's commands may see and change."""
 
 import os
-from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
-from pathlib import Path
 
+from tandem.customizations.bundled_files import showable
 from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.backend import Access
 from tandem.sandbox.shell import ProjectShell
@@ -15,22 +14,19 @@ from .consent_prompts import may_save
 from .context import RunContext
 
 
-def borrow_shell(
-    context: RunContext, bundled: Sequence[Path] = ()
-) -> AbstractAsyncContextManager[ProjectShell]:
-    """`bundled` are folders that the sandbox shows read-only, even in Tandem's config folder."""
+def borrow_shell(context: RunContext) -> AbstractAsyncContextManager[ProjectShell]:
     view, settings, policy = context.view, context.settings, context.policy
     user_paths = context.project.user_paths
     access = Access(
         readable=[
             *(view.root / os.path.expanduser(name) for name in settings.sandbox_read),
-            *scripts_outside(settings.hooks, view.root),
+            *scripts_outside(context.config.hooks, view.root),
         ],
         hidden=[user_paths.config, user_paths.state, *policy.withheld_outside()],
         may_read=policy.may_read,
         may_write=policy.may_write,
         may_read_settings=policy.may_read_settings,
-        bundled=bundled,
+        bundled=[part for each in policy.readable for part in showable(each, policy.may_read)],
     )
     write_out = WriteOut(
         view,

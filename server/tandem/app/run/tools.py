@@ -1,6 +1,6 @@
 """The tools of a run. One that is not configured is not offered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,30 +12,27 @@ from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
 from tandem_tools.contract import Shell, Tool
-from tandem_tools.delegate import Delegate
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
 from tandem_tools.glob import Glob
 from tandem_tools.grep import Grep
 from tandem_tools.memory import Memory
 from tandem_tools.move import Move
+from tandem_tools.on_demand import within_budget
 from tandem_tools.read import Read
 from tandem_tools.recall import Recall
-from tandem_tools.skill import Skill
 from tandem_tools.todo import Todo
 from tandem_tools.web.fetch import WebFetch
 from tandem_tools.web.search import WebSearch
 from tandem_tools.write import Write
 
-from ..prompt.instructions import SkillFile
 from .context import RunContext
 from .memory_file import MemoryFile
+from .named_prompts import delegate_tool, skill_tool
 from .recall_source import recall
 
 
-def own_tools(
-    context: RunContext, shell: Shell, skills: Mapping[str, SkillFile]
-) -> list[Tool[Any]]:
+def own_tools(context: RunContext, shell: Shell) -> list[Tool[Any]]:
     settings = context.settings
 
     async def keep_todos(items: list[dict[str, str]]) -> None:
@@ -55,9 +52,9 @@ def own_tools(
         Ask(context.questions),
         Todo(keep_todos),
         Memory(MemoryFile(context.project.memory_file, context.emit)),
-        Skill({name: skill.body for name, skill in skills.items()}) if skills else None,
+        skill_tool(context),
         Recall(partial(recall, context.chat, context.policy.may_read)),
-        Delegate(),
+        delegate_tool(context),
         Code(),
         WebFetch(),
         WebSearch(settings.search_url, settings.limits.searches) if settings.search_url else None,
@@ -82,4 +79,4 @@ def toolbox_of(context: RunContext, tools: Sequence[Tool[Any]]) -> Toolbox:
     for tool in tools:
         if by_name.setdefault(tool.name, tool) is not tool:
             context.warn(f"There are two tools named {tool.name}; the second is left out.")
-    return Toolbox(by_name.values())
+    return Toolbox(within_budget([*by_name.values()]))

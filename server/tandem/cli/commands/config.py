@@ -12,14 +12,15 @@ from ..terminal.output import printable, say
 
 async def trust(engine: Engine, project: Project, args: Namespace) -> int:
     if args.revoke:
-        project.grant_trust({})
+        project.revoke_trust()
         say(f"{project.root} is no longer trusted.")
         return 0
     config = project.config()
-    files = [path for path, data in config.project_files.items() if data is not None]
+    files = config.project_files.present
     if not files:
         say(
             f"{project.root} has no .tandem/config.toml or .mcp.json, so there is nothing to trust."
+            ' Its .claude settings need trust only with claude_settings = "all".'
         )
         return 0
     project.grant_trust(config.project_files)

@@ -1,5 +1,6 @@
 """`tandem doctor`: tries each thing that a run depends on, and says how to fix what fails."""
 
+import asyncio
 import shutil
 from argparse import Namespace
 from collections.abc import AsyncIterator
@@ -7,13 +8,16 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from tandem.app.engine import Engine
+from tandem.app.mcp_servers import enabled_servers, try_server
 from tandem.app.project import Project, model_options
+from tandem.app.set_up_report import report
 from tandem.config.resolve import Config
 from tandem.core.events import Event, Notice
 from tandem.core.messages import Request, System, ToolSpec, User
 from tandem.core.ports import ModelError, RecordingFailed
 from tandem.errors import Refused
 from tandem.models.client import ModelClient
+from tandem.wording import one_line
 
 from ..terminal.output import printable
 
@@ -50,6 +54,8 @@ async def _findings(engine: Engine, project: Project) -> AsyncIterator[Finding]:
     yield await _sandbox(project, config)
     if not shutil.which("rg"):
         yield Finding("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
+    for finding in (*await _set_up(project, config), *await _mcp(project, config)):
+        yield finding
     async for finding in _model(engine, config):
         yield finding
 
@@ -59,6 +65,22 @@ def _trust(config: Config) -> Finding:
         ignored = ", ".join(config.ignored)
         return Finding("warn", "trust", f"Ignored: {ignored}. Read them, then run `tandem trust`.")
     return Finding("ok", "trust", "None of this project's settings is ignored.")
+
+
+async def _set_up(project: Project, config: Config) -> list[Finding]:
+    found, cuts = await report(project, config)
+    lines = [(each.status == "used", each.described(project.root)) for each in found]
+    lines += [(False, cut) for cut in cuts]
+    return [Finding("ok" if used else "warn", "set-up", one_line(text)) for used, text in lines]
+
+
+async def _mcp(project: Project, config: Config) -> list[Finding]:
+    """A run goes on without a server that fails, so that is only a warning."""
+    servers = enabled_servers(config.settings)
+    tried = await asyncio.gather(*(try_server(project, server) for server in servers))
+    off = [name for name, server in config.settings.mcp.items() if server.disabled]
+    tried += [(False, f"MCP server {name!r} is disabled.") for name in off]
+    return [Finding("ok" if works else "warn", "mcp", text) for works, text in tried]
 
 
 async def _journal(engine: Engine, project: Project) -> Finding:

@@ -8,6 +8,7 @@ from tandem.app.project import Project
 
 from . import chats, config
 from .doctor import doctor
+from .mcp import mcp
 from .models import models
 from .run import run
 
@@ -26,5 +27,6 @@ COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] =
     "check": config.check,
     "schema": config.schema,
     "doctor": doctor,
+    "mcp": mcp,
     "models": models,
 }

@@ -1,12 +1,13 @@
 """What a running tool can ask of the loop. Its nested calls go through the gate too."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from tandem_tools.contract import Effect, Json, Result, Seen, Tool, ToolError, View
+from tandem_tools.contract import Effect, Json, Result, Role, Seen, Tool, ToolError, View
 
 from ..deps import RunDeps
 from ..events import inside
@@ -14,8 +15,8 @@ from ..history.seen_lines import text_key
 from .call_events import CallEvents
 from .gate import AuthorizedCall, Gate, as_result
 
-Spawn = Callable[[str, str], Awaitable[Result]]
-"""Runs a child for (call id, prompt)."""
+Spawn = Callable[[str, str, Role | None], Awaitable[Result]]
+"""Runs a child for (call id, prompt, role)."""
 
 OUT_OF_CALLS = "Not run: the run's budget of tool calls is spent."
 
@@ -35,41 +36,24 @@ class ProgramSeen:
         self._texts[path] = text_key(text)
 
 
-@dataclass
-class CallContext:
-    deps: RunDeps
-    authorized: AuthorizedCall
-    seen: Seen
-    room: int | None
-    spawn: Spawn
-    _numbers: "count[int]" = field(init=False, default_factory=lambda: count(1))
+class ProgramCalls:
+    """Calls that no model made: a tool's, or those of the command that a prompt names."""
 
-    def __post_init__(self) -> None:
-        self._program_seen = ProgramSeen(self.seen)
-
-    @property
-    def view(self) -> View:
-        return self.deps.view
-
-    @property
-    def callable_tools(self) -> Sequence[Tool[Any]]:
-        return list(self.deps.toolbox.where(lambda traits: traits.for_programs))
-
-    async def delegate(self, prompt: str) -> Result:
-        return await self.spawn(self._id, prompt)
-
-    async def require(self, effect: Effect) -> None:
-        await Gate(self.deps).confirm(self.authorized, (effect,))
+    def __init__(self, deps: RunDeps, seen: Seen, spawn: Spawn, parent: str | None) -> None:
+        self._deps, self._spawn, self._parent = deps, spawn, parent
+        self._seen = ProgramSeen(seen)
+        self._prefix = parent or f"prompt-{uuid4().hex[:8]}"
+        self._numbers = count(1)
 
     async def call(self, tool: str, arguments: Json) -> Result:
-        self.deps.budget.check_calls()
+        self._deps.budget.check_calls()
         deps = replace(
-            self.deps,
-            toolbox=self.deps.toolbox.where(lambda traits: traits.for_programs),
-            emit=inside(self._id, self.deps.emit),
+            self._deps,
+            toolbox=self._deps.toolbox.where(lambda traits: traits.for_programs),
+            emit=inside(self._parent, self._deps.emit) if self._parent else self._deps.emit,
         )
-        gate, call = Gate(deps), f"{self._id}.{next(self._numbers)}"
-        events = CallEvents(deps, call, tool, parent=self._id)
+        gate, call = Gate(deps), f"{self._prefix}.{next(self._numbers)}"
+        events = CallEvents(deps, call, tool, parent=self._parent)
 
         async def attempt() -> Result:
             if not deps.budget.take_call():
@@ -78,7 +62,7 @@ class CallContext:
             events.title, events.effects = valid.title, valid.proposal.effects
             events.start()
             authorized = await gate.authorize(valid)
-            context = CallContext(deps, authorized, self._program_seen, None, self.spawn)
+            context = CallContext(deps, authorized, self._seen, None, self._spawn)
             return await gate.execute(authorized, context)
 
         result = self._note_reading(await as_result(attempt))
@@ -88,9 +72,35 @@ class CallContext:
     def _note_reading(self, result: Result) -> Result:
         excerpt = result.faithful_excerpt
         if excerpt and len(excerpt.window) == len(excerpt.lines):
-            self._program_seen.wrote(excerpt.path, "\n".join(excerpt.lines) + "\n")
+            self._seen.wrote(excerpt.path, "\n".join(excerpt.lines) + "\n")
         return replace(result, excerpt=excerpt)
 
+
+@dataclass
+class CallContext:
+    deps: RunDeps
+    authorized: AuthorizedCall
+    seen: Seen
+    room: int | None
+    spawn: Spawn
+
+    def __post_init__(self) -> None:
+        self._id = self.authorized.valid.proposal.call
+        self._calls = ProgramCalls(self.deps, self.seen, self.spawn, self._id)
+
     @property
-    def _id(self) -> str:
-        return self.authorized.valid.proposal.call
+    def view(self) -> View:
+        return self.deps.view
+
+    @property
+    def callable_tools(self) -> Sequence[Tool[Any]]:
+        return list(self.deps.toolbox.where(lambda traits: traits.for_programs))
+
+    async def delegate(self, prompt: str, role: Role | None = None) -> Result:
+        return await self.spawn(self._id, prompt, role)
+
+    async def require(self, effect: Effect) -> None:
+        await Gate(self.deps).confirm(self.authorized, (effect,))
+
+    async def call(self, tool: str, arguments: Json) -> Result:
+        return await self._calls.call(tool, arguments)

@@ -21,10 +21,19 @@ class Toolbox:
     @cached_property
     def specs(self) -> tuple[ToolSpec, ...]:
         """Built once and in a fixed order, so that providers can cache them."""
-        return tuple(ToolSpec(tool.name, tool.description, tool.schema()) for tool in self)
+        listed = self.where(lambda traits: traits.listed)
+        return tuple(ToolSpec(tool.name, tool.description, tool.schema()) for tool in listed)
 
     def where(self, wanted: Callable[[Traits], bool]) -> "Toolbox":
         return Toolbox(tool for tool in self if wanted(tool.traits))
+
+    def named(self, wanted: Callable[[str], bool]) -> "Toolbox":
+        unlisted = any(wanted(tool.name) and not tool.traits.listed for tool in self)
+        return Toolbox(
+            tool
+            for tool in self
+            if (unlisted if tool.traits.reaches_unlisted else wanted(tool.name))
+        )
 
     def traits(self, name: str) -> Traits:
         tool = self._tools.get(name)
@@ -32,7 +41,8 @@ class Toolbox:
 
     def find(self, name: str) -> Tool[Any]:
         if name not in self._tools:
-            raise ToolError(f"There is no tool {name}. The tools are: {', '.join(self._tools)}.")
+            names = ", ".join(spec.name for spec in self.specs)
+            raise ToolError(f"There is no tool {name}. The tools are: {names}.")
         return self._tools[name]
 
 

@@ -1,5 +1,6 @@
 """The editor's commands and requests. Each turns its arguments into a call to a `ChatSession`."""
 
+import asyncio
 import os
 from base64 import b64encode
 from collections.abc import Awaitable
@@ -239,6 +240,15 @@ class Commands:
     async def models(self, args: SettingsArgs) -> list[Json]:
         models = await self._services.engine.models(await self._next_settings(args))
         return [asdict(each) for each in models]
+
+    async def commands(self, args: ProjectArgs) -> list[Json]:
+        engine, root = self._services.engine, self._chats.root(args.uri)
+        settings = await engine.frontend.settings(root)
+        commands = await asyncio.to_thread(engine.project(root).commands, settings)
+        return [
+            {"name": each.name, "description": each.description, "hint": each.argument_hint}
+            for each in commands
+        ]
 
     async def providers(self, args: Arguments) -> list[Json]:
         return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]

@@ -1,11 +1,10 @@
 """Runs the user's hook commands. A broken `PreToolUse` hook denies; any other only warns."""
 
+import asyncio
 import json
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice
@@ -15,6 +14,7 @@ from tandem.core.ports import Proposal
 from tandem_tools.contract import Completed, Json, Reads, Result, Writes
 
 from .guards import Decision, Guard, TimedGuard
+from .hook import Hook
 from .output import HookFailed, HookOutput, read_output
 
 MOST_OBJECTIONS = 3
@@ -22,22 +22,6 @@ GRACE_SECONDS = 10
 """How long past its own timeout a hook's runner may take to end it."""
 
 _PERMISSION_MODES = {"auto": "acceptEdits", "ask": "default", "read": "plan"}
-
-
-class Hook(Protocol):
-    @property
-    def event(self) -> str: ...
-
-    @property
-    def matcher(self) -> str:
-        """A regular expression for the whole tool name. Empty or `*` matches every tool."""
-        ...
-
-    @property
-    def command(self) -> str: ...
-
-    @property
-    def timeout(self) -> float: ...
 
 
 RunHook = Callable[[str, float, str], Awaitable[Completed]]
@@ -57,6 +41,7 @@ class CommandHooks(Middleware):
         emit: Emit,
     ) -> None:
         self._hooks = tuple(hooks)
+        self._root = root
         self._on_disk = on_disk
         self._on_view = on_view
         self._emit = emit
@@ -92,8 +77,7 @@ class CommandHooks(Middleware):
         result = await proceed()
         for hook in self._for("PostToolUse") if result.ok else ():
             response = {"success": True, "output": result.text}
-            fields = {**_about(call), "tool_response": response}
-            output = await self._advice(hook, self._on_view, fields, call.tool)
+            output = await self._advice(hook, self._on_view, {"tool_response": response}, call)
             self._halt = self._halt or output.halt
             if output.permission == "deny":
                 result = result.noting(f"A hook objects: {output.reason or 'it gave no reason'}")
@@ -123,7 +107,7 @@ class CommandHooks(Middleware):
     async def _guard(self, hook: Hook, call: Proposal) -> Decision | None:
         try:
             if not self._halt:
-                output = await self._run(hook, self._on_disk, _about(call), call.tool)
+                output = await self._run(hook, self._on_disk, {}, call)
                 self._halt = self._halt or output.halt
                 if not self._halt:
                     return Decision(
@@ -134,34 +118,44 @@ class CommandHooks(Middleware):
             return Decision("deny", f"the hook `{hook.command}` {failure}")
         return Decision("deny", f"it stopped the run: {self._halt}")
 
-    async def _advice(self, hook: Hook, run: RunHook, fields: Json, tool: str = "") -> HookOutput:
+    async def _advice(
+        self, hook: Hook, run: RunHook, fields: Json, call: Proposal | None = None
+    ) -> HookOutput:
         try:
-            return await self._run(hook, run, fields, tool)
+            return await self._run(hook, run, fields, call)
         except HookFailed as failure:
             self._emit(Notice(f"The {hook.event} hook `{hook.command}` {failure}"))
             return HookOutput()
 
-    async def _run(self, hook: Hook, run: RunHook, fields: Json, tool: str) -> HookOutput:
+    async def _run(
+        self, hook: Hook, run: RunHook, fields: Json, call: Proposal | None
+    ) -> HookOutput:
         try:
-            if tool and hook.matcher not in ("", "*") and not re.fullmatch(hook.matcher, tool):
+            if call and not await asyncio.to_thread(hook.is_for, call, self._root):
                 return HookOutput()
+            fields = {**_about(call, hook, self._root), **fields} if call else fields
+            if hook.from_claude:  # such hooks often look the key up without needing it
+                fields = {"transcript_path": "", **fields}
             feed = json.dumps({**self._common, "hook_event_name": hook.event, **fields})
             done = await run(hook.command, hook.timeout, f"{feed}\n")
         except Exception as error:
             raise HookFailed(f"could not be run: {error}") from error
         # The model does not need ordinary output, such as a formatter's.
-        chatter = hook.event in ("PostToolUse", "Stop") and not done.output.lstrip().startswith("{")
-        output = read_output(done, text_allowed=hook.event != "PreToolUse")
+        is_text = not done.output.removeprefix("\ufeff").lstrip().startswith("{")
+        chatter = is_text and hook.event != "UserPromptSubmit"
+        # What starts as JSON and is not may be a broken "deny".
+        text_allowed = hook.event != "PreToolUse" or (hook.from_claude and is_text)
+        output = read_output(done, text_allowed=text_allowed)
         if output.message:
             self._emit(Notice(output.message))
         return HookOutput(output.permission, output.reason) if chatter else output
 
 
-def _about(call: Proposal) -> Json:
+def _about(call: Proposal, hook: Hook, root: Path) -> Json:
     paths = {str(each.path) for each in call.effects if isinstance(each, Reads | Writes)}
     return {
-        "tool_name": call.tool,
-        "tool_input": call.arguments,
+        "tool_name": hook.name_of(call),
+        "tool_input": hook.input_of(call, root),
         "tool_use_id": call.call,
         "tool_paths": sorted(paths),
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..rules.sensitive_files import secret_marks
 from ..shell.folders import locate
 from ..shell.parts import Command, Word
-from .runner import Hook
+from .hook import Hook
 
 _ON_THE_VIEW = ("PostToolUse", "Stop")
 _PROJECT_VARIABLE = re.compile(r"\$(CLAUDE_PROJECT_DIR|PWD)\b|\$\{(CLAUDE_PROJECT_DIR|PWD)[^}]*\}")

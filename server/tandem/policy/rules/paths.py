@@ -23,7 +23,14 @@ Access = Literal["read", "write"]
 
 
 class PathJudge:
-    def __init__(self, root: Path, mode: Mode, rules: Rules, protected: Collection[Path]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        mode: Mode,
+        rules: Rules,
+        protected: Collection[Path],
+        readable: Collection[Path] = (),
+    ) -> None:
         self._root = root
         self._mode = mode
         self._folded = ignores_case(root)
@@ -44,6 +51,7 @@ class PathJudge:
             for path in spellings
             if path.is_dir() or not path.is_relative_to(root)
         ]
+        self._readable = tuple(self._key(Path(os.path.realpath(path))) + "/" for path in readable)
         self._links = [
             (self._key(Path(os.path.realpath(link))) + "/", link) for link in self._known_links()
         ]
@@ -64,6 +72,9 @@ class PathJudge:
             return verdict
         others = (self._judge(access, alias, self._place(alias)) for alias in aliases)
         return strictest([verdict, *(other for other in others if not other.by_default)])
+
+    def is_secret(self, path: Path) -> bool:
+        return bool(self._own_marks("read", path, self._place(path)))
 
     def withheld_outside(self) -> list[Path]:
         globs = (glob for rule, glob in (*self._deny, *self._ask) if rule.kind == "read")
@@ -97,13 +108,30 @@ class PathJudge:
     def _default(self, access: Access, place: Place, marks: list[str]) -> tuple[Permission, str]:
         if marks:
             return "ask", "may hold secrets" if access == "read" else "is a protected file"
+        if access == "read" and place.relative is None and self._is_readable(place):
+            return "allow", "a skill's files need no approval"
         if place.relative is None:
             return "ask", "is outside the project"
         if access == "write" and self._mode == "ask":
             return "ask", "would change, and the mode is ask"
         return "allow", f"a {access} in the project needs no approval"
 
+    def _is_readable(self, place: Place) -> bool:
+        return f"{place.absolute}/".startswith(self._readable)
+
     def _marks(self, access: Access, path: Path, place: Place) -> list[str]:
+        marks = self._own_marks(access, path, place)
+        key = place.absolute + "/"
+        for prefix, mark in self._private if access == "read" else self._protected:
+            holds_project = place.relative is not None and self._prefix.startswith(prefix)
+            if key.startswith(prefix) and not holds_project:
+                # Skills may be kept beside config.toml.
+                opened = (one for one in self._readable if one != prefix and one.startswith(prefix))
+                if access == "write" or not key.startswith(tuple(opened)):
+                    marks.append(mark)
+        return marks
+
+    def _own_marks(self, access: Access, path: Path, place: Place) -> list[str]:
         # Whatever the file system, `.GIT` and `.git.` count as `.git`: a checkout may move.
         text = place.absolute if place.relative is None else place.relative
         names = [name.partition(":")[0].rstrip(". ") for name in text.lower().split("/")]
@@ -112,11 +140,6 @@ class PathJudge:
             marks = []  # a virtual environment
         if access == "read" and is_git_config(names) and holds_login(path):
             marks = [".git"]
-        key = place.absolute + "/"
-        for prefix, mark in self._private if access == "read" else self._protected:
-            holds_project = place.relative is not None and self._prefix.startswith(prefix)
-            if key.startswith(prefix) and not holds_project:
-                marks.append(mark)
         return marks
 
     @staticmethod

@@ -11,6 +11,7 @@ from pathlib import Path
 SECRET_FOLDERS = frozenset({".aws", ".azure", ".gnupg", ".kube", ".password-store", ".ssh"})
 SECRET_FILES = frozenset(
     {
+        ".claude.json",
         ".dockercfg",
         ".envrc",
         ".git-credentials",
@@ -36,6 +37,7 @@ SETTINGS_FILES = frozenset({".npmrc"})
 SECRET_PAIRS = frozenset(
     {
         (".cargo", "credentials"),
+        (".codex", "auth.json"),
         (".docker", "config.json"),
         (".gem", "credentials"),
         ("gh", "hosts.yml"),
@@ -55,6 +57,7 @@ PROTECTED_FILES = frozenset(
         ".vimrc",
     }
 )
+PROTECTED_PAIRS = frozenset({(".claude", "settings.json"), (".claude", "settings.local.json")})
 PROTECTED_SUFFIXES = (".code-workspace", ".sublime-project")
 
 _DOTENV = re.compile(r"^\.env[._-]|\.env(\.(local|dev|development|prod|production|staging))?$")
@@ -126,7 +129,7 @@ def holds_login(git_config: Path) -> bool:
 def protected_marks(names: Sequence[str]) -> list[str]:
     marks = [name for name in names if name in PROTECTED_FOLDERS]
     name = names[-1]
-    if name in PROTECTED_FILES:
+    if name in PROTECTED_FILES or tuple(names[-2:]) in PROTECTED_PAIRS:
         marks.append(name)
     elif name.endswith(PROTECTED_SUFFIXES):
         marks.append(name[name.rindex(".") :])

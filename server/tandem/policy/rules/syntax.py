@@ -47,6 +47,9 @@ class Rules:
     ask: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
 
+    def __add__(self, more: "Rules") -> "Rules":
+        return Rules(self.allow + more.allow, self.ask + more.ask, self.deny + more.deny)
+
 
 def split_rule(text: str) -> tuple[Kind, str]:
     match = re.fullmatch(r"\s*(\w+)\(([^\0]*)\)\s*", text, re.DOTALL)

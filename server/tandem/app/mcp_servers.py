@@ -1,0 +1,51 @@
+"""The MCP servers of the settings: starting them for a chat, trying them, and logging in."""
+
+import os
+
+from tandem.config.settings import Settings
+from tandem.errors import ConfigError
+from tandem.key_redaction import without_keys
+from tandem.wording import counted, listed
+from tandem_tools.mcp.servers import McpServer, McpServers
+
+from .project import Project
+
+
+def mcp_servers(project: Project) -> McpServers:
+    return McpServers(project.root, without_keys(os.environ), project.user_paths.mcp_logins)
+
+
+def enabled_servers(settings: Settings) -> list[McpServer]:
+    return [
+        McpServer(name, **each.model_dump(exclude={"disabled", "oauth"}), **each.oauth.model_dump())
+        for name, each in settings.mcp.items()
+        if not each.disabled
+    ]
+
+
+async def try_server(project: Project, server: McpServer) -> tuple[bool, str]:
+    """Whether it works, and what to tell the user."""
+    problems: list[str] = []
+    servers = mcp_servers(project)
+    try:
+        tools = await servers.tools([server], problems.append)
+    finally:
+        await servers.close()
+    if problems:
+        return False, problems[0]
+    return True, f"MCP server {server.name!r} has {counted(len(tools), 'tool')}."
+
+
+async def log_in(project: Project, name: str) -> tuple[bool, str]:
+    """Opens the browser, and then tries the server."""
+    from tandem_tools.mcp.login import log_in
+
+    config = project.config()
+    servers = {server.name: server for server in enabled_servers(config.settings)}
+    if name not in servers:
+        known = f" The servers are: {listed([*servers])}." if servers else ""
+        untrusted = {".mcp.json", "mcp"} & set(config.ignored)
+        advice = " This project's own count once you run `tandem trust`." if untrusted else ""
+        raise ConfigError(f"There is no enabled MCP server {name}.{known}{advice}")
+    await log_in(servers[name], project.user_paths.mcp_logins)
+    return await try_server(project, servers[name])

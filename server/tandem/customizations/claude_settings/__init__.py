@@ -1,0 +1,1 @@
+"""Claude Code's settings files, as Tandem's rules and hooks."""

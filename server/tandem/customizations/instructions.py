@@ -1,0 +1,170 @@
+"""AGENTS.md, CLAUDE.md and `.claude/rules`, with the files that they import."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tandem.workspace.search.globs import GlobList
+
+from .files import Reader, Unusable
+from .findings import Finding, short_name
+from .front_matter import parse
+from .locations import Locations
+from .mentions import mentions
+
+MOST_HOPS = 5
+MOST_IMPORTS = 200
+
+NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+"""In a folder, the first of these that holds anything is read."""
+LOCAL_NAME = "CLAUDE.local.md"
+
+
+@dataclass(frozen=True)
+class Section:
+    path: Path
+    scope: str
+    """Whose it is, or where it applies."""
+    text: str
+
+
+@dataclass(frozen=True)
+class _PathRule:
+    path: Path
+    text: str
+    globs: Sequence[str]
+    files: GlobList
+    reader: Reader
+
+
+class Instructions:
+    """Gives each file once, so cycles of imports end. A folder is read when it is first needed."""
+
+    def __init__(self, places: Locations, project: Reader, user: Reader) -> None:
+        self._places, self._root = places, places.root
+        self._project, self._user = project, user
+        self._given: set[str] = set()
+        self._path_rules: list[_PathRule] = []
+        self._by_source: dict[Path, list[Section]] = {}
+        self.findings: list[Finding] = []
+
+    @cached_property
+    def general(self) -> list[Section]:
+        """The user's, then the project's."""
+        places, mine, ours = self._places, "the user's own", "the project's"
+        return [
+            *self._first_of(places.user_instructions, self._user, mine),
+            *self._rules(places.claude / "rules", self._user, mine),
+            *self._of_folder(self._root, ours),
+            *self._rules(self._root / ".claude" / "rules", self._project, ours),
+        ]
+
+    def for_path(self, path: Path) -> list[Section]:
+        """What applies to a file or folder of the project, beyond `general`."""
+        if not path.is_relative_to(self._root):
+            return []
+        _ = self.general  # it finds the rules, and no later file may repeat it
+        relative = path.relative_to(self._root)
+        sections: list[Section] = []
+        for name in (*reversed(relative.parents), relative)[1:]:
+            folder = self._root / name
+            if folder not in self._by_source:
+                scope = f"for files in {name.as_posix()}/"
+                self._by_source[folder] = list(self._of_folder(folder, scope))
+            sections += self._by_source[folder]
+        for rule in self._path_rules:
+            if rule.files.matches(relative.as_posix()):
+                if rule.path not in self._by_source:
+                    scope = f"for {', '.join(rule.globs)}"
+                    found = self._with_imports(rule.path, rule.text, rule.reader, scope)
+                    self._by_source[rule.path] = list(found)
+                sections += self._by_source.get(rule.path, ())
+        return sections
+
+    def _of_folder(self, folder: Path, scope: str) -> Iterator[Section]:
+        yield from self._first_of([folder / name for name in NAMES], self._project, scope)
+        yield from self._first_of([folder / LOCAL_NAME], self._project, scope)
+
+    def _first_of(self, files: Sequence[Path], reader: Reader, scope: str) -> Iterator[Section]:
+        first: Path | None = None
+        for file in filter(os.path.lexists, files):
+            if os.path.realpath(file) in self._given:
+                first = first or file
+            elif not (text := self._text(file, reader)):
+                continue
+            elif first is None or _extends(file, text, first):
+                first = first or file
+                yield from self._with_imports(file, text, reader, scope)
+            else:
+                why = f"not loaded, since {self._name(first)} comes first. `@` there can import it"
+                self.findings.append(Finding("unused", file, why))
+
+    def _rules(self, folder: Path, reader: Reader, scope: str) -> Iterator[Section]:
+        try:
+            for file in reader.markdown_files(folder):
+                yield from self._rule(file, reader, scope)
+        except Unusable as error:
+            self.findings.append(Finding("problem", folder, f"not loaded in full: {error}"))
+
+    def _rule(self, file: Path, reader: Reader, scope: str) -> Iterator[Section]:
+        files = GlobList()
+        try:
+            document = parse(reader.text(file))
+            globs = document.items("paths") or []
+            for glob in globs:
+                files.add(glob)
+        except (Unusable, ValueError) as error:
+            self.findings.append(Finding("problem", file, f"not loaded: {error}"))
+            return
+        if globs:
+            self._path_rules.append(_PathRule(file, document.body, globs, files, reader))
+            self.findings.append(Finding("used", file, f"instructions, for {', '.join(globs)}"))
+        else:
+            yield from self._with_imports(file, document.body, reader, scope)
+
+    def _with_imports(
+        self, file: Path, text: str, reader: Reader, scope: str, hops: int = 0
+    ) -> Iterator[Section]:
+        if (target := os.path.realpath(file)) in self._given or not text:
+            return
+        self._given.add(target)
+        self.findings.append(Finding("used", file, f"instructions, {scope}"))
+        yield Section(file, scope, text)
+        if Path(target).is_relative_to(self._root):
+            reader = self._project  # also where the user's own file has led into the project
+        for imported in _imports(file, text):
+            if os.path.realpath(imported) in self._given:
+                continue
+            if hops >= MOST_HOPS or len(self._given) >= MOST_IMPORTS:
+                why = f"imports end after {MOST_HOPS} in a row, or {MOST_IMPORTS} files"
+                self.findings.append(Finding("problem", imported, f"not loaded: {why}"))
+            else:
+                more, by = self._text(imported, reader), f"imported by {self._name(file)}"
+                yield from self._with_imports(imported, more, reader, by, hops + 1)
+
+    def _text(self, file: Path, reader: Reader) -> str:
+        try:
+            return reader.text(file).strip()
+        except Unusable as error:
+            self.findings.append(Finding("problem", file, f"not loaded: {error}"))
+            return ""
+
+    def _name(self, path: Path) -> str:
+        return short_name(path, self._root)
+
+
+def _imports(file: Path, text: str) -> Iterator[Path]:
+    """Relative to the file; or, if that is a link, to the file that it leads to."""
+    folders = dict.fromkeys([file.parent, Path(os.path.realpath(file)).parent])
+    for name in dict.fromkeys(mentions(text)):
+        paths = (Path(os.path.normpath(folder / os.path.expanduser(name))) for folder in folders)
+        with suppress(StopIteration):
+            yield next(filter(os.path.isfile, paths))
+
+
+def _extends(file: Path, text: str, first: Path) -> bool:
+    """A CLAUDE.md that imports AGENTS.md adds to it, rather than repeat it."""
+    return first in _imports(file, text)

@@ -1,0 +1,50 @@
+"""Other agents' files that Tandem does not read, so that `doctor` can say so."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from .findings import Finding
+from .locations import Locations
+
+_IMPORT = "To use it, import it from AGENTS.md with `@`"
+_MCP = "Put its MCP servers in .mcp.json, or under `mcp` in config.toml"
+_RULES = "Write its rules under `permissions` in config.toml"
+_HOOKS = "Write its hooks under `hooks` in config.toml"
+_AGENTS = "An agent is a Markdown file here"
+
+_IN_PROJECT = {
+    ".cursorrules": _IMPORT,
+    ".cursor/rules": _IMPORT,
+    ".github/copilot-instructions.md": _IMPORT,
+    ".windsurfrules": _IMPORT,
+    ".clinerules": _IMPORT,
+    "GEMINI.md": _IMPORT,
+    ".claude/output-styles": _IMPORT,
+    ".claude/.mcp.json": _MCP,
+    ".claude/mcp.json": _MCP,
+    ".cursor/mcp.json": _MCP,
+    ".vscode/mcp.json": _MCP,
+    ".codex/config.toml": _MCP,
+    ".codex/rules": _RULES,
+    ".codex/hooks.json": _HOOKS,
+}
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+
+
+def unread_files(places: Locations) -> Iterator[Finding]:
+    advice = {
+        **{places.root / name: text for name, text in _IN_PROJECT.items()},
+        Path.home() / ".claude.json": _MCP,
+        places.claude / "plugins": "Copy the skills, commands and agents that you want from it",
+        places.claude / "output-styles": _IMPORT,
+        places.codex / "config.toml": _MCP,
+        places.codex / "rules": _RULES,
+        places.codex / "hooks.json": _HOOKS,
+        **{Path(folder, "managed-settings.json"): _RULES for folder in _MANAGED},
+    }
+    for folder in (places.root / ".codex" / "agents", places.codex / "agents"):
+        advice |= dict.fromkeys(sorted(folder.glob("*.toml")), _AGENTS)
+    for path, text in advice.items():
+        if os.path.lexists(path):
+            yield Finding("unused", path, f"not read. {text}")
