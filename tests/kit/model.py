@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks chat completions and the Messages API, and refuses
+"""A scripted model on loopback. It speaks Chat Completions, Responses and Messages, and refuses
 the histories that real providers refuse.
 
     with MockModel() as model:
@@ -18,6 +18,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from kit.model_checks import as_chat_messages, blocks_of, check, plain_text
+from kit.model_streams import chunk, sse, stream_of
+
+__all__ = ["Call", "Failure", "MockModel", "Reply", "Request", "chunk", "sse"]
+
 _numbers = itertools.count(1)
 
 
@@ -35,13 +40,16 @@ class Reply:
     text: str = ""
     calls: list = field(default_factory=list)
     finish: str | None = None
-    """As chat completions name it: "length" or "content_filter"."""
+    """As chat completions name it: "length" or "content_filter". Any other is sent as it is."""
     stall: float = 0
     """Seconds for which only keep-alives follow the text."""
     cut: bool = False
     """The connection closes before the reply is finished."""
     blocks: list | None = None
     """Messages API content, sent in place of `text` and `calls`."""
+    reasoning: str = ""
+    cached: int = 0
+    """How many of the input's tokens are reported as read from the cache."""
 
 
 @dataclass
@@ -58,19 +66,28 @@ class Request:
     headers: dict
     body: dict
     size: int
+    port: int
+    """The client's, which tells one connection from another."""
     arrived: float = field(default_factory=time.monotonic)
     hung_up: bool = False
     """The client left while the reply was stalling."""
 
     @property
+    def format(self):
+        ending = self.path.rpartition("/")[2]
+        return ending if ending in ("messages", "responses") else "chat"
+
+    @property
     def messages(self):
-        return self.body["messages"]
+        body = self.body
+        return as_chat_messages(body["input"]) if self.format == "responses" else body["messages"]
 
     @property
     def text(self):
         """All that the model is told, apart from the arguments of its own calls."""
-        parts = [self.body.get("system"), *(message.get("content") for message in self.messages)]
-        return "\n".join(filter(None, map(_plain, parts)))
+        system = self.body.get("system") or self.body.get("instructions")
+        parts = [system, *(message.get("content") for message in self.messages)]
+        return "\n".join(filter(None, map(plain_text, parts)))
 
     @property
     def tools(self):
@@ -84,9 +101,11 @@ class Request:
             if message["role"] == "assistant":
                 found = []
             elif message["role"] == "tool":
-                found.append(_plain(message["content"]))
+                found.append(plain_text(message["content"]))
             else:
-                found += [_plain(block["content"]) for block in _blocks(message, "tool_result")]
+                found += [
+                    plain_text(block["content"]) for block in blocks_of(message, "tool_result")
+                ]
         return found
 
 
@@ -94,10 +113,12 @@ class MockModel:
     """Answers each request with the next step of the script, and then with `otherwise`.
 
     A step is text, a Call, a list of Calls, a Reply, a Failure, the bytes of an event stream,
-    or a function from the Request to any of these.
+    a tuple of such bytes to send a tenth of a second apart, or a function from the Request to any
+    of these.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        """With `tls`, a server's SSLContext, it speaks HTTPS."""
         self.requests = []
         self.faults = []
         """What was wrong with requests, or with the script. A test should end with none."""
@@ -109,7 +130,9 @@ class MockModel:
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def __enter__(self):
@@ -127,7 +150,7 @@ class MockModel:
 
     def respond(self, request):
         try:
-            _check(request)
+            check(request)
         except ValueError as error:
             self.faults.append(f"invalid request: {error}")
             return Failure(400, str(error))
@@ -152,153 +175,26 @@ class MockModel:
         return step
 
 
-def sse(*events):
-    """An event stream of JSON objects. A string, such as "[DONE]", is sent as it is."""
-    lines = []
-    for event in events:
-        if isinstance(event, dict) and "type" in event:
-            lines.append(f"event: {event['type']}\n")
-        lines.append(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n")
-    return "".join(lines).encode()
-
-
-def chunk(finish=None, **delta):
-    """One event of a chat completion."""
-    choice = {"index": 0, "delta": delta, "finish_reason": finish}
-    head = {"id": "reply", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
-    return {**head, "choices": [choice]}
-
-
-def _plain(content):
-    if isinstance(content, list):
-        return "\n".join(filter(None, (_plain(b.get("text", b.get("content"))) for b in content)))
-    return content if isinstance(content, str) else ""
-
-
-def _blocks(message, kind):
-    content = message.get("content")
-    return [block for block in content if block["type"] == kind] if type(content) is list else []
-
-
-def _require(condition, fault):
-    if not condition:
-        raise ValueError(fault)
-
-
-def _check(request):
-    json.dumps(request.body, ensure_ascii=False).encode()  # raises for a lone surrogate
-    _require(request.messages, "no messages")
-    _require(request.messages[-1]["role"] != "assistant", "the last message is the model's own")
-    if request.path.endswith("/messages"):
-        _require(request.messages[0]["role"] == "user", "the first message is not the user's")
-        _require(json.dumps(request.body).count('"cache_control": {') <= 4, "too many breakpoints")
-        turns = list(map(_messages_turn, request.messages))
-        _require(request.tools or not any(calls for calls, _ in turns), "tool_use without tools")
-    else:
-        turns = list(map(_chat_turn, request.messages))
-    seen, unanswered = set(), []
-    for calls, results in turns:
-        _require(results == unanswered[: len(results)], "a result is stray or out of order")
-        _require(results or not unanswered, "a call has no result")
-        unanswered = unanswered[len(results) :] + calls
-        for call in calls:
-            _require(call and call not in seen, "a call's id is missing or repeated")
-            seen.add(call)
-    _require(not unanswered, "a call has no result")
-
-
-def _chat_turn(message):
-    """The ids that a message calls, and those that it answers."""
-    if message["role"] == "tool":
-        return [], [message.get("tool_call_id")]
-    calls = message.get("tool_calls") or []
-    _require(calls or _plain(message.get("content")).strip(), "a blank message")
-    for call in calls:
-        arguments = json.loads(call["function"]["arguments"])
-        _require(isinstance(arguments, dict), "a call's arguments are not an object")
-    return [call.get("id") for call in calls], []
-
-
-def _messages_turn(message):
-    _require(message["role"] in ("user", "assistant"), f"the role {message['role']}")
-    _require(message["content"], "a blank message")
-    _require(all(b["text"].strip() for b in _blocks(message, "text")), "a blank text block")
-    _require(all(b.get("signature") for b in _blocks(message, "thinking")), "unsigned thinking")
-    calls, results = _blocks(message, "tool_use"), _blocks(message, "tool_result")
-    _require(all(isinstance(c["input"], dict) for c in calls), "a call's input is not an object")
-    _require(not results or message["content"][: len(results)] == results, "text before results")
-    return [call["id"] for call in calls], [result["tool_use_id"] for result in results]
-
-
-def _chat_stream(reply, tokens):
-    """The events before the stall, after it, and at the end."""
-    middle = []
-    for index, call in enumerate(reply.calls):
-        head = {"index": index, "type": "function", "function": {"name": call.tool}}
-        middle.append(chunk(tool_calls=[head | {"id": call.id} if call.id else head]))
-        for piece in _halves(call.arguments):
-            middle.append(chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}]))
-    usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
-    finish = chunk(reply.finish or ("tool_calls" if reply.calls else "stop"))
-    end = [finish, {**finish, "choices": [], "usage": usage}, "[DONE]"]
-    return [chunk(role="assistant", content=reply.text)], middle, end
-
-
-def _messages_stream(reply, tokens):
-    blocks = reply.blocks
-    if blocks is None:
-        blocks = [{"type": "text", "text": reply.text}] if reply.text else []
-        for call in reply.calls:
-            use = {"type": "tool_use", "id": call.id, "name": call.tool, "input": call.arguments}
-            blocks.append(use)
-    usage = {"input_tokens": tokens, "output_tokens": 1}
-    message = {"id": "reply", "type": "message", "role": "assistant", "content": [], "usage": usage}
-    events = [_block_events(index, block) for index, block in enumerate(blocks)]
-    usual = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
-    stop = {"length": "max_tokens", "content_filter": "refusal"}.get(reply.finish, usual)
-    end = [
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 10}},
-        {"type": "message_stop"},
-    ]
-    start = [{"type": "message_start", "message": message}, *itertools.chain(*events[:1])]
-    return start, list(itertools.chain(*events[1:])), end
-
-
-def _block_events(index, block):
-    empty, deltas = dict(block), []
-    for name in ("text", "thinking", "signature"):
-        if name in block:
-            empty[name] = ""
-            deltas.append({"type": f"{name}_delta", name: block[name]})
-    if "input" in block:
-        empty["input"] = {}
-        text = block["input"] if isinstance(block["input"], str) else json.dumps(block["input"])
-        deltas += [{"type": "input_json_delta", "partial_json": piece} for piece in _halves(text)]
-    return [
-        {"type": "content_block_start", "index": index, "content_block": empty},
-        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
-        {"type": "content_block_stop", "index": index},
-    ]
-
-
-def _halves(text):
-    return text[: len(text) // 2], text[len(text) // 2 :]
-
-
 class _Server(ThreadingHTTPServer):
     request_queue_size = 64
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def log_message(self, *_):
         pass
 
+    def handle(self):
+        with suppress(ConnectionError):  # a client may reset a connection that it has kept open
+            super().handle()
+
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.path.partition("?")[0], headers, json.loads(data), len(data))
+        path, port = self.path.partition("?")[0], self.client_address[1]
+        request = Request(path, headers, json.loads(data), len(data), port)
         with suppress(ConnectionError):
             match answer := self.server.model.respond(request):
                 case Failure(status, message, more):
@@ -309,19 +205,28 @@ class _Handler(BaseHTTPRequestHandler):
                 case bytes():
                     self._start(200, "text/event-stream", {})
                     self.wfile.write(answer)
+                case tuple():
+                    self._start(200, "text/event-stream", {})
+                    for piece in answer:
+                        self.wfile.write(piece)
+                        time.sleep(0.1)
+                case Reply(stall=0, cut=False):  # the one case that leaves the connection open
+                    body = sse(*itertools.chain(*stream_of(request, answer)))
+                    self._start(200, "text/event-stream", {"Content-Length": len(body)})
+                    self.wfile.write(body)
                 case _:
                     self._start(200, "text/event-stream", {})
                     self._stream(request, answer)
 
     def _start(self, status, kind, headers):
         self.send_response(status)
-        for name, value in {"Content-Type": kind, **headers}.items():
+        closing = {} if "Content-Length" in headers else {"Connection": "close"}
+        for name, value in {"Content-Type": kind, **closing, **headers}.items():
             self.send_header(name, value)
         self.end_headers()
 
     def _stream(self, request, reply):
-        stream = _messages_stream if request.path.endswith("/messages") else _chat_stream
-        start, middle, end = stream(reply, request.size // 4)
+        start, middle, end = stream_of(request, reply)
         self.wfile.write(sse(*start))
         deadline = time.monotonic() + reply.stall
         while (left := deadline - time.monotonic()) > 0:

@@ -69,6 +69,8 @@ def environment(second_provider):
         for name in os.environ:
             if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
                 patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_REGION_NAME", "us-east-1")
         patch.setenv("OPENAI_API_KEY", "openai-test-key")
         patch.setenv("DEEPSEEK_API_KEY", "deepseek-test-key")
         patch.setenv("DEEPSEEK_API_BASE", second_provider.url)
@@ -103,6 +105,7 @@ async def talk(worker, model):
 @pytest.fixture(
     params=[
         "openai/mock",
+        "openai/mock via responses",
         "anthropic/mock",
         # One for each of litellm's three HTTP clients.
         "openai/mock via litellm",

@@ -206,3 +206,20 @@ WORDINGS = {
 )
 def test_wordings(cause, status, message):
     assert diagnose(failure.Failure(message, status)) is cause
+
+
+async def test_a_wait_in_milliseconds_comes_first(talk, model, name):
+    model.play(Failure(429, "Slow down.", {"retry-after-ms": "150", "retry-after": "100"}))
+    chat = talk(name)
+    await chat.ask()
+    assert chat.heard(Retrying) == [Retrying("Slow down.", 1, 0.15)]
+
+
+async def test_the_server_may_say_whether_to_retry(talk, model, name):
+    model.play(
+        Failure(400, "Again.", {"x-should-retry": "true"}),
+        Failure(503, "Never.", {"x-should-retry": "false"}),
+    )
+    with pytest.raises(ModelError, match=r"^Never"):
+        await talk(name).ask()
+    assert len(model.requests) == 2

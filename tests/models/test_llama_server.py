@@ -6,7 +6,7 @@ Any model will do, since these test the wire and not the answers.
 import json
 import os
 
-import httpx
+import httpx2
 import jsonschema
 import pytest
 
@@ -14,6 +14,7 @@ from tandem.core.messages import ToolSpec, User
 from tandem.core.ports import ContextOverflow
 
 URL = os.environ.get("LLAMA_SERVER_URL", "")
+APIS = ["chat", "responses", "messages"]
 FILES = ["a.py", "notes.txt", "src/main.c", "README.md", "Makefile"]
 OPEN = ToolSpec(
     "Open",
@@ -32,8 +33,10 @@ VERDICT["additionalProperties"] = False
 
 @pytest.fixture
 def local(talk):
-    def begin(prompt, provider="openai", **options):
-        chat = talk(f"{provider}/local", api_base=f"{URL}/v1", **options)
+    def begin(prompt, api="chat", **options):
+        chat = talk(
+            f"openai/local via {api}", max_output_tokens=200, api_base=f"{URL}/v1", **options
+        )
         chat.messages[1:] = [User(prompt)]
         return chat
 
@@ -46,9 +49,9 @@ async def test_the_server_can_enforce_the_schemas_of_tandems_own_tools(world, ag
     assert agent.of_type("model_called") and not agent.of_type("retrying")
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
-async def test_a_conversation(local, provider):
-    chat = local("What is the capital of France?", provider)
+@pytest.mark.parametrize("api", APIS)
+async def test_a_conversation(local, api):
+    chat = local("What is the capital of France?", api)
     first = await chat.step(tools=())
     assert first.text.strip() and chat.shown == first.text
     chat.messages[-1] = User("And of Italy?")
@@ -71,17 +74,17 @@ async def test_json_mode_makes_valid_calls(local):
         jsonschema.validate(json.loads(call.arguments), OPEN.schema)
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
-async def test_auto_notices_a_template_without_tools(local, provider):
-    takes_tools = httpx.get(f"{URL}/props").json()["chat_template_caps"]["supports_tools"]
-    chat = local("Use the tool Open on a.py.", provider)
+@pytest.mark.parametrize("api", APIS)
+async def test_auto_notices_a_template_without_tools(local, api):
+    takes_tools = httpx2.get(f"{URL}/props").json()["chat_template_caps"]["supports_tools"]
+    chat = local("Use the tool Open on a.py.", api)
     room = chat.client.result_bytes
     await chat.ask(tools=(OPEN,), output_schema=VERDICT)
     assert (chat.client.result_bytes == room) is takes_tools
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
-async def test_an_overflow_is_recognised(local, provider):
-    window = httpx.get(f"{URL}/props").json()["default_generation_settings"]["n_ctx"]
+@pytest.mark.parametrize("api", APIS)
+async def test_an_overflow_is_recognised(local, api):
+    window = httpx2.get(f"{URL}/props").json()["default_generation_settings"]["n_ctx"]
     with pytest.raises(ContextOverflow):
-        await local("word " * 2 * window, provider).ask(tools=())
+        await local("word " * 2 * window, api).ask(tools=())

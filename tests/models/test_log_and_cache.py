@@ -76,3 +76,12 @@ async def test_what_is_not_cached(tmp_path, asked, reply):
         asked, replying(reply)
     )
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "other", [{"api_base": "http://other/v1"}, {"reasoning": "high"}, {"headers": {"X-Pool": "b"}}]
+)
+async def test_a_hit_needs_the_same_server_and_settings(tmp_path, other):
+    await ResponseCache(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
+    cache, fresh = ResponseCache(tmp_path, ModelOptions("m", **other)), Reply("Fresh.")
+    assert await cache.around_model(REQUEST, replying(fresh)) is fresh

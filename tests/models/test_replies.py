@@ -1,4 +1,4 @@
-"""What holds in both wire formats."""
+"""What holds in every wire format, on both routes."""
 
 import asyncio
 import json
@@ -13,6 +13,11 @@ from tandem.core.messages import Assistant, Native, ToolOutput, User
 
 def without_breakpoints(value):
     return json.dumps(value).replace(', "cache_control": {"type": "ephemeral"}', "")
+
+
+def output_limit(request):
+    names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+    return next((request.body[name] for name in names if name in request.body), None)
 
 
 async def test_text_streams_and_calls_are_answered(talk, model, name):
@@ -46,7 +51,8 @@ async def test_each_request_extends_the_last(talk, model, name):
         assert without_breakpoints(later.messages).startswith(
             without_breakpoints(earlier.messages).removesuffix("]")
         )
-        assert {**later.body, "messages": None} == {**earlier.body, "messages": None}
+        no_history = {"messages": None, "input": None}
+        assert later.body | no_history == earlier.body | no_history
 
 
 async def test_blank_text_and_lone_surrogates_are_never_sent(talk, model, name):
@@ -118,7 +124,7 @@ async def test_a_larger_allowance_raises_the_output_limit(talk, model, name):
     chat = talk(name)
     await chat.ask(allowance=2)
     await chat.ask(allowance=4)
-    assert [request.body["max_tokens"] for request in model.requests] == [16_384, 32_768]
+    assert [output_limit(request) for request in model.requests] == [16_384, 32_768]
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "groq", "hosted_vllm", "lm_studio", "mistral"])

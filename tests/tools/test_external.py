@@ -81,8 +81,11 @@ def test_a_valid_name_is_kept_and_no_repaired_name_takes_it():
 def test_importing_the_tools_loads_no_heavy_library():
     program = (
         "import sys\n"
-        "from tandem_tools import code, external, lsp, mcp, web_fetch, web_search\n"
+        "from tandem_tools import editor_and_mcp_tools, lsp\n"
+        "from tandem_tools.code import tool\n"
+        "from tandem_tools.mcp import servers\n"
+        "from tandem_tools.web import fetch, search\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"httpx", "mcp", "markdownify", "jsonschema", "pydantic_monty"} & set(loaded)
+    assert not {"httpx2", "mcp", "markdownify", "jsonschema", "pydantic_monty"} & set(loaded)

@@ -1,6 +1,6 @@
 """Only parsing: nothing here opens a connection."""
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,7 +26,7 @@ from tandem_tools.web.address import Address
 )
 def test_a_host_has_one_spelling(url, host):
     address = Address.parse(url)
-    assert address.host == httpx.URL(address.url).raw_host.decode() == host
+    assert address.host == httpx2.URL(address.url).raw_host.decode() == host
 
 
 @pytest.mark.parametrize(
@@ -59,5 +59,5 @@ def test_the_client_sees_the_host_that_was_judged(pieces):
         address = Address.parse("http://" + "".join(pieces))
     except ToolError:
         return
-    assert httpx.URL(address.url).raw_host.decode() == address.host
+    assert httpx2.URL(address.url).raw_host.decode() == address.host
     assert Address.parse(address.url) == address

@@ -5,23 +5,29 @@ import re
 from difflib import get_close_matches
 
 from .catalog import Catalog
-from .failure import UNREACHABLE, Failure
+from .failure import NOT_A_REPLY, STALLED, UNREACHABLE, Failure
 from .listing import listed_for
+from .logins import LOGINS
 from .options import ModelOptions
-from .providers import LOGIN_PROVIDERS, key_variable_in_use, key_variables
+from .providers import key_variable_in_use, key_variables
 from .routes import Route
 
 _WRONG_KEY = re.compile(r"(invalid|incorrect|missing).{0,15}api.?key|api.?key.{0,15}(not |in)valid")
 _WRONG_NAME = re.compile(
     r"(unknown|invalid|no such|not a valid) model|model.{0,80}(not.found|not exist)|^model: "
 )
+_BY_CODE = {
+    UNREACHABLE: "Check api_base, and that the server is running.",
+    NOT_A_REPLY: "Check api_base, which usually ends in /v1.",
+    STALLED: "If the model is just slow, raise limits.stall_seconds.",
+}
 
 
 def with_advice(failure: Failure, options: ModelOptions, route: Route) -> str:
     words = failure.message.lower()
     if failure.status == 401 or _WRONG_KEY.search(words):
-        if route.provider in LOGIN_PROVIDERS:  # litellm's own advice is for its proxy
-            return f"{options.model} needs a log-in: run `tandem login {route.provider}`."
+        if route.provider in LOGINS:  # litellm's own advice is for its proxy
+            return login_needed(options.model, route.provider)
         advice = _about_the_key(options, route)
     elif _WRONG_NAME.search(words):
         advice = _about_the_name(options.model, route)
@@ -31,11 +37,15 @@ def with_advice(failure: Failure, options: ModelOptions, route: Route) -> str:
         advice = _about_the_name(options.model, route)
     elif failure.code == UNREACHABLE and route.is_providers_own and not route.is_loopback:
         advice = "Check the network, and HTTPS_PROXY if you need a proxy."
-    elif failure.code == UNREACHABLE:
-        advice = "Check api_base, and that the server is running."
+    elif failure.code in _BY_CODE:
+        advice = _BY_CODE[failure.code]
     else:
         return failure.message
     return f"{failure.message} ({advice})"
+
+
+def login_needed(model: str, provider: str) -> str:
+    return f"{model} needs a log-in: run `tandem login {provider}`."
 
 
 def _about_the_key(options: ModelOptions, route: Route) -> str:

@@ -22,6 +22,8 @@ _ENFORCES_SCHEMAS = {
     "azure": "supports_response_schema",
     "anthropic": "supports_native_structured_output",
 }
+_WITH_A_SWITCH = ("deepseek", "gemini-2.5-flash")
+"""Like Claude, these can be told not to reason, though the list has no such level for them."""
 
 
 class Catalog:
@@ -105,6 +107,7 @@ def _info(provider: str, name: str, facts: Json, listed: bool) -> ModelInfo:
         caches=bool(facts.get("supports_prompt_caching")),
         efforts=_efforts(name, facts),
         adaptive_thinking=bool(facts.get("supports_adaptive_thinking")),
+        between_tools=bool(facts.get("supports_between_tools_thinking")),
         prices={key: value for key, value in facts.items() if "cost" in key or "pricing" in key},
     )
 
@@ -120,6 +123,6 @@ def _efforts(name: str, facts: Json) -> tuple[str, ...]:
         )
         for effort in EFFORTS
     }
-    if is_claude(name) or name.startswith("deepseek"):  # these have a switch beside the level
+    if is_claude(name) or name.startswith(_WITH_A_SWITCH):
         takes["none"] = not facts.get("thinking_always_on")
     return tuple(effort for effort in EFFORTS if takes[effort])

@@ -75,22 +75,21 @@ class ModelClient:
                 return await target.attempt(request, key, emit)
             except Failed as failed:
                 failure = self._presentable(failed.failure, key)
-            cause, seconds = diagnose(failure), 0.0
+            cause = diagnose(failure)
             if cause is Cause.OVERFLOW:
                 raise ContextOverflow(failure.message)
             if failure.status == 401 and key_command and key:
                 self._connections.forget_key(key_command, key)
                 key_command = None  # if a fresh key is refused too, another will not help
+                emit(Retrying(failure.message, retries + 1, 0))
             elif approach != target.approach or target.adapt(request, failure, cause, emit):
                 pass  # this request or a child run's has found what to change
             elif cause is Cause.TRANSIENT and retries < len(self._options.retry_seconds):
                 seconds = _pause(failure, self._options.retry_seconds[retries])
                 emit(Retrying(failure.message, retries := retries + 1, seconds))
                 await asyncio.sleep(seconds)
-                continue
             else:
                 raise ModelError(with_advice(failure, target.options, target.route))
-            emit(Retrying(failure.message, retries + 1, seconds))
 
     def _presentable(self, failure: Failure, key: str | None) -> Failure:
         """On one line, and without whatever the server has echoed of the request's headers."""

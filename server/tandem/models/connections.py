@@ -7,9 +7,11 @@ from pathlib import Path
 
 from tandem.key_redaction import key_values
 
+from .approach import Approach
 from .http import HttpTransport
 from .key_command import mint_key
 from .litellm_worker.process import Worker
+from .options import ModelOptions
 from .routes import Route
 from .transport import Transport
 
@@ -22,6 +24,8 @@ class Connections:
         self.worker = Worker(worker_log)
         self.secrets = key_values(os.environ)
         """What must not be stored or logged. It grows, so hold this list and not a copy."""
+        self.approaches: dict[ModelOptions, Approach] = {}
+        """Those that refusals have changed. A chat's next run starts from them."""
         self._keys: dict[str, str] = {}
         self._minting = asyncio.Lock()
 

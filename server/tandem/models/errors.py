@@ -48,11 +48,11 @@ _NEEDS_RESPONSES = _any_of(r"(use|in|with|via|to) (the )?(/?v1/responses|respons
 _REFUSALS = {
     Option.EARLIER_REASONING: _any_of(
         r"signature|bound to a different|encrypted.content|type .reasoning. was provided",
-        r"thinking.{0,60}cannot be modified",
+        r"thinking.{0,60}cannot be modified|item with id .rs_",
     ),
     Option.REASONING_REPLAY: _any_of(r"reasoning_(content|details)|messages.{0,60}\breasoning\b"),
     Option.REASONING_SUMMARY: _any_of(r"reasoning.summar|\bsummary\b|\bdisplay\b"),
-    Option.REASONING: _any_of(r"reasoning|thinking|\beffort\b|budget_tokens"),
+    Option.REASONING: _any_of(r"reasoning|thinking|\beffort\b|budget_tokens|\[include]"),
     Option.IMAGES: _any_of(r"image|vision|multi.?modal|content.{0,20}must be a string"),
     Option.SCHEMAS: _any_of(
         r"response.format|json.schema|(output|text).(format|config)|structured output|grammar",
@@ -62,6 +62,7 @@ _REFUSALS = {
     Option.STORE: _any_of(r"\bstore\b"),
     Option.STREAM_USAGE: _any_of(r"stream_options|include_usage"),
     Option.EAGER_ARGUMENTS: _any_of(r"eager_input_streaming"),
+    Option.LARGE_OUTPUT: _any_of(r"max.?(completion|output|new)?.?tokens.*\d{4}"),
     Option.OUTPUT_LIMIT: _any_of(r"max.?(completion|output|new)?.?tokens"),
 }
 _UNSUPPORTED = _any_of(r"(not |un)support|grammar|schema")
@@ -79,6 +80,8 @@ def refused_options(failure: Failure) -> list[Option]:
     """The optional parts of a request that the provider may be objecting to."""
     # llama.cpp answers 500 to what it does not support. Elsewhere a 500 is the server's trouble.
     unsupported = failure.status == 500 and _UNSUPPORTED.search(failure.message)
+    if failure.status == 402 and "max_tokens" in failure.message:
+        return [Option.LARGE_OUTPUT]  # OpenRouter wants credit for all the output that is allowed
     if not (failure.status in (400, 404, 415, 422, 501) or unsupported):
         return []
     words = f"{failure.code} {failure.message}"

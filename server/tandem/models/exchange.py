@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tandem.core.messages import Reply, Usage
 
-from .failure import Failed, Failure
+from .failure import STALLED, Failed, Failure
 from .formats.assembly import Metered, Progress
 from .formats.conversation import Conversation, Draft
 from .formats.json_values import Json, compact
@@ -49,12 +49,15 @@ async def exchange(
                     await _drain(stream.events)
                     break
     except TimeoutError:
-        raise Failed(Failure(f"The reply stalled for {stall_seconds:g} seconds.")) from None
-    report(think_tags.flush())
+        message = f"The reply stalled for {stall_seconds:g} seconds."
+        raise Failed(Failure(message, code=STALLED)) from None
     query = conversation.query
-    reply = assembly.reply(query.model)
-    usage = _usage(assembly.metered, draft, reply, query.info.prices)
-    return replace(draft.bind(think_tags.clean(reply)), usage=usage)
+    written = assembly.reply(query.model)
+    reply, last = think_tags.finish(written)
+    report(last)
+    conversation.measured(draft, assembly.metered.input)
+    usage = _usage(assembly.metered, draft, written, query.info.prices)
+    return replace(draft.bind(reply), usage=usage)
 
 
 async def _drain(events: AsyncIterator[Json]) -> None:

@@ -21,5 +21,15 @@ class Failed(Exception):
         self.failure = failure
 
 
+# Tandem's own codes.
 UNREACHABLE = "unreachable"
-"""The code of a failure to connect."""
+NOT_A_REPLY = "not_a_reply"
+STALLED = "stalled"
+
+
+def unreachable(host: str, why: str) -> Failure:
+    if "certificate" in why.lower():
+        advice = "Add its authority to the system's store, or name it in SSL_CERT_FILE."
+        message = f"The certificate of {host} is not trusted: {why}. {advice}"
+        return Failure(message, should_retry=False)
+    return Failure(f"{host} cannot be reached: {why}", code=UNREACHABLE)

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from .failure import UNREACHABLE, Failed, Failure
+from .failure import Failed, Failure, unreachable
 from .formats import sse
 from .formats.error_bodies import failure_of_response
 from .formats.json_values import Json, parse_object
@@ -41,12 +41,13 @@ class HttpTransport:
                     raise Failed(await _refusal(response))
                 yield Stream(sse.events(response.aiter_bytes()), response.headers.get("server", ""))
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise Failed(_unreachable(route.host, error)) from None
+            raise Failed(unreachable(route.host, str(error) or type(error).__name__)) from None
         except (httpx2.HTTPError, ssl.SSLError) as error:
             why = str(error) or type(error).__name__
             raise Failed(Failure(f"The connection to {route.host} broke: {why}")) from None
         except httpx2.InvalidURL as error:
-            raise Failed(Failure(f"api_base is not a valid address: {error}", 400)) from None
+            message = f"api_base is not a valid address: {error}"
+            raise Failed(Failure(message, should_retry=False)) from None
 
     async def get(self, post: Post, url: str) -> Json:
         """Ask the server of `post` something else. Empty if it does not answer at once."""
@@ -69,7 +70,9 @@ class HttpTransport:
                     self._clients[kind] = await asyncio.to_thread(_new_client, *kind)
                 except (OSError, ValueError, ImportError) as error:
                     advice = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
-                    failure = Failure(f"HTTP cannot be set up: {error}. {advice}", 400)
+                    failure = Failure(
+                        f"HTTP cannot be set up: {error}. {advice}", should_retry=False
+                    )
                     raise Failed(failure) from None
         return self._clients[kind]
 
@@ -124,11 +127,3 @@ async def _refusal(response: "httpx2.Response") -> Failure:
             break
     text = body.decode(errors="replace")
     return failure_of_response(response.status_code, text, response.headers)
-
-
-def _unreachable(host: str, error: Exception) -> Failure:
-    why = str(error) or type(error).__name__
-    if "CERTIFICATE_VERIFY_FAILED" in why:
-        advice = "Add its authority to the system's store, or name it in SSL_CERT_FILE."
-        return Failure(f"The certificate of {host} is not trusted: {why}. {advice}", 400)
-    return Failure(f"{host} cannot be reached: {why}", code=UNREACHABLE)

@@ -1,16 +1,15 @@
 """The models that the present keys reach, for `tandem models` and editors' pickers."""
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 
 from .catalog import Catalog
 from .formats.json_values import Json, as_text
 from .formats.model_info import ModelInfo
+from .logins import LOGINS
 from .prices import rates_at
-from .providers import key_variable_in_use, provider_of
+from .providers import PROVIDERS, key_variable_in_use, provider_of
 
 # Providers whose credentials are not in NAME_API_KEY.
 _OTHER_CREDENTIALS = {
@@ -18,11 +17,6 @@ _OTHER_CREDENTIALS = {
     "vertex_ai": ("GOOGLE_APPLICATION_CREDENTIALS", "VERTEXAI_PROJECT"),
     "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
     "fireworks_ai": ("FIREWORKS_API_KEY",),
-}
-# Where litellm keeps what a device log-in gave it: the folder's variable, and the file.
-_LOGINS = {
-    "github_copilot": ("GITHUB_COPILOT_TOKEN_DIR", "access-token"),
-    "chatgpt": ("CHATGPT_TOKEN_DIR", "auth.json"),
 }
 
 
@@ -71,7 +65,10 @@ def _listed(
         if provider in providers and usable and not key.startswith("ft:"):
             name = key.removeprefix(f"{provider}/")
             row = _row(f"{provider}/{name}", catalog.describe(provider, name, facts))
-            rows[row.name] = row
+            if key == row.name or row.name not in rows:  # a few are there without a prefix too
+                rows[row.name] = row
+    for default in (each.model for each in PROVIDERS if provider_of(each.model) in providers):
+        rows.setdefault(default, _row(default, catalog.look_up(default)))  # such as OpenRouter's
     return [rows[name] for name in sorted(rows)]
 
 
@@ -82,10 +79,8 @@ def _provider(facts: Json) -> str:
 
 
 def _has_credentials(provider: str, environ: Mapping[str, str]) -> bool:
-    if provider in _LOGINS:
-        variable, file = _LOGINS[provider]
-        folder = environ.get(variable) or os.path.expanduser(f"~/.config/litellm/{provider}")
-        return Path(folder, file).is_file()
+    if login := LOGINS.get(provider):
+        return login.token_file(environ).is_file()
     others = _OTHER_CREDENTIALS.get(provider, ())
     return bool(key_variable_in_use(provider, environ) or any(map(environ.get, others)))
 

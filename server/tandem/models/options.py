@@ -15,7 +15,7 @@ class ModelOptions:
     model: str
     api_base: str | None = None
     api: Api = "auto"
-    headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False, hash=False)
     key_command: str | None = field(default=None, repr=False)
     fallback_models: tuple[str, ...] = ()
     context_window: int | None = None

@@ -25,9 +25,6 @@ PROVIDERS = (
     Provider("Groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
 )
 
-LOGIN_PROVIDERS = ("github_copilot", "chatgpt")
-"""These take a device log-in in place of a key."""
-
 _ALWAYS_WANT_A_KEY = {"cerebras", *(each.model.partition("/")[0] for each in PROVIDERS)}
 _OTHER_KEY_VARIABLES = {
     "anthropic": ("ANTHROPIC_AUTH_TOKEN",),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from tandem.core.events import Emit, Notice, Reasoning, Text, TextWithdrawn
@@ -10,6 +10,8 @@ from tandem.core.messages import Message, Reply, Request
 from tandem.core.ports import ModelError
 
 from . import json_tool_calls, llama_server
+from .advice import login_needed
+from .approach import Approach
 from .catalog import Catalog
 from .connections import Connections
 from .errors import Cause, refused_options
@@ -20,8 +22,9 @@ from .formats.chat_request import ChatConversation
 from .formats.conversation import Conversation
 from .formats.messages_request import MessagesConversation
 from .formats.model_info import ModelInfo
-from .formats.query import Level, Option, Query
+from .formats.query import Query
 from .formats.responses_request import ResponsesConversation
+from .logins import LOGINS
 from .options import ModelOptions
 from .routes import Format, Route, choose_route
 from .transport import Post, Stream
@@ -34,26 +37,16 @@ _FORMATS: dict[Format, Callable[[Query], Conversation]] = {
 _CONVERSATIONS = 10  # the run's own, and those of the child runs that a step may have at once
 
 
-@dataclass(frozen=True)
-class Approach:
-    """How the model is asked. Refusals change it for the rest of the run."""
-
-    style: json_tool_calls.Style | None
-    """None while it calls tools natively."""
-    reasoning: Level
-    omitted: frozenset[Option] = frozenset()
-    moved_to_responses: bool = False
-
-
 class Target:
     def __init__(self, connections: Connections, options: ModelOptions) -> None:
         self.options = options
-        style = options.tool_calling if options.tool_calling in ("json", "plan") else None
-        self.approach: Approach = Approach(style, options.reasoning)
         self._connections = connections
+        style = options.tool_calling if options.tool_calling in ("json", "plan") else None
+        self.approach: Approach = connections.approaches.get(
+            options, Approach(style, options.reasoning)
+        )
         self._reported_window: int | None = None
         self._has_replied = False
-        self._told: set[str] = set()
         self._conversations: list[Conversation] = []  # least recently used first
 
     @cached_property
@@ -76,6 +69,9 @@ class Target:
             return await self._connections.key_from(options.key_command)
         if variable := options.missing_key:
             raise ModelError(f"{options.model} needs a key: set {variable}.")
+        login = LOGINS.get(self.info.provider)
+        if login and self.route.via_litellm and not login.token_file(os.environ).is_file():
+            raise ModelError(login_needed(options.model, login.provider))
         return None
 
     async def attempt(self, request: Request, key: str | None, emit: Emit) -> Reply:
@@ -92,6 +88,8 @@ class Target:
 
         def report(progress: Progress) -> None:
             nonlocal shown
+            if progress.withdraws_text and shown:
+                emit(TextWithdrawn())
             if progress.reasoning:
                 emit(Reasoning(progress.reasoning))
             if progress.text and not style:
@@ -123,30 +121,37 @@ class Target:
         """Change the approach so as to avoid this refusal. False if no change can."""
         approach, model = self.approach, self.options.model
         if cause is Cause.NO_TOOLS and not approach.style and self.options.tool_calling == "auto":
-            self.approach = replace(approach, style="json")
-            emit(Notice(f"{model} takes no tools, so it is asked for JSON.", "info"))
+            notice = Notice(f"{model} takes no tools, so it is asked for JSON.", "info")
+            self._change(replace(approach, style="json"), notice, emit)
             return True
         if cause is Cause.NEEDS_RESPONSES and self.route.format == "chat":
             if self.options.api == "auto" and not self.route.via_litellm:
-                self.approach = replace(approach, moved_to_responses=True)
+                notice = Notice(f"{model} is asked through the Responses API from now on.", "info")
+                self._change(replace(approach, moved_to_responses=True), notice, emit)
                 return True
             if approach.reasoning != "off":
-                self.approach = replace(approach, reasoning="off")
-                emit(Notice(f"{model} is asked not to reason, since: {failure.message}"))
+                notice = Notice(f"{model} is asked not to reason, since: {failure.message}")
+                self._change(replace(approach, reasoning="off"), notice, emit)
                 return True
         sent = self._conversation(request, approach).draft(request.allowance, self.window).body
         for option in refused_options(failure):
             without = replace(approach, omitted=approach.omitted | {option})
             draft = self._conversation(request, without).draft(request.allowance, self.window)
             if draft.body != sent:
-                self.approach = without
-                emit(Notice(f"{model} is asked without {option.value}, since: {failure.message}"))
+                text = f"{model} is asked without {option.value}, since: {failure.message}"
+                self._change(without, Notice(text), emit)
                 return True
         return False
+
+    def _change(self, approach: Approach, notice: Notice, emit: Emit) -> None:
+        self.approach = self._connections.approaches[self.options] = approach
+        emit(notice)
 
     def _route(self, approach: Approach) -> Route:
         options = self.options
         api = "responses" if approach.moved_to_responses else options.api
+        if api == "auto" and self.info.name.startswith("responses/"):  # litellm's own notation
+            api = "litellm"
         return choose_route(self.info.provider, api, options.api_base, os.environ)
 
     def _conversation(self, request: Request, approach: Approach) -> Conversation:
@@ -184,9 +189,8 @@ class Target:
         if query.reasoning not in ("auto", "off") and query.info.listed and not query.info.efforts:
             notices.append(f"{query.model} does not reason, so `reasoning` has no effect on it.")
         for notice in notices:
-            if notice not in self._told:
-                self._told.add(notice)
-                emit(Notice(notice))
+            if notice not in (told := self.approach.told):
+                self._change(replace(self.approach, told=told | {notice}), Notice(notice), emit)
 
     async def _ask_llama_server(self, post: Post, *, has_tools: bool) -> None:
         properties = await llama_server.properties(self._connections.http, post)

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 
 from ..contract import Connects, Effect, ToolError
 from .address import Address
@@ -54,8 +54,8 @@ async def download(address: Address, require: Require) -> Download:
     raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, the last to {address.url}")
 
 
-def _new_client() -> httpx.AsyncClient:
-    return httpx.AsyncClient(
+def _new_client() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
         headers={"User-Agent": "Tandem", "Accept-Encoding": "gzip"},
         timeout=None,
         # A proxy from the environment cannot reach this machine's own servers.
@@ -63,7 +63,7 @@ def _new_client() -> httpx.AsyncClient:
     )
 
 
-async def _get(client: httpx.AsyncClient, address: Address, seconds: float) -> Download | Address:
+async def _get(client: httpx2.AsyncClient, address: Address, seconds: float) -> Download | Address:
     try:
         async with asyncio.timeout(seconds), client.stream("GET", address.url) as response:
             if response.has_redirect_location:
@@ -71,7 +71,7 @@ async def _get(client: httpx.AsyncClient, address: Address, seconds: float) -> D
             body = await _read_body(response)
     except TimeoutError:
         raise ToolError(f"{address.host} did not finish answering in {SECONDS:g} s.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, zlib.error) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, zlib.error) as error:
         why = str(error) or type(error).__name__
         raise ToolError(f"The request to {address.host} failed: {why}") from None
     return Download(
@@ -85,8 +85,8 @@ async def _get(client: httpx.AsyncClient, address: Address, seconds: float) -> D
     )
 
 
-async def _read_body(response: httpx.Response) -> bytes:
-    """Stops once past `MAX_BYTES`. Decompresses here, since httpx would do it with no limit."""
+async def _read_body(response: httpx2.Response) -> bytes:
+    """Stops once past `MAX_BYTES`. Decompresses here, since httpx2 would do it with no limit."""
     packing = response.headers.get("Content-Encoding", "").strip().lower()
     if packing in ("br", "zstd"):
         raise ToolError(f"The answer is compressed with {packing}, which was not asked for.")

@@ -9,7 +9,7 @@ from tandem.journal.chat import PastRun
 
 from ..frontend import RunRequest
 
-_KEPT = {"mode", "model", "limits"}
+_KEPT = {"mode", "model", "reasoning", "limits"}
 # The setting that causes each ending. The user may have changed it to fix the problem.
 _CAUSE_OF = {"error": "model", "overflow": "model", "max_steps": "limits", "budget": "limits"}
 
@@ -23,8 +23,8 @@ def settings_to_record(request: RunRequest, settings: Settings) -> dict[str, Any
 def carried_over(request: RunRequest, last: PastRun | None) -> SettingsSource:
     """The settings that carry over. The request's own flags override them.
 
-    Resuming keeps the mode, the model and the limits. A new prompt keeps only the mode and the
-    model that the run was given explicitly, and follows the user's settings otherwise.
+    Resuming keeps the mode, the model, its reasoning and the limits. A new prompt keeps only those
+    of the first three that the run was given explicitly, and follows the user's settings otherwise.
     """
     values: Mapping[str, Any] = {}
     if last and last.settings and not last.done and request.keeps != "nothing":

@@ -2,7 +2,8 @@
 
 from tandem.errors import Refused
 from tandem.models.litellm_worker.login import log_in
-from tandem.models.providers import LOGIN_PROVIDERS, key_variables
+from tandem.models.logins import LOGINS
+from tandem.models.providers import key_variables
 
 from ..terminal.input import at_terminal
 from ..terminal.output import say
@@ -11,10 +12,10 @@ from ..terminal.output import say
 def login(name: str) -> int:
     provider = name.lower().replace("-", "_")
     provider = "github_copilot" if provider == "copilot" else provider
-    if provider not in LOGIN_PROVIDERS:
+    if provider not in LOGINS:
         variable = next(iter(key_variables(provider)), "NAME_API_KEY")
         say(
-            f"tandem: only {' and '.join(LOGIN_PROVIDERS)} have a log-in. "
+            f"tandem: only {' and '.join(LOGINS)} have a log-in. "
             f"Other providers take a key, in a variable such as {variable} or from key_command."
         )
         return 2
@@ -22,7 +23,7 @@ def login(name: str) -> int:
         say("tandem: a log-in needs a terminal, since it shows a code for you to enter.")
         return 2
     try:
-        log_in(provider)
+        log_in(LOGINS[provider])
     except Refused as error:
         say(f"tandem: {error}")
         return 1

@@ -77,7 +77,8 @@ class ReplyClassifier:
 
     def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":
-            return CutOff(text, "The provider's filter ended the reply.")
+            why = f" ({reply.stop_reason})" if reply.stop_reason else ""
+            return CutOff(text, f"The provider's filter ended the reply{why}.")
         if reply.finish == "other":
             self._nudges += 1
             if self._nudges > NUDGES:

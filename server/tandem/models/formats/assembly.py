@@ -17,6 +17,8 @@ class Progress:
 
     text: str = ""
     reasoning: str = ""
+    withdraws_text: bool = False
+    """The text so far has turned out to be reasoning."""
 
 
 @dataclass(frozen=True)

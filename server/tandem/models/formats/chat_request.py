@@ -1,6 +1,5 @@
 """A request in the format of Chat Completions. litellm takes it too, and translates it."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -9,12 +8,14 @@ from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 from ..providers import is_claude, is_openai_model
 from .assembly import Assembly
 from .chat_reply import SIGNED_FIELDS, ChatAssembly
-from .conversation import Conversation, data_url, result_text
+from .claude_thinking import thinking_settings
+from .conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_list, as_object, as_text
-from .query import Option, Query
+from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query
 from .strict_schema import strict_arguments
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
+_CLAUDE_CLOUDS = ("bedrock", "vertex_ai", "azure_ai")
 _BOUND_TO_HISTORY = ("reasoning_details", *SIGNED_FIELDS)
 
 
@@ -24,11 +25,12 @@ class ChatConversation(Conversation):
         info, route = query.info, query.route
         # litellm knows each provider's dialect itself.
         self._dialect = "litellm" if route.via_litellm else info.provider
-        self._is_openai = info.provider == "openai" and (
-            route.is_providers_own or (info.listed and is_openai_model(info.name))
+        self._is_openai = (info.provider == "openai" and route.is_providers_own) or (
+            info.provider in ("openai", "azure") and info.listed and is_openai_model(info.name)
         )
+        self._tools = [_tool(tool, query.strict) for tool in query.tools]
         if is_claude(info.name):
-            self._depends_on(self._tools())
+            self._depends_on(self._tools)
 
     def new_assembly(self) -> Assembly:
         return ChatAssembly()
@@ -39,28 +41,27 @@ class ChatConversation(Conversation):
         return {"x-grok-conv-id": query.cache_key} if routes_by_header else {}
 
     def _settings(self, output_limit: int | None) -> Json:
-        query, settings = self.query, self._reasoning() | self._response_format()
+        query, settings = self.query, self._reasoning(output_limit) | self._response_format()
         if query.tools:
-            settings["tools"] = self._tools()
+            settings["tools"] = self._tools
         if output_limit:
             settings["max_completion_tokens" if self._is_openai else "max_tokens"] = output_limit
         if query.allows(Option.STREAM_USAGE) and self._dialect != "mistral":
             settings["stream_options"] = {"include_usage": True}
         if self._is_openai and query.allows(Option.STORE):
             settings["store"] = False
-        takes_cache_key = self._is_openai or self._dialect == "mistral"
+        takes_cache_key = self._is_openai or self._dialect in ("mistral", "openrouter")
         if takes_cache_key and query.cache_key and query.allows(Option.CACHING):
             settings["prompt_cache_key"] = query.cache_key
         return settings
 
-    def _tools(self) -> list[Json]:
-        return [_tool(tool, self.query.strict) for tool in self.query.tools]
-
-    def _reasoning(self) -> Json:
+    def _reasoning(self, output_limit: int | None) -> Json:
         effort, auto = self.query.effort, self.query.reasoning == "auto"
         if effort is None:
             return {}
         match self._dialect:
+            case "litellm":
+                return self._reasoning_for_litellm(effort, output_limit)
             case "openrouter":
                 return {"reasoning": {"effort": "xhigh" if effort == "max" else effort}}
             case "deepseek" if effort == "none":
@@ -71,6 +72,22 @@ class ChatConversation(Conversation):
                 return {}  # their models reason unasked, and not all of them take a level
             case _:
                 return {"reasoning_effort": effort}
+
+    def _reasoning_for_litellm(self, effort: str, output_limit: int | None) -> Json:
+        query, info = self.query, self.query.info
+        takes_thinking = is_claude(info.name) and info.provider in _CLAUDE_CLOUDS
+        if takes_thinking and (info.thinks_by_budget or effort == "none"):
+            # For a level, litellm gives a small budget; and for "none", the model's default.
+            return thinking_settings(query, output_limit or CAUTIOUS_OUTPUT_TOKENS)
+        settings: Json = {"reasoning_effort": effort}
+        if self._is_openai and effort != "none" and query.allows(Option.REASONING_SUMMARY):
+            # This also makes litellm speak Responses, in which reasoning is carried over.
+            settings["reasoning_effort"] = {"effort": effort, "summary": "auto"}
+            if info.name.startswith("gpt-"):  # litellm keeps the o-series on Chat Completions
+                settings["include"] = ["reasoning.encrypted_content"]
+        if query.reasoning != "auto":  # the user's choice must not be dropped in silence
+            settings["allowed_openai_params"] = ["reasoning_effort"]
+        return settings
 
     def _response_format(self) -> Json:
         if (wanted := self.query.response_schema()) is None:
@@ -128,7 +145,7 @@ class ChatConversation(Conversation):
             fits = bool(re.fullmatch(r"[a-zA-Z0-9]{9}", id))
         else:
             fits = len(id) <= 40 or not self._is_openai
-        return id if fits else hashlib.sha256(id.encode(errors="replace")).hexdigest()[:9]
+        return id if fits else short_id(id)
 
     def _breakpoints(self) -> Iterator[tuple[int, Json]]:
         info = self.query.info

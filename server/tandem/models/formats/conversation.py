@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from tandem.core.messages import Assistant, Image, Message, Reply, System, ToolOutput, User
 from tandem.wording import well_formed
 
+from ..providers import is_openai_model
 from .assembly import Assembly
 from .json_values import Json, as_object, compact
 from .query import Option, Query
@@ -53,7 +54,8 @@ class Conversation(ABC):
         self._items: list[Json] = []
         self._encoded: list[bytes] = []
         self._messages: Sequence[Message] = ()
-        self._size = 0
+        self._size = sum(len(tool.description) + len(compact(tool.schema)) for tool in query.tools)
+        self._last_count = (0, 0)
         self._hash = hashlib.sha256()
         if not query.allows(Option.EARLIER_REASONING):
             self._depends_on("Nothing that was bound before the refusal matches any more.")
@@ -80,9 +82,9 @@ class Conversation(ABC):
 
     def draft(self, allowance: int, window: int | None) -> Draft:
         limit = self.query.output_limit(allowance)
-        if limit and window:  # many providers count the limit against the window
-            room = window - (self._size + self._tools_size()) // _LEAST_CHARACTERS_PER_TOKEN
-            limit = min(limit, max(room, _LEAST_OUTPUT_TOKENS))
+        # Most providers count the limit against the window. OpenAI has a window for each.
+        if limit and window and not is_openai_model(self.query.info.name):
+            limit = min(limit, max(window - self._input_tokens(), _LEAST_OUTPUT_TOKENS))
         settings = _encode({"model": self.query.info.name, "stream": True, **self._settings(limit)})
         items = self._encoded
         if self.query.allows(Option.CACHING) and (marked := dict(self._breakpoints())):
@@ -91,7 +93,11 @@ class Conversation(ABC):
                 items[index] = _encode(item)
         opening = f',"{self.history_field}":['.encode()
         body = b"".join([settings[:-1], opening, b",".join(items), b"]}"])
-        return Draft(body, self._size + len(settings), self._fingerprint())
+        return Draft(body, self._size, self._fingerprint())
+
+    def measured(self, draft: Draft, input_tokens: int) -> None:
+        if input_tokens:
+            self._last_count = draft.size, input_tokens
 
     def headers(self) -> dict[str, str]:
         return {}
@@ -130,8 +136,10 @@ class Conversation(ABC):
         """Make a part of the request outside the history count as coming before it."""
         self._hash.update(_encode(value))
 
-    def _tools_size(self) -> int:
-        return sum(len(tool.description) + len(compact(tool.schema)) for tool in self.query.tools)
+    def _input_tokens(self) -> int:
+        """A high estimate: the provider's last count, and a guess at what has been added since."""
+        size, tokens = self._last_count
+        return tokens + (self._size - size) // _LEAST_CHARACTERS_PER_TOKEN
 
     def _add_message(self, message: Message) -> None:
         match message:
@@ -182,6 +190,11 @@ class Conversation(ABC):
 
 def result_text(result: ToolOutput) -> str:
     return result.text if result.text.strip() else "(no output)"
+
+
+def short_id(call_id: str) -> str:
+    """Nine letters and digits, which every provider takes."""
+    return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:9]
 
 
 def base64_of(image: Image) -> str:

@@ -47,7 +47,7 @@ class MessagesAssembly:
         self._open: set[Any] = set()
         self._has_thought = False
         self._usage: dict[str, int] = {}
-        self._stop_reason = ""
+        self._stop_reason = self._stop_detail = ""
 
     @property
     def metered(self) -> Metered:
@@ -78,6 +78,8 @@ class MessagesAssembly:
                 return Progress()
             case "message_delta":
                 self._stop_reason = as_text(delta.get("stop_reason")) or self._stop_reason
+                details = as_object(delta.get("stop_details"))
+                self._stop_detail = as_text(details.get("explanation") or details.get("category"))
                 self._add_usage(event)
             case "message_stop":
                 self.ended = True
@@ -95,7 +97,8 @@ class MessagesAssembly:
         ordinary = ["text"] * bool(text) + ["tool_use"] * len(calls)
         is_ordinary = [block["type"] for block in blocks] == ordinary
         native = None if is_ordinary else Native(model, {"blocks": blocks})
-        return ended_by(self._stop_reason, Reply(text, calls, model=model, native=native))
+        reply = Reply(text, calls, model=model, native=native)
+        return ended_by(self._stop_reason, reply, mended(self._stop_detail))
 
     def _add_usage(self, holder: Json) -> None:
         counts = as_object(holder.get("usage")).items()

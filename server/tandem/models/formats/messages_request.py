@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 
 from .assembly import Assembly
+from .claude_thinking import thinking_settings
 from .conversation import Conversation, base64_of, result_text
 from .json_values import Json, as_list, as_object, as_text, parse_object
 from .messages_reply import MessagesAssembly
@@ -14,8 +15,6 @@ from .strict_schema import strict_output
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _THINKING = ("thinking", "redacted_thinking")
-_BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384, "max": 32_000}
-_LEAST_BUDGET = 1_024
 
 
 class MessagesConversation(Conversation):
@@ -37,27 +36,13 @@ class MessagesConversation(Conversation):
 
     def _settings(self, output_limit: int | None) -> Json:
         query, limit = self.query, output_limit or CAUTIOUS_OUTPUT_TOKENS
-        settings: Json = {"max_tokens": limit, **self._tools(), **self._thinking(limit)}
+        settings: Json = {"max_tokens": limit, **self._tools(), **thinking_settings(query, limit)}
         if system := self._system_blocks:
             settings["system"] = _marked(system) if query.allows(Option.CACHING) else system
         if query.strict and (schema := query.output_schema and strict_output(query.output_schema)):
             format = {"format": {"type": "json_schema", "schema": schema}}
             settings["output_config"] = as_object(settings.get("output_config")) | format
         return settings
-
-    def _thinking(self, output_limit: int) -> Json:
-        query, effort = self.query, self.query.effort
-        if effort is None:
-            return {}
-        if effort == "none":
-            return {"thinking": {"type": "disabled"}}
-        if query.info.adaptive_thinking:
-            shown = {"display": "summarized"} if query.allows(Option.REASONING_SUMMARY) else {}
-            return {"thinking": {"type": "adaptive", **shown}, "output_config": {"effort": effort}}
-        wanted = _BUDGETS.get(query.reasoning, _BUDGETS["high"])
-        budget = max(min(wanted, output_limit // 2), _LEAST_BUDGET)
-        thinking = {"type": "enabled", "budget_tokens": budget}
-        return {"thinking": thinking} if budget < output_limit else {}
 
     def _tools(self) -> Json:
         query = self.query

@@ -6,7 +6,6 @@ from typing import Literal
 
 from tandem.core.messages import ToolSpec
 
-from ..providers import is_openai_model
 from ..routes import Route
 from .json_values import Json
 from .model_info import EFFORTS, ModelInfo
@@ -32,7 +31,8 @@ class Option(Enum):
     STORE = "`store: false`"
     STREAM_USAGE = "a request for token counts"
     EAGER_ARGUMENTS = "streamed tool arguments"
-    OUTPUT_LIMIT = "the usual limit on output"
+    LARGE_OUTPUT = "the usual room for output"
+    OUTPUT_LIMIT = "a limit on output"
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class Query:
             # Nothing is known of this model: trust the user, in words that most servers take.
             return {"off": "none", "max": "high"}.get(self.reasoning, self.reasoning)
         if self.reasoning == "off":
-            return info.efforts[0]
-        advised = "medium" if is_openai_model(info.name) else "high"
-        wanted = EFFORTS.index(advised if self.reasoning == "auto" else self.reasoning)
+            has_switch = info.between_tools and self.route.format == "messages"
+            return "none" if has_switch else info.efforts[0]
+        wanted = EFFORTS.index(info.advised_effort if self.reasoning == "auto" else self.reasoning)
         on = [effort for effort in info.efforts if effort != "none"] or info.efforts
         return min(reversed(on), key=lambda effort: abs(EFFORTS.index(effort) - wanted))
 
@@ -90,6 +90,8 @@ class Query:
         most = self.info.most_output
         if not self.allows(Option.OUTPUT_LIMIT):
             return None
+        if not self.allows(Option.LARGE_OUTPUT):
+            return min(CAUTIOUS_OUTPUT_TOKENS, self.max_output_tokens or CAUTIOUS_OUTPUT_TOKENS)
         if self.max_output_tokens:
             return min(self.max_output_tokens, most or self.max_output_tokens)
         if most:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 
 from .assembly import Assembly
-from .conversation import Conversation, data_url, result_text
+from .conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_list, as_object
 from .query import Option, Query
 from .responses_reply import ResponsesAssembly, text_of
@@ -18,6 +18,7 @@ class ResponsesConversation(Conversation):
     def __init__(self, query: Query) -> None:
         super().__init__(query)
         self._instructions: list[str] = []
+        self._tools = [_tool(tool, query.strict) for tool in query.tools]
 
     def new_assembly(self) -> Assembly:
         return ResponsesAssembly()
@@ -27,7 +28,7 @@ class ResponsesConversation(Conversation):
         if self._instructions:
             settings["instructions"] = "\n\n".join(self._instructions)
         if query.tools:
-            settings["tools"] = [_tool(tool, query.strict) for tool in query.tools]
+            settings["tools"] = self._tools
         if output_limit:
             settings["max_output_tokens"] = output_limit
         if query.allows(Option.STORE):
@@ -55,6 +56,7 @@ class ResponsesConversation(Conversation):
 
     def _system(self, text: str) -> list[Json]:
         self._instructions.append(text)
+        self._depends_on(text)
         return []
 
     def _user(self, text: str, images: Sequence[Image]) -> list[Json]:
@@ -86,13 +88,18 @@ def _parts(text: str, images: Sequence[Image]) -> list[Json]:
 
 def _call(call: Call) -> Json:
     named = {"name": call.tool, "arguments": call.arguments}
-    return {"type": "function_call", "call_id": call.id, **named}
+    return {"type": "function_call", "call_id": _id(call.id), **named}
 
 
 def _result(result: ToolOutput) -> Json:
     text = result_text(result)
     output = _parts(text, result.images) if result.images else text
-    return {"type": "function_call_output", "call_id": result.call, "output": output}
+    return {"type": "function_call_output", "call_id": _id(result.call), "output": output}
+
+
+def _id(id: str) -> str:
+    """Another model may have made it, and longer than is allowed here."""
+    return id if len(id) <= 64 else short_id(id)
 
 
 def _tool(tool: ToolSpec, strict: bool) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterable, AsyncIterator
 
-from ..failure import Failed, Failure
+from ..failure import NOT_A_REPLY, Failed, Failure
 from .error_bodies import failure_in
 from .json_values import Json, parse_object
 
@@ -37,7 +37,8 @@ async def events(body: AsyncIterable[bytes]) -> AsyncIterator[Json]:
             other.append(line)
     if not streaming and (text := "\n".join(other).strip()):
         if not (event := parse_object(text)):
-            raise Failed(Failure(f"The server's answer is not a model's reply: {text[:200]}"))
+            message = f"The server's answer is not a model's reply: {text[:200]}"
+            raise Failed(Failure(message, code=NOT_A_REPLY))
         yield _unless_error(event)
 
 

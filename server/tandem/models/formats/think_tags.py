@@ -11,6 +11,8 @@ from .json_values import as_object
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _WITH_TAGS = re.compile(rf"\s*{_OPEN}.*?({_CLOSE}\s*|\Z)", re.DOTALL)
+# Some chat templates write the opening tag themselves. Then the closing one has a line of its own.
+_WITHOUT_OPENING = re.compile(rf"((?:(?!{_OPEN}|```).)*?)\n{_CLOSE}(\n\s*|\Z)", re.DOTALL)
 
 
 class ThinkTags:
@@ -43,12 +45,14 @@ class ThinkTags:
             self._state = "answer"
         return Progress(text, reasoning)
 
-    def flush(self) -> Progress:
-        return Progress(self._held) if self._state == "start" else Progress("", self._held)
-
-    def clean(self, reply: Reply) -> Reply:
-        """The reply without the tagged text, which is kept for the model itself."""
-        if not (tagged := _WITH_TAGS.match(reply.text)):
-            return reply
+    def finish(self, reply: Reply) -> tuple[Reply, Progress]:
+        """The reply without its tagged text, which the model gets back; and the rest to show."""
+        last = Progress(self._held) if self._state == "start" else Progress("", self._held)
+        tagged = _WITH_TAGS.match(reply.text)
+        if not tagged and _CLOSE in reply.text and (tagged := _WITHOUT_OPENING.match(reply.text)):
+            last = Progress(reply.text[tagged.end() :], tagged[1], withdraws_text=True)
+        if not tagged:
+            return reply, last
         data = as_object(reply.native and reply.native.data) | {"tagged": tagged[0]}
-        return replace(reply, text=reply.text[tagged.end() :], native=Native(reply.model, data))
+        answer = reply.text[tagged.end() :]
+        return replace(reply, text=answer, native=Native(reply.model, data)), last

@@ -14,8 +14,11 @@ from ..failure import Failed, Failure
 from ..formats import sse
 from ..formats.chat_reply import SIGNED_FIELDS
 from ..formats.json_values import Json, as_object, as_text
+from ..formats.stop_reasons import is_known_failure
 from ..providers import unset_key
 from ..transport import Post
+from .environment import bypass_proxy
+from .unmapped_reasons import unmapped_reasons
 
 _litellm = cast(Any, litellm)  # its annotations are not complete
 _litellm.suppress_debug_info = True
@@ -31,7 +34,7 @@ async def events_of(post: Post) -> AsyncGenerator[Json]:
     provider, name = _split(post.route.provider, request["model"])
     request |= {"model": f"{provider}/{name}", **_address(post, provider), **_ONE_PATIENT_TRY}
     if post.route.is_loopback:
-        _bypass_proxy(urlsplit(post.route.url).hostname or "")
+        bypass_proxy(urlsplit(post.route.url).hostname or "")
     events = _messages(request) if post.route.format == "messages" else _chat(request)
     async with aclosing(events):
         async for event in events:
@@ -46,7 +49,9 @@ def _split(provider: str, name: str) -> tuple[str, str]:
         name, provider, *_ = _litellm.get_llm_provider(model)
     except Exception:
         advice = f'For a server that speaks OpenAI\'s API, write "openai/{model}".'
-        raise Failed(Failure(f"{model} names no known provider. {advice}", 400)) from None
+        raise Failed(
+            Failure(f"{model} names no known provider. {advice}", should_retry=False)
+        ) from None
     return provider, name
 
 
@@ -62,12 +67,6 @@ def _address(post: Post, provider: str) -> Json:
     return address
 
 
-def _bypass_proxy(host: str) -> None:
-    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if listed != "*" and host not in listed.split(","):
-        os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), f"{listed},{host}".lstrip(",")))
-
-
 async def _messages(request: Json) -> AsyncGenerator[Json]:
     body = await _litellm.anthropic.messages.acreate(**request)
     try:
@@ -78,22 +77,20 @@ async def _messages(request: Json) -> AsyncGenerator[Json]:
 
 
 async def _chat(request: Json) -> AsyncGenerator[Json]:
-    if "reasoning_effort" in request:
-        provider, _, name = request["model"].partition("/")
-        taken = _litellm.get_supported_openai_params(name, provider) or ()
-        if "reasoning_effort" not in taken:  # it would be dropped, and nobody told
-            raise Failed(Failure("litellm passes no reasoning_effort to this model.", 400))
-    wrapper = await _litellm.acompletion(
-        **request,
-        drop_params=True,
-        # Or they would be dropped in silence wherever litellm doubts that the model takes them.
-        allowed_openai_params=["tools"] if "tools" in request else None,
-    )
+    provider, _, name = request["model"].partition("/")
+    known = _litellm.get_supported_openai_params(name, provider) or ()
+    # These would be dropped in silence wherever litellm doubts that the model takes them.
+    wanted = [*request.pop("allowed_openai_params", ()), "tools"]
+    forced = [each for each in wanted if each in request and each not in known]
+    wrapper = await _litellm.acompletion(**request, drop_params=True, allowed_openai_params=forced)
     chunks: list[Any] = []
     try:
-        async for chunk in wrapper:
-            chunks.append(chunk)
-            yield _as_received(chunk.model_dump(exclude_none=True), wrapper)
+        with unmapped_reasons() as unmapped:
+            async for chunk in wrapper:
+                chunks.append(chunk)
+                received = wrapper.received_finish_reason or wrapper.intermittent_finish_reason
+                reason = unmapped[0] if unmapped else received
+                yield _as_received(chunk.model_dump(exclude_none=True), reason)
     finally:
         await wrapper.aclose()
     # Signed reasoning comes in pieces, which litellm knows how to join.
@@ -104,15 +101,16 @@ async def _chat(request: Json) -> AsyncGenerator[Json]:
         yield {"choices": [{"delta": {name: whole.get(name) for name in SIGNED_FIELDS}}]}
 
 
-def _as_received(event: Json, wrapper: Any) -> Json:
+def _as_received(event: Json, received: str | None) -> Json:
     """litellm says "stop" for a reason that it does not know, and for a stream that just ends."""
-    received = wrapper.received_finish_reason or wrapper.intermittent_finish_reason
     if not received:
         event.pop("usage", None)
     for choice in map(as_object, event["choices"]):
         fields = as_object(choice.get("provider_specific_fields"))
         if not received:
             choice.pop("finish_reason", None)
-        elif choice.get("finish_reason") in ("stop", "tool_calls"):
-            choice["finish_reason"] = as_text(fields.get("native_finish_reason")) or received
+        elif finish := choice.get("finish_reason"):
+            original = as_text(fields.get("native_finish_reason")) or received
+            if finish in ("stop", "tool_calls") or is_known_failure(original):
+                choice["finish_reason"] = original
     return event

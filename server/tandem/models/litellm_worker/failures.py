@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..failure import UNREACHABLE, Failed, Failure
+from ..failure import Failed, Failure, unreachable
 from ..formats.error_bodies import failure_of_response
 from ..routes import Route
 
@@ -14,6 +14,7 @@ _WRAPPING = re.compile(
     r"|\. Handle with `litellm.*|\nTraceback.*| ssl:(<[^>]*>|\w+)",
     re.DOTALL,
 )
+_NO_CONNECTION = "could not reach the provider: "  # from the client that litellm has in Rust
 
 
 def failure_of(error: Exception, route: Route) -> Failure:
@@ -27,11 +28,12 @@ def failure_of(error: Exception, route: Route) -> Failure:
                 return failure_of_response(response.status_code, response.text, response.headers)
     status = getattr(error, "status_code", None)
     status = status if isinstance(status, int) else None
-    if isinstance(causes[-1], OSError) and (status or 500) >= 500:
-        where = route.host or route.provider
-        return Failure(f"{where} cannot be reached: {causes[-1]}", code=UNREACHABLE)
-    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
     words = _WRAPPING.sub("", str(error))
+    if isinstance(causes[-1], OSError) and (status or 500) >= 500:
+        return unreachable(route.host or route.provider, str(causes[-1]))
+    if words.startswith(_NO_CONNECTION):
+        return unreachable(route.host or route.provider, words.removeprefix(_NO_CONNECTION))
+    headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
     return failure_of_response(status, words or ("" if status else type(error).__name__), headers)
 
 
