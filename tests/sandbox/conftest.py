@@ -1,6 +1,7 @@
 import asyncio
 import os
 import subprocess
+import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import psutil
@@ -9,7 +10,9 @@ import pytest
 from kit import needs
 from tandem.sandbox.backend import Access
 from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.mirror.linux import landlock
 from tandem.sandbox.probe import probe
+from tandem.sandbox.shared.caches import MOVED_BY
 from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
@@ -23,7 +26,7 @@ class Project:
         self.base, self.sandbox = base, sandbox
         self.scratch, self.record = base / "state/scratch", base / "state/record"
         self.allowed, self.agrees, self.asked, self.readable = True, True, [], []
-        self.warnings = []
+        self.warnings, self.bundled = [], []
         self.chat = ChatShell(self.scratch, self._open_stored)
         self._shell, self._run, self._lending = None, AsyncExitStack(), asyncio.Lock()
         self._open(base / "project")
@@ -58,6 +61,7 @@ class Project:
             self.may_read,
             self.may_write,
             may_read_settings=lambda path: path.suffix == ".rc",
+            bundled=self.bundled,
         )
         return self.chat.lend(self.view, self.sandbox, access, write_out, warn)
 
@@ -150,25 +154,38 @@ class Project:
                 await asyncio.sleep(0.01)
 
 
-BACKENDS = ["overlay"]
+OVERLAYS = ["overlay", "overlay with the distribution's bwrap"]
+MIRRORS = ["mirror", "mirror as on Linux 6.2"]
+BACKENDS = [*OVERLAYS, *MIRRORS]
+
+
+async def probe_for(variant, folder):
+    (root := folder / "probed").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        if variant == OVERLAYS[1]:
+            (folder / "bin").mkdir()
+            (folder / "bin/bwrap").symlink_to(needs.program("distribution-bwrap"))
+            patch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
+        elif variant == MIRRORS[1] and sys.platform == "linux":
+            oldest = min(landlock.version(), landlock.STOPS_TRUNCATE)
+            patch.setattr(landlock, "version", lambda: oldest)
+        return await probe(root, folder / "state", variant.split()[0])
 
 
 @pytest.fixture(scope="session")
-def probes(tmp_path_factory):
+def probes():
     """What each back end's probe found, once it has been asked for."""
     return {}
 
 
 @pytest.fixture
-async def project_on(tmp_path, probes):
+async def project_on(tmp_path, tmp_path_factory, probes):
     """Makes the scratch project, with one of `BACKENDS` or with "none"."""
     projects = []
 
     async def make(backend):
         if backend != "none" and backend not in probes:
-            (root := tmp_path / "probed").mkdir()
-            probes[backend] = await probe(root, tmp_path / "state", backend)
-            root.rmdir()
+            probes[backend] = await probe_for(backend, tmp_path_factory.mktemp("probe"))
         if (found := probes.get(backend)) and found.problem:
             needs.missing(f"the {backend} sandbox ({found.problem})")
         projects.append(Project(tmp_path, found))
@@ -184,9 +201,29 @@ async def boxed(request, project_on):
     return await project_on(request.param)
 
 
+@pytest.fixture(params=OVERLAYS)
+async def overlay(request, project_on):
+    return await project_on(request.param)
+
+
+@pytest.fixture(params=MIRRORS)
+async def mirror(request, project_on):
+    return await project_on(request.param)
+
+
+@pytest.fixture(params=["overlay", "mirror"])
+async def usual(request, project_on):
+    """For tests whose outcome does not depend on the age of the system."""
+    return await project_on(request.param)
+
+
 @pytest.fixture
-async def overlay(project_on):
-    return await project_on("overlay")
+def home(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for name in ("XDG_CONFIG_HOME", *MOVED_BY):
+        monkeypatch.delenv(name, raising=False)
+    return home
 
 
 @pytest.fixture

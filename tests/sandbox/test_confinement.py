@@ -21,15 +21,6 @@ from tandem_tools.contract import ToolError
 
 
 @pytest.fixture
-def home(boxed, monkeypatch):
-    home = boxed.base / "home"
-    home.mkdir()
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    return home
-
-
-@pytest.fixture
 def site(tmp_path):
     (tmp_path / "site").mkdir()
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
@@ -165,7 +156,7 @@ async def test_home_is_hidden_but_for_toolchains(boxed, home, monkeypatch):
     boxed.save(dict.fromkeys(private, "hunter2\n"), under=home)
     boxed.save({"sdk/bin/one": script, "sdk/lib/data": "1\n", "docs/page": "page\n"}, under=home)
     boxed.save({"apps/v2/bin/two": script, "apps/v2/lib/data": "2\n"}, under=home)
-    boxed.save({".cargo/registry/crate": "cached\n"}, under=home)
+    boxed.save({".cargo/registry/index/crate": "cached\n"}, under=home)
     for program in ("sdk/bin/one", "apps/v2/bin/two"):
         (home / program).chmod(0o755)
     (home / ".local/bin").mkdir()
@@ -175,12 +166,14 @@ async def test_home_is_hidden_but_for_toolchains(boxed, home, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "hunter2")
     boxed.readable = [home / "docs"]
     await boxed.move_to(home / "code/project")
+    boxed.save({"Cargo.toml": ""})
     assert await boxed.out("one; two; cat ~/docs/page") == "1\n2\npage\n"
-    assert "hunter2" not in await boxed.out("grep -r '' ~; env")
-    await boxed.out("echo more >> ~/.cargo/registry/crate && touch ~/new /tmp/new")
-    assert await boxed.out("cat ~/.cargo/registry/crate; test ! -e ~/new") == "cached\nmore\n"
+    assert "hunter2" not in await boxed.out(f"grep -Rs '' ~ {home}; env")
+    await boxed.out("echo more >> ~/.cargo/registry/index/crate && touch ~/new $TMPDIR/new")
+    assert await boxed.out("cat ~/.cargo/registry/index/crate") == "cached\nmore\n"
     assert (
-        not (home / "new").exists() and (home / ".cargo/registry/crate").read_text() == "cached\n"
+        not (home / "new").exists()
+        and (home / ".cargo/registry/index/crate").read_text() == "cached\n"
     )
 
 
@@ -207,14 +200,62 @@ async def test_user_configs_come_without_credentials(boxed, home):
 
 
 async def test_tandems_own_folders_and_sockets_stay_hidden_in_a_readable_folder(boxed):
-    boxed.save({"state/journal": "hunter2", "beside": "seen\n"}, under=boxed.base)
+    files = {"state/journal": "hunter2", "state/skill/tool": "bundled\n", "beside": "seen\n"}
+    boxed.save(files, under=boxed.base)
     with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as server:
         server.bind(f"{short}/socket")
         server.listen()
-        boxed.readable = [boxed.base, Path(short)]
-        assert await boxed.out(f"cat ../beside; ls ../state; test ! -S {short}/socket") == "seen\n"
-    done = await boxed.run("touch ../outside")
-    assert done.code != 0 and "only to the project" in done.notes[0]
+        boxed.readable, boxed.bundled = [boxed.base, Path(short)], [boxed.base / "state/skill"]
+        done = await boxed.run(f"cd {boxed.base}; cat beside state/skill/tool state/journal")
+        assert done.output.startswith("seen\nbundled\n") and "hunter2" not in done.output
+        connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{short}/socket')"
+        for network in (False, True):
+            done = await boxed.run(f'{sys.executable} -c "{connect}"', network=network)
+            assert "PermissionError" in done.output or "ConnectionRefusedError" in done.output
+    done = await boxed.run(f"touch {boxed.base}/outside")
+    assert done.code != 0 and "write only" in done.notes[0] and "`unsandboxed`" in done.notes[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "open(f, 'a').write('x')",
+        "os.truncate(f, 0)",
+        "os.unlink(f)",
+        "os.chmod(f, 0o777)",
+        "os.chmod(os.open(f, os.O_RDONLY), 0o777)",
+        "os.symlink(f, 'link'); os.chmod('link', 0o777)",
+        "os.link(f, 'link'); open('link', 'a').write('x')",
+        "os.utime(f, (1, 1))",
+        "os.chown(f, -1, os.getgid())",
+        "os.setxattr(f, 'user.note', b'x')",
+    ],
+)
+async def test_a_file_that_can_be_read_cannot_be_changed_in_any_way(boxed, change):
+    boxed.save({"library/file": "text"}, under=boxed.base)
+    file, boxed.readable = boxed.base / "library/file", [boxed.base / "library"]
+    before = file.stat().st_ctime_ns
+    done = await boxed.run(f"""{sys.executable} -Sc "import os; f = '{file}'; {change}" """)
+    assert "Errno" in done.output and file.stat().st_ctime_ns == before
+
+
+async def test_a_command_can_signal_only_its_own_processes(boxed):
+    with subprocess.Popen(["sleep", "60"]) as bystander:
+        try:
+            assert (await boxed.run(f"kill {bystander.pid}")).code != 0
+            assert await boxed.out("sleep 60 & kill $!; wait $!; echo $?") == "143\n"
+            assert (await boxed.run("timeout 0.05 sleep 60")).code == 124
+            assert bystander.poll() is None
+        finally:
+            bystander.kill()
+
+
+async def test_a_settings_file_loses_only_its_credentials(boxed):
+    with_token = "save-exact=true\n//a.invalid/:_authToken=hunter2\n"
+    boxed.save({"secret.rc": "legacy-peer-deps=true\n", "d/secret.rc": with_token})
+    done = await boxed.run("cat secret.rc d/secret.rc; exit 1")
+    assert done.output.startswith("legacy-peer-deps=true\n") and "save-exact=true" in done.output
+    assert "hunter2" not in done.output and "masked in the sandbox: d/secret.rc." in done.notes[0]
 
 
 async def test_the_network_is_shut_unless_asked_for(boxed, site):
@@ -252,7 +293,8 @@ async def test_a_sandbox_that_cannot_start_says_why(boxed):
         await boxed.run("true")
 
 
-async def test_the_probe_says_what_is_wrong(overlay, tmp_path, monkeypatch):
+async def test_the_probe_says_what_is_wrong(project_on, tmp_path, monkeypatch):
+    overlay, _ = await project_on("overlay"), await project_on("mirror")
     root, scratch = overlay.root, tmp_path / "scratch"
     assert (await probe(root, scratch)).backend == "overlay"
     assert not list(root.iterdir()) and not list(scratch.iterdir())
@@ -262,6 +304,8 @@ async def test_the_probe_says_what_is_wrong(overlay, tmp_path, monkeypatch):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho setting up uid map: denied >&2; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
     assert "Allow user namespaces" in (await probe(root, scratch, "overlay")).problem
+    second = await probe(root, scratch)
+    assert second.backend == "mirror" and "Allow user namespaces" in second.passed_over
 
 
 def test_the_sandbox_works_for_an_unprivileged_user():
@@ -271,6 +315,7 @@ def test_the_sandbox_works_for_an_unprivileged_user():
     python = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"
     nobody = [needs.program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
     chosen = "writes_are_staged or modes_and_links or secrets_cannot or git_works or home_is_hidden"
+    chosen += " or cannot_be_changed or server_is_reached"
     if subprocess.run([*nobody, "test", "-r", __file__, "-a", "-r", pytest.__file__]).returncode:
         pytest.skip("other users cannot read this checkout")
     with tempfile.TemporaryDirectory() as folder:

@@ -8,6 +8,11 @@ GIT = "git -c user.name=a -c user.email=a@example.invalid"
 
 
 @pytest.fixture
+def boxed(usual):
+    return usual
+
+
+@pytest.fixture
 async def repository(boxed):
     """Fails the test if the user's repository has changed by its end."""
     boxed.save({"a": "1\n2\n3\n", "b": "b\n", "d/c": "c\n", "secret": "hunter2\n"})

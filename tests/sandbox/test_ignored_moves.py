@@ -6,10 +6,10 @@ UTIL = "import old\n\n\ndef double(number):\n    return old.times(number, 2)\n"
 
 
 @pytest.fixture
-def project(boxed):
-    boxed.save({".gitignore": "lib/\n*.bak\n", "util.py": UTIL, "lib/other.py": "pass\n"})
-    (boxed.root / "link").symlink_to("util.py")
-    return boxed
+def project(usual):
+    usual.save({".gitignore": "lib/\n*.bak\n", "util.py": UTIL, "lib/other.py": "pass\n"})
+    (usual.root / "link").symlink_to("util.py")
+    return usual
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,11 @@ TREE = {"a": "a\n", "d/b": "b\n", "d/e/c": "c\n"}
 LISTING = r"find . -mindepth 1 -printf '%p %y %m %l\n' | sort; grep -r '' . | sort"
 
 
+@pytest.fixture
+def boxed(usual):
+    return usual
+
+
 async def test_buffers_and_stage_show_while_the_disk_stays(boxed):
     boxed.save(TREE)
     before = boxed.disk()

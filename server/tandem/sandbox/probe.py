@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,8 @@ from .shared.mechanism import Mechanism
 
 Choice = Literal["auto", "overlay", "mirror"]
 
+_GAPS = ("reading secrets that are in git's history", "using up CPU, memory or disk")
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -27,6 +29,11 @@ class Probe:
     """Makes the back end's mechanism for a chat's folder."""
     problem: str | None = None
     """Why there is no sandbox, and how to get one."""
+    confined_by: str = ""
+    gaps: tuple[str, ...] = ()
+    """What it does not stop."""
+    passed_over: str = ""
+    """Why a better back end does not work, and how to get it."""
 
     @property
     def keeps_chats_apart(self) -> bool:
@@ -38,24 +45,42 @@ class Probe:
 
 
 async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
+    """The first back end that proves to work."""
     if sys.platform == "win32":
         return Probe(problem="There is no sandbox for Windows. WSL 2 has one.")
-    try:
-        folder = await in_thread(partial(_trial_folder, root, scratch))
-        try:
-            return Probe("overlay", await probe_overlay(root, folder))
-        finally:
-            await in_thread(partial(overlayfs.remove, folder))
-    except (OSError, ToolError, subprocess.SubprocessError) as error:
-        why = single_spaced(str(error)).rstrip(".")
-        return Probe(problem=f"{why}. {remedy(why)}".strip())
-
-
-def _trial_folder(root: Path, scratch: Path) -> Path:
-    if scratch.resolve().is_relative_to(root):
-        raise ToolError(
-            "Tandem's state folder lies inside the project. "
+    if await in_thread(lambda: scratch.resolve().is_relative_to(root)):
+        return Probe(
+            problem="Tandem's state folder lies inside the project. "
             "Open a smaller folder, or set XDG_STATE_HOME to one outside it."
         )
-    scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
+    usual = ["overlay", "mirror"] if sys.platform == "linux" else ["mirror"]
+    problems: list[str] = []
+    for backend in usual if choice == "auto" else [choice]:
+        try:
+            return replace(await _try(backend, root, scratch), passed_over=" ".join(problems))
+        except (OSError, ToolError, subprocess.SubprocessError) as error:
+            why = single_spaced(str(error)).rstrip(".")
+            cure = remedy(why) if backend == "overlay" else ""
+            problems.append(f"No {backend}: {why[:1].lower()}{why[1:]}. {cure}".strip())
+    return Probe(problem=" ".join(problems))
+
+
+async def _try(backend: str, root: Path, scratch: Path) -> Probe:
+    def make_folder() -> Path:
+        scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
+
+    folder = await in_thread(make_folder)
+    try:
+        if backend == "overlay":
+            make = await probe_overlay(root, folder)
+            return Probe(backend, make, confined_by="bubblewrap", gaps=_GAPS)
+        from .mirror.mechanism import Mirror
+        from .mirror.probe import probe_mirror
+
+        confinement = await probe_mirror(folder)
+        make = partial(Mirror, confinement=confinement)
+        gaps = (*_GAPS, "learning whether a hidden file exists", *confinement.gaps)
+        return Probe(backend, make, confined_by=confinement.name, gaps=gaps)
+    finally:
+        await in_thread(partial(overlayfs.remove, folder))

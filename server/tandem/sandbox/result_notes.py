@@ -38,7 +38,8 @@ _NETWORK_ADVICE = {
 }
 _MIRROR_ADVICE = (
     "This sandbox runs commands on a copy of the project. They can write only there and to "
-    "$TMPDIR, and cannot read the real project or the user's home folder. See `unsandboxed`."
+    "$TMPDIR (not /tmp), and cannot read the real project or the user's home folder. "
+    "See `unsandboxed`."
 )
 
 

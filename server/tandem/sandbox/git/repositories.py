@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,9 +35,9 @@ class Repositories:
         self._root = root
         self._scratch = scratch
         self._may_read = may_read
-        self._top = top_of(root)
-        if self._top and self._top != root and any(h.is_relative_to(self._top) for h in homes):
-            self._top = None  # a repository of dotfiles is part of the home folder
+        self.top = top_of(root)
+        if self.top and self.top != root and any(h.is_relative_to(self.top) for h in homes):
+            self.top = None  # a repository of dotfiles is part of the home folder
         self._masked: Collection[Path] = ()
         self._masked_by_top: dict[Path, set[Path]] = {}
         self._made: dict[Path, _Made] = {}
@@ -46,10 +46,12 @@ class Repositories:
     def in_use(self) -> list[PrivateCopy]:
         return [made.copy for made in self._made.values()]
 
-    def copies(self, masked: Collection[Path], nested: Iterable[Path] = ()) -> list[PrivateCopy]:
-        """For the project's repository, those in it that have masked files, and `nested`."""
-        tops = {top: set[Path]() for top in nested} | self._tops(masked)
-        return [copy for top, secrets in tops.items() if (copy := self._copy_of(top, secrets))]
+    def copies(self, masked: Collection[Path]) -> list[PrivateCopy]:
+        """For the project's repository, and for those in it that have masked files."""
+        return [copy for top in self._tops(masked) if (copy := self.copy_for(top, masked))]
+
+    def copy_for(self, top: Path, masked: Collection[Path]) -> PrivateCopy | None:
+        return self._copy_of(top, self._tops(masked).get(top, set()))
 
     def unlock(self) -> None:
         """After a command was killed, which may have been git."""
@@ -58,7 +60,7 @@ class Repositories:
 
     def tracks(self, path: Path) -> bool:
         """Whether the project's repository has this file, or files in this folder."""
-        made = self._top and self._made.get(self._top)
+        made = self.top and self._made.get(self.top)
         return bool(made and path.relative_to(made.copy.top).as_posix() in made.copy.tracked)
 
     def _copy_of(self, top: Path, secrets: set[Path]) -> PrivateCopy | None:
@@ -83,14 +85,14 @@ class Repositories:
         return copy
 
     def _tops(self, masked: Collection[Path]) -> dict[Path, set[Path]]:
-        if self._top is None and (self._root / ".git").exists():
-            self._top, self._masked = self._root, ()
+        if self.top is None and (self._root / ".git").exists():
+            self.top, self._masked = self._root, ()
         if masked is not self._masked:
             tops: dict[Path, set[Path]] = defaultdict(set)
             for path in masked:
-                if (top := top_of(path.parent)) and top.is_relative_to(self._top or self._root):
+                if (top := top_of(path.parent)) and top.is_relative_to(self.top or self._root):
                     tops[top].add(path)
-            own = {self._top: set[Path]()} if self._top else {}
+            own = {self.top: set[Path]()} if self.top else {}
             self._masked, self._masked_by_top = masked, own | tops
         return self._masked_by_top
 

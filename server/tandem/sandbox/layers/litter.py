@@ -1,6 +1,6 @@
 """What tools leave in a project. Nobody wants to review it, even if no ignore rule says so."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from . import overlayfs
@@ -33,6 +33,11 @@ def is_cache(name: Path, layers: Iterable[Path]) -> bool:
     if name.name in _CACHES or name.name in _IGNORED_CACHES or name.suffix == ".pyc":
         return True
     return _has(layers, name, _CACHE_MARKER) and not _has(layers, name, _VENV_MARKER)
+
+
+def is_tagged_cache(names: Container[str]) -> bool:
+    """Whether the folder that holds these names says that it is a cache, as Cargo's does."""
+    return _CACHE_MARKER in names and _VENV_MARKER not in names
 
 
 def _has(layers: Iterable[Path], name: Path, *markers: str) -> bool:

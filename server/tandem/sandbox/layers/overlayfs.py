@@ -34,7 +34,7 @@ def make_whiteout(path: Path) -> None:
         os.mkfifo(path, 0)
 
 
-def is_opaque(folder: Path) -> bool:
+def is_opaque(folder: Path | str) -> bool:
     """An opaque folder hides what the layers below have in it."""
     try:
         return sys.platform == "linux" and os.getxattr(folder, _OPAQUE) == b"y"

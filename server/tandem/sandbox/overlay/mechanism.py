@@ -14,7 +14,7 @@ from ..layers import overlayfs
 from ..layers.command_dirs import CommandDirs
 from ..layers.layer_stack import LayerStack
 from ..process.child import find_bash
-from ..shared.caches import PNPM_STORE, caches
+from ..shared.caches import caches, pnpm_store
 from ..shared.mechanism import rule_files_above
 from ..shared.mounts import Mount, Mounts, mounted_below
 from ..shared.redacted_configs import user_configs
@@ -109,11 +109,9 @@ class Overlay:
         self._mount_caches(mounts, layers.root, homes, namespaces)
         texts = {path: text for home in homes for path, text in user_configs(home, os.environ)}
         variables: dict[str, str] = {}
-        # pnpm would rather make a store in the project than copy from another mount.
-        if homes and shutil.which("pnpm"):
-            store = next(c.path for c in caches(homes, os.environ) if c.usual == PNPM_STORE)
-            variables["pnpm_config_store_dir"] = str(store)
-            texts[homes[0] / ".config/pnpm/rc"] = os.fsencode(f"store-dir={store}\n")
+        if homes and (store := pnpm_store(homes, os.environ)):
+            variables["pnpm_config_store_dir"] = str(store.path)
+            texts[homes[0] / ".config/pnpm/rc"] = os.fsencode(f"store-dir={store.path}\n")
         configs: dict[Path, Path] = {}
         for path, text in texts.items():
             place = mounts.follow(path.parent) / path.name

@@ -70,12 +70,20 @@ async def start_supervised(
     await supervisor.start(
         [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
         cwd=cwd,
-        env=plain_environment(),
+        env=_supervisors_environment(),
         send=json.dumps({**request, "feed": feed}).encode() + b"\n",
         hold_input=True,
         split=feed is not None,
     )
     return supervisor
+
+
+def _supervisors_environment() -> dict[str, str]:
+    """It starts in a folder that commands write to, and must import nothing from there."""
+    variables = plain_environment()
+    if paths := variables.get("PYTHONPATH"):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(os.path.isabs, paths.split(os.pathsep)))
+    return variables
 
 
 class Child(asyncio.SubprocessProtocol):

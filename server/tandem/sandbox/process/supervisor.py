@@ -2,6 +2,9 @@
 
 Its input is a line of JSON, then nothing. When that input closes, Tandem has given up on the
 command or has died, and the supervisor ends it. It is a separate process so as to outlive Tandem.
+
+The JSON has `command` (a list, or a line for the system's shell), `env` and `feed`. With `landlock`
+the command is confined to those `Limits`.
 """
 
 import ctypes
@@ -11,6 +14,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -20,15 +24,25 @@ def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     feed: str | None = request["feed"]
     _adopt_descendants()
-    try:
-        command = subprocess.Popen(
+
+    def start(first: Callable[[], None] | None = None) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
             request["command"],
             shell=isinstance(request["command"], str),
             env=request["env"],
             stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
             start_new_session=True,
+            preexec_fn=first,
         )
-    except (OSError, ValueError) as error:
+
+    try:
+        if "landlock" in request:
+            from tandem.sandbox.mirror.linux.confine import start_confined
+
+            command = start_confined(start, request["landlock"])
+        else:
+            command = start()
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
         print(f"The command could not start: {error}", file=sys.stderr)
         sys.exit(126)
 

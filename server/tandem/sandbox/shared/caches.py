@@ -1,10 +1,13 @@
 """The package caches that commands use. What they add lasts for the chat, in a private folder."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+_PNPM_STORE = "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"
 # By their usual place under the home folder: the program that fills each.
 _PROGRAMS = {
     ".cache/pip": "pip",
@@ -18,7 +21,7 @@ _PROGRAMS = {
     ".cache/pre-commit": "pre-commit",
     ".cache/ms-playwright": "playwright",
     ".npm/_cacache": "npm",
-    ".local/share/pnpm/store": "pnpm",
+    _PNPM_STORE: "pnpm",
     ".cargo/registry": "cargo",
     ".cargo/git": "cargo",
     "go/pkg": "go",
@@ -32,7 +35,7 @@ _PROGRAMS = {
 MOVED_BY = {
     "XDG_CACHE_HOME": ".cache",
     "XDG_DATA_HOME": ".local/share",
-    "PNPM_HOME": ".local/share/pnpm",
+    "PNPM_HOME": _PNPM_STORE.removesuffix("/store"),
     "CARGO_HOME": ".cargo",
     "GRADLE_USER_HOME": ".gradle",
     "GOPATH": "go",
@@ -41,7 +44,6 @@ MOVED_BY = {
     "UV_CACHE_DIR": ".cache/uv",
     "PIP_CACHE_DIR": ".cache/pip",
 }
-PNPM_STORE = ".local/share/pnpm/store"
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,9 @@ def caches(homes: Sequence[Path], environ: Mapping[str, str]) -> Iterator[Cache]
             yield Cache(usual, path, program)
     if os.path.isabs(modules := environ.get("GOMODCACHE", "")):
         yield Cache(MOVED_BY["GOMODCACHE"], Path(modules), "go")
+
+
+def pnpm_store(homes: Sequence[Path], environ: Mapping[str, str]) -> Cache | None:
+    """pnpm has to be told of it, or it makes one in the project rather than copy across mounts."""
+    stores = (cache for cache in caches(homes, environ) if cache.usual == _PNPM_STORE)
+    return next(stores, None) if shutil.which("pnpm") else None

@@ -11,7 +11,8 @@ from ..layers import overlayfs
 from .caches import caches
 from .mounts import Mount, Mounts
 
-_PRIVATE = ("/tmp", "/run", "/var/tmp", "/var/run", "/etc/shadow", "/etc/ssl/private")
+_TEMPORARY = ("/tmp", "/run", "/var/tmp", "/var/run", "/var/folders")
+_PRIVATE = (*_TEMPORARY, "/home", "/Users", "/etc/shadow", "/etc/ssl/private")
 _PRIVATE_VARIABLES = ("TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
 
 # Under the home folder. Where a folder also holds credentials, only its safe parts are listed.
@@ -46,7 +47,7 @@ def surroundings(
 ) -> Mounts:
     mounts = Mounts()
     homes = home_folders(environ)
-    for private in (*map(Path, _PRIVATE), *_named(environ, _PRIVATE_VARIABLES), Path("/home")):
+    for private in (*map(Path, _PRIVATE), *_named(environ, _PRIVATE_VARIABLES)):
         if os.access(private, os.R_OK):
             mounts.hide(private)
     for home in homes:

@@ -1,0 +1,1 @@
+"""The sandbox that runs commands on a private copy of the view, under Landlock or Seatbelt."""

@@ -1,0 +1,176 @@
+"""Shows the view as a private copy, to a command that cannot reach the real project."""
+
+import errno
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from tandem_tools.contract import Completed, ToolError
+
+from ..backend import Command
+from ..git.private_copy import PrivateCopy
+from ..layers import overlayfs
+from ..layers.command_dirs import CommandDirs
+from ..layers.layer_stack import LayerStack
+from ..process.child import Child, find_bash, start_supervised
+from ..process.uninterrupted import in_thread
+from ..shared.caches import pnpm_store
+from ..shared.disk_space import has_room
+from ..shared.mechanism import rule_files_above
+from ..shared.mounts import Mount, Mounts
+from ..shared.visible_paths import home_folders
+from .confinement import Confinement, Grants
+from .folder import MirrorFolder
+from .home import furnish
+from .relocation import Relocation
+from .tree import Tree
+from .variables import mirror_environment
+
+
+class Mirror:
+    """Implements `Mechanism`. Commands that run side by side each have a copy."""
+
+    name = "mirror"
+    copies_secrets = True
+
+    def __init__(self, scratch: Path, confinement: Confinement) -> None:
+        self._scratch = scratch
+        self._confinement = confinement
+        self._shell = find_bash() or "/bin/sh"
+        self._folder: MirrorFolder | None = None
+        self._trees: dict[int, Tree] = {}
+        self._busy: set[int] = set()
+        self._furnished_for: LayerStack | None = None
+
+    @property
+    def holds_files(self) -> bool:
+        return self._folder is not None
+
+    def prepare(self, layers: LayerStack, dirs: CommandDirs, command: Command) -> "_Launch":
+        folder = self._folder = self._folder or MirrorFolder(self._scratch)
+        root, own = layers.root, [self._scratch / "home", self._scratch / "tmp"]
+        home, temporary = map(folder.link, own)
+        if self._furnished_for is not layers and not self._busy:
+            furnish(own[0], root, layers.machine, os.environ)
+            self._furnished_for = layers
+        # Some build output holds the copy's path, so the first copy is kept for the foreground.
+        number = next(n for n in count(int(command.background)) if n not in self._busy)
+        top = layers.git.top or root
+        copy = folder.path / str(number) / root.relative_to(top.parent)
+        store = pnpm_store(home_folders(os.environ), os.environ)
+        if number not in self._trees or self._trees[number].folder != copy:
+            others = {store.path: home / store.usual} if store else {}
+            self._trees[number] = Tree(copy, Relocation(root, copy, others))
+        tree = self._trees[number]
+        repositories = _sync(tree, layers, dirs, command)
+
+        borrowed = [path for git in repositories for path in (git.hooks, *git.borrowed.values())]
+        grants = Grants(
+            without_project(layers.machine, root, folder.path.parent),
+            readable=[folder.path / str(number), *borrowed, *tree.linked.values()],
+            writable=[copy, *own, *(git.git_dir for git in repositories)],
+            network=command.network,
+        )
+        env = mirror_environment(root, tree.relocation, home, temporary, network=command.network)
+        if store:
+            env["pnpm_config_store_dir"] = str(home / store.usual)
+        program = [self._shell, "-c", tree.relocation.text_to_copy(command.line)]
+        request = {**self._confinement.request(program, grants), "env": env}
+        self._busy.add(number)
+        upper = None if command.trial_view else dirs.upper
+        return _Launch(request, command, tree, upper, partial(self._busy.discard, number))
+
+    def rest(self) -> None:
+        """The copies stay, since they are slow to make."""
+
+    def close(self) -> None:
+        if self._folder:
+            self._folder.remove()
+        self._folder, self._trees = None, {}
+
+
+def without_project(machine: Mounts, root: Path, copies: Path) -> Mounts:
+    """Without namespaces, the real project and the host's devices have to be hidden too."""
+    machine = machine.copy()
+    for path in [path for path in machine.places if root in path.parents]:
+        del machine.places[path]
+    for path in (root, copies, Path("/dev")):
+        machine.place(path, Mount(shows=False))
+    return machine
+
+
+def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs, command: Command) -> list[PrivateCopy]:
+    """Bring the copy up to date, and return the repositories that it leads to."""
+    root, git = layers.root, layers.git_for(command)
+    used: list[PrivateCopy] = []
+
+    def git_folder(name: Path) -> Path | None:
+        copy = git.copy_for(Path(os.path.normpath(root / name)), layers.secrets_layer.paths)
+        used.extend(filter(None, [copy]))
+        return copy and copy.git_dir
+
+    try:
+        tree.sync(layers.lower(dirs), git_folder)
+    except OSError as error:
+        overlayfs.remove(tree.folder)  # it may be what filled the disk
+        raise ToolError(f"The sandbox could not start: copying the project: {error}") from error
+    if git.top and git.top != root:
+        top = tree.folder.parents[len(root.relative_to(git.top).parts) - 1]
+        for file in rule_files_above(root, git.top):
+            shutil.copy2(file, top / file.relative_to(git.top))
+        (top / ".git").unlink(missing_ok=True)
+        if folder := git_folder(git.top):
+            (top / ".git").symlink_to(folder)
+    return used
+
+
+@dataclass
+class _Launch:
+    """Implements `Launch`."""
+
+    request: Mapping[str, object]
+    command: Command
+    tree: Tree
+    upper: Path | None
+    free: Callable[[], None]
+    _is_collected = False
+
+    async def start(self) -> Child:
+        relocation, feed = self.tree.relocation, self.command.feed
+        child = await start_supervised(
+            self.request,
+            self.tree.folder,
+            feed=feed and relocation.text_to_copy(feed),
+            limit=self.command.limit,
+        )
+        child.translate = relocation.text_to_real
+        return child
+
+    async def finish(self, done: Completed) -> None:
+        self._is_collected = True
+        try:
+            await in_thread(self._collect)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise ToolError(
+                f"Dropped the command's changes: the disk has no room for them ({error.filename}). "
+                "Earlier edits are still staged. Write less, or ask the user to free some space."
+            ) from error
+
+    async def release(self) -> None:
+        try:
+            if not self._is_collected:  # it may have run for a moment
+                await in_thread(partial(self.tree.collect, None))
+        finally:
+            self.free()
+
+    def _collect(self) -> None:
+        if not has_room(self.tree.folder):  # any file may have been cut short
+            self.tree.collect(None)
+            raise OSError(errno.ENOSPC, "full", str(self.tree.folder))
+        self.tree.collect(self.upper)

@@ -1,0 +1,239 @@
+"""A copy of a stack of layers that is kept in step, and that can tell what a command did to it.
+
+Every file's status is compared before and after each command, so nothing rests on a watcher. Paths
+are strings here, since `Path` would triple the cost.
+"""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
+
+from ..layers import overlayfs
+from ..layers.litter import is_tagged_cache
+from ..shared.mtimes import SECOND
+from .relocation import LARGEST_TEXT, Relocation
+
+LARGEST_COPY = 512 * 2**20
+"""Larger data files are linked, and can only be read."""
+
+# File times are coarse, so a file this fresh can change again without its time showing it.
+_SETTLED_NS = 20_000_000
+_PROJECT, _IGNORED = 0, 2
+
+GitFolder = Callable[[Path], Path | None]
+"""For the top of a repository in the project, what its `.git` should lead to."""
+
+
+@dataclass(slots=True)
+class _File:
+    source: object
+    """The version that it is a copy of; None if it must be copied again."""
+    version: object
+
+
+@dataclass(slots=True)
+class _Folder:
+    mode: int = 0
+    entries: dict[str, "_File | _Folder"] = field(default_factory=dict[str, "_File | _Folder"])
+
+
+_Found = tuple[int, str, os.stat_result]
+"""The number of a layer, and a path in it with its status."""
+
+
+class Tree:
+    """Its methods block. None may run while a command has the copy."""
+
+    def __init__(self, folder: Path, relocation: Relocation) -> None:
+        self.folder = folder
+        self.relocation = relocation
+        self.linked: dict[str, Path] = {}
+        """The files that were too large to copy, by name."""
+        self._known: _Folder | None = None
+        self._now = 0
+
+    def sync(self, layers: Sequence[Path], git_folder: GitFolder) -> None:
+        """`layers` are as `LayerStack.lower` gives them."""
+        known, self._known = self._known, None  # stays unknown if this fails
+        if known is None:
+            overlayfs.remove(self.folder)
+            self.folder.mkdir(parents=True)
+            known, self.linked = _Folder(), {}
+        self._now = time.time_ns()
+        sources = [(number, str(layer), os.stat(layer)) for number, layer in enumerate(layers)]
+        self._sync_folder("", sources, known, git_folder)
+        self._known = known
+
+    def collect(self, upper: Path | None) -> None:
+        """Put what has changed since `sync` in `upper`. The next `sync` undoes what is not kept."""
+        known, self._known = self._known, None
+        if known is not None:
+            self._collect_folder("", os.lstat(self.folder), known, upper)
+            self._known = known
+
+    def _sync_folder(
+        self, name: str, sources: list[_Found], known: _Folder, git_folder: GitFolder
+    ) -> None:
+        target = f"{self.folder}/{name}"
+        if known.mode != (mode := stat.S_IMODE(sources[-1][2].st_mode) | stat.S_IRWXU):
+            os.chmod(target, mode)
+            known.mode = mode
+        files, folders = _merged(sources)
+        git = None
+        if files.pop(".git", None) or folders.pop(".git", None):
+            git = git_folder(Path(name))
+        wanted = files.keys() | folders.keys() | ({".git"} if git else set[str]())
+        for child in known.entries.keys() - wanted:
+            self._remove(name, child, known)
+        for child, found in files.items():
+            entry = known.entries.get(child)
+            if not (isinstance(entry, _File) and entry.source == _source_version(found)):
+                self._remove(name, child, known)
+                self._copy_in(name, child, found, known)
+        for child, inner in folders.items():
+            if not isinstance(entry := known.entries.get(child), _Folder):
+                self._remove(name, child, known)
+                os.mkdir(target + child)
+                entry = known.entries[child] = _Folder()
+            self._sync_folder(f"{name}{child}/", inner, entry, git_folder)
+        entry = known.entries.get(".git")
+        if git and not (isinstance(entry, _File) and entry.source == git):
+            self._remove(name, ".git", known)
+            os.symlink(git, f"{target}.git")
+            known.entries[".git"] = _File(git, _version(os.lstat(f"{target}.git")))
+
+    def _remove(self, name: str, child: str, known: _Folder) -> None:
+        if known.entries.pop(child, None):
+            overlayfs.remove(self.folder / name / child)
+            for linked in [n for n in self.linked if f"{n}/".startswith(f"{name}{child}/")]:
+                del self.linked[linked]
+
+    def _copy_in(self, folder: str, child: str, found: _Found, known: _Folder) -> None:
+        layer, source, status = found
+        name, relocation = folder + child, self.relocation
+        target = f"{self.folder}/{name}"
+        try:
+            if stat.S_ISLNK(status.st_mode):
+                os.symlink(relocation.link_to_copy(name, os.readlink(source)), target)
+            elif status.st_size > LARGEST_COPY and not status.st_mode & stat.S_IXUSR:
+                os.symlink(source, target)
+                self.linked[name] = Path(source)
+            else:
+                moves = relocation.applies_to(name, by_command=layer == _IGNORED)
+                _copy(source, target, status, relocation.to_copy if moves else None)
+        except (FileNotFoundError, PermissionError):
+            return  # it has just gone, or the user cannot read it either
+        coarse = 2 * SECOND if status.st_ctime_ns % SECOND == 0 else _SETTLED_NS
+        is_fresh = layer == _PROJECT and status.st_ctime_ns > self._now - coarse
+        version = None if is_fresh else _source_version(found)
+        known.entries[child] = _File(version, _version(os.lstat(target)))
+
+    def _collect_folder(
+        self, name: str, status: os.stat_result, known: _Folder, upper: Path | None
+    ) -> None:
+        path, known.mode = f"{self.folder}/{name}", stat.S_IMODE(status.st_mode) | stat.S_IRWXU
+        if known.mode != stat.S_IMODE(status.st_mode):
+            os.chmod(path, known.mode)
+        with os.scandir(path) as listing:
+            found = {entry.name: entry.stat(follow_symlinks=False) for entry in listing}
+        for child in known.entries.keys() - found.keys():
+            if upper:
+                overlayfs.make_whiteout(self._in_upper(upper, name) / child)
+            known.entries[child] = _File(None, None)
+        for child, now in found.items():
+            entry = known.entries.get(child)
+            if stat.S_ISDIR(now.st_mode):
+                if not isinstance(entry, _Folder):
+                    entry = known.entries[child] = _Folder()
+                    if upper:
+                        self._in_upper(upper, name + child)
+                self._collect_folder(f"{name}{child}/", now, entry, upper)
+            elif not (isinstance(entry, _File) and entry.version == _version(now)):
+                kept = upper and self._copy_out(path + child, self._in_upper(upper, name) / child)
+                known.entries[child] = _File(kept, _version(now))
+
+    def _in_upper(self, upper: Path, name: str) -> Path:
+        if not os.path.lexists(folder := upper / name):
+            overlayfs.make_folder(upper, Path(name), self.folder)
+        return folder
+
+    def _copy_out(self, source: str, target: Path) -> object:
+        """Returns the version that it will have in the ignored layer, if it is moved there."""
+        status = os.lstat(source)
+        if stat.S_ISLNK(status.st_mode):
+            os.symlink(self.relocation.to_real(os.fsencode(os.readlink(source))), target)
+        elif not stat.S_ISREG(status.st_mode):
+            return None
+        elif status.st_size > MAX_FILE_BYTES:  # it may be sparse, and is often dropped
+            shutil.move(source, target)
+            return None
+        else:
+            if not status.st_mode & stat.S_IRUSR:
+                os.chmod(source, status.st_mode | stat.S_IRUSR)
+            _copy(source, str(target), status, self.relocation.to_real)
+        return _source_version((_IGNORED, "", os.lstat(target)))
+
+
+def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_Found]]]:
+    """What overlayfs would show in a folder, less the project's caches, which can be huge."""
+    files: dict[str, _Found] = {}
+    folders: dict[str, list[_Found]] = {}
+    for layer, source, _ in sources:
+        listing = _listing(source)
+        if layer == _PROJECT and is_tagged_cache(listing):
+            continue
+        for name, status in listing.items():
+            mode, found = status.st_mode, (layer, f"{source}/{name}", status)
+            if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                files[name] = found
+                folders.pop(name, None)
+                continue
+            files.pop(name, None)
+            if not stat.S_ISDIR(mode) or (layer == _IGNORED and overlayfs.is_opaque(found[1])):
+                folders.pop(name, None)
+            if stat.S_ISDIR(mode):
+                folders.setdefault(name, []).append(found)
+    return files, folders
+
+
+def _listing(folder: str) -> dict[str, os.stat_result]:
+    found: dict[str, os.stat_result] = {}
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        for entry in list(os.scandir(folder)):
+            try:
+                found[entry.name] = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+    return found
+
+
+def _version(status: os.stat_result) -> object:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _source_version(found: _Found) -> object:
+    """Tandem's own layers are filled by renaming, which changes the change time."""
+    layer, _, status = found
+    changed = status.st_ctime_ns if layer == _PROJECT else 0
+    return layer, status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, changed
+
+
+def _copy(
+    source: str, target: str, status: os.stat_result, edit: Callable[[bytes], bytes] | None
+) -> None:
+    with open(source, "rb", 0, opener=open_no_follow) as old, open(target, "xb") as new:
+        if status.st_size <= LARGEST_TEXT:
+            data = old.read()
+            new.write(edit(data) if edit and b"\0" not in data else data)
+        else:
+            shutil.copyfileobj(old, new, LARGEST_TEXT)
+        new.flush()
+        os.chmod(new.fileno(), stat.S_IMODE(status.st_mode))
+        os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
