@@ -10,7 +10,7 @@ import pytest
 from kit import needs
 from tandem.sandbox.backend import Access
 from tandem.sandbox.chat_shell import ChatShell
-from tandem.sandbox.mirror.linux import landlock
+from tandem.sandbox.mirror.linux import caller, landlock
 from tandem.sandbox.probe import probe
 from tandem.sandbox.shared.caches import MOVED_BY
 from tandem.sandbox.unsandboxed.write_out import WriteOut
@@ -34,6 +34,12 @@ class Project:
     async def move_to(self, root):
         await self.close()
         self._open(root)
+
+    def another_chat(self):
+        """On the same project. Close it when done."""
+        other = Project(self.base / "other", self.sandbox)
+        other._open(self.root)
+        return other
 
     def _open(self, root):
         root.mkdir(parents=True, exist_ok=True)
@@ -156,6 +162,7 @@ class Project:
 
 OVERLAYS = ["overlay", "overlay with the distribution's bwrap"]
 MIRRORS = ["mirror", "mirror as on Linux 6.2"]
+IN_DOCKER = "mirror as on Linux 6.2, in Docker"
 BACKENDS = [*OVERLAYS, *MIRRORS]
 
 
@@ -166,9 +173,11 @@ async def probe_for(variant, folder):
             (folder / "bin").mkdir()
             (folder / "bin/bwrap").symlink_to(needs.program("distribution-bwrap"))
             patch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
-        elif variant == MIRRORS[1] and sys.platform == "linux":
+        elif variant in (MIRRORS[1], IN_DOCKER) and sys.platform == "linux":
             oldest = min(landlock.version(), landlock.STOPS_TRUNCATE)
             patch.setattr(landlock, "version", lambda: oldest)
+            if variant == IN_DOCKER:
+                patch.setattr(caller, "can_duplicate", lambda: False)
         return await probe(root, folder / "state", variant.split()[0])
 
 
@@ -209,6 +218,11 @@ async def overlay(request, project_on):
 @pytest.fixture(params=MIRRORS)
 async def mirror(request, project_on):
     return await project_on(request.param)
+
+
+@pytest.fixture
+async def in_docker(project_on):
+    return await project_on(IN_DOCKER)
 
 
 @pytest.fixture(params=["overlay", "mirror"])

@@ -1,29 +1,11 @@
 """Commands in the background, commands on another stage, and what a chat's commands share."""
 
-import sys
-
 import pytest
 
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
-
-SERVE = f"""{sys.executable} -uc 'import socket
-server = socket.create_server(("127.0.0.1", 0))
-print(server.getsockname()[1])
-while True: server.accept()[0].sendall(b"hello")'"""
-
-
-def fetch(port):
-    connect = f'socket.create_connection(("127.0.0.1", {int(port)}))'
-    return f"{sys.executable} -c 'import socket; print({connect}.recv(5).decode())'"
-
-
-def another_chat(project):
-    other = type(project)(project.base / "other", project.sandbox)
-    other.root, other.view = project.root, ProjectView(project.root, Buffers(), Stage())
-    return other
 
 
 async def test_a_background_command_gives_its_output_in_parts_and_can_be_stopped(either):
@@ -77,21 +59,9 @@ async def test_the_temporary_folder_is_shared_in_a_chat_and_not_between_chats(bo
     await boxed.out("echo kept > $TMPDIR/note")
     await boxed.end_run()
     assert await boxed.out("cat $TMPDIR/note") == "kept\n"
-    path, other = await boxed.out("printf %s $TMPDIR/note"), another_chat(boxed)
+    path, other = await boxed.out("printf %s $TMPDIR/note"), boxed.another_chat()
     try:
         assert "kept" not in (await other.run(f"cat $TMPDIR/note {path}")).output
-    finally:
-        await other.close()
-    assert boxed.sandbox.keeps_chats_apart
-
-
-async def test_a_server_is_reached_from_its_own_chat_only(overlay):
-    port = await (await overlay.start(SERVE)).new_output(20)
-    await overlay.end_run()
-    assert await overlay.out(fetch(port)) == "hello\n"
-    other = another_chat(overlay)
-    try:
-        assert "refused" in (await other.run(fetch(port))).output
     finally:
         await other.close()
 
@@ -118,7 +88,7 @@ async def test_a_trial_needs_a_sandbox(plain):
 async def test_a_new_chat_can_have_a_copy_of_the_ignored_files(boxed):
     boxed.save({".gitignore": "out\n", "out/gone": ""})
     await boxed.out("rm out/gone; echo 1 > out/made; ln -s made out/link")
-    other = another_chat(boxed)
+    other = boxed.another_chat()
     await boxed.chat.copy_ignored_files(boxed.root, other.scratch)
     try:
         assert await other.out("echo 2 >> out/made; ls out; cat out/link") == "link\nmade\n1\n2\n"

@@ -315,7 +315,7 @@ def test_the_sandbox_works_for_an_unprivileged_user():
     python = f"/usr/bin/python{sys.version_info.major}.{sys.version_info.minor}"
     nobody = [needs.program("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
     chosen = "writes_are_staged or modes_and_links or secrets_cannot or git_works or home_is_hidden"
-    chosen += " or cannot_be_changed or server_is_reached"
+    chosen += " or cannot_be_changed or server_is_reached or unix_socket"
     if subprocess.run([*nobody, "test", "-r", __file__, "-a", "-r", pytest.__file__]).returncode:
         pytest.skip("other users cannot read this checkout")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """The mirror's copy stays in step, leads to itself, and never writes through."""
 
 import os
-import sys
 import venv
 
 import pytest
@@ -106,12 +105,6 @@ async def test_caches_and_huge_files_are_not_copied(mirror, monkeypatch):
     assert (await mirror.run("echo x >> data")).code != 0 and await mirror.staged() == {}
 
 
-async def test_a_local_server_needs_the_network_and_the_result_says_so(mirror):
-    serve = f"""{sys.executable} -c 'import socket; socket.create_server(("127.0.0.1", 0))'"""
-    assert "not even loopback" in (await mirror.run(serve)).notes[0]
-    await mirror.out(serve, network=True)
-
-
 async def test_the_copy_goes_with_the_chat_and_one_that_a_crash_left_goes_later(mirror):
     copy = bytes.fromhex(await mirror.out("printf %s $PWD | od -An -tx1")).decode()
     other = MirrorFolder(mirror.base / "other")
@@ -138,7 +131,7 @@ def test_a_seatbelt_profile_has_paths_only_as_parameters_and_the_deepest_last(tm
     machine = Mounts()
     machine.hide(tmp_path)
     machine.show(shown)
-    request = Seatbelt().request(["true"], Grants(machine, [], [shown], network=False))
+    request = Seatbelt().request(["true"], Grants(machine, [], [shown], False, tmp_path))
     _, _, profile, first, second, *_ = request["command"]
     assert (first, second) == (f"-DPATH0={tmp_path}", f"-DPATH1={shown}")
     rules = [

@@ -32,6 +32,8 @@ class Probe:
     confined_by: str = ""
     gaps: tuple[str, ...] = ()
     """What it does not stop."""
+    has_loopback: bool = False
+    """Whether commands can reach the chat's own servers without `network`."""
     passed_over: str = ""
     """Why a better back end does not work, and how to get it."""
 
@@ -39,9 +41,10 @@ class Probe:
     def keeps_chats_apart(self) -> bool:
         """Whether two chats' commands share no files, ports or temporary folder.
 
-        A command that is given `network` or `unsandboxed` has the host's.
+        A command that is given `network` or `unsandboxed` has the host's. In the mirror, servers
+        listen on the host's ports, so two chats can collide there.
         """
-        return self.backend is not None
+        return self.backend == "overlay" or (self.backend == "mirror" and not self.has_loopback)
 
 
 async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
@@ -74,13 +77,13 @@ async def _try(backend: str, root: Path, scratch: Path) -> Probe:
     try:
         if backend == "overlay":
             make = await probe_overlay(root, folder)
-            return Probe(backend, make, confined_by="bubblewrap", gaps=_GAPS)
+            return Probe(backend, make, confined_by="bubblewrap", gaps=_GAPS, has_loopback=True)
         from .mirror.mechanism import Mirror
         from .mirror.probe import probe_mirror
 
         confinement = await probe_mirror(folder)
         make = partial(Mirror, confinement=confinement)
         gaps = (*_GAPS, "learning whether a hidden file exists", *confinement.gaps)
-        return Probe(backend, make, confined_by=confinement.name, gaps=gaps)
+        return Probe(backend, make, None, confinement.name, gaps, confinement.has_loopback)
     finally:
         await in_thread(partial(overlayfs.remove, folder))

@@ -9,6 +9,7 @@ from tandem.wording import listed
 from tandem_tools.contract import Completed
 
 from .git.private_copy import REFUSAL
+from .shared.mechanism import Mechanism
 
 _LISTED = 8
 _MASKS_LISTED = 5
@@ -23,7 +24,7 @@ _NO_NETWORK = re.compile(
     r"|could not transfer artifact|(listen|connect|bind) EACCES",
     re.IGNORECASE,
 )
-_SOCKET = re.compile(r"socket|connect|bind|listen|urlopen", re.IGNORECASE)
+_SOCKET = re.compile(r"socket|urlopen", re.IGNORECASE)
 _DENIED = re.compile(r"Permission denied|Operation not permitted|EACCES|EPERM", re.IGNORECASE)
 _READ_ONLY = re.compile(r"Read-only file system|EROFS")
 _READ_ONLY_GIT = re.compile(r"(\.git\b|\.lock\b|FETCH_HEAD).*Read-only file system")
@@ -31,11 +32,11 @@ _READ_ONLY_GIT = re.compile(r"(\.git\b|\.lock\b|FETCH_HEAD).*Read-only file syst
 SWITCHED_BRANCH = (
     "Dropped the command's changes: git cannot switch branches in the sandbox. Set `unsandboxed`."
 )
-_NETWORK_ADVICE = {
-    "overlay": "The sandbox has no network. If the command needs it, set `network`.",
-    "mirror": "The sandbox has no network, not even loopback. Set `network` if the command needs "
-    "it, also to start or reach a local server.",
-}
+_NETWORK_ADVICE = "The sandbox has no network. If the command needs it, set `network`."
+_LOOPBACK_ADVICE = (
+    "The sandbox has no network, not even loopback. Set `network` if the command needs it, "
+    "also to start or reach a local server."
+)
 _MIRROR_ADVICE = (
     "This sandbox runs commands on a copy of the project. They can write only there and to "
     "$TMPDIR (not /tmp), and cannot read the real project or the user's home folder. "
@@ -43,12 +44,12 @@ _MIRROR_ADVICE = (
 )
 
 
-def advice(done: Completed, backend: str, *, network: bool) -> list[str]:
+def advice(done: Completed, sandbox: Mechanism, *, network: bool) -> list[str]:
     """What to do about a failure that the sandbox itself seems to have caused."""
     printed = done.output[-_SEARCHED:] + done.errors[-_SEARCHED:]
     # A pipe hides a failure's exit code, but long output may merely mention these words.
     failed = done.code != 0 or len(printed) < _BRIEF
-    denied = failed and backend == "mirror" and _DENIED.search(printed)
+    denied = failed and sandbox.name == "mirror" and _DENIED.search(printed)
     notes: list[str] = []
     if REFUSAL in printed or _READ_ONLY_GIT.search(printed):
         notes.append("Git cannot change the repository from the sandbox. Set `unsandboxed`.")
@@ -56,12 +57,16 @@ def advice(done: Completed, backend: str, *, network: bool) -> list[str]:
         notes.append("The sandbox can write only to the project and /tmp. See `unsandboxed`.")
     is_cut_off = _NO_NETWORK.search(printed) or (denied and _SOCKET.search(printed))
     if failed and not network and is_cut_off:
-        notes.append(_NETWORK_ADVICE[backend])
+        notes.append(_NETWORK_ADVICE if sandbox.has_loopback else _LOOPBACK_ADVICE)
     elif denied:
         notes.append(_MIRROR_ADVICE)
     if "Value too large for defined data type" in printed:
         notes.append("The sandbox cannot change files of another user or group. Use Edit.")
-    if failed and backend == "overlay" and re.search(r"EXDEV|Invalid cross-device link", printed):
+    if (
+        failed
+        and sandbox.name == "overlay"
+        and re.search(r"EXDEV|Invalid cross-device link", printed)
+    ):
         notes.append("The sandbox cannot rename a folder that was there before. `mv` can.")
     return notes
 

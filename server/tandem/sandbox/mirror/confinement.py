@@ -18,6 +18,8 @@ class Grants:
     """Whether or not `machine` shows them."""
     writable: Sequence[Path]
     network: bool
+    servers: Path
+    """A folder that commands cannot write to, for keeping track of the chat's servers."""
 
 
 class Confinement(Protocol):
@@ -27,6 +29,11 @@ class Confinement(Protocol):
     @property
     def gaps(self) -> list[str]:
         """What it does not stop, beyond what no sandbox does."""
+        ...
+
+    @property
+    def has_loopback(self) -> bool:
+        """Whether it can let commands reach the chat's own servers, and not the host's."""
         ...
 
     def request(self, program: Sequence[str], grants: Grants) -> Mapping[str, object]:
@@ -39,6 +46,7 @@ class Landlock:
     """Implements `Confinement`."""
 
     version: int
+    has_loopback: bool
     name = "Landlock"
 
     @property
@@ -61,6 +69,7 @@ class Landlock:
             # Python's multiprocessing, among others, keeps its locks in /dev/shm.
             "writable": [*map(str, grants.writable), *DEVICES, "/dev/shm"],
             "network": grants.network,
+            "servers": str(grants.servers) if self.has_loopback else None,
         }
         return {"command": list(program), "landlock": limits}
 

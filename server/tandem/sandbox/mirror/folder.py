@@ -33,7 +33,8 @@ class MirrorFolder:
             # Build output records its path, so a chat gets the same one each time if it can.
             chat = hashlib.sha256(os.fsencode(scratch)).hexdigest()[:10]
             self.path = next(p for n in count() if not (p := base / f"{chat}{n}").exists())
-            self.path.mkdir()
+            self.servers = self.path / "servers"
+            self.servers.mkdir(parents=True)
             self._lock = FileLock(self.path / "lock", thread_local=False)
             self._lock.acquire()
 

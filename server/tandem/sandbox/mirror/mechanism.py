@@ -40,6 +40,7 @@ class Mirror:
     def __init__(self, scratch: Path, confinement: Confinement) -> None:
         self._scratch = scratch
         self._confinement = confinement
+        self.has_loopback = confinement.has_loopback
         self._shell = find_bash() or "/bin/sh"
         self._folder: MirrorFolder | None = None
         self._trees: dict[int, Tree] = {}
@@ -74,6 +75,7 @@ class Mirror:
             readable=[folder.path / str(number), *borrowed, *tree.linked.values()],
             writable=[copy, *own, *(git.git_dir for git in repositories)],
             network=command.network,
+            servers=folder.servers,
         )
         env = mirror_environment(root, tree.relocation, home, temporary, network=command.network)
         if store:

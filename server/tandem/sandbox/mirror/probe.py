@@ -66,13 +66,13 @@ def _confinement() -> Confinement:
         return seatbelt.Seatbelt()
     if sys.platform != "linux":
         raise ToolError("It needs Linux or macOS")
-    from .linux import landlock, seccomp
+    from .linux import caller, landlock, seccomp
 
     if (version := landlock.version()) < landlock.STOPS_TRUNCATE:
         raise ToolError("It needs Linux 6.2 or later, with Landlock turned on")
     if os.uname().machine not in seccomp.MACHINES or sys.maxsize < 2**32:
         raise ToolError(f"It needs a 64-bit Python on {' or '.join(seccomp.MACHINES)}")
-    return Landlock(version)
+    return Landlock(version, has_loopback=caller.can_duplicate())
 
 
 def _prepare(folder: Path) -> tuple[Grants, Path, Path]:
@@ -84,4 +84,5 @@ def _prepare(folder: Path) -> tuple[Grants, Path, Path]:
     python = Path(sys.executable).resolve()
     machine = surroundings(project, os.environ, [Path(sys.base_prefix)], [folder])
     machine = without_project(machine, project, users_folder())
-    return Grants(machine, [python, shown], [copy], network=False), project / "file", shown
+    grants = Grants(machine, [python, shown], [copy], network=False, servers=folder)
+    return grants, project / "file", shown

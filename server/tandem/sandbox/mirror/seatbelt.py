@@ -36,6 +36,7 @@ class Seatbelt:
     """Implements `Confinement`."""
 
     name = "Seatbelt"
+    has_loopback = False
 
     @property
     def gaps(self) -> list[str]:

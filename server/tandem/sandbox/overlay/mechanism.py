@@ -49,6 +49,7 @@ class Overlay:
     """Implements `Mechanism`. Bubblewrap mounts overlays since 0.11; before, `mount` has to."""
 
     name = "overlay"
+    has_loopback = True
     copies_secrets = False
     holds_files = False
 

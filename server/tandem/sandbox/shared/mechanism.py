@@ -30,6 +30,8 @@ class Mechanism(Protocol):
     """Serves one chat. Its methods block, and only one runs at a time."""
 
     name: str
+    has_loopback: bool
+    """Whether commands can reach the chat's own servers without `network`."""
     copies_secrets: bool
     """Whether a secret that is not masked in time would be copied, so that all must be found."""
 

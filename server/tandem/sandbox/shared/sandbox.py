@@ -75,7 +75,7 @@ class Sandbox:
                     await launch.finish(done)
                     if done.code is None and self._users <= 2:  # the run, and this command
                         layers.git.unlock()
-                    notes = advice(done, self._chat.mechanism.name, network=command.network)
+                    notes = advice(done, self._chat.mechanism, network=command.network)
                     notes += masked_note(done, start.masked, self._view.name_of)
                     if keeps_writes and not command.trial_view:
                         notes += await self._keep_writes(layers, dirs, start)
