@@ -95,7 +95,7 @@ class Instructions:
                 first = first or file
             elif not (text := self._text(file, reader)):
                 continue
-            elif first is None or _extends(file, text, first):
+            elif first is None or _adds_to(first, file, text):
                 first = first or file
                 yield from self._with_imports(file, text, reader, scope)
             else:
@@ -165,6 +165,6 @@ def _imports(file: Path, text: str) -> Iterator[Path]:
             yield next(filter(os.path.isfile, paths))
 
 
-def _extends(file: Path, text: str, first: Path) -> bool:
-    """A CLAUDE.md that imports AGENTS.md adds to it, rather than repeat it."""
-    return first in _imports(file, text)
+def _adds_to(first: Path, file: Path, text: str) -> bool:
+    """Otherwise it is likely to say the same as `first`, for another agent."""
+    return first.name == file.name == "CLAUDE.md" or first in _imports(file, text)

@@ -24,6 +24,7 @@ from .rules.commands import CommandJudge
 from .rules.paths import PathJudge
 from .rules.sensitive_files import SETTINGS_FILES
 from .rules.syntax import Kind, Rule, Rules, split_rule
+from .rules.whole_lines import occurs_in
 from .rules.wildcards import wildcard_matches
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
 
@@ -142,6 +143,7 @@ class Policy:
                 confined = self._sandboxed and not effect.unsandboxed
                 verdicts = (self._inside if confined else self._outside).judge(effect)
                 yield from verdicts
+                yield from self._whole_line(effect.command, verdicts[0].action)
                 if effect.network:
                     yield replace(self._any_host(), action=verdicts[0].action)
             case Connects(host):
@@ -156,6 +158,13 @@ class Policy:
                 pass
             case _:  # a third party's tool can return anything
                 yield Verdict("deny", "unknown effect", f"{effect!r} is not an effect")
+
+    def _whole_line(self, line: str, action: str) -> Iterator[Verdict]:
+        guards: dict[Permission, Sequence[Rule]] = {"deny": self._rules.deny, "ask": self._rules.ask}
+        for decision, rules in guards.items():
+            for rule in rules:
+                if rule.kind == "line" and occurs_in(rule.pattern, line):
+                    yield by_rule(decision, rule, "the line", action)
 
     def _named(
         self, kind: Kind, name: str, action: str, why: str, usual: Permission = "ask"

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from tandem.errors import ConfigError
-from tandem.policy.hooks.hook import Hook
+from tandem.policy.hooks.hook import EVENTS, Hook
 from tandem.policy.rules.syntax import Rule, Rules
 from tandem.wording import counted, listed
 
@@ -64,7 +64,7 @@ class ClaudeFile:
     def take_restrictions(self) -> Rules:
         written, translator = self._permissions, self._translator
         for text in (*(written.deny or ()), *(written.ask or ())):
-            if "(" not in text and not has_counterpart(text.strip()):
+            if "(" not in text and not has_counterpart(text.strip().removesuffix(":*")):
                 self._note(f"the rule {text} names no tool of Tandem's own")
         return Rules(
             deny=self._rules("deny", written.deny or [], translator.denying),
@@ -98,7 +98,16 @@ class ClaudeFile:
     @cached_property
     def _translated_hooks(self) -> list[Hook | Finding]:
         events = (self._contents.hooks or {}).items()
-        return [each for event, groups in events for each in self._hooks_for(event, groups)]
+        found = [
+            each
+            for event, groups in events
+            if event in EVENTS
+            for each in self._hooks_for(event, groups)
+        ]
+        if others := [event for event, _ in events if event not in EVENTS]:
+            why = f"hooks for events that Tandem does not have: {listed(others, 50)}"
+            found.append(Finding("unused", self.path, why))
+        return found
 
     def _hooks_for(self, event: str, written: object) -> Iterator[Hook | Finding]:
         status = "problem" if event == "PreToolUse" else "unused"
@@ -113,6 +122,8 @@ class ClaudeFile:
             try:
                 yield translate(event, matcher or "", handler, self._translator)
             except Untranslatable as error:
+                guards = event == "PreToolUse" and not handler.in_background
+                status = "problem" if guards else "unused"
                 what = f"`{handler.command[:80]}`" if handler.command else f"of type {handler.type}"
                 yield Finding(
                     status, self.path, f"the {event} hook {what} is not in force: {error}"

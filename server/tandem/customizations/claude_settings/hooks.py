@@ -5,7 +5,7 @@ import shlex
 
 from pydantic import BaseModel, Field
 
-from tandem.policy.hooks.hook import EVENTS, Hook
+from tandem.policy.hooks.hook import Hook
 
 from ..tool_names import claude_names
 from .rules import Translator, Untranslatable
@@ -31,8 +31,6 @@ class Group(BaseModel, defer_build=True):
 
 def translate(event: str, matcher: str, handler: Handler, rules: Translator) -> Hook:
     """Raises `Untranslatable`."""
-    if event not in EVENTS:
-        raise Untranslatable("Tandem has no such event")
     if handler.type != "command" or not handler.command.strip():
         raise Untranslatable("Tandem runs only hooks that are commands")
     if handler.in_background or handler.wakes:
@@ -43,6 +41,8 @@ def translate(event: str, matcher: str, handler: Handler, rules: Translator) -> 
     if handler.condition and not about_a_call:
         raise Untranslatable("`if` never holds for this event")
     pattern = _regex(matcher) if about_a_call else ""
+    if event == "SessionStart" and not re.fullmatch(_regex(matcher) or ".*", "startup"):
+        raise Untranslatable("Tandem runs it only for `startup`, a chat's first prompt")
     return Hook(
         event,
         _shell_line(handler),

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.policy.rules.syntax import Rule, RuleError
+from tandem.policy.rules.whole_lines import has_operator
 from tandem.workspace.search.globs import escape
 from tandem_tools.editor_and_mcp_tools import NAME_LENGTH, SHORTENED_LENGTH
 
 from ..tool_names import has_counterpart, tandem_name
 
-_RULE = re.compile(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_RULE = re.compile(r"\s*([^\s():]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _READERS = ("Read", "Glob", "Grep", "LS", "NotebookRead")
 _WRITERS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _BASH_PARAMETER = re.compile(r"(command|description|run_in_background|timeout)\s*:(?!\*$)")
@@ -29,6 +30,8 @@ class Translator:
     def allowing(self, text: str) -> list[Rule]:
         """Never more than the rule allows in Claude Code."""
         tool, detail = _split(text)
+        if text.endswith(":*"):
+            raise Untranslatable("a rule is written Tool or Tool(detail)")
         if tool == "Bash":
             return self._rules(f"run({_command(detail)})")
         if tool in _READERS or tool in _WRITERS:
@@ -56,9 +59,7 @@ class Translator:
         if not detail:
             return self._rules(*_whole_tool(tool))
         if tool == "Bash":
-            if re.fullmatch(r"dangerouslyDisableSandbox\s*:\s*(true|\*)", detail):
-                return self._rules("unsandboxed(*)")
-            return self._rules(f"run({_command(detail)})")
+            return self._restricted_command(detail)
         if tool in _READERS or tool in _WRITERS:
             kind = "read" if tool in _READERS else "write"
             return self._rules(f"{kind}({self._glob(_at_any_depth(detail))})")
@@ -78,6 +79,17 @@ class Translator:
             rules += [Rule("write", rule.pattern, self.source) for rule in rules]
         return rules
 
+    def _restricted_command(self, detail: str) -> list[Rule]:
+        if re.fullmatch(r"dangerouslyDisableSandbox\s*:\s*(true|\*)", detail):
+            return self._rules("unsandboxed(*)")
+        pattern = _command(detail)
+        try:
+            return self._rules(f"run({pattern})")
+        except Untranslatable:
+            if has_operator(pattern) and not re.search(r":\*.", pattern):
+                return [Rule("line", pattern, self.source)]
+            raise
+
     def _glob(self, path: str) -> str:
         if re.match(r"/(?!/)", path) and self.anchor:
             return f"//{escape(self.anchor.as_posix().lstrip('/'))}{path}"
@@ -92,7 +104,7 @@ class Translator:
 
 def _split(text: str) -> tuple[str, str]:
     """The tool, and what is in the brackets. `Bash(*)` is `Bash`."""
-    found = _RULE.fullmatch(text)
+    found = _RULE.fullmatch(text.removesuffix(":*"))  # people write `Bash:*` for `Bash`
     if not found:
         raise Untranslatable("a rule is written Tool or Tool(detail)")
     detail = re.sub(r"\\([()])", r"\1", found[2] or "").strip()

@@ -11,7 +11,7 @@ from tandem_tools.contract import Json
 from ..policy import Policy
 from ..rules.syntax import Rule, Rules
 
-EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop")
+EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionStart")
 
 
 @dataclass(frozen=True)

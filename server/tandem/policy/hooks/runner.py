@@ -39,9 +39,10 @@ class CommandHooks(Middleware):
         on_disk: RunHook,
         on_view: RunHook,
         emit: Emit,
+        opens_chat: bool = False,
     ) -> None:
         self._hooks = tuple(hooks)
-        self._root = root
+        self._root, self._opens_chat = root, opens_chat
         self._on_disk = on_disk
         self._on_view = on_view
         self._emit = emit
@@ -60,6 +61,9 @@ class CommandHooks(Middleware):
     async def before_run(self, prompt: str) -> str:
         self._objections, self._halt = 0, None
         parts = [prompt]
+        for hook in self._for("SessionStart") if self._opens_chat else ():
+            if told := (await self._advice(hook, self._on_disk, {"source": "startup"})).context:
+                parts.append(f"Context from a hook:\n{told}")
         for hook in self._for("UserPromptSubmit"):
             output = await self._advice(hook, self._on_disk, {"prompt": prompt})
             if output.halt or output.permission == "deny":
@@ -142,7 +146,7 @@ class CommandHooks(Middleware):
             raise HookFailed(f"could not be run: {error}") from error
         # The model does not need ordinary output, such as a formatter's.
         is_text = not done.output.removeprefix("\ufeff").lstrip().startswith("{")
-        chatter = is_text and hook.event != "UserPromptSubmit"
+        chatter = is_text and hook.event not in ("UserPromptSubmit", "SessionStart")
         # What starts as JSON and is not may be a broken "deny".
         text_allowed = hook.event != "PreToolUse" or (hook.from_claude and is_text)
         output = read_output(done, text_allowed=text_allowed)

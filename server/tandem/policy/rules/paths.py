@@ -140,6 +140,8 @@ class PathJudge:
             marks = []  # a virtual environment
         if access == "read" and is_git_config(names) and holds_login(path):
             marks = [".git"]
+        if access == "write" and names[-1] == ".claude" and path.is_symlink():
+            marks.append(".claude")  # to change the link is to change the settings
         return marks
 
     @staticmethod

@@ -18,7 +18,8 @@ class RuleError(ValueError):
 
 @dataclass(frozen=True)
 class Rule:
-    kind: Kind
+    kind: Kind | Literal["line"]
+    """`line` cannot be written. It comes from Claude Code's settings: see `whole_lines`."""
     pattern: str
     source: str = field(default="", compare=False)
     """Where it was written, for explanations."""
