@@ -98,7 +98,7 @@ async def test_every_tool_is_documented_with_its_arguments(world, agent):
     await agent.run()
     for tool in (each["function"] for each in world.model.requests[0].body["tools"]):
         signature = row(page("tools.md"), tool["name"])[0]
-        assert set(tool["parameters"]["properties"]) <= set(re.findall(r"\w+", signature))
+        assert set(tool["parameters"]["properties"]) <= set(re.findall(r"-?\w+", signature))
 
 
 def test_the_api_examples_run(world):

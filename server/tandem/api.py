@@ -13,6 +13,7 @@ from tandem_tools.contract import Tool
 from .app.engine import Engine
 from .app.events import ChatEvent
 from .app.frontend import Frontend, Guard, RunRequest
+from .app.prompt.images import load_images
 from .config.paths import UserPaths, project_root
 from .config.sources import SettingsSource
 from .core.events import Emit, Event, RunEnded
@@ -29,6 +30,7 @@ async def arun(
     chat: str | None = None,
     settings: Mapping[str, Any] | None = None,
     schema: Mapping[str, Any] | type[BaseModel] | None = None,
+    images: Sequence[str | os.PathLike[str] | bytes] = (),
     tools: Sequence[Tool[Any]] = (),
     hooks: Sequence[Guard] = (),
     middleware: Sequence[Middleware] = (),
@@ -42,6 +44,8 @@ async def arun(
     request = RunRequest(
         prompt,
         flags=[SettingsSource("settings", settings or {})],
+        folder=Path.cwd() if project is None else None,
+        images=await load_images([i if isinstance(i, bytes) else Path(i) for i in images]),
         schema=None if wanted is None else dict(wanted),
         tools=tools,
         guards=hooks,

@@ -10,6 +10,7 @@ from tandem.errors import Refused
 
 
 async def test_a_finished_run_leaves_a_digest_that_does_not_grow(world, agent):
+    world.configure(history="digest")
     world.save("a.py", numbered(100))
     todo = Call(
         "Todo", items=[{"content": "Write docs"}, {"content": "Old", "status": "completed"}]
@@ -68,7 +69,7 @@ async def test_memory_is_frozen_for_a_chat_shown_to_the_user_and_bounded(world, 
     assert len([n for n in agent.of_type("notice") if n.text.startswith("Memory")]) == 3
     assert agent.engine.project(world.root).memory_file.read_text() == "- Tests need Postgres.\n"
     await agent.run(chat="last")
-    assert "Postgres" not in world.model.requests[-1].text
+    assert "# Memory" not in world.model.requests[-1].text
     await agent.run()
     assert "- Tests need Postgres." in world.model.requests[-1].text
 

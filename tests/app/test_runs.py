@@ -19,7 +19,7 @@ AUTO = {"apply": "auto"}
 
 
 async def test_every_request_extends_the_last_and_the_first_is_small(world, agent):
-    world.save("a.py", numbered(50))
+    world.save("a.py", numbered(150))
     world.save("AGENTS.md", b"\xef\xbb\xbfUse tabs.\r\n")
     focus = Focus(world.root / "a.py", 3, "chosen = 1\n")
     ended = await agent.run(read("a.py"), edit("a.py", "line_3 ", "c "), read("a.py"), focus=focus)
@@ -31,7 +31,7 @@ async def test_every_request_extends_the_last_and_the_first_is_small(world, agen
         assert later.messages[: len(earlier.messages)] == earlier.messages
         assert later.body["tools"] == earlier.body["tools"]
     assert requests[-1].text.count("line_30 ") == 1 and ended.bytes_saved > 1000
-    assert (ended.changed, ended.applied, world.text("a.py")) == (("a.py",), False, numbered(50))
+    assert (ended.changed, ended.applied, world.text("a.py")) == (("a.py",), False, numbered(150))
 
 
 async def test_a_secret_reaches_the_prompt_by_no_side_door(world, agent):

@@ -132,7 +132,7 @@ async def test_a_result_is_recorded_before_it_is_shown():
 
 async def test_bad_calls_get_errors_and_good_ones_still_run():
     bare = Bare(Probe("Act"))
-    bad = [call("Nope"), call("Act", raw="[1]"), call("Act", raw='{"pa'), call("Act", path=3)]
+    bad = [call("Nope"), call("Act", raw="[1]"), call("Act", raw='{"pa'), call("Act", path={})]
     mended = [
         call("Act", raw=""),
         call("Act", raw='"{\\"path\\": \\"b\\"}"'),

@@ -10,6 +10,7 @@ import pytest
 
 from kit.agent import Agent
 from tandem.core.messages import Assistant, ToolOutput
+from tandem.journal.history import history
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ async def test_breaking_at_each_write(world, breaking, how):
 
 async def recover(world, agent, undo):
     chat = (await agent.latest())._chat
-    messages = await chat.messages() if await chat.past_runs(1) else []
+    messages = await history(chat)
     called = {c.tool for m in messages if isinstance(m, Assistant) for c in m.calls}
     succeeded = {m.tool for m in messages if isinstance(m, ToolOutput) and m.ok}
     log = world.text("log")

@@ -9,6 +9,7 @@ from tandem.core.messages import Assistant, Call, Native, System, ToolOutput, Us
 from tandem.core.ports import RecordingFailed
 from tandem.journal import database
 from tandem.journal.database import Database
+from tandem.journal.history import history
 from tandem.journal.journal import Journal
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.schema import MIGRATIONS
@@ -51,7 +52,7 @@ async def record(journal):
 
 async def test_messages_and_the_stage_come_back_exactly(journal):
     chat = await record(journal)
-    assert await chat.messages() == MESSAGES
+    assert await history(chat) == MESSAGES
     assert (await chat.stage()).changes() == CHANGES
     assert journal.database.path.stat().st_mode & 0o077 == 0
 
@@ -62,7 +63,7 @@ async def test_a_journal_of_format_1_still_opens(tmp_path):
     journal = Journal(tmp_path)
     [summary] = await journal.summaries(ROOT, None)
     chat = await journal.find(summary.chat)
-    assert await chat.messages() == MESSAGES and (await chat.stage()).changes() == CHANGES
+    assert await history(chat) == MESSAGES and (await chat.stage()).changes() == CHANGES
     assert await chat.memory() == "- A note.\n"
     assert await search(journal.database, ROOT, ["otters"], 5)
     await journal.close()

@@ -81,6 +81,7 @@ def test_a_valid_name_is_kept_and_no_repaired_name_takes_it():
 def test_importing_the_tools_loads_no_heavy_library():
     program = (
         "import sys\n"
+        "import tandem.app.prompt.images, tandem.app.run.tools\n"
         "from tandem_tools import editor_and_mcp_tools, lsp\n"
         "from tandem_tools.code import tool\n"
         "from tandem_tools.mcp import servers\n"
@@ -88,4 +89,5 @@ def test_importing_the_tools_loads_no_heavy_library():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"httpx2", "mcp", "markdownify", "jsonschema", "pydantic_monty"} & set(loaded)
+    heavy = {"PIL", "httpx2", "mcp", "markdownify", "jsonschema", "pydantic_monty"}
+    assert not heavy & set(loaded)

@@ -26,6 +26,10 @@ class Bench:
     def wrote(self, path, text):
         self.known.add((path, text))
 
+    def edited(self, path, before, after):
+        if self.knows(path, before):
+            self.wrote(path, after)
+
     def save(self, name, data, *, known=False):
         path = self.root / name
         path.write_bytes(data.encode() if isinstance(data, str) else data)

@@ -69,9 +69,10 @@ async def test_a_server_from_start_to_sudden_death(transport, request, connected
         assert "not of type" in (await call("echo", text=1)).text
         assert await call("fail") == Result("No such ticket.", ok=False)
         assert await call("refuse") == Result("MCP server 'zoo' failed: Not today.", ok=False)
-        assert (await call("picture")).text == (
-            "[image (image/png), not shown]\n[resource note://1]\nAn otter."
-        )
+        picture = await call("picture")
+        assert picture.text.startswith("[image not shown: it is damaged")
+        assert picture.text.endswith("\n[image, 1x1]\n[resource note://1]\nAn otter.")
+        assert [image.media_type for image in picture.images] == ["image/gif"]
         assert await call("table") == Result('{"rows": 2}')
         if transport == "http":
             assert await call("whoami") == Result("otters")

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kit import needs
-from tandem.workspace.search import search
+from tandem.workspace.search import matching
 from tandem_tools.contract import ToolError
 
 
@@ -63,7 +63,7 @@ async def test_what_is_left_out(project):
     os.mkfifo(project.root / "pipe")
     assert await files(project) == [".hidden", "src/kept.log"]
     assert await files(project, "src") == ["src/kept.log"]
-    assert await files(project, "vault") == await files(project, ".git") == []
+    assert await files(project, "vault") == [] and await files(project, ".git") == [".git/config"]
     assert await files(project, "vault/a") == ["vault/a"], "the gate judges a file that is named"
     assert await files(project, "build") == ["build/a"]
     assert await glob(project, "{a,config,x,*.log}") == ["src/kept.log"]
@@ -163,7 +163,7 @@ async def test_large_but_cheap_patterns_work(project):
 
 
 async def test_a_catastrophic_pattern_leaves_the_loop_running(project, monkeypatch):
-    monkeypatch.setattr(search, "_SECONDS_A_MATCH", 0.3)
+    monkeypatch.setattr(matching, "_SECONDS_A_MATCH", 0.3)
     project.save("a", "a" * 80 + "!\naa\n")
     searching = asyncio.create_task(grep(project, "^(a|aa|a?a)+$"))
     turns = 0

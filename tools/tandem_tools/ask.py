@@ -1,29 +1,45 @@
 """Ask: put a question to the user."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from .contract import Arguments, Context, Effect, Result, Tool, Traits, View
 
 
 class Asker(Protocol):
-    async def ask(self, text: str, *, wait: bool) -> Result: ...
+    async def ask(self, text: str, *, wait: bool, options: Sequence[str] = ()) -> Result: ...
+
+
+def _as_text(option: Any) -> Any:
+    match option:
+        case {"label": str(label), "description": str(description)} if description:
+            return f"{label}: {description}"
+        case {"label": str(label)}:
+            return label
+        case _:
+            return option
+
+
+Option = Annotated[str, Field(pattern=r"\S", max_length=300), BeforeValidator(_as_text)]
 
 
 class AskArguments(Arguments):
     question: str = Field(min_length=1, max_length=2000)
+    options: list[Option] = Field(default=[], max_length=8)
     wait: bool = True
 
 
 class Ask(Tool[AskArguments]):
     name = "Ask"
     description = (
-        "Ask the user something that only they can know. With wait=false you go on working, "
-        "and the answer arrives later."
+        "Ask the user something that only they can know; options are shown as choices. "
+        "With wait=false you go on working, and the answer arrives later."
     )
     arguments = AskArguments
+    argument_aliases = {"choices": "options"}
+    inert_arguments = ("header",)
     traits = Traits(own_timeout=True, asks_user=True, for_children=False)
 
     def __init__(self, asker: Asker) -> None:
@@ -33,4 +49,4 @@ class Ask(Tool[AskArguments]):
         return ()
 
     async def run(self, args: AskArguments, context: Context) -> Result:
-        return await self._asker.ask(args.question, wait=args.wait)
+        return await self._asker.ask(args.question, wait=args.wait, options=args.options)

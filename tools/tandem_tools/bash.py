@@ -1,38 +1,37 @@
 """Run a command line."""
 
+import shlex
 from collections.abc import Sequence
+from typing import Any, cast
 
 from pydantic import Field, field_validator
 
 from .contract import (
     Arguments,
+    BackgroundShell,
     Context,
     Effect,
     Json,
     Result,
     Runs,
-    Shell,
     Tool,
+    ToolError,
     Traits,
     View,
-    clip,
 )
+from .job import MAX_TIMEOUT, Jobs, as_result
+from .output import KEPT_BYTES, KeepOutput, command_result
 
-MAX_TIMEOUT = 600_000
-_PROGRAM_BYTES = 1_000_000
-"""How much output a calling program gets."""
-_REMARK_BYTES = 1_000
-"""The room that is set aside for the exit code and the notes."""
-
-_COMMON = "Run a bash command in the project's root, in a fresh shell with no stdin. "
+_COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (
     "It runs in a sandbox with your edits in place, and what it writes in the project is staged. "
-    "No network, home folder or git writes. /tmp and background processes end with it."
+    "No network, home folder or commits. Commands share $TMPDIR and localhost. "
 )
 _PLAIN = (
     "Your edits are on disk while it runs. What it changes itself is not staged or undone, "
-    "so change files with Edit. Background processes end with it."
+    "so change files with Edit. "
 )
+_PROCESSES = "Its processes end with it: for a server, set run_in_background."
 
 
 class BashArguments(Arguments):
@@ -42,23 +41,37 @@ class BashArguments(Arguments):
     unsandboxed: bool = Field(
         default=False, description="Run on the real disk, as git commit needs; asks the user"
     )
+    workdir: str | None = None
+    run_in_background: bool = False
 
-    @field_validator("command")
+    @field_validator("command", "workdir")
     @classmethod
-    def _has_no_nul(cls, command: str) -> str:
-        if "\0" in command:
-            raise ValueError("a command cannot hold a NUL")
-        return command
+    def _has_no_nul(cls, text: str | None) -> str | None:
+        if text and "\0" in text:
+            raise ValueError("it cannot hold a NUL")
+        return text
 
 
 class Bash(Tool[BashArguments]):
     name = "Bash"
     arguments = BashArguments
+    argument_aliases = {
+        "cmd": "command",
+        "cwd": "workdir",
+        "working_directory": "workdir",
+        "timeout_ms": "timeout",
+        "background": "run_in_background",
+        "is_background": "run_in_background",
+        "dangerouslyDisableSandbox": "unsandboxed",
+    }
     traits = Traits(own_timeout=True)
 
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
-        self.description = _COMMON + (_SANDBOXED if shell.sandboxed else _PLAIN)
+    def __init__(
+        self, shell: BackgroundShell, jobs: Jobs | None = None, keep: KeepOutput | None = None
+    ) -> None:
+        self._shell, self._jobs, self._keep = shell, jobs, keep
+        self.description = _COMMON + (_SANDBOXED if shell.sandboxed else _PLAIN) + _PROCESSES
+        self.inert_arguments = (*self.inert_arguments, "network", "unsandboxed")
 
     def schema(self) -> Json:
         schema = super().schema()
@@ -66,26 +79,65 @@ class Bash(Tool[BashArguments]):
             del schema["properties"]["network"], schema["properties"]["unsandboxed"]
         return schema
 
+    def adapt(self, arguments: Json) -> Json:
+        """Codex sends a command as a list of words."""
+        adapted = super().adapt(arguments)
+        words = adapted.get("command")
+        match cast(list[Any], words) if isinstance(words, list) else None:
+            case ["bash" | "sh", "-c" | "-lc", str(line)] | [str(line)]:
+                adapted["command"] = line
+            case [*several] if all(isinstance(word, str) for word in several):
+                adapted["command"] = shlex.join(several)
+            case _:
+                pass
+        return adapted
+
     def effects(self, args: BashArguments, view: View) -> Sequence[Effect]:
         if not self._shell.sandboxed:
-            return [Runs(args.command)]
-        return [Runs(args.command, args.network, args.unsandboxed)]
+            return [Runs(_line(args, view))]
+        return [Runs(_line(args, view), args.network, args.unsandboxed)]
 
     async def run(self, args: BashArguments, context: Context) -> Result:
+        line = _line(args, context.view)
+        if args.run_in_background:
+            return await self._start(line, args, context)
         seconds = min(args.timeout, MAX_TIMEOUT) / 1000
-        room = context.room or _PROGRAM_BYTES
         done = await self._shell.run(
-            args.command,
-            seconds,
+            line, seconds, network=args.network, unsandboxed=args.unsandboxed, limit=KEPT_BYTES
+        )
+        status = f"[Exit code {done.code}]"
+        if done.code is None:
+            advice = "timeout is in ms" if seconds < 1 else "run_in_background has no limit"
+            status = f"[Timed out after {seconds:g} s and was stopped; {advice}]"
+        return await command_result(
+            done.output, status, done.notes, ok=done.code == 0, room=context.room, keep=self._keep
+        )
+
+    async def _start(self, line: str, args: BashArguments, context: Context) -> Result:
+        if self._jobs is None:
+            raise ToolError("Commands cannot run in the background here.")
+        id = await self._jobs.next_id()
+        # The job would end at once, and take with it what it had put in the background.
+        is_detached = line.rstrip().endswith("&")
+        running = await self._shell.start(
+            line + "\nwait" * is_detached,
             network=args.network,
             unsandboxed=args.unsandboxed,
-            limit=max(room - _REMARK_BYTES, room // 2),
+            limit=KEPT_BYTES,
         )
-        if done.code is None:
-            status = f"[Timed out after {seconds:g} s and was stopped]"
-        else:
-            status = f"[Exit code {done.code}]"
-        remarks = len("\n\n".join(["", status, *done.notes]).encode(errors="replace"))
-        output = clip(done.output.removesuffix("\n"), room - remarks)
-        text = f"{output}\n{status}" if output else status
-        return Result(text, ok=done.code == 0, notes=done.notes)
+        result = await as_result(
+            await self._jobs.add(id, args.command, running), context, self._keep
+        )
+        has_timeout = "timeout" in args.model_fields_set
+        return result.noting("[timeout had no effect: a job has no time limit.]" * has_timeout)
+
+
+def _line(args: BashArguments, view: View) -> str:
+    """`workdir` becomes a `cd`, so that rules know where the command's paths lead."""
+    folder = view.locate(args.workdir, alike=True) if args.workdir else view.root
+    if folder == view.root:
+        return args.command
+    name = f"./{view.name_of(folder)}" if view.root in folder.parents else str(folder)
+    if any(sign in args.command for sign in ";&|\n"):
+        return f"cd {shlex.quote(name)} && {{\n{args.command}\n}}"
+    return f"cd {shlex.quote(name)} && {args.command}"

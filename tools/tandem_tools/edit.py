@@ -1,11 +1,13 @@
 """Edit: replace a literal piece of a file."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 
 from ._support.nearest_match import nearest_lines
 from ._support.placeholders import refuse_notices
 from .contract import (
+    PATH_ALIASES,
     Arguments,
     Context,
     Effect,
@@ -18,6 +20,9 @@ from .contract import (
     View,
     Writes,
 )
+from .notebook.cells import Cell, as_shown, cells_of, is_notebook, render
+from .notebook.rewrite import check_notebook, with_cells
+from .write import create
 
 _LISTED = 8
 _MOST_REPLACEMENTS = 100_000
@@ -37,33 +42,63 @@ class Edit(Tool[EditArguments]):
         "numbers, and must occur once unless replace_all is set."
     )
     arguments = EditArguments
+    argument_aliases = PATH_ALIASES | {
+        **dict.fromkeys(["old_str", "oldString", "old_text", "oldText"], "old_string"),
+        **dict.fromkeys(["new_str", "newString", "new_text", "newText"], "new_string"),
+        "replaceAll": "replace_all",
+    }
 
     def effects(self, args: EditArguments, view: View) -> Sequence[Effect]:
         # It reads too: a failed match shows the nearest lines.
-        path = view.locate(args.file_path)
+        path = view.locate(args.file_path, alike=True)
         return [Reads(path), Writes(path)]
 
     async def run(self, args: EditArguments, context: Context) -> Result:
-        path = context.view.locate(args.file_path)
+        path = context.view.locate(args.file_path, alike=True)
         name = context.view.name_of(path)
         old, new = (re.sub(r"\r\n?", "\n", text) for text in (args.old_string, args.new_string))
         if old == new:
             raise ToolError("old_string and new_string are the same, so nothing would change.")
         refuse_notices(old, new)
+        if not old and await context.view.kind(path) is None:
+            return await create(path, args.new_string, context)
         before = ""
         starts: list[int] = []
 
         def plan(text: str) -> list[Splice]:
             nonlocal before, starts
-            before, starts = text, _find(text, old, name, every=args.replace_all)
+            cells = cells_of(text) if is_notebook(path) else None
+            before = render(cells) if cells else text
+            if cells and (old in before or old not in text):
+                starts, edited = _edit_cells(cells, old, new, name, every=args.replace_all)
+                return [Splice(0, len(text), _changed(text, with_cells(text, edited)))]
+            starts = _find(text, old, name, every=args.replace_all)
+            if cells:
+                check_notebook(text.replace(old, new), name)
             return [Splice(start, start + len(old), new) for start in starts]
 
         after = await context.view.edit(path, plan)
-        if context.seen.knows(path, before):
-            context.seen.wrote(path, after)
+        context.seen.edited(path, before, await asyncio.to_thread(as_shown, path, after))
+        if is_notebook(path) and len(starts) == 1:
+            return Result(f"Edited {name}. Its outputs are still those of its last run.")
         if len(starts) > 1:
             return Result(f"Edited {name} in {len(starts):,} places.")
         return Result(f"Edited {name} at line {_line_of(before, starts[0])}.")
+
+
+def _edit_cells(
+    cells: list[Cell], old: str, new: str, name: str, *, every: bool
+) -> tuple[list[int], str]:
+    """Outputs are searched only if the sources lack `old`, since a traceback repeats them."""
+    sources = render(cells, outputs=False)
+    text = sources if old in sources else render(cells)
+    return _find(text, old, name, every=every), text.replace(old, new)
+
+
+def _changed(notebook: str, rewritten: str) -> str:
+    if rewritten == notebook:
+        raise ToolError("Nothing was changed: outputs change only when the notebook is run.")
+    return rewritten
 
 
 def _find(text: str, old: str, name: str, *, every: bool) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from ._support.empty_search import why_no_files
 from ._support.listing import MOST_FOR_PROGRAMS, listing
 from .contract import Arguments, Context, Effect, Reads, Result, Tool, View
 
@@ -12,23 +13,28 @@ MOST_FILES = 500
 
 class GlobArguments(Arguments):
     pattern: str = Field(min_length=1, max_length=1000)
+    path: str | None = Field(None, description="A folder", pattern=r"^[^\x00]*$")
 
 
 class Glob(Tool[GlobArguments]):
     name = "Glob"
     description = (
-        "List the project's files that match a glob, such as src/**/*.{ts,tsx}. "
-        "One with no / matches at any depth. Skips ignored files."
+        "List the files that match a glob, such as src/**/*.{ts,tsx}. "
+        "One with no / matches at any depth. Skips ignored folders that are not named."
     )
     arguments = GlobArguments
+    argument_aliases = {"glob": "pattern", "directory": "path", "dir_path": "path"}
 
     def effects(self, args: GlobArguments, view: View) -> Sequence[Effect]:
-        return [Reads(view.root)]
+        return [Reads(view.locate(args.path or ".", alike=True))]
 
     async def run(self, args: GlobArguments, context: Context) -> Result:
+        view = context.view
+        under = view.locate(args.path or ".", alike=True)
         most = MOST_FOR_PROGRAMS if context.room is None else MOST_FILES
-        paths = await context.view.glob(args.pattern, most + 1)
+        paths = await view.glob(args.pattern, most + 1, under=under)
         if not paths:
-            return Result("No files match.")
-        names = [context.view.name_of(path) for path in paths]
-        return listing(names, most, context.room, "Narrow the pattern.")
+            return Result("No files match.").noting(await why_no_files(view, args.pattern, under))
+        return listing(
+            [view.name_of(path) for path in paths], most, context.room, "Narrow the pattern."
+        )

@@ -15,6 +15,12 @@ class Move(Tool[MoveArguments]):
     name = "Move"
     description = "Move or rename one file, or a link itself. destination is its new path."
     arguments = MoveArguments
+    argument_aliases = {
+        "from": "source",
+        "src": "source",
+        "to": "destination",
+        "dst": "destination",
+    }
 
     def title(self, args: MoveArguments) -> str:
         return f"{args.source} → {args.destination}"
@@ -31,4 +37,5 @@ class Move(Tool[MoveArguments]):
 
 
 def _paths(args: MoveArguments, view: View) -> tuple[Path, Path]:
-    return view.locate(args.source, follow=False), view.locate(args.destination, follow=False)
+    source = view.locate(args.source, follow=False, alike=True)
+    return source, view.locate(args.destination, follow=False)

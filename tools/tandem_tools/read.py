@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from .contract import (
+    PATH_ALIASES,
     Arguments,
     Context,
     Effect,
@@ -18,12 +19,15 @@ from .contract import (
     ToolError,
     View,
 )
+from .images import SUFFIXES, prepare_image
+from .notebook.cells import as_shown
 
 MOST_LINES = 2000
 _SPARE_BYTES = 600
 """For the heading and notes that go with the lines."""
 _WIDTH = 2000
 _CUT_MARK_BYTES = 60
+_CELLS = "[Edit takes this text. To add a cell, put in a line [cell: code] or [cell: markdown].]"
 
 
 class ReadArguments(Arguments):
@@ -36,18 +40,25 @@ class ReadArguments(Arguments):
 class Read(Tool[ReadArguments]):
     name = "Read"
     description = (
-        "Read a text file as numbered lines, up to 2,000. "
-        "Lines that you already hold are left out, unless fresh is set."
+        "Read a file as numbered lines, up to 2,000; an image; or a notebook as cells. "
+        "Of a long range, lines that you already hold are left out, unless fresh is set."
     )
     arguments = ReadArguments
+    argument_aliases = PATH_ALIASES | {"start_line": "offset"}
 
     def effects(self, args: ReadArguments, view: View) -> Sequence[Effect]:
-        return [Reads(view.locate(args.file_path))]
+        return [Reads(view.locate(args.file_path, alike=True))]
 
     async def run(self, args: ReadArguments, context: Context) -> Result:
-        path = context.view.locate(args.file_path)
-        lines = await asyncio.to_thread(_lines, await context.view.read(path))
+        path = context.view.locate(args.file_path, alike=True)
         name = context.view.name_of(path)
+        if path.suffix.lower() in SUFFIXES and context.room is not None:
+            data = await context.view.read_bytes(path)
+            if not data.isascii() or b"\0" in data:  # else it is text, such as a Git LFS pointer
+                return await _image(data, name)
+        text = await context.view.read(path)
+        shown = text if context.room is None else await asyncio.to_thread(as_shown, path, text)
+        lines = await asyncio.to_thread(_lines, shown)
         start = max((args.offset or 1) - 1, 0)
         if lines and start >= len(lines):
             raise ToolError(f"{name} ends at line {len(lines)}.")
@@ -56,7 +67,15 @@ class Read(Tool[ReadArguments]):
         if context.room is None:
             return await asyncio.to_thread(Result.showing, excerpt)
         excerpt = _fitted(excerpt, context.room - _SPARE_BYTES)
-        return Result.showing(excerpt).noting(_advice(excerpt, asked))
+        return Result.showing(excerpt).noting(_advice(excerpt, asked), _CELLS * (shown != text))
+
+
+async def _image(data: bytes, name: str) -> Result:
+    try:
+        image, size = await asyncio.to_thread(prepare_image, data)
+    except ValueError as error:
+        raise ToolError(f"{name} {error}.") from None
+    return Result(f"[{name}: an image, {size}]", images=(image,))
 
 
 def _lines(text: str) -> list[str]:

@@ -11,7 +11,9 @@ Keep = Callable[[list[dict[str, str]]], Awaitable[None]]
 
 
 class Item(Arguments):
-    content: str = Field(max_length=300, validation_alias=AliasChoices("content", "text", "title"))
+    content: str = Field(
+        max_length=300, validation_alias=AliasChoices("content", "text", "title", "step")
+    )
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
     @model_validator(mode="before")
@@ -21,13 +23,14 @@ class Item(Arguments):
 
 
 class TodoArguments(Arguments):
-    items: list[Item] = Field(max_length=30, validation_alias=AliasChoices("items", "todos"))
+    items: list[Item] = Field(max_length=30)
 
 
 class Todo(Tool[TodoArguments]):
     name = "Todo"
     description = "Replace your to-do list, which the user sees. For work of several steps."
     arguments = TodoArguments
+    argument_aliases = {"todos": "items", "plan": "items"}
     traits = Traits(housekeeping=True, for_children=False)
 
     def __init__(self, keep: Keep) -> None:

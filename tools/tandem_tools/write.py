@@ -1,10 +1,13 @@
 """Write: create a file, or replace one that the model knows in full."""
 
+import asyncio
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from ._support.placeholders import refuse_elisions, refuse_notices
 from .contract import (
+    PATH_ALIASES,
     Arguments,
     Context,
     Effect,
@@ -16,6 +19,8 @@ from .contract import (
     View,
     Writes,
 )
+from .notebook.cells import as_shown, is_notebook
+from .notebook.rewrite import EMPTY, check_notebook, has_headings, with_cells
 
 
 class WriteArguments(Arguments):
@@ -30,27 +35,25 @@ class Write(Tool[WriteArguments]):
         "Give all of the content; for a small change, use Edit."
     )
     arguments = WriteArguments
+    argument_aliases = PATH_ALIASES | {"file_text": "content", "contents": "content"}
 
     def effects(self, args: WriteArguments, view: View) -> Sequence[Effect]:
-        return [Writes(view.locate(args.file_path))]
+        return [Writes(view.locate(args.file_path, alike=True))]
 
     async def run(self, args: WriteArguments, context: Context) -> Result:
         view = context.view
-        path = view.locate(args.file_path)
+        path = view.locate(args.file_path, alike=True)
         name = view.name_of(path)
-        plain = re.sub(r"\r\n?", "\n", args.content.removeprefix("\ufeff"))
         if await view.kind(path) != "file":
-            refuse_notices("", plain)
-            await view.write(path, args.content, overwrite=False)
-            context.seen.wrote(path, plain)
-            return Result(f"Created {name}.")
+            return await create(path, args.content, context)
 
-        known = await view.read(path)
+        plain, known = _plain(args.content), await view.read(path)
+        shown = await asyncio.to_thread(as_shown, path, known)
         unseen = ToolError(
             f"{name} exists, and you have not read all of its current text. "
             "Read it first, or use Edit."
         )
-        if known and not context.seen.knows(path, known):
+        if known and not (context.seen.knows(path, shown) or context.seen.knows(path, known)):
             raise unseen
 
         def plan(text: str) -> list[Splice]:
@@ -58,7 +61,25 @@ class Write(Tool[WriteArguments]):
                 raise unseen
             refuse_notices(text, plain)
             refuse_elisions(text, plain)
+            if shown != known and has_headings(plain):
+                return [Splice(0, len(text), with_cells(text, plain))]
+            if shown != known:
+                check_notebook(plain, name)
             return [Splice(0, len(text), plain)]
 
-        context.seen.wrote(path, await view.edit(path, plan))
+        written = await view.edit(path, plan)
+        context.seen.wrote(path, await asyncio.to_thread(as_shown, path, written))
         return Result(f"Replaced {name}.")
+
+
+async def create(path: Path, content: str, context: Context) -> Result:
+    refuse_notices("", _plain(content))
+    if is_notebook(path) and has_headings(_plain(content)):
+        content = with_cells(EMPTY, _plain(content))
+    await context.view.write(path, content, overwrite=False)
+    context.seen.wrote(path, as_shown(path, _plain(content)))
+    return Result(f"Created {context.view.name_of(path)}.")
+
+
+def _plain(content: str) -> str:
+    return re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff"))

@@ -45,7 +45,7 @@ class TandemAgent:
             agent_info=schema.Implementation(name="tandem", title="Tandem", version=__version__),
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
-                prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
+                prompt_capabilities=schema.PromptCapabilities(embedded_context=True, image=True),
                 mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()

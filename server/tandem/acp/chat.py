@@ -12,6 +12,7 @@ from acp import RequestError, schema
 
 from tandem.app.events import ApprovalRequested, Requested, Settled
 from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.prompt.images import load_images
 from tandem.app.session import APPLY, ChatSession
 from tandem.core.events import Answered, Asked, Event, RunEnded
 from tandem.errors import Refused
@@ -99,8 +100,6 @@ class AcpChat:
         if self._in_turn:
             raise Refused("The chat's last turn has not ended. Cancel it, or wait.")
         prompt = read_prompt(blocks, self.session.root)
-        if prompt.images:
-            raise Refused("Tandem cannot take images in a prompt.")
         self._in_turn, self._cancelled = True, False
         try:
             if command := slash_commands.find(prompt.words):
@@ -109,8 +108,11 @@ class AcpChat:
                     self._send(self._updates.note(text))
                 return "end_turn"
             middleware = ClientToolCalls(self.session, self._files, self._updates.diffs)
+            images = await load_images(prompt.images)
             return await self._run(
-                RunRequest(prompt.text, self.options.flags(), middleware=[middleware])
+                RunRequest(
+                    prompt.text, self.options.flags(), images=images, middleware=[middleware]
+                )
             )
         except asyncio.CancelledError:  # the client has withdrawn the request, or has gone
             self.cancel()

@@ -65,6 +65,34 @@ class Queued(ChatEvent):
 
 
 @dataclass(frozen=True)
+class JobStarted(Event):
+    type = "job_started"
+    job: str
+    command: str
+
+
+@dataclass(frozen=True)
+class JobEnded(Event):
+    type = "job_ended"
+    job: str
+    command: str
+    code: int | None
+    """None if it was stopped."""
+
+
+@dataclass(frozen=True)
+class JobEndedBetweenRuns(JobEnded, ChatEvent):
+    """Kept out of a run's own stream, where nothing follows `run_ended`."""
+
+
+@dataclass(frozen=True)
+class PlanOffered(ChatEvent):
+    """A run in mode `plan` has answered. The offer stands until the chat's next run."""
+
+    type = "plan_offered"
+
+
+@dataclass(frozen=True)
 class StageChanged(ChatEvent):
     type = "stage_changed"
     staged: tuple[str, ...]
@@ -105,6 +133,8 @@ NOT_RECORDED_BY_THE_LOOP = (
     events.TodosChanged,
     events.VerifyEnded,
     Decided,
+    JobEnded,
+    JobStarted,
     Queued,
 )
 """The transcript needs these too, to be all that was shown."""

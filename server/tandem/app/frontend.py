@@ -10,7 +10,7 @@ from tandem.core.events import Event
 from tandem.core.middleware import Middleware
 from tandem.policy.hooks.guards import Guard
 from tandem.workspace.editor.port import Editor
-from tandem_tools.contract import Json, Tool
+from tandem_tools.contract import Image, Json, Tool
 
 __all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "RunRequest"]
 
@@ -55,6 +55,10 @@ class RunRequest:
     keeps: Literal["nothing", "flags", "settings"] = "flags"
     """What carries over if the chat's last run is unfinished: see `run/carried_settings.py`."""
     focus: Focus | None = None
+    folder: Path | None = None
+    """Where the user is, if that may not be the project's root."""
+    images: Sequence[Image] = ()
+    """From `prompt.images.load_images`."""
     schema: Json | None = None
     tools: Sequence[Tool[Any]] = ()
     guards: Sequence[Guard] = ()

@@ -71,7 +71,7 @@ class Project:
         hook_files = files_of_hooks(config.hooks, self.root)
         claude_files = [self.locations.user_settings, *self.locations.project_settings]
         protected = [*hook_files, *claude_files, self.user_paths.config, self.user_paths.state]
-        mode = config.settings.mode
+        mode = "read" if config.settings.mode == "plan" else config.settings.mode
         return Policy(
             self.root,
             mode,

@@ -1,6 +1,7 @@
 """The model's questions to the user. Only this decides whether one is still open."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.wording import single_spaced
 from tandem_tools.contract import Result
 
+LATE_ANSWER = "[The answer to your question"
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
 
 
@@ -49,7 +51,7 @@ class Questions:
         lasting = (None, self._run and self._run.id)
         return [each for each in asked if each.answer is None and each.ends_with in lasting]
 
-    async def ask(self, text: str, *, wait: bool) -> Result:
+    async def ask(self, text: str, *, wait: bool, options: Sequence[str] = ()) -> Result:
         """Implements `tandem_tools.ask.Asker`."""
         run = self._run
         assert run
@@ -64,11 +66,12 @@ class Questions:
                 return Result(f"You have asked this already, and {earlier.id} is still pending.")
             waits = wait and run.seconds is not None
             id = earlier.id if earlier else f"q{len(asked) + 1}"
-            await self._mailbox.save(Question(id, text, ends_with=run.id if waits else None))
+            choices = tuple(dict.fromkeys(map(single_spaced, options)))
+            await self._mailbox.save(Question(id, text, None, run.id if waits else None, choices))
             run.unanswered.add(id)
             if waits:
                 run.waiters[id] = asyncio.get_running_loop().create_future()
-        self._emit(Asked(id, text, waits))
+        self._emit(Asked(id, text, waits, choices))
         if run.seconds is None:
             return Result(f"Nobody can answer during this run. {_GO_ON}")
         if not wait:
@@ -87,10 +90,11 @@ class Questions:
             matching = [each for each in await self.open() if question_id in (None, each.id)]
             if not matching:
                 raise Refused("No question is waiting for an answer.")
-            question = replace(max(reversed(matching), key=self._urgency), answer=text)
-            await self._mailbox.save(question)
+            question = max(reversed(matching), key=self._urgency)
+            text = _chosen(text, question.options)
+            await self._mailbox.save(replace(question, answer=text))
         self._emit(Answered(question.id, text))
-        late = f"[The answer to your question {question.id}, “{question.text}”:]\n{text}"
+        late = f"{LATE_ANSWER} {question.id}, “{question.text}”:]\n{text}"
         if self._run is None:
             await self._mailbox.post(late)
             return
@@ -104,6 +108,14 @@ class Questions:
     def _urgency(self, question: Question) -> int:
         run = self._run
         return (question.id in run.waiters) + (question.id in run.unanswered) if run else 0
+
+
+def _chosen(answer: str, options: Sequence[str]) -> str:
+    """An option's number stands for the option, unless some option starts with that number."""
+    numbered = {str(number): option for number, option in enumerate(options, 1)}
+    if any(option.split()[0].rstrip(":") == answer.strip() for option in options):
+        return answer
+    return numbered.get(answer.strip(), answer)
 
 
 def _normalized(text: str) -> str:

@@ -10,6 +10,8 @@ from tandem.sandbox.chat_shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 
+from .jobs import ChatJobs
+from .kept_output import KeptOutput
 from .mcp_servers import enabled_servers, mcp_servers
 from .project import Project
 
@@ -25,8 +27,10 @@ class ChatResources:
     A command in the background ends only with `close`.
     """
 
-    def __init__(self, project: Project, shell: ChatShell) -> None:
-        self.shell = shell
+    def __init__(
+        self, project: Project, shell: ChatShell, jobs: ChatJobs, output: KeptOutput
+    ) -> None:
+        self.shell, self.jobs, self.output = shell, jobs, output
         self._mcp = mcp_servers(project)
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None
@@ -74,6 +78,7 @@ class ChatResources:
     async def close(self) -> None:
         await self.begin_run()
         await self.shell.close()
+        await self.jobs.close()
         await self._close_all()
 
     def _expire(self) -> None:

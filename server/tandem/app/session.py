@@ -25,13 +25,16 @@ from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.view import Pending, ProjectView
-from tandem_tools.contract import Tool, ToolError
+from tandem_tools.contract import Image, Tool, ToolError
 
 from .approvals import OpenRequests
 from .attempts.labels import AttemptQuestions
 from .changes import FileChange, StageStatus, file_changes
-from .events import NOT_RECORDED_BY_THE_LOOP, Decided, Queued, Requested, StageChanged
+from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested, StageChanged
 from .frontend import Frontend, RunRequest
+from .jobs import ChatJobs, JobStatus
+from .kept_output import KeptOutput
+from .plan import carrying_out, ends_in_plan
 from .present.status_lines import change_summary, review_question
 from .project import Project
 from .prompt.system import addition
@@ -86,7 +89,9 @@ class ChatSession:
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
-        self._resources = ChatResources(project, shell)
+        self._jobs = ChatJobs(chat, self._emit, lambda: self.state == "idle")
+        output = KeptOutput(project.user_paths.for_chat(chat.id), connections.secrets)
+        self._resources = ChatResources(project, shell, self._jobs, output)
         self._lock = asyncio.Lock()
         """A decision and the start of a run wait for each other, rather than find the chat busy."""
 
@@ -169,15 +174,29 @@ class ChatSession:
             return "started"
         if self._asked.run_is_asking:
             await self.answer(request.prompt)
+            if request.images:
+                await self.steer("These images go with my answer.", request.images)
             return "answered"
-        await self.steer(request.prompt)
+        await self.steer(request.prompt, request.images)
         return "steered"
 
-    async def steer(self, text: str) -> None:
+    async def has_plan(self) -> bool:
+        """Whether the chat's last run answered with a plan, which can now be carried out."""
+        return self.state == "idle" and ends_in_plan(await self._chat.last_run())
+
+    async def carry_out_plan(self, request: RunRequest) -> None:
+        """Start a run that may write. The request's prompt, if any, amends the plan."""
+        settings = await self._frontend.settings(self.root)
+        await self.start(await carrying_out(request, self._chat, self._project, settings))
+
+    async def steer(self, text: str, images: Sequence[Image] = ()) -> None:
         """The model gets `text` at its next step; if no run is going, in the next run."""
         text = _not_empty(text)
         if self._run and self.state != "idle":
-            self._run.context.steering.post(User(addition(text), said=(text,)))
+            message = User(addition(text), said=(text,), images=tuple(images))
+            self._run.context.steering.post(message)
+        elif images:
+            raise Refused("The run has ended, so send the images with a prompt.")
         else:
             await Mailbox(self._chat).post(addition(text))
         self._emit(Queued(text))
@@ -218,6 +237,20 @@ class ChatSession:
         if self._run:
             self._run.cancel()
 
+    # Background jobs
+
+    @property
+    def jobs(self) -> list[JobStatus]:
+        """Those that this process started, oldest first."""
+        return self._jobs.statuses()
+
+    async def job_output(self, job: str) -> str:
+        """The head and tail of all that it has printed. The model still gets what it lacks."""
+        return await self._jobs.output(job)
+
+    async def stop_job(self, job: str) -> None:
+        await self._jobs.stop(job)
+
     # Approvals and the review
 
     @property
@@ -234,7 +267,7 @@ class ChatSession:
         if not (self._run and self.ended and self._frontend.interactive):
             return False
         settings, ended = self._run.context.settings, self.ended
-        wanted = settings.apply == "ask" and settings.mode != "read"
+        wanted = settings.apply == "ask" and not settings.read_only
         return wanted and bool(ended.changed) and not ended.applied and not ended.conflicts
 
     @property
@@ -463,6 +496,9 @@ class ChatSession:
             self._frontend.on_event(self.id, event)
         except Exception:  # a broken observer must not end the run
             log.warning("an observer failed on %s", event.type, exc_info=True)
+        is_done = isinstance(event, events.RunEnded) and event.reason == "done"
+        if is_done and self._run and self._run.context.settings.mode == "plan":
+            self._emit(PlanOffered())
 
 
 def _not_empty(text: str) -> str:

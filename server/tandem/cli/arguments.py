@@ -82,7 +82,8 @@ def _run_flags(run: ArgumentParser) -> None:
         choices=["auto", "off", "low", "medium", "high", "max"],
         help="how much the model thinks",
     )
-    run.add_argument("--mode", choices=["auto", "ask", "read"], help="what needs approval")
+    run.add_argument("--mode", choices=["auto", "ask", "read", "plan"], help="what it may change")
+    run.add_argument("--image", action="append", metavar="FILE", help="attach an image; repeats")
     run.add_argument("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
     run.add_argument("--verify", metavar="CMD", help="a command that the edits must pass")
     run.add_argument("--schema", metavar="FILE", help="a JSON Schema that the answer must fit")

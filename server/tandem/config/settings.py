@@ -15,6 +15,8 @@ _TEST_FILES = (
     "{conftest.py,tests.py,tests.rs,*Test.*,*Tests.*,*.Tests/}",
 )
 
+READ_ONLY_MODES = ("read", "plan")
+
 
 def _rule(text: str) -> str:
     Rule.parse(text)
@@ -145,8 +147,11 @@ class Settings(_Table):
     tool_calling: Literal["auto", "native", "json", "plan"] = Field(
         default="auto", description="How the model is asked for calls."
     )
-    mode: Literal["auto", "ask", "read"] = Field(
+    mode: Literal["auto", "ask", "read", "plan"] = Field(
         default="auto", description="What happens where no rule matches."
+    )
+    history: Literal["auto", "digest"] = Field(
+        default="auto", description="What a follow-up is told of the chat's finished runs."
     )
     apply: Literal["ask", "auto", "never"] = Field(
         default="ask", description="What becomes of the edits when a run is done."
@@ -183,3 +188,7 @@ class Settings(_Table):
     hooks: tuple[Hook, ...] = ()
     mcp: dict[str, Mcp] = Field(default={}, description="MCP servers, by name.")
     lsp: dict[str, LanguageServer] = Field(default={}, description="Language servers, by name.")
+
+    @property
+    def read_only(self) -> bool:
+        return self.mode in READ_ONLY_MODES

@@ -12,7 +12,7 @@ from .history.seen_lines import MatchLines
 from .messages import Message
 from .middleware import ChildChain, Middleware
 from .ports import Authorizer, Model, Recorder
-from .steering import ChangeNotice, Steering
+from .steering import News, Steering
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,9 @@ class RunDeps:
     match_lines: MatchLines
     situation: Callable[[], str]
     """The files changed and the open to-dos, for a checkpoint."""
-    change_notice: ChangeNotice | None = None
+    news: Sequence[News] = ()
+    keep_output: Callable[[str], Awaitable[str]] | None = None
+    """Stores a text that had to be cut, and returns a note that says where."""
     output_schema: Json | None = None
     expand_prompt: Callable[[str, Call], Awaitable[str]] | None = None
     """Turns `/NAME words` into that command's text."""
@@ -45,6 +47,6 @@ class RunDeps:
             emit=inside(call, self.emit),
             middleware=ChildChain([self.middleware]),
             steering=self.steering.for_child(),
-            change_notice=None,
+            news=(),
             output_schema=None,
         )

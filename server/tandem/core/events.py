@@ -137,6 +137,8 @@ class Judged(Event):
     allowed: bool
     rule: str
     why: str
+    paths: tuple[str, ...] = ()
+    arguments: dict[str, Any] = field(default_factory=dict[str, Any])
 
 
 @dataclass(frozen=True)
@@ -180,6 +182,8 @@ class Asked(Event):
     question: str
     text: str
     wait: bool
+    options: tuple[str, ...] = ()
+    """Choices to offer. Any other answer is taken too, and an option's number stands for it."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The agent loop: ask the model, run its calls, and go round until it has an answer."""
 
+from dataclasses import replace
 from itertools import count
 
 from tandem.wording import well_formed
@@ -79,8 +80,9 @@ class Loop:
                 await deps.steering.until_resumed()
         if deps.instructions_due and (due := deps.instructions_due(self._history.messages)):
             await self._history.append(User(well_formed(due)))
-        if deps.change_notice and (change_notice := await deps.change_notice()):
-            await self._history.append(User(well_formed(change_notice)))
+        for source in deps.news:
+            if news := await source():
+                await self._history.append(replace(news, text=well_formed(news.text)))
         while message := deps.steering.take():
             await self._history.append(message)
             steered = Steered("\n".join(message.said))
@@ -105,12 +107,11 @@ class Loop:
         return not steering.has_messages
 
     async def _run_child(self, call: str, prompt: str, role: Role | None) -> Result:
-        deps = self._deps.for_child(call, role)
-        history, ledger = History(deps.recorder), ReadLedger(deps.match_lines)
-        system = [message for message in self._history.messages[:1] if isinstance(message, System)]
+        deps, system = self._deps.for_child(call, role), self._history.system
         if role:
             system = [System("\n\n".join([*(each.text for each in system), role.instructions]))]
-        await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), system)
+        history, ledger = History(deps.recorder, system), ReadLedger(deps.match_lines)
+        await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), on_record=False)
         try:
             return Result(await Loop(deps, history, ledger).run())
         except ModelError as error:

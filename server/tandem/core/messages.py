@@ -1,7 +1,9 @@
 """Provider-neutral types for messages, requests and replies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from tandem_tools.contract import Image as Image
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,30 @@ class Native:
     data: Any
 
 
+LineRun = tuple[int, int, int, int]
+"""Where some lines are in a file, how many they are, the read that sent them, and where in it."""
+
+
 @dataclass(frozen=True)
-class Image:
-    media_type: str
-    """image/png, image/jpeg, image/gif or image/webp."""
-    data: bytes = field(repr=False)
+class HeldLines:
+    """Which of a file's `count` lines the model holds, and which of them were deleted since."""
+
+    count: int
+    held: tuple[LineRun, ...]
+    deleted: tuple[LineRun, ...]
+
+
+@dataclass(frozen=True)
+class FileSeen:
+    """What a call changed in the read ledger."""
+
+    path: str
+    key: int
+    """Stands for the file's text after the call."""
+    whole: bool = False
+    """The model knows all of that text, because it wrote it."""
+    lines: HeldLines | None = None
+    """Set by a read."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +61,8 @@ class User:
     checkpoint: bool = False
     """Whether this is the note that compaction leaves."""
     images: tuple[Image, ...] = ()
+    outdates: tuple[str, ...] = ()
+    """The paths that it says have changed since the model read them."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +83,7 @@ class ToolOutput:
     sources: tuple[str, ...] = ()
     """The paths that the call read, so that rules can still judge it when it is recalled."""
     images: tuple[Image, ...] = ()
+    files: tuple[FileSeen, ...] = ()
 
 
 Message = System | User | Assistant | ToolOutput

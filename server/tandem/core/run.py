@@ -12,10 +12,11 @@ from .closing_summary import summarize
 from .deps import RunDeps
 from .ending import Ending, Stop
 from .events import Emit, RunEnded, RunStarted
-from .history.history import History
+from .history.compaction import LARGE_CHAT
+from .history.history import History, size_of
 from .history.read_ledger import ReadLedger
 from .loop import Loop
-from .messages import Message, User
+from .messages import Image, Message, System, User
 from .ports import ModelError, RecordingFailed
 
 log = logging.getLogger(__name__)
@@ -26,11 +27,20 @@ class Opening:
     """What the model is told before the prompt."""
 
     messages: Sequence[Message]
-    resumed: bool
-    """The messages are those of an unfinished run, and are on record already."""
+    on_record: bool
+    """The messages are the chat's history, just as the journal has it."""
     ledger: ReadLedger
     context: str = ""
     """Goes with the prompt: the file and selection in focus, say."""
+    said: tuple[str, ...] = ()
+    """The user's own words in `context`."""
+    images: tuple[Image, ...] = ()
+    follows_up: bool = False
+    """The messages are those of finished runs, so the oldest may be sealed."""
+    system: System | None = None
+    """The system prompt as it would be written now, which may differ from the first message."""
+    reminder: str = ""
+    """What the model must still know after compaction."""
 
 
 Work = Callable[[], Coroutine[Any, Any, Ending]]
@@ -90,14 +100,18 @@ async def run_with_middleware(deps: RunDeps, opening: Opening, prompt: str) -> E
 
 
 async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
-    history = History(deps.recorder, opening.messages if opening.resumed else ())
+    history = History(deps.recorder, opening.messages, opening.system, opening.reminder)
     loop = Loop(deps, history, opening.ledger)
     prompt = await deps.middleware.before_run(prompt)
     if deps.expand_prompt:
         prompt = await deps.expand_prompt(prompt, loop.calls_for_prompt().call)
     prompt = well_formed(prompt)
-    message = User(f"{well_formed(opening.context)}\n\n{prompt}".lstrip(), said=(prompt,))
-    await history.begin(message, None if opening.resumed else opening.messages)
+    text = f"{well_formed(opening.context)}\n\n{prompt}".lstrip()
+    message = User(text, said=(*opening.said, prompt), images=opening.images)
+    is_large = opening.follows_up and history.size > LARGE_CHAT
+    await history.begin(message, on_record=opening.on_record)
+    if is_large:
+        await loop.requester.compact(LARGE_CHAT + size_of(message))
     try:
         return Ending("done", await loop.run())
     except Stop as stop:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from .messages import User
 
-ChangeNotice = Callable[[], Awaitable[str | None]]
+News = Callable[[], Awaitable[User | None]]
 """Asked before each step for something that the model should be told."""
 
 

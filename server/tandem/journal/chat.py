@@ -15,14 +15,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tandem.core.events import RunEnded
-from tandem.core.messages import Message
 from tandem.errors import Refused
 from tandem.wording import single_spaced
 from tandem.workspace.stage import Change, Stage
 
 from .database import Database, Write
 from .file_contents import CHANGE_COLUMNS, READ_CHANGE, load_change, load_path, store_change
-from .messages import decode_message
 
 _TITLE_LENGTH = 72
 
@@ -45,6 +43,10 @@ class PastRun:
     @property
     def done(self) -> bool:
         return self.reason == "done"
+
+    @property
+    def mode(self) -> str | None:
+        return self.settings["values"]["mode"] if self.settings else None
 
 
 @dataclass(frozen=True)
@@ -123,24 +125,6 @@ class Chat:
 
     async def last_run(self) -> PastRun | None:
         return next(iter(await self.past_runs(1)), None)
-
-    async def messages(self) -> list[Message]:
-        """The history as the last run left it."""
-        [start] = await self.database.read(
-            "SELECT id, body FROM entries WHERE chat = ? AND kind = 'history' AND parent IS NULL "
-            "ORDER BY id DESC LIMIT 1",
-            self.id,
-        )
-        later = await self.database.read(
-            "SELECT body, text FROM entries WHERE chat = ? AND kind = 'message' AND id > ? "
-            "AND parent IS NULL ORDER BY id",
-            self.id,
-            start["id"],
-        )
-        return [
-            *(decode_message(body, body["text"]) for body in json.loads(start["body"])),
-            *(decode_message(json.loads(body), text) for body, text in later),
-        ]
 
     async def stage(self) -> Stage:
         rows = await self.database.read(

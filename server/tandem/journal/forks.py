@@ -204,12 +204,13 @@ class _Fork:
                 todos = json.dumps(event["items"])
                 self._run("UPDATE chats SET todos = :todos WHERE id = :new", todos=todos)
             elif event["type"] == "question":  # one that was waited for has ended with its run
-                insert = "REPLACE INTO questions VALUES (:new, :id, :text, NULL, :ends)"
+                insert = "REPLACE INTO questions VALUES (:new, :id, :text, NULL, :ends, :options)"
                 self._run(
                     insert,
                     id=event["question"],
                     text=event["text"],
                     ends=0 if event["wait"] else None,
+                    options=json.dumps(event.get("options", [])),
                 )
             else:
                 update = "UPDATE questions SET answer = :text WHERE chat = :new AND id = :id"
@@ -231,6 +232,13 @@ class _Fork:
             f"""INSERT INTO blob_uses SELECT :new, hash FROM (
                     SELECT hash FROM blob_uses WHERE chat = :old
                     EXCEPT SELECT * FROM ({only_old}))"""
+        )
+        # An image that the model was shown can also be such a file's content.
+        self._run(
+            """INSERT OR IGNORE INTO blob_uses SELECT :new, hash FROM blob_uses
+               WHERE chat = :old AND lower(hex(hash)) IN (
+                   SELECT atom FROM entries, json_tree(body)
+                   WHERE chat = :new AND instr(body, '"images"') AND path LIKE '%.images[%')"""
         )
 
     def _run(self, sql: str, **values: Any) -> list[sqlite3.Row]:

@@ -1,5 +1,6 @@
 """What passes between the user and a chat outside its prompts: questions and queued messages."""
 
+import json
 from dataclasses import astuple, dataclass
 
 from .chat import Chat
@@ -13,6 +14,7 @@ class Question:
     answer: str | None = None
     ends_with: int | None = None
     """The run whose end closes it; None if it can be answered later too."""
+    options: tuple[str, ...] = ()
 
 
 class Mailbox:
@@ -34,11 +36,15 @@ class Mailbox:
         return [row["text"] for row in rows], delivered
 
     async def questions(self) -> list[Question]:
-        query = "SELECT id, text, answer, ends_with FROM questions WHERE chat = ? ORDER BY rowid"
-        return [Question(*row) for row in await self._database.read(query, self._chat)]
+        query = """SELECT id, text, answer, ends_with, options FROM questions
+            WHERE chat = ? ORDER BY rowid"""
+        rows = await self._database.read(query, self._chat)
+        return [Question(*row[:4], options=tuple(json.loads(row["options"]))) for row in rows]
 
     async def save(self, question: Question) -> None:
-        upsert = """INSERT INTO questions (chat, id, text, answer, ends_with) VALUES (?, ?, ?, ?, ?)
-            ON CONFLICT (chat, id)
-            DO UPDATE SET answer = excluded.answer, ends_with = excluded.ends_with"""
-        await self._database.write((upsert, (self._chat, *astuple(question))))
+        upsert = """INSERT INTO questions (chat, id, text, answer, ends_with, options)
+            VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (chat, id) DO UPDATE
+            SET answer = excluded.answer, ends_with = excluded.ends_with, options = excluded.options
+            """
+        *fields, options = astuple(question)
+        await self._database.write((upsert, (self._chat, *fields, json.dumps(options))))

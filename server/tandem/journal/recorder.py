@@ -1,6 +1,7 @@
 """Writes a run's steps to the journal, each with whatever it staged."""
 
 import json
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,8 +10,9 @@ from tandem.core.messages import Message, User
 from tandem.workspace.stage import Stage
 
 from .chat import Chat
-from .database import Statement
-from .messages import encode_message
+from .database import Statement, Write
+from .file_contents import store_blob
+from .messages import encode_message, images_of
 
 
 @dataclass
@@ -27,26 +29,49 @@ class RunRecorder:
         return replace(self, parent=call, prompted=True)
 
     async def append(self, message: Message) -> None:
-        await self._write("message", encode_message(message), message.text, self._heard(message))
+        more = [*self._heard(message), *self._images([message])]
+        await self._write("message", encode_message(message), message.text, more)
 
     async def restart(self, messages: Sequence[Message]) -> None:
         body = [encode_message(message) | {"text": message.text} for message in messages]
         heard = self._heard(messages[-1])
-        await self._write("history", body, messages[-1].text if heard else "", heard)
+        text = messages[-1].text if heard else ""
+        await self._write("history", body, text, [*heard, *self._images(messages)])
 
     async def trace(self, event: Event) -> None:
-        call = f"You called {event.tool}: {event.title}" if isinstance(event, Judged) else ""
-        await self._write("trace", event.to_json(), call, [])
+        body, text = event.to_json(), ""
+        if isinstance(event, Judged):
+            text = _searchable(event)
+            del body["arguments"]  # they are in the text
+        await self._write("trace", body, text, [])
+
+    def _images(self, messages: Sequence[Message]) -> list[Write]:
+        images = [image for message in messages for image in images_of(message)]
+
+        def store(connection: sqlite3.Connection) -> None:
+            for image in images:
+                store_blob(connection, self.chat.id, image.data)
+
+        return [store] if images else []
 
     def _heard(self, message: Message) -> list[Statement]:
         if self.prompted or not isinstance(message, User):
             return []
         self.prompted = True
-        prompt = "\n".join(message.said)
+        prompt = "".join(message.said[-1:])
         return [("UPDATE runs SET heard = ? WHERE id = ?", (prompt, self.run)), *self.with_prompt]
 
-    async def _write(self, kind: str, body: object, text: str, more: list[Statement]) -> None:
+    async def _write(self, kind: str, body: object, text: str, more: list[Write]) -> None:
         insert = "INSERT INTO entries (chat, run, parent, kind, body, text) VALUES (?,?,?,?,?,?)"
         entry = (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
         updates = self.chat.stage_updates(self.stage)
         await self.chat.database.write(*updates, (insert, entry), *more)
+
+
+def _searchable(call: Judged) -> str:
+    lines = [f"You called {call.tool}: {call.title}"]
+    for name, value in call.arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if text != call.title:
+            lines.append(f"{name}: {text}")
+    return "\n".join(lines)

@@ -156,6 +156,7 @@ _VERSION_2 = (
     "ALTER TABLE runs ADD COLUMN settings TEXT",
     # The run whose end closes the question; NULL if it can be answered later too.
     "ALTER TABLE questions ADD COLUMN ends_with INTEGER",
+    "ALTER TABLE questions ADD COLUMN options TEXT NOT NULL DEFAULT '[]'",
     """UPDATE chats SET verified = NULL,
            versions_from = (SELECT coalesce(max(id), 0) FROM entries WHERE chat = chats.id)""",
     *(

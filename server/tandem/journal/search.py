@@ -74,5 +74,6 @@ def _message(kind: str, body: str, text: str) -> Message:
         return User(text)
     fields = json.loads(body)
     if kind == "trace":
-        return ToolOutput(fields["call"], fields["tool"], text, fields["allowed"])
-    return decode_message(fields, text)
+        paths = tuple(fields.get("paths", ()))
+        return ToolOutput(fields["call"], fields["tool"], text, fields["allowed"], sources=paths)
+    return decode_message(fields, text, {})

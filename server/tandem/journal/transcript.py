@@ -17,6 +17,12 @@ def record_event(chat: Chat, event: Event) -> None:
     chat.database.write_soon((insert, (event.parent, json.dumps(event.to_json()), chat.id)))
 
 
+async def count_events(chat: Chat, kind: str) -> int:
+    query = """SELECT count(*) FROM entries
+        WHERE chat = ? AND kind = 'trace' AND json_extract(body, '$.type') = ?"""
+    return (await chat.database.read(query, chat.id, kind))[0][0]
+
+
 async def transcript(chat: Chat) -> list[dict[str, Any]]:
     """Each reply is one `text`. A run that crashed, or is still going, has no `run_ended`."""
     runs = await chat.database.read(

@@ -4,11 +4,13 @@ COMMANDS = (
     "run",
     "ask",
     "send",
+    "proceed",
     "steer",
     "answer",
     "pause",
     "resume",
     "cancel",
+    "stop",
     "approve",
     "deny",
     "show",
@@ -32,5 +34,7 @@ REQUESTS = (
     "contents",
     "settings",
     "commands",
+    "jobs",
+    "output",
 )
 """Each is `tandem/NAME`."""

@@ -4,15 +4,16 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from tandem_tools.contract import Match, Splice, ToolError
+from tandem_tools.contract import GrepOptions, Match, Splice, ToolError
 
+from .command_files import CommandFiles
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.links import resolve
 from .editor.buffers import Buffers
@@ -21,10 +22,12 @@ from .file_layers import FileLayers, kind_on_disk, read_layers
 from .merge.three_way import merge
 from .search.gitignore import Ignores
 from .search.search import Search
+from .search.similar_names import look_alike, suggestions
 from .stage import Change, Stage
 from .text.file_text import FileText
 
 _CACHES = re.compile(r"(^|/)(__pycache__|\.\w+_cache|\.coverage|\.tandem-\w+\.tmp)(/|$)")
+_PLAIN = GrepOptions()
 
 
 def is_cache(name: str) -> bool:
@@ -59,6 +62,8 @@ class ProjectView:
         self.read_at: dict[Path, int] = {}
         """When each file was last read, in nanoseconds. It tells the watcher where to look."""
         self.reloads = ReloadTracker(buffers)
+        self.command_files: CommandFiles | None = None
+        """Tools can read and search these, but not change them."""
         self._may_read = may_read
         self._notices = 0
         self._lock = asyncio.Lock()
@@ -67,9 +72,11 @@ class ProjectView:
     def revision(self) -> int:
         return self.stage.revision + self.buffers.revision + self._notices
 
-    def locate(self, name: str, *, follow: bool = True) -> Path:
+    def locate(self, name: str, *, follow: bool = True, alike: bool = False) -> Path:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
         with self._as_tool_error(path):
+            if alike and not self.stage.get(path):
+                path = look_alike(path, lambda: (change.path for change in self.stage))
             return resolve(path, self.stage, follow=follow)
 
     def name_of(self, path: Path) -> str:
@@ -87,14 +94,21 @@ class ProjectView:
 
     async def read(self, path: Path) -> str:
         self.read_at[path] = time.time_ns()
-        read_file = self.layers_reader(path)
+        read_file = self._reader_for_tools(path)
         with self._as_tool_error(path):
             return await asyncio.to_thread(lambda: self._text(read_file()).plain)
+
+    async def read_bytes(self, path: Path) -> bytes:
+        read_file = self._reader_for_tools(path)
+        with self._as_tool_error(path):
+            return await asyncio.to_thread(lambda: self._existing(read_file()).data)
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
         """`plan` runs in a thread."""
 
         def edited(now: FileLayers) -> FileText:
+            if self._command_file(path):
+                raise ToolError(self._made_by_command(path))
             text = self._text(now)
             try:
                 return text.spliced(plan(text.plain))
@@ -137,17 +151,39 @@ class ProjectView:
             self.stage.put(Change(destination, new.base, state, moved_from=origin))
             self.stage.put(Change(source, old.base, None))
 
-    async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
-        match await self.kind(under):
-            case "file":
-                return await self._search().grep_file(pattern, under, limit)
-            case "folder":
-                return await self._search().grep_folder(pattern, under, glob, limit)
-            case None:
-                raise ToolError(f"{self.name_of(under)} does not exist.")
+    @contextmanager
+    def all_or_nothing(self, paths: Collection[Path]) -> Generator[None]:
+        before = {path: self.stage.get(path) for path in paths}
+        try:
+            yield
+        except BaseException:
+            for path, entry in before.items():
+                if self.stage.get(path) is not entry:
+                    self.stage.put(entry or Change(path, None, None))
+            raise
 
-    async def glob(self, pattern: str, limit: int | None = None) -> list[Path]:
-        return await self._search().glob(pattern, limit)
+    async def grep(
+        self, pattern: str, under: Path, glob: str | None, limit: int, options: GrepOptions = _PLAIN
+    ) -> list[Match]:
+        if await self._is_folder(under):
+            return await self._search().grep_folder(pattern, under, glob, limit, options)
+        # A file named in the call has been authorized already, so it is not filtered.
+        text = await self.read(under)
+        return await self._search().grep_text(pattern, under, text, limit, options)
+
+    async def glob(
+        self,
+        pattern: str,
+        limit: int | None = None,
+        *,
+        under: Path | None = None,
+        ignored: bool = False,
+    ) -> list[Path]:
+        if under and not await self._is_folder(under):
+            if await self.kind(under):
+                raise ToolError(f"{self.name_of(under)} is a file, not a folder.")
+            raise await asyncio.to_thread(self._missing, under)
+        return await self._search().glob(pattern, under or self.root, limit, ignored)
 
     async def pending(self) -> Pending:
         """The stage, merged with what the user has now."""
@@ -224,6 +260,28 @@ class ProjectView:
         await asyncio.to_thread(read_each)
         return layers
 
+    def _reader_for_tools(self, path: Path) -> Callable[[], FileLayers]:
+        """Like `layers_reader`, but it finds an ignored file that a command wrote too."""
+        read_file = self.layers_reader(path)
+
+        def read() -> FileLayers:
+            made = self._command_file(path)
+            now = read_layers(made, None, None, self.reloads.of(path)) if made else read_file()
+            return replace(now, path=path) if made else now
+
+        return read
+
+    def _command_file(self, path: Path) -> Path | None:
+        is_layered = self.stage.get(path) or self.buffers.get(path)
+        return self.command_files.file(path) if self.command_files and not is_layered else None
+
+    def _made_by_command(self, path: Path) -> str:
+        return f"{self.name_of(path)} is ignored and a command wrote it, so only one can change it."
+
+    async def _is_folder(self, path: Path) -> bool:
+        files = self.command_files
+        return await self.kind(path) == "folder" or bool(files and files.has_folder(path))
+
     async def _read_layers(self, path: Path) -> FileLayers:
         with self._as_tool_error(path):
             return await asyncio.to_thread(self.layers_reader(path))
@@ -263,17 +321,28 @@ class ProjectView:
 
         def state_of(path: Path) -> FileState | None:
             with suppress(OSError):
-                return self.layers_reader(path)().state
+                return self._reader_for_tools(path)().state
 
-        return Search(self.root, self.stage, layered, state_of, self._may_read)
+        return Search(self.root, self.stage, layered, state_of, self._may_read, self.command_files)
 
     def _existing(self, now: FileLayers) -> FileState:
         if now.state:
             return now.state
         if now.path.is_dir():
             raise ToolError(f"{self.name_of(now.path)} is a folder. Glob lists the files in it.")
-        hint = " If a command made it, only commands can read it." * self.is_ignored(now.path)
-        raise ToolError(f"{self.name_of(now.path)} does not exist.{hint}")
+        raise self._missing(now.path)
+
+    def _missing(self, path: Path) -> ToolError:
+        def may_name(other: Path) -> bool:
+            return self._may_read(other) and not (
+                (entry := self.stage.get(other)) and not entry.new
+            )
+
+        if self._command_file(path):
+            return ToolError(self._made_by_command(path))
+        names = suggestions(path, Ignores(self.root, self.stage), may_name)
+        hint = f" Did you mean {' or '.join(names)}?" if names else ""
+        return ToolError(f"{self.name_of(path)} does not exist.{hint}")
 
     def _text(self, now: FileLayers) -> FileText:
         state = self._existing(now)

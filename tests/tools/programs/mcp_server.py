@@ -14,6 +14,7 @@ from mcp.shared.exceptions import MCPError
 
 NAMES = ["spawn", "echo", "fail", "refuse", "picture", "table", "hang", "die", "whoami", "a.b"]
 PAGE = 3
+DOT = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 
 
@@ -38,8 +39,11 @@ async def call_tool(context, params):
             raise MCPError(types.INVALID_PARAMS, "Not today.")
         case "picture":
             image = types.ImageContent(data="AAAA", mime_type="image/png")
+            dot = types.ImageContent(data=DOT, mime_type="image/png")
             caption = types.TextResourceContents(uri="note://1", text="An otter.")
-            return types.CallToolResult(content=[image, types.EmbeddedResource(resource=caption)])
+            return types.CallToolResult(
+                content=[image, dot, types.EmbeddedResource(resource=caption)]
+            )
         case "table":
             return types.CallToolResult(content=[], structured_content={"rows": 2})
         case "hang":

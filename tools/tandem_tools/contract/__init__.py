@@ -1,14 +1,16 @@
 """Everything that a tool and the loop know about each other."""
 
 from .effects import Connects, Delegates, Effect, Nests, Reads, Remembers, Runs, Uses, Writes
-from .results import OUTPUT_BYTES, Excerpt, Result, ToolError, clip
-from .shell import Completed, Shell
-from .tool import Arguments, Call, Context, Json, PathName, Role, Seen, Tool, Traits
-from .view import Match, Splice, View
+from .results import OUTPUT_BYTES, Excerpt, Image, Result, ToolError, clip
+from .shell import BackgroundShell, Completed, Running, Shell
+from .tool import PATH_ALIASES, Arguments, Call, Context, Json, PathName, Role, Seen, Tool, Traits
+from .view import GrepOptions, Match, Splice, View
 
 __all__ = [
     "OUTPUT_BYTES",
+    "PATH_ALIASES",
     "Arguments",
+    "BackgroundShell",
     "Call",
     "Completed",
     "Connects",
@@ -16,6 +18,8 @@ __all__ = [
     "Delegates",
     "Effect",
     "Excerpt",
+    "GrepOptions",
+    "Image",
     "Json",
     "Match",
     "Nests",
@@ -24,6 +28,7 @@ __all__ = [
     "Remembers",
     "Result",
     "Role",
+    "Running",
     "Runs",
     "Seen",
     "Shell",

@@ -22,7 +22,7 @@ class _Compact(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         generated = super().default_schema(schema)
-        if generated.get("default") is None:
+        if generated.get("default") in (None, []) or generated["default"] is False:
             generated.pop("default", None)
         return generated
 

@@ -1,7 +1,7 @@
 """What a call gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,13 @@ OUTPUT_BYTES = 30_000
 
 class ToolError(Exception):
     """A failure that the model can act on. Its message becomes the call's result."""
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    """image/png, image/jpeg, image/gif or image/webp."""
+    data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class Result:
     """Where `text` came from."""
     notes: tuple[str, ...] = ()
     """Remarks that follow the text, such as how to read on, or what a hook said."""
+    images: tuple[Image, ...] = ()
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:

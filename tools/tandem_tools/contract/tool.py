@@ -1,7 +1,7 @@
 """The base class of tools, and what a running call may ask of the loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Generic, Protocol, TypeVar
@@ -28,8 +28,11 @@ PathName = Annotated[str, AfterValidator(_tidy_path)]
 """A path as the model spells it. `./a` becomes `a`, so that equal calls compare equal."""
 
 
+PATH_ALIASES = {"path": "file_path", "filePath": "file_path", "filename": "file_path"}
+
+
 class Arguments(BaseModel):
-    """The base of a tool's arguments. Fields that a model invents are ignored."""
+    """The base of a tool's arguments. The model is told of any that it invents."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -78,6 +81,10 @@ class Seen(Protocol):
         """Note that the caller knows `text` because it made it."""
         ...
 
+    def edited(self, path: Path, before: str, after: str) -> None:
+        """Note that the caller changed a part. It knows `after` if it knew `before`."""
+        ...
+
 
 class Context(Protocol):
     """The surroundings of one running call."""
@@ -102,6 +109,13 @@ class Context(Protocol):
         """Call another tool through the gate. The result is whole, and not for the model."""
         ...
 
+    async def call_all(self, calls: Sequence[tuple[str, Json]]) -> list[Result]:
+        """Make calls in the caller's name, in order, once all of them are allowed.
+
+        Raises `ToolError` for the first that is denied or fails.
+        """
+        ...
+
     async def delegate(self, prompt: str, role: Role | None = None) -> Result:
         """Run a child on the same view, rules and budget."""
         ...
@@ -120,6 +134,18 @@ class Tool(ABC, Generic[A]):
     """Sent with every request, so keep it short."""
     arguments: type[A]
     traits: Traits = Traits()
+    argument_aliases: Mapping[str, str] = {}
+    """Other agents' names for its arguments."""
+    inert_arguments: Collection[str] = ("description", "explanation", "justification")
+    """Arguments that it does not take, and that would change nothing, so no note names them."""
+
+    def adapt(self, arguments: Json) -> Json:
+        """Arguments in another agent's form as this tool's own, which rules and hooks then see."""
+        adapted = dict(arguments)
+        for alias, name in self.argument_aliases.items():
+            if alias in adapted and adapted.get(name) is None:
+                adapted[name] = adapted.pop(alias)
+        return adapted
 
     def schema(self) -> Json:
         """The JSON Schema that the model is shown."""

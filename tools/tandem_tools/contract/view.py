@@ -1,6 +1,7 @@
 """The project as tools see it: the disk, under the editor's buffers, under the stage."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -23,6 +24,23 @@ class Match:
     text: str
     column: int = 0
     """Where in `text` the match starts."""
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    count: int = 1
+    """With `per_file`, the number of matches in the file."""
+
+
+@dataclass(frozen=True)
+class GrepOptions:
+    before: int = 0
+    after: int = 0
+    """Lines of context."""
+    multiline: bool = False
+    """A match may span lines, and its `text` then has them all."""
+    per_file: bool = False
+    """Only the first match in each file is returned."""
+    names: str | None = None
+    """A glob that each file's own name must match too."""
 
 
 class View(Protocol):
@@ -39,8 +57,11 @@ class View(Protocol):
         """Grows whenever the view is known to have changed."""
         ...
 
-    def locate(self, name: str, *, follow: bool = True) -> Path:
-        """Where a path leads, with links resolved; without `follow`, all but a final link."""
+    def locate(self, name: str, *, follow: bool = True, alike: bool = False) -> Path:
+        """Where a path leads, with links resolved; without `follow`, all but a final link.
+
+        With `alike`, a name that does not exist stands for the one that looks the same.
+        """
         ...
 
     def name_of(self, path: Path) -> str:
@@ -50,6 +71,8 @@ class View(Protocol):
     async def kind(self, path: Path) -> Literal["file", "folder"] | None: ...
 
     async def read(self, path: Path) -> str: ...
+
+    async def read_bytes(self, path: Path) -> bytes: ...
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:
         """Make the splices that `plan` finds in the current text, and return the new text.
@@ -64,8 +87,23 @@ class View(Protocol):
 
     async def move(self, source: Path, destination: Path) -> None: ...
 
-    async def grep(self, pattern: str, under: Path, glob: str | None, limit: int) -> list[Match]:
+    def all_or_nothing(self, paths: Collection[Path]) -> AbstractContextManager[None]:
+        """If the block raises, what it staged for `paths` is taken back."""
+        ...
+
+    async def grep(
+        self, pattern: str, under: Path, glob: str | None, limit: int, options: GrepOptions = ...
+    ) -> list[Match]:
         """Matching lines, but none from ignored files or files that are kept from the model."""
         ...
 
-    async def glob(self, pattern: str, limit: int | None = None) -> list[Path]: ...
+    async def glob(
+        self,
+        pattern: str,
+        limit: int | None = None,
+        *,
+        under: Path | None = None,
+        ignored: bool = False,
+    ) -> list[Path]:
+        """The files in `under`, by default the root. With `ignored`, those too."""
+        ...

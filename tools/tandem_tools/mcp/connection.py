@@ -130,7 +130,7 @@ class Connection:
         why = f"it gave no answer in {self.server.timeout or 0:g} s"
         try:
             with anyio.move_on_after(self.server.timeout):
-                return result_of(await client.call_tool(tool, arguments))
+                return await asyncio.to_thread(result_of, await client.call_tool(tool, arguments))
         except ConnectionClosedError as error:
             self._report(f"stopped answering: {cause(error)}")
             why = "the connection is lost, and the call's outcome is unknown"

@@ -18,6 +18,7 @@ from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.view_fingerprint import contents_digest, fingerprint
 
 from ..events import NOT_RECORDED_BY_THE_LOOP
+from ..jobs import ChatJobs
 from ..project import model_options
 from ..questions import Questions
 from ..resources import ChatResources
@@ -44,7 +45,8 @@ class Attempt:
         self.questions = Questions(Mailbox(chat), self._emit)
         self.scratch = parent.project.user_paths.for_sandbox(chat.id)
         shell = ChatShell(self.scratch, _no_view_after_the_run)
-        self.resources = ChatResources(parent.project, shell)
+        jobs = ChatJobs(chat, self._emit, is_idle=lambda: False)
+        self.resources = ChatResources(parent.project, shell, jobs, parent.resources.output)
         self.ended = events.RunEnded(chat.id, "cancelled", "Cancelled.")
         self.run_id = 0
         self._parent = parent

@@ -1,15 +1,19 @@
 """Tells the model when a file that it has read is changed by someone else."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.history.seen_lines import lines_key, text_key
+from tandem.core.messages import User
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
 from tandem.wording import listed
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Result, ToolError, Writes
+from tandem_tools.contract import Result, Runs, ToolError, Writes
+from tandem_tools.notebook.cells import as_shown
 
 
 class ExternalChanges(Middleware):
@@ -20,20 +24,34 @@ class ExternalChanges(Middleware):
         self._expected: dict[Path, int | None] = {}
         self._maybe_changed: set[Path] = set()
         self._versions = self._buffer_versions()
+        self._ledger: ReadLedger | None = None
+
+    async def expect(self, ledger: ReadLedger, may_read: Callable[[Path], bool]) -> None:
+        """Take over what the model read in earlier runs. A file that is gone misleads nobody."""
+        self._ledger = ledger
+        for path, key in ledger.last_seen.items():
+            if may_read(path) and (now := await self._current_key(path)) is not None:
+                self._expected[path] = key
+                self.noticed([path] if now != key else [])
 
     def noticed(self, paths: Iterable[Path]) -> None:
         self._maybe_changed.update(path for path in paths if path in self._expected)
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        stage, may_write = self._view.stage, any(isinstance(e, Runs) for e in call.effects)
+        before = {path: stage.get(path) for path in self._expected} if may_write else {}
         result = await proceed()
         if result.excerpt:
             self._expected[result.excerpt.path] = lines_key(result.excerpt.lines)
-        for effect in call.effects:
-            if result.ok and isinstance(effect, Writes) and effect.path in self._expected:
-                self._expected[effect.path] = await self._current_key(effect.path)
+        written = [path for path, entry in before.items() if stage.get(path) is not entry]
+        written += (e.path for e in call.effects if result.ok and isinstance(e, Writes))
+        for path in filter(self._expected.__contains__, written):
+            key = self._expected[path] = await self._current_key(path)
+            if self._ledger and key is not None:
+                self._ledger.left(path, key)
         return result
 
-    async def change_notice(self) -> str | None:
+    async def change_notice(self) -> User | None:
         before, self._versions = self._versions, self._buffer_versions()
         self.noticed(path for path, _ in before ^ self._versions)
         maybe_changed, self._maybe_changed = sorted(self._maybe_changed), set()
@@ -43,12 +61,13 @@ class ExternalChanges(Middleware):
         if not changed:
             return None
         names = listed([self._view.name_of(path) for path in changed])
-        return f"[Changed since you read it: {names}. Read again before you rely on it.]"
+        text = f"[Changed since you read it: {names}. Read again before you rely on it.]"
+        return User(text, outdates=tuple(map(str, changed)))
 
     def _buffer_versions(self) -> set[tuple[Path, int]]:
         return {(buffer.path, buffer.version) for buffer in self._view.buffers}
 
     async def _current_key(self, path: Path) -> int | None:
         with suppress(ToolError):
-            return text_key(await self._view.read(path))
+            return text_key(await asyncio.to_thread(as_shown, path, await self._view.read(path)))
         return None

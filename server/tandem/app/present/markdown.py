@@ -9,7 +9,15 @@ from typing import Any
 from tandem.core.messages import Usage
 from tandem.wording import counted
 
-from .status_lines import attempt_line, brief, failure_line, spending, verification_label
+from .status_lines import (
+    attempt_line,
+    brief,
+    failure_line,
+    job_change,
+    numbered_options,
+    spending,
+    verification_label,
+)
 
 Event = dict[str, Any]
 
@@ -53,7 +61,10 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
         case "run_started":
             yield from ("## You", event["prompt"].strip(), "## Tandem")
         case "question":
-            yield f"**Question:** {event['text'].strip()}"
+            options = numbered_options(event.get("options", ()))
+            yield f"**Question:** {event['text'].strip()}\n\n{options}".strip()
+        case "job_started" | "job_ended":
+            yield f"{item} *{job_change(event)}:* {_code(event['command'])}"
         case "decision":
             yield f"*{event['text']}*"
         case "answered" | "queued" | "steered":
@@ -64,17 +75,23 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
             outcome = "" if event["ok"] else f" failed: {_code(failure_line(event['output'], 160))}"
             took = f" ({event['ms']} ms)" if trace else ""
             yield f"{item} {event['tool']} {_code(event['title'])}{outcome}{took}"
-        case "step_started" if trace and not event.get("parent"):
-            yield f"### Step {event['step']}"
-        case "model_called" if trace:
-            yield f"{item} *{event['model']}: {spending(event['usage'])} ({event['ms']} ms)*"
-        case "verdict" if trace:
-            decided = "allowed" if event["allowed"] else "denied"
-            yield f"{item} *{event['tool']} {decided} by* {_code(event['rule'])}"
         case "attempt_ended":
             yield f"- Attempt {_code(attempt_line(event['result']))}"
         case "run_ended":
             yield from _ending(event, last)
+        case _:
+            yield from _trace_lines(event, item) if trace else ()
+
+
+def _trace_lines(event: Event, item: str) -> Iterator[str]:
+    match event["type"]:
+        case "step_started" if not event.get("parent"):
+            yield f"### Step {event['step']}"
+        case "model_called":
+            yield f"{item} *{event['model']}: {spending(event['usage'])} ({event['ms']} ms)*"
+        case "verdict":
+            decided = "allowed" if event["allowed"] else "denied"
+            yield f"{item} *{event['tool']} {decided} by* {_code(event['rule'])}"
         case _:
             pass
 

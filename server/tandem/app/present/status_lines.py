@@ -62,6 +62,17 @@ def is_of_attempt(parent: str | None) -> bool:
     return bool(parent and parent.startswith("attempt "))
 
 
+def job_change(event: Mapping[str, Any]) -> str:
+    if event["type"] == "job_started":
+        return f"Job {event['job']} started"
+    how = "was stopped" if event["code"] is None else f"ended with exit code {event['code']}"
+    return f"Job {event['job']} {how}"
+
+
+def numbered_options(options: Sequence[str]) -> str:
+    return "\n".join(f"{number}. {option}" for number, option in enumerate(options, 1))
+
+
 def todo_progress(items: Sequence[Mapping[str, str]]) -> str:
     done = sum(item["status"] == "completed" for item in items)
     now = next((item["content"] for item in items if item["status"] == "in_progress"), "")

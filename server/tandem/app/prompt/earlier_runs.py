@@ -1,7 +1,8 @@
-"""What a run is told of its chat's finished runs. Its size is bounded, however long the chat."""
+"""The digest that stands for a chat's finished runs with `history = "digest"`. It is bounded."""
 
 from collections.abc import Iterable, Sequence
 
+from tandem.core.history.digest import words_that_fit
 from tandem.journal.chat import PastRun
 from tandem.wording import listed
 from tandem.workspace.merge.git_patch import patch
@@ -11,19 +12,28 @@ from tandem_tools.contract import clip
 from .instructions import MayRead
 
 RUNS = 10
-LATEST_BYTES = 4_000
-"""For the last run's prompt and answer, each: a follow-up most likely refers to those."""
+LATEST_BYTES = 40_000
+"""For the last answer, which a follow-up most likely refers to."""
 OLDER_BYTES = 500
+WORDS_BYTES = 16_000
 DIFF_BYTES = 8_000
 
 
 async def digest(
-    runs: Sequence[PastRun], todos: Sequence[dict[str, str]], view: ProjectView, may_read: MayRead
+    runs: Sequence[PastRun],
+    said: Sequence[str],
+    todos: Sequence[dict[str, str]],
+    view: ProjectView,
+    may_read: MayRead,
 ) -> str:
+    """`runs` are the latest, and `said` is all that the user has said in the chat."""
     lines = ["[The latest of this chat so far. Recall finds the rest.]"]
+    shown = {run.prompt for run in runs if clip(run.prompt, OLDER_BYTES) == run.prompt}
+    words = (each for each in words_that_fit(said, WORDS_BYTES) if each not in shown)
+    lines += (f"The user has said: {each}" for each in words)
     for run in runs:
         room = LATEST_BYTES if run is runs[-1] else OLDER_BYTES
-        lines.append(f"User: {clip(run.prompt, room)}")
+        lines.append(f"User: {clip(run.prompt, OLDER_BYTES)}")
         if run.ended:
             lines.append(f"You: {clip(run.ended['text'], room)}")
         if run.ended and run.ended["changed"]:

@@ -1,45 +1,71 @@
-"""Where a run starts from: a new chat, the digest of a finished one, or an unfinished run."""
+"""Where a run starts from: a new chat, the chat's history, or a digest of it."""
 
+import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 
+from tandem.core.history.compaction import cleared, without_whole_texts
 from tandem.core.history.read_ledger import ReadLedger
-from tandem.core.messages import Message, System
+from tandem.core.messages import Message, System, ToolOutput, User
 from tandem.core.run import Opening
+from tandem.journal import history as journal
+from tandem.policy.policy import Policy
 from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks
-from tandem_tools.contract import clip
+from tandem_tools.contract import Reads, clip
 
 from ..middleware.folder_instructions import FolderInstructions
 from ..run.context import RunContext
 from .earlier_runs import RUNS, digest
 from .instructions import instruction_bytes, instruction_texts, listing
-from .system import describe_focus, ground_rules, system_prompt
+from .orientation import last_orientation, orientation, short_status
+from .system import describe_focus, ground_rules, system_prompt, users_words
 
 QUEUED_BYTES = 8_000
+_REPLACED = "[Your system prompt has changed. This replaces it:]\n"
+_WITHHELD = "[This result was removed: a rule now denies reading its file.]"
 
 
 async def open_run(
     context: RunContext, folders: FolderInstructions, queued: Sequence[str], format_rule: str
 ) -> Opening:
     chat, view, may_read = context.chat, context.view, context.policy.may_read
+    request, settings = context.request, context.settings
     runs = await chat.past_runs(RUNS)
-    resumed = bool(runs) and not runs[-1].done
-    messages: list[Message]
-    if resumed:
-        messages = await chat.messages()
-    else:
-        messages = [await _system_message(context)]
-    focus = context.request.focus
-    parts = [
+    finished = bool(runs) and runs[-1].done
+    sealed = finished and settings.history == "digest"
+    recorded = await journal.history(chat) if runs and not sealed else []
+
+    system = await _system_message(context)
+    messages = [*_without_denied_files(recorded, context.policy)] or [system]
+
+    where = await asyncio.to_thread(orientation, view.root, request.folder)
+    parts: list[str] = []
+    if where != last_orientation(messages):
+        parts += [where, await asyncio.to_thread(short_status, view.root, may_read)]
+    parts.append(_new_instructions(system, messages))
+    if sealed:
+        said = await journal.users_words(chat)
+        parts.append(await digest(runs, said, context.todos, view, may_read))
+    focus = request.focus
+    parts += [
         folders.for_paths([focus.path] if focus and focus.path else [], messages),
-        await digest(runs, context.todos, view, may_read) if runs and not resumed else "",
         clip("\n".join(queued), QUEUED_BYTES),
-        ground_rules(context.settings),
+        ground_rules(settings, runs[-1].mode if runs else None),
         format_rule,
         describe_focus(focus, view, may_read),
     ]
-    ledger = ReadLedger(matching_blocks, messages)
-    return Opening(messages, resumed, ledger, "\n\n".join(filter(None, parts)))
+    return Opening(
+        messages,
+        on_record=messages == recorded,
+        ledger=await asyncio.to_thread(ReadLedger, matching_blocks, messages),
+        context="\n\n".join(filter(None, parts)),
+        said=users_words(queued),
+        images=tuple(request.images),
+        follows_up=finished,
+        system=system,
+        reminder=where,
+    )
 
 
 async def _system_message(context: RunContext) -> System:
@@ -50,3 +76,22 @@ async def _system_message(context: RunContext) -> System:
     return System(
         well_formed(system_prompt(root, instructions, await context.chat.memory(), skills))
     )
+
+
+def _new_instructions(system: System, messages: Sequence[Message]) -> str:
+    """A changed system prompt goes with the user's, so that the request still extends the last."""
+    notes = (m.text for m in reversed(messages) if isinstance(m, User) and _REPLACED in m.text)
+    note, last = f"{_REPLACED}{system.text}\n[End of the system prompt.]", next(notes, None)
+    is_told = messages[0] == system if last is None else note in last
+    return "" if is_told else note
+
+
+def _without_denied_files(messages: Sequence[Message], policy: Policy) -> Sequence[Message]:
+    """A new deny rule outweighs the provider's cache."""
+    sources = {name for m in messages if isinstance(m, ToolOutput) and m.ok for name in m.sources}
+    denied = {name for name in sources if policy.judge([Reads(Path(name))]).decision == "deny"}
+    kept = [
+        cleared(m, _WITHHELD) if isinstance(m, ToolOutput) and denied & set(m.sources) else m
+        for m in messages
+    ]
+    return messages if kept == list(messages) else without_whole_texts(kept)

@@ -41,7 +41,7 @@ class ActiveRun:
     @property
     def applies_by_itself(self) -> bool:
         """A question about the project never applies what an earlier run left staged."""
-        return self.context.settings.apply == "auto" and self.context.settings.mode != "read"
+        return self.context.settings.apply == "auto" and not self.context.settings.read_only
 
     @property
     def context_window(self) -> int | None:

@@ -47,6 +47,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
+        kept = context.resources.output
+        kept.make_folder()
+        context.policy.allow([kept.rule])
         shell = await stack.enter_async_context(borrow_shell(context))
         external_changes = _watch_external_changes(context, shell, stack)
 
@@ -97,15 +100,15 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             steering=context.steering,
             match_lines=matching_blocks,
             situation=partial(situation, view, context.todos),
-            change_notice=external_changes.change_notice,
+            news=[external_changes.change_notice, context.resources.jobs.news],
+            keep_output=kept.keep,
             output_schema=request.schema,
             expand_prompt=partial(expand_command, context),
             instructions_due=folders.after_calls,
         )
-        yield (
-            deps,
-            await open_run(context, folders, queued, output[0].instruction if output else ""),
-        )
+        opening = await open_run(context, folders, queued, output[0].instruction if output else "")
+        await external_changes.expect(opening.ledger, context.policy.may_read)
+        yield deps, opening
 
 
 def _folder_instructions(context: RunContext) -> FolderInstructions:
@@ -168,7 +171,7 @@ def _verify(context: RunContext, shell: ProjectShell) -> list[Middleware]:
     settings = context.settings
     if settings.prove and not settings.verify:
         context.warn("`prove` has nothing to run: set `verify` to the command for your tests.")
-    if not settings.verify or settings.mode == "read":
+    if not settings.verify or settings.read_only:
         return []
     parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
     proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []

@@ -7,8 +7,10 @@ from functools import partial
 from tandem.customizations.bundled_files import showable
 from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.backend import Access
+from tandem.sandbox.layers.ignored_layer import IgnoredLayer
 from tandem.sandbox.shell import ProjectShell
 from tandem.sandbox.unsandboxed.write_out import WriteOut
+from tandem.workspace.command_files import CommandFiles
 
 from .consent_prompts import may_save
 from .context import RunContext
@@ -17,6 +19,9 @@ from .context import RunContext
 def borrow_shell(context: RunContext) -> AbstractAsyncContextManager[ProjectShell]:
     view, settings, policy = context.view, context.settings, context.policy
     user_paths = context.project.user_paths
+    if context.sandbox and context.sandbox.backend:
+        layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
+        view.command_files = CommandFiles(view.root, layer.folder)
     access = Access(
         readable=[
             *(view.root / os.path.expanduser(name) for name in settings.sandbox_read),
@@ -26,7 +31,10 @@ def borrow_shell(context: RunContext) -> AbstractAsyncContextManager[ProjectShel
         may_read=policy.may_read,
         may_write=policy.may_write,
         may_read_settings=policy.may_read_settings,
-        bundled=[part for each in policy.readable for part in showable(each, policy.may_read)],
+        bundled=[
+            context.resources.output.folder,
+            *(part for each in policy.readable for part in showable(each, policy.may_read)),
+        ],
     )
     write_out = WriteOut(
         view,

@@ -7,18 +7,21 @@ from typing import Any
 from tandem.core.calls.toolbox import Toolbox
 from tandem.core.events import TodosChanged
 from tandem.core.middleware import Middleware
+from tandem.models.providers import is_openai_model
 from tandem.sandbox.process.child import has_bash
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
-from tandem_tools.contract import Shell, Tool
+from tandem_tools.contract import BackgroundShell, Tool
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
 from tandem_tools.glob import Glob
 from tandem_tools.grep import Grep
+from tandem_tools.job import Job
 from tandem_tools.memory import Memory
 from tandem_tools.move import Move
 from tandem_tools.on_demand import within_budget
+from tandem_tools.patch.tool import ApplyPatch
 from tandem_tools.read import Read
 from tandem_tools.recall import Recall
 from tandem_tools.todo import Todo
@@ -26,14 +29,15 @@ from tandem_tools.web.fetch import WebFetch
 from tandem_tools.web.search import WebSearch
 from tandem_tools.write import Write
 
+from ..project import model_options
 from .context import RunContext
 from .memory_file import MemoryFile
 from .named_prompts import delegate_tool, skill_tool
 from .recall_source import recall
 
 
-def own_tools(context: RunContext, shell: Shell) -> list[Tool[Any]]:
-    settings = context.settings
+def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
+    settings, jobs, keep = context.settings, context.resources.jobs, context.resources.output.keep
 
     async def keep_todos(items: list[dict[str, str]]) -> None:
         context.todos[:] = items
@@ -46,9 +50,11 @@ def own_tools(context: RunContext, shell: Shell) -> list[Tool[Any]]:
         Write(),
         Delete(),
         Move(),
+        ApplyPatch() if is_openai_model(model_options(settings).model) else None,
         Grep(),
         Glob(),
-        Bash(shell) if has_bash() else None,
+        Bash(shell, jobs, keep) if has_bash() else None,
+        Job(jobs, keep) if has_bash() else None,
         Ask(context.questions),
         Todo(keep_todos),
         Memory(MemoryFile(context.project.memory_file, context.emit)),

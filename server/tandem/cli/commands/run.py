@@ -14,6 +14,7 @@ from tandem.app.engine import Engine
 from tandem.app.events import ChatEvent
 from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from tandem.app.project import Project
+from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
 from tandem.config.sources import SettingsSource, read_file
 from tandem.core.events import Event, RunEnded
@@ -28,7 +29,13 @@ from ..terminal.prompts import TerminalPrompts
 
 
 async def run(engine: Engine, project: Project, args: Namespace) -> int:
-    request = RunRequest(_prompt(args.prompt), _flags(args), schema=_schema(args))
+    request = RunRequest(
+        _prompt(args.prompt),
+        _flags(args),
+        folder=Path.cwd(),
+        images=await load_images([Path(name) for name in args.image or ()]),
+        schema=_schema(args),
+    )
     printer, interactive = ProgressPrinter(), at_terminal()
     prompts: TerminalPrompts | None = None
 
@@ -50,6 +57,8 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
     with _on_interrupt(session.cancel):
         ended = await session.wait()
 
+    if not args.json and await session.has_plan():
+        say(f'To carry it out: tandem run --chat {session.id} --mode auto "Go ahead."')
     if not args.json and ended.changed and not ended.applied:
         print_changes((await session.pending()).changes, session.root)
         decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None

@@ -9,12 +9,15 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from tandem.app.events import JobEnded, JobStarted
 from tandem.app.present.status_lines import (
     activity,
     attempt_line,
     brief,
     failure_line,
     is_of_attempt,
+    job_change,
+    numbered_options,
     spending,
     todo_progress,
     verification_label,
@@ -138,11 +141,13 @@ def _line_for(event: events.Event) -> tuple[str, str] | None:
             return f"{indent}{activity(event)}", "yellow"
         case events.Notice():
             return event.text, "yellow" if event.level == "warning" else "dim"
+        case JobStarted() | JobEnded():
+            return f"  {job_change(event.to_json())}: {brief(event.command)}", "dim"
         case events.Compacted():
             return f"{indent}Older messages were removed to make room.", "dim"
         case events.TodosChanged(parent=None):
             return "\n".join(f"  {_MARKS[i['status']]} {i['content']}" for i in event.items), "cyan"
         case events.Asked():
-            return f"Question: {event.text}", "bold"
+            return f"Question: {event.text}\n{numbered_options(event.options)}".strip(), "bold"
         case _:
             return None

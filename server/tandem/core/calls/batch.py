@@ -9,7 +9,7 @@ from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
 
 from ..deps import RunDeps
 from ..history.history import History
-from ..history.read_ledger import SENT_WHOLE_BELOW, ReadLedger
+from ..history.read_ledger import SENT_WHOLE_BELOW, SHORT_RANGE, ReadLedger
 from ..messages import Assistant, ToolOutput
 from ..ports import RecordingFailed
 from ..replies.repair import RepairedCall
@@ -163,7 +163,7 @@ class BatchRunner:
             other.identity != pending.identity for other in earlier
         ):
             result = self._repetition.observe(*self._repetition_key(pending), result)
-        await self._record_result(pending, result)
+        await self._record_result(pending, await self._with_full_text(result, pending.max_bytes))
         pending.finished.set()
 
     async def _execute(self, pending: _PendingCall, authorized: AuthorizedCall) -> None:
@@ -177,6 +177,17 @@ class BatchRunner:
         finally:
             pending.events.stop_clock()
 
+    async def _with_full_text(self, result: Result, max_bytes: int) -> Result:
+        """If the result will be cut, keep all of it, and say where."""
+        keep = self._deps.keep_output
+        if (
+            keep
+            and not result.excerpt
+            and _fitted(result.text, result.notes, max_bytes) != result.text
+        ):
+            return result.noting(await keep(result.text))
+        return result
+
     async def _record_result(self, pending: _PendingCall, result: Result) -> None:
         """Record a result, and only then show it."""
         call, max_bytes = pending.repaired.call, pending.max_bytes
@@ -184,14 +195,16 @@ class BatchRunner:
         if excerpt := result.faithful_excerpt:
             read, body = self._ledger.send(excerpt)
         else:
-            spare = max_bytes - sum(len(note.encode(errors="replace")) + 1 for note in notes)
-            read, body = None, clip(result.text, max(spare, max_bytes // 4))
+            read, body = None, _fitted(result.text, notes, max_bytes)
         text = well_formed("\n".join([body, *notes])).rstrip("\n")
         text = text if text.strip() else "(no output)"
 
         pending.recorded = True
         sources = tuple(str(e.path) for e in pending.effects if isinstance(e, Reads))
-        await self._history.append(ToolOutput(call.id, call.tool, text, result.ok, read, sources))
+        files = self._ledger.take_changes()
+        await self._history.append(
+            ToolOutput(call.id, call.tool, text, result.ok, read, sources, result.images, files)
+        )
         pending.events.effects = pending.effects
         await pending.events.end(result.ok, text)
 
@@ -205,6 +218,11 @@ class BatchRunner:
         pending.may_be_repeating = not (isinstance(error, Denied) and error.by_user)
 
 
+def _fitted(text: str, notes: Sequence[str], max_bytes: int) -> str:
+    spare = max_bytes - sum(len(note.encode(errors="replace")) + 1 for note in notes)
+    return clip(text, max(spare, max_bytes // 4))
+
+
 def _earlier_duplicate(pending: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
     """An identical read earlier in the step, with nothing since that could change its result."""
     if pending.authorized is None or not only_reads(pending.effects):
@@ -215,14 +233,15 @@ def _earlier_duplicate(pending: _PendingCall, earlier: list[_PendingCall]) -> _P
         if collide(pending.effects, other.effects):
             return None
         mine, theirs = pending.authorized.valid, other.authorized.valid
-        if mine.tool is theirs.tool and mine.args == theirs.args:
+        if mine.tool is theirs.tool and mine.args == theirs.args and mine.unknown == theirs.unknown:
             return other
     return None
 
 
 def _repeated_result(result: Result) -> Result:
-    """The result for a duplicate call. The read ledger shortens a repeated excerpt itself."""
-    if result.excerpt or len(result.text) < SENT_WHOLE_BELOW:
+    """The result for a duplicate call. The read ledger shortens a long excerpt itself."""
+    is_long = result.excerpt and len(result.excerpt.window) >= SHORT_RANGE
+    if is_long or (len(result.text) < SENT_WHOLE_BELOW and not result.images):
         return result
     return Result("The same as the identical call above.", ok=result.ok)
 

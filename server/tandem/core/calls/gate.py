@@ -16,7 +16,8 @@ from ..deps import RunDeps
 from ..ending import Stop
 from ..events import Judged
 from ..ports import Proposal, RecordingFailed, Ruling
-from .toolbox import validate
+from .kinds import paths_of
+from .toolbox import as_meant, unknown_arguments, validate
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,11 @@ class ValidCall:
     def title(self) -> str:
         return well_formed(self.tool.title(self.args))
 
+    @property
+    def unknown(self) -> str:
+        """A note on the arguments that the tool does not take."""
+        return unknown_arguments(self.tool, self.proposal.arguments)
+
 
 @dataclass(frozen=True)
 class AuthorizedCall:
@@ -54,6 +60,7 @@ class Gate:
 
     def validate(self, call: str, name: str, arguments: Json) -> ValidCall:
         tool = self._deps.toolbox.find(name)
+        arguments = as_meant(tool, arguments)
         args = validate(tool, arguments)
 
         def revise(other: Json) -> Proposal:
@@ -88,7 +95,7 @@ class Gate:
         call = replace(valid.proposal, effects=effects)
         run = partial(as_result, partial(self._run, valid, context))
         result = await self._deps.middleware.around_tool(call, run)
-        return result.noting(*authorized.ruling.notes)
+        return result.noting(valid.unknown, *authorized.ruling.notes)
 
     async def _run(self, valid: ValidCall, context: Context) -> Result:
         tool = valid.tool
@@ -104,7 +111,10 @@ class Gate:
 
     async def _record(self, valid: ValidCall, ruling: Ruling) -> None:
         call, allowed = valid.proposal, ruling.allowed is True
-        verdict = Judged(call.call, call.tool, valid.title, allowed, ruling.rule, ruling.why)
+        about = paths_of(call.effects), call.arguments
+        verdict = Judged(
+            call.call, call.tool, valid.title, allowed, ruling.rule, ruling.why, *about
+        )
         await self._deps.recorder.trace(verdict)
         if not allowed:
             raise Denied(ruling)

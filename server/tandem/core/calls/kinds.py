@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from tandem_tools.contract import Connects, Effect, Reads, Runs, Writes
+from tandem_tools.contract import Connects, Effect, Nests, Reads, Runs, Writes
 
 from ..events import CallKind
 
 
 def kind_of(effects: Sequence[Effect]) -> CallKind:
     kinds: dict[type, CallKind] = {
+        Nests: "other",
         Runs: "execute",
         Writes: "edit",
         Connects: "fetch",

@@ -51,7 +51,7 @@ class RepetitionGuard:
         self, call: Hashable, tool: str, effects: Sequence[Effect], result: Result
     ) -> Result:
         self._follow_view()
-        outcome = hash(result.text) if result.ok else None
+        outcome = hash((result.text, result.images)) if result.ok else None
         streak = self._streaks.get(call)
         if result.ok and not streak and any(isinstance(effect, Runs) for effect in effects):
             # A new command may have installed what was missing, so failed calls may be retried.

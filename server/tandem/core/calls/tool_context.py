@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ..deps import RunDeps
 from ..events import inside
 from ..history.seen_lines import text_key
 from .call_events import CallEvents
-from .gate import AuthorizedCall, Gate, as_result
+from .gate import AuthorizedCall, Gate, ValidCall, as_result
 
 Spawn = Callable[[str, str, Role | None], Awaitable[Result]]
 """Runs a child for (call id, prompt, role)."""
@@ -35,6 +36,10 @@ class ProgramSeen:
     def wrote(self, path: Path, text: str) -> None:
         self._texts[path] = text_key(text)
 
+    def edited(self, path: Path, before: str, after: str) -> None:
+        if self.knows(path, before):
+            self.wrote(path, after)
+
 
 class ProgramCalls:
     """Calls that no model made: a tool's, or those of the command that a prompt names."""
@@ -47,27 +52,44 @@ class ProgramCalls:
 
     async def call(self, tool: str, arguments: Json) -> Result:
         self._deps.budget.check_calls()
+        nested = self._nested(tool, arguments)
+
+        async def attempt() -> Result:
+            valid = nested.validate()
+            nested.events.start()
+            return await nested.execute(await nested.gate.authorize(valid), self._seen)
+
+        result = self._note_reading(await as_result(attempt))
+        await nested.events.end(result.ok, result.text)
+        return result
+
+    async def call_all(self, calls: Sequence[tuple[str, Json]], seen: Seen) -> list[Result]:
+        allowed: list[tuple[_NestedCall, AuthorizedCall]] = []
+        for nested in (self._nested(tool, arguments) for tool, arguments in calls):
+            try:
+                allowed.append((nested, await nested.gate.authorize(nested.validate())))
+            except ToolError as error:
+                await nested.events.end(False, str(error))
+                raise
+        results: list[Result] = []
+        for nested, authorized in allowed:
+            nested.events.start()
+            result = await as_result(partial(nested.execute, authorized, seen))
+            await nested.events.end(result.ok, result.text)
+            if not result.ok:
+                raise ToolError("\n".join([result.text, *result.notes]))
+            results.append(result)
+        return results
+
+    def _nested(self, tool: str, arguments: Json) -> "_NestedCall":
         deps = replace(
             self._deps,
             toolbox=self._deps.toolbox.where(lambda traits: traits.for_programs),
             emit=inside(self._parent, self._deps.emit) if self._parent else self._deps.emit,
         )
-        gate, call = Gate(deps), f"{self._prefix}.{next(self._numbers)}"
+        call = f"{self._prefix}.{next(self._numbers)}"
         events = CallEvents(deps, call, tool, parent=self._parent)
-
-        async def attempt() -> Result:
-            if not deps.budget.take_call():
-                raise ToolError(OUT_OF_CALLS)
-            valid = gate.validate(call, tool, arguments)
-            events.title, events.effects = valid.title, valid.proposal.effects
-            events.start()
-            authorized = await gate.authorize(valid)
-            context = CallContext(deps, authorized, self._seen, None, self._spawn)
-            return await gate.execute(authorized, context)
-
-        result = self._note_reading(await as_result(attempt))
-        await events.end(result.ok, result.text)
-        return result
+        return _NestedCall(deps, call, tool, arguments, events, self._spawn)
 
     def _note_reading(self, result: Result) -> Result:
         excerpt = result.faithful_excerpt
@@ -104,3 +126,31 @@ class CallContext:
 
     async def call(self, tool: str, arguments: Json) -> Result:
         return await self._calls.call(tool, arguments)
+
+    async def call_all(self, calls: Sequence[tuple[str, Json]]) -> list[Result]:
+        return await self._calls.call_all(calls, self.seen)
+
+
+@dataclass(frozen=True)
+class _NestedCall:
+    deps: RunDeps
+    id: str
+    tool: str
+    arguments: Json
+    events: CallEvents
+    spawn: Spawn
+
+    @property
+    def gate(self) -> Gate:
+        return Gate(self.deps)
+
+    def validate(self) -> ValidCall:
+        if not self.deps.budget.take_call():
+            raise ToolError(OUT_OF_CALLS)
+        valid = self.gate.validate(self.id, self.tool, self.arguments)
+        self.events.title, self.events.effects = valid.title, valid.proposal.effects
+        return valid
+
+    async def execute(self, authorized: AuthorizedCall, seen: Seen) -> Result:
+        context = CallContext(self.deps, authorized, seen, None, self.spawn)
+        return await self.gate.execute(authorized, context)

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, RootModel, ValidationError
 
+from tandem.wording import listed
 from tandem_tools.contract import Json, Tool, ToolError, Traits
 
 from ..messages import ToolSpec
+from .conversion import converted
 
 
 class Toolbox:
@@ -46,8 +48,41 @@ class Toolbox:
         return self._tools[name]
 
 
+def as_meant(tool: Tool[Any], arguments: Json) -> Json:
+    """The arguments under the tool's own names, and in the types of its schema."""
+    return converted(tool.adapt(arguments), tool.schema())
+
+
+def unknown_arguments(tool: Tool[Any], arguments: Json) -> str:
+    """A note on those that the tool does not take, or nothing."""
+    schema, fields = tool.schema(), tool.arguments.model_fields
+    is_forwarded = issubclass(tool.arguments, RootModel)
+    if schema.get("additionalProperties") or (is_forwarded and _is_open(schema)):
+        return ""
+    aliases = (field.validation_alias for field in fields.values())
+    choices = [c for alias in aliases if isinstance(alias, AliasChoices) for c in alias.choices]
+    taken: list[str] = list(schema.get("properties") or ())
+    known = [*taken, *choices, *tool.inert_arguments]
+    unknown = [name for name, value in arguments.items() if name not in known and value is not None]
+    if not unknown:
+        return ""
+    outcome = "may have had" if is_forwarded else "had"
+    return (
+        f"[{listed(unknown)} {outcome} no effect: {tool.name} takes only "
+        f"{listed(taken) or 'an empty object'}.]"
+    )
+
+
+def _is_open(schema: Json) -> bool:
+    """Whether `properties` may not be all that another program's tool takes."""
+    others = {"allOf", "anyOf", "oneOf", "$ref", "patternProperties", "if"} & schema.keys()
+    return (
+        bool(others) or not isinstance(schema.get("properties"), dict) or not schema["properties"]
+    )
+
+
 def validate(tool: Tool[Any], arguments: Json) -> BaseModel:
-    # Strict schemas make a model send null for what it would have left out.
+    # A field can take null and still have another default, which a strict schema's null means.
     fields = tool.arguments.model_fields
     given = {
         name: value
@@ -61,4 +96,7 @@ def validate(tool: Tool[Any], arguments: Json) -> BaseModel:
             ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
             for problem in error.errors()
         )
-        raise ToolError(f"Invalid arguments for {tool.name}: {problems}") from None
+        unknown = unknown_arguments(tool, arguments)
+        raise ToolError(
+            f"Invalid arguments for {tool.name}: {problems} {unknown}".strip()
+        ) from None

@@ -1,4 +1,4 @@
-"""Keeps a run inside the model's window, with no model call.
+"""Keeps a chat inside the model's window, with no model call.
 
 Compacting invalidates the provider's prompt cache, so it happens rarely and frees a lot.
 """
@@ -9,6 +9,7 @@ from dataclasses import replace
 from tandem_tools.contract import clip
 
 from ..messages import Assistant, Message, System, ToolOutput, User
+from .digest import MOST_BYTES, checkpoint, is_answer
 from .history import size_of
 
 KEPT_MESSAGES = 10
@@ -18,6 +19,12 @@ ENOUGH = 0.7
 """Clearing results will do if it gets under this share of the limit."""
 GOAL = 0.5
 """Otherwise exchanges are dropped down to this share."""
+WORDS = 0.12
+"""The share that the user's earlier words may take."""
+ANSWER = 0.3
+"""The last answer is kept whole up to this share."""
+LARGE_CHAT = 400_000
+"""Characters. A new prompt finds no more than this, however large the model's window is."""
 
 CLEARED = "[This result was cleared to make room. Call again, or use Recall, if you need it.]"
 
@@ -51,29 +58,74 @@ def compact(
 ) -> list[Message] | None:
     """A smaller history with one checkpoint note, or None if there is too little to free.
 
-    `prompt` is this run's own, and always stays. An earlier unfinished run's messages may go.
+    The oldest runs go first, then old results, then the oldest exchanges. `prompt` is this run's
+    own, and always stays. So does the answer before it, which the prompt may refer to.
     """
     system = [m for m in messages if isinstance(m, System)]
-    note = _checkpoint(messages, prompt, situation())
-    rest = [m for m in messages[len(system) :] if not (isinstance(m, User) and m.checkpoint)]
+    everything = messages[len(system) :]
+    rest = [m for m in everything if not (isinstance(m, User) and m.checkpoint)]
+    asked = next(index for index, message in enumerate(rest) if message is prompt)
+    answer = next((i for i in reversed(range(asked)) if is_answer(rest[i])), None)
+    state, words = situation(), int(min(limit * WORDS, MOST_BYTES))
 
-    body = _clear_old_results(rest)
-    fixed = _size([*system, note])
-    if fixed + _size(body) > limit * ENOUGH:
-        body = _drop_oldest(body, limit * GOAL - fixed - size_of(prompt))
-    if any(message is prompt for message in body[1:]):
-        compacted = [*system, note, *body]
-    else:
-        compacted = [*system, prompt, note, *(m for m in body if m is not prompt)]
+    def keeping(body: Sequence[Message]) -> list[Message]:
+        """The history, if `body` is what stays of the end of `rest`."""
+        start = len(rest) - len(body)
+        pinned = {i: rest[i] for i in (answer, asked) if i is not None and i < start}
+        stays = {id(message) for message in (*pinned.values(), *rest[start:])}
+        removed = [message for message in everything if id(message) not in stays]
+        if answer in pinned:
+            pinned[answer] = Assistant(clip(rest[answer].text, int(limit * ANSWER)))
+        kept = [*pinned.values(), *body]
+        # The chat's first prompt stays first, which is how later notes tell it from the others.
+        place = int(kept[0] is everything[0])
+        note = checkpoint(removed, rest[start:], prompt, state, words)
+        return [*system, *kept[:place], note, *kept[place:]]
+
+    fixed = _size(keeping([]))
+    body = _without_oldest_runs(rest, asked, limit * GOAL - fixed)
+    if len(body) == len(rest) or _size(keeping(body)) > limit * ENOUGH:
+        body = _clear_old_results(body)
+    if _size(keeping(body)) > limit * ENOUGH:
+        body = _drop_oldest(body, limit * GOAL - fixed)
+    compacted = without_whole_texts(keeping(body))
     return compacted if _size(compacted) < _size(messages) * 0.95 else None
+
+
+def cleared(result: ToolOutput, text: str = CLEARED) -> ToolOutput:
+    return replace(result, text=text, read=None, images=(), files=())
+
+
+def without_whole_texts(messages: Sequence[Message]) -> list[Message]:
+    """An edit shows a file's whole text only together with earlier messages, which may be gone."""
+    return [
+        replace(message, files=tuple(replace(file, whole=False) for file in message.files))
+        if isinstance(message, ToolOutput) and any(file.whole for file in message.files)
+        else message
+        for message in messages
+    ]
+
+
+def _without_oldest_runs(body: Sequence[Message], asked: int, room: float) -> Sequence[Message]:
+    """Drop whole runs until the rest fits, but not the one before the prompt at index `asked`."""
+    start, left, answered = 0, _size(body), False
+    for index, message in enumerate(body[:asked]):
+        if index == 0 or (answered and isinstance(message, User) and message.said):
+            start, answered = index, False
+            if left <= room:
+                break
+        if not isinstance(message, User):
+            answered = is_answer(message)
+        left -= size_of(message)
+    return body[start:]
 
 
 def _clear_old_results(body: Sequence[Message]) -> list[Message]:
     return [
-        replace(message, text=CLEARED, read=None)
+        cleared(message)
         if isinstance(message, ToolOutput)
         and index < len(body) - KEPT_MESSAGES
-        and len(message.text) > len(CLEARED)
+        and (len(message.text) > len(CLEARED) or message.images)
         else message
         for index, message in enumerate(body)
     ]
@@ -91,21 +143,6 @@ def _drop_oldest(body: Sequence[Message], room: float) -> list[Message]:
     last_reply = max((i for i, m in enumerate(body) if isinstance(m, Assistant)), default=0)
     user_spoke_since = any(isinstance(m, User) and m.said for m in body[last_reply:])
     return list(body[start if user_spoke_since else min(start, last_reply) :])
-
-
-def _checkpoint(messages: Sequence[Message], prompt: User, situation: str) -> User:
-    others = (m for m in messages if isinstance(m, User) and m is not prompt)
-    said = tuple(dict.fromkeys(clip(words, 2000) for message in others for words in message.said))
-    failures = [m for m in messages if isinstance(m, ToolOutput) and not m.ok]
-    lines = [
-        "[Checkpoint: older messages were removed to make room. Lines that you read in them are "
-        "gone too, so read again what you need.]",
-        *(f"Goal: {clip(words, 600)}" for words in prompt.said),
-        *(f"The user also said: {words}" for words in said),
-        situation,
-        *(f"Last failure, in {m.tool}: {clip(m.text, 600)}" for m in failures[-1:]),
-    ]
-    return User("\n".join(filter(None, lines)), said=said, checkpoint=True)
 
 
 def _size(messages: Sequence[Message]) -> int:

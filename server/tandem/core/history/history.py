@@ -1,8 +1,8 @@
-"""A run's messages. They only grow, except at compaction, and each is recorded as it is added."""
+"""A chat's messages. They only grow, except at compaction, and each is recorded as it is added."""
 
 from collections.abc import Sequence
 
-from ..messages import Assistant, Call, Message, ToolOutput, User
+from ..messages import Assistant, Call, Message, System, ToolOutput, User
 from ..ports import Recorder
 
 OUTCOME_UNKNOWN = (
@@ -10,32 +10,50 @@ OUTCOME_UNKNOWN = (
     "have taken effect, and it was not run again. Check before you repeat it."
 )
 
+IMAGE_SIZE = 6_000
+"""An image costs about as many tokens as this many characters."""
+_IMAGE_BYTES_EACH = 40
+"""A large file counts for more, since providers limit a request's bytes too."""
+
 
 def size_of(message: Message) -> int:
     """Roughly the characters that a message adds to a request."""
     calls = message.calls if isinstance(message, Assistant) else ()
-    return 60 + len(message.text) + sum(80 + len(call.arguments) for call in calls)
+    images = message.images if isinstance(message, User | ToolOutput) else ()
+    size = 60 + len(message.text) + sum(80 + len(call.arguments) for call in calls)
+    return size + sum(max(IMAGE_SIZE, len(image.data) // _IMAGE_BYTES_EACH) for image in images)
 
 
 class History:
-    def __init__(self, recorder: Recorder, recorded: Sequence[Message] = ()) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        earlier: Sequence[Message] = (),
+        system: System | None = None,
+        reminder: str = "",
+    ) -> None:
         self._recorder = recorder
+        self.system = [system] if system else [m for m in earlier[:1] if isinstance(m, System)]
+        """The system prompt as it would be written now. The messages take it at compaction."""
+        self.reminder = reminder
+        """What a checkpoint repeats, since the message that said it may be dropped."""
         self.messages: list[Message] = []
         self.call_ids: set[str] = set()
         self.size = 0
-        self._extend(recorded)
+        self._extend(earlier)
         self.prompt = User("")
         """The message that began this run."""
 
-    async def begin(self, prompt: User, opening: Sequence[Message] | None = None) -> None:
-        """Start afresh from `opening`; or, with none, go on from what was recorded."""
+    async def begin(self, prompt: User, *, on_record: bool) -> None:
+        """Add the prompt. Unless the earlier messages are `on_record`, record them with it."""
         self.prompt = prompt
-        if opening is not None:
-            await self.restart([*opening, prompt])
+        # Calls without a result were left by a crash, so their outcome is unknown.
+        unknown = [ToolOutput(c.id, c.tool, OUTCOME_UNKNOWN, ok=False) for c in self._open_calls()]
+        if not on_record:
+            await self.restart([*self.messages, *unknown, prompt])
             return
-        for call in self._open_calls():  # left by a crash, so their outcome is unknown
-            await self.append(ToolOutput(call.id, call.tool, OUTCOME_UNKNOWN, ok=False))
-        await self.append(prompt)
+        for message in (*unknown, prompt):
+            await self.append(message)
 
     async def append(self, message: Message) -> None:
         self._extend([message])

@@ -2,8 +2,11 @@
 
 It compares content, never times. A notice always points at the result that has the lines in
 full, never at another notice, so one lookup finds them.
+
+Each result carries what it changed in the ledger, so a history alone is enough to rebuild it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -11,26 +14,51 @@ from pathlib import Path
 
 from tandem_tools.contract import Excerpt
 
-from ..messages import Message, ToolOutput
+from ..messages import FileSeen, HeldLines, Message, ToolOutput, User
 from .seen_lines import MatchLines, SeenLines, Source, lines_key, text_key
 
 SENT_WHOLE_BELOW = 800
 """Characters. Notices would save little on a result this short, and cost attention."""
+SHORT_RANGE = 100
+"""Lines. A range under this is sent whole, since the model asked for it to look at it closely."""
 WORTH_A_NOTICE = 120
 """Characters. A shorter run of held lines is cheaper to repeat than to describe."""
 CONTEXT_LINES = 2
 
 _FOOTER = "[Lines that you already hold are left out. Read with fresh=true sends them all.]"
+_NUMBERED = re.compile(r"^(\d{1,9})\t(.*)", re.MULTILINE)
 
 
 class ReadLedger:
-    def __init__(self, match: MatchLines, earlier: Iterable[Message] = ()) -> None:
+    def __init__(self, match: MatchLines, earlier: Sequence[Message] = ()) -> None:
         self._match = match
         self._files: defaultdict[Path, SeenLines] = defaultdict(SeenLines)
         self._known: dict[Path, int] = {}
         self._undelivered: set[Path] = set()
         self._reads = max(reads_in(earlier), default=0)
+        self._unrecorded: list[FileSeen] = []
+        self.last_seen = _last_seen(earlier)
+        """The `text_key` of each file as the model last read or left it."""
         self.bytes_saved = 0
+        self._restore([message for message in earlier if isinstance(message, ToolOutput)])
+
+    def _restore(self, results: Sequence[ToolOutput]) -> None:
+        sent = {each.read: _lines_in(each.text) for each in results if each.read is not None}
+        latest: dict[Path, HeldLines] = {}
+        for file in (file for result in results for file in result.files):
+            path = Path(file.path)
+            if file.lines:
+                latest[path] = file.lines
+                self._undelivered.add(path)
+            elif file.whole:
+                self._known[path] = file.key
+                self._undelivered.discard(path)
+        self._files.update({path: SeenLines.restored(held, sent) for path, held in latest.items()})
+
+    def take_changes(self) -> tuple[FileSeen, ...]:
+        """What has changed since the last call, to be recorded with a result."""
+        changes, self._unrecorded = tuple(self._unrecorded), []
+        return changes
 
     def send(self, excerpt: Excerpt) -> tuple[int, str]:
         """Number this read, and render it without the lines that the model already has."""
@@ -43,7 +71,7 @@ class ReadLedger:
         deleted = {i: file.deleted.pop(i) for i in range(window.start, reach) if i in file.deleted}
         body = whole = excerpt.render()
         omitted: dict[int, range] = {}
-        if not excerpt.fresh and len(whole) >= SENT_WHOLE_BELOW:
+        if not excerpt.fresh and len(whole) >= SENT_WHOLE_BELOW and len(window) >= SHORT_RANGE:
             omitted = {run.start: run for run in _held_runs(excerpt, file, changed, deleted)}
         if omitted:
             body = "\n".join([*_abridged(excerpt, file, omitted, deleted), _FOOTER])
@@ -52,6 +80,8 @@ class ReadLedger:
         for index in window:
             if not excerpt.is_cut(index) and not (omitted and index in file.held):
                 file.held[index] = Source(self._reads, index)
+        key = self.last_seen[excerpt.path] = lines_key(excerpt.lines)
+        self._unrecorded.append(FileSeen(str(excerpt.path), key, lines=file.record()))
         header = f"[{excerpt.name}, read {self._reads}: {_span(window)} of {len(excerpt.lines)}]"
         return self._reads, f"{header}\n{body}"
 
@@ -75,12 +105,42 @@ class ReadLedger:
         return not text or self._known.get(path) == text_key(text)
 
     def wrote(self, path: Path, text: str) -> None:
-        self._known[path] = text_key(text)
+        key = self._known[path] = self.last_seen[path] = text_key(text)
         self._undelivered.discard(path)
+        self._unrecorded.append(FileSeen(str(path), key, whole=True))
+
+    def edited(self, path: Path, before: str, after: str) -> None:
+        old = text_key(before)
+        if not before or self._known.get(path) == old:
+            self.wrote(path, after)
+        elif self.last_seen.get(path) == old:
+            self.left(path, text_key(after))
+
+    def left(self, path: Path, key: int) -> None:
+        """Note that one of the model's own calls gave the file this text."""
+        if self.last_seen.get(path, key) != key:
+            self.last_seen[path] = key
+            self._unrecorded.append(FileSeen(str(path), key))
 
 
 def reads_in(messages: Iterable[Message]) -> Iterator[int]:
     return (m.read for m in messages if isinstance(m, ToolOutput) and m.read is not None)
+
+
+def _last_seen(messages: Iterable[Message]) -> dict[Path, int]:
+    """Without the files that the model has since been told have changed."""
+    keys: dict[str, int] = {}
+    for message in messages:
+        if isinstance(message, ToolOutput):
+            keys |= {file.path: file.key for file in message.files}
+        for path in message.outdates if isinstance(message, User) else ():
+            keys.pop(path, None)
+    return {Path(path): key for path, key in keys.items()}
+
+
+def _lines_in(result: str) -> dict[int, str]:
+    """The first line with each number counts, since a hook's note may follow the file's lines."""
+    return {int(number) - 1: line for number, line in reversed(_NUMBERED.findall(result))}
 
 
 def _held_runs(

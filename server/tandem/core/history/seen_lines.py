@@ -1,16 +1,24 @@
 """Which lines of one file the model holds, followed through the file's changes."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
+
+from ..messages import HeldLines, LineRun
 
 MatchLines = Callable[[Sequence[str], Sequence[str]], Sequence[tuple[int, int, int]]]
 """A diff: the (old index, new index, length) of each run of equal lines, ascending."""
 
+_UNSEEN = "\n"
+"""Stands for a line that the model was never sent. No real line equals it."""
+
 
 def text_key(text: str) -> int:
     """For telling whether a file still has a text that was seen. A final newline does not count."""
-    return hash(text.removesuffix("\n"))
+    data = text.removesuffix("\n").encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.sha256(data).digest()[:8])
 
 
 def lines_key(lines: Sequence[str]) -> int:
@@ -30,6 +38,31 @@ class SeenLines:
         self.held: dict[int, Source] = {}
         self.deleted: dict[int, list[Source]] = {}
         """Seen lines whose deletion is not yet reported, by the index of the line after them."""
+
+    @classmethod
+    def restored(cls, record: HeldLines, sent: Mapping[int, Mapping[int, str]]) -> "SeenLines":
+        """`sent` has the lines of each read that the model still holds, by their index there."""
+        seen, lines = cls(), [_UNSEEN] * record.count
+        for start, length, read, first in record.held:
+            for offset in range(length):
+                if (line := sent.get(read, {}).get(first + offset)) is not None:
+                    lines[start + offset] = line
+                    seen.held[start + offset] = Source(read, first + offset)
+        for index, length, read, first in record.deleted:
+            if read in sent:
+                gone = (Source(read, first + offset) for offset in range(length))
+                seen.deleted.setdefault(index, []).extend(gone)
+        seen.lines = tuple(lines)
+        return seen
+
+    def record(self) -> HeldLines:
+        held = ((index, index, source) for index, source in sorted(self.held.items()))
+        deleted = (
+            run
+            for index, sources in self.deleted.items()
+            for run in _runs((index, place, source) for place, source in enumerate(sources))
+        )
+        return HeldLines(len(self.lines), tuple(_runs(held)), tuple(deleted))
 
     @property
     def complete(self) -> bool:
@@ -68,3 +101,16 @@ class SeenLines:
             for index, sources in self.deleted.items()
             if (kept := [source for source in sources if source.read in reads])
         }
+
+
+def _runs(lines: Iterable[tuple[int, int, Source]]) -> Iterator[LineRun]:
+    """Join the (index, place, source) whose places and sources both follow one another."""
+
+    def alignment(item: tuple[int, tuple[int, int, Source]]) -> tuple[int, int, int]:
+        number, (_, place, source) = item
+        return place - number, source.read, source.line - number
+
+    for _, group in groupby(enumerate(lines), alignment):
+        run = [line for _, line in group]
+        index, _, source = run[0]
+        yield index, len(run), source.read, source.line

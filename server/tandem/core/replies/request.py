@@ -1,6 +1,7 @@
 """Gets one reply from the model, making room in its window as needed."""
 
 import json
+import math
 import time
 
 from ..calls.repetition import RepetitionGuard
@@ -10,7 +11,7 @@ from ..events import Compacted, Emit, ModelCalled
 from ..history.compaction import Gauge, compact
 from ..history.history import History
 from ..history.read_ledger import ReadLedger
-from ..messages import Reply, Request, ToolOutput
+from ..messages import Reply, Request, System, ToolOutput
 from ..ports import ContextOverflow
 from .stream_filter import StreamFilter
 
@@ -33,7 +34,7 @@ class ModelRequester:
     async def next_reply(self, allowance: int) -> Reply:
         deps, history = self._deps, self._history
         if history.size > self._gauge.limit(deps.model.window):
-            await self._compact()
+            await self.compact()
         while True:
             messages = tuple(history.messages)
             request = Request(messages, deps.toolbox.specs, deps.output_schema, allowance)
@@ -74,17 +75,24 @@ class ModelRequester:
 
     async def _make_room(self, overflow: ContextOverflow) -> None:
         self._gauge.overflowed(self._history.size)
-        if await self._compact():
+        if await self.compact():
             return
         if self._fell_back or not self._deps.model.fall_back(str(overflow), self._deps.emit):
             raise Stop("overflow", f"Stopped: the model's window is too small. {overflow}")
         self._fell_back = True
         self._gauge.model_changed()
 
-    async def _compact(self) -> bool:
+    async def compact(self, most: float = math.inf) -> bool:
+        """Make the history fit the window, and `most` characters. False if it cannot shrink."""
         deps, history = self._deps, self._history
-        before, limit = history.size, self._gauge.limit(deps.model.window)
-        compacted = compact(history.messages, history.prompt, limit, deps.situation)
+        before, limit = history.size, min(self._gauge.limit(deps.model.window), most)
+        messages = [*history.system, *(m for m in history.messages if not isinstance(m, System))]
+        compacted = compact(
+            messages,
+            history.prompt,
+            limit,
+            lambda: f"{history.reminder}\n{deps.situation()}".strip(),
+        )
         if compacted is None:
             return False
         await history.restart(compacted)

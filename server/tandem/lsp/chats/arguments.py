@@ -36,6 +36,8 @@ class RunArgs(Arguments):
     reasoning: str | None = None
     mode: str | None = None
     apply: str | None = None
+    images: list[str] = []
+    """Paths, relative to the project or absolute, or URIs."""
     wait: bool = False
 
 
@@ -46,12 +48,26 @@ class TextArgs(Arguments):
 
 
 class SendArgs(TextArgs):
+    images: list[str] = []
     new: bool = False
     uri: str | None = None
     range: Span | None = None
 
 
 class ChatArgs(Arguments):
+    chat: str | None = None
+
+
+class ProceedArgs(Arguments):
+    text: str = ""
+    """What to do differently from the plan."""
+    chat: str | None = None
+    wait: bool = False
+
+
+class JobArgs(Arguments):
+    job: str | None = None
+    """By default, the latest that is running."""
     chat: str | None = None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import ApprovalRequested, Decided, Requested
 from tandem.app.frontend import RunRequest
-from tandem.app.present.status_lines import verification_label
+from tandem.app.present.status_lines import brief, verification_label
 from tandem.app.session import ChatSession
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
@@ -23,6 +23,8 @@ from .arguments import (
     ChatArgs,
     DenialArgs,
     FileArgs,
+    JobArgs,
+    ProceedArgs,
     ProjectArgs,
     ResolveArgs,
     RestoreArgs,
@@ -62,7 +64,9 @@ class Commands:
 
     async def send(self, args: SendArgs) -> Json:
         """Without text, it sends the draft on the chat's page."""
-        prompt = RunArgs(prompt=args.text, new=args.new, uri=args.uri, range=args.range)
+        prompt = RunArgs(
+            prompt=args.text, new=args.new, uri=args.uri, range=args.range, images=args.images
+        )
         if args.chat or not args.new:
             presenter = await self._chats.resolve(
                 args.chat, lambda presenter: not args.text and presenter.page.draft()
@@ -79,6 +83,13 @@ class Commands:
         if not args.text:
             self._client.spawn(presenter.page.refresh(sent=prompt.prompt))
         return {"chat": presenter.session.id}
+
+    async def proceed(self, args: ProceedArgs) -> Json:
+        planned = [presenter for presenter in self._chats if await presenter.session.has_plan()]
+        chat = (await self._chats.resolve(args.chat, planned.__contains__)).session.id
+        prompt = RunArgs(prompt=args.text, chat=chat)
+        started = await send_prompt(self._services, self._chats, prompt, ChatSession.carry_out_plan)
+        return await _started(started, wait=args.wait)
 
     async def steer(self, args: TextArgs) -> Json:
         session = (await self._chats.resolve(args.chat, _is_running)).session
@@ -117,6 +128,18 @@ class Commands:
         session = (await self._chats.resolve(args.chat, _is_running)).session
         session.cancel()
         return {"chat": session.id}
+
+    async def stop(self, args: JobArgs) -> Json:
+        session, job = await self._find_job(args)
+        await session.stop_job(job)
+        return {"chat": session.id, "job": job}
+
+    async def jobs(self, args: ChatArgs) -> list[Json]:
+        return list(map(asdict, (await self._chats.resolve(args.chat, _has_jobs)).session.jobs))
+
+    async def output(self, args: JobArgs) -> Json:
+        session, job = await self._find_job(args)
+        return {"chat": session.id, "job": job, "text": await session.job_output(job)}
 
     async def approve(self, args: ApprovalArgs) -> Json:
         session, request = self._find_request(args)
@@ -157,6 +180,7 @@ class Commands:
         facts = [f"chat {session.id}", doing or reason or "idle"]
         if stage.files:
             facts.append(f"staged: {stage.summary}, {verification_label(stage.verified)}")
+        facts += [f"job {j.job}: {brief(j.command, 40)}" for j in session.jobs if j.running]
         self._client.tell(" · ".join(facts))
         return {
             "chat": session.id,
@@ -288,6 +312,13 @@ class Commands:
             "decision": decided.decision,
         }
 
+    async def _find_job(self, args: JobArgs) -> tuple[ChatSession, str]:
+        session = (await self._chats.resolve(args.chat, _has_jobs)).session
+        running = [each.job for each in session.jobs if each.running]
+        if args.job is None and not running:
+            raise Refused("No job is running.")
+        return session, args.job or running[-1]
+
     def _find_request(self, args: ApprovalArgs) -> tuple[ChatSession, Requested]:
         """A review is answered only by its id, so that a bare yes never applies anything."""
         sessions = [
@@ -315,6 +346,10 @@ async def _started(presenter: ChatPresenter, *, wait: bool) -> Json:
 
 def _is_running(presenter: ChatPresenter) -> bool:
     return presenter.session.state != "idle"
+
+
+def _has_jobs(presenter: ChatPresenter) -> bool:
+    return any(each.running for each in presenter.session.jobs)
 
 
 def _has_edits(presenter: ChatPresenter) -> bool:

@@ -13,6 +13,7 @@ from tandem.core import events
 from ..diagnostics_and_actions import Pin, offer
 from .approval_prompts import ApprovalPrompts
 from .chat_page import ChatPage
+from .choice_actions import ChoiceActions
 from .progress import Progress
 from .review_hints import ReviewHints
 from .services import EditorServices
@@ -30,6 +31,7 @@ class ChatPresenter:
         self.progress: Progress | None = None
         self._hints = ReviewHints(services, session, self.page)
         self._prompts = ApprovalPrompts(services, session)
+        self._choices = ChoiceActions(services, session)
         self._page_is_shown = False
         self._refreshing: asyncio.Task[None] | None = None
         self._after_run: asyncio.Task[None] | None = None
@@ -39,6 +41,7 @@ class ChatPresenter:
         if self.progress:
             self.progress.follow(event)
         self._show_messages(event)
+        self._choices.follow(event)
         match event:
             case events.RunStarted():
                 self._begin_run()
@@ -114,6 +117,7 @@ class ChatPresenter:
 
     def remove_actions(self) -> None:
         self._hints.remove()
+        self._choices.remove()
         self._pin_notice()
         self._services.pinned.pin(f"page {self.session.id}")
 

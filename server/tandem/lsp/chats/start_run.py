@@ -1,8 +1,10 @@
 """Turns a prompt from the editor into a request to a chat."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from tandem.app.frontend import RunRequest
+from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
 from tandem.config.sources import SettingsSource
 from tandem.core.middleware import Middleware
@@ -30,6 +32,7 @@ async def send_prompt(
         args.prompt,
         flags=[SettingsSource("the command", flags)],
         focus=focus_of(args, services.documents),
+        images=await load_images(await _image_paths(chats, args)),
         tools=tools_of(services.client),
         middleware=_comment_removal(services, args),
     )
@@ -43,6 +46,13 @@ async def send_prompt(
         raise
     services.client.spawn(chats.close_old_chats())
     return presenter
+
+
+async def _image_paths(chats: ChatRegistry, args: RunArgs) -> list[Path]:
+    if not args.images:
+        return []
+    root = (await chats.resolve(args.chat)).session.root if args.chat else chats.root(args.uri)
+    return [path_of(name) or root / name for name in args.images]
 
 
 def _page_as_chat(services: EditorServices, args: RunArgs) -> RunArgs:

@@ -1,40 +1,72 @@
-"""What `.gitignore` files leave out, with or without a repository."""
+"""What git would ignore. Outside a repository, `.gitignore` files alone decide."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from ..disk.files import read_state
 from ..stage import Stage
+from .git import repository_of
 from .globs import IgnoreRule, ignore_rule
+from .repository import Repository
 
 IGNORE_FILE = ".gitignore"
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """What holds for the names in one folder."""
+
+    rules: list[tuple[int, IgnoreRule]]
+    """Strongest first, each with the place in a name from which it matches."""
+    repository: Repository | None = None
+    start: int = 0
+    """The place in a name from which the repository knows it."""
+    excluded: bool = False
+
+    def excludes(self, name: str, *, folder: bool) -> bool:
+        if self.excluded:
+            return True
+        for start, rule in self.rules:
+            if rule.matches(name, start, folder=folder):
+                return not rule.negated
+        return False
 
 
 class Ignores:
     """Reads each ignore file once, so make a new one for each search.
 
-    A `name` is relative to `top`, with `/` between its parts.
+    A `name` is relative to `top`, with `/` between its parts. `top` itself is never ignored: if
+    the rules above it would ignore it, they do not count.
     """
 
-    def __init__(self, top: Path, stage: Stage) -> None:
+    def __init__(self, top: Path, stage: Stage, *, off: bool = False) -> None:
+        """With `off`, only git's own folders are hidden."""
         self.top = top
-        self._stage = stage
-        self._rules: dict[str, list[tuple[int, IgnoreRule]]] = {}
-        self._folders: dict[str, bool] = {"": False}
+        self._stage, self._off = stage, off
+        self._folders: dict[str, _Folder] = {}
+        self._base = repository_of(top) or top
+        self._prefix = "" if self._base == top else f"{top.relative_to(self._base).as_posix()}/"
+        if self._prefix and self._folder(self._prefix[:-1]).excluded:
+            self._base, self._prefix, self._folders = top, "", {}
 
     def ignores(self, name: str, *, folder: bool = False) -> bool:
-        parent = name.rpartition("/")[0]
-        if parent not in self._folders:
-            self._folders[parent] = self.ignores(parent, folder=True)
-        if self._folders[parent]:
-            return True
-        for start, rule in self._rules_in(parent):
-            if rule.matches(name, start, folder=folder):
-                return not rule.negated
-        return False
+        """A tracked file is never ignored, and nor is a folder that holds one."""
+        if not self.excludes(name, folder=folder):
+            return False
+        name = self._prefix + name
+        parent = self._folder(name.rpartition("/")[0])
+        repository, name = parent.repository, name[parent.start :]
+        return not (repository and (repository.tracks(name) or repository.tracks_any_in(name)))
+
+    def excludes(self, name: str, *, folder: bool = False) -> bool:
+        """Whether a rule covers it, tracked or not."""
+        name = self._prefix + name
+        return not self._off and self._folder(name.rpartition("/")[0]).excludes(name, folder=folder)
 
     def hides(self, name: str, *, folder: bool = False) -> bool:
         """Whether searches leave it out: it is ignored, or is git's own."""
@@ -49,17 +81,30 @@ class Ignores:
                 if not self.hides(name, folder=entry.is_dir(follow_symlinks=False)):
                     yield name, entry
 
-    def _rules_in(self, folder: str) -> list[tuple[int, IgnoreRule]]:
-        """Strongest first, each with the place in a name from which it matches."""
-        if folder not in self._rules:
-            start = len(folder) + 1 if folder else 0
-            own = [(start, rule) for rule in _parse(self._read(self.top / folder / IGNORE_FILE))]
-            if folder:
-                inherited = self._rules_in(folder.rpartition("/")[0])
-            else:
-                inherited = [(0, r) for r in _parse(self._read(self.top / ".git/info/exclude"))]
-            self._rules[folder] = own + inherited
-        return self._rules[folder]
+    def _folder(self, name: str) -> _Folder:
+        if name not in self._folders:
+            self._folders[name] = self._enter(name)
+        return self._folders[name]
+
+    def _enter(self, name: str) -> _Folder:
+        path, start = self._base / name, len(name) + 1 if name else 0
+        outer = self._folder(name.rpartition("/")[0]) if name else _Folder([])
+        if name and outer.excludes(name, folder=True):
+            is_submodule = outer.repository and outer.repository.tracks(name[outer.start :])
+            if not is_submodule:
+                return replace(outer, excluded=True)
+        files = [path / IGNORE_FILE]
+        is_top = os.path.lexists(path / ".git")
+        # The rules of a repository around it end here.
+        if is_top and (
+            not name or os.path.isfile(path / ".git") or os.path.exists(path / ".git/HEAD")
+        ):
+            repository = Repository(path)
+            outer = _Folder([], repository, start)
+            files += (Path(os.path.realpath(file)) for file in repository.settings.files)
+        ignore_case = bool(outer.repository and outer.repository.settings.ignore_case)
+        own = [(start, rule) for file in files for rule in _parse(self._read(file), ignore_case)]
+        return replace(outer, rules=own + outer.rules) if own else outer
 
     def _read(self, path: Path) -> bytes:
         try:
@@ -70,10 +115,10 @@ class Ignores:
 
 
 @lru_cache(maxsize=256)
-def _parse(data: bytes) -> tuple[IgnoreRule, ...]:
+def _parse(data: bytes, ignore_case: bool) -> tuple[IgnoreRule, ...]:
     rules: list[IgnoreRule] = []
     for line in data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n"):
         with suppress(ValueError):  # git skips a bad glob too
-            if rule := ignore_rule(line):
+            if rule := ignore_rule(line, re.IGNORECASE if ignore_case else re.NOFLAG):
                 rules.append(rule)
     return tuple(reversed(rules))

@@ -71,7 +71,7 @@ class GlobList:
         return next(found, False)
 
 
-def ignore_rule(line: str) -> IgnoreRule | None:
+def ignore_rule(line: str, flags: re.RegexFlag = re.NOFLAG) -> IgnoreRule | None:
     """None for a blank line or a comment. Raises `ValueError` for a bad glob."""
     trimmed = line.rstrip(" ")
     if (len(trimmed) - len(trimmed.rstrip("\\"))) % 2:
@@ -79,7 +79,7 @@ def ignore_rule(line: str) -> IgnoreRule | None:
     glob = trimmed.removeprefix("!").removesuffix("/")
     if not glob or line.startswith("#"):
         return None
-    pattern = re.compile(translate(glob), re.DOTALL)
+    pattern = re.compile(translate(glob), re.DOTALL | flags)
     return IgnoreRule(pattern, line.startswith("!"), trimmed.endswith("/"))
 
 

@@ -3,29 +3,28 @@
 import asyncio
 import re
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from tandem_tools.contract import Match, ToolError
+from tandem_tools.contract import GrepOptions, Match, ToolError
+from tandem_tools.notebook.cells import as_shown
 
+from ..command_files import CommandFiles
 from ..disk.files import FileState
 from ..stage import Stage
 from ..text.file_text import FileText
 from . import ripgrep
 from .gitignore import IGNORE_FILE, Ignores
-from .globs import compile_glob
-from .regex_limits import check_size
+from .matching import Matcher, check_pattern
+from .name_filter import NameFilter
+from .similar_names import as_it_looks
 
 T = TypeVar("T")
 
-_SECONDS_A_MATCH = 2.0
-_PREFILTER_CHARACTERS = 200_000
-"""A text up to this size is first searched whole, which rules out most files in one call."""
 _LEADING_FOLDERS = re.compile(r"(?:[^/*?\[{\\]+/)*")
-# These can match a line by itself and yet fail, or crawl, on the text around it.
-_NEEDS_LONE_LINE = re.compile(r"\(\?(?![i:])|\[\^|\\[AZzDW]|[*+?}]\+")
+_GLOB_IN_LIST = re.compile(r"(?:\{[^{}]*\}|[^\s,])+")
 
 
 class Search:
@@ -38,6 +37,7 @@ class Search:
         layered: Collection[Path],
         state_of: Callable[[Path], FileState | None],
         may_read: Callable[[Path], bool],
+        command_files: CommandFiles | None,
     ) -> None:
         """`layered` are the staged or open paths, whose text may differ from the disk."""
         self._root = root
@@ -45,53 +45,49 @@ class Search:
         self._layered = layered
         self._state_of = state_of
         self._may_read = may_read
+        self._command_files = command_files
         self._cancelled = threading.Event()
 
-    async def glob(self, pattern: str, limit: int | None) -> list[Path]:
-        pattern = re.sub(f"^{re.escape(self._root.as_posix())}/", "./", pattern)
+    async def glob(
+        self, pattern: str, folder: Path, limit: int | None, ignored: bool
+    ) -> list[Path]:
+        pattern = self._relative(pattern, folder)
         if pattern.startswith(("/", "~/")) or ".." in pattern.split("/"):
-            raise ToolError(f"Glob looks only inside the project, {self._root}.")
-        wanted = _glob(pattern)
-        leading = _LEADING_FOLDERS.match(pattern.removeprefix("./"))
-        start = leading[0] if leading else ""
+            raise ToolError(f"The pattern leads out of {folder}. Give another folder as path.")
+        found = self._files(folder, pattern, lists=False, ignored=ignored)
+        exists = (path for path in found if path not in self._layered or self._state_of(path))
+        return await self._collect(filter(self._may_read, exists), limit)
 
-        def find() -> Iterator[Path]:
-            ignores = Ignores(self._root, self._stage)
-            names = {*self._walk(ignores, "", toward=start), *self._layered_in(ignores)}
-            for name in sorted(filter(wanted.fullmatch, names)):
-                path = self._root / name
-                exists = path not in self._layered or self._state_of(path)
-                if exists and self._may_read(path):
-                    yield path
+    async def grep_text(
+        self, pattern: str, path: Path, text: str, limit: int, options: GrepOptions
+    ) -> list[Match]:
+        def matches() -> Iterator[Match]:
+            yield from Matcher(pattern, options, self._cancelled).matches(
+                path, as_shown(path, text)
+            )
 
-        return await self._collect(find(), limit)
-
-    async def grep_file(self, pattern: str, path: Path, limit: int) -> list[Match]:
-        """A file named in the call has been authorized already, so it is not filtered."""
-        _check(pattern)
-        return await self._collect(self._matches(pattern, [path], lambda _: True), limit)
+        check_pattern(pattern)
+        return await self._collect(matches(), limit)
 
     async def grep_folder(
-        self, pattern: str, folder: Path, glob: str | None, limit: int
+        self, pattern: str, folder: Path, glob: str | None, limit: int, options: GrepOptions
     ) -> list[Match]:
-        _check(pattern)
-        wanted = _glob(glob.removeprefix("!")) if glob else None
-        unwanted = bool(glob and glob.startswith("!"))
-        rules_staged = any(change.path.name == IGNORE_FILE for change in self._stage)
-        listed = None if rules_staged else await ripgrep.candidates(pattern, folder, glob)
+        check_pattern(pattern)
+        glob = glob and self._relative(glob, folder)
+        of_type = NameFilter(options.names) if options.names else None
+        listed = None
+        if not any(change.path.name == IGNORE_FILE for change in self._stage):
+            listed = await ripgrep.candidates(pattern, folder, glob, multiline=options.multiline)
 
-        def paths() -> Iterator[Path]:
-            ignores, start = self._scope(folder)
-            prefix = start and f"{start}/"
-            found = self._walk(ignores, start) if listed is None else (prefix + n for n in listed)
-            for name in sorted({*found, *self._layered_in(ignores)}):
-                if not name.startswith(prefix) or ignores.hides(name):
-                    continue
-                spellings = (name, name.removeprefix(prefix))
-                if wanted is None or any(map(wanted.fullmatch, spellings)) != unwanted:
-                    yield ignores.top / name
+        def matches() -> Iterator[Match]:
+            matcher = Matcher(pattern, options, self._cancelled)
+            for path in self._files(folder, glob, lists=True, listed=listed):
+                if self._cancelled.is_set():
+                    return
+                if (of_type is None or of_type.matches(path.name)) and self._may_read(path):
+                    yield from matcher.matches(path, self._searchable(path))
 
-        return await self._collect(self._matches(pattern, paths(), self._may_read), limit)
+        return await self._collect(matches(), limit)
 
     async def _collect(self, found: Iterator[T], limit: int | None) -> list[T]:
         try:
@@ -99,60 +95,85 @@ class Search:
         finally:
             self._cancelled.set()
 
-    def _scope(self, folder: Path) -> tuple[Ignores, str]:
+    def _relative(self, glob: str, folder: Path) -> str:
+        for top in (folder, self._root):
+            if glob.startswith(f"{top.as_posix()}/"):
+                return f".{glob.removeprefix(top.as_posix())}"
+        return glob
+
+    def _files(
+        self,
+        folder: Path,
+        glob: str | None,
+        *,
+        lists: bool,
+        ignored: bool = False,
+        listed: list[str] | None = None,
+    ) -> Iterator[Path]:
+        """The files that `glob` selects by their name in `folder`, or by that in the project.
+
+        With `lists`, it may be several globs, with spaces or commas between them. `listed` are
+        names in `folder` that save walking it.
+        """
+        wanted, unwanted = _filters(glob or "", lists=lists)
+        is_one = glob and not unwanted and not (lists and re.search(r"[\s,]", glob))
+        leading = _LEADING_FOLDERS.match(glob.removeprefix("./")) if glob and is_one else None
+        start = self._named_folder(folder, leading[0] if leading else "")
+        ignores, inside = self._scope(start, ignored)
+        if listed is not None and self._scope(folder, ignored)[0].top == ignores.top:
+            on_disk = (folder / name for name in listed)
+        else:
+            on_disk = (ignores.top / name for name in self._walk(ignores, inside))
+        shows_ignored = ignored or ignores.top != self._root
+        made = self._command_files.files_in(start) if self._command_files and shows_ignored else ()
+        top, here, root = (
+            f"{p.as_posix().rstrip('/')}/" for p in (ignores.top, folder, self._root)
+        )
+        within, found = f"{start.as_posix().rstrip('/')}/", False
+        for name in sorted({path.as_posix() for path in (*on_disk, *made, *self._layered)}):
+            spellings = {name.removeprefix(here), name.removeprefix(root).lstrip("/")}
+            if (
+                name.startswith(within)
+                and (wanted is None or any(map(wanted.matches, spellings)))
+                and not (unwanted and any(map(unwanted.matches, spellings)))
+                and not ignores.hides(name.removeprefix(top))
+            ):
+                found = True
+                yield Path(name)
+        if wanted and wanted.fault and not found:
+            raise wanted.fault
+
+    def _named_folder(self, folder: Path, leading: str) -> Path:
+        """The deepest folder on the disk that a glob starts with, as nothing else can match."""
+        for name in leading.split("/")[:-1]:
+            inner = folder / name
+            if name in (".", "..") or as_it_looks(name) != name or inner.is_symlink():
+                break
+            is_made = self._command_files and self._command_files.has_folder(inner)
+            if not (is_made or inner.is_dir()) or (
+                folder != self._root and (self._root / name).is_dir()
+            ):
+                break
+            folder = inner
+        return folder
+
+    def _scope(self, folder: Path, ignored: bool) -> tuple[Ignores, str]:
         """A folder's ignore rules and its relative name. The folder itself is never ignored."""
         if self._root in folder.parents:
-            ignores = Ignores(self._root, self._stage)
+            ignores = Ignores(self._root, self._stage, off=ignored)
             name = folder.relative_to(self._root).as_posix()
-            if not ignores.ignores(name, folder=True):
+            if not (ignores.excludes(name, folder=True) or ignores.hides(name, folder=True)):
                 return ignores, name
-        return Ignores(folder, self._stage), ""
+        return Ignores(folder, self._stage, off=ignored), ""
 
-    def _walk(self, ignores: Ignores, start: str, toward: str = "") -> Iterator[str]:
+    def _walk(self, ignores: Ignores, start: str) -> Iterator[str]:
         ahead = [start]
         while ahead and not self._cancelled.is_set():
             for name, entry in ignores.children(ahead.pop()):
                 if entry.is_dir(follow_symlinks=False):
-                    if name.startswith(toward) or toward.startswith(f"{name}/"):
-                        ahead.append(name)
+                    ahead.append(name)
                 elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
                     yield name
-
-    def _layered_in(self, ignores: Ignores) -> Iterator[str]:
-        for path in self._layered:
-            if ignores.top in path.parents:
-                name = path.relative_to(ignores.top).as_posix()
-                if not ignores.hides(name):
-                    yield name
-
-    def _matches(
-        self, pattern: str, paths: Iterable[Path], may_read: Callable[[Path], bool]
-    ) -> Iterator[Match]:
-        import regex  # unlike `re`, it can time out, and lets other threads run meanwhile
-
-        try:
-            # Not cached, or many large patterns would add up.
-            search = regex.compile(pattern, regex.MULTILINE, cache_pattern=False).search
-        except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
-            raise ToolError(f"The pattern is not a valid regular expression: {error}") from None
-        prefilters = not _NEEDS_LONE_LINE.search(pattern)
-
-        def found_in(text: str) -> "regex.Match[str] | None":
-            return search(text, timeout=_SECONDS_A_MATCH, concurrent=True)
-
-        for path in paths:
-            if self._cancelled.is_set():
-                return
-            text = self._searchable(path) if may_read(path) else ""
-            try:
-                if text and (not prefilters or len(text) > _PREFILTER_CHARACTERS or found_in(text)):
-                    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
-                        if not self._cancelled.is_set() and (found := found_in(line)):
-                            yield Match(path, number, line, found.start())
-            except (TimeoutError, MemoryError):
-                raise ToolError(
-                    "The pattern takes too long to match. Simplify it: avoid nested repeats."
-                ) from None
 
     def _searchable(self, path: Path) -> str:
         state = self._state_of(path)
@@ -161,18 +182,16 @@ class Search:
         text = FileText.decode(state.data, path)
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
-        return "" if binary else text.plain
+        return "" if binary else as_shown(path, text.plain)
 
 
-def _check(pattern: str) -> None:
-    try:
-        check_size(pattern)
-    except ValueError as error:
-        raise ToolError(str(error)) from None
-
-
-def _glob(pattern: str) -> re.Pattern[str]:
-    try:
-        return compile_glob(pattern)
-    except ValueError as error:
-        raise ToolError(f"The glob is not valid: {error}.") from None
+def _filters(glob: str, *, lists: bool) -> tuple[NameFilter | None, NameFilter | None]:
+    """What a name must match, and what it must not."""
+    globs = [glob] if glob else []
+    if lists and len(several := _GLOB_IN_LIST.findall(glob)) > 1:
+        globs = several if "!" in glob else [glob, *several]
+    wanted = [each for each in globs if not each.startswith("!")]
+    unwanted = [each[1:] for each in globs if each.startswith("!")]
+    # To leave out a folder is to leave out what is in it.
+    unwanted += [f"{'' if '/' in e else '**/'}{e}/**" for e in unwanted if not e.endswith("/")]
+    return NameFilter(*wanted) if wanted else None, NameFilter(*unwanted) if unwanted else None

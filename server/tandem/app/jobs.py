@@ -1,0 +1,196 @@
+"""A chat's background commands, as the model and the user follow them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tandem.core.events import Emit
+from tandem.core.messages import User
+from tandem.core.ports import RecordingFailed
+from tandem.errors import Refused
+from tandem.journal.chat import Chat
+from tandem.journal.questions_and_queue import Mailbox
+from tandem.journal.transcript import count_events
+from tandem.sandbox.process.output_buffer import Output
+from tandem_tools.contract import Completed, Running, ToolError
+from tandem_tools.job import Action, JobReport
+from tandem_tools.output import KEPT_BYTES, plain_text
+
+from .events import JobEnded, JobEndedBetweenRuns, JobStarted
+from .present.status_lines import brief
+
+MOST_RUNNING = 8
+MOST_ENDED = 20
+SHOWN_BYTES = 200_000
+_QUICK_FAILURE_SECONDS = 0.2
+_SETTLE_SECONDS = 0.1
+_OUTDATED = "sees the files as they were when it started. Start it again to show it the changes"
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    job: str
+    command: str
+    running: bool
+    code: int | None
+    """None while it runs, and if it was stopped."""
+
+
+class _Job:
+    def __init__(self, id: str, command: str, running: Running) -> None:
+        self.id, self.command = id, command
+        self.running: Running | None = running
+        """Dropped at its end, since it holds all of the output."""
+        self.done = Completed(None, "")
+        self.began = time.monotonic()
+        self.for_user, self.unread = Output(SHOWN_BYTES), Output(KEPT_BYTES)
+        self.has_unread = self.told_ended = self.told_outdated = False
+        self.stopped_by = ""
+        self.ended: asyncio.Task[None] | None = None
+
+    async def collect(self, seconds: float = 0) -> None:
+        if self.running and (data := (await self.running.new_output(seconds)).encode()):
+            self.for_user.add(data)
+            self.unread.add(data)
+            self.has_unread = True
+
+    async def wait(self, seconds: float | None = None) -> None:
+        assert self.ended
+        await asyncio.wait([self.ended], timeout=seconds)
+
+    async def stop(self) -> None:
+        if self.running:
+            with suppress(ToolError):  # its report says so
+                await self.running.stop()
+        await self.wait()
+
+    @property
+    def state(self) -> str:
+        if self.running:
+            return f"has been running for {time.monotonic() - self.began:.1f} s"
+        if self.done.code is not None:
+            return f"has ended with exit code {self.done.code}"
+        return f"was stopped{self.stopped_by}"
+
+
+class ChatJobs:
+    """Implements `tandem_tools.job.Jobs`. The chat's shell owns the processes, and ends them."""
+
+    def __init__(self, chat: Chat, emit: Emit, is_idle: Callable[[], bool]) -> None:
+        self._chat, self._emit, self._is_idle = chat, emit, is_idle
+        self._jobs: dict[str, _Job] = {}
+        self._last_id = 0
+
+    # For the model
+
+    async def next_id(self) -> str:
+        if len(running := [job.id for job in self._jobs.values() if job.running]) >= MOST_RUNNING:
+            raise ToolError(
+                f"A chat may run {MOST_RUNNING} jobs. Stop one of {', '.join(running)}."
+            )
+        recorded = await count_events(self._chat, JobStarted.type)
+        self._last_id = max(self._last_id, recorded) + 1
+        return str(self._last_id)
+
+    async def add(self, id: str, command: str, running: Running) -> JobReport:
+        for old in [job for job in self._jobs.values() if not job.running][:-MOST_ENDED]:
+            del self._jobs[old.id]
+        job = self._jobs[id] = _Job(id, command, running)
+        self._emit(JobStarted(id, command))
+        job.ended = asyncio.create_task(self._follow(job, running))
+        await job.wait(_QUICK_FAILURE_SECONDS)
+        return JobReport("", f"[Started as job {id}]") if job.running else self._report(job)
+
+    async def report(self, id: str | None, action: Action, seconds: float) -> JobReport:
+        job = self._find(id or self._only_job(), ToolError)
+        if action == "stop":
+            await job.stop()
+        elif action == "wait":
+            await job.wait(seconds)
+        elif not job.has_unread:
+            await job.collect(seconds)
+            await job.wait(min(seconds, _SETTLE_SECONDS))  # more lines, or the end, often follow
+        await job.collect()
+        return self._report(job)
+
+    async def news(self) -> User | None:
+        """What the model has not been told yet: that a job has ended, or is out of date."""
+        lines: list[str] = []
+        for job in self._jobs.values():
+            name = f"Job {job.id} ({brief(job.command, 60)})"
+            if not (job.running or job.told_ended):
+                job.told_ended = True
+                more = " Job has the rest of its output." * job.has_unread
+                lines += f"[{name} {job.state}.{more}]", *job.done.notes
+            elif job.running and not job.told_outdated and job.running.outdated:
+                job.told_outdated = True
+                lines.append(f"[{name} {_OUTDATED}.]")
+        return User("\n".join(lines)) if lines else None
+
+    # For the user
+
+    def statuses(self) -> list[JobStatus]:
+        return [
+            JobStatus(job.id, job.command, job.running is not None, job.done.code)
+            for job in self._jobs.values()
+        ]
+
+    async def output(self, id: str) -> str:
+        job = self._find(id, Refused)
+        await job.collect()
+        return plain_text(job.for_user.text())
+
+    async def stop(self, id: str) -> None:
+        job = self._find(id, Refused)
+        if job.running:
+            job.stopped_by = " by the user"
+        await job.stop()
+
+    async def close(self) -> None:
+        """Call it once the shell has ended them. Another process may run the chat's next prompt."""
+        for job in self._jobs.values():
+            await job.wait()
+            job.has_unread, job.stopped_by = False, job.stopped_by or " when the chat was closed"
+        if news := await self.news():
+            with suppress(RecordingFailed):  # the chat may have been deleted
+                await Mailbox(self._chat).post(news.text)
+        self._jobs = {}
+
+    async def _follow(self, job: _Job, running: Running) -> None:
+        try:
+            done = await running.wait()
+            assert done
+            job.done = Completed(done.code, "", notes=done.notes)
+        except ToolError as error:
+            job.done = Completed(None, "", notes=(str(error),))
+        finally:
+            await job.collect()
+            job.running = None
+            ended = JobEndedBetweenRuns if self._is_idle() else JobEnded
+            self._emit(ended(job.id, job.command, job.done.code))
+
+    def _report(self, job: _Job) -> JobReport:
+        output, job.unread, job.has_unread = job.unread.text(), Output(KEPT_BYTES), False
+        status = f"[Job {job.id} {job.state}{'' if output else '; no new output'}]"
+        if job.running:
+            job.told_outdated = job.running.outdated
+            return JobReport(output, status, notes=[f"[It {_OUTDATED}.]"] * job.told_outdated)
+        notes, job.told_ended = () if job.told_ended else job.done.notes, True
+        return JobReport(output, status, ok=not job.done.code, notes=notes)
+
+    def _only_job(self) -> str:
+        """The one that is running, or else the last that ran."""
+        ids = [job.id for job in self._jobs.values() if job.running] or [*self._jobs][-1:]
+        if len(ids) != 1:
+            raise ToolError(f"Give an id: {', '.join(ids)}." if ids else "No job is running.")
+        return ids[0]
+
+    def _find(self, id: str, error: type[Exception]) -> _Job:
+        if job := self._jobs.get(id.strip()):
+            return job
+        known = (
+            f"The jobs are {', '.join(self._jobs)}" if self._jobs else "Jobs end when Tandem exits"
+        )
+        raise error(f"There is no job {id}. {known}.")

@@ -1,0 +1,59 @@
+"""When and where the user is: the date, their folder, the branch and a short status."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from tandem.core.messages import Message, User
+from tandem.wording import one_line
+from tandem.workspace.search.git import git, repository_of, status
+
+from .instructions import MayRead
+
+MOST_FILES = 15
+GIT_SECONDS = 1.0
+_NAME_CHARACTERS = 150
+_OPENER = "[Today is "
+
+
+def orientation(root: Path, folder: Path | None) -> str:
+    """One line. Blocks, so it belongs in a thread."""
+    top = repository_of(root)
+    facts = [f"{_OPENER}{date.today():%A, %Y-%m-%d}."]
+    if folder and root in folder.parents:
+        name = _shown(folder.relative_to(root).as_posix())
+        facts.append(
+            f"The user is in the folder {name}, so look there first for files that they name. "
+            "Tools still take paths from the project's root."
+        )
+    branch = git(root, "branch", "--show-current", seconds=GIT_SECONDS) if top else None
+    if branch is not None:
+        facts.append(f"Git branch: {_shown(branch.strip()) or 'none, HEAD is detached'}.")
+    return " ".join(facts) + "]"
+
+
+def last_orientation(messages: Sequence[Message]) -> str | None:
+    prompts = (message.text for message in reversed(messages) if isinstance(message, User))
+    return next((text.partition("\n")[0] for text in prompts if text.startswith(_OPENER)), None)
+
+
+def short_status(root: Path, may_read: MayRead) -> str:
+    """Empty without git. Blocks, so it belongs in a thread."""
+    top = repository_of(root)
+    changes = status(root, GIT_SECONDS) if top else None
+    if top is None or changes is None:
+        return ""
+    if not changes:
+        return "[Git status: clean.]"
+    lines = [
+        f"{code} {_shown((top / name).relative_to(root).as_posix())}{'/' * name.endswith('/')}"
+        for code, name in changes[:MOST_FILES]
+        if (top / name).is_relative_to(root) and may_read(top / name)
+    ]
+    if more := len(changes) - len(lines):
+        lines.append(f"and {more:,} more")
+    return "\n".join(["[Git status, on the user's disk:]", *lines])
+
+
+def _shown(name: str) -> str:
+    return one_line(name[:_NAME_CHARACTERS])

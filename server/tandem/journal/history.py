@@ -1,0 +1,53 @@
+"""Rebuilds what the model was told from a chat's entries."""
+
+import json
+import sys
+from typing import Any
+
+from tandem.core.messages import Message
+
+from .chat import Chat
+from .messages import decode_message
+
+_WORDS_LOOKED_AT = 200
+
+
+async def history(chat: Chat, up_to: int = sys.maxsize) -> list[Message]:
+    """The messages as they stood after the entry `up_to`; by default, as they stand now."""
+    rows = await chat.database.read(
+        """SELECT kind, body, text FROM entries
+           WHERE chat = ?1 AND kind IN ('history', 'message') AND parent IS NULL AND id BETWEEN (
+               SELECT id FROM entries WHERE chat = ?1 AND kind = 'history' AND parent IS NULL
+               AND id <= ?2 ORDER BY id DESC LIMIT 1) AND ?2
+           ORDER BY id""",
+        chat.id,
+        up_to,
+    )
+    bodies: list[dict[str, Any]] = []
+    for kind, body, text in rows:
+        bodies += json.loads(body) if kind == "history" else [json.loads(body) | {"text": text}]
+    blobs: dict[str, bytes] = {}
+    for digest in {digest for body in bodies for _, digest in body.get("images", ())}:
+        query = "SELECT data FROM blobs WHERE hash = ?"
+        for [data] in await chat.database.read(query, bytes.fromhex(digest)):
+            blobs[digest] = data
+    return [decode_message(body, body["text"], blobs) for body in bodies]
+
+
+async def users_words(chat: Chat) -> list[str]:
+    """The first prompt, then the latest prompts and what the user said between them."""
+    rows = await chat.database.read(
+        """SELECT * FROM (
+               SELECT id, 0, heard FROM runs WHERE chat = ?1 AND heard IS NOT NULL
+               ORDER BY id LIMIT 1)
+           UNION SELECT * FROM (
+               SELECT id, 0, heard FROM runs WHERE chat = ?1 AND heard IS NOT NULL
+               UNION ALL SELECT run, id, json_extract(body, '$.text') FROM entries
+               WHERE chat = ?1 AND kind IN ('trace', 'after')
+                   AND json_extract(body, '$.type') IN ('queued', 'steered')
+               ORDER BY 1 DESC, 2 DESC LIMIT ?2)
+           ORDER BY 1, 2""",
+        chat.id,
+        _WORDS_LOOKED_AT,
+    )
+    return [words for _, _, words in rows]

@@ -1,0 +1,60 @@
+"""Asks git about a repository without running any program that the repository names."""
+
+import os
+import subprocess
+from pathlib import Path
+from shutil import which
+
+from tandem.key_redaction import without_keys
+
+_SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}")
+# A partial clone fetches what it lacks, through a program that its config can name.
+_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+
+
+def repository_of(folder: Path) -> Path | None:
+    """The top of the work tree that holds `folder`."""
+    return next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
+
+
+def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
+    """What git prints, or None if it is missing, fails or is slow. Blocks.
+
+    Only for commands that read no file's content, since those run filters: see `status`.
+    """
+    if (program := which("git")) is None:
+        return None
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            [program, "--no-pager", *settings, *arguments],
+            cwd=folder,
+            env=without_keys(os.environ) | _VARIABLES,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return os.fsdecode(done.stdout)
+
+
+def status(folder: Path, seconds: float) -> list[tuple[str, str]] | None:
+    """The two-letter code and the name, from the work tree's top, of each change in `folder`."""
+    keys = git(folder, "config", "--null", "--list", "--name-only", seconds=seconds)
+    filters = {k.rpartition(".")[0] for k in (keys or "").split("\0") if k.startswith("filter.")}
+    if keys is None or any("=" in name for name in filters):  # `-c` cannot name such a filter
+        return None
+    off = [
+        word
+        for name in filters
+        for setting in ("clean=", "smudge=", "process=", "required=false")
+        for word in ("-c", f"{name}.{setting}")
+    ]
+    # A submodule has its own config, and so its own filters.
+    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
+    listing = git(folder, *off, "status", *options, ".", seconds=seconds)
+    if listing is None:
+        return None
+    return [(entry[:2], entry[3:]) for entry in listing.split("\0") if entry]

@@ -1,0 +1,36 @@
+"""A plan, a question's options and a job are within reach of code actions."""
+
+import pytest
+
+from kit.editor import until
+from kit.model import Call
+from kit.world import bash, write
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+async def test_a_plan_is_carried_out_and_an_option_is_picked(world, editor):
+    buffer = editor.open(world.save("a.py", "x = 1\n"))
+    question = Call("Ask", question="Which name?", options=["b.py", "c.py"])
+    world.model.play("1. Write a file.", question, write("c.py", "y\n"))
+    await editor.run(mode="plan", apply="never")
+    await editor.pick(await editor.action(buffer, "carry out the plan"))
+    await editor.pick(await editor.action(buffer, "answer 2: c.py"))
+    await until(lambda: len(editor.of_type("run_ended")) == 2)
+    assert world.result(1) == "The user answered: c.py" and world.result(2) == "Created c.py."
+    titles = " ".join(action.title for action in await editor.actions(buffer))
+    assert "plan" not in titles and "answer" not in titles
+
+
+async def test_a_job_is_listed_read_and_stopped(world, editor):
+    buffer = editor.open(world.save("a.py", "x = 1\n"))
+    rules = {"permissions": {"allow": ["run(*)"]}}
+    editor.client.set_configuration(world.settings | rules, section="tandem")
+    output = Call("Job", job="1", timeout=30_000)
+    world.model.play(bash("echo ready; sleep 60", run_in_background=True), output)
+    await editor.run()
+    request = editor.client.protocol.send_request_async
+    assert (await request("tandem/output", {"job": "1"})).text == "ready\n"
+    await editor.pick(await editor.action(buffer, "stop job 1: echo ready"))
+    await until(lambda: editor.of_type("job_ended"))
+    assert [each["running"] for each in await request("tandem/jobs", {})] == [False]

@@ -1,0 +1,39 @@
+"""Says why a glob found no file, where the reason may not be that there is none."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from ..contract import View
+
+_SECONDS = 2.0
+_EXAMPLES = 20
+_UNSUPPORTED = re.compile(r"[@+?*!]\(|\*\*[^/*]|\\[\w*]|\{[^,}]*\}")
+
+
+async def why_no_files(view: View, glob: str, under: Path) -> str:
+    if _UNSUPPORTED.search(glob):
+        return "Globs have only *, ?, [a-z], {a,b} and **/, and use / between folders."
+    is_positive = not glob.startswith("!")
+    contents = f"{'' if '/' in glob else '**/'}{glob.rstrip('/')}/**"
+    tries = [
+        ("It matches folders, with files such as", contents, False),
+        ("These match if case is ignored:", _any_case(glob), False),
+        ("These ignored files match; name one, or its folder, as path:", glob, True),
+    ]
+    try:
+        async with asyncio.timeout(_SECONDS):
+            for remark, pattern, ignored in tries if is_positive else ():
+                if paths := await view.glob(pattern, _EXAMPLES + 1, under=under, ignored=ignored):
+                    names = [*map(view.name_of, paths[:_EXAMPLES]), *["…"] * len(paths[_EXAMPLES:])]
+                    return f"{remark} {', '.join(names)}"
+    except TimeoutError:
+        return "Ignored files were not searched. Give an ignored folder as path to look in it."
+    return "Private files, and folders behind links, were not searched."
+
+
+def _any_case(glob: str) -> str:
+    if "[" in glob or "\\" in glob:
+        return glob
+    folder, slash, name = glob.rpartition("/")
+    return folder + slash + re.sub("[a-zA-Z]", lambda c: f"[{c[0].lower()}{c[0].upper()}]", name)

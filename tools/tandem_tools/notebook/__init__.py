@@ -1,0 +1,1 @@
+"""Jupyter notebooks, which the model reads and edits as cells."""

@@ -1,0 +1,111 @@
+"""Puts edited cells back into a notebook's JSON. Only the sources that differ are written anew."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..contract import Json, ToolError
+from .cells import HEADING, OUTPUT, Cell, cells_of
+
+EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
+_BETWEEN_VALUES = re.compile(r"[\s,:]*")
+
+
+def has_headings(text: str) -> bool:
+    return bool(HEADING.fullmatch(text.lstrip("\n").partition("\n")[0]))
+
+
+def check_notebook(text: str, name: str) -> None:
+    try:
+        if not isinstance(json.loads(text)["cells"], list):
+            raise TypeError("cells is no list")
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise ToolError(f"Nothing was changed: {name} would be no notebook ({error}).") from None
+
+
+def with_cells(text: str, shown: str) -> str:
+    """The notebook `text`, with the cells in `shown`. One keeps its outputs and metadata as long
+    as it keeps its number and kind.
+    """
+    start, end = _member(text, text.index("{"), "cells")
+    spans, old = list(_values(text, start)), cells_of(text) or []
+    lead = text[start + 1 : spans[0][0]] if spans else "\n  "
+    tail = text[spans[-1][1] : end - 1] if spans else "\n "
+    layout = _Layout(lead, escapes=text.isascii() and "\\u" in text.replace("\\u001b", ""))
+    has_ids = json.loads(text).get("nbformat_minor", 0) >= 5
+    unused, parts = dict(enumerate(zip(old, spans, strict=False), 1)), list[str]()
+    edited = list(_parse(shown))
+    # A model that inserts a cell may give it the number of the next one, which is unchanged.
+    unchanged = {n: c for n, c in edited if n in unused and unused[n][0].source == c.source}
+    for number, cell in edited:
+        is_same = number in unused and unchanged.get(number, cell) is cell
+        if is_same and unused[number][0].kind == cell.kind:
+            before, (first, last) = unused.pop(number)
+            part = text[first:last]
+            parts.append(part if before.source == cell.source else layout.with_source(part, cell))
+        else:
+            parts.append(layout.dumps(_new_cell(cell, f"{len(parts)}{text}" * has_ids), 0))
+    between = text[spans[0][1] : spans[1][0]] if len(spans) > 1 else f",{lead}"
+    body = lead + between.join(parts) + tail if parts else ""
+    return f"{text[:start]}[{body}]{text[end:]}"
+
+
+class _Layout:
+    """Writes JSON as the file has it. `lead` is the whitespace before a cell."""
+
+    def __init__(self, lead: str, *, escapes: bool) -> None:
+        self._margin = lead.rpartition("\n")[2]
+        self._indent = self._margin[: len(self._margin) // 2] if "\n" in lead else None
+        self._escapes = escapes
+
+    def dumps(self, value: Any, depth: int) -> str:
+        text = json.dumps(value, indent=self._indent, ensure_ascii=self._escapes)
+        return text.replace("\n", f"\n{self._margin}{(self._indent or '') * depth}")
+
+    def with_source(self, part: str, cell: Cell) -> str:
+        start, end = _member(part, 0, "source")
+        source = cell.source if part[start] == '"' else _lines(cell.source)
+        return part[:start] + self.dumps(source, 1) + part[end:]
+
+
+def _parse(shown: str) -> Iterator[tuple[int, Cell]]:
+    """Each cell with its number, which is 0 for a new one."""
+    cells: list[tuple[re.Match[str], list[str]]] = []
+    for line in shown.removesuffix("\n").split("\n"):
+        if heading := HEADING.fullmatch(line):
+            cells.append((heading, []))
+        elif cells and not line.startswith(OUTPUT.rstrip()):
+            cells[-1][1].append(line)
+        elif not cells and line.strip():
+            raise ToolError("Nothing was changed: a cell starts with a line such as [cell: code].")
+    for heading, lines in cells:
+        yield int(heading["number"] or 0), Cell(heading["kind"], "\n".join(lines))
+
+
+def _new_cell(cell: Cell, id_seed: str) -> Json:
+    fields: Json = {"cell_type": cell.kind, "metadata": {}, "source": _lines(cell.source)}
+    if id_seed:
+        fields["id"] = hashlib.sha256(id_seed.encode(errors="replace")).hexdigest()[:8]
+    if cell.kind == "code":
+        fields |= {"execution_count": None, "outputs": []}
+    return dict(sorted(fields.items()))
+
+
+def _lines(source: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", source)
+
+
+def _values(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Where each item of the array at `start` lies; for an object, each key and each value."""
+    decoder, at = json.JSONDecoder(), start + 1
+    while (gap := _BETWEEN_VALUES.match(text, at)) and text[gap.end()] not in "]}":
+        at = decoder.raw_decode(text, gap.end())[1]
+        yield gap.end(), at
+
+
+def _member(text: str, start: int, key: str) -> tuple[int, int]:
+    spans = list(_values(text, start))
+    pairs = zip(spans[::2], spans[1::2], strict=True)
+    return {json.loads(text[first:last]): value for (first, last), value in pairs}[key]
