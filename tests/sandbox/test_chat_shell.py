@@ -1,11 +1,12 @@
 """Commands in the background, commands on another stage, and what a chat's commands share."""
 
+import asyncio
+
 import pytest
 
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import ToolError
 
 
 async def test_a_background_command_gives_its_output_in_parts_and_can_be_stopped(either):
@@ -79,10 +80,32 @@ async def test_a_trial_sees_another_stage_and_leaves_no_trace(boxed):
     assert await boxed.out("cat code test out/*; ls") == "new\ntest\nbuilt\ncode\nout\ntest\n"
 
 
-async def test_a_trial_needs_a_sandbox(plain):
-    with pytest.raises(ToolError, match="cannot be thrown away"):
-        await (await plain.shell()).try_on(plain.view, "touch made", 30)
-    assert plain.disk() == {}
+@pytest.mark.parametrize("then", ["true", "echo x > tests/new", "rm tests/new"])
+async def test_a_trial_without_a_sandbox_leaves_the_disk_and_the_stage(plain, then):
+    plain.save({"code": "old\n"})
+    await plain.stage("code", "new\n")
+    await plain.stage("tests/new", "test\n")
+    staged = await plain.staged()
+    trial = ProjectView(
+        plain.root, Buffers(), Stage([plain.view.stage.get(plain.root / "tests/new")])
+    )
+    done = await (await plain.shell()).try_on(trial, f"cat code tests/new; {then}", 30)
+    assert done.output == "old\ntest\n"
+    assert plain.disk() == {"code": "old\n"} and await plain.staged() == staged
+
+
+async def test_without_a_sandbox_a_command_waits_for_another_chats_edits_to_leave(plain):
+    plain.save({"f": "old\n"})
+    await plain.stage("f", "new\n")
+    other = plain.another_chat()
+    other.record = plain.record
+    first = await plain.paused("true")
+    second = asyncio.create_task(other.out("cat f"))
+    assert not (await asyncio.wait([second], timeout=0.3))[0]
+    plain.go_on()
+    await first
+    assert await second == "old\n"
+    await other.close()
 
 
 async def test_a_new_chat_can_have_a_copy_of_the_ignored_files(boxed):

@@ -20,7 +20,7 @@ class Command:
     background: bool = False
     """It may go on while other commands run, and after its run has ended."""
     trial_view: ProjectView | None = None
-    """It sees this view in place of the run's, and its writes to the project are thrown away."""
+    """It sees this view in place of the run's, and nothing that it writes is staged."""
 
 
 @dataclass(frozen=True)

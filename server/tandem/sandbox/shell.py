@@ -62,9 +62,9 @@ class ProjectShell:
         return await self._start(request, unsandboxed)
 
     async def try_on(self, view: ProjectView, command: str, seconds: float) -> Completed:
-        """Run a command on another view of the project, and throw away what it writes there.
+        """Run a command on another view of the project, and stage nothing that it writes.
 
-        Raises `ToolError` if there is no sandbox.
+        Without a sandbox, what it writes to files that the view has not staged stays on disk.
         """
         request = Command(command, OUTPUT_BYTES, trial_view=view)
         return await (await self._start(request, unsandboxed=False)).finish(seconds)

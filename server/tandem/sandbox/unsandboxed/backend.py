@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Completed, ToolError
+from tandem_tools.contract import Completed
 
 from ..backend import Command
 from ..process.child import start_plain
@@ -43,11 +43,9 @@ class Unsandboxed:
         self._background: _WrittenOut | None = None
 
     async def start(self, command: Command) -> RunningCommand:
-        if command.trial_view:
-            raise ToolError("Without a sandbox, what a command writes cannot be thrown away.")
         async with self._starting, AsyncExitStack() as starting:
             await self._take_back()
-            notes = await starting.enter_async_context(self._write_out.staged())
+            notes = await starting.enter_async_context(self._write_out.staged(command.trial_view))
             child = await start_plain(
                 command.line, self._view.root, feed=command.feed, env=None, limit=command.limit
             )

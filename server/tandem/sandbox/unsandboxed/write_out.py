@@ -55,14 +55,18 @@ class WriteOut:
         self._mtimes: dict[Path, int] = {}
 
     @asynccontextmanager
-    async def staged(self) -> AsyncGenerator[list[str]]:
-        """The stage is on disk inside this block. The notes are complete when it is left."""
-        while self._view.stage:
+    async def staged(self, trial: ProjectView | None = None) -> AsyncGenerator[list[str]]:
+        """The stage is on disk inside this block. The notes are complete when it is left.
+
+        With `trial`, that view's stage is, and nothing that happens to it is staged.
+        """
+        # With nothing to write, another chat's edits must still leave the disk first.
+        while trial or self._view.stage or os.path.exists(self._folder / FILE):  # noqa: ASYNC240
             async with project_lock(self._folder) as notes:
                 for notice in notes:
                     self._warn(notice)
-                record = await self._plan()
-                if not record.entries:
+                record = await self._plan(trial or self._view)
+                if not (record.entries or trial):
                     break
                 typed = {e.path for e in record.entries if e.typed != e.before} - self._consented
                 if not typed:
@@ -73,13 +77,13 @@ class WriteOut:
                         yield notes
                     finally:
                         record = replace(record, entries=reached)
-                        notes += await uninterrupted(self._put_back(record, ran=ran))
+                        notes += await uninterrupted(self._put_back(record, ran, trial))
                     return
             await self._ask(sorted(typed))  # outside the lock: an answer can take minutes
         yield []
 
-    async def _plan(self) -> Record:
-        layers = await self._view.read_layers_of(entry.path for entry in self._view.stage.changes())
+    async def _plan(self, view: ProjectView) -> Record:
+        layers = await view.read_layers_of(entry.path for entry in view.stage.changes())
         changes = [
             Change(p, file.user, file.state)
             for p, file in layers.items()
@@ -123,7 +127,7 @@ class WriteOut:
         except OSError as error:
             raise ToolError(f"The staged edits could not be written out: {error}") from error
 
-    async def _put_back(self, record: Record, *, ran: bool) -> list[str]:
+    async def _put_back(self, record: Record, ran: bool, trial: ProjectView | None) -> list[str]:
         typing = {buffer.path: buffer.text for buffer in self._view.buffers}
 
         def by_user(path: Path, state: FileState | None) -> bool:
@@ -143,10 +147,13 @@ class WriteOut:
         for notice in restored.notices:
             self._warn(notice)
         self._rebase(record)
+        for path, now in restored.displaced.items():
+            self._view.reloads.expect(path, now)
+        if trial:
+            return restored.notices
         for entry in record.entries:
             if entry.path in restored.displaced:
                 now = restored.displaced[entry.path]
-                self._view.reloads.expect(entry.path, now)
                 await self._view.stage_command_write(entry.path, entry.written, now)
         reverted = restored.untouched if ran else []
         removed = [entry.path for entry in reverted if entry.before is None]
