@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-from kit.world import bash, edit, eventually
+from kit.world import bash, edit
 
 from .rig.editor import Editor
 from .rig.report import sizes
@@ -22,13 +22,14 @@ def measure(scratch):
         with Editor(world) as editor:
             yield sizes("Idle / an empty pygls server", resident(editor.server), empty, 1.5)
 
-            world.model.play(*reads(30), edit(module(0), line(0, 0), "changed\n"), bash("true"))
-            peak = peak_of_run(editor)
-            yield sizes("In a run / that, plus one litellm call", peak, empty + litellm, 1.15)
+            peak = peak_of_run(world, editor)
+            yield sizes("In a run / an empty pygls server", peak, empty)
+            yield sizes("Idle after a run / that", resident(editor.server), empty, 1.5)
 
-            retire_worker(editor)
-            after = resident(editor.server)
-            yield sizes("Idle, the worker retired / an empty pygls server", after, empty, 1.5)
+        world.configure(api="litellm")
+        with Editor(world) as editor:
+            peak, both = peak_of_run(world, editor), empty + litellm
+            yield sizes("In a run through litellm / that, plus one litellm call", peak, both, 1.15)
 
 
 def resident(parent):
@@ -40,7 +41,8 @@ def resident(parent):
     return total
 
 
-def peak_of_run(editor):
+def peak_of_run(world, editor):
+    world.model.play(*reads(30), edit(module(0), line(0, 0), "changed\n"), bash("true"))
     run, samples = editor.start_run(), []
     while not editor.has_answer(run):
         editor.request("workspace/executeCommand", command="tandem.status")
@@ -48,10 +50,3 @@ def peak_of_run(editor):
         time.sleep(0.01)
     editor.finish(run)
     return max(samples)
-
-
-def retire_worker(editor):
-    """The server does just this, but only after five idle minutes."""
-    [worker] = editor.server.children()
-    worker.kill()
-    eventually(lambda: not editor.server.children())

@@ -15,7 +15,7 @@ def measure(scratch):
         yield times("`initialize` answered / an empty pygls server", ours, theirs, 1.25)
 
         ours, theirs = in_turn(2, partial(cold_run, world), partial(one_call, world))
-        yield times("`tandem run` to first request / one litellm call", ours, theirs, 1.15)
+        yield times("`tandem run` to first request / one litellm call", ours, theirs)
 
         with Editor(world) as editor:
             [warm] = in_turn(30, partial(warm_run, world, editor))

@@ -1,6 +1,6 @@
 """A scripted model on loopback that takes no time.
 
-Unlike the tests' model it keeps connections open, as providers do, and never parses a request.
+Unlike the tests' model it never parses a request.
 """
 
 import threading

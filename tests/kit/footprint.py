@@ -9,7 +9,7 @@ import psutil
 _SLACK_BYTES = 6 * 2**20
 """Allocators keep some of what is freed, and the journal's page cache fills up to 2 MB."""
 _POOLED_THREADS = 2 * min(32, psutil.cpu_count() + 4)
-"""The server and its worker each have asyncio's pool, which starts threads as they are needed."""
+"""The server and litellm's worker each have asyncio's pool, which starts threads on demand."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ TOOLS = [{"name": "pick_color", "description": "Ask for a color.", "inputSchema"
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def server(tmp_path_factory):
-    """One for a module, since its model worker takes seconds to start."""
+    """One for a module, since it takes a second or two to start."""
     editor = Editor()
     home = tmp_path_factory.mktemp("home")
     await editor.start(environment(home), [], options={"events": True, "tools": TOOLS})

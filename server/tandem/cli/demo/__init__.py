@@ -1,1 +1,1 @@
-"""`tandem demo`: the real server, worker and tools, with a scripted model and a tiny editor."""
+"""`tandem demo`: the real server and tools, with a scripted model and a tiny editor."""

@@ -19,7 +19,7 @@ from .script import FILES, PROMPT, SOURCE, TEST, TEST_LINE, TURNS, TYPED
 
 _OPENING = """\
 The model in this demo is scripted, so it needs no key. The rest is real: the language server, the
-model worker, the tools and the sandbox, on a scratch project with a failing test.
+model client, the tools and the sandbox, on a scratch project with a failing test.
 """
 _CLOSING = """
 That model was scripted. To use a real one, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY:
