@@ -61,3 +61,8 @@ async def test_a_refusal_comes_with_the_providers_explanation(world, agent):
         sse({"type": "message_delta", "delta": delta}, {"type": "message_stop"})
     )
     assert ended.reason == "incomplete" and "refusal: cyber" in ended.text
+
+
+async def test_a_reply_that_used_all_of_its_room_is_cut_off_whatever_the_server_says(talk):
+    reply = await talk(api="responses", max_output_tokens=10).ask()
+    assert (reply.usage.output_tokens, reply.finish) == (10, "length")

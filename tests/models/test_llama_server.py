@@ -34,9 +34,8 @@ VERDICT["additionalProperties"] = False
 @pytest.fixture
 def local(talk):
     def begin(prompt, api="chat", **options):
-        chat = talk(
-            f"openai/local via {api}", max_output_tokens=200, api_base=f"{URL}/v1", **options
-        )
+        usual = {"api": api, "api_base": f"{URL}/v1", "max_output_tokens": 200}
+        chat = talk("openai/local", **usual | options)
         chat.messages[1:] = [User(prompt)]
         return chat
 
@@ -81,6 +80,12 @@ async def test_auto_notices_a_template_without_tools(local, api):
     room = chat.client.result_bytes
     await chat.ask(tools=(OPEN,), output_schema=VERDICT)
     assert (chat.client.result_bytes == room) is takes_tools
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_reply_that_hits_the_limit_is_not_success(local, api):
+    chat = local("Tell a long story about an otter.", api, max_output_tokens=3)
+    assert (await chat.ask(tools=())).finish == "length"
 
 
 @pytest.mark.parametrize("api", APIS)

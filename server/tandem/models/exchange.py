@@ -53,6 +53,8 @@ async def exchange(
         raise Failed(Failure(message, code=STALLED)) from None
     query = conversation.query
     written = assembly.reply(query.model)
+    if written.finish == "stop" and assembly.metered.output == draft.output_limit:
+        written = replace(written, finish="length")  # llama.cpp's Responses calls this complete
     reply, last = think_tags.finish(written)
     report(last)
     conversation.measured(draft, assembly.metered.input)

@@ -40,7 +40,10 @@ class HttpTransport:
                 if not response.is_success:
                     raise Failed(await _refusal(response))
                 yield Stream(sse.events(response.aiter_bytes()), response.headers.get("server", ""))
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        except httpx2.ConnectTimeout:
+            why = f"no connection in {_CONNECT_SECONDS} seconds"
+            raise Failed(unreachable(route.host, why)) from None
+        except (httpx2.ConnectError, httpx2.ProxyError) as error:
             raise Failed(unreachable(route.host, str(error) or type(error).__name__)) from None
         except (httpx2.HTTPError, ssl.SSLError) as error:
             why = str(error) or type(error).__name__

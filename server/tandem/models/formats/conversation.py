@@ -30,6 +30,7 @@ class Draft:
     size: int
     """In characters, with images at their worth in tokens and not at their length."""
     fingerprint: str
+    output_limit: int | None
 
     def bind(self, reply: Reply) -> Reply:
         """Note in the reply's reasoning which history it follows."""
@@ -93,7 +94,7 @@ class Conversation(ABC):
                 items[index] = _encode(item)
         opening = f',"{self.history_field}":['.encode()
         body = b"".join([settings[:-1], opening, b",".join(items), b"]}"])
-        return Draft(body, self._size, self._fingerprint())
+        return Draft(body, self._size, self._fingerprint(), limit)
 
     def measured(self, draft: Draft, input_tokens: int) -> None:
         if input_tokens:
