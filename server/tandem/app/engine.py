@@ -21,7 +21,7 @@ from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
 
 from .frontend import Frontend
-from .project import Project
+from .project import Project, model_options
 from .run.plugins import load_plugins
 from .session import ChatSession
 
@@ -59,6 +59,12 @@ class Engine:
         """The models that the present keys reach. The one that a run would use comes first."""
         current = settings.model or default_model(os.environ)
         return await asyncio.to_thread(reachable_models, current, os.environ)
+
+    async def expect_run(self, root: Path) -> None:
+        """The user is about to ask for something, so get ready to reach the model."""
+        with suppress(Refused):  # the run reports it
+            config = self.project(root).config(await self.frontend.settings(root))
+            self.connections.prepare(model_options(config.settings))
 
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""

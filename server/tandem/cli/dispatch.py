@@ -1,6 +1,7 @@
 """Runs a command that needs the engine, and turns its failures into messages and exit codes."""
 
 import asyncio
+import gc
 from argparse import Namespace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def dispatch(args: Namespace) -> int:
 
 
 async def _perform(args: Namespace, user_paths: UserPaths) -> int:
+    gc.disable()  # what the imports make is there to stay, so scanning it only delays the start
     from tandem.app.engine import EXPLAINED, Engine
     from tandem.app.frontend import Frontend
     from tandem.core.events import Event, Notice
@@ -23,6 +25,9 @@ async def _perform(args: Namespace, user_paths: UserPaths) -> int:
 
     from .commands.registry import COMMANDS
     from .terminal.output import say
+
+    gc.freeze()
+    gc.enable()
 
     def show_notices(chat: str, event: Event) -> None:
         if isinstance(event, Notice):

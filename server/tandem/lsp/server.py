@@ -164,12 +164,15 @@ class Server:
                 if lines.start.line <= last and first <= lines.end.line
             ]
             if asked:
-                self._load()
+                self._client.spawn(self._expect_run(document.uri))
             offers += asked
             offers += [(_FIX, each) for each in code_actions.on_diagnostics(document, params)]
             offers += [(_REWRITE, each) for each in code_actions.on_selection(document, params)]
         literal = self._client.capability("text_document.code_action.code_action_literal_support")
         return code_actions.as_actions(offers, params.context, literal=bool(literal))
+
+    async def _expect_run(self, uri: str) -> None:
+        await (await self._load()).expect_run(uri)
 
     def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         document = self._documents.get(params.text_document.uri)

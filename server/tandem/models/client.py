@@ -3,7 +3,6 @@
 import asyncio
 import os
 import random
-from contextlib import suppress
 from dataclasses import replace
 
 from tandem.core.events import Emit, ModelSwitched, Retrying
@@ -35,9 +34,7 @@ class ModelClient:
         each_model = [options, *map(options.for_fallback, options.fallback_models)]
         self._targets = [Target(connections, each) for each in each_model]
         connections.keep_secret(header_secrets(options.headers))
-        with suppress(ModelError):  # the first request reports it
-            if self._targets[0].route.via_litellm:
-                connections.worker.warm()  # it loads litellm while the run is being set up
+        connections.prepare(options)
 
     @property
     def window(self) -> int | None:

@@ -3,8 +3,10 @@
 import asyncio
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from tandem.core.ports import ModelError
 from tandem.key_redaction import key_values
 
 from .approach import Approach
@@ -12,7 +14,8 @@ from .http import HttpTransport
 from .key_command import mint_key
 from .litellm_worker.process import Worker
 from .options import ModelOptions
-from .routes import Route
+from .providers import provider_of
+from .routes import Route, choose_route
 from .transport import Transport
 
 
@@ -28,6 +31,13 @@ class Connections:
         """Those that refusals have changed. A chat's next run starts from them."""
         self._keys: dict[str, str] = {}
         self._minting = asyncio.Lock()
+
+    def prepare(self, options: ModelOptions) -> None:
+        """If this model needs litellm, start loading it, which takes seconds. Returns at once."""
+        provider = provider_of(options.model)
+        with suppress(ModelError):  # the first request reports it
+            if choose_route(provider, options.api, options.api_base, os.environ).via_litellm:
+                self.worker.warm()
 
     def transport_for(self, route: Route) -> Transport:
         return self.worker if route.via_litellm else self.http

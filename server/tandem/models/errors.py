@@ -1,7 +1,9 @@
 """Classifies failures. Providers share no error codes, so their messages are matched too."""
 
 import re
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from .failure import Failure
 from .formats.query import Option
@@ -15,11 +17,12 @@ class Cause(Enum):
     PERMANENT = auto()
 
 
-def _any_of(*wordings: str) -> re.Pattern[str]:
-    return re.compile("|".join(wordings), re.IGNORECASE)
+def _any_of(*wordings: str) -> Callable[[str], object]:
+    """Compiled on first use, since most runs have no failure."""
+    return partial(re.search, "|".join(wordings), flags=re.IGNORECASE)
 
 
-_OVERFLOW = _any_of(
+_says_overflow = _any_of(
     r"context[ _](length|window|size|limit)[ _](has been |is |was )?exceed",
     r"exceed.{0,60}context[ _](length|window|size|limit)",
     r"(maximum|max) (context|prompt|input|model|sequence) (length|size|window)",
@@ -34,8 +37,8 @@ _OVERFLOW = _any_of(
     r"range of input length|`inputs` tokens \+ `max_new_tokens`|context (the )?overflow",
 )
 # These sound like an overflow, but waiting cures them.
-_THROTTLED = _any_of(r"rate.?limit|throttl|please wait|per min")
-_NO_TOOLS = _any_of(
+_says_throttled = _any_of(r"rate.?limit|throttl|please wait|per min")
+_says_no_tools = _any_of(
     r"(not|n't) support (tool|function)(s\b|[ _-](call|use))",
     r"(tools?|functions?)['\"`]?([ _-](use|call(s|ing)?))?( is| are)? (not |un)(currently )?"
     r"(supported|enabled|available)",
@@ -43,7 +46,9 @@ _NO_TOOLS = _any_of(
     r"no endpoints found that support tool",
     r"enable-auto-tool-choice|tools param requires --jinja",
 )
-_NEEDS_RESPONSES = _any_of(r"(use|in|with|via|to) (the )?(/?v1/responses|responses (api|endpoint))")
+_says_use_responses = _any_of(
+    r"(use|in|with|via|to) (the )?(/?v1/responses|responses (api|endpoint))"
+)
 # In the order in which they are given up, where a message names several.
 _REFUSALS = {
     Option.EARLIER_REASONING: _any_of(
@@ -65,8 +70,8 @@ _REFUSALS = {
     Option.LARGE_OUTPUT: _any_of(r"max.?(completion|output|new)?.?tokens.*\d{4}"),
     Option.OUTPUT_LIMIT: _any_of(r"max.?(completion|output|new)?.?tokens"),
 }
-_UNSUPPORTED = _any_of(r"(not |un)support|grammar|schema")
-_NO_CREDIT = _any_of(r"insufficient.quota|credit balance|insufficient (balance|credits)")
+_says_unsupported = _any_of(r"(not |un)support|grammar|schema")
+_says_no_credit = _any_of(r"insufficient.quota|credit balance|insufficient (balance|credits)")
 
 
 def diagnose(failure: Failure) -> Cause:
@@ -79,28 +84,28 @@ def diagnose(failure: Failure) -> Cause:
 def refused_options(failure: Failure) -> list[Option]:
     """The optional parts of a request that the provider may be objecting to."""
     # llama.cpp answers 500 to what it does not support. Elsewhere a 500 is the server's trouble.
-    unsupported = failure.status == 500 and _UNSUPPORTED.search(failure.message)
+    unsupported = failure.status == 500 and _says_unsupported(failure.message)
     if failure.status == 402 and "max_tokens" in failure.message:
         return [Option.LARGE_OUTPUT]  # OpenRouter wants credit for all the output that is allowed
     if not (failure.status in (400, 404, 415, 422, 501) or unsupported):
         return []
     words = f"{failure.code} {failure.message}"
-    return [option for option, wording in _REFUSALS.items() if wording.search(words)]
+    return [option for option, is_named in _REFUSALS.items() if is_named(words)]
 
 
 def _by_status_and_words(failure: Failure) -> Cause:
     words, status = f"{failure.code} {failure.message}", failure.status
-    if status in (401, 402, 403) or _NO_CREDIT.search(words):
+    if status in (401, 402, 403) or _says_no_credit(words):
         return Cause.PERMANENT
     if status == 413:
         return Cause.OVERFLOW
-    if status == 429 or _THROTTLED.search(words):
+    if status == 429 or _says_throttled(words):
         return Cause.TRANSIENT
-    if _OVERFLOW.search(words):
+    if _says_overflow(words):
         return Cause.OVERFLOW
-    if status in (400, 404) and _NEEDS_RESPONSES.search(words):
+    if status in (400, 404) and _says_use_responses(words):
         return Cause.NEEDS_RESPONSES
-    if _NO_TOOLS.search(words):
+    if _says_no_tools(words):
         return Cause.NO_TOOLS
     if failure.code == "tool_use_failed":  # Groq refused the model's own call; the next may do
         return Cause.TRANSIENT

@@ -57,6 +57,10 @@ class Dispatcher:
             self._services.client.tell(str(error), types.MessageType.Error)
             return JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed)
 
+    async def expect_run(self, uri: str) -> None:
+        with suppress(*EXPLAINED):
+            await self._services.engine.expect_run(self._chats.root(uri))
+
     def repair(self) -> None:
         for root in self._services.client.folders():
             for notice in self._services.engine.project(root).repair():

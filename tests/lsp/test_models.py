@@ -1,0 +1,34 @@
+"""What an editor gets to know of models, and when litellm is loaded for it."""
+
+import psutil
+import pytest
+
+from kit.editor import until
+from kit.model import Reply
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+async def test_the_models_are_listed_with_the_one_in_use_first(world, editor):
+    current, *others = await editor.client.protocol.send_request_async("tandem/models", {})
+    assert (current["name"], current["current"]) == ("openai/mock", True)
+    assert any(each["reasoning"] and each["window"] and each["input_price"] for each in others)
+
+
+async def test_a_run_takes_a_level_and_streams_its_reasoning(world, editor):
+    world.model.play(Reply("Yes.", reasoning="Hm."))
+    await editor.run(reasoning="low")
+    assert world.model.requests[0].body["reasoning_effort"] == "low"
+    assert [event.text for event in editor.of_type("reasoning")] == ["Hm."]
+
+
+async def test_an_instruction_comment_starts_litellm_only_for_a_model_that_needs_it(world, editor):
+    buffer = editor.open(world.save("a.py", "# tandem: double it\nx = 1\n"))
+    server = psutil.Process(editor.process.pid)
+    await editor.action(buffer, "double it")
+    await editor.run()
+    assert not server.children()
+
+    world.settings["api"] = "litellm"
+    await editor.action(buffer, "double it")
+    await until(server.children)
