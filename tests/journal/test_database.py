@@ -65,7 +65,7 @@ async def test_a_journal_of_format_1_still_opens(tmp_path):
     chat = await journal.find(summary.chat)
     assert await history(chat) == MESSAGES and (await chat.stage()).changes() == CHANGES
     assert await chat.memory() == "- A note.\n"
-    assert await search(journal.database, ROOT, ["otters"], 5)
+    assert await search(chat, ["otters"], 5)
     await journal.close()
 
 
@@ -121,10 +121,8 @@ async def test_a_corrupt_journal_says_so_and_is_kept(journal):
 
 async def test_a_deleted_chat_leaves_the_index_and_other_projects_are_never_searched(journal):
     gone, kept = await record(journal), await record(journal)
-    assert len(await search(journal.database, ROOT, ["otters"], 5)) == 2
+    assert [found.chat for found in await search(gone, ["otters"], 5)] == [gone.id]
     await journal.delete(gone)
-    assert [found.chat for found in await search(journal.database, ROOT, ["otters"], 5)] == [
-        kept.id
-    ]
-    assert not await search(journal.database, Path("/other"), ["otters"], 5)
+    assert [found.chat for found in await search(gone, ["otters"], 5)] == [kept.id]
+    assert not await search(journal.new(Path("/other")), ["otters"], 5)
     assert not await journal.database.read("SELECT 1 FROM staged WHERE chat = ?", gone.id)

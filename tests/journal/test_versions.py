@@ -102,7 +102,7 @@ async def test_deleting_a_chat_frees_what_only_it_used(journal):
     assert len(after) < len(before) - 1_000_000
     assert (b"only-in-one" in after, b"quokka" in after) == (False, False)
     assert (await kept.chat.stage()).changes() == kept.stage.changes()
-    assert await search(journal.database, ROOT, ["wombat"], 5)
+    assert await search(kept.chat, ["wombat"], 5)
 
     await journal.delete(kept.chat)
     assert not stored_bytes(journal).count(b"in-both")

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import logging
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -61,8 +61,17 @@ class Database:
         self._connection: sqlite3.Connection | None = None
 
     async def read(self, sql: str, *values: Any) -> list[sqlite3.Row]:
+        return await self.scan(list, sql, *values)
+
+    async def scan(self, take: Callable[[Iterator[sqlite3.Row]], T], sql: str, *values: Any) -> T:
+        """Rows are fetched only as `take` asks for them. It runs in the journal's thread."""
         given = [self._storable(value) for value in values]
-        return await self._submit(lambda connection: connection.execute(sql, given).fetchall())
+
+        def scan(connection: sqlite3.Connection) -> T:
+            with closing(connection.execute(sql, given)) as rows:
+                return take(rows)
+
+        return await self._submit(scan)
 
     async def write(self, *writes: Write) -> int:
         """Do these as one transaction, and return the id that the last statement inserted."""

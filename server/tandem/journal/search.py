@@ -5,11 +5,14 @@ The index catches up when a run ends and before a search, so that steps pay noth
 
 import json
 import os
+import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from tandem.core.messages import Message, ToolOutput, User
 
+from .chat import Chat
 from .database import Database, Statement
 from .messages import decode_message
 
@@ -50,23 +53,46 @@ async def purge_deleted(database: Database) -> None:
     await database.write(("INSERT INTO recall (recall) VALUES ('optimize')", ()))
 
 
-async def search(database: Database, root: Path, words: list[str], limit: int) -> list[Found]:
-    """The best matches for all of `words`, or failing that for any."""
-    await catch_up(database)
+async def search(
+    chat: Chat, words: list[str], limit: int, *, other_attempts: bool = True
+) -> list[Found]:
+    """The best matches in the chat's project for all of `words`, or failing that for any.
+
+    Without `other_attempts`, the chats that compete with this one are left out.
+    """
+    await catch_up(chat.database)
     phrases = ['"' + word.replace('"', '""').replace("\0", " ") + '"' for word in words]
     for query in (" AND ".join(phrases), " OR ".join(phrases)):
-        rows = await database.read(
-            """SELECT entries.chat, kind, body, entries.text FROM recall
+        found = await chat.database.scan(
+            partial(_distinct, chat.id, limit),
+            """SELECT entries.chat, kind, iif(kind = 'history', '', body), entries.text FROM recall
                JOIN entries ON entries.id = recall.rowid
                JOIN chats ON chats.id = entries.chat
-               WHERE recall MATCH ? AND project = ? ORDER BY rank LIMIT ?""",
+               WHERE recall MATCH ?1 AND project = ?2 AND (?3 OR chats.id = ?4 OR NOT EXISTS (
+                   SELECT 1 FROM chats AS own WHERE own.id = ?4
+                   AND own.attempt_of = chats.attempt_of))
+               ORDER BY rank""",
             query,
-            os.fsencode(root),
-            limit,
+            os.fsencode(chat.root),
+            other_attempts,
+            chat.id,
         )
-        if rows:
-            return [Found(chat, _message(kind, body, text)) for chat, kind, body, text in rows]
+        if found:
+            return found
     return []
+
+
+def _distinct(own_chat: str, limit: int, rows: Iterator[sqlite3.Row]) -> list[Found]:
+    """A fork holds a copy of each message. Copies rank alike, and the chat's own one is kept."""
+    found: dict[object, Found] = {}
+    for chat, kind, body, text in rows:
+        message = _message(kind, body, text)
+        key = type(message), text, message.sources if isinstance(message, ToolOutput) else ()
+        if key not in found and len(found) == limit:
+            break
+        if key not in found or chat == own_chat:
+            found[key] = Found(chat, message)
+    return list(found.values())
 
 
 def _message(kind: str, body: str, text: str) -> Message:

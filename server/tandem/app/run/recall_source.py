@@ -12,10 +12,12 @@ from ..prompt.instructions import MayRead
 _CANDIDATES = 40
 
 
-async def recall(chat: Chat, may_read: MayRead, words: list[str]) -> list[Passage]:
+async def recall(
+    chat: Chat, may_read: MayRead, words: list[str], *, is_attempt: bool
+) -> list[Passage]:
     """Current rules apply to old messages too, so a file that is now denied is not recalled."""
     passages: list[Passage] = []
-    for found in await search(chat.database, chat.root, words, _CANDIDATES):
+    for found in await search(chat, words, _CANDIDATES, other_attempts=not is_attempt):
         where = "this chat" if found.chat == chat.id else f"chat {found.chat}"
         message = found.message
         if not isinstance(message, ToolOutput):

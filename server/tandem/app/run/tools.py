@@ -59,7 +59,9 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
         Todo(keep_todos),
         Memory(MemoryFile(context.project.memory_file, context.emit)),
         skill_tool(context),
-        Recall(partial(recall, context.chat, context.policy.may_read)),
+        Recall(
+            partial(recall, context.chat, context.policy.may_read, is_attempt=context.is_attempt)
+        ),
         delegate_tool(context),
         Code(),
         WebFetch(),
