@@ -176,7 +176,7 @@ async def test_schemas_are_strict_only_where_they_can_be(talk, model):
 
     read = strict["tools"][0]["function"]
     assert read["strict"] and read["parameters"]["required"] == ["file_path", "limit"]
-    assert {"type": "null"} in read["parameters"]["properties"]["limit"]["anyOf"]
+    assert read["parameters"]["properties"]["limit"]["type"] == ["integer", "null"]
     described = strict["response_format"]["json_schema"]
     assert described["strict"] and described["schema"] == NUMBER | {"additionalProperties": False}
 

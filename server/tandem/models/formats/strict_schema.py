@@ -8,6 +8,7 @@ from .json_values import Json, as_list, as_object, compact
 _ENFORCED = {"type", "description", "title", "enum", "const", "$ref"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems"}
 _LEFT_TO_VALIDATION = {*_BOUNDS, "minLength", "maxLength", "pattern", "format", "$schema"}
+_SCALARS = ("string", "integer", "number", "boolean")
 
 
 class _Unenforceable(Exception):
@@ -35,8 +36,10 @@ def strict_arguments(schema: Json) -> Json | None:
 def _nullable(field: Json) -> Json:
     inner = {key: value for key, value in field.items() if key not in ("description", "default")}
     default = f"Default: {compact(field['default'])}" if "default" in field else ""
-    description = f"{field.get('description', '')} {default}".strip()
+    description = ". ".join(filter(None, [str(field.get("description", "")).rstrip("."), default]))
     nullable: Json = {"anyOf": [inner, {"type": "null"}]}
+    if inner.get("type") in _SCALARS and not {"enum", "const"} & inner.keys():
+        nullable = inner | {"type": [inner["type"], "null"]}  # the same, in fewer tokens
     return nullable | {"description": description} if description else nullable
 
 
