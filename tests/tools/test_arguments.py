@@ -3,7 +3,7 @@
 import pytest
 
 from kit.model import Call
-from kit.world import bash
+from kit.world import bash, numbered, read
 from tandem.core.calls.conversion import converted
 from tandem.policy.hooks.guards import Decision
 from tandem_tools.contract import Result
@@ -111,3 +111,47 @@ async def test_the_first_request_is_small_with_every_usual_tool(world, agent):
     await agent.run(settings={"model": "openai/gpt-5.5", "sandbox": "auto"})
     [request] = world.model.requests
     assert "apply_patch" in request.tools and request.size < 10_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ({"start_line": 2, "end_line": 3}, "2-3"),
+        ({"end_line": 2}, "1-2"),
+        ({"view_range": [3, 4]}, "3-4"),
+        ({"view_range": [3, -1]}, "3-9"),
+        ({"offset": -2}, "8-9"),
+        ({"offset": -20, "limit": 2}, "1-2"),
+    ],
+)
+async def test_read_takes_other_ways_to_give_a_range(world, agent, arguments, shown):
+    world.save("a.py", numbered(9))
+    await agent.run(read("a.py", **arguments))
+    assert f"lines {shown} of 9]" in world.result(0) and "no effect" not in world.result(0)
+
+
+async def test_grep_takes_an_offset_and_a_glob_as_its_path(world, agent):
+    for name in ("docs/a.md", "docs/b.md", "docs/c.txt", "docs/old/d.md", "e.md"):
+        world.save(name, "otter\n")
+    calls = [
+        {"path": "docs/*.md"},
+        {"path": "*/**/d.*"},
+        {"offset": 1, "head_limit": 1},
+        {"offset": 5},
+        {"path": "e.md", "after": 1},
+    ]
+    names = {"pattern": "otter", "output_mode": "files_with_matches"}
+    await agent.run([Call("Grep", **names, **each) for each in calls])
+    flat, deep, second, past, stray = world.model.requests[1].results
+    assert (flat, deep) == ("docs/a.md\ndocs/b.md", "docs/old/d.md")
+    assert second.startswith("docs/b.md\nThese are only") and "no effect" not in second
+    assert "end at 5" in past and "after had no effect" in stray
+
+
+async def test_ask_takes_a_list_of_one_question(agent):
+    options = [{"label": "a", "description": "short"}, {"label": "b"}]
+    question = {"question": "Which?", "header": "Name", "options": options, "multiSelect": False}
+    agent.attend()
+    await agent.run(Call("Ask", questions=[question], wait=False))
+    [asked] = agent.of_type("question")
+    assert (asked.text, list(asked.options)) == ("Which?", ["a: short", "b"])

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from kit.model import Call
-from kit.world import edit, read, write
+from kit.world import bash, edit, read, write
 from tandem.policy.hooks.guards import Decision
 from tandem_tools.contract import ToolError
 from tandem_tools.patch.hunks import as_replacement, patched
@@ -138,3 +138,21 @@ async def test_the_model_knows_what_it_patched_and_cannot_probe_a_denied_file(wo
 async def test_other_models_are_not_offered_it(world, agent):
     await agent.run(settings={"model": "openai/mock"})
     assert "apply_patch" not in world.model.requests[0].tools
+
+
+async def test_a_patch_sent_as_a_command_is_applied_under_the_write_rules(world, agent):
+    def heredoc(name):
+        patch = wrapped(f"*** Add File: {name}\n+$x")
+        return f"apply_patch <<'EOF'\n{patch}\nEOF\n"
+
+    calls = [
+        bash(heredoc("a.py")),
+        bash(["apply_patch", wrapped("*** Add File: b.py\n+b")]),
+        bash(heredoc("ruled.py")),
+        bash(heredoc("c.py") + heredoc("d.py")),
+    ]
+    rules = {"deny": ["write(ruled.py)", "run(apply_patch *)"]}
+    ended = await agent.run(calls, settings={"permissions": rules})
+    *_, ruled, longer = world.model.requests[1].results
+    assert ended.changed == ("a.py", "b.py") and world.text("a.py") == "$x\n"
+    assert "write(ruled.py)" in ruled and "run(apply_patch *)" in longer

@@ -1,11 +1,11 @@
 """Ask: put a question to the user."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, cast
 
 from pydantic import BeforeValidator, Field
 
-from .contract import Arguments, Context, Effect, Result, Tool, Traits, View
+from .contract import Arguments, Context, Effect, Json, Result, Tool, Traits, View
 
 
 class Asker(Protocol):
@@ -39,11 +39,23 @@ class Ask(Tool[AskArguments]):
     )
     arguments = AskArguments
     argument_aliases = {"choices": "options"}
-    inert_arguments = ("header",)
+    inert_arguments = ("header", "id")
     traits = Traits(own_timeout=True, asks_user=True, for_children=False)
 
     def __init__(self, asker: Asker) -> None:
         self._asker = asker
+
+    def adapt(self, arguments: Json) -> Json:
+        """Claude Code and Codex send a list of questions."""
+        match arguments:
+            case {"questions": [{"question": str()} as only]} if not arguments.get("question"):
+                given = {name: value for name, value in arguments.items() if name != "questions"}
+                arguments = given | cast(Json, only)
+            case _:
+                pass
+        if arguments.get("multiSelect") is False:
+            arguments = arguments | {"multiSelect": None}
+        return super().adapt(arguments)
 
     def effects(self, args: AskArguments, view: View) -> Sequence[Effect]:
         return ()

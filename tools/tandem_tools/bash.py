@@ -1,5 +1,6 @@
 """Run a command line."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any, cast
@@ -12,6 +13,7 @@ from .contract import (
     Context,
     Effect,
     Json,
+    Nests,
     Result,
     Runs,
     Tool,
@@ -32,6 +34,13 @@ _PLAIN = (
     "so change files with Edit. "
 )
 _PROCESSES = "Its processes end with it: for a server, set run_in_background."
+# Codex's models also send a patch as a command, which no shell here would find.
+_PATCH = re.compile(
+    r"""\s* apply_patch [ ]+ << [ ]* (?P<quote>['"]?) (?P<end>\w+) (?P=quote) [ ]* \n
+    (?P<patch> \*\*\*[ ]Begin[ ]Patch \n (?: (?!(?P=end)\n) .*\n )*? \*\*\*[ ]End[ ]Patch \n)
+    (?P=end) \s*""",
+    re.VERBOSE,
+)
 
 
 class BashArguments(Arguments):
@@ -71,7 +80,6 @@ class Bash(Tool[BashArguments]):
     ) -> None:
         self._shell, self._jobs, self._keep = shell, jobs, keep
         self.description = _COMMON + (_SANDBOXED if shell.sandboxed else _PLAIN) + _PROCESSES
-        self.inert_arguments = (*self.inert_arguments, "network", "unsandboxed")
 
     def schema(self) -> Json:
         schema = super().schema()
@@ -86,6 +94,8 @@ class Bash(Tool[BashArguments]):
         match cast(list[Any], words) if isinstance(words, list) else None:
             case ["bash" | "sh", "-c" | "-lc", str(line)] | [str(line)]:
                 adapted["command"] = line
+            case ["apply_patch", str(patch)]:
+                adapted["command"] = f"apply_patch <<'PATCH'\n{patch.strip()}\nPATCH"
             case [*several] if all(isinstance(word, str) for word in several):
                 adapted["command"] = shlex.join(several)
             case _:
@@ -93,11 +103,16 @@ class Bash(Tool[BashArguments]):
         return adapted
 
     def effects(self, args: BashArguments, view: View) -> Sequence[Effect]:
+        if _patch(args, view):
+            return [Nests()]
         if not self._shell.sandboxed:
             return [Runs(_line(args, view))]
         return [Runs(_line(args, view), args.network, args.unsandboxed)]
 
     async def run(self, args: BashArguments, context: Context) -> Result:
+        if patch := _patch(args, context.view):
+            [result] = await context.call_all([("apply_patch", {"input": patch})])
+            return result
         line = _line(args, context.view)
         if args.run_in_background:
             return await self._start(line, args, context)
@@ -130,6 +145,12 @@ class Bash(Tool[BashArguments]):
         )
         has_timeout = "timeout" in args.model_fields_set
         return result.noting("[timeout had no effect: a job has no time limit.]" * has_timeout)
+
+
+def _patch(args: BashArguments, view: View) -> str | None:
+    """The patch, if the whole command is `apply_patch`, in the project's root."""
+    found = _PATCH.fullmatch(_line(args, view))
+    return found and found["patch"]
 
 
 def _line(args: BashArguments, view: View) -> str:

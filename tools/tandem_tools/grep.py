@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ._support.empty_search import why_no_files
 from ._support.listing import MOST_FOR_PROGRAMS, listing
@@ -16,6 +17,7 @@ from .contract import (
     Context,
     Effect,
     GrepOptions,
+    Json,
     Match,
     Reads,
     Result,
@@ -65,6 +67,8 @@ class GrepArguments(Arguments):
     around: int | None = Field(None, alias="-C", ge=0)
     head_limit: int | None = Field(None, ge=0)
     multiline: bool = False
+    offset: SkipJsonSchema[int] = Field(0, ge=0, le=MOST_FOR_PROGRAMS)
+    """Results to skip. It is only for models that have the habit, so the schema leaves it out."""
 
 
 class Grep(Tool[GrepArguments]):
@@ -84,6 +88,16 @@ class Grep(Tool[GrepArguments]):
         "file_path": "path",
     }
 
+    def adapt(self, arguments: Json) -> Json:
+        """A path such as docs/*.md is a folder and a glob."""
+        adapted = super().adapt(arguments)
+        path = adapted.get("path")
+        if isinstance(path, str) and "*" in path and not adapted.get("glob"):
+            folder = path[: path.rfind("/", 0, path.index("*")) + 1]
+            if "{" not in folder and "?" not in folder:
+                adapted |= {"path": folder or ".", "glob": f"./{path.removeprefix(folder)}"}
+        return adapted
+
     def effects(self, args: GrepArguments, view: View) -> Sequence[Effect]:
         return [Reads(view.locate(args.path or ".", alike=True))]
 
@@ -93,7 +107,12 @@ class Grep(Tool[GrepArguments]):
         most = MOST_FOR_PROGRAMS if context.room is None else MOST_MATCHES
         most = min(args.head_limit or most, MOST_FOR_PROGRAMS)
         pattern = "(?i)" * args.ignore_case + "(?s)" * args.multiline + args.pattern
-        matches = await view.grep(pattern, under, args.glob or None, most + 1, options)
+        matches = await view.grep(
+            pattern, under, args.glob or None, args.offset + most + 1, options
+        )
+        if 0 < len(matches) <= args.offset:
+            raise ToolError(f"The results end at {len(matches):,}, so offset skips them all.")
+        matches = matches[args.offset :]
         if not matches:
             return Result("No matches.").noting(
                 _pattern_advice(args.pattern, options), await _not_searched(args, view, under)
@@ -106,7 +125,7 @@ class Grep(Tool[GrepArguments]):
         result = listing(lines, len(lines), context.room, "Narrow the pattern, path or glob.")
         if len(matches) > most and not result.notes:
             return result.noting(
-                f"These are only the first {most:,}. Narrow it, or set head_limit."
+                f"These are only the first {most:,}. Narrow it, or raise head_limit."
             )
         return result
 

@@ -12,6 +12,7 @@ from .contract import (
     Context,
     Effect,
     Excerpt,
+    Json,
     PathName,
     Reads,
     Result,
@@ -32,7 +33,7 @@ _CELLS = "[Edit takes this text. To add a cell, put in a line [cell: code] or [c
 
 class ReadArguments(Arguments):
     file_path: PathName
-    offset: int | None = Field(None, ge=0, description="First line, from 1")
+    offset: int | None = Field(None, description="First line, from 1")
     limit: int | None = Field(None, ge=1)
     fresh: bool = False
 
@@ -45,6 +46,22 @@ class Read(Tool[ReadArguments]):
     )
     arguments = ReadArguments
     argument_aliases = PATH_ALIASES | {"start_line": "offset"}
+
+    def adapt(self, arguments: Json) -> Json:
+        """Some agents give a range by its last line."""
+        adapted = super().adapt(arguments)
+        match adapted:
+            case {"limit": limit} if limit is not None:
+                pass
+            case {"view_range": [int(first), int(last)]} if 0 < first <= last or last == -1:
+                del adapted["view_range"]
+                adapted |= {"offset": first, "limit": last - first + 1 if last > 0 else None}
+            case {"end_line": int(last)} if isinstance(first := adapted.get("offset") or 1, int):
+                if 0 < first <= last:
+                    adapted["limit"] = adapted.pop("end_line") - first + 1
+            case _:
+                pass
+        return adapted
 
     def effects(self, args: ReadArguments, view: View) -> Sequence[Effect]:
         return [Reads(view.locate(args.file_path, alike=True))]
@@ -59,7 +76,8 @@ class Read(Tool[ReadArguments]):
         text = await context.view.read(path)
         shown = text if context.room is None else await asyncio.to_thread(as_shown, path, text)
         lines = await asyncio.to_thread(_lines, shown)
-        start = max((args.offset or 1) - 1, 0)
+        offset = args.offset or 1
+        start = offset - 1 if offset > 0 else max(len(lines) + offset, 0)
         if lines and start >= len(lines):
             raise ToolError(f"{name} ends at line {len(lines)}.")
         asked = range(len(lines))[start:][: args.limit]

@@ -160,7 +160,10 @@ class Policy:
                 yield Verdict("deny", "unknown effect", f"{effect!r} is not an effect")
 
     def _whole_line(self, line: str, action: str) -> Iterator[Verdict]:
-        guards: dict[Permission, Sequence[Rule]] = {"deny": self._rules.deny, "ask": self._rules.ask}
+        guards: dict[Permission, Sequence[Rule]] = {
+            "deny": self._rules.deny,
+            "ask": self._rules.ask,
+        }
         for decision, rules in guards.items():
             for rule in rules:
                 if rule.kind == "line" and occurs_in(rule.pattern, line):

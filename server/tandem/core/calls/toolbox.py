@@ -62,7 +62,8 @@ def unknown_arguments(tool: Tool[Any], arguments: Json) -> str:
     aliases = (field.validation_alias for field in fields.values())
     choices = [c for alias in aliases if isinstance(alias, AliasChoices) for c in alias.choices]
     taken: list[str] = list(schema.get("properties") or ())
-    known = [*taken, *choices, *tool.inert_arguments]
+    own = () if is_forwarded else (field.alias or name for name, field in fields.items())
+    known = [*taken, *own, *choices, *tool.inert_arguments]
     unknown = [name for name, value in arguments.items() if name not in known and value is not None]
     if not unknown:
         return ""
