@@ -150,7 +150,9 @@ class TandemAgent:
         else:
             chat.attach(await engine.open_chat(root, chat_id, chat.frontend))
             options.project = engine.project(chat.session.root)
+        await options.find_models(engine)
         self._chats[chat.session.id] = chat
+        chat.offer_commands_soon()
         return chat
 
     def _chat(self, session_id: str) -> AcpChat:

@@ -1,33 +1,31 @@
-"""One chat for one client: its turns, and all that is sent to the client during them."""
+"""One chat for one client, and its turns."""
 
 import asyncio
-import logging
-from collections.abc import Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import acp
-from acp import RequestError, schema
+from acp import schema
 
-from tandem.app.events import ApprovalRequested, Requested, Settled
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.prompt.images import load_images
-from tandem.app.session import APPLY, ChatSession
-from tandem.core.events import Answered, Asked, Event, RunEnded
+from tandem.app.session import ChatSession
+from tandem.core.events import Event, RunEnded
+from tandem.core.replies.classify import FILTERED
 from tandem.errors import Refused
 from tandem.wording import listed
-from tandem.workspace.apply.plan import survives_an_editor
 from tandem.workspace.editor.buffers import Buffers
+from tandem_tools.contract import Image
 
-from . import permissions, slash_commands
+from . import slash_commands
+from .asking import Asking
 from .client_files import ClientFiles
 from .options import ChatOptions
+from .outbox import Outbox
 from .prompt_content import ContentBlock, read_prompt
 from .tool_calls import ClientToolCalls
-from .updates import Update, Updates
-
-log = logging.getLogger(__name__)
+from .updates import Updates
 
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
 
@@ -40,12 +38,13 @@ _STOP_REASONS: dict[str, StopReason] = {
     "incomplete": "max_tokens",
     "blocked": "refusal",
 }
-_CLIENT_FAILURES = (RequestError, ConnectionError, ValueError)
 _AFTER_RESPONSE_SECONDS = 0.05
 
 
 class AcpChat:
     session: ChatSession
+    _outbox: Outbox
+    _asking: Asking
 
     def __init__(
         self,
@@ -66,35 +65,49 @@ class AcpChat:
             offers_trust=True,
         )
         self._updates = Updates()
-        self._sending: asyncio.Task[None] | None = None
-        self._asking: dict[str, asyncio.Task[None]] = {}
-        self._needs_an_answer = asyncio.Event()
         self._in_turn = self._cancelled = False
 
     def attach(self, session: ChatSession) -> None:
         self.session, self._files.session_id = session, session.id
-        # A client drops updates for a session whose id it has not been told yet.
+        self._outbox = Outbox(self._client, session.id)
+        self._asking = Asking(
+            self._client,
+            session,
+            self._files,
+            self._updates,
+            self._outbox,
+            has_forms=self._has_forms,
+        )
+
+    def offer_commands_soon(self) -> None:
+        """A client drops updates for a session whose id it has not been told yet."""
         asyncio.get_running_loop().call_later(_AFTER_RESPONSE_SECONDS, self._offer_commands)
 
     async def replay(self) -> None:
         self._updates.replaying = True
         for event in await self.session.transcript():
-            self._send(*self._updates.of(event))
+            self._outbox.send(*self._updates.of(event))
         self._updates.replaying = False
         await self._say_what_is_staged()
-        await self._flush()
+        await self._outbox.flush()
 
     def choose(self, option: str, value: object) -> None:
         self.options.pick(option, value)
         if option == "mode":
             update = "current_mode_update"
-            self._send(schema.CurrentModeUpdate(session_update=update, current_mode_id=str(value)))
+            self._outbox.send(
+                schema.CurrentModeUpdate(session_update=update, current_mode_id=str(value)),
+                schema.ConfigOptionUpdate(
+                    session_update="config_option_update", config_options=[*self.options.selects()]
+                ),
+            )
 
     def cancel(self) -> None:
         self._cancelled = True
         self.session.cancel()
         for request in self.session.requests:
             self.session.settle(request.request, None)
+        self._asking.withdraw_all()
 
     async def turn(self, blocks: Sequence[ContentBlock]) -> StopReason:
         if self._in_turn:
@@ -105,31 +118,33 @@ class AcpChat:
             if command := slash_commands.find(prompt.words):
                 await self._files.refresh(await self.session.decided_or_staged_paths())
                 if text := await command(self.session):
-                    self._send(self._updates.note(text))
+                    self._outbox.send(self._updates.note(text))
                 return "end_turn"
-            middleware = ClientToolCalls(self.session, self._files, self._updates.diffs)
-            images = await load_images(prompt.images)
-            return await self._run(
-                RunRequest(
-                    prompt.text, self.options.flags(), images=images, middleware=[middleware]
-                )
-            )
+            return await self._run(prompt.text, await load_images(prompt.images))
         except asyncio.CancelledError:  # the client has withdrawn the request, or has gone
             self.cancel()
             raise
         finally:
             self._in_turn = False
-            await self._flush()
+            await self._outbox.flush()
 
-    async def _run(self, request: RunRequest) -> StopReason:
+    def _request(self, text: str, images: Sequence[Image] = ()) -> RunRequest:
+        middleware = [ClientToolCalls(self.session, self._files, self._updates.diffs)]
+        flags = self.options.flags()
+        return RunRequest(text, flags, folder=self._cwd, images=images, middleware=middleware)
+
+    async def _run(self, text: str, images: Sequence[Image]) -> StopReason:
+        self._asking.needs_a_prompt.clear()
+        if await self.session.send(self._request(text, images)) != "started":
+            await self.session.resume()
+        return await self._follow_run()
+
+    async def _follow_run(self) -> StopReason:
         session = self.session
-        self._needs_an_answer.clear()
-        if await session.send(request) != "started":
-            await session.resume()
         if self._cancelled:
             session.cancel()
         ending = asyncio.create_task(session.wait())
-        asking = asyncio.create_task(self._needs_an_answer.wait())
+        asking = asyncio.create_task(self._asking.needs_a_prompt.wait())
         try:
             await asyncio.wait([ending, asking], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -149,7 +164,16 @@ class AcpChat:
             return "cancelled"
         if ended.reason == "error":
             raise Refused(ended.text)
+        if await self.session.has_plan() and await self._asking.offer_plan():
+            return await self._carry_out_plan()
+        if ended.reason == "incomplete" and FILTERED in ended.text:
+            return "refusal"
         return _STOP_REASONS.get(ended.reason, "end_turn")
+
+    async def _carry_out_plan(self) -> StopReason:
+        self.choose("mode", "auto")
+        await self.session.carry_out_plan(self._request(""))
+        return await self._follow_run()
 
     async def _say_what_is_staged(self) -> None:
         stage = await self.session.refresh()
@@ -158,102 +182,13 @@ class AcpChat:
             advice = "/apply takes the edits, and /discard drops them."
             if conflicts:
                 advice = f"You changed the same lines in {listed(conflicts, 5)}. Ask for a redo."
-            self._send(self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}"))
+            self._outbox.send(
+                self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}")
+            )
 
     def _on_event(self, chat: str, event: Event) -> None:
-        self._send(*self._updates.of(event.to_json(), self.session.context_window))
-        match event:
-            case Requested():
-                self._ask(event.request, self._request_permission(event))
-            case Asked() if self._has_forms:
-                self._ask(event.question, self._request_answer(event))
-            case Asked(wait=True):
-                self._needs_an_answer.set()
-            case Settled(request=id) | Answered(question=id):
-                if (task := self._asking.get(id)) and task is not asyncio.current_task():
-                    task.cancel()
-            case RunEnded():
-                for task in self._asking.values():
-                    task.cancel()
-            case _:
-                pass
-
-    def _ask(self, id: str, asking: Coroutine[Any, Any, None]) -> None:
-        self._asking[id] = asyncio.create_task(asking)
-        self._asking[id].add_done_callback(lambda _: self._asking.pop(id, None))
-
-    async def _request_permission(self, request: Requested) -> None:
-        """Anything but one of the offered options dismisses the request, which denies."""
-        call = request.call if isinstance(request, ApprovalRequested) else None
-        id, options, choice = self._updates.new_call(call), permissions.options_for(request), None
-        try:
-            fields = await self._describe(request)
-            fields.update(tool_call_id=id, status="pending")
-            self._send(schema.ToolCallStart(session_update="tool_call", **fields))
-            await self._flush()
-            answer = await self._client.request_permission(
-                session_id=self.session.id,
-                tool_call=schema.ToolCallUpdate(**fields),
-                options=options,
-            )
-            picked = getattr(answer.outcome, "option_id", None)
-            if picked == APPLY:  # the user may have typed while they read the diff
-                await self._files.refresh(await self.session.staged_paths())
-            choice = next((each.option_id for each in options if each.option_id == picked), None)
-        except _CLIENT_FAILURES as error:
-            log.info("a permission request failed: %r", error)
-        finally:
-            if call is None:  # a call's own updates end its card
-                update = "tool_call_update"
-                self._send(
-                    schema.ToolCallProgress(
-                        session_update=update, tool_call_id=id, status="completed"
-                    )
-                )
-            with suppress(Refused):  # it has been withdrawn
-                self.session.settle(request.request, choice)
-
-    async def _describe(self, request: Requested) -> dict[str, Any]:
-        if isinstance(request, ApprovalRequested):
-            return permissions.approval_fields(request)
-        on_disk = [
-            change.path
-            for change in (await self.session.pending()).changes
-            if not all(survives_an_editor(s, change.path) for s in (change.base, change.new) if s)
-        ]
-        return permissions.review_fields(request, await self.session.changes(), on_disk)
-
-    async def _request_answer(self, asked: Asked) -> None:
-        await self._flush()
-        try:
-            form = permissions.question_form(self.session.id, asked)
-            answer = await self._client.create_elicitation(message=asked.text, mode=form)
-        except _CLIENT_FAILURES as error:
-            log.info("a form failed: %r", error)
-            if asked.wait:
-                self._needs_an_answer.set()
-            return
-        given = answer.content if isinstance(answer, schema.AcceptElicitationResponse) else None
-        text = ". ".join(str(value) for value in (given or {}).values() if value)
-        with suppress(Refused):  # the run has just ended
-            await self.session.answer(text or "(The user gave no answer.)", asked.question)
+        self._outbox.send(*self._updates.of(event.to_json(), self.session.context_window))
+        self._asking.on_event(event)
 
     def _offer_commands(self) -> None:
-        self._send(slash_commands.on_offer(self.options.commands()))
-
-    def _send(self, *updates: Update) -> None:
-        """In order, and without making the caller wait."""
-
-        async def send(earlier: asyncio.Task[None] | None) -> None:
-            if earlier:
-                await asyncio.wait([earlier])
-            with suppress(ConnectionError):  # the client has gone, and the server is ending
-                for update in updates:
-                    await self._client.session_update(session_id=self.session.id, update=update)
-
-        if updates:
-            self._sending = asyncio.create_task(send(self._sending))
-
-    async def _flush(self) -> None:
-        if self._sending:
-            await asyncio.wait([self._sending])
+        self._outbox.send(slash_commands.on_offer(self.options.commands()))

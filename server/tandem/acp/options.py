@@ -8,12 +8,13 @@ from typing import Any, get_args
 
 from acp import schema
 
+from tandem.app.engine import Engine
 from tandem.app.project import Project
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
 from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
-from tandem.models.providers import PROVIDERS, default_model
+from tandem.models.providers import default_model
 
 _MODES = {
     "auto": "Stages edits, and runs commands in the sandbox",
@@ -30,6 +31,14 @@ class ChatOptions:
         self._given = SettingsSource("the client", {"closed_files": "editor", "mcp": mcp})
         self._given.checked()
         self._picked: dict[str, Any] = {}
+        self._models: list[str] = []
+
+    async def find_models(self, engine: Engine) -> None:
+        settings = self._current()
+        listed = await engine.models(settings)
+        # With `api_base`, the providers' own models would be asked of that server.
+        reached = [each.name for each in listed if each.current or not settings.api_base]
+        self._models = [*reached[:1], *settings.fallback_models, *reached[1:]]
 
     async def settings(self, root: Path) -> list[SettingsSource]:
         return [self._given]
@@ -60,12 +69,8 @@ class ChatOptions:
         settings = self._current()
         yield _select("mode", "mode", settings.mode, _choices("mode"), _MODES)
         if model := settings.model or default_model(os.environ):
-            configured = self.project.config([self._given]).settings
-            # With `api_base`, the providers' own models would be asked of that server.
-            reachable = [each.model for each in PROVIDERS if os.environ.get(each.variable)]
-            others = [*configured.fallback_models, *([] if configured.api_base else reachable)]
-            models = dict.fromkeys(filter(None, [configured.model, model, *others]))
-            yield _select("model", "model", model, [*models], {})
+            yield _select("model", "model", model, [*dict.fromkeys([*self._models, model])], {})
+        yield _select("reasoning", "thought_level", settings.reasoning, _choices("reasoning"), {})
 
     def _current(self) -> Settings:
         return self.project.config([self._given], self.flags()).settings

@@ -16,7 +16,8 @@ from tandem.wording import one_line
 from .tool_calls import diff
 from .updates import content
 
-ANSWER = "answer"
+CARRY_OUT = "Carry it out"
+PLAN_FIELDS: dict[str, Any] = {"title": "Carry out the plan?", "kind": "switch_mode"}
 
 
 def options_for(request: Requested) -> list[schema.PermissionOption]:
@@ -27,6 +28,10 @@ def options_for(request: Requested) -> list[schema.PermissionOption]:
     # "Always allow" and "Trust" are remembered, and a client must not pick them as a plain yes.
     yes = [_option(c, "allow_once" if c == "Allow once" else "allow_always") for c in others]
     return [*yes, _option(no, "reject_once")]
+
+
+def plan_options() -> list[schema.PermissionOption]:
+    return [_option(CARRY_OUT, "allow_once"), _option("Keep planning", "reject_once")]
 
 
 def approval_fields(request: ApprovalRequested) -> dict[str, Any]:
@@ -60,8 +65,10 @@ def review_fields(
 
 
 def question_form(session_id: str, asked: Asked) -> schema.ElicitationFormSessionMode:
-    field = schema.ElicitationStringPropertySchema(type="string", title="Your answer")
-    fields: dict[str, Any] = {ANSWER: field}
+    field, fields = schema.ElicitationStringPropertySchema, dict[str, Any]()
+    if asked.options:
+        fields["choice"] = field(type="string", title="Your choice", enum=[*asked.options])
+    fields["answer"] = field(type="string", title="In your words" if fields else "Your answer")
     form = schema.ElicitationSchema(type="object", properties=fields)
     return schema.ElicitationFormSessionMode(session_id=session_id, requested_schema=form)
 

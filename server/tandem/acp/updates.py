@@ -7,7 +7,7 @@ from typing import Any
 from acp import schema
 
 from tandem.app.present.markdown import fenced
-from tandem.app.present.status_lines import brief
+from tandem.app.present.status_lines import attempt_line, brief, is_of_attempt, job_change
 from tandem.wording import one_line
 
 Event = dict[str, Any]
@@ -20,6 +20,7 @@ Update = (
     | schema.AgentPlanUpdate
     | schema.AvailableCommandsUpdate
     | schema.CurrentModeUpdate
+    | schema.ConfigOptionUpdate
     | schema.UsageUpdate
 )
 
@@ -51,7 +52,7 @@ class Updates:
             yield self._tool_call(event | call)
         elif kind == "model_called":
             yield from self._usage(event["usage"], window if own else None)
-        elif own:
+        elif own or kind in ("question", "notice"):
             yield from self._conversation(event)
 
     def note(self, text: str) -> schema.AgentMessageChunk:
@@ -113,6 +114,10 @@ class Updates:
                 return f"Trying again in {event['seconds']:.0f} s: {brief(event['error'])}"
             case "model_fallback":
                 return f"Going on with {event['model']}: {brief(event['why'], 300)}"
+            case "attempt_ended":
+                return f"Attempt {attempt_line(event['result'])}"
+            case "job_started" | "job_ended":
+                return f"{job_change(event)}: {brief(event['command'])}"
             case "compacted":
                 return "Older messages were removed to make room."
             case _:
@@ -122,9 +127,10 @@ class Updates:
         self._mid_paragraph = False
         key = event.get("parent"), event["call"]
         id = self._announced.pop(key, None) or self._awaiting_start.pop(event["call"], None)
+        whose = f"{event['parent']}: " if is_of_attempt(event.get("parent")) else ""
         fields: dict[str, Any] = {
             "tool_call_id": id or next(self._ids),
-            "title": brief(f"{event['tool']} {event['title']}", 200),
+            "title": brief(f"{whose}{event['tool']} {event['title']}", 200),
             "kind": event.get("kind", "other"),
             "locations": [schema.ToolCallLocation(path=path) for path in event.get("paths", ())],
         }

@@ -12,6 +12,7 @@ from .stream_filter import is_marker
 
 NUDGES = 3
 MOST_ALLOWANCE = 4
+FILTERED = "The provider's filter ended the reply"
 
 _EMPTY = "Your reply was empty. Go on with the task, or give your final answer."
 _PRINTED = "That call was printed as text, so it did not run. Make a real tool call."
@@ -78,7 +79,7 @@ class ReplyClassifier:
     def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":
             why = f" ({reply.stop_reason})" if reply.stop_reason else ""
-            return CutOff(text, f"The provider's filter ended the reply{why}.")
+            return CutOff(text, f"{FILTERED}{why}.")
         if reply.finish == "other":
             self._nudges += 1
             if self._nudges > NUDGES:
