@@ -20,6 +20,7 @@ BENCHES = (
     "large_files",
     "large_journal",
     "sandbox",
+    "forks",
 )
 
 

@@ -35,8 +35,15 @@ class Terminal:
     def type(self, text):
         self._tmux("send-keys", "-l", "--", text)
 
-    def screen(self):
-        return self._tmux("capture-pane", "-p")
+    def paste(self, text):
+        self._tmux("set-buffer", "--", text)
+        self._tmux("paste-buffer", "-p")
+
+    def resize(self, columns):
+        self._tmux("resize-window", "-x", columns)
+
+    def screen(self, *, colours=False):
+        return self._tmux("capture-pane", "-p", *["-e"] * colours)
 
     def see(self, *texts):
         self.until(lambda: all(text in self.screen() for text in texts), f"to see {texts}")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tandem.config.settings import Settings
+from tandem.config.sources import SettingsSource
 from tandem.core import events
 from tandem.core.messages import User
 from tandem.errors import ConfigError, Refused
@@ -51,10 +52,13 @@ from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import preflight
 
+__all__ = ["ChatSession", "Resolution"]
+
 log = logging.getLogger(__name__)
 
 KEEP, SHOW_DIFF, APPLY, DISCARD = "Keep staged", "Show diff", "Apply", "Discard"
 _MOST_DIFFS = 3
+_MOST_FILE_NAMES = 100_000
 
 Names = Sequence[str | Path] | None
 """Files, relative to the project or absolute. None stands for all."""
@@ -280,14 +284,16 @@ class ChatSession:
     ) -> Decided | None:
         """Ask what to do with the run's edits, and do it. None if they stay staged.
 
-        With `show_diff`, the user can choose to see the diff, and is then asked again.
+        `show_diff` is for a front end that has shown neither the answer nor the diff. The question
+        then quotes the answer, and the user can choose to see the diff and be asked again.
         """
         ended, shown = self.ended, await self.refresh()
         choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD), None
         for _ in range(_MOST_DIFFS):
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
-            message = review_question(ended, self.stage.summary, self.stage.verdict)
+            stage = self.stage
+            message = review_question(ended, stage.summary, stage.verdict, quote=bool(show_diff))
             choice = await self._requests.ask_review(message, ended.text, choices)
             if choice != SHOW_DIFF or not show_diff:
                 break
@@ -373,10 +379,10 @@ class ChatSession:
         self._emit(StageChanged(staged, stage.verified, names, reversible(decisions)))
         return stage
 
-    async def next_settings(self) -> Settings:
-        """What a prompt sent now would run with."""
-        kept = carried_over(RunRequest(""), await self._chat.last_run())
-        settings = self._project.config(await self._frontend.settings(self.root), [kept]).settings
+    async def next_settings(self, flags: Sequence[SettingsSource] = ()) -> Settings:
+        """What a prompt that is sent now, with those flags, would run with."""
+        flags = [carried_over(RunRequest(""), await self._chat.last_run()), *flags]
+        settings = self._project.config(await self._frontend.settings(self.root), flags).settings
         return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
 
     async def verified(self) -> bool:
@@ -416,6 +422,14 @@ class ChatSession:
         with suppress(ToolError):
             return await view.read(path)
         return None
+
+    async def file_names(self) -> list[str]:
+        """The project's files as the model sees them, without those that git ignores."""
+        view = await self._view()
+        return [view.name_of(path) for path in await view.glob("**/*", _MOST_FILE_NAMES)]
+
+    async def is_stored(self) -> bool:
+        return await self._chat.exists()
 
     async def transcript(self) -> list[dict[str, Any]]:
         return await transcript(self._chat)

@@ -22,11 +22,15 @@ def parser() -> ArgumentParser:
             sub.add_argument("chat", nargs="?", metavar="ID", help="default: the latest chat here")
         return sub
 
+    chat = command("chat", "start a conversation in the terminal, as plain `tandem` does")
+    chat.add_argument("chat", nargs="?", metavar="ID", help="go on with this chat, or the `last`")
+    _setting_flags(chat)
     serve = command("serve", "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
     command("acp", "serve the Agent Client Protocol on standard input and output")
     _run_flags(command("run", "do one task in the current project"))
-    command("demo", "see the whole thing on a scratch project, with a scripted model and no key")
+    demo = command("demo", "see a whole run on a scratch project, with a scripted model and no key")
+    demo.add_argument("--attempts", action="store_true", help="see three attempts compete instead")
 
     chats = command("chats", "list this project's chats, newest first")
     chats.add_argument("--json", action="store_true", help="one object a line")
@@ -74,19 +78,23 @@ def _run_flags(run: ArgumentParser) -> None:
     run.epilog = f"What stays staged is printed as a patch for `git apply`. {_EPILOG}"
     run.add_argument("prompt", metavar="PROMPT", help="the task; `-` reads it from standard input")
     run.add_argument("--json", action="store_true", help="print one event a line")
-    run.add_argument("--apply", action="store_true", help="apply the edits if the run is done")
     run.add_argument("--chat", metavar="ID", help="go on with this chat, or with the `last`")
-    run.add_argument("--model", metavar="M", help="a litellm model name")
-    run.add_argument(
-        "--reasoning",
-        choices=["auto", "off", "low", "medium", "high", "max"],
-        help="how much the model thinks",
-    )
-    run.add_argument("--mode", choices=["auto", "ask", "read", "plan"], help="what it may change")
     run.add_argument("--image", action="append", metavar="FILE", help="attach an image; repeats")
-    run.add_argument("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
-    run.add_argument("--verify", metavar="CMD", help="a command that the edits must pass")
     run.add_argument("--schema", metavar="FILE", help="a JSON Schema that the answer must fit")
+    _setting_flags(run)
+
+
+def _setting_flags(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", metavar="M", help="such as anthropic/NAME; `tandem models` lists them")
+    levels = ["auto", "off", "low", "medium", "high", "max"]
+    add("--reasoning", choices=levels, help="how much the model thinks")
+    add("--mode", choices=["auto", "ask", "read", "plan"], help="what it may change")
+    add("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
+    add("--verify", metavar="CMD", help="a command that the edits must pass")
+    add("--prove", action="store_true", help="check that the tests fail without the change")
+    add("--attempts", type=int, metavar="N", help="let N attempts compete, and review the best")
+    add("--apply", action="store_true", help="apply the edits of a run that is done")
 
 
 def _days(text: str) -> int:

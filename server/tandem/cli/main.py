@@ -10,7 +10,9 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    is_bare = not words and os.isatty(0) and os.isatty(1)
+    args = parser().parse_args(["chat"] if is_bare else words)
     try:
         match args.command:
             case "serve":
@@ -21,6 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from tandem.acp.stdio import serve as serve_acp
 
                 return serve_acp()
+            case "demo" if args.attempts:
+                from .demo.attempts import demo_attempts
+
+                return demo_attempts()
             case "demo":
                 from .demo.tour import demo
 

@@ -99,8 +99,8 @@ def change_summary(changes: Sequence[Change], name_of: Callable[[Path], str]) ->
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
 
 
-def review_question(ended: events.RunEnded, summary: str, verdict: str) -> str:
-    answer = f". “{brief(ended.text, 80)}”"
+def review_question(ended: events.RunEnded, summary: str, verdict: str, *, quote: bool) -> str:
+    answer = f". “{brief(ended.text, 80)}”" if quote else "."
     ending = answer if ended.reason == "done" else f", unfinished ({ended.reason})."
     question = f"Tandem changed {summary}: {verdict}{ending}"
     if ended.attempts:

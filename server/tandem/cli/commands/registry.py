@@ -12,7 +12,15 @@ from .mcp import mcp
 from .models import models
 from .run import run
 
+
+async def _chat(engine: Engine, project: Project, args: Namespace) -> int:
+    from ..chat.main import chat  # no other command should wait for prompt_toolkit to load
+
+    return await chat(engine, project, args)
+
+
 COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] = {
+    "chat": _chat,
     "run": run,
     "chats": chats.chats,
     "show": chats.show,

@@ -1,14 +1,10 @@
 """`tandem run`: one run, headless or at a terminal."""
 
-import asyncio
 import json
-import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from tandem.app.engine import Engine
 from tandem.app.events import ChatEvent
@@ -16,22 +12,24 @@ from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.config.sources import SettingsSource, read_file
+from tandem.config.sources import read_file
 from tandem.core.events import Event, RunEnded
 from tandem.errors import ConfigError
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
+from ..flags import settings_from_flags
 from ..terminal.input import Keyboard, at_terminal
 from ..terminal.output import print_changes, print_json, say
 from ..terminal.progress import ProgressPrinter
 from ..terminal.prompts import TerminalPrompts
+from ..terminal.signals import on_signals
 
 
 async def run(engine: Engine, project: Project, args: Namespace) -> int:
     request = RunRequest(
         _prompt(args.prompt),
-        _flags(args),
+        settings_from_flags(args),
         folder=Path.cwd(),
         images=await load_images([Path(name) for name in args.image or ()]),
         schema=_schema(args),
@@ -54,7 +52,7 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
         session = await engine.new_chat(project.root, frontend)
     prompts = TerminalPrompts(Keyboard(printer.paused), session) if interactive else None
     await session.start(request)
-    with _on_interrupt(session.cancel):
+    with on_signals(session.cancel, "SIGINT", "SIGTERM", "SIGHUP"):  # so that it can be resumed
         ended = await session.wait()
 
     if not args.json and await session.has_plan():
@@ -83,22 +81,6 @@ def _prompt(argument: str) -> str:
     return FileText.decode(sys.stdin.buffer.read(4 * PROMPT_CHARACTERS + 4)).plain
 
 
-def _flags(args: Namespace) -> list[SettingsSource]:
-    given: dict[str, dict[str, Any]] = {
-        "--model": {"model": args.model},
-        "--reasoning": {"reasoning": args.reasoning},
-        "--mode": {"mode": args.mode},
-        "--verify": {"verify": args.verify},
-        "--apply": {"apply": "auto" if args.apply else None},
-        "--allow": {"permissions": args.allow and {"allow": args.allow}},
-    }
-    return [
-        SettingsSource(flag, values)
-        for flag, values in given.items()
-        if None not in values.values()
-    ]
-
-
 def _schema(args: Namespace) -> Json | None:
     if args.schema is None:
         return None
@@ -111,24 +93,3 @@ def _schema(args: Namespace) -> Json | None:
     if not isinstance(schema, dict):
         raise ConfigError(f"{args.schema}: a schema should be a JSON object")
     return cast(Json, schema)
-
-
-@contextmanager
-def _on_interrupt(cancel: Callable[[], None]) -> Generator[None]:
-    """Ctrl-C, SIGTERM and SIGHUP cancel the run, which can be resumed, and not the process."""
-    loop = asyncio.get_running_loop()
-
-    def handle(number: int, frame: object) -> None:
-        loop.call_soon_threadsafe(cancel)
-
-    numbers = [getattr(signal, name, signal.SIGINT) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
-    before = {
-        number: signal.signal(number, handle)
-        for number in set(numbers)
-        if signal.getsignal(number) is not signal.SIG_IGN
-    }
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

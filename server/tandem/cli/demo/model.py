@@ -2,18 +2,21 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .script import Turn
 
 
-async def serve_script(turns: Sequence[Turn]) -> asyncio.Server:
+async def serve_scripts(scripts: Mapping[str, Sequence[Turn]]) -> asyncio.Server:
+    """Each model, by its name, plays its own."""
+
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
         length = int(head.partition(b"content-length:")[2].split()[0])
-        messages = json.loads(await reader.readexactly(length))["messages"]
-        step = sum(message["role"] == "assistant" for message in messages)
+        request = json.loads(await reader.readexactly(length))
+        turns = scripts[request["model"]]
+        step = sum(message["role"] == "assistant" for message in request["messages"])
         writer.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
         writer.write(_stream(turns[min(step, len(turns) - 1)], step))
         await writer.drain()

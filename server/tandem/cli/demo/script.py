@@ -63,3 +63,15 @@ TURNS = [
     ),
     Turn("median now averages the two middle values of an even count."),
 ]
+
+
+def _edit(file: str, old: str, new: str) -> Turn:
+    return Turn("", "Edit", {"file_path": file, "old_string": old, "new_string": new})
+
+
+ATTEMPTS = {
+    "wrong-fix": [_edit(SOURCE, "ordered[middle]", "ordered[middle - 1]"), Turn("Fixed.")],
+    "weakened-test": [_edit("test_stats.py", "2.5", "3"), Turn("The tests pass now.")],
+    "right-fix": TURNS[2:],
+}
+"""What each of three models does with the same prompt."""

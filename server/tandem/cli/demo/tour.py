@@ -4,71 +4,55 @@ import asyncio
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from rich.console import Console
 
 from tandem.langservers.jsonrpc import RpcConnection, RpcError
-from tandem.sandbox.layers.overlayfs import remove
 from tandem_tools.contract import Json
 
 from .editor import DemoEditor
-from .model import serve_script
-from .script import FILES, PROMPT, SOURCE, TEST, TEST_LINE, TURNS, TYPED
+from .model import serve_scripts
+from .scratch_project import TANDEM, environment, scratch_project, settings
+from .script import FILES, PROMPT, SOURCE, TEST, TURNS, TYPED
 
 _OPENING = """\
 The model in this demo is scripted, so it needs no key. The rest is real: the language server, the
-model client, the tools and the sandbox, on a scratch project with a failing test.
+tools and the sandbox, on a scratch project with a failing test.
 """
 _CLOSING = """
 That model was scripted. To use a real one, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY:
   tandem doctor                  checks the set-up
-  tandem run "fix the tests"     works in the current project
+  tandem                         starts a conversation in the current project
   tandem setup neovim            prints an editor's config (or helix, emacs)"""
 
 
 def demo() -> int:
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     console.print(_OPENING)
-    scratch = Path(tempfile.mkdtemp(prefix="tandem-demo-")).resolve()
     try:
-        root = scratch / "project"
-        root.mkdir()
-        for name, text in FILES.items():
-            (root / name).write_bytes(text.encode())
-        editor = DemoEditor(root / SOURCE, console)
-        ended = asyncio.run(_play(editor, root, scratch))
-        if not ended["applied"]:
-            editor.say("error", f"The demo failed: {ended['text']}", "red")
-            return 1
-        worked = _check(editor, root)
+        with scratch_project() as root:
+            editor = DemoEditor(root / SOURCE, console)
+            ended = asyncio.run(_play(editor, root))
+            if not ended["applied"]:
+                editor.say("error", f"The demo failed: {ended['text']}", "red")
+                return 1
+            worked = _check(editor, root)
     except ConnectionError as error:
         print(f"tandem: the demo lost its server: {error}", file=sys.stderr)
         return 1
     except RpcError as error:
         print(f"tandem: the demo could not run: {error}", file=sys.stderr)
         return 1
-    finally:
-        remove(scratch)
     console.print(_CLOSING)
     return 0 if worked else 1
 
 
-async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
-    async with await serve_script(TURNS) as model:
-        options = {
-            "events": True,
-            "model": "openai/scripted",
-            "api_base": f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1",
-            "verify": TEST_LINE,
-            "sandbox": "require" if os.environ.get("TANDEM_SANDBOX") == "require" else "auto",
-            "sandbox_read": [sys.prefix, sys.base_prefix],
-        }
-        command = [sys.executable, "-P", "-m", "tandem", "serve"]
-        server = await RpcConnection.start(
-            command, root, editor.handle, _isolated_environment(scratch)
-        )
+async def _play(editor: DemoEditor, root: Path) -> Json:
+    async with await serve_scripts({"scripted": TURNS}) as model:
+        options = {"events": True, **settings(model)}
+        command = [*TANDEM, "serve"]
+        server = await RpcConnection.start(command, root, editor.handle, environment(root))
         editor.notify = server.notify
         try:
             hello = {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": options}
@@ -86,13 +70,6 @@ async def _play(editor: DemoEditor, root: Path, scratch: Path) -> Json:
             return await server.request("workspace/executeCommand", run)
         finally:
             await server.close(5)
-
-
-def _isolated_environment(scratch: Path) -> dict[str, str]:
-    """An environment in which the user's own settings and chats play no part."""
-    environ = {name: value for name, value in os.environ.items() if not name.startswith("TANDEM_")}
-    homes = {"XDG_CONFIG_HOME": str(scratch / "config"), "XDG_STATE_HOME": str(scratch / "state")}
-    return environ | homes | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
 
 def _check(editor: DemoEditor, root: Path) -> bool:

@@ -36,6 +36,8 @@ class RunArgs(Arguments):
     reasoning: str | None = None
     mode: str | None = None
     apply: str | None = None
+    prove: bool | None = None
+    attempts: int | None = None
     images: list[str] = []
     """Paths, relative to the project or absolute, or URIs."""
     wait: bool = False

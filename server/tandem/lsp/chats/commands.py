@@ -10,7 +10,7 @@ from typing import Any
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import ApprovalRequested, Decided, Requested
 from tandem.app.frontend import RunRequest
-from tandem.app.present.status_lines import brief, verification_label
+from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
@@ -179,7 +179,7 @@ class Commands:
         )
         facts = [f"chat {session.id}", doing or reason or "idle"]
         if stage.files:
-            facts.append(f"staged: {stage.summary}, {verification_label(stage.verified)}")
+            facts.append(f"staged: {stage.summary}, {stage.verdict}")
         facts += [f"job {j.job}: {brief(j.command, 40)}" for j in session.jobs if j.running]
         self._client.tell(" · ".join(facts))
         return {
@@ -189,6 +189,7 @@ class Commands:
             "reason": reason,
             "staged": sorted(stage.files.values()),
             "verified": stage.verified,
+            "verdict": stage.verdict,
             "requests": [_without_type(request) for request in _approvals(session)],
         }
 

@@ -17,6 +17,8 @@ from .registry import ChatRegistry
 from .run_location import CommentRemoval, focus_of
 from .services import EditorServices
 
+_SETTINGS = {"model", "reasoning", "mode", "apply", "prove", "attempts"}
+
 
 async def send_prompt(
     services: EditorServices,
@@ -27,7 +29,7 @@ async def send_prompt(
     """Choose the chat, and `send` it the prompt with what the editor adds to it."""
     services.documents.user_stopped_typing()
     args = _page_as_chat(services, args)
-    flags = args.model_dump(include={"model", "reasoning", "mode", "apply"}, exclude_none=True)
+    flags = args.model_dump(include=_SETTINGS, exclude_none=True)
     request = RunRequest(
         args.prompt,
         flags=[SettingsSource("the command", flags)],

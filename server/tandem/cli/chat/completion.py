@@ -1,0 +1,64 @@
+"""Completes `/commands`, their arguments and `@files`."""
+
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+
+from tandem.app.engine import EXPLAINED
+from tandem.wording import one_line
+
+_SHOWN = 50
+_MENTION = re.compile(r"(?:^|\s)@(\S*)$")
+_COMMAND = re.compile(r"/(\S*)(?:(?: +\S+)*? +(\S*))?")
+
+
+class DraftCompleter(Completer):
+    def __init__(
+        self,
+        commands: Callable[[], Awaitable[Mapping[str, str]]],
+        arguments: Callable[[str], Awaitable[Sequence[str]]],
+        files: Callable[[], Awaitable[Sequence[str]]],
+    ) -> None:
+        """`commands` gives each name with its description, `arguments` those of one command."""
+        self._commands, self._arguments, self._files = commands, arguments, files
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterable[Completion]:
+        """prompt_toolkit's buffers use only the asynchronous form."""
+        return ()
+
+    async def get_completions_async(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        with suppress(*EXPLAINED):  # sending the draft reports it
+            for completion in await self._complete(document.text_before_cursor):
+                yield completion
+
+    async def _complete(self, text: str) -> list[Completion]:
+        if mention := _MENTION.search(text[-500:]):
+            return _matching(mention[1], await self._files(), {})
+        if not (len(text) < 500 and (command := _COMMAND.fullmatch(text))):
+            return []
+        if command[2] is None:
+            commands = await self._commands()
+            return _matching(command[1], [*commands], commands)
+        return _matching(command[2], await self._arguments(command[1]), {})
+
+
+def _matching(typed: str, names: Sequence[str], about: Mapping[str, str]) -> list[Completion]:
+    """Those whose last part starts with what was typed come first."""
+    wanted = typed.casefold()
+    found = [name for name in names if wanted in name.casefold() and name.isprintable()]
+    found.sort(key=lambda name: not name.rpartition("/")[2].casefold().startswith(wanted))
+    return [
+        Completion(_quoted(name), -len(typed), name, one_line(about.get(name, "")))
+        for name in found[:_SHOWN]
+    ]
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"' if " " in name else name

@@ -1,0 +1,174 @@
+"""The chat that the terminal is in: sends it prompts, and shows its events."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from tandem.app.engine import EXPLAINED, Engine
+from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.project import Project
+from tandem.app.prompt.images import load_images
+from tandem.app.session import ChatSession
+from tandem.config.settings import Settings
+from tandem.config.sources import SettingsSource
+from tandem.core import events
+from tandem.errors import Refused
+from tandem_tools.contract import Image
+
+from .attachments import named_images
+from .menus import Menus
+from .rendering import Renderer
+from .requests import RequestMenus
+from .review import TerminalReview
+from .status import Status
+from .transcript import Transcript
+
+log = logging.getLogger(__name__)
+
+_REPLAYED_RUNS = 5
+
+
+class Conversation:
+    session: ChatSession
+    status: Status
+    review: TerminalReview
+    _requests: RequestMenus
+
+    def __init__(
+        self,
+        engine: Engine,
+        project: Project,
+        flags: Sequence[SettingsSource],
+        write: Callable[[Sequence[str]], None],
+        redraw: Callable[[], None],
+    ) -> None:
+        self.engine, self.project = engine, project
+        self.renderer = Renderer()
+        self.transcript = Transcript(self.renderer, write)
+        self.menus = Menus(self.renderer, redraw)
+        self._flags, self._redraw = flags, redraw
+        self._picked: dict[str, Any] = {}
+        self._frontend = Frontend(self._on_event, interactive=True, offers_trust=True)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._asked_at = 0.0
+        self._shown: str | None = None
+
+    async def open(self, chat: str | None) -> None:
+        """Go to the chat with that id, or for None to a new one."""
+        if self._shown and self.session.state != "idle":
+            raise Refused("A run is going. Esc stops it.")
+        engine, root, frontend = self.engine, self.project.root, self._frontend
+        session = await (
+            engine.open_chat(root, chat, frontend) if chat else engine.new_chat(root, frontend)
+        )
+        if self._shown:
+            self.close_review()
+            self._requests.withdraw_all()
+        self.session, self._shown, self.status = session, session.id, Status(self.renderer)
+        self.review = TerminalReview(session, self.renderer, self.transcript, self.menus)
+        self._requests = RequestMenus(session, self.menus, self.review, self.spawn, self._carry_out)
+        if chat:
+            await self._replay()
+        await self.show_settings()
+
+    def settings(self) -> Settings:
+        return self.project.config((), self.flags()).settings
+
+    async def pick(self, **values: Any) -> None:
+        """Set settings for the prompts to come."""
+        SettingsSource("the command", values).checked()
+        self._picked |= values
+        await self.show_settings()
+
+    async def show_settings(self) -> None:
+        settings = await self.session.next_settings(self.flags())
+        shown = [settings.model or "no model", f"mode {settings.mode}"]
+        shown += [f"reasoning {settings.reasoning}"] * (settings.reasoning != "auto")
+        shown += [f"{settings.attempts} attempts"] * (settings.attempts > 1)
+        self.status.settings = shown
+        self._redraw()
+
+    async def send(self, text: str, begun_at: float = float("inf"), **settings: Any) -> None:
+        """Start a run, steer it, or answer it. `settings` are for a new run alone."""
+        if settings and self.session.state != "idle":
+            raise Refused("A run is going. Esc stops it.")
+        paths = named_images(text, [Path.cwd(), self.session.root])
+        request = self._request(text, settings, await load_images(paths))
+        if self.session.is_asking and begun_at < self._asked_at:  # it was meant as a steer
+            await self.session.steer(text, request.images)
+        else:
+            await self.session.send(request)
+        for path in paths:
+            self.transcript.note(f"Attached {path.name}.")
+
+    def close_review(self) -> None:
+        if self.session.state == "idle":
+            for request in self.session.requests:
+                self.session.settle(request.request, None)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """In the background. A failure is shown, and the conversation goes on."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_ended)
+        return task
+
+    async def close(self) -> None:
+        self.session.cancel()
+        if self.session.state != "idle":
+            await self.session.wait()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def flags(self) -> list[SettingsSource]:
+        return [*self._flags, SettingsSource("the command", dict(self._picked))]
+
+    def _request(
+        self, text: str, settings: dict[str, Any], images: Sequence[Image] = ()
+    ) -> RunRequest:
+        flags = [*self.flags(), SettingsSource("the command", settings)]
+        return RunRequest(text, flags, folder=Path.cwd(), images=images)
+
+    async def _carry_out(self) -> None:
+        await self.session.carry_out_plan(self._request("", {}))
+        if self.settings().mode == "plan":
+            await self.pick(mode="auto")
+
+    async def _replay(self) -> None:
+        recorded = await self.session.transcript()
+        starts = [n for n, event in enumerate(recorded) if event["type"] == "run_started"]
+        self.transcript.note(f"Chat {self.session.id}", "bold")
+        first = starts[-_REPLAYED_RUNS] if len(starts) > _REPLAYED_RUNS else 0
+        if first:
+            self.transcript.note(f"`tandem show {self.session.id}` has its earlier runs.")
+        self.transcript.replay(recorded[first:])
+        for event in recorded:
+            self.status.replay(event)
+        if (stage := await self.session.refresh()).files:
+            self.transcript.note(f"Staged: {stage.summary}, {stage.verdict}. See /diff or /review.")
+
+    def _on_event(self, chat: str, event: events.Event) -> None:
+        if chat != self._shown:  # a job of a chat that the user has left
+            return
+        if isinstance(event, events.Asked):
+            self._asked_at = time.monotonic()
+        elif isinstance(event, events.RunEnded):
+            self.spawn(self.show_settings())
+        self.transcript.add(event.to_json())
+        self.status.context_window = self.session.context_window or self.status.context_window
+        self.status.follow(event)
+        self._requests.on_event(event)
+        self._redraw()
+
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if task.cancelled() or not (error := task.exception()):
+            return
+        if not isinstance(error, EXPLAINED):
+            log.error("the terminal chat failed", exc_info=error)
+            error = f"Tandem failed: {type(error).__name__}: {error}"
+        self.transcript.note(str(error), "red")

@@ -1,0 +1,98 @@
+"""Turns Markdown, diffs and lines into styled terminal text. Escape codes are shown, not obeyed."""
+
+import shutil
+from collections.abc import Iterable
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement
+from rich.segment import Segment, Segments
+from rich.syntax import Syntax
+from rich.text import Text
+from rich.theme import Theme
+
+from ..terminal.output import diff_style, printable
+
+# The terminal's own colours, and no background, so that it reads on light and dark alike.
+_THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})
+
+
+def markdown_parser() -> MarkdownIt:
+    """Without HTML, which rich would leave out: `<div>` in an answer is text."""
+    return MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        code = str(self.text).rstrip()
+        yield Syntax(code, self.lexer_name, theme="ansi_dark", word_wrap=True)
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class _Markdown(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {
+        "fence": _Code,
+        "code_block": _Code,
+        "heading_open": _Heading,
+    }
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self._console = Console(theme=_THEME, highlight=False, markup=False, emoji=False)
+        self._parser = markdown_parser()
+
+    @property
+    def width(self) -> int:
+        return shutil.get_terminal_size().columns
+
+    def markdown(self, text: str) -> list[str]:
+        document = _Markdown("", hyperlinks=False)  # so that a link shows where it leads
+        document.parsed = self._parser.parse(printable(text))
+        lines = self._wrapped(document)
+        while lines and not lines[0].strip():
+            del lines[0]
+        return lines
+
+    def text(self, text: str, style: str = "", *, prefix: str = "") -> list[str]:
+        """Wrapped, with later lines under the first. Only the first gets `prefix`."""
+        lines = self._wrapped(Text(printable(text), style), self.width - len(prefix))
+        first = self._line([Segment(prefix, self._console.get_style(style or "none"))])
+        return [(" " * len(prefix) if n else first) + line for n, line in enumerate(lines)]
+
+    def row(self, *parts: tuple[str, str]) -> str:
+        """One line of texts, each with its style, cut to the terminal's width."""
+        text = Text.assemble(*((printable(text), style) for text, style in parts))
+        text.truncate(self.width - 1, overflow="ellipsis")
+        return self._line(text.render(self._console))
+
+    def diff(self, patch: str) -> list[str]:
+        """Not wrapped, so that the terminal keeps each line whole."""
+        get_style = self._console.get_style
+        return [
+            self._line([Segment(line, get_style(diff_style(line) or "none"))])
+            for line in printable(patch).splitlines()
+        ]
+
+    def _wrapped(self, renderable: RenderableType, width: int | None = None) -> list[str]:
+        options = self._console.options.update(width=max(width or self.width, 10))
+        lines = self._console.render_lines(renderable, options, pad=False)
+        return [self._line(_without_padding(line)) for line in lines]
+
+    def _line(self, segments: Iterable[Segment]) -> str:
+        # Markdown can spell a control character as an entity, so the text is checked again here.
+        safe = [Segment(printable(each.text), each.style) for each in segments]
+        with self._console.capture() as captured:
+            self._console.print(Segments(safe), end="", crop=False)
+        return captured.get()
+
+
+def _without_padding(line: list[Segment]) -> list[Segment]:
+    while line and not line[-1].text.strip():
+        line = line[:-1]
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else []
