@@ -82,7 +82,7 @@ class Permissions(_Table):
 
 
 class Hook(_Table):
-    event: Literal["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"]
+    event: Literal["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionStart"]
     command: Word
     matcher: Annotated[str, AfterValidator(_matcher)] = Field(
         default="", description="A regular expression for the tool's name."

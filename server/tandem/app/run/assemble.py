@@ -62,7 +62,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             *await context.resources.mcp_tools(context.config, context.warn),
         ]
 
-        hooks = _hooks(context, shell)
+        hooks = await _hooks(context, shell)
         guards = [*hooks.guards, *request.guards]
         output = [StructuredOutput(request.schema)] if request.schema is not None else []
         conflicts = ConflictCheck(view)
@@ -146,7 +146,7 @@ def _watch_external_changes(
     return external_changes
 
 
-def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
+async def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
     root = context.view.root
 
     async def on_disk(command: str, seconds: float, feed: str) -> Completed:
@@ -164,6 +164,7 @@ def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
         on_disk=on_disk,
         on_view=in_sandbox if shell.sandboxed else on_disk,
         emit=context.emit,
+        opens_chat=not await context.chat.past_runs(1),
     )
 
 
