@@ -16,7 +16,7 @@ from .files import Unusable
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
-_KEY = re.compile(r"""["']?([\w.$-]+)["']?[ \t]*:(?!//)(.*)""")
+_KEY = re.compile(r"""["']?([\w.$][\w.$-]*)["']?[ \t]*:(?!//)(.*)""")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 # Commas and spaces separate, except within `Bash(git add *)` and `*.{ts,tsx}`.
 _ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,])+")

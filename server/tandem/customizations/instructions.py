@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tandem.wording import listed
 from tandem.workspace.search.globs import GlobList
 
 from .files import Reader, Unusable
@@ -135,6 +135,8 @@ class Instructions:
         yield Section(file, scope, text)
         if Path(target).is_relative_to(self._root):
             reader = self._project  # also where the user's own file has led into the project
+        if missing := _missing_imports(file, text):
+            self.findings.append(Finding("unused", file, f"no file to import: {listed(missing)}"))
         for imported in _imports(file, text):
             if os.path.realpath(imported) in self._given:
                 continue
@@ -157,12 +159,20 @@ class Instructions:
 
 
 def _imports(file: Path, text: str) -> Iterator[Path]:
+    return filter(None, (_imported(file, name) for name in dict.fromkeys(mentions(text))))
+
+
+def _missing_imports(file: Path, text: str) -> list[str]:
+    """Only Markdown files, since any other `@word` may be a person or a package."""
+    names = dict.fromkeys(mentions(text))
+    return [name for name in names if name.endswith(".md") and not _imported(file, name)]
+
+
+def _imported(file: Path, name: str) -> Path | None:
     """Relative to the file; or, if that is a link, to the file that it leads to."""
-    folders = dict.fromkeys([file.parent, Path(os.path.realpath(file)).parent])
-    for name in dict.fromkeys(mentions(text)):
-        paths = (Path(os.path.normpath(folder / os.path.expanduser(name))) for folder in folders)
-        with suppress(StopIteration):
-            yield next(filter(os.path.isfile, paths))
+    folders = (file.parent, Path(os.path.realpath(file)).parent)
+    paths = (Path(os.path.normpath(folder / os.path.expanduser(name))) for folder in folders)
+    return next(filter(os.path.isfile, paths), None)
 
 
 def _adds_to(first: Path, file: Path, text: str) -> bool:

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from .files import Unusable, names_in
 from .findings import Finding
 from .locations import Locations
 
@@ -12,6 +14,7 @@ _MCP = "Put its MCP servers in .mcp.json, or under `mcp` in config.toml"
 _RULES = "Write its rules under `permissions` in config.toml"
 _HOOKS = "Write its hooks under `hooks` in config.toml"
 _AGENTS = "An agent is a Markdown file here"
+_SKILLS = "A skill is skills/NAME/SKILL.md"
 
 _IN_PROJECT = {
     ".cursorrules": _IMPORT,
@@ -20,6 +23,7 @@ _IN_PROJECT = {
     ".windsurfrules": _IMPORT,
     ".clinerules": _IMPORT,
     "GEMINI.md": _IMPORT,
+    ".claudeignore": "To keep its files from the model, deny `read(…)` for them",
     ".claude/output-styles": _IMPORT,
     ".claude/.mcp.json": _MCP,
     ".claude/mcp.json": _MCP,
@@ -45,6 +49,16 @@ def unread_files(places: Locations) -> Iterator[Finding]:
     }
     for folder in (places.root / ".codex" / "agents", places.codex / "agents"):
         advice |= dict.fromkeys(sorted(folder.glob("*.toml")), _AGENTS)
+    for folder in (*places.in_project("skills"), *places.of_user("skills")):
+        advice |= dict.fromkeys(_misplaced_skills(folder), _SKILLS)
     for path, text in advice.items():
         if os.path.lexists(path):
             yield Finding("unused", path, f"not read. {text}")
+
+
+def _misplaced_skills(folder: Path) -> Iterator[Path]:
+    with suppress(Unusable):  # reading the skills reports it
+        for path in (folder / name for name in names_in(folder) if not name.startswith(".")):
+            is_loose = path.suffix == ".md" and path.stem.upper() != "README"
+            if (is_loose or os.path.isdir(path)) and not os.path.lexists(path / "SKILL.md"):
+                yield path

@@ -86,9 +86,11 @@ class Translator:
         try:
             return self._rules(f"run({pattern})")
         except Untranslatable:
-            if has_operator(pattern) and not re.search(r":\*.", pattern):
-                return [Rule("line", pattern, self.source)]
-            raise
+            if not has_operator(pattern):
+                raise
+        if re.search(r":\*.", pattern):
+            raise Untranslatable("`:*` may only end a rule. Elsewhere, write `*`")
+        return [Rule("line", pattern, self.source)]
 
     def _glob(self, path: str) -> str:
         if re.match(r"/(?!/)", path) and self.anchor:
