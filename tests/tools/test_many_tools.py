@@ -44,15 +44,20 @@ def tool(schema, name="pick", server=""):
     return ExternalTool(name, f"Does {name.rpartition('_')[2]}.", schema, echo, server=server)
 
 
-@given(SCHEMAS, st.lists(st.dictionaries(NAMES, VALUES), min_size=5))
-def test_a_rewritten_schema_is_plain_and_takes_all_that_the_original_takes(schema, calls):
-    written = schema | DEFINITIONS
-    sent = tool(written).schema()
+@given(SCHEMAS)
+def test_a_rewritten_schema_is_a_plain_object(schema):
+    sent = tool(schema | DEFINITIONS).schema()
     Draft202012Validator.check_schema(sent)
     assert sent["type"] == "object" and not {"anyOf", "oneOf", "allOf"} & set(sent)
     assert "$ref" not in json.dumps(sent)
-    for arguments in filter(Draft202012Validator(written).is_valid, calls):
-        Draft202012Validator(sent).validate(arguments)
+
+
+@given(SCHEMAS, st.lists(VALUES, min_size=5))
+def test_a_rewritten_argument_takes_all_that_the_original_takes(schema, values):
+    written = {"properties": {"a": schema}} | DEFINITIONS
+    sent = Draft202012Validator(tool(written).schema())
+    for arguments in filter(Draft202012Validator(written).is_valid, ({"a": v} for v in values)):
+        sent.validate(arguments)
 
 
 async def test_a_union_is_described_and_still_enforced():

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -139,3 +140,37 @@ async def test_a_server_gets_no_variable_that_tandem_would_take_for_a_setting(co
     async with connected(STDIO):
         [server] = set(psutil.Process().children()) - before
         assert from_environment(server.environ()) == []
+
+
+ASKS_FOR_ROOTS = """
+import json, sys
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+for line in sys.stdin:
+    match json.loads(line):
+        case {"method": "initialize", "id": id}:
+            about = {"serverInfo": {"name": "a", "version": "1"}, "capabilities": {"tools": {}}}
+            send(id=id, result={"protocolVersion": "2025-06-18", **about})
+        case {"method": "tools/list", "id": id}:
+            send(id=id, result={"tools": [{"name": "where", "inputSchema": {"type": "object"}}]})
+        case {"method": "tools/call", "id": call}:
+            send(id="roots", method="roots/list")
+        case {"id": "roots"}:
+            send(id=call, result={"content": [{"type": "text", "text": line}]})
+        case {"id": id}:
+            send(id=id, error={"code": -32601, "message": "No such method."})
+"""
+
+
+async def test_a_server_that_asks_is_told_the_projects_folder(connected, tmp_path):
+    async with connected(McpServer("files", sys.executable, ["-c", ASKS_FOR_ROOTS])) as context:
+        answer = json.loads((await context.call("mcp__files__where", {})).text)
+    assert answer["result"]["roots"] == [{"uri": tmp_path.as_uri()}]
+
+
+async def test_the_model_is_told_a_servers_instructions(world, agent):
+    await agent.run(settings={"mcp": {"zoo": {"command": sys.executable, "args": [PROGRAM]}}})
+    await agent.close()
+    assert "'zoo' says about its tools\nFeed the otters first." in world.model.requests[0].text

@@ -54,6 +54,10 @@ class ChatResources:
     async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
         return await self._mcp.tools(enabled_servers(config.settings), warn)
 
+    @property
+    def mcp_instructions(self) -> dict[str, str]:
+        return self._mcp.instructions
+
     async def language_servers(
         self,
         config: Config,

@@ -62,7 +62,12 @@ async def call_tool(context, params):
 
 
 async def main():
-    server = Server("fixture", on_list_tools=list_tools, on_call_tool=call_tool)
+    server = Server(
+        "fixture",
+        instructions="Feed the otters first.",
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
     if "http" in sys.argv:
         listener = socket.create_server(("127.0.0.1", 0))
         print(listener.getsockname()[1], flush=True)

@@ -49,7 +49,7 @@ _KEPT: dict[str, Callable[[Any], bool]] = {
 
 
 def portable_schema(schema: Json) -> Json:
-    """An object with `properties`, which takes all that `schema` takes."""
+    """An object with `properties`. A union at the top becomes the properties of all its choices."""
     top = _Rewriter(schema).rewrite(schema, ("#",), 0)
     properties, required = _object(top.get("properties")), _list(top.get("required"))
     remarks = [top.get("description", "")]

@@ -14,8 +14,8 @@ from mcp import Client, types
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
 
-from ..contract import Json, Result, ToolError
-from ..editor_and_mcp_tools import ExternalTool
+from ..contract import Json, Result, ToolError, clip
+from ..editor_and_mcp_tools import DESCRIPTION_BYTES, ExternalTool
 from .content import result_of
 from .failures import cause, innermost
 from .oauth import auth_for
@@ -66,6 +66,12 @@ class Connection:
         client = self._client
         return [self._offer(client, tool) for tool in self._listed] if client else []
 
+    @property
+    def instructions(self) -> str:
+        """What the server says about using its tools."""
+        text = self._client.instructions if self._client and self._listed else None
+        return clip((text or "").strip(), DESCRIPTION_BYTES)
+
     async def still_works(self) -> bool:
         """Asks for the tools again, since they may have changed too."""
         client = self._client
@@ -110,11 +116,17 @@ class Connection:
 
     async def _stay_connected(self, transport: Any) -> None:
         # Skip output schema checks: a failed check would only hide the result from the model.
-        async with Client(transport, cache=None, validate_tool_results=False) as client:
+        async with Client(
+            transport, cache=None, validate_tool_results=False, list_roots_callback=self._roots
+        ) as client:
             self._listed = await _list_tools(client)
             self._client = client
             self._settled.set()
             await anyio.sleep_forever()
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        """Servers that work on files ask which folder they may use."""
+        return types.ListRootsResult.model_validate({"roots": [{"uri": self._cwd.as_uri()}]})
 
     def _offer(self, client: Client, tool: types.Tool) -> ExternalTool:
         return ExternalTool(

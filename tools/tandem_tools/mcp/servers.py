@@ -54,6 +54,12 @@ class McpServers:
     def in_use(self) -> bool:
         return bool(self._connections)
 
+    @property
+    def instructions(self) -> dict[str, str]:
+        """By server, in order of name. `tools` must have been called."""
+        ordered = sorted(self._connections, key=lambda each: each.server.name)
+        return {each.server.name: each.instructions for each in ordered if each.instructions}
+
     async def tools(
         self, servers: Sequence[McpServer], warn: Callable[[str], None]
     ) -> list[ExternalTool]:

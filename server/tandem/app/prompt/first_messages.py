@@ -72,6 +72,10 @@ async def _system_message(context: RunContext) -> System:
     catalog, root = context.catalog, context.view.root
     room = instruction_bytes(context.settings.context_window)
     instructions = instruction_texts(catalog.instructions.general, root, room, context.warn)
+    instructions += [
+        f"# What the MCP server {name!r} says about its tools\n{text}"
+        for name, text in context.resources.mcp_instructions.items()
+    ]
     skills = listing(catalog.skills, "skills", context.warn)
     return System(
         well_formed(system_prompt(root, instructions, await context.chat.memory(), skills))
