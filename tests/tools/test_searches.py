@@ -113,6 +113,21 @@ async def test_a_search_looks_or_says_why_not(world, use, tool, first, arguments
     assert told in await use(tool, first, **arguments)
 
 
+async def test_an_ignored_folder_is_searched_wherever_the_glob_names_it(world, use):
+    world.save(".gitignore", "dist/\ndeps/\n*.map\n")
+    world.save("b/dist/.gitignore", "old.js\n")
+    found = ["a/dist/i.js", "a/dist/i.map", "b/dist/deps/i.js"]
+    for name in [*found, "b/dist/old.js", "deps/dist/i.js", "a/src/i.js", "a/src/i.map"]:
+        world.save(name, "key\n")
+
+    async def files(glob):
+        return (await use("Grep", "key", glob=glob, output_mode="files_with_matches")).split()
+
+    assert (await use("Glob", "**/dist/**/[io]*")).split() == await files("*/dist/**") == found
+    assert await files("**/src/*") == ["a/src/i.js"]
+    assert await files("deps/**, a/src/*") == ["a/src/i.js", "deps/dist/i.js"]
+
+
 async def test_a_private_file_is_never_suggested(world, use):
     world.save("api/.env", "key\n")
     assert await use("Read", ".env") == ".env does not exist."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..contract import View
 
-_SECONDS = 2.0
+_SECONDS = 5.0
 _EXAMPLES = 20
 _UNSUPPORTED = re.compile(r"[@+?*!]\(|\*\*[^/*]|\\[\w*]|\{[^,}]*\}")
 

@@ -26,6 +26,8 @@ def orientation(root: Path, folder: Path | None) -> str:
             f"The user is in the folder {name}, so look there first for files that they name. "
             "Tools still take paths from the project's root."
         )
+    elif folder == root:  # else a folder that an earlier prompt named would seem to hold
+        facts.append("The user is in the project's root.")
     branch = git(root, "branch", "--show-current", seconds=GIT_SECONDS) if top else None
     if branch is not None:
         facts.append(f"Git branch: {_shown(branch.strip()) or 'none, HEAD is detached'}.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -44,10 +44,14 @@ class Ignores:
     the rules above it would ignore it, they do not count.
     """
 
-    def __init__(self, top: Path, stage: Stage, *, off: bool = False) -> None:
-        """With `off`, only git's own folders are hidden."""
+    def __init__(
+        self, top: Path, stage: Stage, *, off: bool = False, named: Collection[str] = ()
+    ) -> None:
+        """With `off`, only git's own folders are hidden. Folders called one of `named` are not
+        ignored, as if each were `top`.
+        """
         self.top = top
-        self._stage, self._off = stage, off
+        self._stage, self._off, self._named = stage, off, named
         self._folders: dict[str, _Folder] = {}
         self._base = repository_of(top) or top
         self._prefix = "" if self._base == top else f"{top.relative_to(self._base).as_posix()}/"
@@ -66,7 +70,10 @@ class Ignores:
     def excludes(self, name: str, *, folder: bool = False) -> bool:
         """Whether a rule covers it, tracked or not."""
         name = self._prefix + name
-        return not self._off and self._folder(name.rpartition("/")[0]).excludes(name, folder=folder)
+        above, _, last = name.rpartition("/")
+        if folder and last in self._named:
+            return not self._off and self._folder(above).excluded
+        return not self._off and self._folder(above).excludes(name, folder=folder)
 
     def hides(self, name: str, *, folder: bool = False) -> bool:
         """Whether searches leave it out: it is ignored, or is git's own."""
@@ -91,7 +98,9 @@ class Ignores:
         outer = self._folder(name.rpartition("/")[0]) if name else _Folder([])
         if name and outer.excludes(name, folder=True):
             is_submodule = outer.repository and outer.repository.tracks(name[outer.start :])
-            if not is_submodule:
+            if not outer.excluded and path.name in self._named:
+                outer = replace(outer, rules=[])
+            elif not is_submodule:
                 return replace(outer, excluded=True)
         files = [path / IGNORE_FILE]
         is_top = os.path.lexists(path / ".git")

@@ -119,18 +119,20 @@ class Search:
         is_one = glob and not unwanted and not (lists and re.search(r"[\s,]", glob))
         leading = _LEADING_FOLDERS.match(glob.removeprefix("./")) if glob and is_one else None
         start = self._named_folder(folder, leading[0] if leading else "")
-        ignores, inside = self._scope(start, ignored)
-        if listed is not None and self._scope(folder, ignored)[0].top == ignores.top:
-            on_disk = (folder / name for name in listed)
+        usual, inside = self._scope(start, ignored)
+        named = _literal_folders(glob or "", lists=lists) - set(start.relative_to(folder).parts)
+        ignores = Ignores(usual.top, self._stage, off=ignored, named=named) if named else usual
+        top, here, root, within = map(_as_prefix, (usual.top, folder, self._root, start))
+        walked = self._walk(ignores, inside)
+        if listed is not None and self._scope(folder, ignored)[0].top == usual.top:
+            names = {here + name for name in listed}
+            names.update(top + name for name in (walked if named else ()) if usual.hides(name))
         else:
-            on_disk = (ignores.top / name for name in self._walk(ignores, inside))
-        shows_ignored = ignored or ignores.top != self._root
+            names = {top + name for name in walked}
+        shows_ignored = ignored or named or usual.top != self._root
         made = self._command_files.files_in(start) if self._command_files and shows_ignored else ()
-        top, here, root = (
-            f"{p.as_posix().rstrip('/')}/" for p in (ignores.top, folder, self._root)
-        )
-        within, found = f"{start.as_posix().rstrip('/')}/", False
-        for name in sorted({path.as_posix() for path in (*on_disk, *made, *self._layered)}):
+        found = False
+        for name in sorted(names.union(path.as_posix() for path in (*made, *self._layered))):
             spellings = {name.removeprefix(here), name.removeprefix(root).lstrip("/")}
             if (
                 name.startswith(within)
@@ -183,6 +185,17 @@ class Search:
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
         return "" if binary else as_shown(path, text.plain)
+
+
+def _as_prefix(folder: Path) -> str:
+    return f"{folder.as_posix().rstrip('/')}/"
+
+
+def _literal_folders(glob: str, *, lists: bool) -> set[str]:
+    """The folders that a glob spells out, such as `dist` in `packages/*/dist/*.js`."""
+    globs = _GLOB_IN_LIST.findall(glob) if lists else [glob]
+    parts = (part for each in globs if not each.startswith("!") for part in each.split("/")[:-1])
+    return {part for part in parts if part.strip(".") and not re.search(r"[*?\[{}\\]", part)}
 
 
 def _filters(glob: str, *, lists: bool) -> tuple[NameFilter | None, NameFilter | None]:
