@@ -20,13 +20,20 @@ def measure(scratch):
         yield sizes("Five reads of a file and an edit / each read sent whole", sent, everything)
         yield Row("Copies of an unchanged line after them", copies, 1, form="{}")
 
-        chat, openings = None, []
-        for number in range(1, 101):
-            world.model.play(read(module(number)), f"Module {number} sets 200 values. " * 10)
-            chat = editor.run(prompt=f"What is in module {number}?", chat=chat)["chat"]
-            openings.append(world.model.requester[0].size)
-        what = "First request of a chat's 100th run / of its 20th"
-        yield sizes(what, openings[99], openings[19], 1.2)
+        whole = first_requests(world, editor)
+        yield Row("Largest first request in a chat of 100 runs", max(whole), form=BYTES)
+        world.configure(history="digest")
+        sealed = first_requests(world, editor)
+        yield Row("The same, with a digest", max(sealed), form=BYTES)
+
+
+def first_requests(world, editor):
+    chat, openings = None, []
+    for number in range(1, 101):
+        world.model.play(read(module(number)), f"Module {number} sets 200 values. " * 10)
+        chat = editor.run(prompt=f"What is in module {number}?", chat=chat)["chat"]
+        openings.append(world.model.requester[0].size)
+    return openings
 
 
 def reread(world, editor, **how):
@@ -35,7 +42,7 @@ def reread(world, editor, **how):
         read(name, **how),
         edit(name, line(0, 150), "changed\n"),
         read(name, **how),
-        read(name, offset=50, limit=75, **how),
+        read(name, offset=50, limit=120, **how),
         read(name, **how),
         read(name, **how),
     )

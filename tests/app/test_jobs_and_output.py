@@ -2,13 +2,14 @@
 
 import json
 import re
+import threading
 from pathlib import Path
 
 import psutil
 import pytest
 
 from kit.model import Call
-from kit.world import KEY, bash, edit, read, write
+from kit.world import KEY, after, bash, edit, eventually, read, write
 from tandem.errors import Refused
 from tandem_tools.contract import Result
 from tandem_tools.editor_and_mcp_tools import ExternalTool
@@ -154,3 +155,22 @@ async def test_ignored_files_that_a_command_wrote_can_be_read_but_not_through_li
     shown, found, listed, edited, *through_links = world.model.requests[2].results
     assert "1\tmade" in shown and found == "build/log:1:made" and listed == "build/log"
     assert "a command wrote it" in edited and all("not exist" in each for each in through_links)
+
+
+@pytest.mark.parametrize("sandbox", ["require", "off"])
+def test_a_job_and_its_daemon_end_when_tandem_is_killed(world, sandbox):
+    mark = f"600.{id(world)}"
+    released = threading.Event()
+
+    def sleepers():
+        return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", mark]]
+
+    world.configure(sandbox=sandbox, permissions={"allow": ["run(*)"]})
+    world.model.play(
+        start(f"setsid sleep {mark} & sleep {mark}"), after(lambda: released.wait(60), "Done.")
+    )
+    with world.spawn("run", "Serve.") as tandem:
+        eventually(lambda: len(sleepers()) == 2)
+        tandem.kill()
+    released.set()
+    eventually(lambda: not sleepers())
