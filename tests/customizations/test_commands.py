@@ -38,13 +38,15 @@ async def test_which_file_a_name_leads_to(world, mine, told):
     world.save(".claude/commands/ship.md", "\ufeff---\r\ndescription: a: b\r\n---\r\nOurs $0.\r\n")
     mine(".claude/commands/ship.md", "Mine.")
     world.save(".agents/commands/git/review.md", "Nested.")
-    mine(".claude/skills/tidy/SKILL.md", "---\ndescription: Tidies\n---\nA skill.")
+    mine(".claude/skills/tidy/SKILL.md", "---\nname: clean\ndescription: Tidies\n---\nA skill.")
     mine(".codex/prompts/old.md", "Codex $1 in $FILE.")
     for prompt, text in [
         ("/ship it", "Ours it."),
         ("/git:review", "Nested."),
         ("/review", "Nested."),
         ("/tidy", "A skill."),
+        ("/clean", "A skill."),
+        ("/ is the root", "/ is the root"),
         ("/prompts:old x FILE=y", "Codex x in y."),
         ("/unknown word", "/unknown word"),
         ("/ship/it is a path", "/ship/it is a path"),

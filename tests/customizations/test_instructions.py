@@ -64,3 +64,11 @@ async def test_a_long_file_is_whole_or_its_cut_is_told(world, told, notices):
     text = await told(settings={"context_window": 32_000})
     assert "The last rule." not in text and "Cut in line" in text
     assert "AGENTS.md from line" in notices()
+
+
+def test_a_run_that_starts_in_a_subfolder_has_its_instructions_at_once(world):
+    world.save(".git/HEAD", "")
+    world.save("web/AGENTS.md", "Use tabs.")
+    world.root = world.save("web/src/a.js", "").parent
+    world.cli("run", "Do it.")
+    assert "Use tabs." in world.model.requests[0].text

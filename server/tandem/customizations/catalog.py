@@ -54,18 +54,22 @@ class Catalog:
     def command_in(self, prompt: str) -> tuple[Prompt, str] | None:
         """The command that a prompt starts with, and its arguments.
 
-        `/review` also finds `git:review`, if that is the only one. Raises `ConfigError` for a
-        command whose file is there but cannot be used.
+        `/review` also finds `git:review`, or a file with `name: review`, if that is the only one.
+        Raises `ConfigError` for a command whose file is there but cannot be used.
         """
         first, *rest = prompt.split(maxsplit=1) or [""]
         if not first.startswith("/") or "/" in first[1:]:
             return None
         name = first[1:]
-        nested = [each for full, each in self.commands.items() if full.endswith(f":{name}")]
-        if command := self.commands.get(name) or (nested[0] if len(nested) == 1 else None):
+        alike = [
+            each
+            for each in self.commands.values()
+            if name and (each.alias == name or each.name.endswith(f":{name}"))
+        ]
+        if command := self.commands.get(name) or (alike[0] if len(alike) == 1 else None):
             return command, "".join(rest)
-        if nested:
-            raise ConfigError(f"{first} could be {' or '.join(f'/{n.name}' for n in nested)}.")
+        if alike:
+            raise ConfigError(f"{first} could be {' or '.join(f'/{n.name}' for n in alike)}.")
         for finding in (*self._commands.findings, *self._skills.findings):
             path = finding.path
             own_name = path.parent.name if path.name == "SKILL.md" else path.stem

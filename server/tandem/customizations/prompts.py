@@ -17,15 +17,17 @@ from .named_files import NamedFiles, ignored_fields
 from .template import Part, Template
 
 _FIELDS = (
-    *("description", "when_to_use", "argument-hint", "arguments"),
+    *("description", "when_to_use", "argument-hint", "arguments", "name"),
     *("disable-model-invocation", "user-invocable"),
-    *("name", "license", "compatibility", "metadata", "version", "author", "tags"),  # only describe
+    *("license", "compatibility", "metadata", "version", "author", "tags"),  # only describe
 )
 
 
 @dataclass(frozen=True)
 class Prompt:
     name: str
+    alias: str
+    """The `name` in its front matter, which may differ from its file's or folder's."""
     path: Path
     description: str
     argument_hint: str
@@ -110,6 +112,7 @@ def _prompt(name: str, file: Path, document: Document, *, codex: bool = False) -
         remarks += ("it uses $1 but not $0. As in Claude Code, the first argument is $0",)
     return Prompt(
         name,
+        document.word("name"),
         file,
         description or single_spaced(body.partition("\n")[0].lstrip("# "))[:400],
         document.text("argument-hint"),

@@ -49,7 +49,7 @@ async def open_run(
         parts.append(await digest(runs, said, context.todos, view, may_read))
     focus = request.focus
     parts += [
-        folders.for_paths([focus.path] if focus and focus.path else [], messages),
+        folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages),
         clip("\n".join(queued), QUEUED_BYTES),
         ground_rules(settings, runs[-1].mode if runs else None),
         format_rule,
