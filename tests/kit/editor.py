@@ -35,7 +35,8 @@ class Buffer:
 class Editor:
     """`on_prompt` picks a title, `on_edit` may stand in for applying, and `on_tool` runs a tool."""
 
-    def __init__(self):
+    def __init__(self, program=(TANDEM,)):
+        self._program = program
         self.client = make_test_lsp_client()
         self.reset()
         features = {
@@ -58,7 +59,7 @@ class Editor:
             capabilities = client_capabilities("visual-studio-code")
             capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
         self.encoding, self._loop = encoding, asyncio.get_running_loop()
-        await self.client.start_io(TANDEM, "serve", env=env)
+        await self.client.start_io(*self._program, "serve", env=env)
         await self.client.initialize_session(
             types.InitializeParams(
                 capabilities,

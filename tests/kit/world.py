@@ -81,7 +81,7 @@ class World:
         self.config_file = self.home / "config" / "tandem" / "config.toml"
         self.root.mkdir()
         self.config_file.parent.mkdir(parents=True)
-        self.model = model
+        self.model, self.program = model, [TANDEM]
         self.env = environment(self.home)
         self.settings = {"model": "openai/mock", "api_base": f"{model.url}/v1", "sandbox": "off"}
         self.configure()
@@ -108,7 +108,8 @@ class World:
 
     def spawn(self, *args, **streams):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([TANDEM, *args], cwd=self.root, env=self.env, **pipes | streams)
+        command = [*self.program, *args]
+        return subprocess.Popen(command, cwd=self.root, env=self.env, **pipes | streams)
 
     def cli(self, *args, stdin=b""):
         process = self.spawn(*args, stdin=subprocess.PIPE)

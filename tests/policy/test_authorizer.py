@@ -57,7 +57,7 @@ async def test_a_late_yes_denies(authorizer, call):
 
 async def test_with_nobody_to_ask_the_denial_names_a_rule_that_works(authorizer, call):
     for proposal, rule in [
-        (call("Bash", command="make test"), "run(make test)"),
+        (call("Bash", command="make test"), "run(make test *)"),
         (call("Bash", command="make $TARGET"), "run(*)"),
         (call("Read", file_path=".env"), "read(/.env)"),
         (call("WebFetch", host="example.com"), "net(example.com)"),

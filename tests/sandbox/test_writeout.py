@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tandem.sandbox.unsandboxed import write_and_restore
-from tandem.sandbox.unsandboxed.write_out import project_lock, repair
+from tandem.sandbox.unsandboxed.project_lock import project_lock, repair
 from tandem.sandbox.unsandboxed.write_out_record import FILE
 from tandem_tools.contract import ToolError
 

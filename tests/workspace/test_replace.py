@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tandem.sandbox.unsandboxed.write_out import repair
+from tandem.sandbox.unsandboxed.project_lock import repair
 from tandem.workspace.disk import syscalls
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.disk.replace import Changed, recover, replace_file

@@ -24,7 +24,8 @@ from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import ProjectFiles, ProjectTrust
 from tandem.policy.verdict import Verdict
 from tandem.sandbox.probe import Choice, Probe, probe
-from tandem.sandbox.unsandboxed.write_out import repair
+from tandem.sandbox.unsandboxed.project_lock import repair
+from tandem.workspace.stage import Stage
 
 
 class Project:
@@ -67,7 +68,7 @@ class Project:
         """Do not ask again until the project's files change, or Tandem restarts."""
         self._declined = config
 
-    def policy(self, config: Config, *, sandboxed: bool) -> Policy:
+    def policy(self, config: Config, *, sandboxed: bool, stage: Stage | None = None) -> Policy:
         hook_files = files_of_hooks(config.hooks, self.root)
         claude_files = [self.locations.user_settings, *self.locations.project_settings]
         protected = [*hook_files, *claude_files, self.user_paths.config, self.user_paths.state]
@@ -79,6 +80,7 @@ class Project:
             sandboxed=sandboxed,
             protected=protected,
             readable=user_skill_folders(self.locations),
+            stage=stage,
         )
 
     def catalog(self, policy: Policy) -> Catalog:
@@ -102,8 +104,9 @@ class Project:
     async def explain(self, config: Config, action: str) -> Verdict:
         """What the rules make of an action that is written as a rule, such as `run(git push)`."""
         sandbox = await self.sandbox(config.settings)
+        sandboxed = bool(sandbox and sandbox.backend)
         try:
-            return self.policy(config, sandboxed=bool(sandbox and sandbox.backend)).explain(action)
+            return self.policy(config, sandboxed=sandboxed, stage=Stage()).explain(action)
         except RuleError as error:
             raise ConfigError(str(error)) from error
 

@@ -36,12 +36,13 @@ from .frontend import Frontend, RunRequest
 from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import change_summary, review_question
+from .present.status_lines import change_summary, left_out, review_question
 from .project import Project
 from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
 from .review.conflicts import Resolution
+from .review.ignored import IgnoredChanges
 from .review.review import Review
 from .review.undo import reversible, undoable_files
 from .rewind import Rewound, rewind
@@ -478,7 +479,17 @@ class ChatSession:
     async def _apply(self, review: Review, names: Names) -> Decided:
         lapsed = self.stage.verified and not await review.verified()
         note = "They were verified before your latest typing." if lapsed else ""
-        return await review.apply(_locate(review.view, names), note)
+        paths = _locate(review.view, names)
+        ignored = IgnoredChanges(self._project.user_paths.for_sandbox(self.id), review.view)
+        if paths is None:
+            left = left_out(self.id, await asyncio.to_thread(ignored.names))
+            return await review.apply(None, f"{note} {left}".strip())
+        if not (chosen := await asyncio.to_thread(ignored.among, paths)):
+            return await review.apply(paths, note)
+        config = self._project.config(await self._frontend.settings(self.root))
+        may_write = self._project.policy(config, sandboxed=True).may_write
+        taken = await asyncio.to_thread(ignored.take, chosen, may_write)
+        return await review.apply_with_ignored(set(paths) - set(chosen), taken)
 
     async def _let_run_finish(self) -> None:
         """A run still holds the chat's lock for a moment after its `run_ended`."""

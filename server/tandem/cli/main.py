@@ -1,5 +1,6 @@
 """The entry point. It imports little, so that each command pays only for what it uses."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,10 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform == "win32":  # a pipe there has the legacy code page, which lacks most text
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     is_bare = not words and os.isatty(0) and os.isatty(1)
     args = parser().parse_args(["chat"] if is_bare else words)

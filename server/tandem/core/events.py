@@ -266,3 +266,7 @@ class RunEnded(Event):
     """The same in words for the review, with what became of existing tests."""
     attempts: tuple[AttemptResult, ...] = ()
     """Best first."""
+    ignored: tuple[str, ...] = ()
+    """The topmost ignored files and folders that commands changed. Apply leaves them out."""
+    unstaged: tuple[str, ...] = ()
+    """The project's files that commands outside the sandbox changed on disk."""

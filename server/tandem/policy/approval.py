@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tandem.core.events import CallKind
 from tandem.wording import one_line
 
+from .rules.syntax import Rule
 from .verdict import Verdict
 
 DENY, ALLOW_ONCE, ALWAYS_ALLOW = "Deny", "Allow once", "Always allow"
@@ -39,16 +40,19 @@ Approver = Callable[[Approval], Awaitable[str | Denial | None]]
 """Returns the choice that was picked, or None if the prompt was dismissed."""
 
 
-def approval_for(asks: Sequence[Verdict], *, can_save: bool) -> Approval | None:
-    """None if the request is too long to show."""
+def approval_for(asks: Sequence[Verdict], saves: Sequence[Rule]) -> Approval | None:
+    """None if the request is too long to show. `saves` are the rules of `Always allow`."""
     actions = list(dict.fromkeys(verdict.action for verdict in asks))
     reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
     what = "; ".join(actions)
     why = "; ".join(reasons).replace(f"`{what.partition(': ')[2]}`", "it")
-    message = one_line(f"Tandem wants to {what} — asked because {why}")
+    # The other rules allow just what the message shows already.
+    wider = ", ".join(str(rule) for rule in saves if rule.pattern.endswith(" *"))
+    offer = f". {ALWAYS_ALLOW} saves {wider}" if wider else ""
+    message = one_line(f"Tandem wants to {what} — asked because {why}{offer}")
     # A long run of spaces could push the rest of a command out of sight.
     message = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", message)
     if len(message) > LONGEST_PROMPT:
         return None
-    choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if can_save else (DENY, ALLOW_ONCE)
+    choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if saves else (DENY, ALLOW_ONCE)
     return Approval(message, "\n".join(actions), choices)

@@ -111,7 +111,7 @@ class PolicyAuthorizer:
         remedies = await self._rules_to_allow(proposal, asks)
         if self._approver is None:
             return _denied(proposal, asks, _unasked(asks, remedies))
-        approval = approval_for(_with_input(asks, proposal), can_save=bool(remedies))
+        approval = approval_for(_with_input(asks, proposal), remedies)
         if approval is None:
             why = (
                 f"it needs approval, and is too long to show (over {LONGEST_PROMPT:,} characters)."

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.workspace.stage import Stage
 from tandem_tools.contract import (
     Connects,
     Delegates,
@@ -20,7 +21,7 @@ from tandem_tools.contract import (
 )
 from tandem_tools.editor_and_mcp_tools import without_digest
 
-from .rules.commands import CommandJudge
+from .rules.commands import ONLY_LOOKS, CommandJudge
 from .rules.paths import PathJudge
 from .rules.sensitive_files import SETTINGS_FILES
 from .rules.syntax import Kind, Rule, Rules, split_rule
@@ -41,11 +42,14 @@ class Policy:
         sandboxed: bool,
         protected: Collection[Path] = (),
         readable: Collection[Path] = (),
+        stage: Stage | None = None,
     ) -> None:
         """`protected`: the project files that hooks name, and Tandem's config and state folders.
 
         `readable`: folders outside the project that are read as freely as the project is.
+        `stage`: the run's. Without it, every command outside a sandbox needs a yes or a rule.
         """
+        self._stage = stage if mode == "auto" and not sandboxed else None
         self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
         self._mode: Mode = mode
@@ -59,7 +63,9 @@ class Policy:
         self._paths = paths = PathJudge(root, mode, rules, self._protected, self.readable)
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
-        self._outside = CommandJudge(root, mode, rules, paths, confined=False, opens=opens)
+        self._outside = CommandJudge(
+            root, mode, rules, paths, confined=False, opens=opens, stage=self._stage
+        )
 
     def allow(self, rules: Sequence[Rule]) -> None:
         """Add allow rules, with effect from now on."""
@@ -97,6 +103,12 @@ class Policy:
                 return self.judge([Connects(Rule.parse(rule_text).pattern)])
             case "tool":
                 return self.judge([Remembers("") if subject == MEMORY_TOOL else Uses(subject)])
+
+    def only_looks(self, line: str) -> bool:
+        """Whether a command line runs unasked only because all of it can only read. It blocks."""
+        if self._stage is None:
+            return False
+        return any(verdict.rule == ONLY_LOOKS for verdict in self._outside.judge(Runs(line)))
 
     def may_read(self, path: Path) -> bool:
         """Whether the model may see this file with no question asked."""

@@ -23,7 +23,7 @@ class Verdict:
     by_default: bool = False
     """The mode requires approval and no rule does, so a hook may answer instead of the user."""
     remedy: Rule | None = None
-    """The narrowest allow rule that would allow it."""
+    """The allow rule that `Always allow` would save."""
     broad_remedy: Rule | None = None
     """A broader allow rule, for when there is no narrow one. It is suggested but never saved."""
 

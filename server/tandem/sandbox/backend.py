@@ -25,7 +25,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Access:
-    """What the rules let sandboxed commands see and change."""
+    """What the rules let commands see and change."""
 
     readable: Sequence[Path]
     hidden: Sequence[Path]
@@ -35,6 +35,8 @@ class Access:
     """Whether a file that may not be read can be shown without its credentials."""
     bundled: Sequence[Path] = ()
     """Like `readable`, but these show even inside a hidden folder."""
+    only_looks: Callable[[str], bool] = lambda line: False
+    """Whether a line runs unasked without a sandbox, since it can only read. It blocks."""
 
 
 class Backend(Protocol):

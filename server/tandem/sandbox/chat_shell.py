@@ -66,7 +66,7 @@ class ChatShell:
             if sandbox:
                 sandbox.noticed(None)
 
-        disk = Unsandboxed(view, write_out, self._watch_view, disk_changed)
+        disk = Unsandboxed(view, write_out, self._watch_view, disk_changed, access.only_looks)
         shell = ProjectShell(view, sandbox, disk, self._started)
 
         async def take_back() -> None:
@@ -74,11 +74,8 @@ class ChatShell:
                 last.push_async_callback(self._end_loan)
                 for backend in filter(None, (sandbox, disk)):
                     last.push_async_callback(backend.close)
-                try:
-                    for warning in await shell.pop_stashes():
-                        warn(warning)
-                except ToolError as error:
-                    warn(f"A stash that a command left could not be popped. {error}")
+                for warning in await shell.end_stashes():
+                    warn(warning)
 
         self._view, self._is_lent, self._is_closing = view, True, False
         try:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import OUTPUT_BYTES, Completed
+from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
 
 from .backend import Backend, Command
 from .process.child import output_limit
@@ -74,8 +74,21 @@ class ProjectShell:
         if self._sandbox:
             self._sandbox.noticed(paths)
 
-    async def pop_stashes(self) -> list[str]:
-        """Bring back what commands stashed, which would be staged as lost. Returns warnings."""
+    @property
+    def unstaged(self) -> list[str]:
+        """The project's files that commands outside the sandbox have changed on disk."""
+        return self._disk.changes.names
+
+    async def end_stashes(self) -> list[str]:
+        """Have the view, and later commands, hold the stashed edits again. Returns warnings."""
+        warnings = self._disk.end_stashes()
+        try:
+            return warnings + await self._pop_stashes()
+        except ToolError as error:
+            return [*warnings, f"A stash that a command left could not be popped. {error}"]
+
+    async def _pop_stashes(self) -> list[str]:
+        """What is stashed in the sandbox would be staged as lost."""
         warnings: list[str] = []
         for top, count in (self._sandbox.stashes if self._sandbox else {}).items():
             folder = shlex.quote(f"./{self._view.name_of(max(top, self._view.root))}")

@@ -42,7 +42,10 @@ async def fingerprint(view: ProjectView, by_content: Collection[str] | None = No
     layers = await view.read_layers_of(paths | layered)
 
     def take() -> Fingerprint:
-        files = dict(_times_on_disk(Ignores(view.root, view.stage)))
+        files = {
+            name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            for name, status in files_on_disk(Ignores(view.root, view.stage))
+        }
         users_files = files.copy()
         for path, now in layers.items():
             name = _name(path, view.root)
@@ -83,7 +86,8 @@ def _name(path: Path, root: Path) -> str:
     return (path.relative_to(root) if root in path.parents else path).as_posix()
 
 
-def _times_on_disk(ignores: Ignores) -> Iterator[tuple[str, str]]:
+def files_on_disk(ignores: Ignores) -> Iterator[tuple[str, os.stat_result]]:
+    """Less ignored files and caches."""
     folders = [""]
     while folders:
         for name, entry in ignores.children(folders.pop()):
@@ -93,5 +97,4 @@ def _times_on_disk(ignores: Ignores) -> Iterator[tuple[str, str]]:
                 folders.append(name)
                 continue
             with suppress(OSError):
-                status = os.lstat(entry)
-                yield name, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                yield name, os.lstat(entry)

@@ -1,6 +1,7 @@
 """How a run is put into words, the same in every front end."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -105,13 +106,28 @@ def review_question(ended: events.RunEnded, summary: str, verdict: str, *, quote
     question = f"Tandem changed {summary}: {verdict}{ending}"
     if ended.attempts:
         question += f" It is the best of {len(ended.attempts)} attempts."
-    return f"{question} {install_advice(ended.changed)}".rstrip()
+    return f"{question} {beside_the_stage(ended)}".rstrip()
 
 
-def install_advice(changed: Sequence[str]) -> str:
-    """What a command installs in the sandbox is ignored by git, and so is never applied."""
-    found = any(_DEPENDENCIES.search(name) for name in changed)
-    return "Dependencies may need installing once this is applied." if found else ""
+def beside_the_stage(ended: events.RunEnded) -> str:
+    """What an Apply would not bring, and what a Discard would not take back."""
+    parts = [left_out(ended.chat, ended.ignored)]
+    if any(_DEPENDENCIES.search(name) for name in ended.changed):
+        parts.append("Dependencies may need installing once this is applied.")
+    if ended.unstaged:
+        names = one_line(listed(ended.unstaged, 5))
+        parts.append(f"Commands have already changed {names} on disk.")
+    return " ".join(filter(None, parts))
+
+
+def left_out(chat: str, ignored: Sequence[str]) -> str:
+    if not ignored:
+        return ""
+    how = f"tandem apply {chat} {shlex.quote(ignored[0])}"
+    return one_line(
+        f"Apply leaves out the ignored files that commands changed: {listed(ignored, 5)}. "
+        f"To take one, run `{how}`."
+    )
 
 
 def verification_label(verified: bool | None, proof: str = "") -> str:

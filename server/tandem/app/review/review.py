@@ -11,9 +11,10 @@ from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.sandbox.unsandboxed.write_out import project_lock
+from tandem.sandbox.unsandboxed.project_lock import project_lock
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
+from tandem.workspace.disk.links import diverted
 from tandem.workspace.editor.port import Editor
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
@@ -25,6 +26,7 @@ from tandem.workspace.view_fingerprint import still_matches
 from ..events import Action, Decided
 from ..project import Project
 from .conflicts import Resolution, sides_of
+from .ignored import Taken
 from .outcome import PAST_TENSE, describe
 from .restage import restore
 from .undo import Undo
@@ -55,6 +57,23 @@ class Review:
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
         result, id = await self._apply_and_record(self.view.stage, await self._chosen(paths))
         return await self._conclude("apply", result, id, note=note if result.done else "")
+
+    async def apply_with_ignored(self, paths: Collection[Path], ignored: Taken) -> Decided:
+        """Apply staged `paths` and ignored files as one decision."""
+        staged = [
+            change for path in await self._chosen(paths) if (change := self.view.stage.get(path))
+        ]
+        stage = Stage([*staged, *ignored.changes])
+        result, id = await self._apply_and_record(stage, [change.path for change in stage])
+        self.view.stage.drop(change.path for change in staged if not stage.get(change.path))
+        await self.chat.save_stage(self.view.stage)
+        folders = [] if result.conflicts or result.refused else ignored.empty_folders
+        for folder in folders:
+            if not diverted(folder):
+                await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
+        names = listed([self.view.name_of(folder) for folder in folders], 5)
+        note = f"Made the folder {names}." if folders and not result.done else ""
+        return await self._conclude("apply", result, id, note=note)
 
     async def apply_hunk(self, path: Path, hunk: str) -> Decided:
         whole, conflicting = await self._change_with_hunk(path, hunk)

@@ -17,7 +17,8 @@ from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
 
 from ..attempts.attempts import Attempts
-from ..present.status_lines import install_advice
+from ..present.status_lines import beside_the_stage
+from ..review.ignored import IgnoredChanges
 from ..review.review import Review
 from .assemble import assemble
 from .carried_settings import settings_to_record
@@ -115,7 +116,9 @@ class ActiveRun:
     async def _probe_sandbox(self) -> None:
         sandbox = await self.context.project.sandbox(self.context.settings)
         if sandbox and sandbox.problem:
-            self.context.warn(f"There is no sandbox, so commands need a yes. {sandbox.problem}")
+            self.context.warn(
+                f"There is no sandbox, so most commands need a yes. {sandbox.problem}"
+            )
         self.context = replace(self.context, sandbox=sandbox)
 
     async def _finish(self, ending: Ending) -> RunEnded:
@@ -123,6 +126,7 @@ class ActiveRun:
         view.reloads.outdate_buffers()
         pending = await view.pending()
         deps, opening = self._assembled or (None, None)
+        ignored = IgnoredChanges(self.context.project.user_paths.for_sandbox(chat.id), view)
         ended = RunEnded(
             chat.id,
             ending.reason,
@@ -132,7 +136,11 @@ class ActiveRun:
             output=ending.output,
             usage=deps.budget.usage if deps else self.context.spent.usage,
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
+            ignored=tuple(await asyncio.to_thread(ignored.names)),
+            unstaged=tuple(sorted(map(well_formed, self.context.unstaged))),
         )
+        if not self.context.is_attempt and (note := beside_the_stage(ended)):
+            self.context.emit(Notice(note, "info"))
         if self.attempts:
             ended = self.attempts.complete(ended)
         try:
@@ -161,8 +169,6 @@ class ActiveRun:
         verified = False if ended.reason == "unverified" else await review.verified() or None
         proof = await context.chat.proof()
         ended = replace(ended, verified=verified, proven=proof.proven, proof=proof.text)
-        if not context.is_attempt and (advice := install_advice(ended.changed)):
-            context.emit(Notice(advice, "info"))
         if not self.applies_by_itself or ended.reason != "done" or ended.conflicts:
             return ended
         try:

@@ -30,6 +30,8 @@ from ..middleware.lasting_effects import LastingEffects
 from ..middleware.proof import Prove
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
+from ..middleware.sandbox_notice import SandboxNotice
+from ..middleware.stashes import EndStashes
 from ..middleware.structured_output import StructuredOutput
 from ..middleware.verify import Verify
 from ..project import model_options
@@ -70,6 +72,8 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         middleware = [
             *request.middleware,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
+            *([SandboxNotice(context.project.user_paths.state, context.emit)] * shell.sandboxed),
+            EndStashes(shell, context.warn),
             external_changes,
             folders,
             *language_checks,

@@ -39,6 +39,8 @@ class RunContext:
     todos: list[dict[str, str]]
     steering: Steering = field(default_factory=Steering)
     spent: Spent = field(default_factory=Spent)
+    unstaged: set[str] = field(default_factory=set[str])
+    """The files that commands outside the sandbox changed on disk. Attempts share it."""
     is_attempt: bool = False
     """Its parent run has settled trust and probed the sandbox."""
     sandbox: Probe | None = None
@@ -67,7 +69,7 @@ class RunContext:
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
-        return self.project.policy(self.config, sandboxed=sandboxed)
+        return self.project.policy(self.config, sandboxed=sandboxed, stage=self.stage)
 
     @cached_property
     def catalog(self) -> Catalog:

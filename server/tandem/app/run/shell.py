@@ -1,7 +1,8 @@
 """What one run's commands may see and change."""
 
 import os
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from tandem.customizations.bundled_files import showable
@@ -16,13 +17,34 @@ from .consent_prompts import may_save
 from .context import RunContext
 
 
-def borrow_shell(context: RunContext) -> AbstractAsyncContextManager[ProjectShell]:
-    view, settings, policy = context.view, context.settings, context.policy
-    user_paths = context.project.user_paths
+@asynccontextmanager
+async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
+    view, settings, user_paths = context.view, context.settings, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
         layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
         view.command_files = CommandFiles(view.root, layer.folder)
-    access = Access(
+    write_out = WriteOut(
+        view,
+        context.project.folder,
+        allowed=settings.apply != "never",
+        consent=partial(may_save, context),
+        warn=context.warn,
+    )
+    loan = context.resources.shell.lend(
+        view, context.sandbox, _access(context), write_out, context.warn
+    )
+    shell = None
+    try:
+        async with loan as shell:
+            yield shell
+    finally:
+        context.unstaged.update(shell.unstaged if shell else ())
+
+
+def _access(context: RunContext) -> Access:
+    view, settings, policy = context.view, context.settings, context.policy
+    user_paths = context.project.user_paths
+    return Access(
         readable=[
             *(view.root / os.path.expanduser(name) for name in settings.sandbox_read),
             *scripts_outside(context.config.hooks, view.root),
@@ -31,16 +53,9 @@ def borrow_shell(context: RunContext) -> AbstractAsyncContextManager[ProjectShel
         may_read=policy.may_read,
         may_write=policy.may_write,
         may_read_settings=policy.may_read_settings,
+        only_looks=policy.only_looks,
         bundled=[
             context.resources.output.folder,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),
         ],
     )
-    write_out = WriteOut(
-        view,
-        context.project.folder,
-        allowed=settings.apply != "never",
-        consent=partial(may_save, context),
-        warn=context.warn,
-    )
-    return context.resources.shell.lend(view, context.sandbox, access, write_out, context.warn)

@@ -98,13 +98,15 @@ async def _sandbox(project: Project, config: Config) -> Finding:
         return Finding("FAIL", "sandbox", str(error))
     if sandbox is None:
         return Finding(
-            "warn", "sandbox", 'It is off, so commands need a yes. Set sandbox = "auto".'
+            "warn", "sandbox", 'It is off, so most commands need a yes. Set sandbox = "auto".'
         )
     if sandbox.problem:
         return Finding(
-            "warn", "sandbox", f"There is none, so commands need a yes. {sandbox.problem}"
+            "warn", "sandbox", f"There is none, so most commands need a yes. {sandbox.problem}"
         )
-    return Finding("ok", "sandbox", str(sandbox.backend))
+    text = f"{sandbox.backend}, confined by {sandbox.confined_by}."
+    gaps = f"It does not stop {'; '.join(sandbox.gaps)}."
+    return Finding("ok", "sandbox", f"{text} {gaps} {sandbox.passed_over}".rstrip())
 
 
 async def _model(engine: Engine, config: Config) -> AsyncIterator[Finding]:

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.workspace.stage import Stage
 from tandem_tools.contract import Runs
 
 from ..shell.parts import ANYTHING, Command, Line, Redirect
 from ..verdict import Mode, Verdict, by_rule
 from .command_patterns import CommandPattern, exact_pattern
+from .command_prefixes import prefix_pattern
 from .paths import PathJudge
 from .syntax import Kind, Rule, Rules
+
+ONLY_LOOKS = "only reads"
 
 _Patterns = list[tuple[Rule, CommandPattern]]
 _OUTPUTS = (Path("/dev/stdout"), Path("/dev/stderr"))
@@ -21,9 +25,21 @@ class CommandJudge:
     """Judges either sandboxed commands or unsandboxed ones."""
 
     def __init__(
-        self, root: Path, mode: Mode, rules: Rules, paths: PathJudge, *, confined: bool, opens: Kind
+        self,
+        root: Path,
+        mode: Mode,
+        rules: Rules,
+        paths: PathJudge,
+        *,
+        confined: bool,
+        opens: Kind,
+        stage: Stage | None = None,
     ) -> None:
-        """`opens` is the kind of allow rule that is meant for these commands."""
+        """`opens` is the kind of allow rule that is meant for these commands.
+
+        With `stage`, a command that only looks at what is not staged needs no rule.
+        """
+        self._stage = stage
         self._root = root
         self._mode = mode
         self._paths = paths
@@ -47,12 +63,28 @@ class CommandJudge:
 
         line = read_line(text, self._root)
         yield from map(self._doubt, dict.fromkeys(line.doubts))
-        yield from filter(None, map(self._command, line.commands))
+        yield from self._commands(text, line)
         if not line.doubts and all(command.incidental for command in line.commands):
             # Even a line that starts no program needs permission: `> file` empties a file.
             yield self._unguarded(Command((replace(ANYTHING, source=text),)))
         for redirect in line.redirects:
             yield from self._redirect(redirect, line)
+
+    def _commands(self, text: str, line: Line) -> Iterator[Verdict]:
+        judged = [(one, verdict) for one in line.commands if (verdict := self._command(one))]
+        only_looks, filters = False, list[Command]()
+        if self._stage is not None and any(verdict.by_default for _, verdict in judged):
+            from .looking import LookingJudge
+
+            judge = LookingJudge(self._root, self._paths, self._stage)
+            only_looks, filters = judge.only_looks(text, line), judge.filters(text, line)
+        for command, verdict in judged:
+            if verdict.by_default and only_looks:
+                yield Verdict("allow", ONLY_LOOKS, "it can only read, and only what may be read")
+            elif verdict.by_default and command in filters:
+                yield Verdict("allow", f"mode {self._mode}", f"{_cited(command)} reads no file")
+            else:
+                yield verdict
 
     def _command(self, command: Command) -> Verdict | None:
         subject = _cited(command)
@@ -74,7 +106,8 @@ class CommandJudge:
         verdict = self._default(f"no rule allows {_cited(command)}")
         if verdict.decision == "allow":
             return verdict
-        pattern = exact_pattern(command) and exact_pattern(_outermost(command))
+        exact = exact_pattern(command) and exact_pattern(_outermost(command))
+        pattern = exact and (prefix_pattern(command) or exact)
         remedy = Rule(self._opens, pattern) if pattern else None
         return replace(verdict, remedy=remedy, broad_remedy=Rule(self._opens, "*"))
 

@@ -75,6 +75,8 @@ class IgnoredFiles:
             holds_staged = any(self._root / name in c.path.parents for c in self._view.stage)
             if not real and self._layer.was_made(name) and not holds_staged:
                 yield name
+        elif real and real.st_ctime_ns > entry.st_ctime_ns:
+            return  # the disk's is newer, and commands will see that
         elif overlayfs.is_whiteout(entry):
             if real and next(self._on_disk(name), None):
                 yield name

@@ -1,9 +1,10 @@
 """Runs commands on the real disk."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tandem.workspace.view import ProjectView
@@ -11,8 +12,10 @@ from tandem_tools.contract import Completed
 
 from ..backend import Command
 from ..process.child import start_plain
-from ..process.uninterrupted import uninterrupted
+from ..process.uninterrupted import in_thread, uninterrupted
 from ..running import RunningCommand
+from .disk_changes import DiskChanges
+from .unasked_git import with_safe_git
 from .write_out import WriteOut
 
 _TAKEN_BACK = (
@@ -34,7 +37,10 @@ class Unsandboxed:
         write_out: WriteOut,
         watch_view: Callable[[], Callable[[], bool]],
         on_end: Callable[[], None],
+        only_looks: Callable[[str], bool],
     ) -> None:
+        self.changes = DiskChanges(view.root)
+        self._only_looks = only_looks
         self._view = view
         self._write_out = write_out
         self._watch_view = watch_view
@@ -43,9 +49,12 @@ class Unsandboxed:
         self._background: _WrittenOut | None = None
 
     async def start(self, command: Command) -> RunningCommand:
+        if not command.trial_view and await asyncio.to_thread(self._only_looks, command.line):
+            return await self._look(command)
         async with self._starting, AsyncExitStack() as starting:
             await self._take_back()
-            notes = await starting.enter_async_context(self._write_out.staged(command.trial_view))
+            staged = self._write_out.staged(command.line, command.trial_view, self._watching)
+            notes = await starting.enter_async_context(staged)
             child = await start_plain(
                 command.line, self._view.root, feed=command.feed, env=None, limit=command.limit
             )
@@ -66,6 +75,29 @@ class Unsandboxed:
 
     async def close(self) -> None:
         await self._take_back()
+
+    def end_stashes(self) -> list[str]:
+        return self._write_out.end_stashes()
+
+    async def _look(self, command: Command) -> RunningCommand:
+        """Nobody has approved it, so the disk stays as it is."""
+        root = self._view.root
+        line = await asyncio.to_thread(with_safe_git, command.line, root)
+        child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
+
+        async def conclude(done: Completed, keeps_writes: bool) -> Completed:
+            return done
+
+        return RunningCommand(child, conclude, self._watch_view())
+
+    @asynccontextmanager
+    async def _watching(self) -> AsyncGenerator[None]:
+        staged = [change.path for change in self._view.stage]
+        before = await asyncio.to_thread(self.changes.before_command, staged)
+        try:
+            yield
+        finally:
+            await in_thread(partial(self.changes.after_command, before))
 
     async def _take_back(self) -> None:
         background, self._background = self._background, None

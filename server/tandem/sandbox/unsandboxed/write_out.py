@@ -2,16 +2,20 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.disk.metadata import read_metadata
-from tandem.workspace.disk.replace import recover, state_at
-from tandem.workspace.disk.write_record import unfinished
+from tandem.workspace.disk.replace import state_at
 from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import ProjectView
@@ -21,14 +25,17 @@ from ..layers import overlayfs
 from ..process.uninterrupted import uninterrupted
 from ..result_notes import listing
 from ..shared.mtimes import later_than
+from .git_effects import GitEffects, GitWatch
+from .project_lock import project_lock
 from .write_and_restore import put_back, put_out, record_of
-from .write_out_record import FILE, Entry, Record, RecordError
+from .write_out_record import FILE, Entry, Record
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-_POLL_SECONDS = 0.05
 _NOT_TAKEN_BACK = "Staged edits that were written out could not be taken back"
+_STILL_STAGED = "Your edits to {} are still staged; only an edit can revert them."
+_LEFT_IN_STASH = "A command left a git stash. It holds the edits to {}, which are still staged too."
+_POPS = re.compile(r"\bgit\b.*\bstash\s+(pop|apply|branch)\b")
+
+Around = Callable[[], AbstractAsyncContextManager[object]]
 
 
 class WriteOut:
@@ -53,37 +60,119 @@ class WriteOut:
         self._warn = warn
         self._consented: set[Path] = set()
         self._mtimes: dict[Path, int] = {}
+        self._stashed: dict[Path, FileState | None] = {}
 
     @asynccontextmanager
-    async def staged(self, trial: ProjectView | None = None) -> AsyncGenerator[list[str]]:
+    async def staged(
+        self, line: str = "", trial: ProjectView | None = None, around: Around = nullcontext
+    ) -> AsyncGenerator[list[str]]:
         """The stage is on disk inside this block. The notes are complete when it is left.
 
-        With `trial`, that view's stage is, and nothing that happens to it is staged.
+        `line` is the command. With `trial`, that view's stage is written out, and nothing that
+        happens to it is staged. `around` is entered while the disk is the user's, before and after.
         """
+        view = trial or self._view
         # With nothing to write, another chat's edits must still leave the disk first.
-        while trial or self._view.stage or os.path.exists(self._folder / FILE):  # noqa: ASYNC240
+        while trial or view.stage or os.path.exists(self._folder / FILE):  # noqa: ASYNC240
             async with project_lock(self._folder) as notes:
                 for notice in notes:
                     self._warn(notice)
-                record = await self._plan(trial or self._view)
-                if not (record.entries or trial):
+                git = await asyncio.to_thread(GitWatch, [change.path for change in view.stage])
+                stashed = [] if trial else await self._in_stash(git, line)
+                record = await self._plan(view, but={entry.path for entry in stashed})
+                if not (record.entries or stashed or trial):
                     break
                 typed = {e.path for e in record.entries if e.typed != e.before} - self._consented
                 if not typed:
-                    ran, reached = False, list[Entry]()
-                    try:
-                        await uninterrupted(self._put_out(record, reached))
-                        ran = True
+                    async with around(), self._on_disk(record, stashed, git, notes, trial):
                         yield notes
-                    finally:
-                        record = replace(record, entries=reached)
-                        notes += await uninterrupted(self._put_back(record, ran, trial))
                     return
             await self._ask(sorted(typed))  # outside the lock: an answer can take minutes
-        yield []
+        async with around():
+            yield []
 
-    async def _plan(self, view: ProjectView) -> Record:
-        layers = await view.read_layers_of(entry.path for entry in view.stage.changes())
+    def end_stashes(self) -> list[str]:
+        """From now on, write out the edits that a stash holds too. Returns warnings."""
+        paths, self._stashed = list(self._stashed), {}
+        return [_LEFT_IN_STASH.format(listing(paths, self._view.name_of))] if paths else []
+
+    @asynccontextmanager
+    async def _on_disk(
+        self,
+        record: Record,
+        stashed: list[Entry],
+        git: GitWatch,
+        notes: list[str],
+        trial: ProjectView | None,
+    ) -> AsyncGenerator[None]:
+        ran, reached = False, list[Entry]()
+        in_place_of_stashed = await asyncio.to_thread(_states_of, stashed)
+        made = [*record.made, *(await asyncio.to_thread(record_of, stashed)).made]
+
+        async def take_back() -> None:
+            now = await asyncio.to_thread(_states_of, stashed)
+            popped = [e for e in stashed if now.get(e.path) != in_place_of_stashed.get(e.path)]
+            entries = [*reached, *popped]
+            effects = await asyncio.to_thread(git.effects, entries if ran else [])
+            gits = effects.paths
+            rest = [entry for entry in entries if entry.path not in gits]
+            notes.extend(await self._put_back(replace(record, entries=rest, made=made), ran, trial))
+            if not trial:
+                notes.extend(self._follow_git(effects, rest))
+
+        try:
+            await uninterrupted(self._put_out(record, reached))
+            ran = True
+            yield
+        finally:
+            await uninterrupted(take_back())
+
+    async def _in_stash(self, git: GitWatch, line: str) -> list[Entry]:
+        """The edits that stay off the disk, since git would refuse to pop over them."""
+        pops = bool(_POPS.search(line))
+        changes = [
+            change
+            for change in self._view.stage
+            if pops or (change.path in self._stashed and self._stashed[change.path] == change.new)
+        ]
+
+        def held() -> list[Entry]:
+            return [
+                Entry(change.path, change.base, change.base, change.new, 0)
+                for change in changes
+                if git.is_stashed(change.path, change.new)
+            ]
+
+        entries = await asyncio.to_thread(held)
+        self._stashed = {e.path: e.written for e in entries if e.path in self._stashed}
+        return entries
+
+    def _follow_git(self, effects: GitEffects, put_back: list[Entry]) -> list[str]:
+        stage = self._view.stage
+        for entry in put_back:
+            self._stashed.pop(entry.path, None)
+        for entry in effects.stashed:
+            self._stashed[entry.path] = entry.written
+            stage.put(Change(entry.path, entry.typed, entry.written))
+        for entry in effects.committed:
+            self._view.reloads.forget(entry.path)
+            if (change := stage.get(entry.path)) and change.base == entry.written:
+                continue  # a child run has edited it since
+            stage.drop([entry.path])
+        return [
+            template.format(listing([entry.path for entry in entries], self._view.name_of))
+            for template, entries in [
+                ("Your edits to {} are committed, so they stay on disk.", effects.committed),
+                ("Commands see {} without your edits until you pop the stash.", effects.stashed),
+                (_STILL_STAGED, effects.replaced),
+            ]
+            if entries
+        ]
+
+    async def _plan(self, view: ProjectView, but: set[Path]) -> Record:
+        layers = await view.read_layers_of(
+            entry.path for entry in view.stage.changes() if entry.path not in but
+        )
         changes = [
             Change(p, file.user, file.state)
             for p, file in layers.items()
@@ -158,13 +247,13 @@ class WriteOut:
         reverted = restored.untouched if ran else []
         removed = [entry.path for entry in reverted if entry.before is None]
         self._view.stage.drop(removed)
-        # The cause may be `git stash` or a save by the user, so these edits stay staged.
+        # The cause may be a save by the user, so these edits stay staged.
         still_staged = [entry.path for entry in reverted if entry.before is not None]
         notes = [
             template.format(listing(paths, self._view.name_of))
             for template, paths in [
                 ("Staged the command's changes to {}.", [*restored.displaced, *removed]),
-                ("Your edits to {} are still staged; only an edit can revert them.", still_staged),
+                (_STILL_STAGED, still_staged),
             ]
             if paths
         ]
@@ -178,61 +267,9 @@ class WriteOut:
                 self._view.stage.put(Change(entry.path, entry.typed, change.new))
 
 
-@asynccontextmanager
-async def project_lock(record: Path) -> AsyncGenerator[list[str]]:
-    """Allows one write-out or apply at a time in a project, across processes.
-
-    First restores any files that a dead process left written out, and yields notices about them.
-    """
-    with ExitStack() as held:
-        try:
-            lock = await asyncio.to_thread(_lock_of, record)
-            while not _try_acquire(lock):  # noqa: ASYNC110 - a file lock has nothing to wait on
-                await asyncio.sleep(_POLL_SECONDS)
-            held.callback(lock.release)
-            notices = await uninterrupted(asyncio.to_thread(_repair, record))
-        except (RecordError, OSError) as error:
-            raise ToolError(f"The project's files cannot be changed now: {error}") from error
-        yield notices
-
-
-def repair(record: Path) -> list[str]:
-    """Put back what a dead process left written out, and return notices for the user."""
-    if not os.path.exists(record / FILE) and not unfinished(record):
-        return []
-    lock = _lock_of(record)
-    if not _try_acquire(lock):
-        return []  # its owner is alive
-    try:
-        return _repair(record)
-    except (RecordError, OSError) as error:
-        return [f"The project's files could not be repaired after an interruption: {error}"]
-    finally:
-        lock.release()
-
-
-def _repair(folder: Path) -> list[str]:
-    if not (folder / FILE).exists():
-        return recover(folder)
-    record = Record.load(folder)
-    # Nobody saw who changed a file since, so every change counts as the user's.
-    restored = put_back(record, folder, by_user=lambda path, state: True)
-    if restored.failed:
-        # Whatever was applied or written out on top of these would be undone by a later repair.
-        remedy = f"To leave the files as they are, delete {folder / FILE}."
-        raise RecordError(" ".join([*restored.notices, remedy]))
-    names = listing([entry.path for entry in record.entries], lambda path: path.name)
-    return [f"Took staged edits off the disk after an interruption: {names}.", *restored.notices]
-
-
-def _lock_of(folder: Path) -> "BaseFileLock":
-    from filelock import FileLock
-
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return FileLock(folder / "turn.lock", thread_local=False)
-
-
-def _try_acquire(lock: "BaseFileLock") -> bool:
-    with suppress(TimeoutError):
-        lock.acquire(blocking=False)
-    return lock.is_locked
+def _states_of(entries: list[Entry]) -> dict[Path, FileState | None]:
+    states: dict[Path, FileState | None] = {}
+    for entry in entries:
+        with suppress(OSError):
+            states[entry.path] = state_at(entry.path)
+    return states

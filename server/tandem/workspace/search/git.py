@@ -7,9 +7,16 @@ from shutil import which
 
 from tandem.key_redaction import without_keys
 
-_SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}")
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    *(f"gpg.{kind}program=false" for kind in ("", "openpgp.", "x509.", "ssh.")),
+    "log.showSignature=false",
+    "status.submoduleSummary=false",
+)
+_OPTIONS = ("--no-pager", *(word for setting in _SETTINGS for word in ("-c", setting)))
 # A partial clone fetches what it lacks, through a program that its config can name.
-_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+SAFE_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 
 def repository_of(folder: Path) -> Path | None:
@@ -24,12 +31,11 @@ def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
     """
     if (program := which("git")) is None:
         return None
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            [program, "--no-pager", *settings, *arguments],
+            [program, *_OPTIONS, *arguments],
             cwd=folder,
-            env=without_keys(os.environ) | _VARIABLES,
+            env=without_keys(os.environ) | SAFE_VARIABLES,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=seconds,
@@ -40,8 +46,8 @@ def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
     return os.fsdecode(done.stdout)
 
 
-def status(folder: Path, seconds: float) -> list[tuple[str, str]] | None:
-    """The two-letter code and the name, from the work tree's top, of each change in `folder`."""
+def safe_options(folder: Path, seconds: float = 10) -> list[str] | None:
+    """Git's own options that turn off the repository's programs, its filters too."""
     keys = git(folder, "config", "--null", "--list", "--name-only", seconds=seconds)
     filters = {k.rpartition(".")[0] for k in (keys or "").split("\0") if k.startswith("filter.")}
     if keys is None or any("=" in name for name in filters):  # `-c` cannot name such a filter
@@ -52,6 +58,13 @@ def status(folder: Path, seconds: float) -> list[tuple[str, str]] | None:
         for setting in ("clean=", "smudge=", "process=", "required=false")
         for word in ("-c", f"{name}.{setting}")
     ]
+    return [*_OPTIONS, *off]
+
+
+def status(folder: Path, seconds: float) -> list[tuple[str, str]] | None:
+    """The two-letter code and the name, from the work tree's top, of each change in `folder`."""
+    if (off := safe_options(folder, seconds)) is None:
+        return None
     # A submodule has its own config, and so its own filters.
     options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
     listing = git(folder, *off, "status", *options, ".", seconds=seconds)
