@@ -1,6 +1,6 @@
-"""Starting a sandboxed command, with 50 files staged, against bare bubblewrap.
+"""A sandboxed command, with 50 files staged: the overlay against bare bubblewrap, and the mirror.
 
-Both have the same namespaces. They take turns, with an edit before each command.
+Bare bubblewrap has the same namespaces. All take turns, with an edit before each command.
 """
 
 import asyncio
@@ -26,33 +26,37 @@ from .rig.report import duration, times
 from .rig.worlds import LARGE, SMALL, module, project
 
 STAGED = 50
-ROUNDS = 100
+MEDIUM = 2_000
+ROUNDS = {SMALL: 100, MEDIUM: 50, LARGE: 10}
 
 
 def measure(scratch):
-    for files in (SMALL, LARGE):
+    for files in ROUNDS:
         root, folder = project(scratch, files), Path(tempfile.mkdtemp(dir=scratch))
-        found = asyncio.run(probe(root, folder / "scratch", "overlay"))
-        if found.problem:
-            print(f"  Not measured. {found.problem}")
+        found = [asyncio.run(probe(root, folder / "scratch", b)) for b in ("overlay", "mirror")]
+        if problems := [each.problem for each in found if each.problem]:
+            print(f"  Not measured. {' '.join(problems)}")
             return
-        first, ours, floor = asyncio.run(commands(root, files, found, folder))
-        yield times(f"A command, {files:,} files / bare bwrap", ours, floor, 2)
-        yield duration(f"A run's first, which looks for secrets, {files:,} files", first)
+        firsts, (overlay, floor, mirror) = asyncio.run(commands(root, files, found, folder))
+        yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor, 2)
+        most = 5 if files == MEDIUM else None
+        yield times(f"Mirror, {files:,} files / overlay", mirror, overlay, most)
+        for sandbox, first in zip(found, firsts, strict=True):
+            yield duration(f"A chat's first in the {sandbox.backend}, {files:,} files", first)
 
 
-async def commands(root, files, sandbox, folder):
+async def commands(root, files, sandboxes, folder):
     view = ProjectView(root, Buffers(), Stage())
     for number in range(0, files, files // STAGED):
         await view.write(root / module(number), "value = 0\n")
     async with AsyncExitStack() as stack:
-        shell = await shell_on(view, sandbox, folder, stack)
-        first = await timed(sandboxed(shell))
-        pairs = []
-        for number in range(ROUNDS):
+        overlay, mirror = [await shell_on(view, each, folder, stack) for each in sandboxes]
+        firsts = [await timed(sandboxed(shell)) for shell in (overlay, mirror)]
+        rounds = []
+        for number in range(ROUNDS[files]):
             await view.write(root / module(0), f"value = {number + 1}\n")
-            pairs.append((await timed(sandboxed(shell)), await timed(bare())))
-    return first, *map(median, zip(*pairs, strict=True))
+            rounds.append([await timed(w) for w in (sandboxed(overlay), bare(), sandboxed(mirror))])
+    return firsts, [median(each) for each in zip(*rounds, strict=True)]
 
 
 async def shell_on(view, sandbox, folder, stack):

@@ -145,6 +145,7 @@ async def test_a_denied_place_outside_the_project_is_hidden_from_commands(world,
 
 async def test_a_missing_sandbox_is_explained_or_refused(world, agent, monkeypatch):
     monkeypatch.setenv("PATH", str(world.home))
+    world.configure(sandbox_backend="overlay")
     await agent.run(settings={"sandbox": "auto"})
     assert "bubblewrap" in agent.of_type("notice")[0].text
     with pytest.raises(ConfigError, match="require"):

@@ -19,6 +19,7 @@ def test_the_demo_needs_no_key_and_touches_nothing(world):
 
 def test_the_demo_fails_without_a_sandbox_if_one_is_required(world):
     world.env |= {"TANDEM_SANDBOX": "require", "PATH": str(world.root)}
+    world.env["TANDEM_SANDBOX_BACKEND"] = "overlay"
     demo = world.cli("demo")
     assert demo.code == 1 and "sandbox" in demo.err
 

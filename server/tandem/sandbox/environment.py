@@ -21,6 +21,7 @@ _UNATTENDED = {
 _SANDBOXED = {
     "TMPDIR": "/tmp",
     "GIT_OPTIONAL_LOCKS": "0",
+    "UV_LINK_MODE": "copy",
     # The project is a mount of its own, and its repository may lie above it.
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
 }

@@ -41,6 +41,7 @@ def settings(model: asyncio.Server) -> Json:
         "api_base": f"http://127.0.0.1:{model.sockets[0].getsockname()[1]}/v1",
         "verify": TEST_LINE,
         "sandbox": "require" if os.environ.get("TANDEM_SANDBOX") == "require" else "auto",
+        "sandbox_backend": os.environ.get("TANDEM_SANDBOX_BACKEND", "auto"),
         "sandbox_read": [sys.prefix, sys.base_prefix],
         "claude_settings": "off",
     }

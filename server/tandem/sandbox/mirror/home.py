@@ -37,7 +37,7 @@ _SEEDS = {
     ".cache/uv": _Seed(
         "pyproject.toml",
         linked_folders=r"archive-v\d+/[^/]+",
-        skipped=r"(builds|environments|git|interpreter)-v\d+|sdists-v.*/src|.*\.lock|\.[^/]*",
+        skipped=r"(builds|environments|git|interpreter)-v\d+|sdists-v.*/src|.*\.lock|(.*/)?\.[^/]*",
     ),
     ".cargo/registry": _Seed("Cargo.toml", copied=r"index/.*", skipped=r"src|.*/\.git"),
     ".cargo/git": _Seed("Cargo.toml", linked_folders=r"(db|checkouts/[^/]+)/[^/]+"),

@@ -29,7 +29,6 @@ def mirror_environment(
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "JAVA_TOOL_OPTIONS": f"{variables.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip(),
-        "UV_LINK_MODE": "copy",
         # Git must note the copies' status once, or it would read every file each time.
         "GIT_OPTIONAL_LOCKS": "1",
     }
