@@ -16,6 +16,10 @@ class Editor:
         """Pick a code action, looking again until it is on offer."""
         self.until(lambda: self._try_action(title), f"for the action {title!r}")
 
+    def open(self, *names):
+        self.configure()
+        self.launch(*names)
+
     def _match(self, pattern):
         return self.until(lambda: re.search(pattern, self.screen(), re.M), f"to see {pattern}")
 
@@ -23,10 +27,21 @@ class Editor:
 class Neovim(Editor):
     error_mark = "E:1"
 
-    def open(self, name):
+    def configure(self):
         self.user.configure(".config/nvim/plugin/tandem.lua", self.user.printed_config("neovim"))
-        self.terminal.start(program("nvim"), name)
-        self.see(name)
+
+    def launch(self, *names):
+        self.terminal.start(program("nvim"), *names)
+        self.see(names[0])
+
+    def visit(self, name):
+        self.type(f":edit {name}\r")
+
+    def go_to_line(self, number):
+        self.type(f"{number}G")
+
+    def save_all(self):
+        self.type(":wa\r")
 
     def use_pylsp(self):
         self.user.install("pylsp")
@@ -78,13 +93,24 @@ class Neovim(Editor):
 class Helix(Editor):
     error_mark = "● 1"
 
-    def open(self, name):
+    def configure(self):
         parts = re.split(r"^# --- ~/(\S+) ---$", self.user.printed_config("helix"), flags=re.M)
         for path, text in zip(parts[1::2], parts[2::2], strict=True):
             self.user.configure(path, text)
-        self.terminal.start(program("hx"), name)
-        self.see(name, "NOR")
+
+    def launch(self, *names):
+        self.terminal.start(program("hx"), *names)
+        self.see(names[0], "NOR")
         self.until(self._is_attached, "for Tandem to start")
+
+    def visit(self, name):
+        self.type(f":open {name}\r")
+
+    def go_to_line(self, number):
+        self.type(f"{number}gg")
+
+    def save_all(self):
+        self.type(":wa\r")
 
     def use_pylsp(self):
         self.user.install("pylsp")
@@ -146,12 +172,26 @@ class Helix(Editor):
 class Emacs(Editor):
     error_mark = "!!"
 
-    def open(self, name):
+    def configure(self):
         self.user.configure(".emacs.d/init.el", self.user.printed_config("emacs"))
         # Compiling Emacs's own libraries in the background would take both cores.
         self.user.configure(".emacs.d/early-init.el", "(setq native-comp-jit-compilation nil)")
-        self.terminal.start(program("emacs"), "--no-window-system", "--no-splash", name)
+
+    def launch(self, *names):
+        self.terminal.start(program("emacs"), "--no-window-system", "--no-splash", *names)
         self.see("[eglot:project")
+
+    def visit(self, name):
+        self.press("C-x", "C-f", "C-a", "C-k")
+        self.type(f"{self.user.project / name}\r")
+        self.until(lambda: re.search(rf" {name} .*\[eglot:project", self.screen()), "for Eglot")
+
+    def go_to_line(self, number):
+        self.press("M-g", "g")
+        self.type(f"{number}\r")
+
+    def save_all(self):
+        self.press("C-u", "C-x", "s")
 
     def use_pylsp(self):
         self.user.install("pylsp")
@@ -195,7 +235,10 @@ class Emacs(Editor):
         self.see("possible completion")
         found = f"Tandem: {title}" in self.screen().partition("possible completion")[2]
         if found:
-            self.type(f"Tandem: {title}\r")
+            listed = self.screen().partition("possible completion")[2]
+            fitting = re.findall(rf"Tandem: {re.escape(title)}.*?(?=  |\t|$)", listed, re.M)
+            whole = min(fitting, key=len)
+            self.type(f"{whole}\r".replace("?", "\x11?"))
         else:
             self._quit()
         self.see_no("Pick an action")

@@ -29,6 +29,10 @@ class Terminal:
     def start(self, *command, columns=100, rows=30):
         self._tmux("new-session", "-d", "-x", columns, "-y", rows, "-c", self._folder, *command)
 
+    def hang_up(self):
+        self._tmux("kill-session")
+        self.until(lambda: not self._tmux("list-sessions", check=False), "for it to end")
+
     def press(self, *keys):
         self._tmux("send-keys", *keys)
 

@@ -86,11 +86,14 @@ class ChatSession:
         """How the last run in this process ended, and whether its edits have been applied since."""
         self.stage = StageStatus()
         """As of the last `refresh`."""
+        self.title = ""
+        """The start of its first prompt. It is known after a `refresh` or the start of a run."""
         self.started_at = self.decided_at = 0.0
         """Of the last run and the last decision in this process, for ordering chats."""
         self._chat, self._project, self._frontend = chat, project, frontend
         self._buffers, self._connections, self._plugins = buffers, connections, plugins
         self._run: ActiveRun | None = None
+        self._stage_revision: tuple[int, ...] = ()
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
@@ -135,6 +138,7 @@ class ChatSession:
                 lock.enter_context(chat.locked(project.user_paths.for_chat(chat.id)))
                 if not await chat.exists():
                     await chat.create(request.prompt, read_memory(project.memory_file))
+                self.title = await chat.title()
                 stage, todos = await chat.stage(), await chat.todos()
                 recorded = settings_to_record(request, config.settings)
                 context = RunContext(
@@ -361,6 +365,10 @@ class ChatSession:
 
     async def refresh(self) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it."""
+        self.title, self._stage_revision = (
+            await self._chat.title(),
+            await self._chat.stage_revision(),
+        )
         review = await self._open_review()
         view, changes = review.view, (await review.view.pending()).changes
         files = {change.path: view.name_of(change.path) for change in changes}
@@ -370,7 +378,7 @@ class ChatSession:
         stage = self.stage = StageStatus(
             files,
             await asyncio.to_thread(change_summary, changes, view.name_of),
-            False if failed else await review.verified() or None,
+            False if failed else await review.verified(for_good=bool(self._run)) or None,
             {path: view.name_of(path) for path in undoable},
             view.stage.fingerprint(),
             await self._chat.proof(),
@@ -379,6 +387,18 @@ class ChatSession:
         names = tuple(stage.undoable.values())
         self._emit(StageChanged(staged, stage.verified, names, reversible(decisions)))
         return stage
+
+    async def catch_up(self) -> None:
+        """Refresh, if another process has changed the stage or decided on it since."""
+        revision = await self._chat.stage_revision()
+        if self.state == "idle" and not self._lock.locked() and revision != self._stage_revision:
+            reviewed = self.stage.fingerprint if self._stage_revision else None
+            if reviewed not in (None, (await self.refresh()).fingerprint):
+                self._requests.withdraw_review()
+
+    async def can_restore(self) -> bool:
+        decisions = await Decisions(self._chat).all()
+        return any(each.kind != "apply" and not each.restored for each in decisions)
 
     async def next_settings(self, flags: Sequence[SettingsSource] = ()) -> Settings:
         """What a prompt that is sent now, with those flags, would run with."""
@@ -391,19 +411,11 @@ class ChatSession:
 
     async def pending(self, names: Names = None) -> Pending:
         """The staged edits to those files, merged with what the user has now."""
-        view = await self._view()
-        pending, paths = await view.pending(), _locate(view, names)
-        if paths is None:
-            return pending
-        if unknown := [path for path in paths if not view.stage.get(path)]:
-            raise ConfigError(f"Nothing is staged for {view.name_of(unknown[0])}.")
-        chosen = with_other_halves(paths, await asyncio.to_thread(find_moves, pending.changes))
-        changes = [change for change in pending.changes if change.path in chosen]
-        return Pending(changes, [path for path in pending.conflicts if path in chosen])
+        return await _pending(await self._view(), names)
 
-    async def changes(self) -> list[FileChange]:
+    async def changes(self, names: Names = None) -> list[FileChange]:
         view = await self._view()
-        return await asyncio.to_thread(file_changes, await view.pending(), view)
+        return await asyncio.to_thread(file_changes, await _pending(view, names), view)
 
     async def has_staged_edits(self) -> bool:
         async with self._lock:  # a decision may be about to take them
@@ -530,6 +542,17 @@ def _not_empty(text: str) -> str:
     if not text.strip():
         raise ConfigError("text: should not be empty")
     return well_formed(text)
+
+
+async def _pending(view: ProjectView, names: Names) -> Pending:
+    pending, paths = await view.pending(), _locate(view, names)
+    if paths is None:
+        return pending
+    if unknown := [path for path in paths if not view.stage.get(path)]:
+        raise ConfigError(f"Nothing is staged for {view.name_of(unknown[0])}.")
+    chosen = with_other_halves(paths, await asyncio.to_thread(find_moves, pending.changes))
+    changes = [change for change in pending.changes if change.path in chosen]
+    return Pending(changes, [path for path in pending.conflicts if path in chosen])
 
 
 def _locate(view: ProjectView, names: Names) -> list[Path] | None:

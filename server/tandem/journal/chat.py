@@ -162,6 +162,21 @@ class Chat:
         if updates := self.stage_updates(stage):
             await self.database.write(*updates)
 
+    async def stage_revision(self) -> tuple[int, ...]:
+        """It changes with the stage and with each decision, whichever process makes them."""
+        rows = await self.database.read(
+            """SELECT (SELECT count(*) FROM stage_versions WHERE chat = ?1),
+                      (SELECT count(*) FROM decisions WHERE chat = ?1),
+                      (SELECT count(ended) FROM runs WHERE chat = ?1)""",
+            self.id,
+        )
+        return tuple(rows[0])
+
+    async def title(self) -> str:
+        """Empty if the chat is not stored."""
+        rows = await self.database.read("SELECT title FROM chats WHERE id = ?", self.id)
+        return rows[0][0] if rows else ""
+
     async def memory(self) -> str:
         return await self._field("memory")
 

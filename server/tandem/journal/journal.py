@@ -11,6 +11,7 @@ from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
 from .database import Database
+from .peek import FILE
 from .search import forget_chat, purge_deleted
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class Summary:
 
 class Journal:
     def __init__(self, folder: Path, secrets: Sequence[str] = ()) -> None:
-        self.database = Database(folder / "journal.sqlite3", secrets)
+        self.database = Database(folder / FILE, secrets)
 
     def new(self, root: Path) -> Chat:
         """A chat that is not stored until `Chat.create`."""

@@ -9,6 +9,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tandem.config.paths import project_root
 from tandem.wording import single_spaced
 from tandem.workspace.editor.uris import path_of, uri_of
 
@@ -17,11 +18,13 @@ from .pygls_adapter import Protocol
 log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
+_SAVE_ALL = {"neovim": ":wa", "helix": ":wa", "eglot": "C-u C-x s"}
 
 
 class Client:
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
+        self.name = ""
         self.options: dict[str, Any] = {}
         """Its initialization options."""
         self.pushed_settings: Any = None
@@ -41,7 +44,14 @@ class Client:
         return found
 
     def folders(self) -> list[Path]:
-        return [path for uri in self.protocol.folder_uris() if (path := path_of(uri))]
+        folders = [path for uri in self.protocol.folder_uris() if (path := path_of(uri))]
+        # Helix names the root of each language, such as the folder of a `pyproject.toml`.
+        return [*dict.fromkeys(map(project_root, folders))] if self.name == "helix" else folders
+
+    @property
+    def save_all(self) -> str:
+        """What its user types to save every buffer, if that is known."""
+        return _SAVE_ALL.get(self.name, "")
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run something in the background. Its failure goes to the log, and no further."""

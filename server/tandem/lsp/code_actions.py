@@ -57,6 +57,12 @@ def on_selection(document: Document, params: types.CodeActionParams) -> Iterator
         yield offer(title, command, prompt=prompt, uri=document.uri, range=span)
 
 
+def lines_of(span: types.Range) -> range:
+    """One that ends at the start of a line does not include that line."""
+    first, end = span.start.line, span.end
+    return range(first, max(end.line + (end.character > 0), first + 1))
+
+
 def as_actions(
     offers: list[tuple[str, types.Command]], context: types.CodeActionContext, *, literal: bool
 ) -> list[types.Command | types.CodeAction]:

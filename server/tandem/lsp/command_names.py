@@ -13,6 +13,7 @@ COMMANDS = (
     "stop",
     "approve",
     "deny",
+    "new",
     "show",
     "diff",
     "status",

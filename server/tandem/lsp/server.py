@@ -10,6 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem import __version__
+from tandem.app.journal_watch import JournalWatch
 from tandem.config.paths import UserPaths
 from tandem.sandbox.unsandboxed.write_out_record import FILE as WRITE_OUT_RECORD
 from tandem.workspace.disk.write_record import unfinished
@@ -93,6 +94,7 @@ class Server:
     def _initialize(self, params: types.InitializeParams) -> None:
         options = params.initialization_options
         self._client.options = cast(dict[str, Any], options) if isinstance(options, dict) else {}
+        self._client.name = params.client_info.name.casefold() if params.client_info else ""
         encoding = self.protocol.workspace.position_encoding or "utf-16"
         self._documents.encoding = types.PositionEncodingKind(encoding).value
         if params.process_id:
@@ -105,6 +107,17 @@ class Server:
         folders = map(self._user_paths.for_project, self._client.folders())
         if any((folder / WRITE_OUT_RECORD).exists() or unfinished(folder) for folder in folders):
             self._client.spawn(repair())
+        self._client.spawn(self._follow_journal())
+
+    async def _follow_journal(self) -> None:
+        """Until a project here has staged edits to offer, the engine stays unloaded."""
+        watch = JournalWatch(self._user_paths)
+        async for _ in watch.changes():
+            offers_edits = not self._client.has_own_ui
+            if self._loading or (
+                offers_edits and await watch.has_staged_edits(self._client.folders())
+            ):
+                await (await self._load()).follow_journal()
 
     async def _shutdown(self, params: object) -> None:
         self.was_shut_down = True
@@ -116,14 +129,18 @@ class Server:
         self._pinned.publish(document)
         if document.path and self._user_paths.chat_of(document.path):
             self._client.spawn(self._adopt(document.path))
+        elif self._dispatcher:
+            self._dispatcher.show_hints_soon(document)
 
     async def _adopt(self, path: Path) -> None:
         await (await self._load()).page_opened(path)
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         document = self._documents.change(params)
-        if document and document.path and self._dispatcher:
-            self._dispatcher.file_changed(document.path)
+        if document and self._dispatcher:
+            self._dispatcher.show_hints_soon(document)
+            if document.path:
+                self._dispatcher.file_changed(document.path)
 
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self._documents.buffers.note_saved(params.text_document.uri)
@@ -148,26 +165,28 @@ class Server:
         if self._dispatcher:
             self._dispatcher.cancel_progress(str(params.token))
 
-    def _code_actions(self, params: types.CodeActionParams) -> list[Any]:
+    async def _code_actions(self, params: types.CodeActionParams) -> list[Any]:
         document = self._documents.get(params.text_document.uri)
         if document is None:
             return []
         document.line = params.range.start.line
-        offers = [(_FIX, each) for each in self._pinned.offers(document)]
+        lines = code_actions.lines_of(params.range)
+        on_page = await self._dispatcher.prepare_actions(document) if self._dispatcher else []
+        fixes, rewrites = [*self._pinned.offers(document, lines), *on_page], list[types.Command]()
         if not (document.path and self._user_paths.chat_of(document.path)):
-            first, last = params.range.start.line, params.range.end.line
             asked = [
-                (_FIX, command)
-                for lines, command in code_actions.on_instructions(
+                command
+                for span, command in code_actions.on_instructions(
                     document, self._documents.encoding
                 )
-                if lines.start.line <= last and first <= lines.end.line
+                if span.start.line <= params.range.end.line and lines[0] <= span.end.line
             ]
             if asked:
                 self._client.spawn(self._expect_run(document.uri))
-            offers += asked
-            offers += [(_FIX, each) for each in code_actions.on_diagnostics(document, params)]
-            offers += [(_REWRITE, each) for each in code_actions.on_selection(document, params)]
+            fixes += [*asked, *code_actions.on_diagnostics(document, params)]
+            rewrites += code_actions.on_selection(document, params)
+        offers = [(_FIX, each) for each in self._pinned.titled(fixes)]
+        offers += [(_REWRITE, each) for each in rewrites]
         literal = self._client.capability("text_document.code_action.code_action_literal_support")
         return code_actions.as_actions(offers, params.context, literal=bool(literal))
 

@@ -46,11 +46,15 @@ class Review:
     editor: Editor | None = None
     closed_files: Literal["disk", "editor"] = "disk"
 
-    async def verified(self) -> bool:
-        """Whether `verify` passed on the files as they are now. Once it has lapsed, it stays so."""
+    async def verified(self, *, for_good: bool = True) -> bool:
+        """Whether `verify` passed on the files as they are now. Once it has lapsed, it stays so.
+
+        Without `for_good`, a lapse is not recorded: an editor that only looks at a terminal's chat
+        has unsaved text that the terminal's Apply would not use.
+        """
         passed_on = await self.chat.verified()
         holds = passed_on is not None and await still_matches(self.view, passed_on)
-        if passed_on and not holds:
+        if passed_on and not holds and for_good:
             await self.chat.set_verified(None)
         return holds
 

@@ -3,7 +3,7 @@
 ;;   C-c t a  code actions: run a `# tandem: ...' comment, approve, review, stop, undo
 ;;   C-c t t  start a run, on the region if there is one
 ;;   C-c t s  answer, steer or go on in the latest chat
-;;   C-c t c  open the chat
+;;   C-c t c  open the chat, whose code actions rewind, plan, and go to other chats
 
 (require 'eglot)
 (add-hook 'prog-mode-hook #'eglot-ensure)
@@ -29,6 +29,22 @@
   (let ((options (cl-call-next-method)))
     (if (consp options) `(:rass (,(intern ":^(?!tandem)") ,options)) options)))
 
+(defun tandem--alone-p ()
+  (let ((server (eglot-current-server)))
+    (and (cl-typep server 'tandem-server) (equal (plist-get (eglot--server-info server) :name) "tandem"))))
+
+;; Alone, Tandem offers no more than hints, so the mode keeps its xref, completion and checks.
+(define-advice eglot--stay-out-of-p (:after-until (feature) tandem)
+  (let ((kept (concat "^\\(xref\\|company\\|imenu\\|eldoc" (and flymake-mode "\\|flymake") "\\)")))
+    (and (string-match-p kept (symbol-name feature)) (tandem--alone-p))))
+(add-hook 'eglot-managed-mode-hook
+          (lambda ()
+            (if (not (eglot-managed-p))
+                (remove-hook 'flymake-diagnostic-functions #'eglot-flymake-backend t)
+              (when (tandem--alone-p)
+                (add-hook 'flymake-diagnostic-functions #'eglot-flymake-backend nil t)
+                (flymake-mode 1)))))
+
 ;; You count as watching until you press a key. After that, nothing takes your keys or cursor.
 (defvar tandem--watching nil)
 (add-hook 'pre-command-hook (lambda () (setq tandem--watching nil)))
@@ -46,16 +62,33 @@
                    (setq tandem--watching t))
                (quit nil))))))
 
+(defun tandem--page-p (name) (and name (string-match-p "/tandem/chats/" name)))
 (defun tandem--nothing-to-save (&rest _) (restore-buffer-modified-p nil))
+(define-advice eglot--languageId (:after-until (&rest _) tandem)
+  (and (tandem--page-p buffer-file-name) (file-name-extension buffer-file-name)))
+
+(defun tandem--attach-page (server)
+  "Have SERVER keep the current buffer, a chat or its diff, up to date."
+  (unless (and (eglot-managed-p) (eq eglot--cached-server server))
+    (when (eglot-managed-p) (eglot--signal-textDocument/didClose) (eglot--managed-mode-off))
+    (setq eglot--cached-server server)
+    (eglot--maybe-activate-editing-mode))
+  (flymake-mode -1) ; the usual server would take it for code
+  (set-visited-file-modtime 0) ; the buffer counts, so never ask to reread the file
+  (add-hook 'after-change-functions #'tandem--nothing-to-save nil t))
+
+(add-hook 'eglot-connect-hook
+          (lambda (server)
+            (dolist (buffer (buffer-list))
+              (with-current-buffer buffer
+                (when (and (tandem-server-p server) (tandem--page-p buffer-file-name) (not (eglot-managed-p)))
+                  (tandem--attach-page server))))))
+
 (cl-defmethod eglot-handle-request
   ((server tandem-server) (method (eql window/showDocument)) &key uri selection &allow-other-keys)
-  (if (not (string-match-p "/tandem/chats/" uri))
+  (if (not (tandem--page-p uri))
       (cl-call-next-method)
-    (with-current-buffer (find-file-noselect (eglot-uri-to-path uri) t)
-      (setq eglot--cached-server server)
-      (eglot--maybe-activate-editing-mode)
-      (flymake-mode -1) ; the usual server would take it for code
-      (add-hook 'after-change-functions #'tandem--nothing-to-save nil t))
+    (with-current-buffer (find-file-noselect (eglot-uri-to-path uri) t) (tandem--attach-page server))
     (prog1 (cl-call-next-method server method :uri uri :selection selection :takeFocus tandem--watching)
       (when (string-suffix-p ".diff" uri) (setq tandem--watching nil))))) ; no prompt on top of it
 
@@ -64,13 +97,43 @@
   (dolist (buffer (eglot--managed-buffers server))
     (with-current-buffer buffer (eglot--signal-textDocument/didChange))))
 
-(cl-defmethod eglot-handle-request ((server tandem-server) (_method (eql workspace/applyEdit)) &rest _)
+(cl-defmethod eglot-client-capabilities ((_ tandem-server))
+  (let* ((all (copy-tree (cl-call-next-method))) (workspace (plist-get all :workspace)))
+    (plist-put workspace :workspaceEdit '(:documentChanges t :resourceOperations ["rename"]))
+    all))
+
+(defun tandem--rename (old new)
+  "Move the file OLD to NEW, with its buffer."
+  (rename-file old new)
+  (when-let* ((buffer (find-buffer-visiting old)))
+    (with-current-buffer buffer
+      (when (eglot-managed-p) (eglot--signal-textDocument/didClose) (eglot--managed-mode-off))
+      (set-visited-file-name new t t)
+      (eglot--maybe-activate-editing-mode))))
+
+(defun tandem--current-p (document)
+  (with-current-buffer (find-file-noselect (eglot-uri-to-path (plist-get document :uri)))
+    (memql (plist-get document :version) (list nil eglot--versioned-identifier))))
+
+(defun tandem--after-renames (edit)
+  "Do the renames of EDIT, which Eglot cannot, and return the rest of it."
+  (let (rest)
+    (seq-doseq (change (plist-get edit :documentChanges))
+      (cond ((plist-get change :oldUri)
+             (tandem--rename (eglot-uri-to-path (plist-get change :oldUri))
+                             (eglot-uri-to-path (plist-get change :newUri))))
+            ((> (length (plist-get change :edits)) 0) (push change rest))
+            ((not (tandem--current-p (plist-get change :textDocument))) (jsonrpc-error "Outdated"))))
+    (if (plist-member edit :documentChanges) (list :documentChanges (vconcat (nreverse rest))) edit)))
+
+(cl-defmethod eglot-handle-request
+  ((server tandem-server) (method (eql workspace/applyEdit)) &key edit &allow-other-keys)
   (tandem--sync server)
-  (prog1 (let ((inhibit-message t)) (cl-call-next-method))
+  (prog1 (let ((inhibit-message t)) (cl-call-next-method server method :edit (tandem--after-renames edit)))
     (tandem--sync server)
     (dolist (window (window-list)) ; keep the chat's latest words in sight
       (with-selected-window window
-        (when (and (string-match-p "/tandem/chats/.*md$" (or buffer-file-name ""))
+        (when (and (tandem--page-p buffer-file-name) (string-suffix-p "chat.md" buffer-file-name)
                    (< (count-lines (point) (point-max)) 3))
           (recenter -2))))))
 

@@ -2,7 +2,7 @@
 --   gra            code actions: run a `# tandem: ...` comment, approve, review, stop, undo
 --   :Tandem TEXT   start a run, on the selected lines if any
 --   :Tandem! TEXT  answer, steer or go on in the latest chat
---   :Tandem        open the chat
+--   :Tandem        open the chat, whose code actions rewind, plan, and go to other chats
 
 -- You count as watching until you press a key. After that, nothing takes your keys or cursor.
 local watching = false

@@ -53,8 +53,9 @@ class ApprovalPrompts:
         """The actions are there even beside a prompt, since Emacs can drop one unanswered."""
         several = sum(len(session.requests) for session in self._services.engine) > 1
         tag = f" [{request.request}]" if several else ""
+        arguments = {"chat": self._session.id, "request": request.request}
         offers = [
-            offer(_title(request, choice) + tag, "approve", request=request.request, choice=choice)
+            offer(_title(request, choice) + tag, "approve", choice=choice, **arguments)
             for choice in request.choices
         ]
         message = f"{request.message}{tag}" if as_diagnostic else None

@@ -51,6 +51,9 @@ class TextArgs(Arguments):
 
 class SendArgs(TextArgs):
     images: list[str] = []
+    mode: str | None = None
+    attempts: int | None = None
+    """Like `mode`, only for a message that starts a run."""
     new: bool = False
     uri: str | None = None
     range: Span | None = None
@@ -58,6 +61,10 @@ class SendArgs(TextArgs):
 
 class ChatArgs(Arguments):
     chat: str | None = None
+
+
+class ShowArgs(ChatArgs):
+    job: str | None = None
 
 
 class ProceedArgs(Arguments):

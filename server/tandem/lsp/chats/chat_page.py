@@ -31,6 +31,7 @@ class ChatPage:
         self._services, self._session, self._documents = services, session, services.documents
         folder = services.engine.user_paths.for_chat(session.id)
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
+        self.job_path = folder / "job.md"
         self._lock = asyncio.Lock()
 
     @property
@@ -79,6 +80,11 @@ class ChatPage:
                 await self._put(self.patch_path, comment + data)
         return bool(data)
 
+    async def write_job(self, job: str) -> None:
+        text = f"# Job {job}\n\n{fenced(await self._session.job_output(job))}\n"
+        async with self._lock:
+            await self._put(self.job_path, text.encode(errors="replace"))
+
     async def _put(self, path: Path, data: bytes) -> bool:
         """False if the user typed meanwhile, so that it may not have arrived."""
         document = self._documents.at(path)
@@ -92,9 +98,13 @@ class ChatPage:
 
     async def _body(self) -> str:
         events = await self._session.transcript()
-        parts = [await asyncio.to_thread(markdown, self._session.id, events)]
+        text = await asyncio.to_thread(markdown, self._session.id, events)
+        title, _, conversation = text.partition("\n")
+        parts = [f"{title}\n"]
+        # The diff goes on top, so that the latest answer stays in sight of the draft.
         if diff := (await self._patch()).decode(errors="replace"):
             parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
+        parts += [conversation.lstrip("\n")] * bool(conversation)
         questions = await self._session.open_questions()
         parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:]]
         return with_lf("\n".join(parts))

@@ -34,6 +34,7 @@ from .arguments import (
     RunArgs,
     SendArgs,
     SettingsArgs,
+    ShowArgs,
     TextArgs,
     UndoArgs,
 )
@@ -64,9 +65,8 @@ class Commands:
 
     async def send(self, args: SendArgs) -> Json:
         """Without text, it sends the draft on the chat's page."""
-        prompt = RunArgs(
-            prompt=args.text, new=args.new, uri=args.uri, range=args.range, images=args.images
-        )
+        shared = args.model_dump(exclude={"text", "chat", "question"})
+        prompt = RunArgs(prompt=args.text, **shared)
         if args.chat or not args.new:
             presenter = await self._chats.resolve(
                 args.chat, lambda presenter: not args.text and presenter.page.draft()
@@ -78,6 +78,8 @@ class Commands:
                 return await self.answer(
                     TextArgs(text=text, chat=presenter.session.id, question=args.question)
                 )
+            if (args.mode or args.attempts) and _is_running(presenter):
+                raise Refused("A run is going, so its mode and attempts cannot be changed.")
             prompt = prompt.model_copy(update={"prompt": text, "chat": presenter.session.id})
         presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
         if not args.text:
@@ -152,11 +154,22 @@ class Commands:
         session.settle(request.request, choice, args.text)
         return {"chat": session.id}
 
-    async def show(self, args: ChatArgs) -> Json:
+    async def new(self, args: ProjectArgs) -> Json:
+        session = await self._services.engine.new_chat(self._chats.root(args.uri))
+        return await self.show(ShowArgs(chat=self._chats.add(session).session.id))
+
+    async def show(self, args: ShowArgs) -> Json:
         presenter = await self._chats.resolve(args.chat)
+        session, page = presenter.session, presenter.page
+        if args.job:
+            await page.write_job(args.job)
+            self._client.spawn(self._client.show(page.job_path))
+            return {"chat": session.id, "uri": page.job_path.as_uri()}
+        if args.chat:
+            session.make_latest()
         await presenter.adopt_page()
-        self._client.spawn(presenter.page.show())
-        return {"chat": presenter.session.id, "uri": presenter.page.path.as_uri()}
+        self._client.spawn(page.show())
+        return {"chat": session.id, "uri": page.path.as_uri()}
 
     async def diff(self, args: ChatArgs) -> Json:
         presenter = await self._chats.resolve(args.chat, _has_edits)
@@ -224,8 +237,12 @@ class Commands:
         return await self._decide(session, deciding, wait=args.wait)
 
     async def rewind(self, args: RewindArgs) -> Json:
-        rewound = await (await self._chats.resolve(args.chat)).session.rewind(args.run, args.step)
-        (await self._chats.resolve(rewound.chat)).session.make_latest()
+        old = await self._chats.resolve(args.chat)
+        rewound = await old.session.rewind(args.run, args.step)
+        new = await self._chats.resolve(rewound.chat)
+        new.session.make_latest()
+        if self._services.documents.at(old.page.path):
+            self._client.spawn(new.show())
         self._client.tell(rewound.text)
         return asdict(rewound)
 

@@ -1,5 +1,6 @@
 """What the server calls for everything that involves a chat."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,9 +21,12 @@ from ..documents import Document, Documents
 from .arguments import parse
 from .commands import Commands
 from .editor_config import settings_of
+from .page_actions import page_actions
 from .registry import ChatRegistry
 from .services import EditorServices
 from .workspace_edits import WorkspaceEdits
+
+_TYPING_PAUSE_SECONDS = 0.2
 
 
 class Dispatcher:
@@ -45,6 +49,7 @@ class Dispatcher:
         self._services = EditorServices(engine, client, documents, pinned, edits)
         self._chats = ChatRegistry(self._services)
         self._commands = Commands(self._services, self._chats)
+        self._hinting: dict[str, asyncio.Task[None]] = {}
         self._closed = False
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
@@ -71,6 +76,34 @@ class Dispatcher:
             if each.session.stage.verified and path.is_relative_to(each.session.root):
                 each.refresh_soon()
 
+    def show_hints_soon(self, document: Document) -> None:
+        """Once the user has paused in their typing."""
+
+        async def show() -> None:
+            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+            del self._hinting[document.uri]
+            await self._show_hunks(document)
+            if self._services.documents.get(document.uri) is document:
+                self._services.pinned.publish_again(document)
+
+        if waiting := self._hinting.get(document.uri):
+            waiting.cancel()
+        self._hinting[document.uri] = self._services.client.spawn(show())
+
+    async def prepare_actions(self, document: Document) -> list[types.Command]:
+        """Bring the document's hints up to date. Returns what a chat's page offers besides."""
+        await self._show_hunks(document)
+        with suppress(*EXPLAINED):
+            for each in self._chats:
+                if document.path == each.page.path:
+                    return await page_actions(self._services, each.session)
+        return []
+
+    async def follow_journal(self) -> None:
+        if not self._closed:
+            with suppress(*EXPLAINED, OSError):  # the user's next command reports it
+                await self._chats.follow_journal()
+
     async def page_opened(self, path: Path) -> None:
         with suppress(*EXPLAINED):  # the page of a chat that has been deleted
             presenter = await self._chats.resolve(self._services.engine.user_paths.chat_of(path))
@@ -95,6 +128,10 @@ class Dispatcher:
                 if document := self._services.documents.at(each.page.path):
                     each.page.keep(document)
             await self._services.engine.close()
+
+    async def _show_hunks(self, document: Document) -> None:
+        for each in self._chats:
+            await each.hunks.show_in(document)
 
     def _on_event(self, chat: str, event: Event) -> None:
         self._chats[chat].on_event(event)

@@ -1,6 +1,7 @@
 """Shows one chat in the editor: its events become messages, progress, code actions and a page."""
 
 import asyncio
+from collections.abc import Sequence
 
 from lsprotocol import types
 
@@ -9,11 +10,13 @@ from tandem.app.events import ApprovalRequested, Decided, Queued, Requested, Set
 from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.core import events
+from tandem.wording import listed
 
 from ..diagnostics_and_actions import Pin, offer
 from .approval_prompts import ApprovalPrompts
 from .chat_page import ChatPage
 from .choice_actions import ChoiceActions
+from .hunk_hints import HunkHints
 from .progress import Progress
 from .review_hints import ReviewHints
 from .services import EditorServices
@@ -30,14 +33,17 @@ class ChatPresenter:
         self.page = ChatPage(services, session)
         self.progress: Progress | None = None
         self._hints = ReviewHints(services, session, self.page)
+        self.hunks = HunkHints(services, session)
         self._prompts = ApprovalPrompts(services, session)
         self._choices = ChoiceActions(services, session)
         self._page_is_shown = False
+        self._left_unsaved: Sequence[str] = ()
         self._refreshing: asyncio.Task[None] | None = None
         self._after_run: asyncio.Task[None] | None = None
 
     def on_event(self, event: events.Event) -> None:
         self._services.client.event(self.session.id, event.to_json())
+        self._services.pinned.name_chat(self.session.id, self.session.title)
         if self.progress:
             self.progress.follow(event)
         self._show_messages(event)
@@ -59,8 +65,9 @@ class ChatPresenter:
             case Settled():
                 self._prompts.withdraw(event.request)
             case StageChanged():
-                self._hints.update()
+                self._update_hints()
             case Decided():
+                self._left_unsaved = event.unsaved
                 self._hints.follow_decision(event)
                 self.refresh_soon()
             case _:
@@ -93,6 +100,10 @@ class ChatPresenter:
         else:
             self._services.client.tell("nothing is staged.")
 
+    def refresh_page_soon(self) -> None:
+        if self._services.documents.at(self.page.path):
+            self.refresh_soon()
+
     def refresh_soon(self) -> None:
         session = self.session
 
@@ -117,9 +128,14 @@ class ChatPresenter:
 
     def remove_actions(self) -> None:
         self._hints.remove()
+        self.hunks.remove()
         self._choices.remove()
         self._pin_notice()
         self._services.pinned.pin(f"page {self.session.id}")
+
+    def _update_hints(self) -> None:
+        self._hints.update()
+        self.hunks.update()
 
     def _show_messages(self, event: events.Event) -> None:
         client, warned = self._services.client, self._services.warned
@@ -134,14 +150,16 @@ class ChatPresenter:
             case events.Asked():
                 self._open_page_for(f"Tandem asks: {brief(event.text, 200)} Answer in the chat.")
             case Decided() if self.session.state == "idle":  # else the run's end says it
-                (client.tell if event.ok else client.warn)(event.text)
+                (client.tell if event.ok else client.warn)(
+                    event.text + self._unsaved(event.unsaved)
+                )
             case _:
                 pass
 
     def _begin_run(self) -> None:
         self.progress = Progress(self._services.client)
         self.progress.begin()
-        self._hints.update()
+        self._update_hints()
         stop = offer("stop the run", "cancel", chat=self.session.id)
         self._services.pinned.pin(f"run {self.session.id}", Pin([stop, self._offer_page()]))
         self._pin_notice()
@@ -185,7 +203,14 @@ class ChatPresenter:
         elif not ended.changed and text != ended.text:
             self._open_page_for(f"Tandem has answered in the chat: {brief(ended.text, 40)}")
         else:
-            client.tell(f"applied. {text}" if ended.applied else text)
+            client.tell(
+                f"applied.{self._unsaved(self._left_unsaved)} {text}" if ended.applied else text
+            )
+
+    def _unsaved(self, names: Sequence[str]) -> str:
+        keys = self._services.client.save_all
+        how = f" ({keys} saves all)" if keys else ""
+        return f" Unsaved: {listed(names, 3)}{how}." if names else ""
 
     def _open_page_for(self, notice: str) -> None:
         """Open the page, unless that would send the user's typing to another buffer."""

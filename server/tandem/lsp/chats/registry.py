@@ -11,12 +11,16 @@ from .run_location import root_for
 from .services import EditorServices
 
 _KEPT_IDLE = 5
+_SEARCHED, _HINTED = 50, 5
+"""Of a project's latest chats, how many are looked at, and how many get hints at most."""
 
 
 class ChatRegistry:
     def __init__(self, services: EditorServices) -> None:
         self._services = services
         self._presenters: dict[str, ChatPresenter] = {}
+        self._only_hinted: set[str] = set()
+        """Chats from elsewhere whose edits are offered here. No command means one unless named."""
 
     def __iter__(self) -> Iterator[ChatPresenter]:
         """In the order of their last runs."""
@@ -32,9 +36,10 @@ class ChatRegistry:
         return root_for(path_of(uri) if uri else None, folders)
 
     def latest(self) -> ChatPresenter | None:
-        return next(reversed(list(self)), None)
+        return next(reversed(self._used_here()), None)
 
     def add(self, session: ChatSession) -> ChatPresenter:
+        self._only_hinted.discard(session.id)
         if session.id not in self._presenters:
             self._presenters[session.id] = ChatPresenter(self._services, session)
         return self._presenters[session.id]
@@ -54,10 +59,31 @@ class ChatRegistry:
     ) -> ChatPresenter:
         """The named chat; else the latest that the command `fits`; else the latest."""
         if chat in self._presenters:
-            return self._presenters[chat]
-        candidates = [each for each in self if fits(each)] or list(self)
+            return self.add(self._presenters[chat].session)
+        candidates = [*filter(fits, self._used_here())] or self._used_here()
         if chat in (None, "last") and candidates:
             return candidates[-1]
         presenter = self.add(await self._services.engine.open_chat(self.root(), chat))
         await presenter.session.refresh()
         return presenter
+
+    async def follow_journal(self) -> None:
+        """Show what other processes have staged, decided or said."""
+        engine, client = self._services.engine, self._services.client
+        for root in () if client.has_own_ui else client.folders():
+            latest = await engine.summaries(root, _SEARCHED)
+            staged = [
+                each for each in latest if each.staged and each.reason and not each.attempt_of
+            ]
+            for chat in (each.chat for each in staged[:_HINTED]):
+                session = await engine.find_chat(root, chat)
+                if session and chat not in self._presenters:
+                    self.add(session)
+                    self._only_hinted.add(chat)
+        for each in self:
+            if each.session.state == "idle":
+                await each.session.catch_up()
+                each.refresh_page_soon()
+
+    def _used_here(self) -> list[ChatPresenter]:
+        return [each for each in self if each.session.id not in self._only_hinted]

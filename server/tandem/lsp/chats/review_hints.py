@@ -10,11 +10,13 @@ from ..diagnostics_and_actions import Pin, offer
 from .chat_page import ChatPage
 from .services import EditorServices
 
+RESTORE = "restore what was last dropped"
+
 
 class ReviewHints:
     def __init__(self, services: EditorServices, session: ChatSession, page: ChatPage) -> None:
         self._services, self._session = services, session
-        self._pages = {page.path, page.patch_path}
+        self._page, self._pages = page, {page.path, page.patch_path}
         # With `wait`, Emacs would freeze during the command, and could not confirm the edit.
         self._arguments = {"chat": session.id, "wait": False}
         self._under_review = False
@@ -24,19 +26,24 @@ class ReviewHints:
             self.remove()
         else:
             self._services.pinned.pin(f"stage {self._session.id}", *self._pins())
+            if not self._session.stage.undoable:  # such as after an undo in a terminal
+                self._services.pinned.withdraw_from("undo", self._session.id)
 
     def remove(self) -> None:
         self._services.pinned.pin(f"stage {self._session.id}")
 
     def follow_decision(self, decided: Decided) -> None:
-        """Undo is offered once, for the latest apply of any chat."""
+        """The way back is offered once, for the latest decision of any chat."""
         services = self._services
         if not decided.files or services.client.has_own_ui:
             return
+        paths = [self._session.root / name for name in decided.files]
+        # Files that were created, deleted or closed have no buffer to offer it in.
+        files = {*self._pages, *paths} if any(map(services.documents.at, paths)) else None
+        restore = offer(RESTORE, "restore", **self._arguments)
+        is_dropped = decided.action in ("discard", "undo")
+        services.pinned.pin("restore", *[Pin([restore], files=files)] * is_dropped)
         if decided.action == "apply":
-            paths = [self._session.root / name for name in decided.files]
-            # Files that were created, deleted or closed have no buffer to offer this in.
-            files = {*self._pages, *paths} if any(map(services.documents.at, paths)) else None
             undo = offer("undo the last edits", "undo", **self._arguments)
             services.pinned.pin("undo", Pin([undo], files=files))
         elif decided.action == "undo" and decided.ok:
@@ -70,6 +77,7 @@ class ReviewHints:
                 offer("discard all staged edits", "discard", **arguments),
             ]
             yield Pin(everything, files={*self._pages, *(stage.files if several else ())})
-            yield Pin([offer("show the staged diff", "diff", chat=chat)], files=stage.files)
+            diff = offer("show the staged diff", "diff", chat=chat)
+            yield Pin([diff], files={self._page.path, *stage.files})
         if stage.files:
             yield Pin([offer("open the chat", "show", chat=chat)], files=stage.files)

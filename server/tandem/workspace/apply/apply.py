@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -176,6 +176,9 @@ class _Delivery:
         return stale
 
     async def _send(self, routes: list[Route], editor: Editor) -> list[Route]:
+        for folder in {each.renamed_to.parent for each in routes if each.renamed_to}:
+            with suppress(OSError):  # Helix would not make it. If this fails, so does the rename
+                await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
         answer = await send(routes, editor, self._view, self._confirm_seconds)
         for each in answer.landed:
             with _noting_refusal(self.applied, each.path):
@@ -206,14 +209,17 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     folders = {parent for path in written for parent in path.parents}
     in_the_way, sent, to_disk, deletions = [list[Route]() for _ in range(4)]
     for each in routes:
-        if each.layers.state or each.renamed:
+        if each.layers.state or each.renamed_to:
             (sent if each.operations else to_disk).append(each)
         elif each.path in folders or not written.isdisjoint(each.path.parents):
             in_the_way.append(each)
         else:
             deletions.append(each)
     if not atomic:
-        return [[each] for each in (*in_the_way, *sent, *to_disk, *deletions)]
+        requests: dict[Path, list[Route]] = {}
+        for each in (*in_the_way, *sent, *to_disk, *deletions):
+            requests.setdefault(each.renamed_to or each.path, []).append(each)
+        return list(requests.values())
     sent_deletions = [each for each in deletions if each.operations]
     singles = [[each] for each in (*to_disk, *deletions) if not each.operations]
     if not to_disk:

@@ -33,8 +33,8 @@ class Route:
     layers: FileLayers
     operations: tuple[Operation, ...] = ()
     """What to ask of the editor. If nothing, the change goes to the disk."""
-    renamed: bool = False
-    """It is one half of a rename, so the bytes on disk move and are not replaced."""
+    renamed_to: Path | None = None
+    """It is either half of a rename, so the bytes on disk move and are not replaced."""
 
     @property
     def path(self) -> Path:
@@ -44,7 +44,7 @@ class Route:
     def change(self) -> Change:
         """What goes on record. Its base is the very bytes that are replaced."""
         now = self.layers
-        if self.renamed:
+        if self.renamed_to:
             return Change(now.path, now.user, now.state)
         on_disk = now.user == now.state or (now.disk and now.disk.data and not self.edits_buffer)
         return Change(now.path, now.disk if on_disk else now.user, now.state)

@@ -16,7 +16,7 @@ def rename_routes(
     files: Mapping[Path, FileLayers], editor: Editor | None, closed_files: ClosedFiles
 ) -> dict[Path, Route]:
     """Routes for both halves of each move that the editor can make. They go in one request."""
-    if not (editor and editor.atomic and "rename" in editor.operations):
+    if not (editor and "rename" in editor.operations):
         return {}
     entries = [now.entry for now in files.values() if now.entry and not now.conflict]
     written = {path for path, now in files.items() if now.state}
@@ -25,16 +25,16 @@ def rename_routes(
     for destination, deletion in plain_moves(entries).items():
         old, new = files[deletion.path], files[destination]
         in_the_way = old.path in folders or not written.isdisjoint(old.path.parents)
-        wanted = old.buffer or (closed_files == "editor" and not old.opened)
+        wanted = old.buffer or (closed_files == "editor" and editor.atomic and not old.opened)
         if not wanted or in_the_way or old.path in routes or new.disk or new.opened:
             continue
         if (edits := _edits_after_rename(old, new, editor)) is None:
             continue
         buffer, uri = old.buffer, uri_of(destination)
         old_uri, version = (buffer.uri, buffer.version) if buffer else (uri_of(old.path), None)
-        routes[old.path] = Route(old, (EditFile(old_uri, version, []),), renamed=True)
+        routes[old.path] = Route(old, (EditFile(old_uri, version, []),), renamed_to=destination)
         operations = RenameFile(old_uri, uri, version), EditFile(uri, None, edits)
-        routes[destination] = Route(new, operations, renamed=True)
+        routes[destination] = Route(new, operations, renamed_to=destination)
     return routes
 
 

@@ -1,0 +1,61 @@
+"""The code actions on a chat's page: all that can be done with the chat, and the other chats."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lsprotocol import types
+
+from tandem.app.present.outline import latest_attempts, outline
+from tandem.app.present.status_lines import attempt_line, brief
+from tandem.app.session import ChatSession
+
+from ..diagnostics_and_actions import offer
+from .review_hints import RESTORE
+from .services import EditorServices
+
+_ATTEMPTS = 3
+_RUNS, _STEPS, _CHATS = 3, 3, 5
+
+
+async def page_actions(services: EditorServices, session: ChatSession) -> list[types.Command]:
+    chat, offers = session.id, list[types.Command]()
+    if session.state == "idle":
+        transcript = await session.transcript()
+        offers += [
+            offer("send, and ask for a plan", "send", chat=chat, mode="plan"),
+            offer(f"send to {_ATTEMPTS} attempts", "send", chat=chat, attempts=_ATTEMPTS),
+            *_rewinds(chat, transcript),
+        ]
+        offers += [
+            offer(f"open attempt {brief(attempt_line(each), 70)}", "show", chat=each["chat"])
+            for each in latest_attempts(transcript)[1:]
+        ]
+        if await session.can_restore():
+            offers.append(offer(RESTORE, "restore", chat=chat, wait=False))
+    offers += [
+        offer(f"show job {job.job}: {brief(job.command, 40)}", "show", chat=chat, job=job.job)
+        for job in session.jobs
+    ]
+    offers.append(offer("start a new chat", "new"))
+    others = [
+        each
+        for each in await services.engine.summaries(session.root, 4 * _CHATS)
+        if each.chat != chat and not each.attempt_of
+    ]
+    for each in others[:_CHATS]:
+        services.pinned.name_chat(each.chat, each.title)
+        staged = f" ({each.staged} staged)" if each.staged else ""
+        offers.append(offer(f"go to the chat{staged}", "show", chat=each.chat))
+    return offers
+
+
+def _rewinds(chat: str, transcript: list[dict[str, Any]]) -> Iterator[types.Command]:
+    """The latest moments. `tandem.rewind` takes any other."""
+    runs = list(enumerate(outline(transcript), 1))[::-1]
+    for number, run in runs[:1]:
+        for step, done in list(enumerate(run.steps[:-1], 1))[::-1][:_STEPS]:
+            title = f"rewind to after step {step} ({brief(done, 30)})"
+            yield offer(title, "rewind", chat=chat, run=number, step=step)
+    for number, run in runs[:_RUNS]:
+        title = f"rewind to before run {number} ({brief(run.prompt, 30)})"
+        yield offer(title, "rewind", chat=chat, run=number)

@@ -1,0 +1,90 @@
+"""Hints and code actions for staged edits: by hunk, by chat, and across processes."""
+
+import pytest
+
+from kit.editor import Editor, until
+from kit.world import edit, numbered, write
+from tandem.workspace.editor.uris import path_of
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+async def titles(editor, buffer, line=0):
+    return [each.title for each in await editor.actions(buffer, line)]
+
+
+async def open_page(editor, command="show"):
+    return editor.open(path_of((await editor.command(command))["uri"]))
+
+
+async def test_hunks_are_offered_where_they_are_in_the_buffer_now(world, editor):
+    buffer = editor.open(world.save("a.py", numbered(30)))
+    longer = edit("a.py", "line_3 ", "one = 1\ntwo = 2\nthird ")
+    world.model.play(
+        [longer, edit("a.py", "line_15 ", "middle "), edit("a.py", "line_25 ", "late ")]
+    )
+    await editor.run(apply="never")
+    editor.type(buffer, "line_1 ", "typed = 1\nline_1 ")
+    assert not [each for each in await titles(editor, buffer, 14) if "hunk" in each]
+    await until(lambda: any("would write: middle" in each for each in editor.diagnostics(buffer)))
+
+    await editor.pick(await editor.action(buffer, "apply this hunk", 15))
+    await until(lambda: "middle" in buffer.text)
+    await editor.pick(await editor.action(buffer, "discard this hunk", 3))
+    await until(lambda: len(editor.of_type("decision")) == 2)
+    editor.type(buffer, "line_25 ", "mine ")
+    await editor.pick(await editor.action(buffer, "take the staged lines over mine", 25))
+    expected = numbered(30).replace("line_15 ", "middle ").replace("line_25 ", "late ")
+    await until(lambda: buffer.text == "typed = 1\n" + expected)
+    await until(lambda: "Unsaved: a.py" in editor.client.messages[-1].message)
+
+
+async def test_each_action_says_whose_it_is(world, editor):
+    buffer = editor.open(world.save("a.py", "x = 1\n"))
+    for prompt in ["Double it.", "Double it.", "Triple it."]:
+        world.model.play(edit("a.py", "1", "2"), "Done.")
+        await editor.run(prompt, apply="never", new=True)
+    offered = [each for each in await titles(editor, buffer) if "apply this file" in each]
+    assert len(set(offered)) == 3 and sum("Double it." in each for each in offered) == 2
+
+
+async def test_the_page_plans_rewinds_restores_and_goes_to_other_chats(world, editor):
+    world.model.play(write("a.py", "x = 1\n"), "Written.")
+    first = (await editor.run("Write a file.", apply="never"))["chat"]
+    await editor.command("discard")
+    page = await open_page(editor, "new")
+    editor.type(page, "-->\n", "-->\n100% of \\d+\n")
+    world.model.play("1. Think.")
+    await editor.pick(await editor.action(page, "ask for a plan"))
+    await editor.action(page, "carry out the plan")
+    assert "100% of \\d+" in world.model.requests[-1].text
+
+    await editor.pick(await editor.action(page, "go to the chat · “Write a file.”"))
+    page = await open_page(editor)
+    await editor.pick(await editor.action(page, "restore"))
+    await until(lambda: len(editor.of_type("decision")) == 2)
+    assert (await editor.command("status"))["staged"] == ["a.py"]
+    rewound = await editor.pick(await editor.action(page, "rewind to before run 1"))
+    status = await editor.command("status")
+    assert (status["chat"], status["staged"]) == (rewound["chat"], []) and status["chat"] != first
+
+
+async def test_hints_follow_a_terminal_and_leave_its_chat_alone(world):
+    world.configure(verify="true", permissions={"allow": ["run(true)"]})
+    world.model.play(edit("a.py", "1", "2"))
+    editor = Editor()
+    await editor.start(world.env, [world.root])
+    try:
+        buffer = editor.open(world.save("a.py", "x = 1\n"))
+        editor.open(world.save("b.py", "saved\n"), "unsaved\n")
+        chat = world.cli("run", "Double it.", "--json").lines[-1]["chat"]
+        await editor.action(buffer, "apply this file's edits · “Double it.”")
+        world.model.play("Nothing to do.")
+        assert world.cli("run", "--chat", chat, "--json", "Look.").lines[-1]["verified"]
+        assert (await editor.run("Something else."))["chat"] != chat
+
+        world.cli("apply", chat)
+        await until(lambda: not editor.diagnostics(buffer))
+        assert not [each for each in await titles(editor, buffer) if "apply" in each]
+    finally:
+        await editor.stop()
