@@ -1,15 +1,17 @@
 /** Notifications, for what needs the user while its chat is out of sight. */
 
-import { window } from "vscode";
+import { commands, window } from "vscode";
 import type { Chat } from "./chat.ts";
 import type { Chats } from "./chats.ts";
 import { attempt } from "./failures.ts";
-import type { Approval, ChatEvent, Ending } from "./protocol.ts";
+import type { Approval, ChatEvent, Decided, Ending } from "./protocol.ts";
+import type { Review } from "./review.ts";
 import type { Server } from "./server.ts";
 import type { ChatView } from "./view.ts";
-import { counted, withoutLinks } from "./wording.ts";
+import { areUnsaved, counted, withoutLinks } from "./wording.ts";
 
 const OPEN = "Open Chat";
+const SAVE = "Save All";
 /** VS Code cuts a longer notification short. */
 const LONGEST = 1000;
 
@@ -21,6 +23,7 @@ export class Alerts {
     private readonly server: Server,
     private readonly chats: Chats,
     private readonly view: ChatView,
+    private readonly review: Review,
   ) {}
 
   watch(): void {
@@ -34,6 +37,8 @@ export class Alerts {
     if (!chat || this.view.shows(chat)) return;
     if (event.type === "question") {
       await this.offerChat(chat, `Tandem asks: ${event.text}`);
+    } else if (event.type === "decision" && chat.state === "idle") {
+      await this.offerWayBack(chat, event);
     } else if (event.type === "run_started" && !event.parent) {
       this.revealing = true;
       await this.view.reveal().finally(() => (this.revealing = false));
@@ -67,6 +72,18 @@ export class Alerts {
     const choice = picked ?? (dismissed ? choices[0] : undefined);
     // A notification cannot be withdrawn. The server refuses an answer to a request that is settled.
     if (choice) await this.server.command("approve", { request, choice });
+  }
+
+  private async offerWayBack(
+    chat: Chat,
+    { action, ok, text, unsaved, decision = null }: Decided,
+  ): Promise<void> {
+    if (!ok || decision === null) return this.offerChat(chat, text);
+    const offers = [action === "apply" ? "Undo" : "Restore", ...(unsaved.length ? [SAVE] : [])];
+    const message = unsaved.length ? `${text} ${areUnsaved(unsaved.length)}.` : text;
+    const picked = await window.showInformationMessage(withoutLinks(message), ...offers);
+    if (picked === SAVE) await commands.executeCommand("tandem.ui.saveAll");
+    else if (picked) await this.review.takeBack(chat.id, { action, decision });
   }
 
   private async offerChat(chat: Chat, message: string): Promise<void> {

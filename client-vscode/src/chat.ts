@@ -1,6 +1,6 @@
 /** One chat as it is shown, built from its events, live or replayed. */
 
-import type { Item, NoticeItem, RunState, ToolItem } from "./messages.ts";
+import type { DecisionItem, Item, NoticeItem, RunState, ToolItem } from "./messages.ts";
 import type { Approval, Ending, Event, StagedFile, Todo, ToolCall, Usage } from "./protocol.ts";
 
 export class Chat {
@@ -17,7 +17,6 @@ export class Chat {
   files: StagedFile[] = [];
   verified: boolean | null = null;
   unfinished = false;
-  undoable = false;
   model = "";
   tokens = 0;
   cost: number | null = null;
@@ -34,6 +33,14 @@ export class Chat {
 
   get resumable(): boolean {
     return this.state === "paused" || (this.state === "idle" && this.unfinished);
+  }
+
+  get needsUser(): boolean {
+    return this.approvals.size + this.questions.size > 0;
+  }
+
+  get decisions(): DecisionItem[] {
+    return this.items.filter((item) => item.kind === "decision");
   }
 
   hear(event: Event): void {
@@ -82,11 +89,13 @@ export class Chat {
         break;
       case "stage_changed":
         this.verified = event.verified;
-        this.undoable = event.undoable.length > 0;
+        this.markReversible(event.reversible);
         break;
-      case "decision":
-        this.note(event.ok ? "info" : "warning", event.text);
+      case "decision": {
+        const { action, ok, text, files, decision = null } = event;
+        this.add({ kind: "decision", action, ok, text, files, decision, reversible: false });
         break;
+      }
       case "queued":
         this.queued.push(event.text);
         break;
@@ -168,6 +177,14 @@ export class Chat {
   private put(index: number, item: Item): void {
     this.items[index] = item;
     this.changed.add(index);
+  }
+
+  private markReversible(ids: number[]): void {
+    for (const [index, item] of this.items.entries()) {
+      if (item.kind !== "decision" || item.decision === null) continue;
+      const reversible = ids.includes(item.decision);
+      if (reversible !== item.reversible) this.put(index, { ...item, reversible });
+    }
   }
 
   private say(text: string): void {

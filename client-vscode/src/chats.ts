@@ -1,11 +1,12 @@
 /** The chats that this window knows, and the one that it shows. */
 
-import { EventEmitter, type Memento } from "vscode";
+import { type Disposable, EventEmitter, type Memento, Uri, workspace } from "vscode";
 import { Chat, replayed } from "./chat.ts";
-import type { ChatEvent } from "./protocol.ts";
+import type { ChatEvent, StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 const SHOWN = "chat";
+const TYPING_PAUSE_MS = 400;
 
 export class Chats {
   private readonly changes = new EventEmitter<void>();
@@ -15,7 +16,7 @@ export class Chats {
   current: Chat | undefined;
   private turn = 0;
   private readonly byId = new Map<string, Chat>();
-  private readonly latestFetch = new WeakMap<Chat, object>();
+  private readonly latestFetch = new WeakMap<Chat, Promise<{ files: StagedFile[] }>>();
 
   constructor(
     private readonly server: Server,
@@ -77,11 +78,29 @@ export class Chats {
     if (id && (this.current?.state ?? "idle") === "idle") await this.open(id);
   }
 
+  /** Typing in a staged file changes its diff, and can begin or end a conflict. */
+  followTyping(): Disposable {
+    let timer: NodeJS.Timeout | undefined;
+    return workspace.onDidChangeTextDocument(({ document: { uri }, contentChanges }) => {
+      const chat = this.current;
+      if (uri.scheme !== "file" || !contentChanges.length || chat?.state !== "idle") return;
+      const isEdited = ({ uri: staged, source }: StagedFile) =>
+        Uri.parse(staged).path === uri.path || (source !== null && uri.path.endsWith(`/${source}`));
+      if (!chat.files.some(isEdited)) return;
+      clearTimeout(timer);
+      timer = setTimeout(() => this.showStage(chat), TYPING_PAUSE_MS);
+    });
+  }
+
   async fetchStage(chat: Chat): Promise<void> {
-    const fetch = {};
+    const fetch = this.server.request("changes", { chat: chat.id });
     this.latestFetch.set(chat, fetch);
-    const { files } = await this.server.request("changes", { chat: chat.id });
-    if (this.latestFetch.get(chat) !== fetch) return;
+    let { files } = await fetch;
+    // A later fetch wins, and is waited for, so that the caller never goes on with an old stage.
+    for (let seen = fetch; seen !== this.latestFetch.get(chat);) {
+      seen = this.latestFetch.get(chat) ?? seen;
+      ({ files } = await seen);
+    }
     chat.files = files;
     this.stageChanges.fire(chat);
     this.changed();
@@ -91,12 +110,14 @@ export class Chats {
     const chat = this.track(event.chat);
     chat.hear(event);
     if (event.type === "run_started" && !event.parent) this.show(chat);
-    if (event.type === "stage_changed") {
-      this.fetchStage(chat).catch((error: unknown) => {
-        chat.note("error", `The staged edits cannot be shown. ${String(error)}`);
-        this.changed();
-      });
-    }
+    if (event.type === "stage_changed") this.showStage(chat);
     this.changed();
+  }
+
+  private showStage(chat: Chat): void {
+    this.fetchStage(chat).catch((error: unknown) => {
+      chat.note("error", `The staged edits cannot be shown. ${String(error)}`);
+      this.changed();
+    });
   }
 }

@@ -1,106 +1,137 @@
-/** Staged files in the diff editor, with a lens on each hunk. */
+/** Staged files in the diff editor, one at a time or all together, and moving between them. */
 
 import {
-  CodeLens,
   commands,
   Disposable,
-  EventEmitter,
-  languages,
   Range,
+  type Tab,
+  TabInputCustom,
   TabInputTextDiff,
-  type TextDocument,
   Uri,
   window,
-  workspace,
 } from "vscode";
 import type { Chat } from "./chat.ts";
 import type { Chats } from "./chats.ts";
-import type { Decision, StagedFile } from "./protocol.ts";
+import type { StagedFile } from "./protocol.ts";
+import { chatOf, isImage, type Side, type Sides, uriOf } from "./sides.ts";
 
-const SCHEME = "tandem-stage";
-
-export interface Side {
-  chat: Chat;
-  file: StagedFile;
-  side: "old" | "new";
-}
+// VS Code does not tell extensions what a multi-file diff or a diff of images shows.
+// So those tabs are known by their titles.
+const ALL = "Staged by Tandem";
+const ONE = " (staged by Tandem)";
 
 export class Diffs {
-  private readonly textChanges = new EventEmitter<Uri>();
-  private readonly lensChanges = new EventEmitter<void>();
+  private readonly images = new Map<string, Uri>();
+  private chatOfAll: string | undefined;
 
-  constructor(private readonly chats: Chats) {}
+  constructor(
+    private readonly chats: Chats,
+    private readonly sides: Sides,
+  ) {}
 
   register(): Disposable {
+    const setContext = () => {
+      const tab = activeTab();
+      const reviewing = !!tab && (showsAll(tab) || !!this.uriIn(tab));
+      void commands.executeCommand("setContext", "tandem.reviewing", reviewing);
+    };
     return Disposable.from(
-      workspace.registerTextDocumentContentProvider(SCHEME, {
-        onDidChange: this.textChanges.event,
-        provideTextDocumentContent: (uri) => this.text(uri),
-      }),
-      languages.registerCodeLensProvider(
-        { scheme: SCHEME },
-        {
-          onDidChangeCodeLenses: this.lensChanges.event,
-          provideCodeLenses: (document) => this.lenses(document),
-        },
-      ),
-      this.chats.onDidChangeStage((chat) => this.refresh(chat)),
+      window.tabGroups.onDidChangeTabs(setContext),
+      window.tabGroups.onDidChangeTabGroups(setContext),
+      this.chats.onDidChangeStage((chat) => this.closeSettled(chat)),
     );
   }
 
-  async open(chat: Chat, file: StagedFile): Promise<void> {
-    const name = file.path.split("/").at(-1) ?? file.path;
-    const sides = [uriOf({ chat, file, side: "old" }), uriOf({ chat, file, side: "new" })];
-    await commands.executeCommand("vscode.diff", ...sides, `${name} (staged by Tandem)`);
+  /** The side that has the keyboard, or that the active tab shows. */
+  get shown(): Side | undefined {
+    const tab = activeTab();
+    const uris = [window.activeTextEditor?.document.uri, tab && this.uriIn(tab)];
+    return uris.map((uri) => uri && this.sides.at(uri)).find(Boolean);
   }
 
-  /** What a document shows, if it is one side of a file that is still staged. */
-  sideAt(uri: Uri): Side | undefined {
-    if (uri.scheme !== SCHEME) return undefined;
-    const query = new URLSearchParams(uri.query);
-    const chat = this.chats.get(query.get("chat") ?? "");
-    const file = chat?.files.find((each) => Uri.parse(each.uri).path === uri.path);
-    return chat && file && { chat, file, side: query.get("side") === "old" ? "old" : "new" };
+  get showsAll(): boolean {
+    const tab = activeTab();
+    return !!tab && showsAll(tab);
   }
 
-  private text(uri: Uri): string {
-    const found = this.sideAt(uri);
-    return found ? (found.file[found.side] ?? `(The ${found.side} file is binary.)`) : "";
+  async open(chat: Chat, file: StagedFile, line = file.hunks[0]?.line ?? 0): Promise<void> {
+    const asImage = isImage(file);
+    const [old, now] = (["old", "new"] as const).map((side) =>
+      uriOf({ chat, file, side }, { asImage }),
+    );
+    const title = `${asImage ? file.path : (file.path.split("/").at(-1) ?? "")}${ONE}`;
+    if (asImage && now) this.images.set(title, now);
+    if (asImage && (file.kind === "created" || file.kind === "deleted")) {
+      await commands.executeCommand("vscode.open", file.kind === "created" ? now : old, {}, title);
+    } else {
+      const selection = new Range(line, 0, line, 0);
+      await commands.executeCommand("vscode.diff", old, now, title, { selection });
+    }
   }
 
-  private lenses(document: TextDocument): CodeLens[] {
-    const found = this.sideAt(document.uri);
-    if (found?.side !== "new" || found.file.conflict) return [];
-    return found.file.hunks.flatMap((hunk) => {
-      const line = Math.min(hunk.line, document.lineCount - 1);
-      const range = new Range(line, 0, line, 0);
-      const decision: Decision = { chat: found.chat.id, paths: [found.file.path], hunk: hunk.id };
-      const lens = (title: string, command: string) =>
-        new CodeLens(range, { title, command, arguments: [decision] });
-      return [
-        lens("Apply hunk", "tandem.ui.applyHunk"),
-        lens("Discard hunk", "tandem.ui.discardHunk"),
-      ];
-    });
+  async openAll(chat: Chat): Promise<void> {
+    await window.tabGroups.close(tabs().filter(showsAll));
+    this.chatOfAll = chat.id;
+    const rows = chat.files.map((file) => [
+      Uri.parse(file.uri),
+      file.kind === "created" ? undefined : uriOf({ chat, file, side: "old" }),
+      uriOf({ chat, file, side: "new" }),
+    ]);
+    await commands.executeCommand("vscode.changes", ALL, rows);
   }
 
-  private refresh(chat: Chat): void {
-    const isOfChat = (uri: Uri) =>
-      uri.scheme === SCHEME && new URLSearchParams(uri.query).get("chat") === chat.id;
-    const settled = window.tabGroups.all
-      .flatMap((group) => group.tabs)
-      .filter(
-        ({ input }) =>
-          input instanceof TabInputTextDiff &&
-          isOfChat(input.modified) &&
-          !this.sideAt(input.modified),
+  /** After the last file comes the first. */
+  async stepFile(step: 1 | -1, { toLastHunk } = { toLastHunk: false }): Promise<void> {
+    const { shown } = this;
+    const chat = shown?.chat ?? this.chats.required();
+    const index = shown ? chat.files.indexOf(shown.file) + step : Math.min(step, 0);
+    const file = chat.files.at(index % chat.files.length);
+    if (!file) throw new Error("Nothing is staged.");
+    await this.open(chat, file, toLastHunk ? file.hunks.at(-1)?.line : undefined);
+  }
+
+  async stepHunk(step: 1 | -1): Promise<void> {
+    if (this.showsAll) {
+      return commands.executeCommand(`multiDiffEditor.goTo${step > 0 ? "Next" : "Previous"}Change`);
+    }
+    const { shown } = this;
+    const editor = window.activeTextEditor;
+    if (shown && editor) {
+      const at = editor.selection.active.line;
+      const lines = shown.file.hunks.map(({ line }) =>
+        Math.min(line, editor.document.lineCount - 1),
       );
+      const line = step > 0 ? lines.find((each) => each > at) : lines.findLast((each) => each < at);
+      if (line !== undefined) return this.open(shown.chat, shown.file, line);
+    }
+    return this.stepFile(step, { toLastHunk: step < 0 });
+  }
+
+  private uriIn({ input, label }: Tab): Uri | undefined {
+    if (input instanceof TabInputTextDiff)
+      return chatOf(input.modified) ? input.modified : undefined;
+    if (input instanceof TabInputCustom) return chatOf(input.uri) ? input.uri : undefined;
+    return this.images.get(label);
+  }
+
+  private closeSettled(chat: Chat): void {
+    const settled = tabs().filter((tab) => {
+      if (showsAll(tab)) return (this.chatOfAll ?? chat.id) === chat.id && !chat.files.length;
+      const uri = this.uriIn(tab);
+      return uri && chatOf(uri) === chat.id && !this.sides.at(uri);
+    });
     void window.tabGroups.close(settled, true);
-    for (const { uri } of workspace.textDocuments) if (isOfChat(uri)) this.textChanges.fire(uri);
-    this.lensChanges.fire();
   }
 }
 
-function uriOf({ chat, file, side }: Side): Uri {
-  return Uri.parse(file.uri).with({ scheme: SCHEME, query: `chat=${chat.id}&side=${side}` });
+function tabs(): Tab[] {
+  return window.tabGroups.all.flatMap((group) => group.tabs);
+}
+
+function activeTab(): Tab | undefined {
+  return window.tabGroups.activeTabGroup.activeTab;
+}
+
+function showsAll({ label }: Tab): boolean {
+  return label.startsWith(ALL);
 }

@@ -8,6 +8,7 @@ import {
   type ApplyWorkspaceEditParams,
   CreateFile,
   DeleteFile,
+  RenameFile,
   TextDocumentEdit,
   TextEdit,
 } from "vscode-languageclient/node";
@@ -38,6 +39,8 @@ export async function applyWithNewFiles({
         .join("");
       editsByUri.delete(change.uri);
       whole.createFile(Uri.parse(change.uri), { contents: new TextEncoder().encode(text) });
+    } else if (RenameFile.is(change)) {
+      whole.renameFile(Uri.parse(change.oldUri), Uri.parse(change.newUri));
     } else if (DeleteFile.is(change)) {
       whole.deleteFile(Uri.parse(change.uri));
     } else if (TextDocumentEdit.is(change)) {

@@ -5,12 +5,16 @@ import { Alerts } from "./alerts.ts";
 import { Chats } from "./chats.ts";
 import { Diffs } from "./diffs.ts";
 import { attempt } from "./failures.ts";
+import { showLenses } from "./lenses.ts";
+import { activeFolder, NextRun } from "./next.ts";
 import { pickChat, pickMode, pickModel, setKey } from "./pickers.ts";
 import type { Decision } from "./protocol.ts";
-import { Review } from "./review.ts";
+import { type Conflict, Review } from "./review.ts";
 import { Runs } from "./runs.ts";
 import { Server } from "./server.ts";
+import { Sides } from "./sides.ts";
 import { showStatus } from "./status.ts";
+import { Unsaved } from "./unsaved.ts";
 import { ChatView, VIEW } from "./view.ts";
 
 /** For `deactivate`, which VS Code waits for, as it does not for subscriptions. */
@@ -19,17 +23,23 @@ let stopServer: (() => Promise<void>) | undefined;
 export function activate(context: ExtensionContext): void {
   const server = new Server(context.secrets);
   const chats = new Chats(server, context.workspaceState);
-  const diffs = new Diffs(chats);
+  const sides = new Sides(server, chats);
+  const diffs = new Diffs(chats, sides);
+  const next = new NextRun(server, chats);
+  const unsaved = new Unsaved(() => chats.changed());
   const runs = new Runs(server, chats);
-  const review = new Review(server, chats, diffs);
+  const review = new Review(server, chats, diffs, sides);
   const view = new ChatView(
     Uri.joinPath(context.extensionUri, "dist"),
     server,
     chats,
     runs,
     review,
+    diffs,
+    next,
+    unsaved,
   );
-  new Alerts(server, chats, view).watch();
+  new Alerts(server, chats, view, review).watch();
   stopServer = () => server.stop();
 
   async function restart(): Promise<void> {
@@ -51,22 +61,33 @@ export function activate(context: ExtensionContext): void {
     resume: () => runs.control("resume"),
     stop: () => runs.control("cancel"),
     review: () => review.open(),
-    apply: () => review.decideAll("apply"),
-    discard: () => review.decideAll("discard"),
-    undo: () => review.decideAll("undo"),
+    apply: () => review.decide("apply"),
+    discard: () => review.decide("discard"),
+    applyOthers: () => review.applyOthers(),
+    resolve: (conflict?: Conflict) => review.resolve(conflict),
+    undo: () => review.undo(),
+    restore: () => review.restore(),
+    saveAll: () => unsaved.saveAll(),
+    nextFile: () => diffs.stepFile(1),
+    previousFile: () => diffs.stepFile(-1),
+    nextHunk: () => diffs.stepHunk(1),
+    previousHunk: () => diffs.stepHunk(-1),
     applyFile: (uri?: Uri) => review.decideFile("apply", uri),
     discardFile: (uri?: Uri) => review.decideFile("discard", uri),
     applyHunk: (given?: Decision | Uri) => review.decideHunk("apply", given),
     discardHunk: (given?: Decision | Uri) => review.decideHunk("discard", given),
     chat: () => view.focus(),
+    waiting: async () => {
+      const chat = [chats.current, ...chats.all].find((each) => each?.needsUser);
+      if (chat) chats.show(chat);
+      await view.focus();
+    },
     newChat: async () => {
       chats.show(undefined);
       await view.focus();
     },
     history: async () => {
-      const file = window.activeTextEditor?.document.uri;
-      const uri = file && workspace.getWorkspaceFolder(file)?.uri.toString();
-      const id = await pickChat(await server.request("chats", { uri }));
+      const id = await pickChat(await server.request("chats", { uri: activeFolder() }));
       if (id) await Promise.all([chats.open(id), view.focus()]);
     },
     setKey: async () => {
@@ -89,24 +110,32 @@ export function activate(context: ExtensionContext): void {
     output: () => server.output.show(),
   };
 
+  const withPickers = ["undo", "resolve", "steer", "history", "setKey", "pickModel", "pickMode"];
+
   const log = (error: unknown) => server.output.warn(String(error));
   context.subscriptions.push(
     ...Object.entries(handlers).map(([name, handler]) =>
-      commands.registerCommand(`tandem.ui.${name}`, (argument: never) =>
-        attempt(() => handler(argument)),
-      ),
+      commands.registerCommand(`tandem.ui.${name}`, (argument: unknown) => {
+        const handle = () => handler(argument as never);
+        const picks = withPickers.includes(name) && !argument;
+        return attempt(() => (picks ? view.keepingFocus(handle) : handle()));
+      }),
     ),
     window.registerWebviewViewProvider(VIEW, view, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
+    sides.register(),
     diffs.register(),
+    showLenses(chats, sides),
+    chats.followTyping(),
+    next.watch(),
+    unsaved.watch(server),
     showStatus(server, chats),
     server.onDidChangeState(() => {
       if (server.state === "running") chats.restore().catch(log);
     }),
     workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("tandem.path")) void attempt(restart);
-      if (change.affectsConfiguration("tandem")) chats.changed();
     }),
   );
   // The status bar and the chat view say if the program is missing; only a command complains.

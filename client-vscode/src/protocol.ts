@@ -16,6 +16,7 @@ export interface Approval {
   message: string;
   detail: string;
   choices: string[];
+  call: string | null;
 }
 
 export interface ToolCall {
@@ -30,6 +31,16 @@ export interface Ending {
   changed: string[];
   applied: boolean;
   conflicts: string[];
+}
+
+export interface Decided {
+  action: "apply" | "discard" | "undo" | "restore";
+  ok: boolean;
+  text: string;
+  files: string[];
+  unsaved: string[];
+  /** Absent from what an older server recorded. */
+  decision?: number | null;
 }
 
 export type Event = { parent?: string } & (
@@ -50,8 +61,8 @@ export type Event = { parent?: string } & (
   | ({ type: "run_ended" } & Ending)
   | ({ type: "approval_requested" } & Approval)
   | { type: "approval_settled"; request: string }
-  | { type: "stage_changed"; staged: string[]; verified: boolean | null; undoable: string[] }
-  | { type: "decision"; ok: boolean; text: string }
+  | { type: "stage_changed"; staged: string[]; verified: boolean | null; reversible: number[] }
+  | ({ type: "decision" } & Decided)
 );
 
 export type ChatEvent = Event & { chat: string };
@@ -74,6 +85,7 @@ export interface StagedFile {
   old: string | null;
   new: string | null;
   hunks: Hunk[];
+  conflicting_hunks: string[];
 }
 
 export interface ChatSummary {
@@ -82,6 +94,7 @@ export interface ChatSummary {
   updated: number;
   reason: string | null;
   staged: number;
+  state: "running" | "paused" | "waiting" | "idle";
 }
 
 export interface Outcome {
@@ -94,6 +107,11 @@ export interface Provider {
   variable: string;
   model: string;
   has_key: boolean;
+}
+
+export interface RunSettings {
+  model: string | null;
+  mode: string;
 }
 
 export interface Focus {
@@ -119,10 +137,13 @@ export interface Commands {
   resume: [Which, Which];
   cancel: [Which, Which];
   approve: [{ request: string; choice: string }, Which];
+  deny: [{ request: string; text: string }, Which];
   status: [Which, unknown];
   apply: [Decision, Outcome];
   discard: [Decision, Outcome];
-  undo: [Decision, Outcome];
+  resolve: [Which & { path: string; choice: "mine" | "theirs" | "markers" }, Outcome];
+  undo: [Which & { decision: number }, Outcome];
+  restore: [Which & { decision?: number }, Outcome];
 }
 
 /** Each `tandem/NAME` request's parameters and result. */
@@ -130,5 +151,7 @@ export interface Requests {
   chats: [{ uri?: string }, ChatSummary[]];
   transcript: [Which, Event[]];
   changes: [Which, { files: StagedFile[] }];
+  contents: [Which & { path: string }, Record<"old" | "new", string | null>];
+  settings: [{ chat?: string; uri?: string }, RunSettings];
   providers: [object, Provider[]];
 }

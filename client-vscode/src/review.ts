@@ -2,72 +2,139 @@
 
 import { Uri, window } from "vscode";
 import type { Chats } from "./chats.ts";
-import type { Diffs, Side } from "./diffs.ts";
+import type { Diffs } from "./diffs.ts";
 import { hunkAt } from "./hunks.ts";
-import type { Decision, StagedFile } from "./protocol.ts";
+import { type DecisionItem, type Resolution, RESOLUTIONS } from "./messages.ts";
+import type { Decision } from "./protocol.ts";
 import type { Server } from "./server.ts";
-import { counted } from "./wording.ts";
+import type { Side, Sides } from "./sides.ts";
 
 type Verb = "apply" | "discard";
 
+export interface Conflict {
+  chat: string;
+  path: string;
+  choice: Resolution;
+}
+
+/** What comes of a decision is shown from the server's `decision` event. */
 export class Review {
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
     private readonly diffs: Diffs,
+    private readonly sides: Sides,
   ) {}
 
-  /** Opens a file's diff. Without a path, the user chooses if there are several. */
+  /** Opens a file's diff; without a path, that of all the files. */
   async open(path?: string): Promise<void> {
     const chat = this.chats.required();
-    await this.chats.fetchStage(chat); // the user may have typed since
-    const files = chat.files.filter((file) => path === undefined || file.path === path);
-    if (!files.length) throw new Error("Nothing is staged.");
-    const file = files.length === 1 ? files[0] : await pickFile(files);
-    if (file) await this.diffs.open(chat, file);
+    await this.chats.fetchStage(chat); // the files may have changed on disk
+    const [file, ...more] = chat.files.filter((each) => path === undefined || each.path === path);
+    if (!file) throw new Error("Nothing is staged.");
+    await (more.length ? this.diffs.openAll(chat) : this.diffs.open(chat, file));
   }
 
-  async decide(verb: Verb | "undo", decision: Decision): Promise<void> {
-    const { ok, text } = await this.server.command(verb, decision);
-    if (!ok) throw new Error(text);
+  async decide(verb: Verb, paths?: string[]): Promise<void> {
+    await this.server.command(verb, { chat: this.chats.required().id, paths });
   }
 
-  async decideAll(verb: Verb | "undo"): Promise<void> {
-    const chat = this.chats.required();
-    if (verb === "discard" && chat.files.length > 1) {
-      const question = `Discard Tandem's edits to ${counted(chat.files.length, "file")}?`;
-      const options = { modal: true, detail: "They cannot be brought back." };
-      if (!(await window.showWarningMessage(question, options, "Discard"))) return;
-    }
-    await this.decide(verb, { chat: chat.id });
+  async applyOthers(): Promise<void> {
+    const clean = this.chats.required().files.filter((file) => !file.conflict);
+    await this.decide(
+      "apply",
+      clean.map((file) => file.path),
+    );
   }
 
+  /** A button gives its document. A key means the file that is shown, and goes on to the next. */
   async decideFile(verb: Verb, uri?: Uri): Promise<void> {
     const { chat, file } = this.shown(uri);
-    await this.decide(verb, { chat: chat.id, paths: [file.path] });
+    await this.decideAndGoOn(verb, { chat: chat.id, paths: [file.path] }, { goOn: !uri });
   }
 
-  /** A lens gives its hunk. A menu gives the document, and means the hunk at the cursor. */
+  /** A lens gives its hunk. A menu or a key means the hunk at the cursor. */
   async decideHunk(verb: Verb, given?: Decision | Uri): Promise<void> {
-    if (given && !(given instanceof Uri)) return this.decide(verb, given);
+    if (given && !(given instanceof Uri)) return this.decideAndGoOn(verb, given, { goOn: false });
     const { chat, file, side } = this.shown();
     const hunk = hunkAt(file.hunks, side, window.activeTextEditor?.selection.active.line ?? -1);
     if (!hunk) throw new Error("Put the cursor on a changed line first.");
-    return this.decide(verb, { chat: chat.id, paths: [file.path], hunk: hunk.id });
+    if (file.conflicting_hunks.includes(hunk.id)) return this.resolve();
+    const decision = { chat: chat.id, paths: [file.path], hunk: hunk.id };
+    return this.decideAndGoOn(verb, decision, { goOn: !given });
   }
 
-  private shown(uri = window.activeTextEditor?.document.uri): Side {
-    const side = uri && this.diffs.sideAt(uri);
+  /** Without a conflict, the user chooses what to do about the one that is shown, or the first. */
+  async resolve(given?: Conflict): Promise<void> {
+    const conflict = given ?? (await this.pickResolution());
+    if (!conflict) return;
+    const { chat, path, choice } = conflict;
+    if (choice === "redo") {
+      const text = `I changed the same lines in ${path}. Redo your edit on top of my text.`;
+      await this.server.command("send", { chat, text });
+      return;
+    }
+    const uri = this.chats.get(chat)?.files.find((file) => file.path === path)?.uri;
+    const { ok } = await this.server.command("resolve", { chat, path, choice });
+    if (ok && uri && choice === "markers") await window.showTextDocument(Uri.parse(uri));
+  }
+
+  async takeBack(
+    chat: string,
+    { action, decision }: Pick<DecisionItem, "action" | "decision">,
+  ): Promise<void> {
+    if (decision === null) return;
+    await this.server.command(action === "apply" ? "undo" : "restore", { chat, decision });
+  }
+
+  /** Undoes an apply at once only if it was the last thing done in the chat. Otherwise it asks. */
+  async undo(): Promise<void> {
+    const chat = this.chats.required();
+    const applies = chat.decisions.filter((each) => each.reversible && each.action === "apply");
+    if (!applies.length) throw new Error("This chat has applied nothing that could be undone.");
+    const last = chat.items.findLast(({ kind }) => kind === "decision" || kind === "user");
+    const items = applies.toReversed().map((apply) => ({ label: apply.files.join(", "), apply }));
+    const picked =
+      items.find(({ apply }) => apply === last) ??
+      (await window.showQuickPick(items, { placeHolder: "Undo the edits to which files?" }));
+    if (picked) await this.takeBack(chat.id, picked.apply);
+  }
+
+  async restore(): Promise<void> {
+    await this.server.command("restore", { chat: this.chats.required().id });
+  }
+
+  private async decideAndGoOn(
+    verb: Verb,
+    decision: Decision,
+    { goOn }: { goOn: boolean },
+  ): Promise<void> {
+    const chat = this.chats.track(decision.chat);
+    const index = chat.files.findIndex(({ path }) => decision.paths?.includes(path));
+    const file = chat.files[index];
+    const { showsAll } = this.diffs;
+    const hunk = file?.hunks.findIndex(({ id }) => id === decision.hunk) ?? -1;
+    const { ok } = await this.server.command(verb, decision);
+    if (!ok || !goOn || showsAll) return;
+    await this.chats.fetchStage(chat);
+    const next = chat.files[index] ?? chat.files[0];
+    const line = next?.path === file?.path ? next?.hunks[hunk]?.line : undefined;
+    if (next) await this.diffs.open(chat, next, line);
+  }
+
+  private async pickResolution(): Promise<Conflict | undefined> {
+    const { shown } = this.diffs;
+    const chat = shown?.chat ?? this.chats.required();
+    const file = [shown?.file, ...chat.files].find((each) => each?.conflict);
+    if (!file) throw new Error("No staged file conflicts with your changes.");
+    const placeHolder = `You changed the same lines in ${file.path}`;
+    const picked = await window.showQuickPick(RESOLUTIONS, { placeHolder });
+    return picked && { chat: chat.id, path: file.path, choice: picked.choice };
+  }
+
+  private shown(uri?: Uri): Side {
+    const side = (uri && this.sides.at(uri)) ?? this.diffs.shown;
     if (!side) throw new Error("Open the diff of a staged file first.");
     return side;
   }
-}
-
-async function pickFile(files: StagedFile[]): Promise<StagedFile | undefined> {
-  const items = files.map((file) => ({
-    label: file.path,
-    description: `+${file.added} −${file.removed}`,
-    file,
-  }));
-  return (await window.showQuickPick(items, { placeHolder: "Open a staged file's diff" }))?.file;
 }

@@ -85,7 +85,7 @@ export class Server {
       { command, args: ["serve"], options: { env } },
       {
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
-        initializationOptions: { events: true, own_ui: true, tools: TOOLS, closed_files: "editor" },
+        initializationOptions: { events: true, own_ui: true, tools: TOOLS },
         middleware: {
           workspace: {
             configuration: ({ items }) => items.map(serverSettings),

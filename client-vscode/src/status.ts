@@ -20,11 +20,11 @@ export function showStatus(server: Server, chats: Chats): Disposable {
 
   function update(): void {
     const chat = chats.current;
-    const waiting = chats.all.some(needsUser);
+    const waiting = chats.all.some((each) => each.needsUser);
     const [icon, state] = waiting ? ["bell", "needs you"] : describe(server, chat);
     item.text = joined(`$(${icon}) Tandem${state && `: ${state}`}`, dollars(chat?.cost ?? null));
     item.tooltip = joined("Tandem", chat?.model, chat && spending(chat));
-    item.command = `tandem.ui.${ON_CLICK[server.state]}`;
+    item.command = `tandem.ui.${waiting ? "waiting" : ON_CLICK[server.state]}`;
     item.backgroundColor = waiting ? new ThemeColor("statusBarItem.warningBackground") : undefined;
     setContext("tandem.running", !!chat && chat.state !== "idle");
     setContext("tandem.resumable", !!chat?.resumable);
@@ -34,10 +34,6 @@ export function showStatus(server: Server, chats: Chats): Disposable {
   update();
   item.show();
   return Disposable.from(item, chats.onDidChange(update));
-}
-
-function needsUser(chat: Chat): boolean {
-  return chat.state !== "idle" && chat.approvals.size + chat.questions.size > 0;
 }
 
 function describe(server: Server, chat: Chat | undefined): [icon: string, state: string] {

@@ -3,6 +3,7 @@
 import {
   CancellationTokenSource,
   commands,
+  env,
   EventEmitter,
   Uri,
   type Webview,
@@ -11,13 +12,16 @@ import {
 } from "vscode";
 import { Chat } from "./chat.ts";
 import type { Chats } from "./chats.ts";
+import type { Diffs } from "./diffs.ts";
 import { attempt } from "./failures.ts";
+import { namesOfFiles, openLink } from "./links.ts";
 import { filesMatching } from "./mentions.ts";
 import { BUTTONS, type FromView, type Panels, type ToView } from "./messages.ts";
+import type { NextRun } from "./next.ts";
 import type { Review } from "./review.ts";
 import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
-import { setting } from "./settings.ts";
+import type { Unsaved } from "./unsaved.ts";
 import { spending } from "./wording.ts";
 
 export const VIEW = "tandem.chat";
@@ -27,6 +31,7 @@ export class ChatView implements WebviewViewProvider {
   private readonly visibilityChanges = new EventEmitter<void>();
   readonly onDidChangeVisibility = this.visibilityChanges.event;
   private view: WebviewView | undefined;
+  private focused = false;
   private drawn: Chat | undefined;
   private frame: NodeJS.Timeout | undefined;
   private search: CancellationTokenSource | undefined;
@@ -37,6 +42,9 @@ export class ChatView implements WebviewViewProvider {
     private readonly chats: Chats,
     private readonly runs: Runs,
     private readonly review: Review,
+    private readonly diffs: Diffs,
+    private readonly next: NextRun,
+    private readonly unsaved: Unsaved,
   ) {
     chats.onDidChange(() => (this.frame ??= setTimeout(() => this.draw(), FRAME_MS)));
   }
@@ -67,6 +75,16 @@ export class ChatView implements WebviewViewProvider {
     this.post({ type: "focus" });
   }
 
+  /** When a picker closes, VS Code gives the keyboard to the editor, even if the view had it. */
+  async keepingFocus(pick: () => unknown): Promise<void> {
+    const { focused } = this;
+    try {
+      await pick();
+    } finally {
+      if (focused) await this.focus();
+    }
+  }
+
   private draw({ afresh } = { afresh: false }): void {
     this.frame = undefined;
     const chat = this.chats.current;
@@ -81,7 +99,8 @@ export class ChatView implements WebviewViewProvider {
     const { state, activity, queued, todos, verified, resumable } = chat;
     return {
       ...{ state, activity, queued, todos, verified, resumable },
-      undoable: state === "idle" && chat.undoable,
+      chat: chat.id,
+      unsaved: this.unsaved.names,
       missing: this.server.state === "missing",
       asking: state !== "idle" && chat.questions.size > 0,
       approvals: [...chat.approvals.values()],
@@ -89,8 +108,8 @@ export class ChatView implements WebviewViewProvider {
         return { path, source, kind, added, removed, conflict };
       }),
       spending: spending(chat),
-      mode: setting("mode") ?? "",
-      model: setting("model") ?? chat.model,
+      mode: this.next.settings?.mode ?? "",
+      model: this.next.settings?.model ?? "",
     };
   }
 
@@ -108,16 +127,37 @@ export class ChatView implements WebviewViewProvider {
         if (BUTTONS.includes(message.name))
           await commands.executeCommand(`tandem.ui.${message.name}`);
         break;
+      case "focused":
+        this.focused = message.focused;
+        break;
       case "approve":
         await this.server.command("approve", { request: message.request, choice: message.choice });
         break;
       case "file":
         await (message.action === "open"
           ? this.review.open(message.path)
-          : this.review.decide(message.action, {
-              chat: this.chats.required().id,
-              paths: [message.path],
-            }));
+          : this.review.decide(message.action, [message.path]));
+        break;
+      case "deny":
+        await this.server.command("deny", { request: message.request, text: message.text });
+        break;
+      case "resolve":
+        await this.review.resolve({ ...message, chat: this.chats.required().id });
+        break;
+      case "takeBack":
+        await this.review.takeBack(this.chats.required().id, message);
+        break;
+      case "copy":
+        await env.clipboard.writeText(message.text);
+        break;
+      case "checkLinks":
+        this.post({
+          type: "links",
+          names: await namesOfFiles(this.chats.current ?? new Chat(""), message.names),
+        });
+        break;
+      case "openLink":
+        await openLink(this.diffs, this.chats.required(), message.name, message.line);
         break;
       case "findFiles":
         await this.suggest(message.query);
@@ -127,7 +167,7 @@ export class ChatView implements WebviewViewProvider {
   private async suggest(query: string): Promise<void> {
     this.search?.cancel();
     const { token } = (this.search = new CancellationTokenSource());
-    const paths = await filesMatching(query, token);
+    const paths = await filesMatching(query, this.chats.current?.files ?? [], token);
     if (!token.isCancellationRequested) this.post({ type: "files", query, paths });
   }
 

@@ -1,19 +1,26 @@
 /** Figures and states, in words. */
 
-import type { Chat } from "./chat.ts";
-
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export function dollars(cost: number | null): string {
   return cost === null ? "" : `$${cost.toFixed(cost < 0.1 ? 3 : 2)}`;
 }
 
-export function spending(chat: Chat): string {
+export function spending(chat: { tokens: number; cost: number | null }): string {
   return chat.tokens ? joined(`${COMPACT.format(chat.tokens)} tokens`, dollars(chat.cost)) : "";
 }
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function areUnsaved(count: number): string {
+  return `${counted(count, "file")} ${count === 1 ? "is" : "are"} unsaved`;
+}
+
+export function split(path: string): [folder: string, name: string] {
+  const slash = path.lastIndexOf("/");
+  return [path.slice(0, Math.max(slash, 0)), path.slice(slash + 1)];
 }
 
 export function joined(...facts: (string | false | null | undefined)[]): string {

@@ -6,9 +6,12 @@ import { post, pressing, savedDraft, saveDraft } from "./host.ts";
 import { Mentions } from "./mentions.ts";
 
 export class Composer {
+  private chat = "";
+  /** A first message has been sent, so the chat that comes next is this one, with its id. */
+  private starting = false;
   private readonly input = Object.assign(element("textarea", ""), {
     ariaLabel: "Message",
-    value: savedDraft(),
+    value: savedDraft(""),
   });
   readonly mentions = new Mentions(this.input);
   private readonly choices = region(element("div", "choices"), choices);
@@ -26,9 +29,9 @@ export class Composer {
   );
 
   constructor() {
-    this.input.addEventListener("input", () => saveDraft(this.input.value));
+    this.input.addEventListener("input", () => saveDraft(this.chat, this.input.value));
     this.input.addEventListener("keydown", (event) => {
-      if (event.isComposing) return;
+      if (event.isComposing || event.defaultPrevented) return;
       if (this.mentions.press(event.key)) {
         event.preventDefault();
       } else if (event.key === "Enter" && !event.shiftKey) {
@@ -38,7 +41,8 @@ export class Composer {
     });
   }
 
-  show({ state, asking, mode, model }: Panels): void {
+  show({ chat, state, asking, mode, model }: Panels): void {
+    if (chat !== this.chat) this.switchTo(chat);
     const idle = "Describe a task, or @ a file";
     this.input.placeholder = asking
       ? "Answer the question"
@@ -55,18 +59,28 @@ export class Composer {
 
   /** Puts back a message that could not be sent. */
   restore(text: string): void {
+    this.starting = false;
     this.write([text, this.input.value].filter(Boolean).join("\n"));
+  }
+
+  private switchTo(chat: string): void {
+    const draft = this.starting ? this.input.value : savedDraft(chat);
+    if (this.starting) saveDraft("", "");
+    this.starting = false;
+    this.chat = chat;
+    this.write(draft);
   }
 
   private send(): void {
     const text = this.input.value.trim();
     if (!text) return;
     post({ type: "send", text });
+    this.starting = !this.chat;
     this.write("");
   }
 
   private write(text: string): void {
-    this.input.value = text;
+    if (this.input.value !== text) this.input.value = text;
     this.input.dispatchEvent(new Event("input"));
   }
 }

@@ -40,7 +40,7 @@ export function iconButton(name: string, label: string, action: () => void): HTM
   return Object.assign(button("flat", action, icon(name)), { title: label, ariaLabel: label });
 }
 
-/** A part of the page that is drawn again only when its data changes, so it keeps the focus. */
+/** A part of the page that is drawn again when its data changes. It keeps its scroll and focus. */
 export function region<Data>(
   node: HTMLElement,
   draw: (data: Data) => Child[],
@@ -50,7 +50,30 @@ export function region<Data>(
     const key = JSON.stringify(data);
     if (key === drawn) return;
     drawn = key;
+    const scrolled = node.querySelector("ul")?.scrollTop ?? 0;
+    const before = [...node.querySelectorAll<HTMLElement>("button, summary")];
+    const focused = before.find((each) => each === document.activeElement);
     node.replaceChildren(...element("div", "", ...draw(data)).childNodes);
+    node.querySelector("ul")?.scrollTo({ top: scrolled });
+    if (focused && document.hasFocus())
+      successor(node, focused, before)?.focus({ preventScroll: true });
   }
   return { node, show };
+}
+
+/** The same control, or if its row has gone, the first control of the next row. */
+function successor(
+  node: HTMLElement,
+  focused: HTMLElement,
+  before: HTMLElement[],
+): HTMLElement | undefined {
+  if (focused.closest(".approval")) return undefined; // a second Enter must not answer the next
+  const nameOf = (each: HTMLElement) => each.ariaLabel ?? (each.title || each.textContent);
+  const now = new Map(
+    [...node.querySelectorAll<HTMLElement>("button, summary")]
+      .filter((each) => !each.closest("[inert]"))
+      .map((each) => [nameOf(each), each]),
+  );
+  const rows = before.slice(before.indexOf(focused)).filter((each) => each.matches(".file"));
+  return [focused, ...rows].map((each) => now.get(nameOf(each))).find(Boolean);
 }

@@ -2,7 +2,7 @@
 
 import type { BUTTONS, FromView } from "../src/messages.ts";
 
-const api = acquireVsCodeApi<{ draft: string }>();
+const api = acquireVsCodeApi<{ drafts?: Record<string, string>; draft?: string }>();
 
 export function post(message: FromView): void {
   api.postMessage(message);
@@ -12,10 +12,17 @@ export function pressing(name: (typeof BUTTONS)[number]): () => void {
   return () => post({ type: "button", name });
 }
 
-export function savedDraft(): string {
-  return api.getState()?.draft ?? "";
+/** Each chat has its own draft. A new chat's id is empty. */
+export function savedDraft(chat: string): string {
+  return drafts()[chat] ?? "";
 }
 
-export function saveDraft(draft: string): void {
-  api.setState({ draft });
+export function saveDraft(chat: string, draft: string): void {
+  const all = Object.entries({ ...drafts(), [chat]: draft });
+  api.setState({ drafts: Object.fromEntries(all.filter(([, text]) => text)) });
+}
+
+function drafts(): Record<string, string> {
+  const state = api.getState();
+  return state?.drafts ?? { "": state?.draft ?? "" }; // version 0.1 kept one draft
 }

@@ -2,10 +2,13 @@
 
 import type { ToView } from "../src/messages.ts";
 import type { Approval } from "../src/protocol.ts";
+import { keepChordsOutOfText } from "./chords.ts";
 import { Composer } from "./composer.ts";
 import { element, region } from "./dom.ts";
 import { post } from "./host.ts";
-import { approvalCard, progress, stage, todoList, welcome } from "./panels.ts";
+import { FileLinks } from "./links.ts";
+import { approvalCard, progress, todoList, welcome } from "./panels.ts";
+import { Stage, unsavedFiles } from "./stage.ts";
 import { Transcript } from "./transcript.ts";
 
 /** Within this many pixels of the end, the view follows what comes. */
@@ -17,36 +20,55 @@ const greeting = region(element("div", "welcome"), welcome);
 const approvals = region(element("div", "stack"), (all: Approval[]) => all.map(approvalCard));
 const status = region(element("div", "stack"), progress);
 const todos = region(element("section", "card todos"), todoList);
-const staged = region(element("section", "card stage"), stage);
+const unsaved = region(element("section", "card unsaved"), unsavedFiles);
+const staged = new Stage();
+const links = new FileLinks(transcript.node);
 const spent = region(element("div", "spending"), (text: string) => [text]);
 const scroller = element("main", "", greeting.node, transcript.node, approvals.node, status.node);
 document.body.append(
   scroller,
-  element("footer", "", todos.node, staged.node, composer.node, spent.node),
+  element(
+    "footer",
+    "",
+    element("div", "panels", todos.node, unsaved.node, staged.node),
+    composer.node,
+    spent.node,
+  ),
 );
+
+let linksSituation = "";
 
 function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): void {
   const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
-  const { state, activity, queued, resumable, undoable, verified } = panels;
+  const { state, activity, queued, resumable, verified } = panels;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;
   const waiting = panels.asking || panels.approvals.length > 0;
   const focused = document.activeElement;
 
+  const shown = transcript.length;
   if (reset) transcript.clear();
   for (const [index, item] of items) transcript.put(index, item);
   transcript.node.ariaBusy = String(state === "running" && !waiting);
-  greeting.node.hidden = !transcript.empty;
+  transcript.node.classList.toggle("idle", state === "idle");
+  const situation = [panels.chat, state, ...panels.files.map(({ path }) => path)].join();
+  if (situation !== linksSituation) links.forget();
+  linksSituation = situation;
+  links.update();
+  greeting.node.hidden = transcript.length > 0;
   greeting.show({ missing: panels.missing });
   approvals.show(panels.approvals);
-  status.show({ state, activity, queued, resumable, undoable, waiting });
+  status.show({ state, activity, queued, resumable, waiting });
   todos.show(panels.todos);
   staged.show({ files: state === "idle" ? panels.files : [], verified });
+  unsaved.show(panels.unsaved);
   spent.show(panels.spending);
   composer.show(panels);
 
   const focusLost = !focused?.isConnected && document.activeElement === document.body;
   if (focusLost && document.hasFocus()) composer.focus();
-  const spoke = items.some(([, item]) => item.kind === "user");
+  const spoke = items.some(
+    ([index, item]) => item.kind === "user" || (item.kind === "decision" && index >= shown),
+  );
   if (following || reset || spoke || newlyWaiting) scroller.scrollTop = scroller.scrollHeight;
 }
 
@@ -58,6 +80,9 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
     case "files":
       composer.mentions.offer(message.query, message.paths);
       break;
+    case "links":
+      links.update(message.names);
+      break;
     case "unsent":
       composer.restore(message.text);
       break;
@@ -65,8 +90,12 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
       composer.focus();
   }
 });
+window.addEventListener("blur", () => post({ type: "focused", focused: false }));
 window.addEventListener("focus", () => {
+  post({ type: "focused", focused: true });
   if (document.activeElement === document.body) composer.focus();
 });
 if (document.hasFocus()) composer.focus();
+keepChordsOutOfText();
+post({ type: "focused", focused: document.hasFocus() });
 post({ type: "ready" });

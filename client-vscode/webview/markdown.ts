@@ -1,14 +1,18 @@
-/** The model's Markdown. HTML in it stays text, images do not load, and links only go to the web. */
+/** The model's Markdown. HTML in it stays text, and images do not load. */
 
 import MarkdownIt from "markdown-it";
+import { addCopyButton, highlight } from "./code.ts";
 import { element } from "./dom.ts";
+import { markFileNames } from "./links.ts";
 
-const parser = new MarkdownIt({ html: false }).disable("image");
-parser.validateLink = (address) => /^https?:\/\//i.test(address);
+const parser = new MarkdownIt({ html: false, highlight }).disable("image");
+// A link goes to the web, or is a path with at most a line number after it.
+parser.validateLink = (address) => /^(https?:\/\/|[^:]*(:[\d:-]+)?$)/i.test(address);
 
 export function markdown(text: string): HTMLElement {
   const made = element("div", "markdown");
   made.innerHTML = parser.render(text);
-  for (const link of made.querySelectorAll("a")) link.title = link.href;
+  markFileNames(made);
+  made.querySelectorAll("pre").forEach(addCopyButton);
   return made;
 }

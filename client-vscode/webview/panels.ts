@@ -1,8 +1,8 @@
-/** What stands around the transcript: the welcome, approvals, to-dos and the staged files. */
+/** What stands around the transcript: the welcome, approvals, progress and to-dos. */
 
-import type { FileRow, Panels } from "../src/messages.ts";
+import type { Panels } from "../src/messages.ts";
 import type { Approval, Todo } from "../src/protocol.ts";
-import { button, element, icon, iconButton } from "./dom.ts";
+import { button, element, icon } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 
 const BECAUSE = " — asked because ";
@@ -35,16 +35,26 @@ export function welcome({ missing }: { missing: boolean }): HTMLElement[] {
   ];
 }
 
-export function approvalCard({ request, message, detail, choices }: Approval): HTMLElement {
+export function approvalCard({ request, message, detail, choices, call }: Approval): HTMLElement {
   // The message of a call's approval repeats the detail, before its reason.
   const cut = message.lastIndexOf(BECAUSE);
   const reason = cut < 0 ? message : `Asked because ${message.slice(cut + BECAUSE.length)}.`;
+  const instead = Object.assign(element("input", ""), {
+    placeholder: "Or deny, and say what to do instead",
+    ariaLabel: "Deny, and say what to do instead",
+  });
+  instead.addEventListener("keydown", ({ key, isComposing }) => {
+    const text = instead.value.trim();
+    if (key === "Enter" && !isComposing && text) post({ type: "deny", request, text });
+  });
+  const answer = (choice: string, index: number) => {
+    const text = instead.value.trim();
+    post(
+      index === 0 && text ? { type: "deny", request, text } : { type: "approve", request, choice },
+    );
+  };
   const buttons = choices.map((choice, index) =>
-    button(
-      index === 1 ? "primary" : "secondary",
-      () => post({ type: "approve", request, choice }),
-      choice,
-    ),
+    button(index === 1 ? "primary" : "secondary", () => answer(choice, index), choice),
   );
   const card = element(
     "div",
@@ -53,6 +63,7 @@ export function approvalCard({ request, message, detail, choices }: Approval): H
     element("pre", "", visible(detail)),
     element("p", "muted", reason),
     element("div", "buttons", ...buttons),
+    call !== null && instead,
   );
   return Object.assign(card, { role: "alert" });
 }
@@ -65,18 +76,11 @@ function visible(text: string): string {
   );
 }
 
-type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable" | "undoable"> & {
+type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable"> & {
   waiting: boolean;
 };
 
-export function progress({
-  state,
-  activity,
-  queued,
-  resumable,
-  undoable,
-  waiting,
-}: Progress): HTMLElement[] {
+export function progress({ state, activity, queued, resumable, waiting }: Progress): HTMLElement[] {
   const rows = queued.map((text) =>
     element(
       "div",
@@ -93,11 +97,9 @@ export function progress({
   if (state === "running" && !waiting) {
     rows.push(element("div", "notice", icon("loading"), element("span", "", `${activity}…`)));
   }
-  const offers = [
-    resumable && button("secondary", pressing("resume"), "Resume"),
-    undoable && button("secondary", pressing("undo"), "Undo"),
-  ];
-  return offers.some(Boolean) ? [...rows, element("div", "buttons", ...offers)] : rows;
+  if (resumable)
+    rows.push(element("div", "buttons", button("secondary", pressing("resume"), "Resume")));
+  return rows;
 }
 
 export function todoList(todos: Todo[]): HTMLElement[] {
@@ -114,61 +116,4 @@ export function todoList(todos: Todo[]): HTMLElement[] {
       open: done < todos.length,
     }),
   ];
-}
-
-export function stage({ files, verified }: Pick<Panels, "files" | "verified">): HTMLElement[] {
-  if (!files.length) return [];
-  const [style, name, words] =
-    verified === null
-      ? ["muted", "circle-large", "Not verified"]
-      : verified
-        ? ["passed", "pass", "Verified"]
-        : ["failed", "error", "Failed verification"];
-  return [
-    element(
-      "header",
-      "",
-      element("h2", "", `${files.length} ${files.length === 1 ? "file" : "files"} staged`),
-      element("span", `verdict ${style}`, icon(name), words),
-    ),
-    element("ul", "", ...files.map(fileRow)),
-    element(
-      "div",
-      "buttons",
-      button("primary", pressing("apply"), "Apply All"),
-      button("secondary", pressing("discard"), "Discard All"),
-    ),
-  ];
-}
-
-function fileRow({ path, source, kind, added, removed, conflict }: FileRow): HTMLElement {
-  const acting = (action: "open" | "apply" | "discard") => () =>
-    post({ type: "file", action, path });
-  const slash = path.lastIndexOf("/");
-  const open = button(
-    "flat file",
-    acting("open"),
-    conflict
-      ? icon("warning", "Conflicts with your changes")
-      : icon(
-          {
-            created: "diff-added",
-            modified: "diff-modified",
-            deleted: "diff-removed",
-            moved: "diff-renamed",
-          }[kind],
-          kind,
-        ),
-    element("span", "name", source !== null && `${source} → `, path.slice(slash + 1)),
-    element("span", "title", path.slice(0, Math.max(slash, 0))),
-    added > 0 && element("span", "added", `+${added}`),
-    removed > 0 && element("span", "removed", `−${removed}`),
-  );
-  return element(
-    "li",
-    "",
-    Object.assign(open, { title: `Open the diff of ${path}` }),
-    iconButton("check", `Apply ${path}`, acting("apply")),
-    iconButton("discard", `Discard ${path}`, acting("discard")),
-  );
 }

@@ -1,8 +1,8 @@
 /** The chat's messages, tool calls and notices. */
 
-import type { Item, NoticeItem, ToolItem } from "../src/messages.ts";
+import type { DecisionItem, Item, NoticeItem, ToolItem } from "../src/messages.ts";
 import { button, element, icon } from "./dom.ts";
-import { pressing } from "./host.ts";
+import { post, pressing } from "./host.ts";
 import { markdown } from "./markdown.ts";
 
 const STATUSES = {
@@ -16,8 +16,8 @@ export class Transcript {
   readonly node = Object.assign(element("div", "transcript"), { role: "log", ariaLabel: "Chat" });
   private rows: HTMLElement[] = [];
 
-  get empty(): boolean {
-    return !this.rows.length;
+  get length(): number {
+    return this.rows.length;
   }
 
   clear(): void {
@@ -54,6 +54,8 @@ function rowFor(item: Item): HTMLElement {
       );
     case "notice":
       return noticeRow(item);
+    case "decision":
+      return decisionRow(item);
     case "tool":
       return toolRow(item);
   }
@@ -63,6 +65,18 @@ function noticeRow({ level, text }: NoticeItem): HTMLElement {
   const keyless = level === "error" && /\bkey\b|API_KEY/i.test(text);
   const remedy = keyless && element("p", "", button("link", pressing("setKey"), "Set API key"));
   return element("div", `notice ${level}`, icon(level), element("div", "", text, remedy));
+}
+
+function decisionRow({ action, ok, text, files, decision, reversible }: DecisionItem): HTMLElement {
+  const verb = action === "apply" ? "Undo" : "Restore";
+  const label = `${verb} the edits to ${files.join(", ")}`;
+  const wayBack = button("link way-back", () => post({ type: "takeBack", action, decision }), verb);
+  Object.assign(wayBack, { title: label, ariaLabel: label });
+  const name = ok
+    ? { apply: "check", discard: "trash", undo: "discard", restore: "history" }[action]
+    : "warning";
+  const words = element("div", "", element("span", "", text), " ", reversible && wayBack);
+  return element("div", `notice decision${ok ? "" : " warning"}`, icon(name), words);
 }
 
 function toolRow({ tool, title, status, nested, output, ms }: ToolItem): HTMLElement {

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FrameLocator, Locator, Page } from "playwright-core";
-import type { Launched } from "./launch.ts";
+import { type Launched, PATIENCE_MS } from "./launch.ts";
 
 export class Editor {
   readonly page: Page;
@@ -62,6 +62,26 @@ export class Editor {
     await this.chat.getByRole("button", { name, exact: true }).click();
   }
 
+  /** Presses Ctrl+Alt+K, and then the key. */
+  async chord(key: string): Promise<void> {
+    await this.page.keyboard.press("Control+Alt+k");
+    await this.page.locator(".statusbar").getByText("Waiting for second key").waitFor();
+    await this.page.keyboard.press(key);
+  }
+
+  async resizeSideBar(width: number): Promise<void> {
+    const box = await this.page.locator(".part.sidebar").boundingBox();
+    if (!box) throw new Error("The side bar is hidden.");
+    await this.page.mouse.move(box.x + box.width, 300);
+    await this.page.mouse.down();
+    await this.page.mouse.move(box.x + width, 300, { steps: 3 });
+    await this.page.mouse.up();
+  }
+
+  async activeTab(name: string): Promise<void> {
+    await this.page.locator(".tab.active", { hasText: name }).waitFor();
+  }
+
   async sees(text: string | RegExp): Promise<void> {
     await this.chat.getByText(text).last().waitFor();
   }
@@ -111,9 +131,9 @@ export class Editor {
   }
 }
 
-/** Tries the check until it passes, for up to 30 seconds. */
+/** Tries the check until it passes, or the time is up. */
 export async function eventually(check: () => unknown): Promise<void> {
-  const deadline = Date.now() + 30_000;
+  const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
     try {
       await check();

@@ -11,7 +11,7 @@ import { promisify } from "node:util";
 import { chromium, type Page } from "playwright-core";
 
 const EXTENSION = resolve(import.meta.dirname, "../..");
-const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 
 const QUIET = {
   "chat.disableAIFeatures": true,
@@ -42,7 +42,10 @@ export interface Launched {
   close: () => Promise<void>;
 }
 
-export async function writeFiles(folder: string, files: Record<string, string>): Promise<void> {
+export async function writeFiles(
+  folder: string,
+  files: Record<string, string | Buffer>,
+): Promise<void> {
   for (const [name, text] of Object.entries(files)) {
     await mkdir(dirname(join(folder, name)), { recursive: true });
     await writeFile(join(folder, name), text);

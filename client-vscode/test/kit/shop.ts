@@ -45,3 +45,11 @@ export function configFor(address: string): string {
 export function edit(file_path: string, old_string: string, new_string: string): [string, object] {
   return ["Edit", { file_path, old_string, new_string }];
 }
+
+export function write(file_path: string, content: string): [string, object] {
+  return ["Write", { file_path, content }];
+}
+
+export function move(source: string, destination: string): [string, object] {
+  return ["Move", { source, destination }];
+}

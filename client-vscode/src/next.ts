@@ -1,0 +1,53 @@
+/** The model and mode that the next run will have, as the server works them out. */
+
+import { Disposable, window, workspace } from "vscode";
+import type { Chats } from "./chats.ts";
+import type { RunSettings } from "./protocol.ts";
+import type { Server } from "./server.ts";
+
+export class NextRun {
+  settings: RunSettings | undefined;
+  private situation = "";
+  private turn = 0;
+
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+  ) {}
+
+  watch(): Disposable {
+    const refresh = () => void this.refresh();
+    return Disposable.from(
+      this.chats.onDidChange(() => {
+        const { current } = this.chats;
+        const situation = [this.server.state, current?.id, current?.state].join();
+        if (situation !== this.situation) refresh();
+        this.situation = situation;
+      }),
+      workspace.onDidChangeConfiguration((change) => {
+        if (change.affectsConfiguration("tandem")) refresh();
+      }),
+      // `config.toml` may have been changed, here or in another program.
+      workspace.onDidSaveTextDocument(({ fileName }) => fileName.endsWith(".toml") && refresh()),
+      window.onDidChangeWindowState(({ focused }) => focused && refresh()),
+    );
+  }
+
+  async refresh(): Promise<RunSettings | undefined> {
+    if (this.server.state !== "running") return undefined;
+    const turn = ++this.turn;
+    const where = { chat: this.chats.current?.id, uri: activeFolder() };
+    // A broken setting is reported when a run starts.
+    const settings = await this.server.request("settings", where).catch(() => undefined);
+    if (turn === this.turn) {
+      this.settings = settings;
+      this.chats.changed();
+    }
+    return settings;
+  }
+}
+
+export function activeFolder(): string | undefined {
+  const file = window.activeTextEditor?.document.uri;
+  return file && workspace.getWorkspaceFolder(file)?.uri.toString();
+}

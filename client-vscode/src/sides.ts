@@ -1,0 +1,116 @@
+/** The two sides of a staged file, as documents that VS Code can open. */
+
+import {
+  Disposable,
+  EventEmitter,
+  type FileChangeEvent,
+  FileChangeType,
+  FileSystemError,
+  FileType,
+  Uri,
+  workspace,
+} from "vscode";
+import type { Chat } from "./chat.ts";
+import type { Chats } from "./chats.ts";
+import type { StagedFile } from "./protocol.ts";
+import type { Server } from "./server.ts";
+
+export const TEXT = "tandem-stage";
+/** The image viewer reads from a file system, and cannot use a text document. */
+const IMAGE = "tandem-stage-image";
+
+export interface Side {
+  chat: Chat;
+  file: StagedFile;
+  side: "old" | "new";
+}
+
+export function isImage({ path }: StagedFile): boolean {
+  return /\.(avif|bmp|gif|ico|jpe?g|png|svg|webp)$/i.test(path);
+}
+
+export function uriOf({ chat, file, side }: Side, { asImage } = { asImage: false }): Uri {
+  const scheme = asImage ? IMAGE : TEXT;
+  return Uri.parse(file.uri).with({ scheme, query: `chat=${chat.id}&side=${side}` });
+}
+
+/** The id of the chat whose stage a document shows, or showed. */
+export function chatOf(uri: Uri): string | null {
+  return [TEXT, IMAGE].includes(uri.scheme) ? new URLSearchParams(uri.query).get("chat") : null;
+}
+
+export class Sides {
+  private readonly textChanges = new EventEmitter<Uri>();
+  private readonly imageChanges = new EventEmitter<FileChangeEvent[]>();
+
+  constructor(
+    private readonly server: Server,
+    private readonly chats: Chats,
+  ) {}
+
+  register(): Disposable {
+    const readOnly = () => {
+      throw FileSystemError.NoPermissions();
+    };
+    return Disposable.from(
+      workspace.registerTextDocumentContentProvider(TEXT, {
+        onDidChange: this.textChanges.event,
+        provideTextDocumentContent: (uri) => this.text(uri),
+      }),
+      workspace.registerFileSystemProvider(
+        IMAGE,
+        {
+          onDidChangeFile: this.imageChanges.event,
+          watch: () => Disposable.from(),
+          stat: async (uri) => {
+            const size = (await this.bytes(uri)).length;
+            return { type: FileType.File, ctime: 0, mtime: Date.now(), size };
+          },
+          readFile: (uri) => this.bytes(uri),
+          readDirectory: () => [],
+          createDirectory: readOnly,
+          writeFile: readOnly,
+          delete: readOnly,
+          rename: readOnly,
+        },
+        { isCaseSensitive: true, isReadonly: true },
+      ),
+      this.chats.onDidChangeStage((chat) => this.refresh(chat)),
+    );
+  }
+
+  /** What a document shows, if it is one side of a file that is still staged. */
+  at(uri: Uri): Side | undefined {
+    const chat = this.chats.get(chatOf(uri) ?? "");
+    const file = chat?.files.find((each) => Uri.parse(each.uri).path === uri.path);
+    const side = new URLSearchParams(uri.query).get("side") === "old" ? "old" : "new";
+    return chat && file && { chat, file, side };
+  }
+
+  private text(uri: Uri): string {
+    const found = this.at(uri);
+    if (!found) return "";
+    const hint = isImage(found.file) ? " Open it from the chat to see the image." : "";
+    return found.file[found.side] ?? `(The ${found.side} file is binary.${hint})`;
+  }
+
+  private async bytes(uri: Uri): Promise<Uint8Array> {
+    const found = this.at(uri);
+    if (!found) throw FileSystemError.FileNotFound(uri);
+    const { chat, file, side } = found;
+    const contents = await this.server.request("contents", { chat: chat.id, path: file.path });
+    return Buffer.from(contents[side] ?? "", "base64");
+  }
+
+  private refresh(chat: Chat): void {
+    for (const { uri } of workspace.textDocuments) {
+      if (chatOf(uri) === chat.id) this.textChanges.fire(uri);
+    }
+    const images = chat.files
+      .filter(isImage)
+      .flatMap((file) =>
+        (["old", "new"] as const).map((side) => uriOf({ chat, file, side }, { asImage: true })),
+      );
+    this.imageChanges.fire(images.map((uri) => ({ type: FileChangeType.Changed, uri })));
+  }
+}

@@ -1,0 +1,76 @@
+/** Keys, restarts, trust and a missing program. These leave the window changed, so they come last. */
+
+import assert from "node:assert/strict";
+import { eventually } from "../kit/editor.ts";
+import { writeFiles } from "../kit/launch.ts";
+import { FOREVER } from "../kit/model.ts";
+import { edit } from "../kit/shop.ts";
+import { editor, model, scenario, window } from "../kit/window.ts";
+
+scenario("a stored key and the chosen mode reach the server", async () => {
+  const before = window.serverPid();
+  await editor.command("Tandem: Set API Key…");
+  await editor.pick("OpenRouter");
+  await editor.enter("OPENROUTER_API_KEY", "made-up-key");
+  await eventually(() => assert.notEqual(window.serverPid(), before));
+  await editor.chat.getByTitle("Choose the mode", { exact: true }).click();
+  await editor.pick("Read");
+  await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();
+  model.script({ calls: [edit("cart.py", "0.2", "0.3")] }, { text: "I may not edit." });
+  await editor.say("Raise the tax");
+  await editor.finishes("I may not edit.");
+  await editor.press("Read");
+  await editor.pick("Default");
+  await editor.chat.getByRole("button", { name: "Auto", exact: true }).waitFor();
+  assert.equal(model.requests.at(-1)?.key, "Bearer made-up-key");
+  assert.equal(await editor.chat.locator(".tool.failed").count(), 1);
+});
+
+scenario("a chat and its stage outlast a crash of the server, and a reload", async () => {
+  model.script(
+    { text: "Editing now.", calls: [edit("cart.py", "0.2", "0.19")] },
+    { text: "Still going.", until: FOREVER },
+    { calls: [["Bash", { command: "echo again" }]] },
+    { text: "Lowered the tax." },
+  );
+  await editor.say("Lower the tax");
+  await editor.sees("Still going.");
+  process.kill(window.serverPid(), "SIGKILL");
+  await editor.sees("The run was interrupted.");
+  await editor.sees("1 file staged");
+  await editor.press("Resume");
+  await editor.press("Allow once");
+  await editor.finishes("Lowered the tax.");
+
+  await editor.page.reload();
+  await editor.sees("Editing now.");
+  await editor.sees("Lowered the tax.");
+  await editor.press("Discard All");
+  await editor.sees("Discarded the edits to cart.py.");
+  await editor.command("Tandem: New Chat");
+  await editor.sees("Work in tandem");
+  await editor.command("Tandem: History…");
+  await editor.pick("Lower the tax");
+  await editor.press("Restore the edits to cart.py");
+  await editor.sees("1 file staged");
+});
+
+scenario("a project's own settings wait for trust", async () => {
+  await writeFiles(editor.project, { ".tandem/config.toml": 'mode = "ask"\n' });
+  model.script({ text: "Carried on without." });
+  await editor.say("Say something");
+  await editor.chat.locator(".approval", { hasText: ".tandem/config.toml" }).waitFor();
+  await editor.press("Not now");
+  await editor.finishes("Carried on without.");
+  await editor.sees("Ignored until you run");
+});
+
+scenario("a missing program is explained, and the message is not lost", async () => {
+  await writeFiles(window.home, { "code/Machine/settings.json": '{"tandem.path": "./tandem"}' });
+  await editor.sees("Tandem is not installed");
+  await editor.status.getByText("not installed").waitFor();
+  await editor.say("Are you there?");
+  await eventually(async () => assert.equal(await editor.message.inputValue(), "Are you there?"));
+  await editor.press("How to Install");
+  await editor.page.getByRole("button", { name: "Look Again" }).first().waitFor();
+});
