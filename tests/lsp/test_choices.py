@@ -14,12 +14,14 @@ async def test_a_plan_is_carried_out_and_an_option_is_picked(world, editor):
     question = Call("Ask", question="Which name?", options=["b.py", "c.py"])
     world.model.play("1. Write a file.", question, write("c.py", "y\n"))
     await editor.run(mode="plan", apply="never")
+    assert (await editor.command("status"))["plan"]
     await editor.pick(await editor.action(buffer, "carry out the plan"))
     await editor.pick(await editor.action(buffer, "answer 2: c.py"))
     await until(lambda: len(editor.of_type("run_ended")) == 2)
     assert world.result(1) == "The user answered: c.py" and world.result(2) == "Created c.py."
     titles = " ".join(action.title for action in await editor.actions(buffer))
     assert "plan" not in titles and "answer" not in titles
+    assert not (await editor.command("status"))["plan"]
 
 
 async def test_a_job_is_listed_read_and_stopped(world, editor):

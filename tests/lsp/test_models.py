@@ -1,5 +1,10 @@
 """What an editor gets to know of models, and when litellm is loaded for it."""
 
+import io
+import json
+from base64 import b64encode
+
+import PIL.Image
 import psutil
 import pytest
 
@@ -20,6 +25,15 @@ async def test_a_run_takes_a_level_and_streams_its_reasoning(world, editor):
     await editor.run(reasoning="low")
     assert world.model.requests[0].body["reasoning_effort"] == "low"
     assert [event.text for event in editor.of_type("reasoning")] == ["Hm."]
+
+
+async def test_an_image_can_be_sent_as_data(world, editor):
+    PIL.Image.new("RGB", (2, 2)).save(data := io.BytesIO(), "PNG")
+    uri = f"data:image/png;base64,{b64encode(data.getvalue()).decode()}"
+    await editor.run(model="openai/gpt-4o", images=[uri])
+    assert uri in json.dumps(world.model.requests[0].body)
+    with pytest.raises(Exception, match="should be in base64"):
+        await editor.run(images=["data:image/png,é"])
 
 
 async def test_an_instruction_comment_starts_litellm_only_for_a_model_that_needs_it(world, editor):

@@ -101,6 +101,8 @@ class StageChanged(ChatEvent):
     """The files that `undo` would change."""
     reversible: tuple[int, ...] = ()
     """The decisions that can still be taken back: an apply by `undo`, any other by `restore`."""
+    proven: bool | None = None
+    proof: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tandem.config.sources import SettingsSource
 from tandem.core import events
 from tandem.core.messages import User
 from tandem.errors import ConfigError, Refused
-from tandem.journal.chat import Chat
+from tandem.journal.chat import Chat, Proof
 from tandem.journal.decisions import Decisions
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
@@ -385,7 +385,9 @@ class ChatSession:
         )
         staged = tuple(sorted(files.values()))
         names = tuple(stage.undoable.values())
-        self._emit(StageChanged(staged, stage.verified, names, reversible(decisions)))
+        proof = stage.proof if stage.verified else Proof()
+        ids = reversible(decisions)
+        self._emit(StageChanged(staged, stage.verified, names, ids, proof.proven, proof.text))
         return stage
 
     async def catch_up(self) -> None:

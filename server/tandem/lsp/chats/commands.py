@@ -203,6 +203,7 @@ class Commands:
             "staged": sorted(stage.files.values()),
             "verified": stage.verified,
             "verdict": stage.verdict,
+            "plan": await session.has_plan(),
             "requests": [_without_type(request) for request in _approvals(session)],
         }
 
@@ -277,7 +278,7 @@ class Commands:
 
     async def settings(self, args: SettingsArgs) -> Json:
         settings = await self._next_settings(args)
-        return settings.model_dump(include={"model", "mode", "reasoning"})
+        return settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
 
     async def models(self, args: SettingsArgs) -> list[Json]:
         models = await self._services.engine.models(await self._next_settings(args))

@@ -1,5 +1,6 @@
 """Turns a prompt from the editor into a request to a chat."""
 
+from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
 from tandem.config.sources import SettingsSource
 from tandem.core.middleware import Middleware
+from tandem.errors import ConfigError
 from tandem.workspace.editor.uris import path_of
 
 from .arguments import RunArgs
@@ -34,7 +36,7 @@ async def send_prompt(
         args.prompt,
         flags=[SettingsSource("the command", flags)],
         focus=focus_of(args, services.documents),
-        images=await load_images(await _image_paths(chats, args)),
+        images=await load_images(await _image_sources(chats, args)),
         tools=tools_of(services.client),
         middleware=_comment_removal(services, args),
     )
@@ -50,11 +52,21 @@ async def send_prompt(
     return presenter
 
 
-async def _image_paths(chats: ChatRegistry, args: RunArgs) -> list[Path]:
+async def _image_sources(chats: ChatRegistry, args: RunArgs) -> list[Path | bytes]:
     if not args.images:
         return []
     root = (await chats.resolve(args.chat)).session.root if args.chat else chats.root(args.uri)
-    return [path_of(name) or root / name for name in args.images]
+    return [
+        _data_in(name) if name.startswith("data:") else path_of(name) or root / name
+        for name in args.images
+    ]
+
+
+def _data_in(uri: str) -> bytes:
+    try:
+        return b64decode(uri.split(";base64,", 1)[1], validate=True)
+    except (IndexError, ValueError):
+        raise ConfigError("images: a `data:` URI should be in base64") from None
 
 
 def _page_as_chat(services: EditorServices, args: RunArgs) -> RunArgs:
