@@ -1,11 +1,32 @@
 /** One chat as it is shown, built from its events, live or replayed. */
 
-import type { DecisionItem, Item, NoticeItem, RunState, ToolItem } from "./messages.ts";
-import type { Approval, Ending, Event, StagedFile, Todo, ToolCall, Usage } from "./protocol.ts";
+import { activityIn, attemptOf, endedRow, withRow } from "./attempt-rows.ts";
+import { Items } from "./items.ts";
+import type {
+  AttemptRow,
+  AttemptsItem,
+  DecisionItem,
+  Item,
+  NoticeItem,
+  QuestionItem,
+  RunState,
+  ToolItem,
+} from "./messages.ts";
+import type {
+  Approval,
+  Ending,
+  Event,
+  Job,
+  StagedFile,
+  Todo,
+  ToolCall,
+  Usage,
+  Verdict,
+} from "./protocol.ts";
 
 export class Chat {
   readonly id: string;
-  readonly items: Item[] = [];
+  readonly items = new Items();
   readonly approvals = new Map<string, Approval>();
   /** The questions that the current run has asked, and that have no answer yet. */
   readonly questions = new Set<string>();
@@ -15,16 +36,27 @@ export class Chat {
   queued: string[] = [];
   todos: Todo[] = [];
   files: StagedFile[] = [];
-  verified: boolean | null = null;
+  verdict: Verdict = { verified: null, proven: null, proof: "" };
+  ignored: string[] = [];
+  unstaged: string[] = [];
+  /** Those that are running. */
+  jobs: Job[] = [];
+  hasPlan = false;
+  /** Of the latest run. */
+  attempts: { index: number; rows: AttemptRow[] } | undefined;
   unfinished = false;
   model = "";
   tokens = 0;
   cost: number | null = null;
 
-  private readonly changed = new Set<number>();
   private readonly openCalls = new Map<string, [index: number, item: ToolItem]>();
   private readonly answers: string[] = [];
-  private reply: { index: number; text: string } | undefined;
+  private readonly attached = new Map<string, string[]>();
+  private readonly streams = new Map<"reply" | "reasoning", { index: number; text: string }>();
+  private runs = 0;
+  private step = 0;
+  private lastOfStep: number | undefined;
+  private spentBeforeRun = { tokens: 0, cost: this.cost };
   private lastReply = "";
 
   constructor(id: string) {
@@ -40,21 +72,25 @@ export class Chat {
   }
 
   get decisions(): DecisionItem[] {
-    return this.items.filter((item) => item.kind === "decision");
+    return this.items.all.filter((item) => item.kind === "decision");
   }
 
   hear(event: Event): void {
+    const attempt = attemptOf(event);
+    if (attempt) this.hearAttempt(attempt, event);
     switch (event.type) {
       case "tool_started":
-        this.startCall(event, event.parent);
+        if (!attempt) this.startCall(event, event.parent);
         break;
-      case "tool_ended":
-        this.endCall(event, event.parent, { ok: event.ok, output: event.output, ms: event.ms });
+      case "tool_ended": {
+        const { ok, output, ms } = event;
+        if (!attempt) this.endCall(event, event.parent, { ok, output, ms });
         break;
+      }
       case "step_started":
         this.state = "running";
-        this.activity = "Thinking";
-        if (!event.parent) this.reply = undefined;
+        this.activity = attempt ? "Working" : "Thinking";
+        if (!event.parent) this.hearOwnRun(event);
         break;
       case "paused":
         this.state = "paused";
@@ -72,14 +108,17 @@ export class Chat {
       case "notice":
         this.note(event.level, event.text);
         break;
-      case "question":
-        this.questions.add(event.question);
-        this.add({ kind: "question", text: event.text });
+      case "question": {
+        const { question, text, wait, options = [] } = event;
+        this.questions.add(question);
+        this.items.add({ kind: "question", question, text, wait, options });
         break;
+      }
       case "answered":
         this.questions.delete(event.question);
         this.answers.push(event.text);
-        this.add({ kind: "user", text: event.text });
+        this.closeQuestions(({ question }) => question === event.question);
+        this.addUser(event.text);
         break;
       case "approval_requested":
         this.approvals.set(event.request, event);
@@ -88,12 +127,21 @@ export class Chat {
         this.approvals.delete(event.request);
         break;
       case "stage_changed":
-        this.verified = event.verified;
-        this.markReversible(event.reversible);
+        this.verdict = { verified: event.verified, proven: event.proven, proof: event.proof };
+        this.items.update("decision", (item) => {
+          const reversible = item.decision !== null && event.reversible.includes(item.decision);
+          return reversible !== item.reversible && { ...item, reversible };
+        });
+        break;
+      case "job_started":
+        if (!attempt) this.jobs = [...this.jobs, { job: event.job, command: event.command }];
+        break;
+      case "job_ended":
+        if (!attempt) this.endJob(event);
         break;
       case "decision": {
         const { action, ok, text, files, decision = null } = event;
-        this.add({ kind: "decision", action, ok, text, files, decision, reversible: false });
+        this.items.add({ kind: "decision", action, ok, text, files, decision, reversible: false });
         break;
       }
       case "queued":
@@ -105,7 +153,11 @@ export class Chat {
   }
 
   note(level: NoticeItem["level"], text: string): void {
-    this.add({ kind: "notice", level, text });
+    this.items.add({ kind: "notice", level, text });
+  }
+
+  endReply(): void {
+    this.streams.clear();
   }
 
   /** For a run whose end will never be reported. */
@@ -115,11 +167,28 @@ export class Chat {
     this.rest({ unfinished: true });
   }
 
-  /** The items that have come or changed since the last call, in order. */
-  takeChanges(): [number, Item][] {
-    const indexes = [...this.changed].sort((a, b) => a - b);
-    this.changed.clear();
-    return indexes.flatMap((index) => (this.items[index] ? [[index, this.items[index]]] : []));
+  /** Shows these images with the user's message, once that is among the items after `from`. */
+  attach(text: string, images: string[], from: number): void {
+    const index = this.items.all.findIndex(
+      (item, at) => at >= from && item.kind === "user" && item.text === text,
+    );
+    if (index < 0) this.attached.set(text, images);
+    else this.items.put(index, { kind: "user", text, images });
+  }
+
+  showAttempts(rows: AttemptRow[], { ranked }: { ranked: boolean }): void {
+    const item: AttemptsItem = { kind: "attempts", rows, ranked, shown: this.id };
+    this.attempts = { index: this.attempts?.index ?? this.items.all.length, rows };
+    this.items.put(this.attempts.index, item);
+  }
+
+  /** An attempt's steps are one line in its row. Its questions and notices are the chat's. */
+  private hearAttempt(attempt: number, event: Event): void {
+    const rows = this.attempts?.rows ?? [];
+    const row = rows.find((each) => each.attempt === attempt);
+    const activity = activityIn(event);
+    if (row && activity) this.showAttempts(withRow(rows, { ...row, activity }), { ranked: false });
+    if (event.type === "steered" && this.queued.includes(event.text)) this.hearOwnRun(event);
   }
 
   /** The events that say nothing of the chat when they come from a child run. */
@@ -131,24 +200,34 @@ export class Chat {
         this.state = "running";
         this.activity = "Starting";
         this.lastReply = "";
-        for (const text of [...this.queued.splice(0), event.prompt])
-          this.add({ kind: "user", text });
+        this.hasPlan = false;
+        this.attempts = undefined;
+        this.spentBeforeRun = { tokens: this.tokens, cost: this.cost };
+        for (const text of this.queued.splice(0)) this.addUser(text);
+        this.items.setMoment(this.addUser(event.prompt), { run: ++this.runs });
         break;
+      case "step_started":
+        this.endReply();
+        this.step++;
+        this.lastOfStep = undefined;
+        break;
+      case "reasoning":
       case "text":
         if (this.activity.startsWith("Retrying")) this.activity = "Thinking";
-        this.say((this.reply?.text ?? "") + event.text);
+        this.stream(event.type === "text" ? "reply" : "reasoning", event.text);
         break;
       case "text_withdrawn":
-        if (this.reply) this.say("");
-        this.reply = undefined;
+        for (const [kind, { index }] of this.streams) this.items.put(index, { kind, text: "" });
+        this.lastReply = "";
+        this.endReply();
         break;
       case "steered":
         // A late answer also comes as `steered`, and is on the screen already.
         if (this.queued.includes(event.text)) {
           this.queued.splice(this.queued.indexOf(event.text), 1);
-          this.add({ kind: "user", text: event.text });
+          this.addUser(event.text);
         } else if (!this.answers.some((answer) => event.text.endsWith(answer))) {
-          this.add({ kind: "user", text: event.text });
+          this.addUser(event.text);
         }
         break;
       case "todos":
@@ -163,39 +242,65 @@ export class Chat {
       case "verify_ended":
         this.endCall(verifying(event.command), undefined, { ok: event.ok });
         break;
+      case "proof_started":
+        this.startCall(PROVING);
+        break;
+      case "proof_ended":
+        this.endCall(PROVING, undefined, { ok: event.proven === true, output: event.text });
+        break;
+      case "attempt_started": {
+        const row = { attempt: event.attempt, model: event.model, activity: "Starting" };
+        this.showAttempts(withRow(this.attempts?.rows ?? [], row), { ranked: false });
+        break;
+      }
+      case "attempt_ended":
+        if (!this.attempts) break; // in a record, `run_ended` has them all
+        this.showAttempts(withRow(this.attempts.rows, endedRow(event.result)), { ranked: false });
+        break;
+      case "plan_offered":
+        this.hasPlan = true;
+        break;
       case "run_ended":
         this.end(event);
     }
   }
 
-  private add(item: Item): number {
-    const index = this.items.length;
-    this.put(index, item);
+  private addUser(text: string): number {
+    const images = this.attached.get(text);
+    this.attached.delete(text);
+    return this.items.add({ kind: "user", text, images });
+  }
+
+  /** The step's moment moves to its newest item. */
+  private addToStep(item: Item): number {
+    const index = this.items.add(item);
+    if (this.step) {
+      if (this.lastOfStep !== undefined) this.items.setMoment(this.lastOfStep, undefined);
+      this.items.setMoment(index, { run: this.runs, step: this.step });
+      this.lastOfStep = index;
+    }
     return index;
   }
 
-  private put(index: number, item: Item): void {
-    this.items[index] = item;
-    this.changed.add(index);
+  private stream(kind: "reply" | "reasoning", piece: string): void {
+    const open = this.streams.get(kind);
+    const text = (open?.text ?? "") + piece;
+    if (open) this.items.put(open.index, { kind, text });
+    this.streams.set(kind, { index: open?.index ?? this.addToStep({ kind, text }), text });
+    if (kind === "reply") this.lastReply = text;
   }
 
-  private markReversible(ids: number[]): void {
-    for (const [index, item] of this.items.entries()) {
-      if (item.kind !== "decision" || item.decision === null) continue;
-      const reversible = ids.includes(item.decision);
-      if (reversible !== item.reversible) this.put(index, { ...item, reversible });
-    }
-  }
-
-  private say(text: string): void {
-    this.reply = { index: this.reply?.index ?? this.items.length, text };
-    this.lastReply = text;
-    this.put(this.reply.index, { kind: "reply", text });
+  private closeQuestions(which: (item: QuestionItem) => boolean): void {
+    this.items.update(
+      "question",
+      (item) => item.options.length > 0 && which(item) && { ...item, options: [] },
+    );
   }
 
   private startCall({ call, tool, title }: ToolCall, parent?: string): [number, ToolItem] {
     const item: ToolItem = { kind: "tool", tool, title, status: "running", nested: !!parent };
-    const open: [number, ToolItem] = [this.add(item), item];
+    const isCheck = call === PROVING.call || call === "verify"; // these follow the last step
+    const open: [number, ToolItem] = [isCheck ? this.items.add(item) : this.addToStep(item), item];
     this.openCalls.set(`${parent ?? ""}/${call}`, open);
     this.activity = "Working";
     return open;
@@ -209,7 +314,14 @@ export class Chat {
     const key = `${parent ?? ""}/${call.call}`;
     const [index, item] = this.openCalls.get(key) ?? this.startCall(call, parent);
     this.openCalls.delete(key);
-    this.put(index, { ...item, ...result, status: ok ? "ok" : "failed" });
+    this.items.put(index, { ...item, ...result, status: ok ? "ok" : "failed" });
+  }
+
+  private endJob({ job, command, code }: Job & { code: number | null }): void {
+    this.jobs = this.jobs.filter((each) => each.job !== job);
+    const how = code === null ? "was stopped" : `ended with exit code ${code}`;
+    const text = `Job ${job} ${how}: ${command}`;
+    this.items.add({ kind: "notice", level: code ? "warning" : "info", text, job });
   }
 
   private count(usage: Usage): void {
@@ -217,10 +329,13 @@ export class Chat {
     if (usage.cost !== null) this.cost = (this.cost ?? 0) + usage.cost;
   }
 
-  private end({ reason, text, conflicts }: Ending): void {
+  private end(ending: Ending): void {
+    const { reason, text, conflicts, usage, attempts = [] } = ending;
+    this.ignored = ending.ignored ?? [];
+    this.unstaged = ending.unstaged ?? [];
     const unsaid = withoutPrefix(text.trim(), this.lastReply.trim());
     if (reason === "done") {
-      if (unsaid) this.add({ kind: "reply", text: unsaid });
+      if (unsaid) this.items.add({ kind: "reply", text: unsaid });
     } else {
       const level = reason === "error" ? "error" : reason === "cancelled" ? "info" : "warning";
       this.note(level, unsaid || `The run ended early (${reason.replace("_", " ")}).`);
@@ -228,33 +343,43 @@ export class Chat {
     if (conflicts.length) {
       this.note("warning", `You changed the same lines in ${conflicts.join(", ")}.`);
     }
+    if (attempts.length && usage) {
+      this.showAttempts(attempts.map(endedRow), { ranked: true });
+      Object.assign(this, this.spentBeforeRun); // a record has only the best attempt's requests
+      this.count(usage);
+    }
     this.files = []; // until the new stage is known, so that the old one cannot stand for it
     this.rest({ unfinished: reason !== "done" });
   }
 
   private rest({ unfinished }: { unfinished: boolean }): void {
     for (const [index, item] of this.openCalls.values()) {
-      this.put(index, { ...item, status: "unknown" });
+      this.items.put(index, { ...item, status: "unknown" });
     }
     this.openCalls.clear();
     this.approvals.clear();
     this.questions.clear();
-    this.reply = undefined;
+    this.closeQuestions(({ wait }) => wait);
+    this.endReply();
+    this.step = 0;
     this.state = "idle";
     this.unfinished = unfinished;
   }
 }
 
-/** A record has no `step_started`, and each `text` in it is a whole reply. */
+/** Each `text` in a record is a whole reply, and an old record has no `step_started`. */
 export function replayed(id: string, events: Event[]): Chat {
   const chat = new Chat(id);
   for (const event of events) {
-    if (event.type === "text") chat.hear({ type: "step_started", parent: event.parent });
     chat.hear(event);
+    if (event.type === "text") chat.endReply();
   }
   chat.interrupt();
+  chat.jobs = []; // only the server knows which are still running
   return chat;
 }
+
+const PROVING = { call: "prove", tool: "Prove", title: "the tests, without the change" };
 
 function verifying(command: string): ToolCall {
   return { call: "verify", tool: "Verify", title: command };

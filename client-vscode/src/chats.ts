@@ -24,7 +24,10 @@ export class Chats {
   ) {
     server.onEvent((event) => this.hear(event));
     server.onDidChangeState(() => {
-      if (server.state !== "running") for (const chat of this.all) chat.interrupt();
+      for (const chat of server.state === "running" ? [] : this.all) {
+        chat.interrupt();
+        chat.jobs = [];
+      }
       this.changed();
     });
   }
@@ -61,15 +64,11 @@ export class Chats {
   }
 
   /** Shows a chat. Unless it is running here it is read anew, as a terminal may have added to it. */
-  async open(id: string): Promise<void> {
+  async open(id: string): Promise<Chat> {
     const turn = ++this.turn;
-    const events = await this.server.request("transcript", { chat: id });
-    if (turn !== this.turn) return; // another has been shown meanwhile
-    const known = this.byId.get(id);
-    const chat = known && known.state !== "idle" ? known : replayed(id, events);
-    this.byId.set(id, chat);
-    this.show(chat);
-    await this.server.command("status", { chat: id }); // which announces its stage
+    return this.read(id, (chat) => {
+      if (turn === this.turn) this.show(chat); // unless another has been shown meanwhile
+    });
   }
 
   /** Goes back to the chat that was shown before the window reloaded, or the server did. */
@@ -106,18 +105,44 @@ export class Chats {
     this.changed();
   }
 
+  private async read(id: string, whenKnown?: (chat: Chat) => void): Promise<Chat> {
+    const events = await this.server.request("transcript", { chat: id });
+    const known = this.byId.get(id);
+    const chat = known && known.state !== "idle" ? known : replayed(id, events);
+    if (known) chat.files = known.files; // its open diffs are not to go blank meanwhile
+    this.byId.set(id, chat);
+    if (this.current?.id === id) this.current = chat;
+    whenKnown?.(chat);
+    const [{ plan }, jobs] = await Promise.all([
+      this.server.command("status", { chat: id }), // which announces its stage
+      this.server.request("jobs", { chat: id }),
+    ]);
+    chat.hasPlan = plan && chat.state === "idle";
+    chat.jobs = jobs.filter(({ running }) => running);
+    this.changed();
+    return chat;
+  }
+
   private hear(event: ChatEvent): void {
     const chat = this.track(event.chat);
     chat.hear(event);
     if (event.type === "run_started" && !event.parent) this.show(chat);
     if (event.type === "stage_changed") this.showStage(chat);
+    if (event.type === "run_ended" && event.attempts?.length) {
+      // The best attempt's steps have just become the chat's own.
+      this.read(chat.id).catch(this.failing(chat, "The best attempt cannot be shown."));
+    }
     this.changed();
   }
 
   private showStage(chat: Chat): void {
-    this.fetchStage(chat).catch((error: unknown) => {
-      chat.note("error", `The staged edits cannot be shown. ${String(error)}`);
+    this.fetchStage(chat).catch(this.failing(chat, "The staged edits cannot be shown."));
+  }
+
+  private failing(chat: Chat, what: string): (error: unknown) => void {
+    return (error) => {
+      chat.note("error", `${what} ${String(error)}`);
       this.changed();
-    });
+    };
   }
 }

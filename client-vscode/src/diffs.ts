@@ -80,9 +80,24 @@ export class Diffs {
     await commands.executeCommand("vscode.changes", ALL, rows);
   }
 
+  /** Closes the diffs of other chats, which could be taken for this one's. */
+  async closeOthers(chat: Chat): Promise<void> {
+    const others = tabs().filter((tab) => {
+      const uri = this.uriIn(tab);
+      return showsAll(tab) ? this.chatOfAll !== chat.id : uri && chatOf(uri) !== chat.id;
+    });
+    await window.tabGroups.close(others, true);
+  }
+
   /** After the last file comes the first. */
   async stepFile(step: 1 | -1, { toLastHunk } = { toLastHunk: false }): Promise<void> {
     const { shown } = this;
+    if (await this.stepInAll(step)) {
+      // VS Code can only go from change to change.
+      let left = shown?.file.hunks.length ?? 0;
+      while (left-- > 0 && this.shown?.file.path === shown?.file.path) await this.stepInAll(step);
+      return;
+    }
     const chat = shown?.chat ?? this.chats.required();
     const index = shown ? chat.files.indexOf(shown.file) + step : Math.min(step, 0);
     const file = chat.files.at(index % chat.files.length);
@@ -91,9 +106,7 @@ export class Diffs {
   }
 
   async stepHunk(step: 1 | -1): Promise<void> {
-    if (this.showsAll) {
-      return commands.executeCommand(`multiDiffEditor.goTo${step > 0 ? "Next" : "Previous"}Change`);
-    }
+    if (await this.stepInAll(step)) return;
     const { shown } = this;
     const editor = window.activeTextEditor;
     if (shown && editor) {
@@ -105,6 +118,14 @@ export class Diffs {
       if (line !== undefined) return this.open(shown.chat, shown.file, line);
     }
     return this.stepFile(step, { toLastHunk: step < 0 });
+  }
+
+  /** False if the multi-file diff is not shown, or this VS Code is too old to move in it. */
+  private async stepInAll(step: 1 | -1): Promise<boolean> {
+    const command = `multiDiffEditor.goTo${step > 0 ? "Next" : "Previous"}Change`;
+    if (!this.showsAll || !(await commands.getCommands(true)).includes(command)) return false;
+    await commands.executeCommand(command);
+    return true;
   }
 
   private uriIn({ input, label }: Tab): Uri | undefined {

@@ -5,16 +5,29 @@ import { Alerts } from "./alerts.ts";
 import { Chats } from "./chats.ts";
 import { Diffs } from "./diffs.ts";
 import { attempt } from "./failures.ts";
+import { inTurn } from "./in-turn.ts";
+import { provideJobOutput } from "./job-output.ts";
 import { showLenses } from "./lenses.ts";
 import { activeFolder, NextRun } from "./next.ts";
-import { pickChat, pickMode, pickModel, setKey } from "./pickers.ts";
+import {
+  type Choice,
+  pickAttempts,
+  pickChat,
+  pickMode,
+  pickModel,
+  pickReasoning,
+  setKey,
+} from "./pickers.ts";
 import type { Decision } from "./protocol.ts";
 import { type Conflict, Review } from "./review.ts";
+import { rewind } from "./rewind.ts";
 import { Runs } from "./runs.ts";
 import { Server } from "./server.ts";
+import type { Setting } from "./settings.ts";
 import { Sides } from "./sides.ts";
 import { showStatus } from "./status.ts";
 import { Unsaved } from "./unsaved.ts";
+import { ViewActions } from "./view-actions.ts";
 import { ChatView, VIEW } from "./view.ts";
 
 /** For `deactivate`, which VS Code waits for, as it does not for subscriptions. */
@@ -27,18 +40,11 @@ export function activate(context: ExtensionContext): void {
   const diffs = new Diffs(chats, sides);
   const next = new NextRun(server, chats);
   const unsaved = new Unsaved(() => chats.changed());
-  const runs = new Runs(server, chats);
-  const review = new Review(server, chats, diffs, sides);
-  const view = new ChatView(
-    Uri.joinPath(context.extensionUri, "dist"),
-    server,
-    chats,
-    runs,
-    review,
-    diffs,
-    next,
-    unsaved,
-  );
+  const dist = Uri.joinPath(context.extensionUri, "dist");
+  const view = new ChatView(dist, server, chats, next, unsaved);
+  const runs = new Runs(server, chats, view);
+  const review = new Review(server, chats, diffs, sides, view);
+  new ViewActions(view, server, chats, runs, review, diffs).watch();
   new Alerts(server, chats, view, review).watch();
   stopServer = () => server.stop();
 
@@ -50,6 +56,15 @@ export function activate(context: ExtensionContext): void {
     await server.restart();
   }
 
+  async function choose(name: Setting, pick: () => Promise<Choice | undefined>): Promise<void> {
+    await server.settingsWritten;
+    const picked = await view.keepingFocus(pick);
+    if (picked) await server.changeSetting(name, picked.value);
+  }
+
+  // A key that follows quickly on another must act on the hunk that the first one moves to.
+  const keyed = inTurn();
+
   // The language client registers the server's own `tandem.NAME`, so these are `tandem.ui.NAME`.
   const handlers: Record<string, (argument: never) => unknown> = {
     run: (prompt?: unknown) => runs.prompt("run", "What should Tandem do?", prompt),
@@ -60,6 +75,8 @@ export function activate(context: ExtensionContext): void {
     pause: () => runs.control("pause"),
     resume: () => runs.control("resume"),
     stop: () => runs.control("cancel"),
+    proceed: () => runs.carryOutPlan(),
+    rewind: () => rewind(server, chats, view),
     review: () => review.open(),
     apply: () => review.decide("apply"),
     discard: () => review.decide("discard"),
@@ -68,34 +85,40 @@ export function activate(context: ExtensionContext): void {
     undo: () => review.undo(),
     restore: () => review.restore(),
     saveAll: () => unsaved.saveAll(),
-    nextFile: () => diffs.stepFile(1),
-    previousFile: () => diffs.stepFile(-1),
-    nextHunk: () => diffs.stepHunk(1),
-    previousHunk: () => diffs.stepHunk(-1),
-    applyFile: (uri?: Uri) => review.decideFile("apply", uri),
-    discardFile: (uri?: Uri) => review.decideFile("discard", uri),
-    applyHunk: (given?: Decision | Uri) => review.decideHunk("apply", given),
-    discardHunk: (given?: Decision | Uri) => review.decideHunk("discard", given),
+    nextFile: () => keyed(() => diffs.stepFile(1)),
+    previousFile: () => keyed(() => diffs.stepFile(-1)),
+    nextHunk: () => keyed(() => diffs.stepHunk(1)),
+    previousHunk: () => keyed(() => diffs.stepHunk(-1)),
+    applyFile: (uri?: Uri) => keyed(() => review.decideFile("apply", uri)),
+    discardFile: (uri?: Uri) => keyed(() => review.decideFile("discard", uri)),
+    applyHunk: (given?: Decision | Uri) => keyed(() => review.decideHunk("apply", given)),
+    discardHunk: (given?: Decision | Uri) => keyed(() => review.decideHunk("discard", given)),
     chat: () => view.focus(),
     waiting: async () => {
       const chat = [chats.current, ...chats.all].find((each) => each?.needsUser);
       if (chat) chats.show(chat);
-      await view.focus();
+      await view.focus("request");
     },
     newChat: async () => {
       chats.show(undefined);
       await view.focus();
     },
     history: async () => {
-      const id = await pickChat(await server.request("chats", { uri: activeFolder() }));
+      const id = await view.keepingFocus(async () =>
+        pickChat(await server.request("chats", { uri: activeFolder() })),
+      );
       if (id) await Promise.all([chats.open(id), view.focus()]);
     },
     setKey: async () => {
       const providers = await server.request("providers", {});
-      if (await setKey(context.secrets, providers)) await restart(); // keys are read at the start
+      const changed = await view.keepingFocus(() => setKey(context.secrets, providers));
+      if (changed) await restart(); // keys are read at the start
     },
-    pickModel: async () => pickModel(await server.request("providers", {})),
-    pickMode,
+    pickModel: () => choose("model", () => pickModel(server.request("models", next.where))),
+    pickReasoning: () =>
+      choose("reasoning", () => pickReasoning(server.request("models", next.where))),
+    pickAttempts: () => choose("attempts", pickAttempts),
+    pickMode: () => choose("mode", pickMode),
     setUp: async () => {
       const open = () =>
         commands.executeCommand(
@@ -110,16 +133,12 @@ export function activate(context: ExtensionContext): void {
     output: () => server.output.show(),
   };
 
-  const withPickers = ["undo", "resolve", "steer", "history", "setKey", "pickModel", "pickMode"];
-
   const log = (error: unknown) => server.output.warn(String(error));
   context.subscriptions.push(
     ...Object.entries(handlers).map(([name, handler]) =>
-      commands.registerCommand(`tandem.ui.${name}`, (argument: unknown) => {
-        const handle = () => handler(argument as never);
-        const picks = withPickers.includes(name) && !argument;
-        return attempt(() => (picks ? view.keepingFocus(handle) : handle()));
-      }),
+      commands.registerCommand(`tandem.ui.${name}`, (argument: never) =>
+        attempt(() => handler(argument)),
+      ),
     ),
     window.registerWebviewViewProvider(VIEW, view, {
       webviewOptions: { retainContextWhenHidden: true },
@@ -127,6 +146,7 @@ export function activate(context: ExtensionContext): void {
     sides.register(),
     diffs.register(),
     showLenses(chats, sides),
+    provideJobOutput(server),
     chats.followTyping(),
     next.watch(),
     unsaved.watch(server),

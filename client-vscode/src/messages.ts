@@ -1,6 +1,16 @@
 /** What passes between the extension and its chat view. */
 
-import type { Approval, Decided, StagedFile, Todo } from "./protocol.ts";
+import type {
+  Approval,
+  AttemptResult,
+  Decided,
+  Job,
+  Moment,
+  RunSettings,
+  StagedFile,
+  Todo,
+  Verdict,
+} from "./protocol.ts";
 
 export type RunState = "idle" | "running" | "paused";
 
@@ -18,6 +28,40 @@ export interface NoticeItem {
   kind: "notice";
   level: "info" | "warning" | "error";
   text: string;
+  /** The job whose end this is. */
+  job?: string;
+}
+
+export interface UserItem {
+  kind: "user";
+  text: string;
+  /** As `data:` URIs. */
+  images?: string[];
+}
+
+export interface QuestionItem {
+  kind: "question";
+  question: string;
+  text: string;
+  /** Empty once the question can no longer be answered. */
+  options: string[];
+  wait: boolean;
+}
+
+export interface AttemptRow {
+  attempt: number;
+  model: string;
+  activity: string;
+  result?: AttemptResult;
+}
+
+export interface AttemptsItem {
+  kind: "attempts";
+  /** Best first, once they are ranked. */
+  rows: AttemptRow[];
+  ranked: boolean;
+  /** The id of the chat that shows this item. */
+  shown: string;
 }
 
 export interface DecisionItem extends Pick<Decided, "action" | "ok" | "text" | "files"> {
@@ -43,8 +87,23 @@ export const RESOLUTIONS = [
 
 export type Resolution = (typeof RESOLUTIONS)[number]["choice"];
 
-export type Item =
-  ToolItem | DecisionItem | NoticeItem | { kind: "user" | "reply" | "question"; text: string };
+/** A prompt, and the last item of each step, have the moment that they can be rewound to. */
+export type Item = { moment?: Moment } & (
+  | ToolItem
+  | DecisionItem
+  | NoticeItem
+  | UserItem
+  | QuestionItem
+  | AttemptsItem
+  | { kind: "reply" | "reasoning"; text: string }
+);
+
+export interface Suggestion {
+  /** What is put in after the `@` or `/`. */
+  text: string;
+  name: string;
+  detail: string;
+}
 
 export type FileRow = Pick<
   StagedFile,
@@ -63,20 +122,23 @@ export interface Panels {
   approvals: Approval[];
   todos: Todo[];
   files: FileRow[];
-  verified: boolean | null;
+  verdict: Verdict;
+  ignored: string[];
+  unstaged: string[];
+  jobs: Job[];
+  hasPlan: boolean;
   resumable: boolean;
   unsaved: string[];
   spending: string;
-  mode: string;
-  model: string;
+  next: RunSettings | undefined;
 }
 
 export type ToView =
   | { type: "update"; reset: boolean; items: [index: number, item: Item][]; panels: Panels }
-  | { type: "files"; query: string; paths: string[] }
+  | { type: "suggestions"; query: string; suggestions: Suggestion[] }
   | { type: "links"; names: string[] }
-  | { type: "unsent"; text: string }
-  | { type: "focus" };
+  | { type: "draft"; chat: string; text: string; images: string[] }
+  | { type: "focus"; on: "input" | "request" };
 
 /** The commands that the view may run. */
 export const BUTTONS = [
@@ -90,21 +152,30 @@ export const BUTTONS = [
   "saveAll",
   "pickMode",
   "pickModel",
+  "pickReasoning",
+  "pickAttempts",
+  "proceed",
   "setKey",
   "setUp",
 ] as const;
 
-export type FromView =
-  | { type: "ready" }
-  | { type: "send"; text: string }
-  | { type: "button"; name: (typeof BUTTONS)[number] }
+export type ButtonName = (typeof BUTTONS)[number];
+
+export type FromView = { type: "ready" } | { type: "focused"; focused: boolean } | Action;
+
+export type Action =
+  | { type: "send"; text: string; images: string[] }
+  | { type: "answer"; question: string; text: string }
+  | { type: "job"; action: "output" | "stop"; job: string }
+  | { type: "rewind"; moment: Moment }
+  | { type: "attempt"; chat: string }
+  | { type: "button"; name: ButtonName }
   | { type: "approve"; request: string; choice: string }
   | { type: "file"; action: "open" | "apply" | "discard"; path: string }
   | { type: "deny"; request: string; text: string }
   | { type: "resolve"; path: string; choice: Resolution }
   | ({ type: "takeBack" } & Pick<DecisionItem, "action" | "decision">)
-  | { type: "focused"; focused: boolean }
   | { type: "copy"; text: string }
   | { type: "checkLinks"; names: string[] }
   | { type: "openLink"; name: string; line?: number }
-  | { type: "findFiles"; query: string };
+  | { type: "suggest"; query: string };

@@ -1,8 +1,8 @@
-/** The model and mode that the next run will have, as the server works them out. */
+/** The settings that the next run will have, as the server works them out. */
 
 import { Disposable, window, workspace } from "vscode";
 import type { Chats } from "./chats.ts";
-import type { RunSettings } from "./protocol.ts";
+import type { RunSettings, Where } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 export class NextRun {
@@ -14,6 +14,10 @@ export class NextRun {
     private readonly server: Server,
     private readonly chats: Chats,
   ) {}
+
+  get where(): Where {
+    return { chat: this.chats.current?.id, uri: activeFolder() };
+  }
 
   watch(): Disposable {
     const refresh = () => void this.refresh();
@@ -33,17 +37,15 @@ export class NextRun {
     );
   }
 
-  async refresh(): Promise<RunSettings | undefined> {
-    if (this.server.state !== "running") return undefined;
+  private async refresh(): Promise<void> {
+    if (this.server.state !== "running") return;
     const turn = ++this.turn;
-    const where = { chat: this.chats.current?.id, uri: activeFolder() };
     // A broken setting is reported when a run starts.
-    const settings = await this.server.request("settings", where).catch(() => undefined);
+    const settings = await this.server.request("settings", this.where).catch(() => undefined);
     if (turn === this.turn) {
       this.settings = settings;
       this.chats.changed();
     }
-    return settings;
   }
 }
 

@@ -1,16 +1,17 @@
-/** Choosing a key, a model, a mode or a chat. */
+/** Choosing a key, a chat, or a setting of the next runs. */
 
 import { type QuickPickItem, type SecretStorage, window } from "vscode";
 import { storedKeys } from "./keys.ts";
-import type { ChatSummary, Provider } from "./protocol.ts";
-import { changeSetting, setting } from "./settings.ts";
-import { counted, joined } from "./wording.ts";
+import type { ChatSummary, ListedModel, Provider } from "./protocol.ts";
+import { setting, usersOwn } from "./settings.ts";
+import { capitalized, compact, counted, joined } from "./wording.ts";
 
-interface Choice extends QuickPickItem {
-  value: string | undefined;
+export interface Choice extends QuickPickItem {
+  value: string | number | undefined;
 }
 
 const DEFAULT = { label: "Default", description: "As in config.toml", value: undefined };
+const LEVELS = ["auto", "off", "low", "medium", "high", "max"];
 const STATES = { running: "running", paused: "paused", waiting: "needs you" };
 
 /** Resolves to whether a key was stored or removed. */
@@ -39,61 +40,103 @@ export async function setKey(secrets: SecretStorage, providers: Provider[]): Pro
   return true;
 }
 
-export async function pickModel(providers: Provider[]): Promise<void> {
+/** The list is given as a promise, so that keys go to the picker while the server is still at it. */
+export async function pickModel(models: Promise<ListedModel[]>): Promise<Choice | undefined> {
   const other = { label: "Another model…", description: "Any litellm name", value: undefined };
-  const suggested = providers.map(({ model, has_key }) => ({
-    label: model,
-    description: has_key ? "" : "needs a key",
-    value: model,
-  }));
   const own = setting("model");
-  if (own && !suggested.some(({ value }) => value === own)) {
-    suggested.unshift({ label: own, description: "", value: own });
-  }
-  const picked = await choose([DEFAULT, ...suggested, other], own, "The model for the next runs");
-  if (picked === other) {
-    const name = await window.showInputBox({ title: "Model name", value: setting("model") });
-    if (name?.trim()) await changeSetting("model", name.trim());
-  } else if (picked) {
-    await changeSetting("model", picked.value);
-  }
+  const choices = models.then((all) => {
+    const listed = all.map((model) => ({
+      label: model.name,
+      description: factsOf(model),
+      value: model.name,
+    }));
+    // An unfinished run can keep another model than the setting's.
+    const isListed = !own || listed.some(({ value }) => value === own);
+    return [DEFAULT, ...(isListed ? [] : [{ label: own, value: own }]), ...listed, other];
+  });
+  const picked = await choose(choices, own, "The model for the next runs");
+  if (picked !== other) return picked;
+  const name = (await window.showInputBox({ title: "Model name", value: own }))?.trim();
+  return name ? { label: name, value: name } : undefined;
 }
 
-export async function pickMode(): Promise<void> {
+function factsOf({ window: tokens, input_price, output_price }: ListedModel): string {
+  const isPriced = input_price !== null && output_price !== null;
+  return joined(
+    tokens !== null && `${compact(tokens)} tokens`,
+    isPriced && `$${input_price} in, $${output_price} out per million`,
+  );
+}
+
+export async function pickReasoning(models: Promise<ListedModel[]>): Promise<Choice | undefined> {
+  const own = setting("reasoning");
+  const choices = models.then((all) => {
+    const model = all.find(({ current }) => current);
+    const taken = model?.reasoning ?? [];
+    // The server does not know every model's levels, so then the user may try any.
+    const levels = LEVELS.filter(
+      (level) => !taken.length || taken.includes(level) || level === own,
+    );
+    const unknown = `Not known to make a difference to ${model?.name ?? "the model"}`;
+    const listed = levels.map((level) => ({
+      label: capitalized(level),
+      description: taken.includes(level) ? "" : unknown,
+      value: level,
+    }));
+    return [DEFAULT, ...listed];
+  });
+  return choose(choices, own, "How much the model thinks");
+}
+
+export async function pickAttempts(): Promise<Choice | undefined> {
+  const own = usersOwn("attempts");
+  const current = typeof own === "number" ? own : undefined;
+  const listed = [...new Set([1, 2, 3, 4, current ?? 1])].map((count) => ({
+    label: counted(count, "attempt"),
+    description: count > 1 ? `About ${count} times the cost` : "",
+    value: count,
+  }));
+  return choose([DEFAULT, ...listed], current, "Attempts at each task, side by side");
+}
+
+export async function pickMode(): Promise<Choice | undefined> {
   const modes = [
     { label: "Auto", description: "Stages edits and runs sandboxed commands", value: "auto" },
     { label: "Ask", description: "Asks before each edit and command", value: "ask" },
+    { label: "Plan", description: "Answers with a plan, for you to approve", value: "plan" },
     { label: "Read", description: "Changes nothing", value: "read" },
   ];
-  const picked = await choose([DEFAULT, ...modes], setting("mode"), "The mode for the next runs");
-  if (picked) await changeSetting("mode", picked.value);
+  return choose([DEFAULT, ...modes], setting("mode"), "The mode for the next runs");
 }
 
 /** The current choice is marked and selected, so that Enter changes nothing. */
-function choose(
-  choices: Choice[],
-  current: string | undefined,
+async function choose(
+  choices: Choice[] | Promise<Choice[]>,
+  current: Choice["value"],
   placeholder: string,
 ): Promise<Choice | undefined> {
-  const chosen = choices.find(({ value }) => value === current);
-  const items = choices.map((choice) => ({
-    label: choice.label,
-    description: joined(choice === chosen && "$(check) current", choice.description),
-    choice,
-  }));
-  const picker = Object.assign(window.createQuickPick<(typeof items)[number]>(), {
-    items,
-    placeholder,
-  });
-  picker.activeItems = items.filter(({ choice }) => choice === chosen);
-  return new Promise((resolve) => {
-    picker.onDidAccept(() => picker.hide());
-    picker.onDidHide(() => {
-      resolve(picker.selectedItems[0]?.choice);
-      picker.dispose();
+  const picker = window.createQuickPick<QuickPickItem & { choice: Choice }>();
+  const picked = new Promise<Choice | undefined>((resolve) => {
+    picker.onDidAccept(() => {
+      if (picker.selectedItems[0]) resolve(picker.selectedItems[0].choice);
     });
-    picker.show();
+    picker.onDidHide(() => resolve(undefined));
   });
+  Object.assign(picker, { placeholder, busy: true }).show();
+  try {
+    const all = await choices;
+    const chosen = all.find(({ value }) => value === current);
+    picker.items = all.map((choice) => ({
+      label: choice.label,
+      description: joined(choice === chosen && "$(check) current", choice.description),
+      choice,
+    }));
+    if (!picker.value) picker.activeItems = picker.items.filter(({ choice }) => choice === chosen);
+    picker.busy = false;
+    return await picked;
+  } finally {
+    picker.dispose();
+  }
 }
 
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {

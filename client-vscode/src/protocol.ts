@@ -25,12 +25,34 @@ export interface ToolCall {
   title: string;
 }
 
+export interface AttemptResult {
+  attempt: number;
+  chat: string;
+  model: string;
+  reason: string;
+  verified: boolean | null;
+  proven: boolean | null;
+  proof: string;
+  changed: string[];
+}
+
+/** Here and in `Event`, an optional field is one that an older server did not record. */
 export interface Ending {
   reason: string;
   text: string;
   changed: string[];
   applied: boolean;
   conflicts: string[];
+  usage?: Usage;
+  attempts?: AttemptResult[];
+  ignored?: string[];
+  unstaged?: string[];
+}
+
+export interface Verdict {
+  verified: boolean | null;
+  proven: boolean | null;
+  proof: string;
 }
 
 export interface Decided {
@@ -39,29 +61,38 @@ export interface Decided {
   text: string;
   files: string[];
   unsaved: string[];
-  /** Absent from what an older server recorded. */
   decision?: number | null;
+}
+
+export interface Job {
+  job: string;
+  command: string;
 }
 
 export type Event = { parent?: string } & (
   | { type: "run_started"; prompt: string }
-  | { type: "step_started" | "text_withdrawn" | "paused" | "compacted" }
-  | { type: "text" | "steered" | "queued"; text: string }
+  | { type: "step_started" | "text_withdrawn" | "paused" | "compacted" | "plan_offered" }
+  | { type: "text" | "reasoning" | "steered" | "queued"; text: string }
   | { type: "retrying"; error: string; seconds: number }
   | { type: "model_fallback"; model: string; why: string }
   | { type: "model_called"; model: string; usage: Usage }
   | ({ type: "tool_started" } & ToolCall)
   | ({ type: "tool_ended"; ok: boolean; ms: number; output: string } & ToolCall)
   | { type: "todos"; items: Todo[] }
-  | { type: "question"; question: string; text: string; wait: boolean }
+  | { type: "question"; question: string; text: string; wait: boolean; options?: string[] }
   | { type: "answered"; question: string; text: string }
-  | { type: "verify_started"; command: string }
+  | { type: "verify_started" | "proof_started"; command: string }
   | { type: "verify_ended"; command: string; ok: boolean }
+  | { type: "proof_ended"; proven: boolean | null; text: string }
+  | { type: "attempt_started"; attempt: number; model: string }
+  | { type: "attempt_ended"; result: AttemptResult }
+  | ({ type: "job_started" } & Job)
+  | ({ type: "job_ended"; code: number | null } & Job)
   | { type: "notice"; text: string; level: "info" | "warning" }
   | ({ type: "run_ended" } & Ending)
   | ({ type: "approval_requested" } & Approval)
   | { type: "approval_settled"; request: string }
-  | { type: "stage_changed"; staged: string[]; verified: boolean | null; reversible: number[] }
+  | ({ type: "stage_changed"; staged: string[]; reversible: number[] } & Verdict)
   | ({ type: "decision" } & Decided)
 );
 
@@ -112,6 +143,29 @@ export interface Provider {
 export interface RunSettings {
   model: string | null;
   mode: string;
+  reasoning: string;
+  attempts: number;
+}
+
+export interface ListedModel {
+  name: string;
+  window: number | null;
+  input_price: number | null;
+  output_price: number | null;
+  reasoning: string[];
+  current: boolean;
+}
+
+export interface SlashCommand {
+  name: string;
+  description: string;
+  hint: string;
+}
+
+/** Before a run, or after one of its steps. Both count from 1. */
+export interface Moment {
+  run: number;
+  step?: number;
 }
 
 export interface Focus {
@@ -123,6 +177,12 @@ interface Which {
   chat: string;
 }
 
+/** A chat, or else a new chat in the folder of `uri`. */
+export interface Where {
+  chat?: string;
+  uri?: string;
+}
+
 export interface Decision extends Which {
   paths?: string[];
   hunk?: string;
@@ -132,13 +192,17 @@ export interface Decision extends Which {
 export interface Commands {
   run: [Focus & { prompt: string; current?: string; new?: boolean }, Which];
   ask: Commands["run"];
-  send: [Focus & { text: string; chat?: string; new?: boolean }, Which];
+  send: [Focus & { text: string; chat?: string; new?: boolean; images?: string[] }, Which];
+  answer: [Which & { question: string; text: string }, Which];
+  proceed: [Which, Which];
+  stop: [Which & { job: string }, Which];
+  rewind: [Which & Moment, Which & { text: string }];
   pause: [Which, Which];
   resume: [Which, Which];
   cancel: [Which, Which];
   approve: [{ request: string; choice: string }, Which];
   deny: [{ request: string; text: string }, Which];
-  status: [Which, unknown];
+  status: [Which, { plan: boolean }];
   apply: [Decision, Outcome];
   discard: [Decision, Outcome];
   resolve: [Which & { path: string; choice: "mine" | "theirs" | "markers" }, Outcome];
@@ -152,6 +216,10 @@ export interface Requests {
   transcript: [Which, Event[]];
   changes: [Which, { files: StagedFile[] }];
   contents: [Which & { path: string }, Record<"old" | "new", string | null>];
-  settings: [{ chat?: string; uri?: string }, RunSettings];
+  settings: [Where, RunSettings];
+  models: [Where, ListedModel[]];
+  commands: [{ uri?: string }, SlashCommand[]];
+  jobs: [Which, (Job & { running: boolean })[]];
+  output: [Which & { job: string }, { text: string }];
   providers: [object, Provider[]];
 }

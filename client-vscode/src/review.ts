@@ -8,6 +8,7 @@ import { type DecisionItem, type Resolution, RESOLUTIONS } from "./messages.ts";
 import type { Decision } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { Side, Sides } from "./sides.ts";
+import type { ChatView } from "./view.ts";
 
 type Verb = "apply" | "discard";
 
@@ -24,6 +25,7 @@ export class Review {
     private readonly chats: Chats,
     private readonly diffs: Diffs,
     private readonly sides: Sides,
+    private readonly view: ChatView,
   ) {}
 
   /** Opens a file's diff; without a path, that of all the files. */
@@ -33,6 +35,17 @@ export class Review {
     const [file, ...more] = chat.files.filter((each) => path === undefined || each.path === path);
     if (!file) throw new Error("Nothing is staged.");
     await (more.length ? this.diffs.openAll(chat) : this.diffs.open(chat, file));
+  }
+
+  /** Goes to an attempt's chat, where its edits are taken like any others. */
+  async openAttempt(id: string): Promise<void> {
+    const rows = this.chats.required().attempts?.rows;
+    const chat = await this.chats.open(id);
+    // Only the best one's record lists them all, but each should lead to the others.
+    if (rows && !chat.attempts) chat.showAttempts(rows, { ranked: true });
+    await this.chats.fetchStage(chat);
+    await this.diffs.closeOthers(chat);
+    if (chat.files.length && this.chats.current === chat) await this.open();
   }
 
   async decide(verb: Verb, paths?: string[]): Promise<void> {
@@ -92,11 +105,13 @@ export class Review {
     const chat = this.chats.required();
     const applies = chat.decisions.filter((each) => each.reversible && each.action === "apply");
     if (!applies.length) throw new Error("This chat has applied nothing that could be undone.");
-    const last = chat.items.findLast(({ kind }) => kind === "decision" || kind === "user");
+    const last = chat.items.all.findLast(({ kind }) => kind === "decision" || kind === "user");
     const items = applies.toReversed().map((apply) => ({ label: apply.files.join(", "), apply }));
     const picked =
       items.find(({ apply }) => apply === last) ??
-      (await window.showQuickPick(items, { placeHolder: "Undo the edits to which files?" }));
+      (await this.view.keepingFocus(() =>
+        window.showQuickPick(items, { placeHolder: "Undo the edits to which files?" }),
+      ));
     if (picked) await this.takeBack(chat.id, picked.apply);
   }
 
@@ -114,9 +129,11 @@ export class Review {
     const file = chat.files[index];
     const { showsAll } = this.diffs;
     const hunk = file?.hunks.findIndex(({ id }) => id === decision.hunk) ?? -1;
+    // The multi-file diff is moved in first, as it takes a while to show the decision.
+    if (goOn && showsAll) await (decision.hunk ? this.diffs.stepHunk(1) : this.diffs.stepFile(1));
     const { ok } = await this.server.command(verb, decision);
-    if (!ok || !goOn || showsAll) return;
     await this.chats.fetchStage(chat);
+    if (!ok || !goOn || showsAll) return;
     const next = chat.files[index] ?? chat.files[0];
     const line = next?.path === file?.path ? next?.hunks[hunk]?.line : undefined;
     if (next) await this.diffs.open(chat, next, line);
@@ -128,7 +145,9 @@ export class Review {
     const file = [shown?.file, ...chat.files].find((each) => each?.conflict);
     if (!file) throw new Error("No staged file conflicts with your changes.");
     const placeHolder = `You changed the same lines in ${file.path}`;
-    const picked = await window.showQuickPick(RESOLUTIONS, { placeHolder });
+    const picked = await this.view.keepingFocus(() =>
+      window.showQuickPick(RESOLUTIONS, { placeHolder }),
+    );
     return picked && { chat: chat.id, path: file.path, choice: picked.choice };
   }
 

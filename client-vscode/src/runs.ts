@@ -2,32 +2,43 @@
 
 import { type TextEditor, window } from "vscode";
 import type { Chats } from "./chats.ts";
+import { inTurn } from "./in-turn.ts";
 import type { Focus } from "./protocol.ts";
 import type { Server } from "./server.ts";
+import { setting } from "./settings.ts";
 import { problemsIn } from "./tools.ts";
+import type { ChatView } from "./view.ts";
 
 const MOST_PROBLEMS = 50;
 
 export class Runs {
-  private sending: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = inTurn();
 
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
+    private readonly view: ChatView,
   ) {}
 
   /** From the chat's input box: the server answers, steers or starts a run with it. */
-  send(text: string): Promise<void> {
+  send(text: string, images: string[] = []): Promise<void> {
     // In turn, so that a quick second message steers the run that the first one starts.
-    const sent = this.sending.then(() => this.deliver(text));
-    this.sending = Promise.allSettled([sent]);
-    return sent;
+    return this.inTurn(() => this.deliver(text, images));
   }
 
-  private async deliver(text: string): Promise<void> {
+  private async deliver(text: string, images: string[]): Promise<void> {
     const chat = this.chats.current?.id;
-    const sent = await this.server.command("send", { text, chat, new: !chat, ...focus() });
-    if (!chat) this.chats.show(this.chats.track(sent.chat));
+    const from = this.chats.current?.items.all.length ?? 0;
+    const sent = await this.server.command("send", { text, images, chat, new: !chat, ...focus() });
+    if (images.length) this.chats.track(sent.chat).attach(text, images, from);
+    if (chat) this.chats.changed();
+    else this.chats.show(this.chats.track(sent.chat));
+  }
+
+  /** Also leaves plan mode, or the next message would only get another plan. */
+  async carryOutPlan(): Promise<void> {
+    await this.server.command("proceed", { chat: this.chats.required().id });
+    if (setting("mode") === "plan") await this.server.changeSetting("mode", undefined);
   }
 
   /** From a command. The server decides whether the chat that is shown goes on. */
@@ -39,7 +50,8 @@ export class Runs {
   async prompt(command: "run" | "ask", question: string, given?: unknown): Promise<void> {
     const where = focus();
     await this.server.start();
-    const prompt = typeof given === "string" ? given : await input(question);
+    const prompt =
+      typeof given === "string" ? given : await this.view.keepingFocus(() => input(question));
     if (prompt) await this.start(command, prompt, where);
   }
 
@@ -59,7 +71,7 @@ export class Runs {
 
   async steer(): Promise<void> {
     if (this.chats.required().state === "idle") throw new Error("No run is going.");
-    const text = await input("What should Tandem know?");
+    const text = await this.view.keepingFocus(() => input("What should Tandem know?"));
     if (text) await this.send(text);
   }
 

@@ -19,7 +19,7 @@ import { ProgramMissing } from "./failures.ts";
 import { storedKeys } from "./keys.ts";
 import { findProgram } from "./program.ts";
 import type { ChatEvent, Commands, Requests } from "./protocol.ts";
-import { serverSettings, setting } from "./settings.ts";
+import { changeSetting, serverSettings, type Setting, setting } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
 
 export class Server {
@@ -29,6 +29,8 @@ export class Server {
   readonly onEvent = this.events.event;
   readonly onDidChangeState = this.stateChanges.event;
   state: "stopped" | "missing" | "running" = "stopped";
+  /** Writing a setting takes a moment, and a run that starts meanwhile must have the new value. */
+  settingsWritten: Promise<unknown> = Promise.resolve();
   private client: Promise<LanguageClient> | undefined;
 
   constructor(private readonly secrets: SecretStorage) {}
@@ -47,6 +49,14 @@ export class Server {
     params: Requests[Name][0],
   ): Promise<Requests[Name][1]> {
     return (await this.start()).sendRequest(`tandem/${name}`, params);
+  }
+
+  changeSetting(name: Setting, value: string | number | undefined): Promise<void> {
+    const written = changeSetting(name, value);
+    this.settingsWritten = Promise.allSettled([this.settingsWritten, written]).then(
+      () => undefined,
+    );
+    return written;
   }
 
   /** Does nothing if it has started. After a failure, the next call tries again. */
@@ -88,7 +98,8 @@ export class Server {
         initializationOptions: { events: true, own_ui: true, tools: TOOLS },
         middleware: {
           workspace: {
-            configuration: ({ items }) => items.map(serverSettings),
+            configuration: ({ items }) =>
+              this.settingsWritten.then(() => items.map(serverSettings)),
             handleApplyEdit: (params, next) =>
               createsFiles(params)
                 ? applyWithNewFiles(params)

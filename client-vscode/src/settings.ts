@@ -2,14 +2,18 @@
 
 import { ConfigurationTarget, workspace } from "vscode";
 
-type TextSetting = "path" | "model" | "apiBase" | "mode" | "apply" | "verify";
+type TextSetting = "path" | "model" | "reasoning" | "apiBase" | "mode" | "apply" | "verify";
+export type Setting = TextSetting | "attempts";
 
 export function setting(name: TextSetting): string | undefined {
   const value = usersOwn(name);
   return typeof value === "string" && value.trim() ? value.trim() : undefined;
 }
 
-export async function changeSetting(name: TextSetting, value: string | undefined): Promise<void> {
+export async function changeSetting(
+  name: Setting,
+  value: string | number | undefined,
+): Promise<void> {
   await workspace.getConfiguration("tandem").update(name, value, ConfigurationTarget.Global);
 }
 
@@ -17,14 +21,17 @@ export async function changeSetting(name: TextSetting, value: string | undefined
 export function serverSettings(): object {
   return {
     model: setting("model"),
+    reasoning: setting("reasoning"),
     api_base: setting("apiBase"),
     mode: setting("mode"),
     apply: setting("apply"),
     verify: setting("verify"),
+    prove: usersOwn("prove") ?? undefined,
+    attempts: usersOwn("attempts") ?? undefined,
     permissions: usersOwn("permissions"),
   };
 }
 
-function usersOwn(name: string): unknown {
+export function usersOwn(name: string): unknown {
   return workspace.getConfiguration("tandem").inspect(name)?.globalValue;
 }

@@ -30,13 +30,22 @@ export function isImage({ path }: StagedFile): boolean {
 }
 
 export function uriOf({ chat, file, side }: Side, { asImage } = { asImage: false }): Uri {
-  const scheme = asImage ? IMAGE : TEXT;
-  return Uri.parse(file.uri).with({ scheme, query: `chat=${chat.id}&side=${side}` });
+  const uri = Uri.parse(file.uri);
+  // The image viewer is denied access to an address that has a query.
+  return asImage
+    ? uri.with({ scheme: IMAGE, authority: `${side}.${chat.id}` })
+    : uri.with({ scheme: TEXT, query: `chat=${chat.id}&side=${side}` });
+}
+
+function fieldsOf({ scheme, authority, query }: Uri): { chat?: string; side?: string } {
+  if (scheme === TEXT) return Object.fromEntries(new URLSearchParams(query));
+  const [side, chat] = scheme === IMAGE ? authority.split(".") : [];
+  return { chat, side };
 }
 
 /** The id of the chat whose stage a document shows, or showed. */
-export function chatOf(uri: Uri): string | null {
-  return [TEXT, IMAGE].includes(uri.scheme) ? new URLSearchParams(uri.query).get("chat") : null;
+export function chatOf(uri: Uri): string | undefined {
+  return fieldsOf(uri).chat;
 }
 
 export class Sides {
@@ -83,7 +92,7 @@ export class Sides {
   at(uri: Uri): Side | undefined {
     const chat = this.chats.get(chatOf(uri) ?? "");
     const file = chat?.files.find((each) => Uri.parse(each.uri).path === uri.path);
-    const side = new URLSearchParams(uri.query).get("side") === "old" ? "old" : "new";
+    const side = fieldsOf(uri).side === "old" ? "old" : "new";
     return chat && file && { chat, file, side };
   }
 

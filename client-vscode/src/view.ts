@@ -1,9 +1,7 @@
-/** The extension's side of the chat view: it sends what has changed, and acts on what is clicked. */
+/** The extension's side of the chat view: it sends the page what has changed. */
 
 import {
-  CancellationTokenSource,
   commands,
-  env,
   EventEmitter,
   Uri,
   type Webview,
@@ -12,14 +10,8 @@ import {
 } from "vscode";
 import { Chat } from "./chat.ts";
 import type { Chats } from "./chats.ts";
-import type { Diffs } from "./diffs.ts";
-import { attempt } from "./failures.ts";
-import { namesOfFiles, openLink } from "./links.ts";
-import { filesMatching } from "./mentions.ts";
-import { BUTTONS, type FromView, type Panels, type ToView } from "./messages.ts";
+import type { Action, FromView, Panels, ToView } from "./messages.ts";
 import type { NextRun } from "./next.ts";
-import type { Review } from "./review.ts";
-import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
 import type { Unsaved } from "./unsaved.ts";
 import { spending } from "./wording.ts";
@@ -29,20 +21,18 @@ const FRAME_MS = 40;
 
 export class ChatView implements WebviewViewProvider {
   private readonly visibilityChanges = new EventEmitter<void>();
+  private readonly actions = new EventEmitter<Action>();
+  readonly onAction = this.actions.event;
   readonly onDidChangeVisibility = this.visibilityChanges.event;
   private view: WebviewView | undefined;
   private focused = false;
   private drawn: Chat | undefined;
   private frame: NodeJS.Timeout | undefined;
-  private search: CancellationTokenSource | undefined;
 
   constructor(
     private readonly dist: Uri,
     private readonly server: Server,
     private readonly chats: Chats,
-    private readonly runs: Runs,
-    private readonly review: Review,
-    private readonly diffs: Diffs,
     private readonly next: NextRun,
     private readonly unsaved: Unsaved,
   ) {
@@ -53,7 +43,7 @@ export class ChatView implements WebviewViewProvider {
     this.view = view;
     view.webview.options = { enableScripts: true, localResourceRoots: [this.dist] };
     view.webview.html = page(view.webview, this.dist);
-    view.webview.onDidReceiveMessage((message: FromView) => attempt(() => this.receive(message)));
+    view.webview.onDidReceiveMessage((message: FromView) => this.receive(message));
     view.onDidChangeVisibility(() => this.visibilityChanges.fire());
     view.onDidDispose(() => {
       this.view = undefined;
@@ -70,35 +60,43 @@ export class ChatView implements WebviewViewProvider {
     await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
   }
 
-  async focus(): Promise<void> {
+  /** `request` is the approval that waits, if there is one. */
+  async focus(on: "input" | "request" = "input"): Promise<void> {
     await commands.executeCommand(`${VIEW}.focus`);
-    this.post({ type: "focus" });
+    this.draw();
+    this.post({ type: "focus", on });
+  }
+
+  post(message: ToView): void {
+    void this.view?.webview.postMessage(message);
   }
 
   /** When a picker closes, VS Code gives the keyboard to the editor, even if the view had it. */
-  async keepingFocus(pick: () => unknown): Promise<void> {
+  async keepingFocus<Picked>(pick: () => Thenable<Picked>): Promise<Picked> {
     const { focused } = this;
     try {
-      await pick();
+      return await pick();
     } finally {
       if (focused) await this.focus();
     }
   }
 
   private draw({ afresh } = { afresh: false }): void {
+    clearTimeout(this.frame);
     this.frame = undefined;
     const chat = this.chats.current;
     const reset = afresh || chat !== this.drawn;
-    const changes = chat?.takeChanges() ?? [];
-    const items = reset ? [...(chat?.items.entries() ?? [])] : changes;
+    const changes = chat?.items.takeChanges() ?? [];
+    const items = reset ? [...(chat?.items.all.entries() ?? [])] : changes;
     this.drawn = chat;
     this.post({ type: "update", reset, items, panels: this.panels(chat ?? new Chat("")) });
   }
 
   private panels(chat: Chat): Panels {
-    const { state, activity, queued, todos, verified, resumable } = chat;
+    const { state, activity, queued, todos, verdict, ignored, unstaged, jobs, hasPlan, resumable } =
+      chat;
     return {
-      ...{ state, activity, queued, todos, verified, resumable },
+      ...{ state, activity, queued, todos, verdict, ignored, unstaged, jobs, hasPlan, resumable },
       chat: chat.id,
       unsaved: this.unsaved.names,
       missing: this.server.state === "missing",
@@ -108,71 +106,14 @@ export class ChatView implements WebviewViewProvider {
         return { path, source, kind, added, removed, conflict };
       }),
       spending: spending(chat),
-      mode: this.next.settings?.mode ?? "",
-      model: this.next.settings?.model ?? "",
+      next: this.next.settings,
     };
   }
 
-  private async receive(message: FromView): Promise<void> {
-    switch (message.type) {
-      case "ready":
-        this.draw({ afresh: true });
-        break;
-      case "send":
-        if (!(await attempt(() => this.runs.send(message.text)))) {
-          this.post({ type: "unsent", text: message.text });
-        }
-        break;
-      case "button":
-        if (BUTTONS.includes(message.name))
-          await commands.executeCommand(`tandem.ui.${message.name}`);
-        break;
-      case "focused":
-        this.focused = message.focused;
-        break;
-      case "approve":
-        await this.server.command("approve", { request: message.request, choice: message.choice });
-        break;
-      case "file":
-        await (message.action === "open"
-          ? this.review.open(message.path)
-          : this.review.decide(message.action, [message.path]));
-        break;
-      case "deny":
-        await this.server.command("deny", { request: message.request, text: message.text });
-        break;
-      case "resolve":
-        await this.review.resolve({ ...message, chat: this.chats.required().id });
-        break;
-      case "takeBack":
-        await this.review.takeBack(this.chats.required().id, message);
-        break;
-      case "copy":
-        await env.clipboard.writeText(message.text);
-        break;
-      case "checkLinks":
-        this.post({
-          type: "links",
-          names: await namesOfFiles(this.chats.current ?? new Chat(""), message.names),
-        });
-        break;
-      case "openLink":
-        await openLink(this.diffs, this.chats.required(), message.name, message.line);
-        break;
-      case "findFiles":
-        await this.suggest(message.query);
-    }
-  }
-
-  private async suggest(query: string): Promise<void> {
-    this.search?.cancel();
-    const { token } = (this.search = new CancellationTokenSource());
-    const paths = await filesMatching(query, this.chats.current?.files ?? [], token);
-    if (!token.isCancellationRequested) this.post({ type: "files", query, paths });
-  }
-
-  private post(message: ToView): void {
-    void this.view?.webview.postMessage(message);
+  private receive(message: FromView): void {
+    if (message.type === "ready") this.draw({ afresh: true });
+    else if (message.type === "focused") this.focused = message.focused;
+    else this.actions.fire(message);
   }
 }
 
@@ -184,6 +125,7 @@ function page(webview: Webview, dist: Uri): string {
     `script-src 'nonce-${nonce}'`,
     `style-src ${webview.cspSource}`,
     `font-src ${webview.cspSource}`,
+    "img-src data:", // for pasted images
     "base-uri 'none'",
     "form-action 'none'",
   ];

@@ -1,13 +1,27 @@
 /** Figures and states, in words. */
 
+import type { Moment } from "./protocol.ts";
+
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export function dollars(cost: number | null): string {
   return cost === null ? "" : `$${cost.toFixed(cost < 0.1 ? 3 : 2)}`;
 }
 
+export function compact(count: number): string {
+  return COMPACT.format(count);
+}
+
+export function capitalized(word: string): string {
+  return word.charAt(0).toUpperCase() + word.slice(1);
+}
+
+export function momentName({ run, step }: Moment): string {
+  return step === undefined ? `before run ${run}` : `after step ${step} of run ${run}`;
+}
+
 export function spending(chat: { tokens: number; cost: number | null }): string {
-  return chat.tokens ? joined(`${COMPACT.format(chat.tokens)} tokens`, dollars(chat.cost)) : "";
+  return chat.tokens ? joined(`${compact(chat.tokens)} tokens`, dollars(chat.cost)) : "";
 }
 
 export function counted(count: number, noun: string): string {

@@ -22,8 +22,10 @@ function live(...events: Event[]): Chat {
 }
 
 function lines(chat: Chat): string[] {
-  return chat.items
-    .map((item) => (item.kind === "tool" ? `${item.tool} ${item.status}` : item.text))
+  return chat.items.all
+    .map((item) =>
+      item.kind === "tool" ? `${item.tool} ${item.status}` : "text" in item ? item.text : item.kind,
+    )
     .filter(Boolean);
 }
 
@@ -87,9 +89,9 @@ test("a question ends with its run, and a queued message waits for the next", ()
 
 test("only the items that changed are sent to the view", () => {
   const chat = live({ type: "text", text: "A" });
-  chat.takeChanges();
+  chat.items.takeChanges();
   chat.hear({ type: "text", text: "B" });
-  assert.deepEqual(chat.takeChanges(), [[1, { kind: "reply", text: "AB" }]]);
+  assert.deepEqual(chat.items.takeChanges(), [[1, { kind: "reply", text: "AB" }]]);
 });
 
 test("a hunk is found from either side of the diff", () => {

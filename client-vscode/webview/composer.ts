@@ -1,9 +1,11 @@
-/** The input box, with the mode, the model and the run's controls. */
+/** The input box, with the next run's settings and the run's controls. */
 
-import type { Panels } from "../src/messages.ts";
+import type { ButtonName, Panels } from "../src/messages.ts";
+import { capitalized } from "../src/wording.ts";
 import { button, element, icon, iconButton, region } from "./dom.ts";
 import { post, pressing, savedDraft, saveDraft } from "./host.ts";
-import { Mentions } from "./mentions.ts";
+import { PastedImages } from "./images.ts";
+import { Suggestions } from "./suggestions.ts";
 
 export class Composer {
   private chat = "";
@@ -13,7 +15,8 @@ export class Composer {
     ariaLabel: "Message",
     value: savedDraft(""),
   });
-  readonly mentions = new Mentions(this.input);
+  readonly suggestions = new Suggestions(this.input, () => this.send());
+  private readonly images = new PastedImages(this.input);
   private readonly choices = region(element("div", "choices"), choices);
   private readonly controls = region(element("div", "controls"), (state: Panels["state"]) => [
     state === "running" && iconButton("debug-pause", "Pause", pressing("pause")),
@@ -23,7 +26,8 @@ export class Composer {
   readonly node = element(
     "div",
     "composer",
-    this.mentions.node,
+    this.suggestions.node,
+    this.images.node,
     this.input,
     element("div", "toolbar", this.choices.node, this.controls.node),
   );
@@ -32,7 +36,7 @@ export class Composer {
     this.input.addEventListener("input", () => saveDraft(this.chat, this.input.value));
     this.input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.defaultPrevented) return;
-      if (this.mentions.press(event.key)) {
+      if (!event.shiftKey && this.suggestions.press(event.key)) {
         event.preventDefault();
       } else if (event.key === "Enter" && !event.shiftKey) {
         event.preventDefault();
@@ -41,15 +45,15 @@ export class Composer {
     });
   }
 
-  show({ chat, state, asking, mode, model }: Panels): void {
+  show({ chat, state, asking, next }: Panels): void {
     if (chat !== this.chat) this.switchTo(chat);
-    const idle = "Describe a task, or @ a file";
+    const idle = "Describe a task. @ file, / command";
     this.input.placeholder = asking
       ? "Answer the question"
       : state === "idle"
         ? idle
         : "Steer the run";
-    this.choices.show({ mode, model });
+    this.choices.show(next);
     this.controls.show(state);
   }
 
@@ -57,24 +61,30 @@ export class Composer {
     this.input.focus();
   }
 
-  /** Puts back a message that could not be sent. */
-  restore(text: string): void {
+  /** Puts a message back into a chat's draft, ahead of what has been typed since. */
+  restore(chat: string, text: string, images: string[]): void {
     this.starting = false;
-    this.write([text, this.input.value].filter(Boolean).join("\n"));
+    saveDraft(chat, [text, savedDraft(chat)].filter(Boolean).join("\n"));
+    this.images.add(chat, images);
+    if (chat === this.chat) this.write(savedDraft(chat));
   }
 
   private switchTo(chat: string): void {
     const draft = this.starting ? this.input.value : savedDraft(chat);
-    if (this.starting) saveDraft("", "");
+    if (this.starting) {
+      saveDraft("", "");
+      this.images.add(chat, this.images.take());
+    }
     this.starting = false;
     this.chat = chat;
+    this.images.switchTo(chat);
     this.write(draft);
   }
 
   private send(): void {
     const text = this.input.value.trim();
     if (!text) return;
-    post({ type: "send", text });
+    post({ type: "send", text, images: this.images.take() });
     this.starting = !this.chat;
     this.write("");
   }
@@ -85,17 +95,21 @@ export class Composer {
   }
 }
 
-function choices({ mode, model }: Pick<Panels, "mode" | "model">): HTMLElement[] {
-  const choice = (title: string, text: string, action: () => void) =>
-    Object.assign(button("flat", action, element("span", "title", text), icon("chevron-down")), {
-      title,
-    });
+function choices(next: Panels["next"]): HTMLElement[] {
+  const { mode = "mode", model, reasoning = "auto", attempts = 1 } = next ?? {};
+  const choice = (what: string, name: ButtonName, ...face: (Node | string | false)[]) =>
+    Object.assign(button(`flat ${name}`, pressing(name), ...face), { title: `Choose ${what}` });
+  const label = (text: string) => element("span", "title", text);
+  const modelName = model?.replace(/.*\//, "") ?? "Model";
   return [
+    choice("the mode", "pickMode", label(capitalized(mode)), icon("chevron-down")),
+    choice("the model", "pickModel", label(modelName), icon("chevron-down")),
+    choice("the reasoning", "pickReasoning", icon("lightbulb"), reasoning !== "auto" && reasoning),
     choice(
-      "Choose the mode",
-      mode ? mode.charAt(0).toUpperCase() + mode.slice(1) : "Mode",
-      pressing("pickMode"),
+      "the number of attempts",
+      "pickAttempts",
+      icon("layers"),
+      attempts > 1 && `×${attempts}`,
     ),
-    choice("Choose the model", model.replace(/.*\//, "") || "Model", pressing("pickModel")),
   ];
 }

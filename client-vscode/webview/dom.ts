@@ -47,7 +47,7 @@ export function region<Data>(
 ): { node: HTMLElement; show: (data: Data) => void } {
   let drawn: string | undefined;
   function show(data: Data): void {
-    const key = JSON.stringify(data);
+    const key = JSON.stringify([data]);
     if (key === drawn) return;
     drawn = key;
     const scrolled = node.querySelector("ul")?.scrollTop ?? 0;

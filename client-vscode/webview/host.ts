@@ -1,6 +1,6 @@
 /** The way back to the extension. */
 
-import type { BUTTONS, FromView } from "../src/messages.ts";
+import type { ButtonName, FromView } from "../src/messages.ts";
 
 const api = acquireVsCodeApi<{ drafts?: Record<string, string>; draft?: string }>();
 
@@ -8,7 +8,7 @@ export function post(message: FromView): void {
   api.postMessage(message);
 }
 
-export function pressing(name: (typeof BUTTONS)[number]): () => void {
+export function pressing(name: ButtonName): () => void {
   return () => post({ type: "button", name });
 }
 

@@ -7,7 +7,7 @@ import { Composer } from "./composer.ts";
 import { element, region } from "./dom.ts";
 import { post } from "./host.ts";
 import { FileLinks } from "./links.ts";
-import { approvalCard, progress, todoList, welcome } from "./panels.ts";
+import { approvalCard, jobList, progress, todoList, welcome } from "./panels.ts";
 import { Stage, unsavedFiles } from "./stage.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -20,6 +20,7 @@ const greeting = region(element("div", "welcome"), welcome);
 const approvals = region(element("div", "stack"), (all: Approval[]) => all.map(approvalCard));
 const status = region(element("div", "stack"), progress);
 const todos = region(element("section", "card todos"), todoList);
+const jobs = region(element("section", "card jobs"), jobList);
 const unsaved = region(element("section", "card unsaved"), unsavedFiles);
 const staged = new Stage();
 const links = new FileLinks(transcript.node);
@@ -30,7 +31,7 @@ document.body.append(
   element(
     "footer",
     "",
-    element("div", "panels", todos.node, unsaved.node, staged.node),
+    element("div", "panels", todos.node, jobs.node, unsaved.node, staged.node),
     composer.node,
     spent.node,
   ),
@@ -40,7 +41,7 @@ let linksSituation = "";
 
 function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): void {
   const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
-  const { state, activity, queued, resumable, verified } = panels;
+  const { state, activity, queued, resumable, hasPlan, verdict, ignored, unstaged } = panels;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;
   const waiting = panels.asking || panels.approvals.length > 0;
   const focused = document.activeElement;
@@ -57,9 +58,11 @@ function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): 
   greeting.node.hidden = transcript.length > 0;
   greeting.show({ missing: panels.missing });
   approvals.show(panels.approvals);
-  status.show({ state, activity, queued, resumable, waiting });
+  status.show({ state, activity, queued, resumable, hasPlan, waiting });
   todos.show(panels.todos);
-  staged.show({ files: state === "idle" ? panels.files : [], verified });
+  jobs.show(panels.jobs);
+  staged.node.hidden = state !== "idle";
+  staged.show({ files: state === "idle" ? panels.files : [], verdict, ignored, unstaged });
   unsaved.show(panels.unsaved);
   spent.show(panels.spending);
   composer.show(panels);
@@ -67,7 +70,7 @@ function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): 
   const focusLost = !focused?.isConnected && document.activeElement === document.body;
   if (focusLost && document.hasFocus()) composer.focus();
   const spoke = items.some(
-    ([index, item]) => item.kind === "user" || (item.kind === "decision" && index >= shown),
+    ([index, item]) => index >= shown && (item.kind === "user" || item.kind === "decision"),
   );
   if (following || reset || spoke || newlyWaiting) scroller.scrollTop = scroller.scrollHeight;
 }
@@ -77,17 +80,19 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
     case "update":
       update(message);
       break;
-    case "files":
-      composer.mentions.offer(message.query, message.paths);
+    case "suggestions":
+      composer.suggestions.offer(message.query, message.suggestions);
       break;
     case "links":
       links.update(message.names);
       break;
-    case "unsent":
-      composer.restore(message.text);
+    case "draft":
+      composer.restore(message.chat, message.text, message.images);
       break;
     case "focus":
       composer.focus();
+      // The first button is the one that denies.
+      if (message.on === "request") approvals.node.querySelector("button")?.focus();
   }
 });
 window.addEventListener("blur", () => post({ type: "focused", focused: false }));

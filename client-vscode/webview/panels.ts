@@ -1,8 +1,8 @@
-/** What stands around the transcript: the welcome, approvals, progress and to-dos. */
+/** What stands around the transcript: the welcome, approvals, progress, jobs and to-dos. */
 
 import type { Panels } from "../src/messages.ts";
-import type { Approval, Todo } from "../src/protocol.ts";
-import { button, element, icon } from "./dom.ts";
+import type { Approval, Job, Todo } from "../src/protocol.ts";
+import { button, element, icon, iconButton } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 
 const BECAUSE = " — asked because ";
@@ -39,8 +39,9 @@ export function approvalCard({ request, message, detail, choices, call }: Approv
   // The message of a call's approval repeats the detail, before its reason.
   const cut = message.lastIndexOf(BECAUSE);
   const reason = cut < 0 ? message : `Asked because ${message.slice(cut + BECAUSE.length)}.`;
+  const who = /^Attempt \d+/.exec(message)?.[0] ?? "Tandem";
   const instead = Object.assign(element("input", ""), {
-    placeholder: "Or deny, and say what to do instead",
+    placeholder: "Deny, and say what to do…",
     ariaLabel: "Deny, and say what to do instead",
   });
   instead.addEventListener("keydown", ({ key, isComposing }) => {
@@ -59,7 +60,7 @@ export function approvalCard({ request, message, detail, choices, call }: Approv
   const card = element(
     "div",
     "card approval",
-    element("h2", "", icon("shield"), "Tandem needs your approval"),
+    element("h2", "", icon("shield"), `${who} needs your approval`),
     element("pre", "", visible(detail)),
     element("p", "muted", reason),
     element("div", "buttons", ...buttons),
@@ -76,11 +77,12 @@ function visible(text: string): string {
   );
 }
 
-type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable"> & {
+type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable" | "hasPlan"> & {
   waiting: boolean;
 };
 
-export function progress({ state, activity, queued, resumable, waiting }: Progress): HTMLElement[] {
+export function progress(now: Progress): HTMLElement[] {
+  const { state, activity, queued, resumable, hasPlan, waiting } = now;
   const rows = queued.map((text) =>
     element(
       "div",
@@ -99,7 +101,29 @@ export function progress({ state, activity, queued, resumable, waiting }: Progre
   }
   if (resumable)
     rows.push(element("div", "buttons", button("secondary", pressing("resume"), "Resume")));
+  if (hasPlan) {
+    const go = button("primary", pressing("proceed"), "Carry it out");
+    rows.push(
+      element("div", "buttons plan", go, element("span", "muted", "or say what to change")),
+    );
+  }
   return rows;
+}
+
+export function jobList(jobs: Job[]): HTMLElement[] {
+  const rows = jobs.map(({ job, command }) => {
+    const acting = (action: "output" | "stop") => () => post({ type: "job", action, job });
+    return element(
+      "li",
+      "",
+      icon("loading", "Running"),
+      element("span", "name", `Job ${job}`),
+      Object.assign(element("span", "title", command), { title: command }),
+      iconButton("output", `Show the output of job ${job}`, acting("output")),
+      iconButton("debug-stop", `Stop job ${job}`, acting("stop")),
+    );
+  });
+  return rows.length ? [element("ul", "", ...rows)] : [];
 }
 
 export function todoList(todos: Todo[]): HTMLElement[] {

@@ -4,6 +4,7 @@ import { type FileRow, type Panels, RESOLUTIONS } from "../src/messages.ts";
 import { areUnsaved, counted, split } from "../src/wording.ts";
 import { button, element, icon, iconButton, region } from "./dom.ts";
 import { post, pressing } from "./host.ts";
+import { proofCaveat, verdictLabel } from "./verdict.ts";
 
 const KINDS = {
   created: "diff-added",
@@ -12,23 +13,23 @@ const KINDS = {
   moved: "diff-renamed",
 };
 
-type Staged = Pick<Panels, "files" | "verified">;
+type Staged = Pick<Panels, "files" | "verdict" | "ignored" | "unstaged">;
 type Row = FileRow & { settled?: boolean };
 
 export class Stage {
   private readonly card = region(element("section", "card stage"), card);
   readonly node = this.card.node;
-  private staged: Staged = { files: [], verified: null };
+  private staged: Staged | undefined;
   /** The rows as they were at a click. They stay while the pointer does, so none slides under it. */
   private held: FileRow[] = [];
 
   constructor() {
     this.node.addEventListener("pointerdown", () => {
-      if (!this.held.length) this.held = this.staged.files;
+      if (!this.held.length) this.held = this.staged?.files ?? [];
     });
     this.node.addEventListener("pointerleave", () => {
       this.held = [];
-      this.show(this.staged);
+      if (this.staged) this.show(this.staged);
     });
   }
 
@@ -52,23 +53,20 @@ export function unsavedFiles(names: string[]): HTMLElement[] {
   ];
 }
 
-function card({ files, rows, verified }: Staged & { rows: Row[] }): HTMLElement[] {
-  if (!files.length) return [];
-  const [style, name, words] =
-    verified === null
-      ? ["muted", "circle-large", "Not verified"]
-      : verified
-        ? ["passed", "pass", "Verified"]
-        : ["failed", "error", "Failed verification"];
+function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
+  const { files, rows, verdict } = staged;
+  if (!files.length) return notStaged(staged);
   const clean = files.filter((file) => !file.conflict).length;
   return [
     element(
       "header",
       "",
       element("h2", "", `${counted(files.length, "file")} staged`),
-      element("span", `verdict ${style}`, icon(name), words),
+      verdictLabel(verdict),
     ),
+    proofCaveat(verdict),
     element("ul", "", ...rows.toSorted((a, b) => +b.conflict - +a.conflict).flatMap(fileRows)),
+    ...notStaged(staged),
     element(
       "div",
       "buttons",
@@ -78,6 +76,37 @@ function card({ files, rows, verified }: Staged & { rows: Row[] }): HTMLElement[
             button("primary", pressing("applyOthers"), `Apply ${counted(clean, "Other")}`),
       button("secondary", pressing("discard"), "Discard All"),
       files.length > 1 && iconButton("diff-multiple", "Review All", pressing("review")),
+    ),
+  ];
+}
+
+/** What commands changed that Apply All does not take, and Discard All does not take back. */
+function notStaged({ ignored, unstaged }: Staged): HTMLElement[] {
+  const row = (path: string, ...buttons: HTMLElement[]) =>
+    element("li", "", Object.assign(element("span", "title", path), { title: path }), ...buttons);
+  const list = (className: string, words: string, rows: HTMLElement[]) =>
+    rows.length
+      ? [
+          element(
+            "div",
+            className,
+            element("p", "caveat", icon("info"), words),
+            element("ul", "", ...rows),
+          ),
+        ]
+      : [];
+  const take = (path: string) =>
+    iconButton("check", `Apply ${path}`, () => post({ type: "file", action: "apply", path }));
+  return [
+    ...list(
+      "ignored",
+      "Ignored by git, so applied only one by one",
+      ignored.map((path) => row(path, take(path))),
+    ),
+    ...list(
+      "unstaged",
+      "Already changed on disk, by commands",
+      unstaged.map((path) => row(path)),
     ),
   ];
 }

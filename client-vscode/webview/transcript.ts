@@ -1,8 +1,12 @@
 /** The chat's messages, tool calls and notices. */
 
-import type { DecisionItem, Item, NoticeItem, ToolItem } from "../src/messages.ts";
-import { button, element, icon } from "./dom.ts";
+import type { DecisionItem, Item, NoticeItem, QuestionItem, ToolItem } from "../src/messages.ts";
+import type { Moment } from "../src/protocol.ts";
+import { momentName } from "../src/wording.ts";
+import { attemptCards } from "./attempts.ts";
+import { button, element, icon, iconButton } from "./dom.ts";
 import { post, pressing } from "./host.ts";
+import { thumbnail } from "./images.ts";
 import { markdown } from "./markdown.ts";
 
 const STATUSES = {
@@ -27,31 +31,43 @@ export class Transcript {
 
   put(index: number, item: Item): void {
     const old = this.rows[index];
-    const row = (this.rows[index] = rowFor(item));
+    const content = contentOf(item);
+    const row = element(
+      "div",
+      `row ${item.kind}-row`,
+      content,
+      item.moment && rewindButton(item.moment),
+    );
+    row.hidden = (item.kind === "reply" || item.kind === "reasoning") && !item.text;
+    this.rows[index] = row;
     if (!old) {
       this.node.append(row);
       return;
     }
     const focused = old.contains(document.activeElement);
-    row.toggleAttribute("open", old.hasAttribute("open"));
+    content.toggleAttribute("open", !!old.firstElementChild?.hasAttribute("open"));
     old.replaceWith(row);
     if (focused) row.querySelector("summary")?.focus();
   }
 }
 
-function rowFor(item: Item): HTMLElement {
+function contentOf(item: Item): HTMLElement {
   switch (item.kind) {
     case "user":
-      return element("div", "user", item.text);
-    case "reply":
-      return Object.assign(element("div", "reply", markdown(item.text)), { hidden: !item.text });
-    case "question":
       return element(
         "div",
-        "card question",
-        element("h2", "", icon("question"), "Tandem asks"),
-        markdown(item.text),
+        "user",
+        element("div", "images", ...(item.images ?? []).map(thumbnail)),
+        item.text,
       );
+    case "reply":
+      return element("div", "reply", markdown(item.text));
+    case "reasoning":
+      return reasoningRow(item.text);
+    case "question":
+      return questionCard(item);
+    case "attempts":
+      return attemptCards(item);
     case "notice":
       return noticeRow(item);
     case "decision":
@@ -61,10 +77,60 @@ function rowFor(item: Item): HTMLElement {
   }
 }
 
-function noticeRow({ level, text }: NoticeItem): HTMLElement {
+/** Tab passes over these, since the keyboard has the Rewind command. */
+function rewindButton(moment: Moment): HTMLElement {
+  const label = `Rewind to ${momentName(moment)}`;
+  const made = iconButton("debug-step-back", label, () => post({ type: "rewind", moment }));
+  made.classList.add("rewind");
+  return Object.assign(made, { tabIndex: -1 });
+}
+
+function reasoningRow(text: string): HTMLElement {
+  const gist = text.trimStart().slice(0, 120).split("\n")[0]?.replaceAll("**", "");
+  const summary = element(
+    "summary",
+    "",
+    icon("lightbulb"),
+    element("span", "name", "Reasoning"),
+    element("span", "title", gist),
+    icon("chevron-right"),
+  );
+  const made = element("details", "reasoning", summary);
+  // It is drawn again with each piece, so its Markdown is parsed only while it is unfolded.
+  made.addEventListener("toggle", () => made.append(markdown(text)), { once: true });
+  return made;
+}
+
+function questionCard({ question, text, options }: QuestionItem): HTMLElement {
+  const choices = options.map((option, index) =>
+    button(
+      "secondary",
+      () => post({ type: "answer", question, text: option }),
+      element("span", "muted", `${index + 1}`),
+      " ",
+      option,
+    ),
+  );
+  return element(
+    "div",
+    "card question",
+    element("h2", "", icon("question"), "Tandem asks"),
+    markdown(text),
+    ...choices,
+  );
+}
+
+function noticeRow({ level, text, job }: NoticeItem): HTMLElement {
   const keyless = level === "error" && /\bkey\b|API_KEY/i.test(text);
   const remedy = keyless && element("p", "", button("link", pressing("setKey"), "Set API key"));
-  return element("div", `notice ${level}`, icon(level), element("div", "", text, remedy));
+  const output =
+    job && button("link", () => post({ type: "job", action: "output", job }), "Output");
+  return element(
+    "div",
+    `notice ${level}`,
+    icon(level),
+    element("div", "", text, " ", remedy, output),
+  );
 }
 
 function decisionRow({ action, ok, text, files, decision, reversible }: DecisionItem): HTMLElement {

@@ -1,7 +1,8 @@
 /** What a user does and sees in the window. */
 
+import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FrameLocator, Locator, Page } from "playwright-core";
 import { type Launched, PATIENCE_MS } from "./launch.ts";
@@ -27,8 +28,10 @@ export class Editor {
     await this.quickOpen(`>${title}`, title);
   }
 
-  async open(name: string): Promise<void> {
-    await this.quickOpen(name, name);
+  async open(path: string): Promise<void> {
+    // By its whole path, since VS Code's list of files may lack a new one.
+    await this.quickOpen(join(this.project, path), basename(path));
+    const name = basename(path);
     await this.page.locator(".tab.active", { hasText: name }).waitFor();
     await this.page.locator(`.monaco-editor.focused[data-uri$='${name}']`).waitFor();
   }
@@ -45,12 +48,39 @@ export class Editor {
   }
 
   async pick(label: string): Promise<void> {
-    await this.page.locator(".quick-input-list .label-name", { hasText: label }).first().click();
+    await this.page
+      .locator(".quick-input-list .label-name:visible", { hasText: label })
+      .first()
+      .click();
   }
 
   async run(prompt: string): Promise<void> {
     await this.command("Tandem: Run…");
     await this.enter("What should Tandem do?", prompt);
+  }
+
+  async newChat(): Promise<void> {
+    await this.chord("n");
+    await this.sees("Work in tandem");
+  }
+
+  async reopen(title: string): Promise<void> {
+    await this.chord("h");
+    await this.pick(title);
+    await this.chat.locator(".user", { hasText: title }).waitFor();
+  }
+
+  async drafted(text: string): Promise<void> {
+    await eventually(async () => assert.equal(await this.message.inputValue(), text));
+  }
+
+  /** Pastes a PNG into the input box, through the clipboard. */
+  async paste(png: Buffer): Promise<void> {
+    await this.message.click();
+    await this.page.evaluate(`navigator.clipboard.write([new ClipboardItem({
+      "image/png": new Blob([new Uint8Array([${png.join()}])], { type: "image/png" }),
+    })])`);
+    await this.page.keyboard.press("Control+v");
   }
 
   async say(text: string): Promise<void> {
@@ -83,13 +113,15 @@ export class Editor {
   }
 
   async sees(text: string | RegExp): Promise<void> {
-    await this.chat.getByText(text).last().waitFor();
+    await this.chat.getByText(text).filter({ visible: true }).last().waitFor();
   }
 
   /** Waits for the run that ends with this text. */
   async finishes(text: string): Promise<void> {
     await this.sees(text);
-    await this.chat.getByRole("button", { name: "Stop" }).waitFor({ state: "detached" });
+    await this.chat
+      .getByRole("button", { name: "Stop", exact: true })
+      .waitFor({ state: "detached" });
   }
 
   notification(text: string): Locator {

@@ -33,6 +33,24 @@ const QUIET = {
   "workbench.welcomePage.walkthroughs.openOnInstall": false,
 };
 
+export const USER_SETTINGS = { "code/User/settings.json": JSON.stringify(QUIET) };
+
+/** F9 leaves the window as a scenario expects to find it, in a new chat. */
+const KEYS = [
+  {
+    key: "f9",
+    command: "runCommands",
+    args: {
+      commands: [
+        "workbench.action.closeQuickOpen",
+        "notifications.clearAll",
+        ...Array<string>(6).fill("workbench.action.revertAndCloseActiveEditor"),
+        "tandem.ui.newChat",
+      ],
+    },
+  },
+];
+
 export interface Launched {
   page: Page;
   /** Holds `shop`, which is the project, and all that VS Code and Tandem store. */
@@ -60,7 +78,8 @@ export async function launch(project: Record<string, string>, config: string): P
     // VS Code takes its extensions' environment from a login shell.
     ".profile": `export PATH='${PATH}'`,
     "config/tandem/config.toml": config,
-    "code/User/settings.json": JSON.stringify(QUIET),
+    ...USER_SETTINGS,
+    "code/User/keybindings.json": JSON.stringify(KEYS),
   });
   const env = {
     PATH,
@@ -114,6 +133,7 @@ export async function launch(project: Record<string, string>, config: string): P
   const page = await browser.newPage({
     viewport: { width: 1280, height: 800 },
     colorScheme: "dark",
+    permissions: ["clipboard-read", "clipboard-write"],
   });
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("dialog", (dialog) => void dialog.accept());

@@ -6,7 +6,10 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 
 export interface Reply {
+  reasoning?: string;
   text?: string;
+  /** Only the model with this name gives this reply. */
+  from?: string;
   calls?: [tool: string, fields: object][];
   /** The reply stays open, after its text, until this resolves. */
   until?: Promise<unknown>;
@@ -17,10 +20,16 @@ interface Message {
   content: unknown;
 }
 
+interface Body {
+  model: string;
+  messages: Message[];
+  reasoning?: { effort: string };
+}
+
 export const FOREVER = new Promise(() => undefined);
 
 export class Model {
-  readonly requests: { key: string | undefined; messages: Message[] }[] = [];
+  readonly requests: (Body & { key: string | undefined })[] = [];
   /** Every other path that was asked for. */
   readonly visited: string[] = [];
   private replies: Reply[] = [];
@@ -56,9 +65,10 @@ export class Model {
       response.writeHead(404).end();
       return;
     }
-    const { messages } = (await json(request)) as { messages: Message[] };
-    const number = this.requests.push({ key: request.headers.authorization, messages });
-    const reply = this.replies.shift();
+    const body = (await json(request)) as Body;
+    const number = this.requests.push({ key: request.headers.authorization, ...body });
+    const index = this.replies.findIndex(({ from }) => !from || body.model.endsWith(from));
+    const [reply] = index < 0 ? [] : this.replies.splice(index, 1);
     if (!reply) {
       response.writeHead(400).end(JSON.stringify({ error: { message: "The script has ended." } }));
       return;
@@ -69,6 +79,7 @@ export class Model {
       response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     };
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.reasoning) send({ reasoning_content: reply.reasoning });
     for (const content of reply.text?.split(/(?<= )/) ?? []) send({ content });
     await reply.until;
     reply.calls?.forEach(([name, fields], index) => {

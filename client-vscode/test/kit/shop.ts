@@ -32,12 +32,22 @@ export const SHOP = {
   }),
 };
 
-export function configFor(address: string): string {
+/** PNGs that are one and two pixels wide. */
+export const DOT = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==",
+  "base64",
+);
+export const PAIR = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABCAYAAAD0In+KAAAADklEQVR4nGP4z8DwHwQBEPgD/U6VwW8AAAAASUVORK5CYII=",
+  "base64",
+);
+
+export function configFor(address: string, more = 'verify = "grep -q subtotal cart.py"'): string {
   return `
     model = "openrouter/scripted"
     api_base = "${address}/v1"
     context_window = 100000
-    verify = "grep -q subtotal cart.py"
+    ${more}
     permissions = { ask = ["run(echo *)"], allow = ["tool(EditorDef*)", "tool(EditorReferences)"] }
   `;
 }

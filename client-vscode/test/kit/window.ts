@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { Editor, eventually } from "./editor.ts";
-import { launch, type Launched, writeFiles } from "./launch.ts";
+import { launch, type Launched, USER_SETTINGS, writeFiles } from "./launch.ts";
 import { Model } from "./model.ts";
 import { configFor, SHOP } from "./shop.ts";
 
@@ -17,6 +17,8 @@ before(async () => {
   window = await launch(SHOP, configFor(model.address));
   editor = new Editor(window);
   await editor.status.waitFor({ timeout: 180_000 });
+  await editor.command("Tandem: Open Chat");
+  await editor.message.waitFor({ timeout: 180_000 });
 });
 
 after(async () => {
@@ -28,17 +30,39 @@ after(async () => {
 export function scenario(name: string, steps: () => Promise<void>): void {
   test(name, async () => {
     try {
-      await editor.command("Tandem: New Chat");
-      await editor.sees("Work in tandem");
+      await startAfresh();
       await steps();
     } catch (error) {
       await editor.page.screenshot({
         path: join(import.meta.dirname, "../failures", `${name}.png`),
       });
       await editor.page.keyboard.press("Escape");
+      await writeFiles(window.home, USER_SETTINGS);
+      await editor.command("Tandem: Stop");
       throw error;
     }
   });
+}
+
+async function startAfresh(): Promise<void> {
+  await eventually(async () => {
+    await editor.page.keyboard.press("F9");
+    await editor.chat.getByText("Work in tandem").waitFor({ timeout: 5000 });
+    await editor.page.locator(".tab").first().waitFor({ state: "detached", timeout: 5000 });
+  });
+  await create(SHOP);
+  await editor.message.fill("");
+}
+
+/** Does the steps with these settings in `config.toml` as well. */
+export async function configured(settings: string, steps: () => Promise<void>): Promise<void> {
+  const save = (text: string) => writeFiles(window.home, { "config/tandem/config.toml": text });
+  await save(configFor(model.address, settings));
+  try {
+    await steps();
+  } finally {
+    await save(configFor(model.address));
+  }
 }
 
 export function gate(): { until: Promise<void>; open: () => void } {

@@ -36,18 +36,7 @@ scenario("markup from the model is shown as text, and its images do not load", a
   );
 });
 
-async function drafted(text: string): Promise<void> {
-  await eventually(async () => assert.equal(await editor.message.inputValue(), text));
-}
-
-async function reopen(title: string): Promise<void> {
-  await editor.command("Tandem: History…");
-  await editor.pick(title);
-  await editor.chat.locator(".user", { hasText: title }).waitFor();
-}
-
 scenario("code is highlighted and copied, and only the project's files are links", async () => {
-  await editor.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
   const outside = "[config](../config/tandem/config.toml), [file](file:///x.txt), gone.py:1";
   const code = 'def f():\n    return "<b>"';
   model.script({
@@ -93,10 +82,10 @@ scenario("a reopened chat has all that it showed, and its own draft", async () =
   await editor.press("Apply All");
   await editor.sees("Applied the edits to coins.txt.");
   await editor.message.fill("A draft about coins");
-  await editor.command("Tandem: New Chat");
-  await drafted("");
-  await reopen("Count my coins");
-  await drafted("A draft about coins");
+  await editor.newChat();
+  await editor.drafted("");
+  await editor.reopen("Count my coins");
+  await editor.drafted("A draft about coins");
   for (const text of ["Count the coins", "Which coins?", "The gold ones"]) await editor.sees(text);
   await editor.chat.getByRole("button", { name: "Undo the edits to coins.txt" }).waitFor();
 
@@ -106,9 +95,8 @@ scenario("a reopened chat has all that it showed, and its own draft", async () =
   await editor.sees("Goes in at the next step");
   await editor.press("Stop");
   await editor.sees("Goes in with the next run");
-  await editor.command("Tandem: New Chat");
-  await editor.sees("Work in tandem");
-  await reopen("Count my coins");
+  await editor.newChat();
+  await editor.reopen("Count my coins");
   await editor.chat.locator(".queued", { hasText: "And the silver" }).waitFor();
 });
 
@@ -122,8 +110,7 @@ scenario(
     );
     await editor.say("Wait for me");
     await editor.sees("May I?");
-    await editor.command("Tandem: New Chat");
-    await editor.sees("Work in tandem");
+    await editor.newChat();
     await editor.say("Keep going");
     await editor.sees("Busy.");
     await editor.command("Tandem: History…");
@@ -145,10 +132,10 @@ scenario("a mention is of what was typed, and may be a staged new file", async (
   await editor.chat.getByRole("option").first().waitFor();
   await editor.page.keyboard.type("note");
   await editor.page.keyboard.press("Tab");
-  await drafted("@notes.txt ");
+  await editor.drafted("@notes.txt ");
   await editor.page.keyboard.type("@brand");
   await editor.page.keyboard.press("Tab");
-  await drafted("@notes.txt @fresh/brand-new.txt ");
+  await editor.drafted("@notes.txt @fresh/brand-new.txt ");
 });
 
 scenario(
@@ -172,7 +159,7 @@ scenario(
     await keyboard.press("Enter");
     await focused();
     await keyboard.type(" three");
-    await drafted("One two three");
+    await editor.drafted("One two three");
     await shows("Untouched.\n");
     await editor.press("Read");
     await editor.pick("Default");
@@ -185,6 +172,7 @@ scenario(
     await editor.chat.getByRole("button", { name: "second" }).waitFor();
     await editor.message.press("Enter");
     await editor.finishes("From the second.");
+    assert.match(model.requests.at(-1)?.model ?? "", /second$/);
     await editor.press("second");
     await current("openrouter/second");
     await editor.pick("Default");

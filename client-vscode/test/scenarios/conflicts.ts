@@ -8,7 +8,7 @@ const TEXT = "first\n1\n2\n3\nlast\n";
 
 async function conflictIn(name: string, ...more: [string, object][]): Promise<void> {
   await create({ [name]: TEXT });
-  await stage(write(name, TEXT.toUpperCase()), ...more);
+  await stage(edit(name, "first", "FIRST"), edit(name, "last", "LAST"), ...more);
   await editor.open(name);
   await editor.page.keyboard.insertText("my ");
   await editor.chat.getByLabel("Conflicts with your changes").waitFor();
@@ -32,7 +32,6 @@ scenario("a conflict shows both sides, and the rest is applied meanwhile", async
   await shows(TEXT.toUpperCase());
   await editor.chord("z");
   await shows("my first\n1\n2\n3\nLAST\n");
-  await editor.command("File: Revert File");
 });
 
 scenario("a conflict is settled by keeping mine", async () => {
@@ -42,7 +41,6 @@ scenario("a conflict is settled by keeping mine", async () => {
   await editor.press("Keep Mine: c2.txt");
   await editor.press("Apply All");
   await shows("my first\n1\n2\n3\nLAST\n");
-  await editor.command("File: Revert File");
 });
 
 scenario("a conflict is merged by hand", async () => {
@@ -51,7 +49,6 @@ scenario("a conflict is merged by hand", async () => {
   await editor.pick("Merge by Hand");
   await editor.page.locator(".codelens-decoration a", { hasText: "Accept Both Changes" }).click();
   await shows("my first\nFIRST\n1\n2\n3\nLAST\n");
-  await editor.command("File: Revert File");
 });
 
 scenario("a conflict is redone by the model", async () => {
@@ -62,5 +59,4 @@ scenario("a conflict is redone by the model", async () => {
   assert.match(model.heard("user"), /same lines in c4.txt/);
   await editor.press("Apply All");
   await shows("my FIRST\n1\n2\n3\nLAST\n");
-  await editor.command("File: Revert File");
 });

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
-import { CART, edit, SHOP, write } from "../kit/shop.ts";
+import { CART, DOT, edit, PAIR, SHOP, write } from "../kit/shop.ts";
 import { create, editor, model, saved, scenario, shows, stage } from "../kit/window.ts";
 
 scenario(
@@ -40,7 +40,6 @@ scenario(
     await editor.command("Tandem: Undo Applied Edits");
     await editor.pick("cart.py");
     await shows(`# unsaved\n${CART}`);
-    await editor.command("File: Revert File");
   },
 );
 
@@ -78,7 +77,6 @@ scenario("hunks are applied and discarded one by one", async () => {
   await editor.sees("Undid the edits to cart.py.");
   await editor.press("Undo the edits to cart.py");
   await shows(CART);
-  await editor.command("File: Revert File");
 });
 
 scenario("closed, created and deleted files are applied and undone", async () => {
@@ -140,7 +138,6 @@ scenario("a large review is one diff, is walked by key, and leaves no unsaved ta
   const text = "top\n1\n2\n3\n4\n5\nend\n";
   const changed = text.toUpperCase();
   await create(Object.fromEntries(names.map((name) => [name, text])));
-  await editor.command("View: Close All Editors");
   await stage(["Bash", { command: "sed -i 's/top/TOP/; s/end/END/' many/*" }]);
   const { keyboard } = editor.page;
 
@@ -148,25 +145,27 @@ scenario("a large review is one diff, is walked by key, and leaves no unsaved ta
   await editor.activeTab("Staged by Tandem (60 files)");
   const all = editor.page.locator(".multiDiffEditor");
   await all.getByText("f11.txt").first().waitFor();
-  await all.locator(".modified").getByText("TOP").first().click();
-  await keyboard.press("Alt+ArrowDown");
-  await keyboard.press("Alt+Enter");
+  const press = async (...keys: string[]) => {
+    for (const key of keys) await keyboard.press(key);
+  };
+  await editor.page.locator(".monaco-editor.focused[data-uri*='f10.txt']").waitFor();
+  await press("Alt+ArrowDown", "Alt+Enter");
   await saved("many/f10.txt", text.replace("end", "END"));
-
-  await keyboard.press("Alt+PageDown");
-  await editor.activeTab("f11.txt (staged");
-  await editor.page.locator(".monaco-editor.focused[data-uri*='f11.txt']").waitFor();
-  await keyboard.press("Alt+ArrowDown");
-  await editor.page.locator(".statusbar").getByText("Ln 7,").waitFor();
-  await keyboard.press("Alt+ArrowDown");
-  await editor.page.locator(".monaco-editor.focused[data-uri*='f12.txt']").waitFor();
-  await keyboard.press("Shift+Alt+Enter");
+  await press("Alt+PageDown", "Shift+Alt+Enter");
   await saved("many/f12.txt", changed);
-  await editor.activeTab("f13.txt (staged");
+  await press("Alt+Enter");
+  await saved("many/f13.txt", text.replace("top", "TOP"));
+  await saved("many/f11.txt", text);
+
+  await editor.chat.getByTitle("Open the diff of many/f14.txt").click();
+  await editor.page.locator(".monaco-editor.focused[data-uri*='f14.txt']").waitFor();
+  await press("Alt+ArrowDown", "Alt+ArrowDown", "Shift+Alt+Enter");
+  await saved("many/f15.txt", changed);
+  await editor.activeTab("f16.txt (staged");
 
   const list = editor.chat.locator(".stage ul");
   await editor.press("Apply many/f60.txt");
-  await editor.sees("58 files staged");
+  await editor.sees("57 files staged");
   assert.ok((await list.evaluate((node) => (node as { scrollTop: number }).scrollTop)) > 500);
   await editor.press("Apply All");
   await saved("many/f69.txt", changed);
@@ -174,11 +173,7 @@ scenario("a large review is one diff, is walked by key, and leaves no unsaved ta
 });
 
 scenario("a staged image shows both pictures, and a new one shows itself", async () => {
-  const dot =
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
-  const pair =
-    "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABCAYAAAD0In+KAAAADklEQVR4nGP4z8DwHwQBEPgD/U6VwW8AAAAASUVORK5CYII=";
-  await create({ "logo.png": Buffer.from(dot, "base64"), "pair.png": Buffer.from(pair, "base64") });
+  await create({ "logo.png": DOT, "pair.png": PAIR });
   const svg = '<svg xmlns="http://www.w3.org/2000/svg" width="3" height="3"/>';
   await stage(["Bash", { command: "cp pair.png logo.png" }], write("icon.svg", svg));
   const widths = async () => {

@@ -120,7 +120,7 @@ scenario("a run is steered, paused, answered, stopped and resumed", async () => 
 });
 
 scenario("the model gets the editor's problems, definitions and references", async () => {
-  await editor.open("theme.scss");
+  await editor.open("web/theme.scss");
   await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
   const brand = { file_path: join(editor.project, "web/theme.scss"), line: 4, symbol: "$brand" };
   model.script(

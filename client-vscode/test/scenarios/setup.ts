@@ -47,8 +47,7 @@ scenario("a chat and its stage outlast a crash of the server, and a reload", asy
   await editor.sees("Lowered the tax.");
   await editor.press("Discard All");
   await editor.sees("Discarded the edits to cart.py.");
-  await editor.command("Tandem: New Chat");
-  await editor.sees("Work in tandem");
+  await editor.newChat();
   await editor.command("Tandem: History…");
   await editor.pick("Lower the tax");
   await editor.press("Restore the edits to cart.py");

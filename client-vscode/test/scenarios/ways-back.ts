@@ -51,7 +51,6 @@ scenario("unsaved typing outlasts a move, and either way of undoing it", async (
   await moving();
   await undoInEditor();
   await isBack();
-  await editor.command("File: Revert File");
 });
 
 scenario("a move is one row, and what it leaves unsaved is said and can be saved", async () => {
@@ -74,7 +73,12 @@ scenario("a move is one row, and what it leaves unsaved is said and can be saved
 
 scenario("a discard offers its way back, and a second click takes no other row", async () => {
   await create({ "two.txt": "a\n1\n2\n3\nb\n" });
-  await stage(write("r1.txt", "1"), write("r2.txt", "2"), write("two.txt", "A\n1\n2\n3\nB\n"));
+  await stage(
+    write("r1.txt", "1"),
+    write("r2.txt", "2"),
+    edit("two.txt", "a", "A"),
+    edit("two.txt", "b", "B"),
+  );
   await editor.press("Discard r2.txt");
   await editor.sees("2 files staged");
   await editor.page.mouse.down();

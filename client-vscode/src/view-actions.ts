@@ -1,0 +1,107 @@
+/** Does what the user asks for in the chat view. */
+
+import { CancellationTokenSource, commands, env } from "vscode";
+import { Chat } from "./chat.ts";
+import type { Chats } from "./chats.ts";
+import type { Diffs } from "./diffs.ts";
+import { attempt } from "./failures.ts";
+import { showJobOutput } from "./job-output.ts";
+import { namesOfFiles, openLink } from "./links.ts";
+import { type Action, BUTTONS } from "./messages.ts";
+import { activeFolder } from "./next.ts";
+import type { Review } from "./review.ts";
+import { rewind } from "./rewind.ts";
+import type { Runs } from "./runs.ts";
+import type { Server } from "./server.ts";
+import { commandsMatching, filesMatching } from "./suggestions.ts";
+import type { ChatView } from "./view.ts";
+
+export class ViewActions {
+  private search: CancellationTokenSource | undefined;
+
+  constructor(
+    private readonly view: ChatView,
+    private readonly server: Server,
+    private readonly chats: Chats,
+    private readonly runs: Runs,
+    private readonly review: Review,
+    private readonly diffs: Diffs,
+  ) {}
+
+  watch(): void {
+    this.view.onAction((message) => void attempt(() => this.act(message)));
+  }
+
+  private get chat(): string {
+    return this.chats.required().id;
+  }
+
+  private async act(message: Action): Promise<unknown> {
+    const { server, chats, review, view } = this;
+    switch (message.type) {
+      case "send":
+        return this.send(message.text, message.images);
+      case "button":
+        return (
+          BUTTONS.includes(message.name) && commands.executeCommand(`tandem.ui.${message.name}`)
+        );
+      case "approve":
+        return server.command("approve", { request: message.request, choice: message.choice });
+      case "deny":
+        return server.command("deny", { request: message.request, text: message.text });
+      case "answer":
+        return server.command("answer", {
+          chat: this.chat,
+          question: message.question,
+          text: message.text,
+        });
+      case "file":
+        return message.action === "open"
+          ? review.open(message.path)
+          : review.decide(message.action, [message.path]);
+      case "resolve":
+        return review.resolve({ ...message, chat: this.chat });
+      case "takeBack":
+        return review.takeBack(this.chat, message);
+      case "attempt":
+        return review.openAttempt(message.chat);
+      case "rewind":
+        return rewind(server, chats, view, message.moment);
+      case "job":
+        return message.action === "stop"
+          ? server.command("stop", { chat: this.chat, job: message.job })
+          : showJobOutput(this.chat, message.job);
+      case "copy":
+        return env.clipboard.writeText(message.text);
+      case "checkLinks": {
+        const names = await namesOfFiles(chats.current ?? new Chat(""), message.names);
+        view.post({ type: "links", names });
+        return;
+      }
+      case "openLink":
+        return openLink(this.diffs, chats.required(), message.name, message.line);
+      case "suggest":
+        return this.suggest(message.query);
+    }
+  }
+
+  /** A message that is refused goes back into its chat's draft. */
+  private async send(text: string, images: string[]): Promise<void> {
+    const chat = this.chats.current?.id ?? "";
+    if (!(await attempt(() => this.runs.send(text, images)))) {
+      this.view.post({ type: "draft", chat, text, images });
+    }
+  }
+
+  private async suggest(query: string): Promise<void> {
+    this.search?.cancel();
+    const { token } = (this.search = new CancellationTokenSource());
+    const typed = query.slice(1);
+    // A failure here would be shown for every key. It is reported when the message is sent.
+    const listed = () => this.server.request("commands", { uri: activeFolder() }).catch(() => []);
+    const suggestions = query.startsWith("/")
+      ? commandsMatching(typed, await listed())
+      : await filesMatching(typed, this.chats.current?.files ?? [], token);
+    if (!token.isCancellationRequested) this.view.post({ type: "suggestions", query, suggestions });
+  }
+}

@@ -1,0 +1,43 @@
+/** A plan that is carried out, and commands that outlast their step or leave files behind. */
+
+import assert from "node:assert/strict";
+import { eventually } from "../kit/editor.ts";
+import { write } from "../kit/shop.ts";
+import { editor, model, saved, scenario } from "../kit/window.ts";
+
+scenario("a plan is offered, also after a switch, and is carried out", async () => {
+  await editor.chord("o");
+  await editor.pick("Plan");
+  await editor.chat.getByRole("button", { name: "Plan", exact: true }).waitFor();
+  model.script(
+    { text: "First write a file." },
+    { calls: [write("planned.txt", "Done.\n")] },
+    { text: "Carried out." },
+  );
+  await editor.say("Plan a file");
+  await editor.sees("Carry it out");
+  await editor.newChat();
+  await editor.reopen("Plan a file");
+  await editor.press("Carry it out");
+  await editor.press("Apply All");
+  await saved("planned.txt", "Done.\n");
+  await editor.chat.getByRole("button", { name: "Auto", exact: true }).waitFor();
+  assert.equal(await editor.chat.getByText("Carry it out").count(), 0);
+});
+
+scenario("a job's output is followed, and the job is stopped", async () => {
+  const command = "for n in $(seq 1000); do printf 'tick %s\\n' $n; sleep 1; done";
+  model.script({ calls: [["Bash", { command, run_in_background: true }]] }, { text: "Ticking." });
+  await editor.say("Start a clock");
+  await editor.finishes("Ticking.");
+  await editor.newChat();
+  await editor.reopen("Start a clock");
+  await editor.press("Show the output of job 1");
+  await editor.activeTab("Job 1");
+  const lastTick = async () => Number(/tick (\d+)\s*$/.exec(await editor.text())?.[1] ?? 0);
+  const first = await lastTick();
+  await eventually(async () => assert.ok((await lastTick()) > first + 1));
+  await editor.press("Stop job 1");
+  await editor.sees("Job 1 was stopped");
+  await editor.chat.locator(".jobs").waitFor({ state: "hidden" });
+});
