@@ -1,5 +1,7 @@
 """Each editor with several chats, two languages, a second server and a restart."""
 
+import re
+
 import pytest
 
 from editors.drivers import Emacs, Helix
@@ -139,5 +141,7 @@ def test_emacs_keeps_hints_while_typing_and_the_page_after_a_reconnect(editor, u
     editor.see("From the page.")
     editor.press("C-x", "b")
     editor.type("*Messages*\r")
-    editor.see("Reconnected")
-    assert "error" not in editor.screen().casefold()
+    editor.press("C-x", "C-w")
+    editor.type(f"{user.project}/messages\r")
+    messages = editor.until(lambda: user.read("messages"), "for Emacs's messages")
+    assert "Reconnected" in messages and not re.search("error|ruff.*:", messages, re.I), messages
