@@ -132,7 +132,12 @@ class ChatSession:
             chat, project = self._chat, self._project
             settings = await self._frontend.settings(self.root)
             request, config, notices = await preflight(
-                request, chat, project, settings, offers_trust=self._frontend.offers_trust
+                request,
+                chat,
+                project,
+                self._connections,
+                settings,
+                offers_trust=self._frontend.offers_trust,
             )
             with ExitStack() as lock:
                 lock.enter_context(chat.locked(project.user_paths.for_chat(chat.id)))

@@ -33,11 +33,14 @@ class Connections:
         self._minting = asyncio.Lock()
 
     def prepare(self, options: ModelOptions) -> None:
-        """If this model needs litellm, start loading it, which takes seconds. Returns at once."""
+        """Start loading what this model needs: litellm takes seconds. Returns at once."""
         provider = provider_of(options.model)
         with suppress(ModelError):  # the first request reports it
-            if choose_route(provider, options.api, options.api_base, os.environ).via_litellm:
+            route = choose_route(provider, options.api, options.api_base, os.environ)
+            if route.via_litellm:
                 self.worker.warm()
+            else:
+                self.http.warm(route)
 
     def transport_for(self, route: Route) -> Transport:
         return self.worker if route.via_litellm else self.http

@@ -12,6 +12,7 @@ from .formats import sse
 from .formats.error_bodies import failure_of_response
 from .formats.json_values import Json, parse_object
 from .providers import key_variable_in_use
+from .routes import Route
 from .transport import Post, Stream
 
 if TYPE_CHECKING:
@@ -26,10 +27,20 @@ class HttpTransport:
     def __init__(self) -> None:
         self._clients: dict[tuple[bool, bool], httpx2.AsyncClient] = {}
         self._lock = asyncio.Lock()
+        self._warming: asyncio.Task[None] | None = None
+
+    def warm(self, route: Route) -> None:
+        """Load the library while the run waits for the sandbox's probe and for git."""
+
+        async def load() -> None:
+            with suppress(Failed):  # the first request reports it
+                await self._client_for(route)
+
+        self._warming = self._warming or asyncio.create_task(load())
 
     @asynccontextmanager
     async def open(self, post: Post, sending: Callable[[], None]) -> AsyncGenerator[Stream]:
-        client = await self._client_for(post)
+        client = await self._client_for(post.route)
         import httpx2
 
         sending()
@@ -54,7 +65,7 @@ class HttpTransport:
 
     async def get(self, post: Post, url: str) -> Json:
         """Ask the server of `post` something else. Empty if it does not answer at once."""
-        client = await self._client_for(post)
+        client = await self._client_for(post.route)
         import httpx2
 
         with suppress(httpx2.HTTPError):
@@ -62,11 +73,13 @@ class HttpTransport:
         return {}
 
     async def close(self) -> None:
+        if self._warming:
+            await self._warming
         while self._clients:
             await self._clients.popitem()[1].aclose()
 
-    async def _client_for(self, post: Post) -> "httpx2.AsyncClient":
-        kind = post.route.is_loopback, post.route.url.startswith("https:")
+    async def _client_for(self, route: Route) -> "httpx2.AsyncClient":
+        kind = route.is_loopback, route.url.startswith("https:")
         async with self._lock:
             if kind not in self._clients:
                 try:

@@ -8,6 +8,7 @@ from tandem.config.sources import SettingsSource
 from tandem.core.events import Notice
 from tandem.errors import ConfigError
 from tandem.journal.chat import Chat
+from tandem.models.connections import Connections
 
 from ..frontend import PROMPT_CHARACTERS, RunRequest
 from ..middleware.structured_output import validator_of
@@ -19,6 +20,7 @@ async def preflight(
     request: RunRequest,
     chat: Chat,
     project: Project,
+    connections: Connections,
     frontend_settings: Sequence[SettingsSource],
     *,
     offers_trust: bool,
@@ -38,7 +40,7 @@ async def preflight(
                 notices.append(Notice(f"The run goes on as it began, with {key} {value}.", "info"))
     # A project that is about to be trusted may bring its own model and sandbox settings.
     if not (offers_trust and project.should_offer_trust(config)):
-        model_options(config.settings)
+        connections.prepare(model_options(config.settings))
         await project.sandbox(config.settings)
     return request, config, notices
 

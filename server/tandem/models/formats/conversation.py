@@ -93,7 +93,9 @@ class Conversation(ABC):
             for index, item in marked.items():
                 items[index] = _encode(item)
         opening = f',"{self.history_field}":['.encode()
-        body = b"".join([settings[:-1], opening, b",".join(items), b"]}"])
+        separated = [b","] * (2 * len(items))  # so that the history is copied only once
+        separated[1::2] = items
+        body = b"".join([settings[:-1], opening, *separated[1:], b"]}"])
         return Draft(body, self._size, self._fingerprint(), limit)
 
     def measured(self, draft: Draft, input_tokens: int) -> None:
