@@ -1,13 +1,10 @@
 """A run's progress as lines of text on standard error."""
 
+import os
+import sys
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import asdict
-
-from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
 
 from tandem.app.events import JobEnded, JobStarted
 from tandem.app.present.status_lines import (
@@ -25,6 +22,7 @@ from tandem.app.present.status_lines import (
 from tandem.core import events
 
 from .output import printable
+from .screen import Screen
 
 _MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
 
@@ -33,13 +31,7 @@ class ProgressPrinter:
     """On a terminal, the last line shows what is happening now."""
 
     def __init__(self) -> None:
-        self._console = Console(
-            stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True
-        )
-        self._spinner = Spinner("dots", "Starting", style="cyan")
-        self._live = Live(
-            self._spinner, console=self._console, transient=True, redirect_stdout=False
-        )
+        self._screen = _screen()
         self._reply = ""
         self._unprinted = ""
         self._todos = ""
@@ -47,14 +39,13 @@ class ProgressPrinter:
     @contextmanager
     def paused(self) -> Generator[None]:
         """Stop the spinner while the user types on the last line."""
-        spinning = self._live.is_started
         self._flush()
-        self._live.stop()
+        spinning = self._screen.stop()
         try:
             yield
         finally:
             if spinning:
-                self._live.start()
+                self._screen.start()
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Text):
@@ -67,15 +58,15 @@ class ProgressPrinter:
         if line := _line_for(event):
             self.line(*line)
         if doing := activity(event):
-            self._spinner.update(text=Text(f"{doing}  {self._todos}", style="dim"))
+            self._screen.doing(f"{doing}  {self._todos}")
 
     def line(self, text: str, style: str = "") -> None:
-        self._console.print(printable(text), style=style)
+        self._screen.line(printable(text), style)
 
     def _follow(self, event: events.Event) -> None:
         match event:
-            case events.RunStarted() if self._console.is_terminal:
-                self._live.start()
+            case events.RunStarted():
+                self._screen.start()
             case events.StepStarted(parent=None):
                 self._reply = ""
             case events.TextWithdrawn(parent=None) if self._reply:
@@ -84,7 +75,7 @@ class ProgressPrinter:
             case events.TodosChanged(parent=None):
                 self._todos = todo_progress(event.items)
             case events.RunEnded():
-                self._live.stop()
+                self._screen.stop()
                 self._end(event)
             case _:
                 pass
@@ -94,7 +85,7 @@ class ProgressPrinter:
         whole, newline, self._unprinted = (self._unprinted + text).rpartition("\n")
         if newline:
             self.line(whole)
-        self._spinner.update(text=Text(brief(self._unprinted[-60:]), style="dim"))
+        self._screen.doing(brief(self._unprinted[-60:]))
 
     def _flush(self) -> None:
         if self._unprinted.strip():
@@ -118,6 +109,15 @@ class ProgressPrinter:
             self.line(f"Conflict, so nothing was applied: {', '.join(ended.conflicts)}", "yellow")
         if ended.reason not in ("done", "error"):
             self.line(f'To go on: tandem run --chat {ended.chat} "Go on."', "dim")
+
+
+def _screen() -> Screen:
+    """Loading rich delays the start, so it is left out where it would add nothing."""
+    if not (sys.stderr.isatty() or {"FORCE_COLOR", "TTY_COMPATIBLE"} & os.environ.keys()):
+        return Screen()
+    from .live_screen import LiveScreen
+
+    return LiveScreen()
 
 
 def _line_for(event: events.Event) -> tuple[str, str] | None:
