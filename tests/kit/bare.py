@@ -108,8 +108,9 @@ class Notebook:
     def __init__(self):
         self.messages, self.traced = [], []
 
-    async def append(self, message):
+    async def append(self, message, *events):
         self.messages.append(message)
+        self.traced += events
         await asyncio.sleep(0)
 
     async def restart(self, messages):

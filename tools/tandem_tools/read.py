@@ -21,11 +21,13 @@ from .contract import (
     View,
 )
 from .images import SUFFIXES, prepare_image
-from .notebook.cells import as_shown
+from .notebook.cells import as_shown, is_notebook
 
 MOST_LINES = 2000
 _SPARE_BYTES = 600
 """For the heading and notes that go with the lines."""
+_SHORT = 100_000
+"""Characters. A shorter text is split sooner than it is handed to a thread."""
 _WIDTH = 2000
 _CUT_MARK_BYTES = 60
 _CELLS = "[Edit takes this text. To add a cell, put in a line [cell: code] or [cell: markdown].]"
@@ -74,8 +76,10 @@ class Read(Tool[ReadArguments]):
             if not data.isascii() or b"\0" in data:  # else it is text, such as a Git LFS pointer
                 return await _image(data, name)
         text = await context.view.read(path)
-        shown = text if context.room is None else await asyncio.to_thread(as_shown, path, text)
-        lines = await asyncio.to_thread(_lines, shown)
+        shown = text
+        if context.room is not None and is_notebook(path):
+            shown = await asyncio.to_thread(as_shown, path, text)
+        lines = _lines(shown) if len(shown) < _SHORT else await asyncio.to_thread(_lines, shown)
         offset = args.offset or 1
         start = offset - 1 if offset > 0 else max(len(lines) + offset, 0)
         if lines and start >= len(lines):
@@ -107,6 +111,8 @@ def _fitted(excerpt: Excerpt, room: int) -> Excerpt:
     widest = max(room - _CUT_MARK_BYTES, 1)
     # A line that is asked for by itself may take all the room.
     excerpt = replace(excerpt, width=widest if len(window) == 1 else min(widest, _WIDTH))
+    if window == excerpt.window and len(excerpt.render().encode()) < room:
+        return excerpt
     for shown, index in enumerate(window):
         room -= len(excerpt.numbered(index).encode()) + 1
         if room < 0 and shown:

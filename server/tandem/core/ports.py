@@ -87,8 +87,8 @@ class RecordingFailed(Exception):
 class Recorder(Protocol):
     """Writes are kept in order, and complete even if their caller is cancelled."""
 
-    async def append(self, message: Message) -> None:
-        """Record a message, together with whatever has been staged since the last."""
+    async def append(self, message: Message, *events: Event) -> None:
+        """Record a message, together with `events` and whatever has been staged since the last."""
         ...
 
     async def restart(self, messages: Sequence[Message]) -> None:

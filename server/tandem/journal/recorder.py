@@ -28,22 +28,26 @@ class RunRecorder:
     def child(self, call: str) -> "RunRecorder":
         return replace(self, parent=call, prompted=True)
 
-    async def append(self, message: Message) -> None:
-        more = [*self._heard(message), *self._images([message])]
-        await self._write("message", encode_message(message), message.text, more)
+    async def append(self, message: Message, *events: Event) -> None:
+        entry = self._entry("message", encode_message(message), message.text)
+        traces = map(self._trace_entry, events)
+        await self._write(entry, *self._heard(message), *self._images([message]), *traces)
 
     async def restart(self, messages: Sequence[Message]) -> None:
         body = [encode_message(message) | {"text": message.text} for message in messages]
         heard = self._heard(messages[-1])
         text = messages[-1].text if heard else ""
-        await self._write("history", body, text, [*heard, *self._images(messages)])
+        await self._write(self._entry("history", body, text), *heard, *self._images(messages))
 
     async def trace(self, event: Event) -> None:
+        await self._write(self._trace_entry(event))
+
+    def _trace_entry(self, event: Event) -> Statement:
         body, text = event.to_json(), ""
         if isinstance(event, Judged):
             text = _searchable(event)
             del body["arguments"]  # they are in the text
-        await self._write("trace", body, text, [])
+        return self._entry("trace", body, text)
 
     def _images(self, messages: Sequence[Message]) -> list[Write]:
         images = [image for message in messages for image in images_of(message)]
@@ -61,11 +65,12 @@ class RunRecorder:
         prompt = "".join(message.said[-1:])
         return [("UPDATE runs SET heard = ? WHERE id = ?", (prompt, self.run)), *self.with_prompt]
 
-    async def _write(self, kind: str, body: object, text: str, more: list[Write]) -> None:
+    def _entry(self, kind: str, body: object, text: str) -> Statement:
         insert = "INSERT INTO entries (chat, run, parent, kind, body, text) VALUES (?,?,?,?,?,?)"
-        entry = (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
-        updates = self.chat.stage_updates(self.stage)
-        await self.chat.database.write(*updates, (insert, entry), *more)
+        return insert, (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
+
+    async def _write(self, *writes: Write) -> None:
+        await self.chat.database.write(*self.chat.stage_updates(self.stage), *writes)
 
 
 def _searchable(call: Judged) -> str:

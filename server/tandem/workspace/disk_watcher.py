@@ -8,7 +8,7 @@ import asyncio
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -69,9 +69,7 @@ class _Watcher:
     def is_set(self) -> bool:
         """Tells watchfiles when to stop. It asks at every step."""
         if len(self._view.read_at) != self._files_read:
-            self._needs_restart |= not self._watched.issuperset(
-                self._folders_read(self._files_read)
-            )
+            self._needs_restart |= bool(self._folders_read(self._files_read, self._watched))
         return self._needs_restart or self._should_stop()
 
     def _should_stop(self) -> bool:
@@ -97,7 +95,8 @@ class _Watcher:
         try:
             for count, batch in enumerate(batches):
                 missed = self._missed() if count == 0 else []
-                self._report([*missed, *(Path(name) for _, name in batch)])
+                if missed or batch:
+                    self._report([*missed, *(Path(name) for _, name in batch)])
         except FileNotFoundError:
             if all(map(os.path.isdir, self._watched)) or not self._view.root.is_dir():
                 raise  # otherwise a folder went just as it was about to be watched
@@ -113,10 +112,10 @@ class _Watcher:
             ahead += folders
         return [self._view.root / name for name in found[1:_MOST_FOLDERS]]
 
-    def _folders_read(self, skipped: int = 0) -> set[Path]:
+    def _folders_read(self, skipped: int = 0, besides: Set[Path] = frozenset()) -> set[Path]:
         paths = list(self._view.read_at)
         self._files_read = len(paths)
-        folders = self._visible({path.parent for path in paths[skipped:]}, folder=True)
+        folders = self._visible({path.parent for path in paths[skipped:]} - besides)
         return {folder for folder in folders if folder.is_dir()}
 
     def _missed(self) -> list[Path]:
@@ -135,7 +134,7 @@ class _Watcher:
     def _report(self, paths: list[Path]) -> None:
         folders = {path for path in paths if os.path.isdir(path) and not os.path.islink(path)}
         # A folder that has appeared needs a watch, even if another had its name before.
-        appeared = self._visible(folders, folder=True)
+        appeared = self._visible(folders)
         self._needs_restart |= bool(appeared)
         # An ignored file in a watched folder counts, since it may be a new secret.
         watched = {self._view.root, *self._watched}
@@ -143,12 +142,14 @@ class _Watcher:
         if changed := appeared | files:
             self._notify(changed)
 
-    def _visible(self, paths: Iterable[Path], *, folder: bool) -> set[Path]:
+    def _visible(self, folders: Set[Path]) -> set[Path]:
+        if not folders:
+            return set()
         root = self._view.root
         ignores = Ignores(root, self._view.stage)
         return {
             path
-            for path in paths
+            for path in folders
             if root in path.parents
-            and not ignores.hides(path.relative_to(root).as_posix(), folder=folder)
+            and not ignores.hides(path.relative_to(root).as_posix(), folder=True)
         }

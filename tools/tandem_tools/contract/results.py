@@ -40,7 +40,7 @@ class Excerpt:
 
     def numbered(self, index: int) -> str:
         line = self.lines[index]
-        if self.is_cut(index):
+        if self.width is not None and len(line) > self.width:
             line = f"{line[: self.width]}[… line cut; it has {len(line):,} characters]"
         return f"{index + 1}\t{line}"
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from tandem.wording import well_formed
 from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
@@ -202,11 +203,11 @@ class BatchRunner:
         pending.recorded = True
         sources = tuple(str(e.path) for e in pending.effects if isinstance(e, Reads))
         files = self._ledger.take_changes()
-        await self._history.append(
-            ToolOutput(call.id, call.tool, text, result.ok, read, sources, result.images, files)
+        message = ToolOutput(
+            call.id, call.tool, text, result.ok, read, sources, result.images, files
         )
         pending.events.effects = pending.effects
-        await pending.events.end(result.ok, text)
+        await pending.events.end(result.ok, text, partial(self._history.append, message))
 
     @staticmethod
     def _repetition_key(pending: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:

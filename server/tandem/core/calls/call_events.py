@@ -1,12 +1,12 @@
 """The two events of a tool call."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from tandem_tools.contract import Effect, clip
 
 from ..deps import RunDeps
-from ..events import ToolEnded, ToolStarted
+from ..events import Event, ToolEnded, ToolStarted
 from .kinds import kind_of, paths_of
 
 _OUTPUT_BYTES = 2_000
@@ -37,8 +37,13 @@ class CallEvents:
         if self._ms is None and self._began is not None:
             self._ms = round((time.monotonic() - self._began) * 1000)
 
-    async def end(self, ok: bool, output: str) -> None:
-        """Record the end, and only then show it. A call that never ran gets its start too."""
+    async def end(
+        self, ok: bool, output: str, record: Callable[[Event], Awaitable[None]] | None = None
+    ) -> None:
+        """Record the end, and only then show it. A call that never ran gets its start too.
+
+        `record` is for a caller that has more to write in the same transaction.
+        """
         self.stop_clock()
         ended = ToolEnded(
             self._call,
@@ -51,7 +56,7 @@ class CallEvents:
             paths_of(self.effects),
             parent=self._parent,
         )
-        await self._deps.recorder.trace(ended)
+        await (record or self._deps.recorder.trace)(ended)
         if not self.has_started:
             self.start()
         self._deps.emit(ended)

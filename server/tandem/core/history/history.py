@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..events import Event
 from ..messages import Assistant, Call, Message, System, ToolOutput, User
 from ..ports import Recorder
 
@@ -55,9 +56,9 @@ class History:
         for message in (*unknown, prompt):
             await self.append(message)
 
-    async def append(self, message: Message) -> None:
+    async def append(self, message: Message, *events: Event) -> None:
         self._extend([message])
-        await self._recorder.append(message)
+        await self._recorder.append(message, *events)
 
     async def restart(self, messages: Sequence[Message]) -> None:
         self.messages, self.size = [], 0

@@ -71,7 +71,8 @@ class ReadLedger:
         deleted = {i: file.deleted.pop(i) for i in range(window.start, reach) if i in file.deleted}
         body = whole = excerpt.render()
         omitted: dict[int, range] = {}
-        if not excerpt.fresh and len(whole) >= SENT_WHOLE_BELOW and len(window) >= SHORT_RANGE:
+        is_long = len(whole) >= SENT_WHOLE_BELOW and len(window) >= SHORT_RANGE
+        if is_long and file.held and not excerpt.fresh:
             omitted = {run.start: run for run in _held_runs(excerpt, file, changed, deleted)}
         if omitted:
             body = "\n".join([*_abridged(excerpt, file, omitted, deleted), _FOOTER])

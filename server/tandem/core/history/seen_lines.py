@@ -2,8 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..messages import HeldLines, LineRun
@@ -103,14 +102,14 @@ class SeenLines:
         }
 
 
-def _runs(lines: Iterable[tuple[int, int, Source]]) -> Iterator[LineRun]:
+def _runs(lines: Iterable[tuple[int, int, Source]]) -> list[LineRun]:
     """Join the (index, place, source) whose places and sources both follow one another."""
-
-    def alignment(item: tuple[int, tuple[int, int, Source]]) -> tuple[int, int, int]:
-        number, (_, place, source) = item
-        return place - number, source.read, source.line - number
-
-    for _, group in groupby(enumerate(lines), alignment):
-        run = [line for _, line in group]
-        index, _, source = run[0]
-        yield index, len(run), source.read, source.line
+    runs: list[list[int]] = []
+    expected = None
+    for index, place, (read, line) in lines:
+        if (place, read, line) == expected:
+            runs[-1][1] += 1
+        else:
+            runs.append([index, 1, read, line])
+        expected = place + 1, read, line + 1
+    return [(index, length, read, line) for index, length, read, line in runs]

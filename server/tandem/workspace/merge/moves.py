@@ -20,7 +20,10 @@ def find_moves(changes: Sequence[Change]) -> dict[Path, Path]:
     moves = {
         change.path: change.moved_from
         for change in changes
-        if change.new and change.moved_from and change.moved_from in paths - {change.path}
+        if change.new
+        and change.moved_from
+        and change.moved_from in paths
+        and change.moved_from != change.path
     }
     paired = {*moves, *moves.values()}
     free = [change for change in changes if change.path not in paired]
