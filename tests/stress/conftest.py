@@ -18,9 +18,9 @@ async def editor(server, world):
     """One server takes all of a module's stress, each time in a new project."""
     server.reset()
     server.change_folders(added=[world.root])
-    settings = world.settings | {"apply": "auto", "sandbox": "auto"}
-    settings["permissions"] = {"allow": ["run(echo *)"]}  # for where there is no sandbox
-    server.client.set_configuration(settings, section="tandem")
+    world.settings |= {"apply": "auto", "sandbox": "auto"}
+    world.settings["permissions"] = {"allow": ["run(echo *)"]}  # for where there is no sandbox
+    server.client.set_configuration(world.settings, section="tandem")
     yield server
     for buffer in list(server.buffers.values()):
         server.close(buffer)
