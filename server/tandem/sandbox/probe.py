@@ -50,7 +50,7 @@ class Probe:
 async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
     """The first back end that proves to work."""
     if sys.platform == "win32":
-        return Probe(problem="There is no sandbox for Windows. WSL 2 has one.")
+        return Probe(problem="On Windows, run Tandem in WSL 2 to get one.")
     if await in_thread(lambda: scratch.resolve().is_relative_to(root)):
         return Probe(
             problem="Tandem's state folder lies inside the project. "

@@ -12,7 +12,10 @@ _CACHES = frozenset(
 TOOL_FOLDERS = _CACHES | {".venv"}
 _CACHE_MARKER, _VENV_MARKER = "CACHEDIR.TAG", "pyvenv.cfg"
 # These are litter only where they are ignored.
-_IGNORED_CACHES = frozenset({".cache", ".gradle", ".eslintcache", ".turbo", ".vite", ".vite-temp"})
+_IGNORED_CACHES = frozenset(
+    {".cache", ".gradle", ".eslintcache", ".turbo", ".vite", ".vite-temp"}
+    | {".pnpm-workspace-state-v1.json"}
+)
 
 
 def is_litter(root: Path, name: Path, layers: Iterable[Path], *, folder: bool) -> bool:

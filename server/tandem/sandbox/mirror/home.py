@@ -7,7 +7,7 @@ packages that the user has already are links.
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..shared.caches import caches
 from ..shared.mounts import Mounts
 from ..shared.redacted_configs import user_configs
 from ..shared.visible_paths import home_folders
+from .uv_cache import wanted_wheels
 
 _NOTHING = "(?!)"
 
@@ -31,13 +32,16 @@ class _Seed:
     copied: str = _NOTHING
     """The files that its tool changes in place."""
     skipped: str = _NOTHING
+    chosen: Callable[[Path, Path], Iterable[str]] = lambda cache, root: ()
+    """The skipped folders that are filled all the same."""
 
 
 _SEEDS = {
     ".cache/uv": _Seed(
         "pyproject.toml",
-        linked_folders=r"archive-v\d+/[^/]+",
-        skipped=r"(builds|environments|git|interpreter)-v\d+|sdists-v.*/src|.*\.lock|(.*/)?\.[^/]*",
+        skipped=r"(builds|environments|git|interpreter)-v\d+|archive-v\d+/[^/]+|sdists-v.*/src"
+        r"|(?!archive-v)(.*\.lock|(.*/)?\.[^/]*)",
+        chosen=wanted_wheels,
     ),
     ".cargo/registry": _Seed("Cargo.toml", copied=r"index/.*", skipped=r"src|.*/\.git"),
     ".cargo/git": _Seed("Cargo.toml", linked_folders=r"(db|checkouts/[^/]+)/[^/]+"),
@@ -62,6 +66,9 @@ def furnish(home: Path, root: Path, machine: Mounts, environ: Mapping[str, str])
         if any(next(root.glob(f"{above}{seed.wanted_by}"), None) for above in ("", "*/")):
             overlayfs.make_folder(home, Path(cache.usual), home)
             _fill(home / cache.usual, cache.path.resolve(), "", seed)
+            for name in set(seed.chosen(cache.path, root)):
+                (home / cache.usual / name).mkdir(parents=True)
+                _fill(home / cache.usual, cache.path.resolve(), f"{name}/", seed)
     shown = [path for path, mount in machine.places.items() if mount.shows]
     for real in homes[:1]:
         for path, text in user_configs(real, environ):

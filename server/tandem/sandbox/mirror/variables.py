@@ -28,6 +28,7 @@ def mirror_environment(
     variables |= {
         "HOME": str(home),
         "TMPDIR": str(temporary),
+        "XDG_RUNTIME_DIR": str(temporary),  # or pnpm keeps its locks in /tmp
         "JAVA_TOOL_OPTIONS": f"{variables.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip(),
         # Git must note the copies' status once, or it would read every file each time.
         "GIT_OPTIONAL_LOCKS": "1",
