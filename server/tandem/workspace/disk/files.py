@@ -11,6 +11,8 @@ from pathlib import Path
 
 MAX_FILE_BYTES = 32 * 2**20
 
+# Windows keeps only whether a file is read-only. Python guesses the rest from its name.
+_MODE_BITS = 0o666 if sys.platform == "win32" else 0o7777
 # If the file is swapped after it was checked, neither hang on a FIFO nor follow a link.
 _READ_FLAGS = ("O_NONBLOCK", "O_NOFOLLOW")
 
@@ -44,7 +46,7 @@ def read_state(path: Path) -> FileState | None:
             raise OSError(errno.EINVAL, "it is a pipe, socket or device, not a file", str(path))
         check_size(status.st_size, path)
         with open(path, "rb", opener=open_no_follow) as file:
-            return FileState(file.read(), stat.S_IMODE(status.st_mode))
+            return FileState(file.read(), status.st_mode & _MODE_BITS)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -95,6 +97,8 @@ def sync_folder(folder: Path) -> None:
 
 def mode_for_new_files() -> int:
     """`os.umask` can be read only by setting it, which is not safe among threads."""
+    if sys.platform == "win32":
+        return _MODE_BITS
     with suppress(OSError):
         if umask := re.search(r"Umask:\s*(\d+)", Path("/proc/self/status").read_text("latin-1")):
             return 0o644 & ~int(umask[1], 8)

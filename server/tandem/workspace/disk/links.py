@@ -20,7 +20,7 @@ def resolve(path: Path, stage: Stage, *, follow: bool) -> Path:
         step = resolved.parent if part == ".." else resolved / part
         target = _target(step, stage) if ahead or follow else None
         if target is None:
-            resolved = step
+            resolved = _as_on_disk(step) if os.name == "nt" else step
             continue
         links += 1
         if links > _MOST_LINKS:
@@ -34,6 +34,12 @@ def resolve(path: Path, stage: Stage, *, follow: bool) -> Path:
 def diverted(path: Path) -> bool:
     """Whether a folder on the way to a resolved path is now a link on the disk."""
     return Path(os.path.realpath(path.parent)) != path.parent
+
+
+def _as_on_disk(path: Path) -> Path:
+    """On Windows a file answers to any case, and to a short name such as `ENV~1`."""
+    real = Path(os.path.realpath(path))
+    return real if real.parent == path.parent and not path.is_symlink() else path
 
 
 def _target(path: Path, stage: Stage) -> str | None:
