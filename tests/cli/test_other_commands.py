@@ -17,6 +17,13 @@ def test_the_demo_needs_no_key_and_touches_nothing(world):
     assert not list(world.root.iterdir()) and not world.state.exists()
 
 
+def test_the_right_fix_wins_the_demo_of_attempts(world):
+    demo = world.cli("demo", "--attempts")
+    ranked = [line for line in demo.out.decode().splitlines() if "(openai/" in line]
+    assert demo.code == 0 and "right-fix): verified, proven" in ranked[0]
+    assert "weakened-test): verified, passes without" in ranked[1] and "FAILED" in ranked[2]
+
+
 def test_the_demo_fails_without_a_sandbox_if_one_is_required(world):
     world.env |= {"TANDEM_SANDBOX": "require", "PATH": str(world.root)}
     world.env["TANDEM_SANDBOX_BACKEND"] = "overlay"

@@ -8,6 +8,7 @@ from tandem.wording import listed
 from tandem.workspace.view import ProjectView
 from tandem.workspace.view_fingerprint import Fingerprint, changed_names, fingerprint
 from tandem_tools.contract import Shell, ToolError, clip
+from tandem_tools.output import plain_text
 
 VERIFY_TRIES = 3
 VERIFY_OUTPUT_BYTES = 12_000
@@ -43,11 +44,12 @@ class Verify(Middleware):
             return None
 
         self._failures += 1
+        printed = plain_text(done.output)
         failed = f"`{self._command}` failed with exit code {done.code}"
         if self._failures >= VERIFY_TRIES:
-            report = f"{failed}, {VERIFY_TRIES} times:\n\n{clip(done.output, 2000)}"
+            report = f"{failed}, {VERIFY_TRIES} times:\n\n{clip(printed, 2000)}"
             raise Stop("unverified", f"{answer}\n\n{report}")
-        output = "\n".join([clip(done.output, VERIFY_OUTPUT_BYTES), *done.notes])
+        output = "\n".join([clip(printed, VERIFY_OUTPUT_BYTES), *done.notes])
         return f"[{failed}. Fix the cause, then finish again.]\n{output}"
 
     async def _record_pass(self, before: Fingerprint) -> None:

@@ -204,13 +204,14 @@ class ChatPresenter:
             self._open_page_for(f"Tandem has answered in the chat: {brief(ended.text, 40)}")
         else:
             client.tell(
-                f"applied.{self._unsaved(self._left_unsaved)} {text}" if ended.applied else text
+                f"applied. {self._unsaved(self._left_unsaved)}{text}" if ended.applied else text
             )
 
     def _unsaved(self, names: Sequence[str]) -> str:
+        """It goes first in a message, since editors cut a long one off."""
         keys = self._services.client.save_all
         how = f" ({keys} saves all)" if keys else ""
-        return f" Unsaved: {listed(names, 3)}{how}." if names else ""
+        return f"Unsaved: {listed(names, 3)}{how}. " if names else ""
 
     def _open_page_for(self, notice: str) -> None:
         """Open the page, unless that would send the user's typing to another buffer."""
