@@ -52,6 +52,10 @@ class Attempts:
         return replace(
             ended,
             bytes_saved=best.ended.bytes_saved,
+            # Whichever attempt changed the disk, the change is there for the user.
+            unstaged=tuple(
+                sorted({name for each in self._attempts for name in each.ended.unstaged})
+            ),
             attempts=(replace(best.result, chat=ended.chat), *(each.result for each in others)),
         )
 

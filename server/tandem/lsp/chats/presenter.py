@@ -150,9 +150,8 @@ class ChatPresenter:
             case events.Asked():
                 self._open_page_for(f"Tandem asks: {brief(event.text, 200)} Answer in the chat.")
             case Decided() if self.session.state == "idle":  # else the run's end says it
-                (client.tell if event.ok else client.warn)(
-                    event.text + self._unsaved(event.unsaved)
-                )
+                say = client.tell if event.ok else client.warn
+                say(self._unsaved(event.unsaved) + event.text)
             case _:
                 pass
 
