@@ -17,7 +17,8 @@ import os, zipfile
 def build_editable(folder, *args, **more):
     with zipfile.ZipFile(f"{folder}/shop-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("shop.pth", os.path.abspath("src"))
-        wheel.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: shop\\nVersion: 1")
+        about = "Metadata-Version: 2.1\\nName: shop\\nVersion: 1"
+        wheel.writestr("shop-1.dist-info/METADATA", about)
         wheel.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("shop-1.dist-info/RECORD", "")
     return "shop-1-py3-none-any.whl"
