@@ -72,7 +72,7 @@ async def shell_on(view, sandbox, folder, stack):
 
 
 async def timed(work):
-    await asyncio.sleep(0.01)  # so that neither pays for the other's clearing up
+    await asyncio.sleep(0.1)  # so that none pays for what another does between commands
     start = time.perf_counter()
     await work
     return time.perf_counter() - start

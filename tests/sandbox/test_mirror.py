@@ -1,8 +1,10 @@
 """The mirror's copy stays in step, leads to itself, and never writes through."""
 
+import asyncio
 import os
 import venv
 
+import psutil
 import pytest
 
 from tandem.sandbox.mirror import tree
@@ -113,6 +115,21 @@ async def test_the_copy_goes_with_the_chat_and_one_that_a_crash_left_goes_later(
     await mirror.close()
     MirrorFolder(mirror.base / "third").remove()
     assert not os.path.exists(copy) and not other.path.exists()
+
+
+async def test_a_spare_supervisor_serves_the_next_command_and_goes_with_the_run(mirror):
+    def spares():
+        children = [each for each in psutil.Process().children() if each.status() != "zombie"]
+        return [each for each in children if each.cmdline()[-1:] == ["confines"]]
+
+    await mirror.out("true")
+    await mirror.until(spares)
+    await asyncio.sleep(0.1)
+    [spare] = spares()
+    assert await mirror.out("echo $PPID") == f"{spare.pid}\n"
+    await mirror.until(spares)
+    await mirror.end_run()
+    assert not spares()
 
 
 async def test_the_probe_refuses_what_does_not_confine(tmp_path):

@@ -16,7 +16,7 @@ from ..git.private_copy import PrivateCopy
 from ..layers import overlayfs
 from ..layers.command_dirs import CommandDirs
 from ..layers.layer_stack import LayerStack
-from ..process.child import Child, find_bash, start_supervised
+from ..process.child import Child, find_bash
 from ..process.uninterrupted import in_thread
 from ..shared.caches import pnpm_store
 from ..shared.disk_space import has_room
@@ -27,6 +27,7 @@ from .confinement import Confinement, Grants
 from .folder import MirrorFolder
 from .home import furnish
 from .relocation import Relocation
+from .spare_supervisor import SpareSupervisor
 from .tree import Tree
 from .variables import mirror_environment
 
@@ -45,6 +46,7 @@ class Mirror:
         self._folder: MirrorFolder | None = None
         self._trees: dict[int, Tree] = {}
         self._busy: set[int] = set()
+        self._spare = SpareSupervisor()
         self._furnished_for: LayerStack | None = None
 
     @property
@@ -84,12 +86,15 @@ class Mirror:
         request = {**self._confinement.request(program, grants), "env": env}
         self._busy.add(number)
         upper = None if command.trial_view else dirs.upper
-        return _Launch(request, command, tree, upper, partial(self._busy.discard, number))
+        free = partial(self._busy.discard, number)
+        return _Launch(request, command, tree, upper, free, self._spare)
 
     def rest(self) -> None:
         """The copies stay, since they are slow to make."""
+        self._spare.end()
 
     def close(self) -> None:
+        self.rest()
         if self._folder:
             self._folder.remove()
         self._folder, self._trees = None, {}
@@ -139,11 +144,12 @@ class _Launch:
     tree: Tree
     upper: Path | None
     free: Callable[[], None]
+    spare: SpareSupervisor
     _is_collected = False
 
     async def start(self) -> Child:
         relocation, feed = self.tree.relocation, self.command.feed
-        child = await start_supervised(
+        child = await self.spare.start(
             self.request,
             self.tree.folder,
             feed=feed and relocation.text_to_copy(feed),
@@ -154,6 +160,8 @@ class _Launch:
 
     async def finish(self, done: Completed) -> None:
         self._is_collected = True
+        if not self.command.background:  # which may end after its run
+            self.spare.prepare()
         try:
             await in_thread(self._collect)
         except OSError as error:

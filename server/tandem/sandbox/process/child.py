@@ -66,16 +66,33 @@ async def start_supervised(
     request: Mapping[str, object], cwd: Path, *, feed: str | None, limit: int
 ) -> "Child":
     """`supervisor.py` says what a request holds."""
-    supervisor = Child(limit, stop=Child.close_input)
+    supervisor = await start_supervisor(cwd, split=feed is not None)
+    supervise(supervisor, request, cwd, feed=feed, limit=limit)
+    return supervisor
+
+
+async def start_supervisor(
+    cwd: Path = Path("/"), *, split: bool = False, confines: bool = False
+) -> "Child":
+    """It waits for `supervise`. With `confines`, it loads what Landlock needs meanwhile."""
+    supervisor = Child(OUTPUT_BYTES, stop=Child.close_input)
+    program = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
     await supervisor.start(
-        [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
+        program + ["confines"] * (confines and sys.platform == "linux"),
         cwd=cwd,
         env=_supervisors_environment(),
-        send=json.dumps({**request, "feed": feed}).encode() + b"\n",
+        send=b"",
         hold_input=True,
-        split=feed is not None,
+        split=split,
     )
     return supervisor
+
+
+def supervise(
+    supervisor: "Child", request: Mapping[str, object], cwd: Path, *, feed: str | None, limit: int
+) -> None:
+    line = json.dumps({**request, "cwd": str(cwd), "feed": feed})
+    supervisor.send(line.encode() + b"\n", limit)
 
 
 def _supervisors_environment() -> dict[str, str]:
@@ -135,6 +152,12 @@ class Child(asyncio.SubprocessProtocol):
             pipe.write(send)
         if not hold_input:
             self.close_input()
+
+    def send(self, data: bytes, limit: int) -> None:
+        """Write to its input, and keep `limit` bytes of what it prints from now on."""
+        self._streams, self._unread = {1: Output(limit), 2: Output(limit)}, Unread(limit)
+        if pipe := self._input():
+            pipe.write(data)
 
     async def finish(self, seconds: float) -> Completed:
         try:

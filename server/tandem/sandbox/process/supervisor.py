@@ -3,11 +3,12 @@
 Its input is a line of JSON, then nothing. When that input closes, Tandem has given up on the
 command or has died, and the supervisor ends it. It is a separate process so as to outlive Tandem.
 
-The JSON has `command` (a list, or a line for the system's shell), `env` and `feed`. With `landlock`
-the command is confined to those `Limits`.
+The JSON has `command` (a list, or a line for the system's shell), `cwd`, `env` and `feed`. With
+`landlock` the command is confined to those `Limits`.
 """
 
 import ctypes
+import importlib
 import json
 import os
 import signal
@@ -21,7 +22,11 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
+    if sys.argv[1:] == ["confines"]:
+        importlib.import_module("tandem.sandbox.mirror.linux.confine")
+    if not (line := sys.stdin.buffer.readline()):
+        return
+    request = json.loads(line)
     feed: str | None = request["feed"]
     _adopt_descendants()
 
@@ -29,6 +34,7 @@ def main() -> None:
         return subprocess.Popen(
             request["command"],
             shell=isinstance(request["command"], str),
+            cwd=request["cwd"],
             env=request["env"],
             stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
             start_new_session=True,
