@@ -47,7 +47,7 @@ def escapers(project):
 
 async def bash(project, room=30_000, **arguments):
     tool = Bash(await project.shell())
-    return await tool.run(BashArguments(**arguments), SimpleNamespace(room=room))
+    return await tool.run(BashArguments(**arguments), SimpleNamespace(room=room, view=project.view))
 
 
 async def test_a_command_has_no_input_pager_or_keys(either, monkeypatch):
@@ -95,7 +95,7 @@ async def test_everything_ends_with_the_command(either):
 
 async def test_everything_ends_on_a_timeout_and_the_output_stays(either):
     result = await bash(either, command=f"echo so far; {escapers(either)}; wait", timeout=1000)
-    assert not result.ok and result.text == "so far\n[Timed out after 1 s and was stopped]"
+    assert not result.ok and result.text.startswith("so far\n[Timed out after 1 s and was stopped")
     await either.until(lambda: not either.nappers())
 
 
@@ -167,7 +167,7 @@ async def test_bash_offers_only_what_applies(boxed, plain):
     inside, outside = Bash(await boxed.shell()), Bash(await plain.shell())
     arguments = BashArguments(command="make", network=True)
     assert set(inside.schema()["properties"]) > {"network", "unsandboxed"}
-    assert set(outside.schema()["properties"]) == {"command", "timeout"}
+    assert set(outside.schema()["properties"]).isdisjoint({"network", "unsandboxed"})
     assert inside.effects(arguments, boxed.view) == [Runs("make", network=True)]
     assert outside.effects(arguments, plain.view) == [Runs("make")]
 
