@@ -424,6 +424,11 @@ class ChatSession:
         view = await self._view()
         return await asyncio.to_thread(file_changes, await _pending(view, names), view)
 
+    async def ignored(self) -> list[str]:
+        """The ignored files and folders that commands changed, and that have not been taken."""
+        scratch = self._project.user_paths.for_sandbox(self.id)
+        return await asyncio.to_thread(IgnoredChanges(scratch, await self._view()).names)
+
     async def has_staged_edits(self) -> bool:
         async with self._lock:  # a decision may be about to take them
             return bool(await self._chat.staged_paths())

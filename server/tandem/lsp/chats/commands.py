@@ -265,7 +265,8 @@ class Commands:
             described = asdict(change) | {"path": change.name, "uri": uri_of(change.path)}
             del described["name"]
             files.append(described)
-        return {"chat": session.id, "verified": await session.verified(), "files": files}
+        verified, ignored = await session.verified(), await session.ignored()
+        return {"chat": session.id, "verified": verified, "ignored": ignored, "files": files}
 
     async def contents(self, args: FileArgs) -> Json:
         session = (await self._chats.resolve(args.chat, _has_edits)).session
