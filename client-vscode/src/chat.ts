@@ -331,7 +331,6 @@ export class Chat {
 
   private end(ending: Ending): void {
     const { reason, text, conflicts, usage, attempts = [] } = ending;
-    this.ignored = ending.ignored ?? [];
     this.unstaged = ending.unstaged ?? [];
     const unsaid = withoutPrefix(text.trim(), this.lastReply.trim());
     if (reason === "done") {

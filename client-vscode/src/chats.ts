@@ -2,7 +2,7 @@
 
 import { type Disposable, EventEmitter, type Memento, Uri, workspace } from "vscode";
 import { Chat, replayed } from "./chat.ts";
-import type { ChatEvent, StagedFile } from "./protocol.ts";
+import type { Changes, ChatEvent, StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 const SHOWN = "chat";
@@ -16,7 +16,7 @@ export class Chats {
   current: Chat | undefined;
   private turn = 0;
   private readonly byId = new Map<string, Chat>();
-  private readonly latestFetch = new WeakMap<Chat, Promise<{ files: StagedFile[] }>>();
+  private readonly latestFetch = new WeakMap<Chat, Promise<Changes>>();
 
   constructor(
     private readonly server: Server,
@@ -94,13 +94,14 @@ export class Chats {
   async fetchStage(chat: Chat): Promise<void> {
     const fetch = this.server.request("changes", { chat: chat.id });
     this.latestFetch.set(chat, fetch);
-    let { files } = await fetch;
+    let { files, ignored } = await fetch;
     // A later fetch wins, and is waited for, so that the caller never goes on with an old stage.
     for (let seen = fetch; seen !== this.latestFetch.get(chat);) {
       seen = this.latestFetch.get(chat) ?? seen;
-      ({ files } = await seen);
+      ({ files, ignored } = await seen);
     }
     chat.files = files;
+    chat.ignored = ignored;
     this.stageChanges.fire(chat);
     this.changed();
   }

@@ -22,7 +22,9 @@ const ONE = " (staged by Tandem)";
 
 export class Diffs {
   private readonly images = new Map<string, Uri>();
-  private chatOfAll: string | undefined;
+  /** What the multi-file diff was opened with. */
+  private all: { chat: string; paths: Set<string> } | undefined;
+  private shownChat: string | undefined;
 
   constructor(
     private readonly chats: Chats,
@@ -39,6 +41,11 @@ export class Diffs {
       window.tabGroups.onDidChangeTabs(setContext),
       window.tabGroups.onDidChangeTabGroups(setContext),
       this.chats.onDidChangeStage((chat) => this.closeSettled(chat)),
+      this.chats.onDidChange(() => {
+        const id = this.chats.current?.id;
+        if (id && id !== this.shownChat) this.closeOthers(id);
+        this.shownChat = id;
+      }),
     );
   }
 
@@ -71,22 +78,13 @@ export class Diffs {
 
   async openAll(chat: Chat): Promise<void> {
     await window.tabGroups.close(tabs().filter(showsAll));
-    this.chatOfAll = chat.id;
+    this.all = { chat: chat.id, paths: new Set(chat.files.map(({ path }) => path)) };
     const rows = chat.files.map((file) => [
       Uri.parse(file.uri),
       file.kind === "created" ? undefined : uriOf({ chat, file, side: "old" }),
       uriOf({ chat, file, side: "new" }),
     ]);
     await commands.executeCommand("vscode.changes", ALL, rows);
-  }
-
-  /** Closes the diffs of other chats, which could be taken for this one's. */
-  async closeOthers(chat: Chat): Promise<void> {
-    const others = tabs().filter((tab) => {
-      const uri = this.uriIn(tab);
-      return showsAll(tab) ? this.chatOfAll !== chat.id : uri && chatOf(uri) !== chat.id;
-    });
-    await window.tabGroups.close(others, true);
   }
 
   /** After the last file comes the first. */
@@ -135,13 +133,26 @@ export class Diffs {
     return this.images.get(label);
   }
 
+  /** A multi-file diff cannot grow, so it also goes once a file is staged that it lacks. */
   private closeSettled(chat: Chat): void {
+    const { all } = this;
+    const lacksFiles = chat.files.some(({ path }) => !all?.paths.has(path));
     const settled = tabs().filter((tab) => {
-      if (showsAll(tab)) return (this.chatOfAll ?? chat.id) === chat.id && !chat.files.length;
+      if (showsAll(tab))
+        return (all?.chat ?? chat.id) === chat.id && (!chat.files.length || lacksFiles);
       const uri = this.uriIn(tab);
       return uri && chatOf(uri) === chat.id && !this.sides.at(uri);
     });
     void window.tabGroups.close(settled, true);
+  }
+
+  /** Apply All means the chat that is shown, so no other chat's diff may be taken for its own. */
+  private closeOthers(chat: string): void {
+    const others = tabs().filter((tab) => {
+      const uri = this.uriIn(tab);
+      return showsAll(tab) ? this.all?.chat !== chat : uri && chatOf(uri) !== chat;
+    });
+    void window.tabGroups.close(others, true);
   }
 }
 

@@ -4,7 +4,7 @@ import { type QuickPickItem, type SecretStorage, window } from "vscode";
 import { storedKeys } from "./keys.ts";
 import type { ChatSummary, ListedModel, Provider } from "./protocol.ts";
 import { setting, usersOwn } from "./settings.ts";
-import { capitalized, compact, counted, joined } from "./wording.ts";
+import { capitalized, compact, counted, joined, withoutIcons } from "./wording.ts";
 
 export interface Choice extends QuickPickItem {
   value: string | number | undefined;
@@ -141,7 +141,7 @@ async function choose(
 
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {
   const items = chats.map(({ chat, title, updated, reason, staged, state }) => ({
-    label: title,
+    label: withoutIcons(title),
     description: joined(
       new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
       state === "idle"

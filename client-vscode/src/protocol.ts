@@ -45,7 +45,6 @@ export interface Ending {
   conflicts: string[];
   usage?: Usage;
   attempts?: AttemptResult[];
-  ignored?: string[];
   unstaged?: string[];
 }
 
@@ -117,6 +116,11 @@ export interface StagedFile {
   new: string | null;
   hunks: Hunk[];
   conflicting_hunks: string[];
+}
+
+export interface Changes {
+  files: StagedFile[];
+  ignored: string[];
 }
 
 export interface ChatSummary {
@@ -214,7 +218,7 @@ export interface Commands {
 export interface Requests {
   chats: [{ uri?: string }, ChatSummary[]];
   transcript: [Which, Event[]];
-  changes: [Which, { files: StagedFile[] }];
+  changes: [Which, Changes];
   contents: [Which & { path: string }, Record<"old" | "new", string | null>];
   settings: [Where, RunSettings];
   models: [Where, ListedModel[]];

@@ -9,6 +9,7 @@ import type { Decision } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { Side, Sides } from "./sides.ts";
 import type { ChatView } from "./view.ts";
+import { withoutIcons } from "./wording.ts";
 
 type Verb = "apply" | "discard";
 
@@ -44,7 +45,6 @@ export class Review {
     // Only the best one's record lists them all, but each should lead to the others.
     if (rows && !chat.attempts) chat.showAttempts(rows, { ranked: true });
     await this.chats.fetchStage(chat);
-    await this.diffs.closeOthers(chat);
     if (chat.files.length && this.chats.current === chat) await this.open();
   }
 
@@ -106,7 +106,9 @@ export class Review {
     const applies = chat.decisions.filter((each) => each.reversible && each.action === "apply");
     if (!applies.length) throw new Error("This chat has applied nothing that could be undone.");
     const last = chat.items.all.findLast(({ kind }) => kind === "decision" || kind === "user");
-    const items = applies.toReversed().map((apply) => ({ label: apply.files.join(", "), apply }));
+    const items = applies
+      .toReversed()
+      .map((apply) => ({ label: withoutIcons(apply.files.join(", ")), apply }));
     const picked =
       items.find(({ apply }) => apply === last) ??
       (await this.view.keepingFocus(() =>

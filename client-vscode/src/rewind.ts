@@ -7,7 +7,7 @@ import type { Item } from "./messages.ts";
 import type { Moment } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { ChatView } from "./view.ts";
-import { momentName } from "./wording.ts";
+import { momentName, withoutIcons } from "./wording.ts";
 
 /** Without a moment, the user picks one. A prompt that is taken back becomes the draft. */
 export async function rewind(
@@ -43,5 +43,5 @@ async function pickMoment(chat: Chat): Promise<Moment | undefined> {
 
 function wordsOf(item: Item): string {
   const words = item.kind === "tool" ? `${item.tool} ${item.title}` : "text" in item && item.text;
-  return words ? words.slice(0, 200) : "";
+  return words ? withoutIcons(words.slice(0, 200)) : "";
 }

@@ -98,7 +98,7 @@ export class Sides {
 
   private text(uri: Uri): string {
     const found = this.at(uri);
-    if (!found) return "";
+    if (!found) return "(No longer staged.)";
     const hint = isImage(found.file) ? " Open it from the chat to see the image." : "";
     return found.file[found.side] ?? `(The ${found.side} file is binary.${hint})`;
   }

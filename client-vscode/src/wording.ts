@@ -45,3 +45,8 @@ export function joined(...facts: (string | false | null | undefined)[]): string 
 export function withoutLinks(text: string): string {
   return text.replaceAll("](", "]\u200b(");
 }
+
+/** Pickers turn `$(name)` into an icon, which would hide that part of a command. */
+export function withoutIcons(text: string): string {
+  return text.replaceAll("$(", "$\u200b(");
+}

@@ -87,6 +87,27 @@ test("a question ends with its run, and a queued message waits for the next", ()
   assert.deepEqual(chat.queued, []);
 });
 
+test("a prompt and the last item of each step can be rewound to, live and from the record", () => {
+  const read = { tool: "Read", title: "", ok: true, ms: 1, output: "" };
+  const events: Event[] = [
+    { type: "step_started" },
+    { type: "text", text: "Looking." },
+    { type: "tool_ended", call: "1", ...read },
+    { type: "step_started", parent: "1" },
+    { type: "step_started" },
+    { type: "text", text: "Done." },
+    { type: "verify_ended", command: "make", ok: true },
+    { ...ENDED, text: "Done." },
+    STARTED,
+  ];
+  for (const chat of [live(...events), replayed("id", [STARTED, ...events])]) {
+    assert.deepEqual(
+      chat.items.all.slice(0, 6).map(({ moment }) => moment),
+      [{ run: 1 }, undefined, { run: 1, step: 1 }, { run: 1, step: 2 }, undefined, { run: 2 }],
+    );
+  }
+});
+
 test("only the items that changed are sent to the view", () => {
   const chat = live({ type: "text", text: "A" });
   chat.items.takeChanges();

@@ -3,9 +3,9 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Editor } from "./kit/editor.ts";
-import { launch } from "./kit/launch.ts";
+import { launch, writeFiles } from "./kit/launch.ts";
 import { Model } from "./kit/model.ts";
-import { configFor, edit, SHOP } from "./kit/shop.ts";
+import { configFor, edit, SHOP, write } from "./kit/shop.ts";
 
 const TEST = `import unittest
 from types import SimpleNamespace
@@ -20,8 +20,9 @@ class Total(unittest.TestCase):
 
 const model = new Model();
 await model.start();
-const config = configFor(model.address).replace(/verify = .*/, 'verify = "python3 -B -m unittest"');
+const config = configFor(model.address, 'verify = "python3 -B -m unittest"\nprove = true');
 const window = await launch(SHOP, config);
+await writeFiles(window.home, { "state/tandem/told-of-sandbox": "" }); // not a first-time user
 const editor = new Editor(window);
 const { page } = editor;
 
@@ -42,6 +43,7 @@ function plan(...statuses: string[]): [string, object] {
 try {
   model.script(
     {
+      reasoning: "The discount has to come off before tax is added.",
       text: "I'll see how the total is worked out.",
       calls: [
         ["Read", { file_path: "cart.py" }],
@@ -65,7 +67,7 @@ try {
       calls: [plan("completed", "completed")],
     },
     {
-      text: "`total` now takes a **discount**, which comes off before tax. Shipping is unchanged.",
+      text: "`total` now takes a **discount**, which comes off before tax. See cart.py:14.\n\n```python\ntotal(items, discount=0.1)\n```",
     },
   );
   await editor.status.waitFor();
@@ -80,8 +82,29 @@ try {
   await editor.sees("Tandem needs your approval");
   await shoot("light", "light");
   await editor.press("Allow once");
-  await editor.chat.locator(".file", { hasText: /^cart.py/ }).click();
+  await editor.press("Review All");
   await shoot("dark", "dark");
+
+  await editor.press("Discard All");
+  await editor.newChat();
+  const models = 'attempts = 2\nattempt_models = ["openrouter/small", "openrouter/large"]';
+  await writeFiles(window.home, { "config/tandem/config.toml": `${config}\n${models}` });
+  const rate = edit("cart.py", "TAX = 0.2", "TAX = 0.25");
+  const taxTest = (assertion: string) =>
+    write(
+      "test_tax.py",
+      TEST.replace("test_discount", "test_tax").replace(/self\.assert.*/, assertion),
+    );
+  const item = "total([SimpleNamespace(price=100)])";
+  model.script(
+    { from: "small", calls: [rate, taxTest(`self.assertGreater(${item}, 100)`)] },
+    { from: "large", calls: [rate, taxTest(`self.assertEqual(${item}, 125)`)] },
+    ...["small", "large"].map((from) => ({ from, text: "The tax is now 25%, with a test." })),
+  );
+  await editor.say("Raise the tax to 25%");
+  await editor.sees("Shown here");
+  await editor.press("Review All");
+  await shoot("attempts", "dark");
 } finally {
   model.stop();
   await window.close();

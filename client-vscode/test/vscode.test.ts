@@ -6,6 +6,6 @@ import "./scenarios/ways-back.ts";
 import "./scenarios/conflicts.ts";
 import "./scenarios/chat.ts";
 import "./scenarios/input.ts";
-import "./scenarios/plans-and-jobs.ts";
+import "./scenarios/plans-and-commands.ts";
 import "./scenarios/rewinding.ts";
 import "./scenarios/setup.ts";

@@ -20,7 +20,7 @@ export class Composer {
   private readonly choices = region(element("div", "choices"), choices);
   private readonly controls = region(element("div", "controls"), (state: Panels["state"]) => [
     state === "running" && iconButton("debug-pause", "Pause", pressing("pause")),
-    state !== "idle" && iconButton("debug-stop", "Stop", pressing("stop")),
+    state !== "idle" && iconButton("stop-circle", "Stop", pressing("stop")),
     iconButton("send", "Send", () => this.send()),
   ]);
   readonly node = element(

@@ -13,6 +13,13 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+/** The server's own messages are plain text, with commands and settings between backticks. */
+export function withCode(text: string): (HTMLElement | string)[] {
+  return text
+    .split(/`([^`\n]+)`/)
+    .map((part, index) => (index % 2 ? element("code", "", part) : part));
+}
+
 /** A codicon. Without a label it is decoration, which screen readers pass over. */
 export function icon(name: string, label?: string): HTMLElement {
   const spin = name === "loading" ? " codicon-modifier-spin" : "";

@@ -37,10 +37,18 @@ document.body.append(
   ),
 );
 
+const isNearEnd = () =>
+  scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+let wasNearEnd = true;
+scroller.addEventListener("scroll", () => (wasNearEnd = isNearEnd()));
+new ResizeObserver(() => {
+  if (wasNearEnd) scroller.scrollTop = scroller.scrollHeight;
+}).observe(scroller);
+
 let linksSituation = "";
 
 function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): void {
-  const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+  const following = isNearEnd();
   const { state, activity, queued, resumable, hasPlan, verdict, ignored, unstaged } = panels;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;
   const waiting = panels.asking || panels.approvals.length > 0;

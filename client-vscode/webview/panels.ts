@@ -2,7 +2,7 @@
 
 import type { Panels } from "../src/messages.ts";
 import type { Approval, Job, Todo } from "../src/protocol.ts";
-import { button, element, icon, iconButton } from "./dom.ts";
+import { button, element, icon, iconButton, withCode } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 
 const BECAUSE = " — asked because ";
@@ -62,7 +62,7 @@ export function approvalCard({ request, message, detail, choices, call }: Approv
     "card approval",
     element("h2", "", icon("shield"), `${who} needs your approval`),
     element("pre", "", visible(detail)),
-    element("p", "muted", reason),
+    element("p", "muted", ...withCode(reason)),
     element("div", "buttons", ...buttons),
     call !== null && instead,
   );
@@ -120,7 +120,7 @@ export function jobList(jobs: Job[]): HTMLElement[] {
       element("span", "name", `Job ${job}`),
       Object.assign(element("span", "title", command), { title: command }),
       iconButton("output", `Show the output of job ${job}`, acting("output")),
-      iconButton("debug-stop", `Stop job ${job}`, acting("stop")),
+      iconButton("stop-circle", `Stop job ${job}`, acting("stop")),
     );
   });
   return rows.length ? [element("ul", "", ...rows)] : [];

@@ -100,12 +100,12 @@ function notStaged({ ignored, unstaged }: Staged): HTMLElement[] {
   return [
     ...list(
       "ignored",
-      "Ignored by git, so applied only one by one",
+      "Ignored, so not in Apply All",
       ignored.map((path) => row(path, take(path))),
     ),
     ...list(
       "unstaged",
-      "Already changed on disk, by commands",
+      "Already changed on disk",
       unstaged.map((path) => row(path)),
     ),
   ];

@@ -4,7 +4,7 @@ import type { DecisionItem, Item, NoticeItem, QuestionItem, ToolItem } from "../
 import type { Moment } from "../src/protocol.ts";
 import { momentName } from "../src/wording.ts";
 import { attemptCards } from "./attempts.ts";
-import { button, element, icon, iconButton } from "./dom.ts";
+import { button, element, icon, iconButton, withCode } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 import { thumbnail } from "./images.ts";
 import { markdown } from "./markdown.ts";
@@ -129,7 +129,7 @@ function noticeRow({ level, text, job }: NoticeItem): HTMLElement {
     "div",
     `notice ${level}`,
     icon(level),
-    element("div", "", text, " ", remedy, output),
+    element("div", "", ...withCode(text), " ", remedy, output),
   );
 }
 
@@ -141,7 +141,13 @@ function decisionRow({ action, ok, text, files, decision, reversible }: Decision
   const name = ok
     ? { apply: "check", discard: "trash", undo: "discard", restore: "history" }[action]
     : "warning";
-  const words = element("div", "", element("span", "", text), " ", reversible && wayBack);
+  const words = element(
+    "div",
+    "",
+    element("span", "", ...withCode(text)),
+    " ",
+    reversible && wayBack,
+  );
   return element("div", `notice decision${ok ? "" : " warning"}`, icon(name), words);
 }
 

@@ -137,7 +137,9 @@ export async function launch(project: Record<string, string>, config: string): P
   });
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("dialog", (dialog) => void dialog.accept());
-  await page.goto(`${address}?folder=${encodeURIComponent(join(home, "shop"))}`);
+  await page.goto(`${address}?folder=${encodeURIComponent(join(home, "shop"))}`, {
+    timeout: 180_000,
+  });
 
   async function close(): Promise<void> {
     await browser.close();

@@ -149,9 +149,15 @@ scenario("a large review is one diff, is walked by key, and leaves no unsaved ta
     for (const key of keys) await keyboard.press(key);
   };
   await editor.page.locator(".monaco-editor.focused[data-uri*='f10.txt']").waitFor();
-  await press("Alt+ArrowDown", "Alt+Enter");
+  await all.locator(".line-insert").first().waitFor({ state: "attached" });
+  await all.getByText("Apply hunk").first().waitFor();
+  await press("Alt+ArrowDown");
+  await editor.page.locator(".statusbar").getByText("Ln 7,").waitFor();
+  await press("Alt+Enter");
   await saved("many/f10.txt", text.replace("end", "END"));
-  await press("Alt+PageDown", "Shift+Alt+Enter");
+  await press("Alt+PageDown");
+  await editor.page.locator(".monaco-editor.focused[data-uri*='f12.txt']").waitFor();
+  await press("Shift+Alt+Enter");
   await saved("many/f12.txt", changed);
   await press("Alt+Enter");
   await saved("many/f13.txt", text.replace("top", "TOP"));
@@ -187,4 +193,18 @@ scenario("a staged image shows both pictures, and a new one shows itself", async
   await eventually(async () => assert.ok((await widths()).includes(3)));
   await editor.press("Discard All");
   await editor.page.locator(".tab", { hasText: "staged by" }).waitFor({ state: "detached" });
+});
+
+scenario("a diff closes once it no longer shows what Apply All would take", async () => {
+  const diff = editor.page.locator(".tab", { hasText: /staged by Tandem/i });
+  await stage(write("d1.txt", "1"), write("d2.txt", "2"));
+  await editor.press("Review All");
+  await diff.waitFor();
+  await stage(write("d3.txt", "3"));
+  await diff.waitFor({ state: "detached" });
+  await editor.chat.getByTitle("Open the diff of d3.txt").click();
+  await diff.waitFor();
+  await editor.newChat();
+  await stage(write("d4.txt", "4"));
+  await diff.waitFor({ state: "detached" });
 });

@@ -163,11 +163,14 @@ scenario("a selection is edited by key, and a file is mentioned", async () => {
   assert.match(model.heard("user"), /Explain @web\/theme.scss/);
 });
 
-scenario("a denial says what to do instead", async () => {
+scenario("an approval is reached by key, and a denial says what to do instead", async () => {
   model.script({ calls: [["Bash", { command: "echo hello" }]] }, { text: "As you wish." });
   await editor.say("Greet me");
-  await editor.chat.getByLabel("say what to do instead").fill("Use printf");
-  await editor.page.keyboard.press("Enter");
+  await editor.sees("Tandem needs your approval");
+  await editor.chord("w");
+  await editor.chat.locator(".approval button:focus", { hasText: "Deny" }).waitFor();
+  for (const key of ["Tab", "Tab"]) await editor.page.keyboard.press(key);
+  await editor.page.keyboard.type("Use printf\n");
   await editor.finishes("As you wish.");
   assert.match(model.heard("tool"), /Use printf/);
 });

@@ -88,9 +88,9 @@ scenario("a discard offers its way back, and a second click takes no other row",
   await editor.sees("3 files staged");
 
   await editor.chat.getByTitle("Open the diff of two.txt").click();
-  await editor.command("View: Toggle Primary Side Bar Visibility");
   const lenses = editor.page.locator(".codelens-decoration a", { hasText: "Discard hunk" });
   await eventually(async () => assert.equal(await lenses.count(), 2));
+  await editor.command("View: Toggle Primary Side Bar Visibility");
   await lenses.first().click();
   await eventually(async () => assert.equal(await lenses.count(), 1));
   await editor.notification("Discarded a hunk").getByRole("button", { name: "Restore" }).click();
@@ -128,4 +128,16 @@ scenario("each Undo belongs to one apply, and can be taken back", async () => {
   await editor.pick("u1.txt");
   await saved("u1.txt", undefined);
   assert.equal(await editor.onDisk("u2.txt"), "2");
+});
+
+scenario("an applied edit that is lost with its buffer is restored", async () => {
+  await editor.open("notes.txt");
+  await stage(edit("notes.txt", "euros", "pounds"));
+  await editor.press("Apply All");
+  await editor.sees("1 file is unsaved");
+  await editor.command("File: Revert File");
+  await shows("Prices are in euros.\n");
+  await editor.chord("b");
+  await editor.press("Apply All");
+  await shows("Prices are in pounds.\n");
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
 import { write } from "../kit/shop.ts";
-import { editor, model, saved, scenario } from "../kit/window.ts";
+import { configured, create, editor, model, saved, scenario, stage } from "../kit/window.ts";
 
 scenario("a plan is offered, also after a switch, and is carried out", async () => {
   await editor.chord("o");
@@ -40,4 +40,26 @@ scenario("a job's output is followed, and the job is stopped", async () => {
   await editor.press("Stop job 1");
   await editor.sees("Job 1 was stopped");
   await editor.chat.locator(".jobs").waitFor({ state: "hidden" });
+});
+
+scenario("the review names ignored files, which are taken only by name", async () => {
+  await create({ ".gitignore": "built/\n" });
+  await stage(["Bash", { command: "mkdir built && printf b > built/app && printf s > source.c" }]);
+  await editor.press("Apply All");
+  await saved("source.c", "s");
+  assert.equal(await editor.onDisk("built/app"), undefined);
+  await editor.press("Apply built");
+  await saved("built/app", "b");
+  await editor.chat.locator(".ignored").waitFor({ state: "detached" });
+  await editor.press("Undo the edits to built/app");
+  await saved("built/app", undefined);
+});
+
+scenario("the review names what a command changed outside the sandbox", async () => {
+  await configured('sandbox = "off"', async () => {
+    model.script({ calls: [["Bash", { command: "printf x > notes.txt" }]] }, { text: "Ran it." });
+    await editor.say("Overwrite the notes");
+    await editor.press("Allow once");
+    await editor.chat.locator(".unstaged").getByText("notes.txt").waitFor();
+  });
 });
