@@ -9,7 +9,7 @@ import pytest
 from kit.model import Call
 from kit.world import edit, read, write
 from tandem.core.messages import Assistant
-from tandem.journal.file_contents import READ_CHANGE, load_change
+from tandem.journal.file_contents import load_changes
 from tandem.journal.journal import Journal
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.search import catch_up, search
@@ -38,8 +38,8 @@ async def step(run, name, data, text=""):
 
 
 async def stage_at(chat, entry):
-    query = f"SELECT {READ_CHANGE} FROM stage_versions WHERE chat = ? AND entry <= ? ORDER BY id"
-    changes = [load_change(row, ROOT) for row in await chat.database.read(query, chat.id, entry)]
+    source = "FROM stage_versions WHERE chat = ? AND entry <= ? ORDER BY id"
+    changes = await load_changes(chat.database, ROOT, source, chat.id, entry)
     latest = {change.path: change for change in changes}
     return Stage(change for change in latest.values() if change.new).changes()
 

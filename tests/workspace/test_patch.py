@@ -84,6 +84,28 @@ def test_git_applies_random_changes(project):
     )
 
 
+def test_git_applies_small_changes_in_long_files_of_alike_lines(project):
+    chance, changes = random.Random(3), []
+    for number in range(300):
+        kinds = [b"a\n", b"b\r\n", b"\n", b"c"][: chance.randint(1, 4)]
+        old = chance.choices(kinds, k=200)
+        new = old.copy()
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(new) + 1)
+            new[at : at + chance.randrange(3)] = chance.choices([*kinds, b"new\n"], k=number % 3)
+        changes.append(
+            Change(project.root / str(number), *(state(b"".join(x)) for x in (old, new)))
+        )
+    check_with_git(changes, project.root)
+
+
+def test_a_change_far_down_has_its_own_line_numbers(project):
+    old = b"".join(b"line %d\n" % number for number in range(1, 500))
+    change = Change(project.root / "a", state(old), state(old.replace(b"line 300\n", b"x\ny\n")))
+    assert b"@@ -297,7 +297,8 @@\n line 297\n" in patch([change], project.root)
+    assert line_counts(change) == (2, 1)
+
+
 def test_line_counts(project):
     counts = {
         kind: line_counts(Change(project.root, *map(state, KINDS[kind])))

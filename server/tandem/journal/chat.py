@@ -20,7 +20,7 @@ from tandem.wording import single_spaced
 from tandem.workspace.stage import Change, Stage
 
 from .database import Database, Write
-from .file_contents import CHANGE_COLUMNS, READ_CHANGE, load_change, load_path, store_change
+from .file_contents import CHANGE_COLUMNS, load_changes, load_path, store_change
 
 _TITLE_LENGTH = 72
 
@@ -127,12 +127,8 @@ class Chat:
         return next(iter(await self.past_runs(1)), None)
 
     async def stage(self) -> Stage:
-        rows = await self.database.read(
-            f"SELECT {READ_CHANGE} FROM staged JOIN stage_versions ON id = version "
-            "WHERE staged.chat = ?",
-            self.id,
-        )
-        return Stage(load_change(row, self.root) for row in rows)
+        source = "FROM staged JOIN stage_versions ON id = version WHERE staged.chat = ?"
+        return Stage(await load_changes(self.database, self.root, source, self.id))
 
     async def staged_paths(self) -> set[Path]:
         rows = await self.database.read("SELECT file FROM staged WHERE chat = ?", self.id)

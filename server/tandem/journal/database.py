@@ -73,6 +73,16 @@ class Database:
 
         return await self._submit(scan)
 
+    async def read_together(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """All that `work` reads is of one moment. It runs in the journal's thread."""
+
+        def read(connection: sqlite3.Connection) -> T:
+            with connection:
+                connection.execute("BEGIN")
+                return work(connection)
+
+        return await self._submit(read)
+
     async def write(self, *writes: Write) -> int:
         """Do these as one transaction, and return the id that the last statement inserted."""
         return await self._submit(partial(self._transact, writes))

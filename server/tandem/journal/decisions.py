@@ -15,8 +15,7 @@ from .chat import NEXT_ENTRY, Chat
 from .database import Write
 from .file_contents import (
     CHANGE_COLUMNS,
-    READ_CHANGE,
-    load_change,
+    load_changes,
     load_path,
     store_change,
     store_path,
@@ -66,9 +65,8 @@ class Decisions:
         return list(found.values())
 
     async def changes(self, decision: Decision) -> list[Change]:
-        query = f"SELECT {READ_CHANGE} FROM decided_files WHERE decision = ? ORDER BY path"
-        rows = await self._database.read(query, decision.id)
-        return [load_change(row, self._chat.root) for row in rows]
+        source = "FROM decided_files WHERE decision = ? ORDER BY path"
+        return await load_changes(self._database, self._chat.root, source, decision.id)
 
     async def record(
         self, kind: Kind, changes: Sequence[Change], *more: Write, new_folders: Iterable[Path] = ()

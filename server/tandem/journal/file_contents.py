@@ -10,18 +10,23 @@ from typing import Any
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change
 
+from .database import Database
+
 CHANGE_COLUMNS = "path, base, base_mode, new, new_mode, moved_from"
-READ_CHANGE = """path, base_mode, new_mode, moved_from,
-    (SELECT data FROM blobs WHERE hash = base) AS base_data,
-    (SELECT data FROM blobs WHERE hash = new) AS new_data"""
-"""What to select for `load_change`."""
+_SELECT = """SELECT path, base_mode, new_mode, moved_from,
+    (SELECT rowid FROM blobs WHERE hash = base) AS base_row,
+    (SELECT rowid FROM blobs WHERE hash = new) AS new_row"""
+
+# Contents go through `blobopen`, since SQLite makes two more copies of a value in a statement.
 
 
 def store_blob(connection: sqlite3.Connection, chat: str, data: bytes) -> bytes:
     """Returns the hash. The content stays until every chat that stored it is deleted."""
     digest = hashlib.sha256(data).digest()
     if not connection.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone():
-        connection.execute("INSERT INTO blobs VALUES (?, ?)", (digest, data))
+        added = connection.execute("INSERT INTO blobs VALUES (?, zeroblob(?))", (digest, len(data)))
+        with connection.blobopen("blobs", "data", added.lastrowid or 0) as blob:
+            blob.write(data)
     connection.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (chat, digest))
     return digest
 
@@ -40,13 +45,21 @@ def store_change(
     return *values, change.moved_from and store_path(change.moved_from, root)
 
 
-def load_change(row: sqlite3.Row, root: Path) -> Change:
-    return Change(
-        load_path(row["path"], root),
-        _state(row["base_data"], row["base_mode"]),
-        _state(row["new_data"], row["new_mode"]),
-        load_path(row["moved_from"], root) if row["moved_from"] else None,
-    )
+async def load_changes(database: Database, root: Path, source: str, *values: Any) -> list[Change]:
+    """`source` is the query from its FROM on, over a table that has `CHANGE_COLUMNS`."""
+
+    def load(connection: sqlite3.Connection) -> list[Change]:
+        return [
+            Change(
+                load_path(row["path"], root),
+                _state(connection, row["base_row"], row["base_mode"]),
+                _state(connection, row["new_row"], row["new_mode"]),
+                load_path(row["moved_from"], root) if row["moved_from"] else None,
+            )
+            for row in connection.execute(f"{_SELECT} {source}", values).fetchall()
+        ]
+
+    return await database.read_together(load)
 
 
 def store_path(path: Path, root: Path) -> bytes:
@@ -58,5 +71,8 @@ def load_path(stored: bytes, root: Path) -> Path:
     return root / os.fsdecode(stored)
 
 
-def _state(data: bytes | None, mode: int) -> FileState | None:
-    return None if data is None else FileState(data, stat.S_IMODE(mode), stat.S_ISLNK(mode))
+def _state(connection: sqlite3.Connection, row: int | None, mode: int) -> FileState | None:
+    if row is None:
+        return None
+    with connection.blobopen("blobs", "data", row, readonly=True) as blob:
+        return FileState(blob.read(), stat.S_IMODE(mode), stat.S_ISLNK(mode))

@@ -10,14 +10,17 @@ from ..messages import HeldLines, LineRun
 MatchLines = Callable[[Sequence[str], Sequence[str]], Sequence[tuple[int, int, int]]]
 """A diff: the (old index, new index, length) of each run of equal lines, ascending."""
 
+_PIECE = 65_536
 _UNSEEN = "\n"
 """Stands for a line that the model was never sent. No real line equals it."""
 
 
 def text_key(text: str) -> int:
     """For telling whether a file still has a text that was seen. A final newline does not count."""
-    data = text.removesuffix("\n").encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.sha256(data).digest()[:8])
+    digest, end = hashlib.sha256(), len(text) - text.endswith("\n")
+    for start in range(0, end, _PIECE):  # in pieces, so that a large file is not copied
+        digest.update(text[start : min(start + _PIECE, end)].encode(errors="surrogatepass"))
+    return int.from_bytes(digest.digest()[:8])
 
 
 def lines_key(lines: Sequence[str]) -> int:

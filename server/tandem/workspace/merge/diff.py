@@ -6,7 +6,7 @@ pins is aligned by edit distance, which is exact up to a bound and goes window b
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 Block = tuple[int, int, int]
@@ -14,6 +14,7 @@ Block = tuple[int, int, int]
 
 _EXACT_DISTANCE = 2048
 _WINDOW = 2048
+_LONGEST_SLICE = 65_536
 
 
 class Difference(NamedTuple):
@@ -57,19 +58,25 @@ def differences(a: Sequence[str], b: Sequence[str]) -> list[Difference]:
 
 def common_ends(a: Sequence[object], b: Sequence[object]) -> tuple[int, int]:
     """How many items both start with, and how many of the rest both end with."""
-    head = _common_start(a, b)
-    return head, _common_start(a[head:][::-1], b[head:][::-1])
+    if type(a) is not type(b):
+        a, b = list(a), list(b)
+    m, n, head = len(a), len(b), _common_start(a, b)
+    return head, _reach(min(m, n) - head, lambda i, j: a[m - j : m - i] == b[n - j : n - i])
 
 
 def _common_start(a: Sequence[object], b: Sequence[object]) -> int:
-    """Compares slices, which is far quicker than a loop over the items."""
     if type(a) is not type(b):
         a, b = list(a), list(b)
-    same, step, most = 0, 1, min(len(a), len(b))
+    return _reach(min(len(a), len(b)), lambda i, j: a[i:j] == b[i:j])
+
+
+def _reach(most: int, agree: Callable[[int, int], bool]) -> int:
+    """How far two sequences agree. Comparing slices is far quicker than a loop over the items."""
+    same, step = 0, 1
     while step and same < most:
         end = min(same + step, most)
-        if a[same:end] == b[same:end]:
-            same, step = end, step * 2
+        if agree(same, end):
+            same, step = end, min(step * 2, _LONGEST_SLICE)
         else:
             step //= 2
     return same

@@ -12,10 +12,11 @@ from ..disk.files import FileState
 from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import whole_lines
-from .diff import Difference, differences
+from .diff import Difference, common_ends, differences
 from .moves import plain_moves
 
 _CONTEXT = 3
+_MARGIN = 20
 _NO_OBJECT = "0" * 40
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # for git, only LF ends a line
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
@@ -48,14 +49,28 @@ def patch(changes: Iterable[Change], root: Path) -> bytes:
 
 def line_counts(change: Change) -> tuple[int, int]:
     """How many lines are added and removed. A binary file has none."""
-    texts = [
-        FileText.decode(state.data if state else b"", change.path)
-        for state in (change.base, change.new)
-    ]
+    sides = [state.data if state else b"" for state in (change.base, change.new)]
+    if not any(b"\0" in data for data in sides):  # else a byte 0x0A need not end a line
+        _, *sides = _changed_part(*sides)
+    texts = [FileText.decode(data, change.path) for data in sides]
     if any(text.binary for text in texts):
         return 0, 0
     found = differences(*(whole_lines(text.raw) for text in texts))
     return sum(d.new_end - d.new_start for d in found), sum(d.end - d.start for d in found)
+
+
+def _changed_part(before: bytes, after: bytes) -> tuple[int, bytes, bytes]:
+    """Both without their common lines far from any change, and how many those are at the top.
+
+    A list of all lines takes several times the memory of the file.
+    """
+    head, tail = common_ends(before, after)
+    start, end = head, len(before) - tail
+    for _ in range(_MARGIN):
+        start = before.rfind(b"\n", 0, max(start - 1, 0)) + 1
+        end = before.find(b"\n", end) + 1 or len(before)
+    new_end = end + len(after) - len(before)
+    return before.count(b"\n", 0, start), before[start:end], after[start:new_end]
 
 
 def _as_text(data: bytes) -> str:
@@ -87,9 +102,19 @@ def _file(old_name: str, name: str, old: FileState | None, new: FileState | None
     old_tab, tab = ("\t" if " " in each else "" for each in (old_name, name))
     yield f"--- {a}{old_tab}\n" if old else "--- /dev/null\n"
     yield f"+++ {b}{tab}\n" if new else "+++ /dev/null\n"
-    old_lines, new_lines = (_LINE.findall(_as_text(data)) for data in (before, after))
-    for group in _grouped(differences(old_lines, new_lines)):
-        yield from _hunk(group, old_lines, new_lines)
+    yield from _hunks(before, after)
+
+
+def _hunks(before: bytes, after: bytes) -> Iterator[str]:
+    skipped, *parts = _changed_part(before, after)
+    old, new = (_LINE.findall(_as_text(data)) for data in parts)
+    found = differences(old, new)
+    if len(old) - found[-1].end < _CONTEXT and len(parts[0]) < len(before):
+        # Among alike lines a change slides down, and git needs the lines that follow it.
+        skipped, (old, new) = 0, (_LINE.findall(_as_text(data)) for data in (before, after))
+        found = differences(old, new)
+    for group in _grouped(found):
+        yield from _hunk(group, old, new, skipped)
 
 
 def _mode(state: FileState | None) -> str | None:
@@ -112,11 +137,12 @@ def _grouped(found: list[Difference]) -> list[list[Difference]]:
     return groups
 
 
-def _hunk(group: list[Difference], old: list[str], new: list[str]) -> Iterator[str]:
+def _hunk(group: list[Difference], old: list[str], new: list[str], skipped: int) -> Iterator[str]:
     first, last = group[0], group[-1]
     lead, trail = min(first.start, _CONTEXT), min(len(old) - last.end, _CONTEXT)
-    old_span = _span(first.start - lead, last.end + trail)
-    yield f"@@ -{old_span} +{_span(first.new_start - lead, last.new_end + trail)} @@\n"
+    old_span = _span(skipped + first.start - lead, skipped + last.end + trail)
+    new_span = _span(skipped + first.new_start - lead, skipped + last.new_end + trail)
+    yield f"@@ -{old_span} +{new_span} @@\n"
     done = first.start - lead
     for start, end, new_start, new_end in group:
         yield from _marked(" ", old[done:start])
