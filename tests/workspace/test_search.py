@@ -30,6 +30,25 @@ async def glob(project, pattern):
     return [project.view.name_of(path) for path in await project.view.glob(pattern)]
 
 
+async def test_a_staged_file_is_searched_as_merged_with_the_disk(project):
+    for name in ["saved", "conflict", "removed"]:
+        project.save(name, "one\ntwo\nthree\nfour\n" + "key\n" * (name == "removed"))
+        await project.edit(name, "key" if name == "removed" else "one", "staged")
+    project.save("saved", "one\ntwo\nthree\nfour key\n")
+    project.save("conflict", "key\ntwo\nthree\nfour\n")
+    assert await grep(project, "key") == ["conflict:1:key", "saved:4:four key"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+async def test_a_match_that_only_the_stage_has_is_found(project, encoding, end):
+    project.save("a", f"one{end}two{end}three{end}".encode(encoding))
+    await project.edit("a", "two", "key")
+    assert await grep(project, "^key$") == ["a:2:key"]
+    await project.edit("a", "key", "clé")
+    assert await grep(project, "^clé$") == ["a:2:clé"]
+
+
 async def test_searches_see_the_view(project):
     for name in ["disk", "gone", "edited", "typed-away"]:
         project.save(name, "key\n")

@@ -25,7 +25,7 @@ from tandem.sandbox.chat_shell import ChatShell
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, with_other_halves
-from tandem.workspace.view import Pending, ProjectView
+from tandem.workspace.view import Pending, ProjectView, name_in
 from tandem_tools.contract import Image, Tool, ToolError
 
 from .approvals import OpenRequests
@@ -36,7 +36,7 @@ from .frontend import Frontend, RunRequest
 from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import change_summary, left_out, review_question
+from .present.status_lines import left_out, review_question
 from .project import Project
 from .prompt.system import addition
 from .questions import Questions
@@ -52,6 +52,7 @@ from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import preflight
+from .stage_overview import StageOverview
 
 __all__ = ["ChatSession", "Resolution"]
 
@@ -94,6 +95,7 @@ class ChatSession:
         self._buffers, self._connections, self._plugins = buffers, connections, plugins
         self._run: ActiveRun | None = None
         self._stage_revision: tuple[int, ...] = ()
+        self._overview = StageOverview(chat, buffers)
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
@@ -374,21 +376,21 @@ class ChatSession:
             await self._chat.title(),
             await self._chat.stage_revision(),
         )
-        review = await self._open_review()
-        view, changes = review.view, (await review.view.pending()).changes
-        files = {change.path: view.name_of(change.path) for change in changes}
-        failed = self.ended is not None and self.ended.verified is False
+        overview = await self._overview.current()
+        verified = False if self.ended and self.ended.verified is False else None
+        if verified is None and await self._chat.verified():
+            verified = await (await self._open_review()).verified(for_good=bool(self._run)) or None
         decisions = await Decisions(self._chat).all()
         undoable = undoable_files(decisions)
         stage = self.stage = StageStatus(
-            files,
-            await asyncio.to_thread(change_summary, changes, view.name_of),
-            False if failed else await review.verified(for_good=bool(self._run)) or None,
-            {path: view.name_of(path) for path in undoable},
-            view.stage.fingerprint(),
+            overview.files,
+            overview.summary,
+            verified,
+            {path: name_in(self.root, path) for path in undoable},
+            overview.fingerprint,
             await self._chat.proof(),
         )
-        staged = tuple(sorted(files.values()))
+        staged = tuple(sorted(stage.files.values()))
         names = tuple(stage.undoable.values())
         proof = stage.proof if stage.verified else Proof()
         ids = reversible(decisions)

@@ -52,6 +52,11 @@ class Stage:
     def get(self, path: Path) -> Change | None:
         return self._changes.get(path)
 
+    def inside(self, folder: Path) -> list[Change]:
+        """The entries at any depth below `folder`."""
+        prefix = os.path.join(folder, "")  # comparing strings is far quicker than `Path.parents`
+        return [change for change in self if str(change.path).startswith(prefix)]
+
     def put(self, change: Change) -> None:
         """Replace the file's entry. One that changes nothing leaves the stage."""
         before = self._changes.get(change.path)

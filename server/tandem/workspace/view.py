@@ -35,6 +35,13 @@ def is_cache(name: str) -> bool:
     return bool(_CACHES.search(name))
 
 
+def name_in(root: Path, path: Path) -> str:
+    """As the model and the user see it: relative if it lies inside."""
+    with suppress(ValueError):
+        path = path.relative_to(root)
+    return path.as_posix().encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Pending:
     changes: list[Change]
@@ -80,8 +87,7 @@ class ProjectView:
             return resolve(path, self.stage, follow=follow)
 
     def name_of(self, path: Path) -> str:
-        name = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-        return name.encode(errors="replace").decode()
+        return name_in(self.root, path)
 
     async def kind(self, path: Path) -> Literal["file", "folder"] | None:
         layered = self.stage.get(path) or self.buffers.get(path)
@@ -90,7 +96,7 @@ class ProjectView:
         on_disk = await asyncio.to_thread(kind_on_disk, path)
         if on_disk == "folder" or (on_disk and not layered):
             return on_disk
-        return "folder" if any(c.new and path in c.path.parents for c in self.stage) else None
+        return "folder" if any(change.new for change in self.stage.inside(path)) else None
 
     async def read(self, path: Path) -> str:
         self.read_at[path] = time.time_ns()
@@ -236,10 +242,11 @@ class ProjectView:
 
     def noticed(self, paths: Iterable[Path]) -> None:
         """These changed on the disk. Nothing is cached, so only the revision moves."""
-        staged = {step for entry in self.stage for step in (entry.path, *entry.path.parents)}
         # Writing the stage out, and the caches that tests leave, change nothing that tools see.
-        names = (self.name_of(path) for path in paths if path not in staged)
-        self._notices += not all(map(is_cache, names))
+        self._notices += not all(
+            is_cache(self.name_of(path)) or self.stage.get(path) or self.stage.inside(path)
+            for path in paths
+        )
 
     def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
         """Captures the file's buffer and entry now. The returned function does the slow read."""
@@ -317,13 +324,13 @@ class ProjectView:
                 raise ToolError(f"{self.name_of(parent)} is a file, so it cannot hold others.")
 
     def _search(self) -> Search:
-        layered = {each.path for each in (*self.stage, *self.buffers)}
+        opened = {buffer.path for buffer in self.buffers}
 
         def state_of(path: Path) -> FileState | None:
             with suppress(OSError):
                 return self._reader_for_tools(path)().state
 
-        return Search(self.root, self.stage, layered, state_of, self._may_read, self.command_files)
+        return Search(self.root, self.stage, opened, state_of, self._may_read, self.command_files)
 
     def _existing(self, now: FileLayers) -> FileState:
         if now.state:

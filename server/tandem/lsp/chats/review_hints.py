@@ -20,16 +20,20 @@ class ReviewHints:
         # With `wait`, Emacs would freeze during the command, and could not confirm the edit.
         self._arguments = {"chat": session.id, "wait": False}
         self._under_review = False
+        self._pinned_for: object = None
 
     def update(self) -> None:
         if self._session.state != "idle" or self._services.client.has_own_ui:
             self.remove()
         else:
-            self._services.pinned.pin(f"stage {self._session.id}", *self._pins())
+            if (now := (self._session.stage, self._under_review)) != self._pinned_for:
+                self._services.pinned.pin(f"stage {self._session.id}", *self._pins())
+                self._pinned_for = now
             if not self._session.stage.undoable:  # such as after an undo in a terminal
                 self._services.pinned.withdraw_from("undo", self._session.id)
 
     def remove(self) -> None:
+        self._pinned_for = None
         self._services.pinned.pin(f"stage {self._session.id}")
 
     def follow_decision(self, decided: Decided) -> None:

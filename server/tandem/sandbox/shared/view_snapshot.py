@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from tandem.workspace.file_layers import FileLayers
+from tandem.workspace.file_layers import FileLayers, read_layers
 from tandem.workspace.view import ProjectView
 
 from ..layers import overlayfs
@@ -25,20 +26,22 @@ class Snapshot:
     def reader(self) -> Callable[[], Files]:
         """Capture the buffers and the stage now. The returned function reads the disk."""
         view = self._view
-        paths = {each.path for each in (*view.stage, *view.buffers)}
-        inputs = {p: (view.buffers.get(p), view.stage.get(p), view.layers_reader(p)) for p in paths}
+        opened = {each.path: each for each in view.buffers}
+        inputs = [(each.path, opened.get(each.path), each) for each in view.stage]
+        unstaged = [(path, each, None) for path, each in opened.items() if not view.stage.get(path)]
 
         def read() -> Files:
             settled = time.time_ns() - _SETTLED_NS
             known: dict[Path, tuple[object, FileLayers | None]] = {}
-            for path, (buffer, entry, read_layers) in inputs.items():
+            for path, buffer, entry in (*inputs, *unstaged):
                 found = overlayfs.status(path)
                 source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
                 if (before := self._known.get(path)) and before[0] == source:
                     known[path] = before
                 else:
                     is_fresh = found and found.st_ctime_ns >= settled
-                    now = _difference(read_layers) if view.root in path.parents else None
+                    read_file = partial(read_layers, path, buffer, entry, view.reloads.of(path))
+                    now = _difference(read_file) if view.root in path.parents else None
                     known[path] = (None if is_fresh else source, now)
             self._known = known
             return {path: now.state for path, (_, now) in known.items() if now}
@@ -46,9 +49,9 @@ class Snapshot:
         return read
 
 
-def _difference(read_layers: Callable[[], FileLayers]) -> FileLayers | None:
+def _difference(read_file: Callable[[], FileLayers]) -> FileLayers | None:
     try:
-        now = read_layers()
+        now = read_file()
     except OSError:
         return None
     return now if _differs(now) else None

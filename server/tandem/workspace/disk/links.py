@@ -33,7 +33,8 @@ def resolve(path: Path, stage: Stage, *, follow: bool) -> Path:
 
 def diverted(path: Path) -> bool:
     """Whether a folder on the way to a resolved path is now a link on the disk."""
-    return Path(os.path.realpath(path.parent)) != path.parent
+    folder = os.path.dirname(path)
+    return os.path.normcase(os.path.realpath(folder)) != os.path.normcase(folder)
 
 
 def _as_on_disk(path: Path) -> Path:

@@ -38,9 +38,12 @@ class Matcher:
         self._prefilters = not _NEEDS_LONE_LINE.search(pattern)
         self._options, self._cancelled = options, cancelled
 
+    def may_match_a_line(self, text: str) -> bool:
+        """False only if no line of `text` can match, whatever lines are put around it."""
+        return self._options.multiline or self._cancelled.is_set() or not self._rules_out(text)
+
     def matches(self, path: Path, text: str) -> Iterator[Match]:
-        may_skip = self._prefilters and len(text) <= _PREFILTER_CHARACTERS
-        if not text or (may_skip and not self._span(text)):
+        if not text or self._rules_out(text):
             return
         options, lines = self._options, text.removesuffix("\n").split("\n")
         places = self._across_lines(text) if options.multiline else self._by_line(lines)
@@ -53,6 +56,9 @@ class Matcher:
                 yield replace(match, count=1 + sum(1 for _ in places))
                 return
             yield match
+
+    def _rules_out(self, text: str) -> bool:
+        return self._prefilters and len(text) <= _PREFILTER_CHARACTERS and not self._span(text)
 
     def _by_line(self, lines: list[str]) -> Iterator[tuple[int, int, int]]:
         """The index of each match's first and last line, and its column."""

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from tandem_tools.contract import GrepOptions, Match, ToolError
-from tandem_tools.notebook.cells import as_shown
+from tandem_tools.notebook.cells import as_shown, is_notebook
 
 from ..command_files import CommandFiles
 from ..disk.files import FileState
-from ..stage import Stage
+from ..stage import Change, Stage
 from ..text.file_text import FileText
+from ..text.lines import with_lf
 from . import ripgrep
 from .gitignore import IGNORE_FILE, Ignores
 from .matching import Matcher, check_pattern
@@ -34,15 +35,15 @@ class Search:
         self,
         root: Path,
         stage: Stage,
-        layered: Collection[Path],
+        opened: Collection[Path],
         state_of: Callable[[Path], FileState | None],
         may_read: Callable[[Path], bool],
         command_files: CommandFiles | None,
     ) -> None:
-        """`layered` are the staged or open paths, whose text may differ from the disk."""
+        """`opened` are the paths of the editor's buffers."""
         self._root = root
         self._stage = stage
-        self._layered = layered
+        self._opened = opened
         self._state_of = state_of
         self._may_read = may_read
         self._command_files = command_files
@@ -54,8 +55,9 @@ class Search:
         pattern = self._relative(pattern, folder)
         if pattern.startswith(("/", "~/")) or ".." in pattern.split("/"):
             raise ToolError(f"The pattern leads out of {folder}. Give another folder as path.")
-        found = self._files(folder, pattern, lists=False, ignored=ignored)
-        exists = (path for path in found if path not in self._layered or self._state_of(path))
+        layered = {*self._opened, *(change.path for change in self._stage.inside(folder))}
+        found = self._files(folder, pattern, layered, lists=False, ignored=ignored)
+        exists = (path for path in found if path not in layered or self._state_of(path))
         return await self._collect(filter(self._may_read, exists), limit)
 
     async def grep_text(
@@ -75,13 +77,14 @@ class Search:
         check_pattern(pattern)
         glob = glob and self._relative(glob, folder)
         of_type = NameFilter(options.names) if options.names else None
-        listed = None
+        staged, listed = self._stage.inside(folder), None
         if not any(change.path.name == IGNORE_FILE for change in self._stage):
             listed = await ripgrep.candidates(pattern, folder, glob, multiline=options.multiline)
 
         def matches() -> Iterator[Match]:
             matcher = Matcher(pattern, options, self._cancelled)
-            for path in self._files(folder, glob, lists=True, listed=listed):
+            layered = [*self._opened, *(c.path for c in staged if _may_add_match(c, matcher))]
+            for path in self._files(folder, glob, layered, lists=True, listed=listed):
                 if self._cancelled.is_set():
                     return
                 if (of_type is None or of_type.matches(path.name)) and self._may_read(path):
@@ -105,6 +108,7 @@ class Search:
         self,
         folder: Path,
         glob: str | None,
+        layered: Collection[Path],
         *,
         lists: bool,
         ignored: bool = False,
@@ -113,7 +117,7 @@ class Search:
         """The files that `glob` selects by their name in `folder`, or by that in the project.
 
         With `lists`, it may be several globs, with spaces or commas between them. `listed` are
-        names in `folder` that save walking it.
+        names in `folder` that save walking it. `layered` count as well as the files on disk.
         """
         wanted, unwanted = _filters(glob or "", lists=lists)
         is_one = glob and not unwanted and not (lists and re.search(r"[\s,]", glob))
@@ -132,7 +136,7 @@ class Search:
         shows_ignored = ignored or named or usual.top != self._root
         made = self._command_files.files_in(start) if self._command_files and shows_ignored else ()
         found = False
-        for name in sorted(names.union(path.as_posix() for path in (*made, *self._layered))):
+        for name in sorted(names.union(path.as_posix() for path in (*made, *layered))):
             spellings = {name.removeprefix(here), name.removeprefix(root).lstrip("/")}
             if (
                 name.startswith(within)
@@ -185,6 +189,19 @@ class Search:
         # As for rg, UTF-16 counts as text only with its mark.
         binary = "\0" in text.raw or (text.codec.wide and not text.codec.bom)
         return "" if binary else as_shown(path, text.plain)
+
+
+def _may_add_match(change: Change, matcher: Matcher) -> bool:
+    """Whether the file may have a match in the view even if it has none on disk.
+
+    Each line of a merged file comes from the stage or from the user, so the disk need not be
+    read. Only plain ASCII is judged here: it reads the same in whatever encoding the merge has.
+    """
+    if change.new is None:
+        return False
+    data = change.new.data
+    is_plain = data.isascii() and b"\0" not in data and not is_notebook(change.path)
+    return not is_plain or matcher.may_match_a_line(with_lf(data.decode()))
 
 
 def _as_prefix(folder: Path) -> str:

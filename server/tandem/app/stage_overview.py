@@ -1,0 +1,45 @@
+"""Which files a chat would change, worked out again only when the stage or those files change."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from tandem.journal.chat import Chat
+from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.stage import Change
+from tandem.workspace.staged_files import StagedFiles
+from tandem.workspace.view import ProjectView
+
+from .present.status_lines import change_summary
+
+
+@dataclass(frozen=True)
+class Overview:
+    files: dict[Path, str]
+    summary: str
+    fingerprint: str
+
+
+class StageOverview:
+    def __init__(self, chat: Chat, buffers: Buffers) -> None:
+        self._chat, self._buffers = chat, buffers
+        self._last: tuple[object, StagedFiles, object, Overview] | None = None
+
+    async def current(self) -> Overview:
+        # The revision and the stamp are taken first, so a change meanwhile shows the next time.
+        revision = await self._chat.stage_revision()
+        if self._last and self._last[0] == revision:
+            _, files, stamp, overview = self._last
+            if await asyncio.to_thread(files.stamp, self._buffers) == stamp:
+                return overview
+        view = ProjectView(self._chat.root, self._buffers, await self._chat.stage())
+        files = StagedFiles([change.path for change in view.stage])
+        stamp = await asyncio.to_thread(files.stamp, self._buffers)
+        overview = await asyncio.to_thread(_overview, view, (await view.pending()).changes)
+        self._last = revision, files, stamp, overview
+        return overview
+
+
+def _overview(view: ProjectView, changes: list[Change]) -> Overview:
+    names = {change.path: view.name_of(change.path) for change in changes}
+    return Overview(names, change_summary(changes, names.__getitem__), view.stage.fingerprint())
