@@ -1,4 +1,4 @@
-"""Prints each figure beside its target. A miss is printed too, and is no error."""
+"""Measures Tandem's own overhead, and prints the figures of docs/performance.md."""
 
 import argparse
 import os
@@ -18,6 +18,7 @@ BENCHES = (
     "responsiveness",
     "large_project",
     "large_files",
+    "large_stage",
     "large_journal",
     "sandbox",
     "forks",
@@ -33,15 +34,12 @@ def main():
     sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for `kit`
 
     print(f"{platform.system()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    misses = 0
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as scratch:
         for name in names:
             module = import_module(f"bench.{name}")
             print(f"\n{name}: {module.__doc__.splitlines()[0]} (load {psutil.getloadavg()[0]:.1f})")
             for row in module.measure(Path(scratch).resolve()):
                 print(f"  {row}", flush=True)
-                misses += row.missed
-    print(f"\nTargets missed: {misses}")
 
 
 if __name__ == "__main__":

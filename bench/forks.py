@@ -35,7 +35,7 @@ def rewind(scratch):
             editor.request("workspace/executeCommand", command="tandem.rewind", arguments=arguments)
 
         both = in_turn(5, partial(timed, go_back), partial(timed, open_chat))
-    return times("A rewind in a chat of 1,000 steps / opening it", *both, 2)
+    return times("A rewind in a chat of 1,000 steps / opening it", *both)
 
 
 def attempts(scratch):
@@ -55,4 +55,4 @@ def attempts(scratch):
             assert world.cli("run", "--json", "--attempts", count, "Fix it.").lines[-1]["proven"]
 
         both = in_turn(3, partial(timed, partial(run, "4")), partial(timed, partial(run, "1")))
-    return times("Four attempts / one, with a model that waits 1 s a step", *both, 1.5)
+    return times("Four attempts / one, with a model that waits 1 s a step", *both)

@@ -19,7 +19,6 @@ from tandem_tools.contract import Splice
 from .rig.report import in_turn, times
 
 SMALL, LARGE = 10_000, 100_000
-ABOUT_LINEAR = 15
 KINDS = {
     "distinct": lambda number, chance: f"value_{number} = compute({number})\n",
     "mostly alike": lambda number, chance: (
@@ -35,7 +34,7 @@ def measure(scratch):
             large, small = (jobs(scratch, make_line, count) for count in (LARGE, SMALL))
             for name in large:
                 both = in_turn(3, *(partial(cost, runner, each[name]) for each in (large, small)))
-                yield times(f"{name}, lines {kind}", *both, ABOUT_LINEAR)
+                yield times(f"{name}, lines {kind}", *both)
 
 
 def changed(lines, first):

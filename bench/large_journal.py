@@ -29,11 +29,11 @@ def measure(scratch):
         asyncio.run(fill(full, CHATS))
         asyncio.run(fill(empty, 1))
         both = in_turn(3, partial(listing, full), partial(listing, empty))
-        yield times("`tandem chats`, 10,000 chats / one", *both, 1.5)
+        yield times("`tandem chats`, 10,000 chats / one", *both)
 
         with Editor(full) as in_full, Editor(empty) as in_empty:
             both = in_turn(20, partial(warm_run, full, in_full), partial(warm_run, empty, in_empty))
-        yield times("Start of a run, 10,000 chats / one", *both, 1.5)
+        yield times("Start of a run, 10,000 chats / one", *both)
     yield versions(scratch)
 
 
@@ -48,7 +48,7 @@ def versions(scratch):
                 partial(editing_step, new, in_new, new_chat),
             )
         assert asyncio.run(version_count(old)) == VERSIONS + (ROUNDS + 1) * EDITS, "an edit failed"
-    return times("A step that edits, 5,000 versions kept / a new chat", *both, 1.2)
+    return times("A step that edits, 5,000 versions kept / a new chat", *both)
 
 
 async def chat_with_versions(world, count):

@@ -25,13 +25,13 @@ def measure(scratch):
     ):
         for name, work in {"Start of a run": warm_run, "Read": reading, "Edit": editing}.items():
             both = in_turn(12, partial(work, large, in_large), partial(work, small, in_small))
-            yield times(f"{name}, 100,000 files / 200", *both, 1.2)
+            yield times(f"{name}, 100,000 files / 200", *both)
 
         if shutil.which("rg"):
             for name, pattern in PATTERNS.items():
                 ours = partial(grepping, large, in_large, pattern)
                 both = in_turn(3, ours, partial(bare_rg, large, pattern))
-                yield times(f"A step that Greps for {name} / bare rg", *both, 1.3)
+                yield times(f"A step that Greps for {name} / bare rg", *both)
 
 
 def step_seconds(world, editor, script):

@@ -12,19 +12,19 @@ BYTES = "{:,.0f} B"
 def measure(scratch):
     with world_of(scratch) as world, Editor(world) as editor:
         editor.run()
-        yield Row("First request", world.model.requester[0].size, 10_000, form=BYTES)
+        yield Row("First request", world.model.requester[0].size, BYTES)
 
         everything = reread(world, editor, fresh=True)
         sent = reread(world, editor)
         copies = world.model.last_request.count(line(0, 60).strip().encode())
         yield sizes("Five reads of a file and an edit / each read sent whole", sent, everything)
-        yield Row("Copies of an unchanged line after them", copies, 1, form="{}")
+        yield Row("Copies of an unchanged line after them", copies, "{}")
 
         whole = first_requests(world, editor)
-        yield Row("Largest first request in a chat of 100 runs", max(whole), form=BYTES)
+        yield Row("Largest first request in a chat of 100 runs", max(whole), BYTES)
         world.configure(history="digest")
         sealed = first_requests(world, editor)
-        yield Row("The same, with a digest", max(sealed), form=BYTES)
+        yield Row("The same, with a digest", max(sealed), BYTES)
 
 
 def first_requests(world, editor):

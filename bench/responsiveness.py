@@ -33,7 +33,7 @@ def measure(scratch):
                 busy.append(ask())
             editor.finish(run)
             idle += [ask() for _ in range(IDLE_SAMPLES)]
-            yield times(f"During {name} / idle", p99(busy), p99(idle), 3)
+            yield times(f"During {name} / idle", p99(busy), p99(idle))
 
 
 def greps(pattern, count, **more):

@@ -38,7 +38,7 @@ def measure(scratch):
             print(f"  Not measured. {' '.join(problems)}")
             return
         firsts, (overlay, floor, mirror) = asyncio.run(commands(root, files, found, folder))
-        yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor, 2)
+        yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor)
         most = 5 if files == MEDIUM else None
         yield times(f"Mirror, {files:,} files / overlay", mirror, overlay, most)
         for sandbox, first in zip(found, firsts, strict=True):

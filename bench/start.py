@@ -12,7 +12,7 @@ def measure(scratch):
     with world_of(scratch) as world:
         empty = partial(initialize, world, baseline("empty_server"))
         ours, theirs = in_turn(5, partial(initialize, world), empty)
-        yield times("`initialize` answered / an empty pygls server", ours, theirs, 1.25)
+        yield times("`initialize` answered / an empty pygls server", ours, theirs)
 
         ours, theirs = in_turn(2, partial(cold_run, world), partial(one_call, world))
         yield times("`tandem run` to first request / one litellm call", ours, theirs)

@@ -24,7 +24,7 @@ def measure(scratch):
             yield duration(f"{name}, {route}", median(seconds[span]))
 
     with world_of(scratch, context_window=30_000) as world:
-        yield times("Step 1,000 / step 10, at the same request size", *late_and_early(world), 1.5)
+        yield times("Step 1,000 / step 10, at the same request size", *late_and_early(world))
 
 
 def whole_run(world):

@@ -48,6 +48,9 @@ class Editor:
         assert ended["reason"] == "done", ended
         return ended
 
+    def status(self):
+        return self.request("workspace/executeCommand", command="tandem.status")
+
     def has_answer(self, request):
         return request in self._answers
 

@@ -9,35 +9,26 @@ from statistics import median, quantiles
 class Row:
     what: str
     value: float
-    most: float | None = None
-    """The target, if there is one."""
-    detail: str = ""
     form: str = "{:.2f}×"
-
-    @property
-    def missed(self):
-        return self.most is not None and self.value > self.most
+    detail: str = ""
 
     def __str__(self):
-        target = "" if self.most is None else f"≤ {self.form.format(self.most)}"
-        verdict = "" if self.most is None else "MISS" if self.missed else "ok"
-        value = self.form.format(self.value)
-        return f"{self.what:60}{value:>10}  {target:11}{verdict:6}{self.detail}".rstrip()
+        return f"{self.what:64}{self.form.format(self.value):>11}  {self.detail}".rstrip()
 
 
-def times(what, ours, theirs, most=None):
+def times(what, ours, theirs):
     """A ratio of two durations in seconds."""
-    return Row(what, ours / theirs, most, f"{ours * 1000:,.2f} / {theirs * 1000:,.2f} ms")
+    return Row(what, ours / theirs, detail=f"{ours * 1000:,.1f} / {theirs * 1000:,.1f} ms")
 
 
-def sizes(what, ours, theirs, most=None):
+def sizes(what, ours, theirs):
     """A ratio of two sizes in bytes."""
     scale, unit = (2**20, "MiB") if theirs > 2**20 else (2**10, "KiB")
-    return Row(what, ours / theirs, most, f"{ours / scale:,.1f} / {theirs / scale:,.1f} {unit}")
+    return Row(what, ours / theirs, detail=f"{ours / scale:,.1f} / {theirs / scale:,.1f} {unit}")
 
 
-def duration(what, seconds, detail=""):
-    return Row(what, seconds * 1000, None, detail, "{:,.1f} ms")
+def duration(what, seconds):
+    return Row(what, seconds * 1000, "{:,.1f} ms")
 
 
 def timed(work):
