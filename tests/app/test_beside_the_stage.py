@@ -68,6 +68,13 @@ async def test_the_user_is_told_of_the_sandbox_once(agent, sandboxed):
     assert sum("unsandboxed(" in notice.text for notice in agent.of_type("notice")) == 1
 
 
+def test_doctor_names_the_mirror_its_gaps_and_how_to_get_the_overlay(world, sandboxed):
+    world.env["PATH"] = str(world.home)
+    [line] = [line for line in world.cli("doctor").out.decode().splitlines() if " sandbox " in line]
+    assert line.startswith("ok") and "mirror, confined by Landlock" in line
+    assert "listing your processes" in line and "bubblewrap`" in line
+
+
 async def test_verify_sees_the_edits_that_a_command_left_stashed(world, agent, sandboxed):
     world.save("a", "old\n")
     git = "git -c user.name=a -c user.email=a@example.invalid"

@@ -82,6 +82,8 @@ class Unsandboxed:
     async def _look(self, command: Command) -> RunningCommand:
         """Nobody has approved it, so the disk stays as it is."""
         root = self._view.root
+        if not self._background:  # which keeps this chat's own edits there
+            await self._write_out.wait_for_clear_disk()
         line = await asyncio.to_thread(with_safe_git, command.line, root)
         child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
 

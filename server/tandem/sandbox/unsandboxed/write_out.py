@@ -72,8 +72,8 @@ class WriteOut:
         happens to it is staged. `around` is entered while the disk is the user's, before and after.
         """
         view = trial or self._view
-        # With nothing to write, another chat's edits must still leave the disk first.
-        while trial or view.stage or os.path.exists(self._folder / FILE):  # noqa: ASYNC240
+        await self.wait_for_clear_disk()
+        while trial or view.stage:
             async with project_lock(self._folder) as notes:
                 for notice in notes:
                     self._warn(notice)
@@ -90,6 +90,13 @@ class WriteOut:
             await self._ask(sorted(typed))  # outside the lock: an answer can take minutes
         async with around():
             yield []
+
+    async def wait_for_clear_disk(self) -> None:
+        """Until no staged edits are written out, by any chat."""
+        if await asyncio.to_thread(os.path.exists, self._folder / FILE):
+            async with project_lock(self._folder) as notices:
+                for notice in notices:
+                    self._warn(notice)
 
     def end_stashes(self) -> list[str]:
         """From now on, write out the edits that a stash holds too. Returns warnings."""
