@@ -39,8 +39,7 @@ def measure(scratch):
             return
         firsts, (overlay, floor, mirror) = asyncio.run(commands(root, files, found, folder))
         yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor)
-        most = 5 if files == MEDIUM else None
-        yield times(f"Mirror, {files:,} files / overlay", mirror, overlay, most)
+        yield times(f"Mirror, {files:,} files / overlay", mirror, overlay)
         for sandbox, first in zip(found, firsts, strict=True):
             yield duration(f"A chat's first in the {sandbox.backend}, {files:,} files", first)
 

@@ -18,7 +18,9 @@ async def installed(request, world, sandboxed, agent):
     world.save(".gitignore", "deps/\n.cache/\nlocal.cfg\n")
     world.save("local.cfg", "1\n")
     agent.attend()
-    session = await agent.start([bash(INSTALL), write("a.js", "pad\n")])
+    session = await agent.start(
+        [bash(INSTALL), write("a.js", "pad\n")], settings={"verify": "true"}
+    )
     await session.wait()
     return session
 
@@ -26,6 +28,7 @@ async def installed(request, world, sandboxed, agent):
 async def test_ignored_files_are_named_and_left_out(world, agent, installed):
     assert installed.ended.ignored == ("deps", "local.cfg", "logs")
     assert "deps, local.cfg" in world.result(0)
+    assert (await installed.refresh()).verdict.startswith("verified, with ignored files (deps")
     review = asyncio.create_task(installed.review())
     asked = await agent.event("review_requested")
     installed.settle(asked.request, "Apply")

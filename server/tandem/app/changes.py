@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tandem.journal.chat import Proof
+from tandem.wording import listed, one_line
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import Hunk, hunks
@@ -29,11 +30,15 @@ class StageStatus:
     """The files that `undo` would change."""
     fingerprint: str = ""
     proof: Proof = field(default_factory=Proof)
+    rests_on: tuple[str, ...] = ()
+    """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
 
     @property
     def verdict(self) -> str:
         """Such as `verified, proven`."""
-        return verification_label(self.verified, self.proof.text)
+        label = verification_label(self.verified, self.proof.text)
+        ignored = one_line(listed(self.rests_on, 3))
+        return f"{label}, with ignored files ({ignored})" if self.rests_on else label
 
 
 @dataclass(frozen=True)

@@ -389,6 +389,9 @@ class ChatSession:
             {path: name_in(self.root, path) for path in undoable},
             overview.fingerprint,
             await self._chat.proof(),
+            tuple(
+                await asyncio.to_thread(self._ignored(await self._view()).names) if verified else ()
+            ),
         )
         staged = tuple(sorted(stage.files.values()))
         names = tuple(stage.undoable.values())
@@ -506,7 +509,7 @@ class ChatSession:
         lapsed = self.stage.verified and not await review.verified()
         note = "They were verified before your latest typing." if lapsed else ""
         paths = _locate(review.view, names)
-        ignored = IgnoredChanges(self._project.user_paths.for_sandbox(self.id), review.view)
+        ignored = self._ignored(review.view)
         if paths is None:
             left = left_out(self.id, await asyncio.to_thread(ignored.names))
             return await review.apply(None, f"{note} {left}".strip())
@@ -516,6 +519,9 @@ class ChatSession:
         may_write = self._project.policy(config, sandboxed=True).may_write
         taken = await asyncio.to_thread(ignored.take, chosen, may_write)
         return await review.apply_with_ignored(set(paths) - set(chosen), taken)
+
+    def _ignored(self, view: ProjectView) -> IgnoredChanges:
+        return IgnoredChanges(self._project.user_paths.for_sandbox(self.id), view)
 
     async def _let_run_finish(self) -> None:
         """A run still holds the chat's lock for a moment after its `run_ended`."""
