@@ -68,7 +68,7 @@ async def test_the_proven_attempt_becomes_the_chats_run(anywhere, world, agent):
     summaries = await agent.engine.summaries(world.root, None)
     assert [each.attempt_of for each in summaries] == [None, *[first.chat] * 3]
     cheat = await agent.engine.open_chat(world.root, ended.attempts[1].chat)
-    assert [change.name for change in await cheat.changes()] == ["test_shop.py"]
+    assert [change.name for change in await cheat.edits.changes()] == ["test_shop.py"]
 
     world.model.otherwise = "Because."
     await agent.run(chat=first.chat, prompt="Why?", settings={"attempts": 1})

@@ -150,7 +150,7 @@ async def test_hunks_are_taken_and_dropped_one_by_one_and_undone_together(world,
     await agent.run([edit("a.py", f"line_{n} ", f"new_{n} ") for n in (5, 15, 25)])
 
     async def first_hunk(session):
-        return (await session.changes())[0].hunks[0].id
+        return (await session.edits.changes())[0].hunks[0].id
 
     session = await agent.latest()
     taken = await first_hunk(session)

@@ -22,23 +22,23 @@ async def session(world, agent):
 
 
 async def test_a_conflict_shows_the_typing_and_its_other_hunks_can_be_decided(world, session):
-    [file] = await session.changes()
+    [file] = await session.edits.changes()
     assert (file.old, file.new) == (TYPED, BASE.upper())
     assert file.conflicting_hunks == [file.hunks[1].id]
     assert (await session.apply(["a.txt"], file.hunks[0].id)).ok
-    [file] = await session.changes()
+    [file] = await session.edits.changes()
     assert (await session.discard(["a.txt"], file.hunks[1].id)).ok
-    [file] = await session.changes()
+    [file] = await session.edits.changes()
     assert file.conflict and [(each.old, each.new) for each in file.hunks] == [("mine\n", "TWO\n")]
     assert world.text("a.txt") == TYPED.replace("one", "ONE")
 
 
 async def test_keeping_mine_leaves_the_rest_staged_and_can_be_restored(world, session):
     decided = await session.resolve("a.txt", "mine")
-    [file] = await session.changes()
+    [file] = await session.edits.changes()
     assert not file.conflict and file.new == BASE.upper().replace("TWO", "mine")
     await session.restore(decided.decision)
-    assert [each.new for each in await session.changes()] == [BASE.upper()]
+    assert [each.new for each in await session.edits.changes()] == [BASE.upper()]
     assert world.text("a.txt") == TYPED
     with pytest.raises(Refused, match="no conflict"):
         await session.resolve("a.txt", "mine")
@@ -73,7 +73,7 @@ async def test_a_deleted_file_cannot_be_merged_by_hand(world, agent):
     with pytest.raises(Refused, match="only one side"):
         await session.resolve("a.txt", "markers")
     await session.resolve("a.txt", "mine")
-    assert not await session.changes() and world.text("a.txt") == TYPED
+    assert not await session.edits.changes() and world.text("a.txt") == TYPED
 
 
 async def test_each_decision_is_taken_back_alone(world, agent):

@@ -24,7 +24,7 @@ async def decide(agent, verb, *names):
 
 async def verified(agent):
     session = await agent.latest()
-    return await session.verified()
+    return await session.edits.verified()
 
 
 @pytest.mark.parametrize("half", ["a.txt", "docs/c.txt"])

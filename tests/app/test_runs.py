@@ -102,19 +102,21 @@ async def test_a_conflict_is_put_to_the_model_once_and_then_stops_the_apply(worl
 async def test_verify_sends_a_failure_back_and_its_pass_lapses(world, agent, sandbox):
     if sandbox == "require":
         needs.program("bwrap")
-    world.configure(sandbox=sandbox, verify="cat a.txt; grep -q three a.txt")
+    world.configure(sandbox=sandbox, verify=r"printf '\033[31mred'; grep -q three a.txt")
     world.save("a.txt", "one\n")
     first = [edit("a.txt", "one", "two"), write("b.txt", "b\n")]
     ended = await agent.run(first, "Done.", edit("a.txt", "two", "three"))
-    assert "exit code 1" in world.model.requests[2].text
+    assert world.model.requests[2].text.endswith(
+        "exit code 1. Fix the cause, then finish again.]\nred"
+    )
     assert (ended.reason, ended.verified, world.text("a.txt")) == ("done", True, "one\n")
     session = await agent.latest()
-    assert await session.verified()
+    assert await session.edits.verified()
     agent.engine.buffers.set((world.root / "c.txt").as_uri(), "typed\n", 1)
-    assert not await session.verified()
+    assert not await session.edits.verified()
     agent.engine.buffers.close((world.root / "c.txt").as_uri())
     await session.apply([world.root / "b.txt"])
-    assert not await session.verified()
+    assert not await session.edits.verified()
 
 
 async def test_work_that_never_verifies_is_parked(world, agent):

@@ -141,7 +141,7 @@ async def test_each_discard_and_undo_can_be_restored_in_turn(world, agent):
     edits = [edit("a.py", f"line_{n} ", f"new_{n} ") for n in (5, 25)]
     await agent.run([*edits, write("b", "b\n"), write("c", "c\n")])
     session = await agent.latest()
-    await session.discard(["a.py"], (await session.changes())[0].hunks[0].id)
+    await session.discard(["a.py"], (await session.edits.changes())[0].hunks[0].id)
     await session.discard(["b"])
     await session.apply()
     await session.undo()
@@ -181,7 +181,7 @@ async def test_a_move_is_shown_as_one_change(world, agent):
     world.save("a.py", numbered(10))
     await agent.run(Call("Move", source="a.py", destination="b.py"), edit("b.py", "line_2", "two"))
     session = await agent.latest()
-    [row] = await session.changes()
+    [row] = await session.edits.changes()
     assert (row.kind, row.source, row.name, row.added, row.removed) == (
         "moved",
         "a.py",

@@ -81,7 +81,7 @@ class Asking:
             options = permissions.options_for(request)
             picked = await self._pick(await self._describe(request), options, call)
             if picked == APPLY:  # the user may have typed while they read the diff
-                await self._files.refresh(await self._session.staged_paths())
+                await self._files.refresh(await self._session.edits.staged_paths())
             choice = picked
         finally:
             with suppress(Refused):  # it has been withdrawn
@@ -121,10 +121,10 @@ class Asking:
             return permissions.approval_fields(request)
         on_disk = [
             change.path
-            for change in (await self._session.pending()).changes
+            for change in (await self._session.edits.pending()).changes
             if not all(survives_an_editor(s, change.path) for s in (change.base, change.new) if s)
         ]
-        return permissions.review_fields(request, await self._session.changes(), on_disk)
+        return permissions.review_fields(request, await self._session.edits.changes(), on_disk)
 
     async def _answer(self, asked: Asked) -> None:
         await self._outbox.flush()

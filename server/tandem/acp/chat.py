@@ -116,7 +116,7 @@ class AcpChat:
         self._in_turn, self._cancelled = True, False
         try:
             if command := slash_commands.find(prompt.words):
-                await self._files.refresh(await self.session.decided_or_staged_paths())
+                await self._files.refresh(await self.session.edits.decided_or_staged_paths())
                 if text := await command(self.session):
                     self._outbox.send(self._updates.note(text))
                 return "end_turn"
@@ -178,7 +178,9 @@ class AcpChat:
     async def _say_what_is_staged(self) -> None:
         stage = await self.session.refresh()
         if stage.files:
-            conflicts = [stage.files[path] for path in (await self.session.pending()).conflicts]
+            conflicts = [
+                stage.files[path] for path in (await self.session.edits.pending()).conflicts
+            ]
             advice = "/apply takes the edits, and /discard drops them."
             if conflicts:
                 advice = f"You changed the same lines in {listed(conflicts, 5)}. Ask for a redo."

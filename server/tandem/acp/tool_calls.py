@@ -49,7 +49,9 @@ class ClientToolCalls(Middleware):
         return ending
 
     async def _refresh_staged(self) -> None:
-        await self._files.refresh([*await self._session.staged_paths(), *self._files.unsaved()])
+        await self._files.refresh(
+            [*await self._session.edits.staged_paths(), *self._files.unsaved()]
+        )
 
 
 def diff(path: Path, old: str | None, new: str | None) -> schema.FileEditToolCallContent:

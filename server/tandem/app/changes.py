@@ -15,6 +15,7 @@ from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import Pending, ProjectView
 
+from .events import StageChanged
 from .present.status_lines import verification_label
 from .review.conflicts import sides_of
 
@@ -32,6 +33,7 @@ class StageStatus:
     proof: Proof = field(default_factory=Proof)
     rests_on: tuple[str, ...] = ()
     """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
+    reversible: tuple[int, ...] = ()
 
     @property
     def verdict(self) -> str:
@@ -39,6 +41,13 @@ class StageStatus:
         label = verification_label(self.verified, self.proof.text)
         ignored = one_line(listed(self.rests_on, 3))
         return f"{label}, with ignored files ({ignored})" if self.rests_on else label
+
+    def as_event(self) -> StageChanged:
+        staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())
+        proof = self.proof if self.verified else Proof()
+        return StageChanged(
+            staged, self.verified, undoable, self.reversible, proof.proven, proof.text
+        )
 
 
 @dataclass(frozen=True)

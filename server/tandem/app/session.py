@@ -15,8 +15,7 @@ from tandem.config.sources import SettingsSource
 from tandem.core import events
 from tandem.core.messages import User
 from tandem.errors import ConfigError, Refused
-from tandem.journal.chat import Chat, Proof
-from tandem.journal.decisions import Decisions
+from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
 from tandem.models.connections import Connections
@@ -24,27 +23,25 @@ from tandem.models.providers import default_model
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
-from tandem.workspace.merge.moves import find_moves, with_other_halves
-from tandem.workspace.view import Pending, ProjectView, name_in
+from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image, Tool, ToolError
 
 from .approvals import OpenRequests
 from .attempts.labels import AttemptQuestions
-from .changes import FileChange, StageStatus, file_changes
-from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested, StageChanged
+from .changes import StageStatus
+from .edits import ChatEdits
+from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested
 from .frontend import Frontend, RunRequest
 from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import left_out, review_question
+from .present.status_lines import review_question
 from .project import Project
 from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
+from .review.by_name import Names, ReviewByName
 from .review.conflicts import Resolution
-from .review.ignored import IgnoredChanges
-from .review.review import Review
-from .review.undo import reversible, undoable_files
 from .rewind import Rewound, rewind
 from .run.active import ActiveRun
 from .run.carried_settings import carried_over, settings_to_record
@@ -52,7 +49,6 @@ from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import preflight
-from .stage_overview import StageOverview
 
 __all__ = ["ChatSession", "Resolution"]
 
@@ -60,10 +56,6 @@ log = logging.getLogger(__name__)
 
 KEEP, SHOW_DIFF, APPLY, DISCARD = "Keep staged", "Show diff", "Apply", "Discard"
 _MOST_DIFFS = 3
-_MOST_FILE_NAMES = 100_000
-
-Names = Sequence[str | Path] | None
-"""Files, relative to the project or absolute. None stands for all."""
 
 
 class ChatSession:
@@ -87,6 +79,7 @@ class ChatSession:
         """How the last run in this process ended, and whether its edits have been applied since."""
         self.stage = StageStatus()
         """As of the last `refresh`."""
+        self.edits = ChatEdits(chat, project, frontend, buffers, self._emit)
         self.title = ""
         """The start of its first prompt. It is known after a `refresh` or the start of a run."""
         self.started_at = self.decided_at = 0.0
@@ -95,7 +88,6 @@ class ChatSession:
         self._buffers, self._connections, self._plugins = buffers, connections, plugins
         self._run: ActiveRun | None = None
         self._stage_revision: tuple[int, ...] = ()
-        self._overview = StageOverview(chat, buffers)
         self._requests = OpenRequests(self._emit)
         self._questions = Questions(Mailbox(chat), self._emit)
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
@@ -313,53 +305,30 @@ class ChatSession:
         if choice not in (APPLY, DISCARD):
             return None
 
-        async def take(review: Review) -> Decided:
-            if review.view.stage.fingerprint() != shown.fingerprint:
+        async def take(edits: ReviewByName) -> Decided:
+            if edits.review.view.stage.fingerprint() != shown.fingerprint:
                 raise Refused("The staged edits have changed since they were shown.")
-            return await (self._apply(review, None) if choice == APPLY else review.discard())
+            return await (edits.apply() if choice == APPLY else edits.discard())
 
         return await self._decide(take)
 
     # Decisions
 
     async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
-        async def apply(review: Review) -> Decided:
-            if hunk is None:
-                return await self._apply(review, names)
-            return await review.apply_hunk(_only_file(review.view, names), hunk)
-
-        return await self._decide(apply)
+        return await self._decide(lambda edits: edits.apply(names, hunk))
 
     async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
-        async def discard(review: Review) -> Decided:
-            if hunk is None:
-                return await review.discard(_locate(review.view, names))
-            return await review.discard_hunk(_only_file(review.view, names), hunk)
-
-        return await self._decide(discard)
+        return await self._decide(lambda edits: edits.discard(names, hunk))
 
     async def resolve(self, name: str | Path, choice: Resolution) -> Decided:
         """Settle a file's conflict."""
-
-        async def resolve(review: Review) -> Decided:
-            return await review.resolve(_only_file(review.view, [name]), choice)
-
-        return await self._decide(resolve)
+        return await self._decide(lambda edits: edits.resolve(name, choice))
 
     async def undo(self, names: Names = None, decision: int | None = None) -> Decided:
-        async def undo(review: Review) -> Decided:
-            # An applied link is named by its own path, and a file that it leads to by either.
-            paths = [
-                review.view.locate(str(name), follow=follow)
-                for name in names or ()
-                for follow in (False, True)
-            ]
-            return await review.undo(None if names is None else paths, decision)
-
-        return await self._decide(undo)
+        return await self._decide(lambda edits: edits.undo(names, decision))
 
     async def restore(self, decision: int | None = None) -> Decided:
-        return await self._decide(lambda review: review.restore(decision))
+        return await self._decide(lambda edits: edits.review.restore(decision))
 
     async def rewind(self, run: int, step: int | None = None) -> Rewound:
         """Make a new chat, as things stood before that run, or after its `step`."""
@@ -372,32 +341,12 @@ class ChatSession:
 
     async def refresh(self) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it."""
-        self.title, self._stage_revision = (
-            await self._chat.title(),
-            await self._chat.stage_revision(),
-        )
-        overview = await self._overview.current()
-        verified = False if self.ended and self.ended.verified is False else None
-        if verified is None and await self._chat.verified():
-            verified = await (await self._open_review()).verified(for_good=bool(self._run)) or None
-        decisions = await Decisions(self._chat).all()
-        undoable = undoable_files(decisions)
-        stage = self.stage = StageStatus(
-            overview.files,
-            overview.summary,
-            verified,
-            {path: name_in(self.root, path) for path in undoable},
-            overview.fingerprint,
-            await self._chat.proof(),
-            tuple(
-                await asyncio.to_thread(self._ignored(await self._view()).names) if verified else ()
-            ),
-        )
-        staged = tuple(sorted(stage.files.values()))
-        names = tuple(stage.undoable.values())
-        proof = stage.proof if stage.verified else Proof()
-        ids = reversible(decisions)
-        self._emit(StageChanged(staged, stage.verified, names, ids, proof.proven, proof.text))
+        self.title = await self._chat.title()
+        self._stage_revision = await self._chat.stage_revision()
+        failed = self.ended is not None and self.ended.verified is False
+        verified = not failed and (await self.edits.verified(for_good=bool(self._run)) or None)
+        stage = self.stage = await self.edits.status(verified)
+        self._emit(stage.as_event())
         return stage
 
     async def catch_up(self) -> None:
@@ -408,55 +357,23 @@ class ChatSession:
             if reviewed not in (None, (await self.refresh()).fingerprint):
                 self._requests.withdraw_review()
 
-    async def can_restore(self) -> bool:
-        decisions = await Decisions(self._chat).all()
-        return any(each.kind != "apply" and not each.restored for each in decisions)
-
     async def next_settings(self, flags: Sequence[SettingsSource] = ()) -> Settings:
         """What a prompt that is sent now, with those flags, would run with."""
         flags = [carried_over(RunRequest(""), await self._chat.last_run()), *flags]
         settings = self._project.config(await self._frontend.settings(self.root), flags).settings
         return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
 
-    async def verified(self) -> bool:
-        return await (await self._open_review()).verified()
-
-    async def pending(self, names: Names = None) -> Pending:
-        """The staged edits to those files, merged with what the user has now."""
-        return await _pending(await self._view(), names)
-
-    async def changes(self, names: Names = None) -> list[FileChange]:
-        view = await self._view()
-        return await asyncio.to_thread(file_changes, await _pending(view, names), view)
-
-    async def ignored(self) -> list[str]:
-        """The ignored files and folders that commands changed, and that have not been taken."""
-        scratch = self._project.user_paths.for_sandbox(self.id)
-        return await asyncio.to_thread(IgnoredChanges(scratch, await self._view()).names)
-
     async def has_staged_edits(self) -> bool:
         async with self._lock:  # a decision may be about to take them
             return bool(await self._chat.staged_paths())
 
-    async def staged_paths(self) -> set[Path]:
-        return await self._chat.staged_paths()
-
-    async def decided_or_staged_paths(self) -> set[Path]:
-        decided = {path for each in await Decisions(self._chat).all() for path in each.files}
-        return decided | await self.staged_paths()
-
     async def text_in_view(self, path: Path) -> str | None:
         """A file's text as the model sees it now; None if it is missing or not text."""
         is_running = self._run and self.state != "idle"
-        view = self._run.context.view if self._run and is_running else await self._view()
+        view = self._run.context.view if self._run and is_running else await self.edits.view()
         with suppress(ToolError):
             return await view.read(path)
         return None
-
-    async def file_names(self) -> list[str]:
-        """The project's files as the model sees them, without those that git ignores."""
-        view = await self._view()
-        return [view.name_of(path) for path in await view.glob("**/*", _MOST_FILE_NAMES)]
 
     async def is_stored(self) -> bool:
         return await self._chat.exists()
@@ -478,11 +395,12 @@ class ChatSession:
             await asyncio.wait([self._run.ended])
         await self._resources.close()
 
-    async def _decide(self, decide: Callable[[Review], Awaitable[Decided]]) -> Decided:
+    async def _decide(self, decide: Callable[[ReviewByName], Awaitable[Decided]]) -> Decided:
         async with self._lock:
             await self._let_run_finish()
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):
-                decided = await decide(await self._open_review(for_writing=True))
+                edits = await self.edits.for_deciding(was_verified=bool(self.stage.verified))
+                decided = await decide(edits)
             if self.ended and decided.action == "apply":
                 applied = decided.ok and not await self._chat.staged_paths()
                 self.ended = replace(self.ended, applied=applied, conflicts=(*decided.conflicts,))
@@ -499,45 +417,16 @@ class ChatSession:
         """For a background command that ends between runs."""
         async with self._lock:
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):
-                yield (view := await self._view())
+                yield (view := await self.edits.view())
                 await self._chat.save_stage(view.stage)
         if self._frontend.interactive:
             with suppress(OSError):
                 await self.refresh()
 
-    async def _apply(self, review: Review, names: Names) -> Decided:
-        lapsed = self.stage.verified and not await review.verified()
-        note = "They were verified before your latest typing." if lapsed else ""
-        paths = _locate(review.view, names)
-        ignored = self._ignored(review.view)
-        if paths is None:
-            left = left_out(self.id, await asyncio.to_thread(ignored.names))
-            return await review.apply(None, f"{note} {left}".strip())
-        if not (chosen := await asyncio.to_thread(ignored.among, paths)):
-            return await review.apply(paths, note)
-        config = self._project.config(await self._frontend.settings(self.root))
-        may_write = self._project.policy(config, sandboxed=True).may_write
-        taken = await asyncio.to_thread(ignored.take, chosen, may_write)
-        return await review.apply_with_ignored(set(paths) - set(chosen), taken)
-
-    def _ignored(self, view: ProjectView) -> IgnoredChanges:
-        return IgnoredChanges(self._project.user_paths.for_sandbox(self.id), view)
-
     async def _let_run_finish(self) -> None:
         """A run still holds the chat's lock for a moment after its `run_ended`."""
         if self._run and self.ended:
             await asyncio.wait([self._run.ended])
-
-    async def _open_review(self, *, for_writing: bool = False) -> Review:
-        editor, closed_files = self._frontend.editor, "disk"
-        if editor and for_writing:
-            settings = await self._frontend.settings(self.root)
-            closed_files = self._project.config(settings).settings.closed_files
-        view = await self._view()
-        return Review(self._project, self._chat, view, self._emit, editor, closed_files)
-
-    async def _view(self) -> ProjectView:
-        return ProjectView(self.root, self._buffers, await self._chat.stage())
 
     def _emit(self, event: events.Event) -> None:
         if isinstance(event, NOT_RECORDED_BY_THE_LOOP):
@@ -562,29 +451,3 @@ def _not_empty(text: str) -> str:
     if not text.strip():
         raise ConfigError("text: should not be empty")
     return well_formed(text)
-
-
-async def _pending(view: ProjectView, names: Names) -> Pending:
-    pending, paths = await view.pending(), _locate(view, names)
-    if paths is None:
-        return pending
-    if unknown := [path for path in paths if not view.stage.get(path)]:
-        raise ConfigError(f"Nothing is staged for {view.name_of(unknown[0])}.")
-    chosen = with_other_halves(paths, await asyncio.to_thread(find_moves, pending.changes))
-    changes = [change for change in pending.changes if change.path in chosen]
-    return Pending(changes, [path for path in pending.conflicts if path in chosen])
-
-
-def _locate(view: ProjectView, names: Names) -> list[Path] | None:
-    """A link stands for itself if it is staged, and otherwise for the file that it leads to."""
-    if names is None:
-        return None
-    paths = [view.locate(str(name), follow=False) for name in names]
-    return [path if view.stage.get(path) else view.locate(str(path)) for path in paths]
-
-
-def _only_file(view: ProjectView, names: Names) -> Path:
-    paths = _locate(view, names)
-    if not paths or len(paths) != 1:
-        raise ConfigError("hunk: needs exactly one path")
-    return paths[0]

@@ -112,6 +112,6 @@ class TerminalChat:
 
     async def _file_names(self) -> Sequence[str]:
         if time.monotonic() >= self._files[0]:
-            names = await self._chat.session.file_names()
+            names = await self._chat.session.edits.file_names()
             self._files = time.monotonic() + _FILE_LIST_SECONDS, names
         return self._files[1]

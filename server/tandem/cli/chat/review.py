@@ -33,7 +33,7 @@ class TerminalReview:
         self._transcript, self._menus = transcript, menus
 
     async def show_diff(self, names: Sequence[str] | None = None, most: int | None = None) -> None:
-        pending = await self._session.pending(names)
+        pending = await self._session.edits.pending(names)
         text = patch(pending.changes, self._session.root).decode(errors="replace")
         lines = self._renderer.diff("\n".join(_without_headers(text.split("\n"))))
         self._transcript.paragraph(lines[:most] or self._renderer.text("Nothing is staged.", "dim"))
@@ -45,7 +45,7 @@ class TerminalReview:
 
     async def go_through(self) -> None:
         """Ask about each file in turn, until the user dismisses a question."""
-        changes = await self._session.changes()
+        changes = await self._session.edits.changes()
         if not changes:
             self._transcript.note("Nothing is staged.")
         try:
@@ -77,7 +77,7 @@ class TerminalReview:
         """Taking a hunk changes the ids of the others, so each is looked up by its position."""
         kept, count = 0, len(change.hunks)
         for number in range(1, count + 1):
-            now = [each for each in await self._session.changes() if each.path == change.path]
+            now = [each for each in await self._session.edits.changes() if each.path == change.path]
             if not now or kept >= len(now[0].hunks):
                 return
             hunk = now[0].hunks[kept]
@@ -89,7 +89,7 @@ class TerminalReview:
                 kept += 1
 
     async def _check_unchanged(self, shown: FileChange) -> None:
-        now = {each.path: each.new for each in await self._session.changes()}
+        now = {each.path: each.new for each in await self._session.edits.changes()}
         if now.get(shown.path) != shown.new:
             raise Refused(f"{shown.name} has changed since it was shown. /review starts again.")
 

@@ -241,5 +241,5 @@ class SlashCommands:
             names = [word.removeprefix("@") for word in shlex.split(words)]
         except ValueError as error:
             raise ConfigError(f"{words}: {error}") from error
-        known = await self._chat.session.decided_or_staged_paths()
+        known = await self._chat.session.edits.decided_or_staged_paths()
         return [str(here) if (here := Path.cwd() / n) in known else n for n in names] or None

@@ -52,7 +52,7 @@ async def show(engine: Engine, project: Project, args: Namespace) -> int:
 
 async def diff(engine: Engine, project: Project, args: Namespace) -> int:
     session, paths = await _chat_and_files(engine, project, args)
-    pending = await session.pending(paths)
+    pending = await session.edits.pending(paths)
     print_changes(pending.changes, session.root)
     for path in pending.conflicts:
         name = path.relative_to(session.root) if path.is_relative_to(session.root) else path
@@ -115,7 +115,7 @@ async def _chat_and_files(
         return await engine.open_chat(project.root, word), [*map(_located, names)] or None
     latest, path = await engine.open_chat(project.root, None), _located(word)
     # A mistyped id must not send the files after it to the latest chat.
-    is_known = path in await latest.decided_or_staged_paths()
+    is_known = path in await latest.edits.decided_or_staged_paths()
     is_file = is_known or await asyncio.to_thread(os.path.lexists, path)
     if word.isalnum() and not is_file:
         raise ConfigError(

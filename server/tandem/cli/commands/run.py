@@ -58,7 +58,7 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
     if not args.json and await session.has_plan():
         say(f'To carry it out: tandem run --chat {session.id} --mode auto "Go ahead."')
     if not args.json and ended.changed and not ended.applied:
-        print_changes((await session.pending()).changes, session.root)
+        print_changes((await session.edits.pending()).changes, session.root)
         decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None
         say(decided.text if decided else f"To take these edits: tandem apply {session.id}")
         if decided and not decided.ok:

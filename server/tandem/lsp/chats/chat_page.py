@@ -110,7 +110,7 @@ class ChatPage:
         return with_lf("\n".join(parts))
 
     async def _patch(self) -> bytes:
-        pending = await self._session.pending()
+        pending = await self._session.edits.pending()
         return await asyncio.to_thread(patch, pending.changes, self._session.root)
 
     def _text(self) -> str:

@@ -47,7 +47,7 @@ class HunkHints:
             return
         changes: list[FileChange] = []
         with suppress(*EXPLAINED):  # it has just left the stage
-            changes = await self._session.changes([path])
+            changes = await self._session.edits.changes([path])
         if self._is_wanted(document) and self._basis(document) == basis:
             self._shown[path] = basis
             pins = (pin for change in changes if change.path == path for pin in self._pins(change))

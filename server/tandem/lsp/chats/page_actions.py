@@ -30,7 +30,7 @@ async def page_actions(services: EditorServices, session: ChatSession) -> list[t
             offer(f"open attempt {brief(attempt_line(each), 70)}", "show", chat=each["chat"])
             for each in latest_attempts(transcript)[1:]
         ]
-        if await session.can_restore():
+        if await session.edits.can_restore():
             offers.append(offer(RESTORE, "restore", chat=chat, wait=False))
     offers += [
         offer(f"show job {job.job}: {brief(job.command, 40)}", "show", chat=chat, job=job.job)

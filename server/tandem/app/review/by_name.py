@@ -1,0 +1,74 @@
+"""Decisions on files as a user names them: relative or absolute, links and ignored files too."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tandem.errors import ConfigError
+from tandem.policy.policy import Policy
+from tandem.workspace.view import ProjectView
+
+from ..events import Decided
+from ..present.status_lines import left_out
+from .conflicts import Resolution
+from .ignored import IgnoredChanges
+from .review import Review
+
+Names = Sequence[str | Path] | None
+"""Files, relative to the project or absolute. None stands for all."""
+
+
+@dataclass(frozen=True)
+class ReviewByName:
+    review: Review
+    ignored: IgnoredChanges
+    policy: Callable[[], Policy]
+    was_verified: bool
+    """As the user was last told."""
+
+    async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
+        review, ignored = self.review, self.ignored
+        if hunk is not None:
+            return await review.apply_hunk(self._only_file(names), hunk)
+        lapsed = self.was_verified and not await review.verified()
+        note = "They were verified before your latest typing." if lapsed else ""
+        paths = locate(review.view, names)
+        if paths is None:
+            left = left_out(review.chat.id, await asyncio.to_thread(ignored.names))
+            return await review.apply(None, f"{note} {left}".strip())
+        if not (chosen := await asyncio.to_thread(ignored.among, paths)):
+            return await review.apply(paths, note)
+        taken = await asyncio.to_thread(ignored.take, chosen, self.policy().may_write)
+        return await review.apply_with_ignored(set(paths) - set(chosen), taken)
+
+    async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
+        if hunk is not None:
+            return await self.review.discard_hunk(self._only_file(names), hunk)
+        return await self.review.discard(locate(self.review.view, names))
+
+    async def resolve(self, name: str | Path, choice: Resolution) -> Decided:
+        return await self.review.resolve(self._only_file([name]), choice)
+
+    async def undo(self, names: Names, decision: int | None) -> Decided:
+        # An applied link is named by its own path, and a file that it leads to by either.
+        paths = [
+            self.review.view.locate(str(name), follow=follow)
+            for name in names or ()
+            for follow in (False, True)
+        ]
+        return await self.review.undo(None if names is None else paths, decision)
+
+    def _only_file(self, names: Names) -> Path:
+        paths = locate(self.review.view, names)
+        if not paths or len(paths) != 1:
+            raise ConfigError("hunk: needs exactly one path")
+        return paths[0]
+
+
+def locate(view: ProjectView, names: Names) -> list[Path] | None:
+    """A link stands for itself if it is staged, and otherwise for the file that it leads to."""
+    if names is None:
+        return None
+    paths = [view.locate(str(name), follow=False) for name in names]
+    return [path if view.stage.get(path) else view.locate(str(path)) for path in paths]

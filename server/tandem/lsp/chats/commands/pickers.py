@@ -1,0 +1,47 @@
+"""What a client's pickers offer."""
+
+import asyncio
+import os
+from dataclasses import asdict
+
+from tandem.config.settings import Settings
+from tandem.models.providers import PROVIDERS
+
+from ..arguments import (
+    Arguments,
+    ProjectArgs,
+    SettingsArgs,
+)
+from .base import CommandGroup, Json
+
+
+class PickerCommands(CommandGroup):
+    async def settings(self, args: SettingsArgs) -> Json:
+        settings = await self._next_settings(args)
+        return settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
+
+    async def models(self, args: SettingsArgs) -> list[Json]:
+        models = await self._services.engine.models(await self._next_settings(args))
+        return [asdict(each) for each in models]
+
+    async def commands(self, args: ProjectArgs) -> list[Json]:
+        engine, root = self._services.engine, self._chats.root(args.uri)
+        settings = await engine.frontend.settings(root)
+        commands = await asyncio.to_thread(engine.project(root).commands, settings)
+        return [
+            {"name": each.name, "description": each.description, "hint": each.argument_hint}
+            for each in commands
+        ]
+
+    async def providers(self, args: Arguments) -> list[Json]:
+        return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
+
+    async def _next_settings(self, args: SettingsArgs) -> Settings:
+        if args.chat:
+            return await (await self._chats.resolve(args.chat)).session.next_settings()
+        engine = self._services.engine
+        session = await engine.new_chat(self._chats.root(args.uri))
+        try:
+            return await session.next_settings()
+        finally:
+            await engine.close_chat(session)
