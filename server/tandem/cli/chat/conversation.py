@@ -120,6 +120,7 @@ class Conversation:
         self.session.cancel()
         if self.session.state != "idle":
             await self.session.wait()
+        self._shown = None  # the jobs that end with the process are no news
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
