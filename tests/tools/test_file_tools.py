@@ -254,3 +254,38 @@ async def test_searches_stay_short_and_say_so(bench):
     assert (await bench.use(Glob, "*.js")).text == "a.js"
     bench.room = None
     assert (await bench.use(Grep, "needle")).text.count("\n") == 300
+
+
+async def test_read_lists_a_folder_as_the_view_has_it(bench):
+    for name in ("src/deep/er", "build", "empty"):
+        (bench.root / name).mkdir(parents=True)
+    for name in ("src/a.py", "src/gone.py", "src/deep/b.py", "src/deep/er/c.py", "build/x", ".env"):
+        bench.save(name, "")
+    bench.save(".gitignore", "build/\n")
+    await bench.use(Delete, "src/gone.py")
+    await bench.use(Write, "new/d.py", "")
+
+    async def listed(name, **more):
+        return (await bench.use(Read, name, **more)).text.split("\n")[1:]
+
+    assert await listed(".") == [".gitignore", "new/", "src/"]
+    assert await listed("src") == ["src/a.py", "src/deep/"]
+    assert await listed("new") == ["new/d.py"]
+    assert await listed("build") == ["build/x"]
+    assert await listed(".", offset=2, limit=1) == ["new/"]
+    assert "no files" in (await bench.use(Read, "empty")).text
+    assert "2 entries" in await bench.fails(Read, "src", offset=3)
+
+
+async def test_a_long_listing_says_how_to_read_on(bench):
+    for number in range(600):
+        bench.save(f"{number:03}.txt", "")
+    first = await bench.use(Read, ".")
+    assert first.text.endswith("\n499.txt") and "offset=501" in first.notes[0]
+    rest = await bench.use(Read, ".", offset=501)
+    assert rest.text.endswith("\n599.txt") and not rest.notes
+
+
+async def test_a_script_cannot_take_a_listing_for_a_files_text(bench):
+    bench.room = None
+    assert "folder" in await bench.fails(Read, ".")

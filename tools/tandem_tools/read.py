@@ -1,11 +1,13 @@
-"""Read: numbered lines of a file."""
+"""Read: numbered lines of a file, or what is in a folder."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import Field
 
+from ._support.listing import listing
 from .contract import (
     PATH_ALIASES,
     Arguments,
@@ -24,6 +26,7 @@ from .images import SUFFIXES, prepare_image
 from .notebook.cells import as_shown, is_notebook
 
 MOST_LINES = 2000
+MOST_ENTRIES = 500
 _SPARE_BYTES = 600
 """For the heading and notes that go with the lines."""
 _SHORT = 100_000
@@ -43,7 +46,7 @@ class ReadArguments(Arguments):
 class Read(Tool[ReadArguments]):
     name = "Read"
     description = (
-        "Read a file as numbered lines, up to 2,000; an image; or a notebook as cells. "
+        "Read a file as numbered lines, up to 2,000; an image; a notebook as cells; or a folder. "
         "Of a long range, lines that you already hold are left out, unless fresh is set."
     )
     arguments = ReadArguments
@@ -70,26 +73,62 @@ class Read(Tool[ReadArguments]):
 
     async def run(self, args: ReadArguments, context: Context) -> Result:
         path = context.view.locate(args.file_path, alike=True)
-        name = context.view.name_of(path)
-        if path.suffix.lower() in SUFFIXES and context.room is not None:
-            data = await context.view.read_bytes(path)
-            if not data.isascii() or b"\0" in data:  # else it is text, such as a Git LFS pointer
-                return await _image(data, name)
-        text = await context.view.read(path)
-        shown = text
-        if context.room is not None and is_notebook(path):
-            shown = await asyncio.to_thread(as_shown, path, text)
-        lines = _lines(shown) if len(shown) < _SHORT else await asyncio.to_thread(_lines, shown)
-        offset = args.offset or 1
-        start = offset - 1 if offset > 0 else max(len(lines) + offset, 0)
-        if lines and start >= len(lines):
-            raise ToolError(f"{name} ends at line {len(lines)}.")
-        asked = range(len(lines))[start:][: args.limit]
-        excerpt = Excerpt(path, name, lines, asked, fresh=args.fresh)
-        if context.room is None:
-            return await asyncio.to_thread(Result.showing, excerpt)
-        excerpt = _fitted(excerpt, context.room - _SPARE_BYTES)
-        return Result.showing(excerpt).noting(_advice(excerpt, asked), _CELLS * (shown != text))
+        try:
+            return await _file(path, args, context)
+        except ToolError:
+            # A program expects a file's text, and might write a listing back as that.
+            if context.room is None or await context.view.kind(path) != "folder":
+                raise
+        return await _folder(path, args, context)
+
+
+async def _file(path: Path, args: ReadArguments, context: Context) -> Result:
+    name = context.view.name_of(path)
+    if path.suffix.lower() in SUFFIXES and context.room is not None:
+        data = await context.view.read_bytes(path)
+        if not data.isascii() or b"\0" in data:  # else it is text, such as a Git LFS pointer
+            return await _image(data, name)
+    text = await context.view.read(path)
+    shown = text
+    if context.room is not None and is_notebook(path):
+        shown = await asyncio.to_thread(as_shown, path, text)
+    lines = _lines(shown) if len(shown) < _SHORT else await asyncio.to_thread(_lines, shown)
+    asked = _asked(args, len(lines))
+    if lines and not asked:
+        raise ToolError(f"{name} ends at line {len(lines)}.")
+    excerpt = Excerpt(path, name, lines, asked, fresh=args.fresh)
+    if context.room is None:
+        return await asyncio.to_thread(Result.showing, excerpt)
+    excerpt = _fitted(excerpt, context.room - _SPARE_BYTES)
+    return Result.showing(excerpt).noting(_advice(excerpt, asked), _CELLS * (shown != text))
+
+
+async def _folder(path: Path, args: ReadArguments, context: Context) -> Result:
+    """Made of the files that Glob finds, so it hides the same ones."""
+    name, depth = context.view.name_of(path), len(path.parts)
+    files = await context.view.glob("*", under=path)
+    entries = sorted({(file.parts[depth], len(file.parts) > depth + 1) for file in files})
+    if not entries:
+        return Result(f"{name} is a folder with no files, apart from any ignored or private ones.")
+    asked = _asked(args, len(entries))
+    if not asked:
+        raise ToolError(f"{name} has {len(entries)} entries.")
+    lines = [
+        context.view.name_of(path / entry) + "/" * is_folder
+        for entry, is_folder in entries[asked.start : asked.stop]
+    ]
+    heading = f"[{name}: a folder, less what is ignored, private or empty]"
+    room = context.room and context.room - len(heading.encode()) - _SPARE_BYTES
+    shown = listing(lines, MOST_ENTRIES, room, "")
+    after = asked.start + shown.text.count("\n") + 1
+    more = f"There is more: read on with offset={after + 1}." if shown.notes else ""
+    return Result(f"{heading}\n{shown.text}").noting(more)
+
+
+def _asked(args: ReadArguments, count: int) -> range:
+    """Which of `count` lines, from 0. A negative offset counts from the end."""
+    offset = args.offset or 1
+    return range(count)[offset - 1 if offset > 0 else offset :][: args.limit]
 
 
 async def _image(data: bytes, name: str) -> Result:
