@@ -142,3 +142,18 @@ def test_the_command_line_attaches_images_and_names_a_missing_one(world):
     assert missing.code == 2 and "b.png" in missing.err and not world.model.requests
     assert world.cli("run", "Look.", "--image", "a.png").code == 0
     assert "data:image/png;base64," in json.dumps(world.model.requests[0].body)
+
+
+@pytest.mark.parametrize("line", ["[out]=f()", "[out](a.md)", "[out]", "[out] = f()"])
+async def test_source_that_looks_like_an_output_outlives_an_edit(world, agent, line):
+    cell = {"cell_type": "raw", "metadata": {}, "source": f"first\n{line}"}
+    world.save("a.ipynb", json.dumps(NOTEBOOK | {"cells": [*CELLS, cell]}))
+    await agent.run(edit("a.ipynb", "# Sales", "# Costs"))
+    title, _, last = json.loads(world.text("a.ipynb"))["cells"]
+    assert (title["source"], last) == ("# Costs", cell)
+
+
+async def test_an_assignment_to_out_can_be_added_to_a_cell(world, agent):
+    world.save("a.ipynb", SAVED)
+    await agent.run(edit("a.ipynb", "import pandas\n", "import pandas\n[out] = f()\n"))
+    assert "[out] = f()\n" in json.loads(world.text("a.ipynb"))["cells"][1]["source"]

@@ -27,6 +27,11 @@ def is_notebook(path: PurePath) -> bool:
     return path.suffix.lower() == ".ipynb"
 
 
+def looks_like_output(line: str) -> bool:
+    """A model may drop the space that ends an empty one."""
+    return f"{line} ".startswith(OUTPUT)
+
+
 def cells_of(text: str) -> list[Cell] | None:
     """None if it is no notebook, or if its cells could not be told apart once shown."""
     try:
@@ -34,7 +39,7 @@ def cells_of(text: str) -> list[Cell] | None:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
     lines = (line for cell in cells for line in cell.source.split("\n"))
-    is_unclear = any(HEADING.fullmatch(line) or line.startswith(OUTPUT) for line in lines)
+    is_unclear = any(HEADING.fullmatch(line) or looks_like_output(line) for line in lines)
     return None if is_unclear or not cells else cells
 
 

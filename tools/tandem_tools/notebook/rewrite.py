@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..contract import Json, ToolError
-from .cells import HEADING, OUTPUT, Cell, cells_of
+from .cells import HEADING, OUTPUT, Cell, cells_of, looks_like_output
 
 EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
@@ -36,7 +36,7 @@ def with_cells(text: str, shown: str) -> str:
     layout = _Layout(lead, escapes=text.isascii() and "\\u" in text.replace("\\u001b", ""))
     has_ids = json.loads(text).get("nbformat_minor", 0) >= 5
     unused, parts = dict(enumerate(zip(old, spans, strict=False), 1)), list[str]()
-    edited = list(_parse(shown))
+    edited = list(_parse(shown, {OUTPUT + line for cell in old for line in cell.outputs}))
     # A model that inserts a cell may give it the number of the next one, which is unchanged.
     unchanged = {n: c for n, c in edited if n in unused and unused[n][0].source == c.source}
     for number, cell in edited:
@@ -70,13 +70,18 @@ class _Layout:
         return part[:start] + self.dumps(source, 1) + part[end:]
 
 
-def _parse(shown: str) -> Iterator[tuple[int, Cell]]:
-    """Each cell with its number, which is 0 for a new one."""
+def _parse(shown: str, outputs: set[str]) -> Iterator[tuple[int, Cell]]:
+    """Each cell with its number, which is 0 for a new one. `outputs` are the notebook's."""
+
+    def is_output(line: str) -> bool:
+        is_assignment = line.startswith(f"{OUTPUT}= ") and line not in outputs
+        return looks_like_output(line) and not is_assignment
+
     cells: list[tuple[re.Match[str], list[str]]] = []
     for line in shown.removesuffix("\n").split("\n"):
         if heading := HEADING.fullmatch(line):
             cells.append((heading, []))
-        elif cells and not line.startswith(OUTPUT.rstrip()):
+        elif cells and not is_output(line):
             cells[-1][1].append(line)
         elif not cells and line.strip():
             raise ToolError("Nothing was changed: a cell starts with a line such as [cell: code].")
