@@ -45,6 +45,9 @@ def world(world):
         ("a\nb\n", "@@ a\n+new\n@@\n+last", "a\nnew\nb\nlast\n"),
         ("it’s\nb\n", " it's\n-b", "it’s\n"),
         ("", "+a", "a\n"),
+        ("a\nb\n", " a\n-b\n+c\n \n*** End of File", "a\nc\n"),
+        ("a\nb\n", "-b\n-\n+c", "a\nc\n"),
+        ("a\nb\n", " b\n \n+c", "a\nb\n\nc\n"),
     ],
 )
 def test_hunks_find_their_place(text, hunks, result):

@@ -1,6 +1,7 @@
 """Finds a patch's hunks in a text, and applies them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from .._support.nearest_match import nearest_lines
 from ..contract import ToolError
@@ -25,10 +26,13 @@ def patched(text: str, hunks: Sequence[Hunk], name: str) -> str:
     done = 0
     for number, hunk in enumerate(hunks, 1):
         at = _place(lines, hunk, done)
+        fitting = hunk
+        if at is None and (shorter := _without_last_blank(hunk)):
+            at, fitting = _place(lines, shorter, done), shorter
         if at is None:
             raise ToolError(_mismatch(text, lines, hunk, f"Hunk {number} does not fit {name}"))
         result += lines[done:at]
-        for sign, line in hunk.lines:
+        for sign, line in fitting.lines:
             result += [] if sign == "-" else [line if sign == "+" else lines[at]]
             at += sign != "+"
         done = at
@@ -81,6 +85,16 @@ def _find(lines: list[str], sought: list[str], start: int, *, at_end: bool) -> i
             if all(plain(lines[at + offset]) == line for offset, line in enumerate(wanted)):
                 return at
     return None
+
+
+def _without_last_blank(hunk: Hunk) -> Hunk | None:
+    """Models take a file's last line end for an empty line, and Codex lets that pass."""
+    old = [index for index, (sign, _) in enumerate(hunk.lines) if sign != "+"]
+    if len(old) < 2 or hunk.lines[old[-1]][1]:
+        return None
+    (sign, _), *added = hunk.lines[old[-1] :]
+    gap = [("+", "")] if sign == " " and added else []
+    return replace(hunk, lines=[*hunk.lines[: old[-1]], *gap, *added])
 
 
 def _old_lines(hunk: Hunk) -> list[str]:
