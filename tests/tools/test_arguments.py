@@ -155,3 +155,25 @@ async def test_ask_takes_a_list_of_one_question(agent):
     await agent.run(Call("Ask", questions=[question], wait=False))
     [asked] = agent.of_type("question")
     assert (asked.text, list(asked.options)) == ("Which?", ["a: short", "b"])
+
+
+async def test_skills_scripts_and_lsp_take_other_agents_names_too(world, agent):
+    seen = []
+
+    async def guard(call):
+        seen.append(call.arguments)
+        return Decision("deny")
+
+    world.save(".agents/skills/a/SKILL.md", "A skill.")
+    world.configure(lsp={"a": {"command": ["a"], "files": ["*.a"]}})
+    calls = [
+        Call("Skill", skill="a"),
+        Call("Code", code="print(1)"),
+        Call("Lsp", action="diagnostics", filePath="x.a"),
+    ]
+    await agent.run(calls, guards=[guard])
+    assert [arguments.popitem() for arguments in seen] == [
+        ("name", "a"),
+        ("source", "print(1)"),
+        ("file_path", "x.a"),
+    ]

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from pydantic import Field
 
 from .contract import (
+    PATH_ALIASES,
     Arguments,
     Context,
     Effect,
@@ -118,6 +119,7 @@ class Lsp(Tool[LspArguments]):
         " on that line. rename edits every file that uses it."
     )
     arguments = LspArguments
+    argument_aliases = PATH_ALIASES
     traits = Traits(own_timeout=True)  # A rename may have to wait for the user.
 
     def __init__(self, servers: Servers) -> None:
@@ -127,7 +129,7 @@ class Lsp(Tool[LspArguments]):
         return f"{args.action} {args.symbol or args.file_path}"
 
     def effects(self, args: LspArguments, view: View) -> Sequence[Effect]:
-        path = view.locate(args.file_path)
+        path = view.locate(args.file_path, alike=True)
         if args.action == "rename":
             # Which other files it changes is known only once the server has answered.
             return [Reads(path), Writes(path), Nests()]
@@ -136,7 +138,7 @@ class Lsp(Tool[LspArguments]):
 
     async def run(self, args: LspArguments, context: Context) -> Result:
         view = context.view
-        path = view.locate(args.file_path)
+        path = view.locate(args.file_path, alike=True)
         await view.read(path)  # This explains a missing or binary file.
         if args.action == "diagnostics":
             problems = await self._servers.diagnostics(path)

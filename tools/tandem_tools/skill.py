@@ -17,6 +17,7 @@ class Skill(Tool[SkillArguments]):
     name = "Skill"
     description = "Load the instructions of one of the listed skills."
     arguments = SkillArguments
+    argument_aliases = {"skill": "name"}
     traits = Traits(own_timeout=True)
 
     def __init__(self, skills: Mapping[str, Load]) -> None:

@@ -18,6 +18,7 @@ class Code(Tool[CodeArguments]):
         " RuntimeError. No other I/O; few imports (re, json). At most 50 calls, 300 s."
     )
     arguments = CodeArguments
+    argument_aliases = {"code": "source"}
     traits = Traits(own_timeout=True, free_step=True, for_programs=False)
 
     def effects(self, args: CodeArguments, view: View) -> Sequence[Effect]:
