@@ -174,3 +174,11 @@ async def test_the_model_is_told_a_servers_instructions(world, agent):
     await agent.run(settings={"mcp": {"zoo": {"command": sys.executable, "args": [PROGRAM]}}})
     await agent.close()
     assert "'zoo' says about its tools\nFeed the otters first." in world.model.requests[0].text
+
+
+async def test_a_server_on_loopback_is_not_reached_through_a_proxy(http, connected, monkeypatch):
+    with Site() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "example.com")
+        async with connected(http) as context:
+            assert len(context.callable_tools) == 10 and not proxy.hits

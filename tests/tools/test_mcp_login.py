@@ -10,12 +10,13 @@ import httpx2
 import pytest
 
 from kit.model import Call
+from kit.site import Site
 
 PROGRAM = str(Path(__file__).parent / "programs" / "mcp_oauth_server.py")
 BROWSER = f"""#!{sys.executable}
 import sys, urllib.request
 open(__file__ + ".opened", "a").write("once\\n")
-urllib.request.urlopen(sys.argv[1])
+urllib.request.build_opener(urllib.request.ProxyHandler({{}})).open(sys.argv[1])
 """
 
 
@@ -76,7 +77,9 @@ def test_a_server_that_registers_no_clients_needs_an_id(world, serve):
     assert refused.code and "oauth.client_id" in refused.err
     oauth = {"client_id": "known", "callback_port": port}
     world.configure(mcp={"vault": world.settings["mcp"]["vault"] | {"oauth": oauth}})
-    assert world.cli("mcp", "login", "vault").code == 0
+    with Site() as proxy:  # a log-in on loopback must go round it
+        world.env |= {"http_proxy": proxy.url, "no_proxy": "example.com"}
+        assert world.cli("mcp", "login", "vault").code == 0 and not proxy.hits
 
 
 def test_a_log_in_that_cannot_work_says_why(world, serve):

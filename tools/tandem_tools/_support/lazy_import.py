@@ -5,5 +5,5 @@ import importlib
 
 
 async def preload(module: str) -> None:
-    """Import a module of this package in a thread, so that a later `import` of it costs nothing."""
+    """Import a module in a thread, so that a later `import` of it costs nothing."""
     await asyncio.to_thread(importlib.import_module, module)

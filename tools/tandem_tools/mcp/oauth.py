@@ -1,5 +1,6 @@
 """Logging in to a server. The SDK does the OAuth; its tokens are in a private file."""
 
+from functools import partial
 from pathlib import Path
 
 from mcp.client.oauth import (
@@ -12,6 +13,7 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
+from .._support.http_client import new_client
 from .servers import McpServer
 
 _USER = "local"
@@ -25,21 +27,21 @@ def auth_for(
     if url is None or "authorization" in map(str.lower, server.headers):
         return None
     store = FileOAuthStore(logins, encryption_key=None)
+    app = partial(OAuthApp, "Tandem", store=store, http_client_factory=new_client)
     known: list[ServerSettings] = []
 
     async def settings(context: AuthContext) -> ServerSettings:
         if not known:
             client = None
             if server.client_id:
-                found = await OAuthApp("Tandem", store=store).auth(url, user_id=_USER).discover()
+                found = await app().auth(url, user_id=_USER).discover()
                 client = RegisteredClient(
                     issuer=found.authorization_server.issuer, client_id=server.client_id
                 )
             known.append(_settings(server, client))
         return known[0]
 
-    app = OAuthApp("Tandem", store=store, authorization_handler=handler, server_settings=settings)
-    return app.auth(url, user_id=_USER)
+    return app(authorization_handler=handler, server_settings=settings).auth(url, user_id=_USER)
 
 
 def _settings(server: McpServer, client: RegisteredClient | None) -> ServerSettings:

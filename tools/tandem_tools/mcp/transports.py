@@ -16,6 +16,7 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from .._support.http_client import new_client
 from .servers import McpServer
 
 # Not `TANDEM_…`: a Tandem that the server starts would read that as a setting.
@@ -31,10 +32,8 @@ def remote_transports(server: McpServer, auth: httpx2.Auth | None) -> Iterator[A
 
 
 async def _http_client(server: McpServer, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
-    # In a thread, as it loads certificates. The callers limit the time.
-    return await asyncio.to_thread(
-        httpx2.AsyncClient, headers=server.headers, auth=auth, timeout=None
-    )
+    # The callers limit the time.
+    return await asyncio.to_thread(new_client, headers=server.headers, auth=auth, timeout=None)
 
 
 @asynccontextmanager

@@ -1,1 +1,1 @@
-"""What WebFetch and WebSearch are made of."""
+"""The WebFetch and WebSearch tools."""

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import httpx2
 
+from .._support.http_client import new_client
 from ..contract import Connects, Effect, ToolError
 from .address import Address
 
 MAX_BYTES = 2_000_000
 MAX_REDIRECTS = 10
 SECONDS = 30.0
+_HEADERS = {"User-Agent": "Tandem", "Accept-Encoding": "gzip"}
 
 Require = Callable[[Effect], Awaitable[None]]
 
@@ -36,7 +38,7 @@ class Download:
 
 async def download(address: Address, require: Require) -> Download:
     """The caller has permission for the first host. Any other goes through `require`."""
-    client = await asyncio.to_thread(_new_client)  # It loads certificates.
+    client = await asyncio.to_thread(new_client, headers=_HEADERS, timeout=None)
     cleared = {address.host}
     clock = asyncio.get_running_loop().time
     seconds_left = SECONDS
@@ -52,15 +54,6 @@ async def download(address: Address, require: Require) -> Download:
                 return outcome
             address = outcome
     raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, the last to {address.url}")
-
-
-def _new_client() -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(
-        headers={"User-Agent": "Tandem", "Accept-Encoding": "gzip"},
-        timeout=None,
-        # A proxy from the environment cannot reach this machine's own servers.
-        mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
-    )
 
 
 async def _get(client: httpx2.AsyncClient, address: Address, seconds: float) -> Download | Address:
