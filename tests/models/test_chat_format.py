@@ -192,3 +192,15 @@ async def test_mistral_gets_a_turn_between_results_and_the_user(talk, model):
     chat.messages.append(User("Stop there."))
     await chat.ask()
     assert [m["role"] for m in model.requests[1].messages[-3:]] == ["tool", "assistant", "user"]
+
+
+async def test_an_object_that_lists_no_properties_is_not_made_empty(talk, model):
+    anything = {"type": "object", "properties": {}}
+    tools = (
+        ToolSpec("Top", "", anything),
+        ToolSpec("Inner", "", {"type": "object", "properties": {"body": anything}}),
+        ToolSpec("Closed", "", anything | {"additionalProperties": False}),
+    )
+    await talk("gpt-4o").ask(tools=tools)
+    sent = model.requests[0].body["tools"]
+    assert ["strict" in each["function"] for each in sent] == [False, False, True]

@@ -57,7 +57,9 @@ def _strict(value: Any) -> Json:
             strict[key] = item
         elif key not in _LEFT_TO_VALIDATION and (key, item) != ("additionalProperties", False):
             raise _Unenforceable
-    if not _is_fully_described(strict):
+    # An object that lists no properties usually takes any, and would be forced to be empty.
+    takes_any = schema.get("properties") == {} and "additionalProperties" not in schema
+    if takes_any or not _is_fully_described(strict):
         raise _Unenforceable
     return strict | {"additionalProperties": False} if "properties" in strict else strict
 
