@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import replace
+from typing import get_args
 
 import pytest
+from openai.types.responses import ResponseError
 
 from kit.model import Call, Reply, sse
 from kit.world import read
 from tandem.core import messages
 from tandem.core.events import Retrying
-from tandem.core.ports import ContextOverflow
+from tandem.core.ports import ContextOverflow, ModelError
 
 GPT = "gpt-5.5 via responses"
 THOUGHT = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
@@ -48,13 +50,15 @@ async def test_without_their_reasoning_items_lose_their_ids_but_not_their_phase(
     assert said["phase"] == "commentary" and "id" not in said | call
 
 
-async def test_reasoning_that_only_the_servers_store_has_does_not_go_back(talk, model):
-    model.play(sse(*done(THOUGHT | {"encrypted_content": None}, CALL), COMPLETED))
+@pytest.mark.parametrize("rest", [[CALL], [SAID, CALL]], ids=len)
+async def test_reasoning_that_only_the_servers_store_has_does_not_go_back(talk, model, rest):
+    model.play(sse(*done(THOUGHT | {"encrypted_content": None}, *rest), COMPLETED))
     chat = talk(GPT)
     await chat.step()
     await chat.ask()
-    assert "rs_1" not in json.dumps(model.requests[1].body)
-    assert "fc_1" not in json.dumps(model.requests[1].body)
+    sent = model.requests[1].body["input"]
+    assert not any("id" in item for item in sent)
+    assert ("commentary" in json.dumps(sent)) == (SAID in rest)
 
 
 async def test_items_may_come_only_with_the_end(talk, model):
@@ -75,6 +79,26 @@ async def test_a_response_that_does_not_complete_is_retried(talk, model, ending)
     model.play(sse(*done(CALL), ending))
     chat = talk(GPT)
     assert not (await chat.ask()).calls and len(chat.heard(Retrying)) == 1
+
+
+PASSING = {"server_error", "rate_limit_exceeded", "vector_store_timeout"}
+LASTING = sorted(set(get_args(ResponseError.model_fields["code"].annotation)) - PASSING)
+
+
+@pytest.mark.parametrize("code", LASTING)
+async def test_a_failure_that_would_only_recur_is_not_retried(talk, model, code):
+    model.play(sse(failed(code, "Refused.")))
+    with pytest.raises(ModelError, match="Refused"):
+        await talk(GPT).ask()
+    assert len(model.requests) == 1
+
+
+async def test_an_image_that_is_refused_in_the_stream_is_left_out(talk, model):
+    model.play(sse(failed("invalid_base64_image", "Refused.")))
+    chat = talk(GPT)
+    chat.messages[1] = messages.User("Look.", images=(messages.Image("image/png", b"png"),))
+    await chat.ask()
+    assert ["input_image" in json.dumps(each.body) for each in model.requests] == [True, False]
 
 
 async def test_an_overflow_may_come_in_the_stream(talk, model):

@@ -14,10 +14,12 @@ from .json_values import Json, as_object, as_text, compact, parse_object
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
+    "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
-    "invalid_prompt": 400,
 }
+# The codes of a failed response that say what is wrong with the request. A retry would not help.
+_BAD_REQUEST = re.compile(r"^invalid_prompt$|image|_policy(_violation)?$|^data_residency")
 
 
 def failure_in(body: Json) -> Failure:
@@ -35,6 +37,8 @@ def failure_in(body: Json) -> Failure:
     numbers = (error.get(field) for field in ("status_code", "code", "status"))
     statuses = (number for number in numbers if isinstance(number, int) and 400 <= number < 600)
     status = next(statuses, _STATUS_OF_TYPE.get(kind) or _STATUS_OF_TYPE.get(code))
+    if status is None and _BAD_REQUEST.search(code):
+        status = 400
     return Failure(message, status, code or kind)
 
 

@@ -56,6 +56,9 @@ class ResponsesAssembly:
         ]
         text = "".join(text_of(item) for item in items if item.get("type") == "message")
         kept = [replayed for item in items if (replayed := _to_replay(item))]
+        if any(item.get("type") == "reasoning" and not _to_replay(item) for item in items):
+            # The server refuses an id without the reasoning that came with it. Keep only the phase.
+            kept = [{"type": "message", "phase": item["phase"]} for item in kept if "phase" in item]
         is_ordinary = not any(item["type"] == "reasoning" or "phase" in item for item in kept)
         native = None if is_ordinary else Native(model, {"items": kept})
         reply = Reply(text or "".join(self._streamed), tuple(calls), model=model, native=native)

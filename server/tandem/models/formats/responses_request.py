@@ -67,7 +67,8 @@ class ResponsesConversation(Conversation):
         said = [item for item in items if item["type"] == "message"]
         call_count = sum(item["type"] == "function_call" for item in items)
         same_text = "".join(map(text_of, said)).strip() == message.text.strip()
-        if unchanged and items and same_text and call_count == len(message.calls):
+        is_whole = bool(items) and all("content" in item for item in said)
+        if unchanged and is_whole and same_text and call_count == len(message.calls):
             calls = iter(message.calls)  # as the core has repaired them
             return [i | _call(next(calls)) if i["type"] == "function_call" else i for i in items]
         # Without their ids, since the server would ask for the reasoning that came with those.
