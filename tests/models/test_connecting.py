@@ -183,3 +183,18 @@ async def test_the_systems_store_is_trusted_and_loopback_needs_no_proxy(
         await talk("anthropic/mock via litellm", worker=worker).ask()  # it reads no folder
         await worker.close()
     assert (len(server.requests), len(model.requests), proxy.requests) == (3, 4, [])
+
+
+async def test_openais_own_variables_choose_the_organization_and_project(talk, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-1")
+    await talk().ask()
+    headers = model.requests[0].headers
+    assert (headers["openai-organization"], headers["openai-project"]) == ("org-1", "proj-1")
+
+
+@pytest.mark.parametrize("address", ["me:hunter2@localhost/v1", "http://localhost:port/v1"])
+def test_a_bad_address_names_the_variable_that_holds_it(address):
+    with pytest.raises(ModelError, match=r"^OPENAI_BASE_URL ") as error:
+        choose_route("openai", "auto", None, {"OPENAI_BASE_URL": address})
+    assert "hunter2" not in str(error.value)

@@ -11,7 +11,7 @@ from tandem.key_redaction import key_values
 
 from .approach import Approach
 from .http import HttpTransport
-from .key_command import mint_key
+from .key_command import run_key_command
 from .litellm_worker.process import Worker
 from .options import ModelOptions
 from .providers import provider_of
@@ -30,7 +30,7 @@ class Connections:
         self.approaches: dict[ModelOptions, Approach] = {}
         """Those that refusals have changed. A chat's next run starts from them."""
         self._keys: dict[str, str] = {}
-        self._minting = asyncio.Lock()
+        self._key_lock = asyncio.Lock()
 
     def prepare(self, options: ModelOptions) -> None:
         """Start loading what this model needs: litellm takes seconds. Returns at once."""
@@ -50,9 +50,9 @@ class Connections:
 
     async def key_from(self, command: str) -> str:
         """The command runs once, until its key is refused."""
-        async with self._minting:
+        async with self._key_lock:
             if command not in self._keys:
-                key = self._keys[command] = await mint_key(command)
+                key = self._keys[command] = await run_key_command(command)
                 self.keep_secret(key_values({"API_KEY": key}))
             return self._keys[command]
 

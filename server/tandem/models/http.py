@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 20
 _IDLE_SECONDS = 90
 _ERROR_BYTES = 64_000
+_OPENAI_VARIABLES = {
+    "OPENAI_ORGANIZATION": "openai-organization",  # litellm's name for the next
+    "OPENAI_ORG_ID": "openai-organization",
+    "OPENAI_PROJECT_ID": "openai-project",
+}
 
 
 class HttpTransport:
@@ -111,24 +116,25 @@ def _headers(post: Post) -> dict[str, str]:
     route = post.route
     headers = {"content-type": "application/json", "user-agent": "tandem"}
     variable = key_variable_in_use(route.provider, os.environ)
-    key = post.minted_key or (variable and os.environ[variable].strip())
+    key = post.command_key or (variable and os.environ[variable].strip())
     if key and not (key.isascii() and key.isprintable()):
         raise Failed(Failure("The key has a character that no key can have.", 401))
     if route.format == "messages":
         headers["anthropic-version"] = "2023-06-01"
-        is_token = variable == "ANTHROPIC_AUTH_TOKEN" and not post.minted_key
+        is_token = variable == "ANTHROPIC_AUTH_TOKEN" and not post.command_key
         if key and not is_token:
             headers["x-api-key"] = key
         # Gateways differ in where they look for a key that is not Anthropic's.
         for_gateway = route.provider != "anthropic" or (
-            post.minted_key and not route.is_providers_own
+            post.command_key and not route.is_providers_own
         )
         if key and (is_token or for_gateway):
             headers["authorization"] = f"Bearer {key}"
     elif key:
         headers["authorization"] = f"Bearer {key}"
-    if route.provider == "openai" and (organization := os.environ.get("OPENAI_ORGANIZATION")):
-        headers["openai-organization"] = organization
+    for name, header in _OPENAI_VARIABLES.items():
+        if route.provider == "openai" and (value := os.environ.get(name, "").strip()):
+            headers[header] = value
     return headers | {name.lower(): value for name, value in post.headers.items()}
 
 

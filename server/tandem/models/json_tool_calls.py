@@ -42,8 +42,8 @@ _FORMATS: dict[Style, str] = {
     ),
 }
 
-# Marks text that came as {"answer": ...}, so that the history shows it as it was written.
 _OWN_KEYS = {"tool", "args", "calls", "answer"}
+# Marks text that came as {"answer": ...}, so that the history shows it as it was written.
 _AS_ANSWER = Native("prompted", None)
 
 

@@ -12,7 +12,7 @@ _SECONDS = 120
 """It may wait for the user to unlock a password manager."""
 
 
-async def mint_key(command: str) -> str:
+async def run_key_command(command: str) -> str:
     """The first line that `command` prints."""
     try:
         # Not in the project, whose files `python -m` or `npx` would load.

@@ -75,8 +75,12 @@ def key_variable_in_use(provider: str, environ: Mapping[str, str]) -> str | None
 
 def address_in(provider: str, environ: Mapping[str, str]) -> str | None:
     """The server that the environment puts in place of the provider's own."""
+    return (variable := address_variable(provider, environ)) and environ[variable]
+
+
+def address_variable(provider: str, environ: Mapping[str, str]) -> str | None:
     names = (f"{provider.upper()}_{end}" for end in ("BASE_URL", "API_BASE"))
-    return next(filter(None, map(environ.get, names)), None)
+    return next(filter(environ.get, names), None)
 
 
 def missing_key(model: str, api_base: str | None, environ: Mapping[str, str]) -> str | None:

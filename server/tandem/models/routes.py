@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from tandem.core.ports import ModelError
 
-from .providers import address_in
+from .providers import address_variable
 
 Format = Literal["chat", "responses", "messages"]
 Api = Literal["auto", "litellm"] | Format
@@ -75,15 +75,17 @@ def choose_route(
     provider: str, api: Api, api_base: str | None, environ: Mapping[str, str]
 ) -> Route:
     if api_base:
-        _check_address(api_base)
+        _check_address(api_base, "api_base")
     if api == "litellm" or (api == "auto" and provider not in _ADDRESSES):
         # litellm's chat format reorders Anthropic's blocks, which breaks their signatures.
         format = "messages" if provider == "anthropic" else "chat"
         return Route(provider, format, api_base, via_litellm=True)
-    base = api_base or address_in(provider, environ) or _ADDRESSES.get(provider)
+    base = api_base or _ADDRESSES.get(provider)
+    if not api_base and (variable := address_variable(provider, environ)):
+        base = environ[variable]
+        _check_address(base, variable)
     if base is None:
         raise ModelError("The address of this model's server is not known. Set api_base.")
-    _check_address(base)
     if api != "auto":
         return Route(provider, api, base)
     if provider == "anthropic":
@@ -93,10 +95,11 @@ def choose_route(
     return Route(provider, "responses", base) if is_openai else chat
 
 
-def _check_address(base: str) -> None:
+def _check_address(base: str, source: str) -> None:
+    """No message quotes the address, which may hold a password."""
     if not base.lower().startswith(("http://", "https://")):
-        raise ModelError(f"api_base must start with http:// or https://: {base}")
+        raise ModelError(f"{source} must start with http:// or https://.")
     try:
         _ = urlsplit(base).port
     except ValueError as error:
-        raise ModelError(f"api_base is not a valid address: {error}.") from None
+        raise ModelError(f"{source} is not a valid address: {error}.") from None

@@ -16,7 +16,7 @@ class Post:
     """JSON, in the route's format."""
     headers: Mapping[str, str] = field(repr=False)
     """The user's and the format's. The transport adds the key."""
-    minted_key: str | None = field(default=None, repr=False)
+    command_key: str | None = field(default=None, repr=False)
     """From `key_command`. It takes the place of the key in the environment."""
 
 

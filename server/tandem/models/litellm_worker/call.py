@@ -26,13 +26,13 @@ _litellm.disable_token_counter = True  # or every call's logging loads 110 MB of
 _litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize  # a rule of dashes is no endless loop
 
 # The client has its own retries, and a deadline that keep-alives do not put off.
-_ONE_PATIENT_TRY: Json = {"max_retries": 0, "timeout": 24 * 3600}
+_NO_RETRY_OR_TIMEOUT: Json = {"max_retries": 0, "timeout": 24 * 3600}
 
 
 async def events_of(post: Post) -> AsyncGenerator[Json]:
     request = as_object(json.loads(post.body))
     provider, name = _split(post.route.provider, request["model"])
-    request |= {"model": f"{provider}/{name}", **_address(post, provider), **_ONE_PATIENT_TRY}
+    request |= {"model": f"{provider}/{name}", **_address(post, provider), **_NO_RETRY_OR_TIMEOUT}
     if post.route.is_loopback:
         bypass_proxy(urlsplit(post.route.url).hostname or "")
     events = _messages(request) if post.route.format == "messages" else _chat(request)
@@ -60,8 +60,8 @@ def _address(post: Post, provider: str) -> Json:
     if base := post.route.base:
         is_messages = post.route.format == "messages"  # litellm adds /v1/messages
         address["api_base"] = base.rstrip("/").removesuffix("/v1" if is_messages else "")
-    if post.minted_key:
-        address["api_key"] = post.minted_key
+    if post.command_key:
+        address["api_key"] = post.command_key
     elif unset_key(provider, os.environ):
         address["api_key"] = "none"  # a local server needs no key, but litellm does
     return address

@@ -20,7 +20,7 @@ class Worker:
     def __init__(self, log: Path | None = None, idle_seconds: float = 300) -> None:
         """The process writes its stderr to `log`, and retires after `idle_seconds`."""
         self._spawn = partial(WorkerPipes, log, idle_seconds)
-        self._link: WorkerPipes | None = None
+        self._pipes: WorkerPipes | None = None
         self._jobs = count()
 
     def warm(self) -> None:
@@ -29,41 +29,41 @@ class Worker:
             self._running()
 
     async def close(self) -> None:
-        link, self._link = self._link, None
-        if link is not None:
-            link.kill()
-            await asyncio.to_thread(link.wait)
+        pipes, self._pipes = self._pipes, None
+        if pipes is not None:
+            pipes.kill()
+            await asyncio.to_thread(pipes.wait)
 
     @asynccontextmanager
     async def open(self, post: Post, sending: Callable[[], None]) -> AsyncGenerator[Stream]:
-        link, job = self._running(), next(self._jobs)
+        pipes, job = self._running(), next(self._jobs)
         loop, reports = asyncio.get_running_loop(), asyncio.Queue[Report]()
 
         def deliver(report: Report) -> None:
             loop.call_soon_threadsafe(reports.put_nowait, report)
 
-        link.listen(job, deliver)
+        pipes.listen(job, deliver)
         try:
-            link.send(Start(job, post))
+            pipes.send(Start(job, post))
             try:
                 first = await asyncio.wait_for(reports.get(), _START_SECONDS)
             except TimeoutError:
-                link.kill()
+                pipes.kill()
                 raise Failed(Failure("The model worker does not respond.")) from None
             if isinstance(first, Failure):
                 raise Failed(first)
             sending()
             yield Stream(_events(reports))
         finally:
-            link.end(job)
+            pipes.end(job)
 
     def _running(self) -> WorkerPipes:
-        if self._link is None or not self._link.keep_alive():
+        if self._pipes is None or not self._pipes.keep_alive():
             try:
-                self._link = self._spawn()
+                self._pipes = self._spawn()
             except OSError as error:
                 raise Failed(Failure(f"The model worker cannot be started: {error}")) from error
-        return self._link
+        return self._pipes
 
 
 async def _events(reports: asyncio.Queue[Report]) -> AsyncIterator[Json]:
