@@ -21,7 +21,7 @@ from tandem_tools.contract import (
 )
 from tandem_tools.editor_and_mcp_tools import without_digest
 
-from .rules.commands import ONLY_LOOKS, CommandJudge
+from .rules.commands import ONLY_READS, CommandJudge
 from .rules.paths import PathJudge
 from .rules.sensitive_files import SETTINGS_FILES
 from .rules.syntax import Kind, Rule, Rules, split_rule
@@ -108,7 +108,7 @@ class Policy:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""
         if self._stage is None:
             return False
-        return any(verdict.rule == ONLY_LOOKS for verdict in self._outside.judge(Runs(line)))
+        return any(verdict.rule == ONLY_READS for verdict in self._outside.judge(Runs(line)))
 
     def may_read(self, path: Path) -> bool:
         """Whether the model may see this file with no question asked."""

@@ -15,9 +15,9 @@ _CHECKERS = """
 """.split()  # noqa: SIM905
 # With these, the arguments can name any program, or destroy any amount of work.
 _OPEN_ENDED = """
-    bisect clean clone compose config container create delete destroy difftool dlx env exec
-    explore filter-branch init node rebase reset rm run shell submodule system tool workspace
-    workspaces x
+    apply bisect checkout clean clone compose config container create delete destroy difftool dlx
+    env exec explore filter-branch init node push rebase reset restore rm run shell submodule
+    switch system tool workspace workspaces x
 """.split()  # noqa: SIM905
 _RUN_PROGRAMS = re.compile(
     r"(uv|poetry|pdm|hatch) run|(bundle|npm|pnpm|yarn) exec|python[\d.]* -m|npx"

@@ -15,7 +15,7 @@ from .command_prefixes import prefix_pattern
 from .paths import PathJudge
 from .syntax import Kind, Rule, Rules
 
-ONLY_LOOKS = "only reads"
+ONLY_READS = "only reads"
 
 _Patterns = list[tuple[Rule, CommandPattern]]
 _OUTPUTS = (Path("/dev/stdout"), Path("/dev/stderr"))
@@ -37,7 +37,7 @@ class CommandJudge:
     ) -> None:
         """`opens` is the kind of allow rule that is meant for these commands.
 
-        With `stage`, a command that only looks at what is not staged needs no rule.
+        With `stage`, a command that only reads what is not staged needs no rule.
         """
         self._stage = stage
         self._root = root
@@ -74,13 +74,13 @@ class CommandJudge:
         judged = [(one, verdict) for one in line.commands if (verdict := self._command(one))]
         only_looks, filters = False, list[Command]()
         if self._stage is not None and any(verdict.by_default for _, verdict in judged):
-            from .looking import LookingJudge
+            from .read_only_commands import ReadOnlyJudge
 
-            judge = LookingJudge(self._root, self._paths, self._stage)
+            judge = ReadOnlyJudge(self._root, self._paths, self._stage)
             only_looks, filters = judge.only_looks(text, line), judge.filters(text, line)
         for command, verdict in judged:
             if verdict.by_default and only_looks:
-                yield Verdict("allow", ONLY_LOOKS, "it can only read, and only what may be read")
+                yield Verdict("allow", ONLY_READS, "it can only read, and only what may be read")
             elif verdict.by_default and command in filters:
                 yield Verdict("allow", f"mode {self._mode}", f"{_cited(command)} reads no file")
             else:

@@ -1,4 +1,4 @@
-"""Finds the commands that need no yes without a sandbox, since they only look at the project."""
+"""Finds the commands that need no yes without a sandbox, since they only read the project."""
 
 import glob
 import os
@@ -29,7 +29,7 @@ _PLAIN_SYNTAX = frozenset(
 _NO_FILES = {Path("/dev/null"), Path("/dev/stdout"), Path("/dev/stderr")}
 
 
-class LookingJudge:
+class ReadOnlyJudge:
     """Its methods block."""
 
     def __init__(self, root: Path, paths: PathJudge, stage: Stage) -> None:
@@ -44,7 +44,7 @@ class LookingJudge:
             return False
         # These are a `cd` inside the project, and git's line again without its first options.
         others = [c for c in line.commands if not (c.incidental and c.program in ("cd", "git"))]
-        return all(map(self._looks, others))
+        return all(map(self._only_reads, others))
 
     def filters(self, text: str, line: Line) -> list[Command]:
         """The commands that read no file at all. Beside other programs, only those are safe."""
@@ -64,12 +64,12 @@ class LookingJudge:
         found = shutil.which(command.program)
         return bool(found) and not Path(found).is_relative_to(self._root)
 
-    def _looks(self, command: Command) -> bool:
+    def _only_reads(self, command: Command) -> bool:
         if not (command.words and command.folders and self._is_usual_program(command)):
             return False
-        return all(self._looks_from(folder, command) for folder in command.folders)
+        return all(self._only_reads_from(folder, command) for folder in command.folders)
 
-    def _looks_from(self, folder: Path, command: Command) -> bool:
+    def _only_reads_from(self, folder: Path, command: Command) -> bool:
         words: list[str] = []
         for word in command.words[1:]:
             if (expanded := self._expand(word, folder)) is None:
