@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from kit.model import Call
 from kit.world import bash, read, write
 from tandem.errors import ConfigError
 
@@ -180,3 +181,11 @@ async def test_a_session_start_hook_runs_once_for_a_chat(world, claude, agent):
     await agent.run()
     await agent.run(chat=(await agent.latest()).id)
     assert "It is Tuesday." in world.model.requests[0].text and world.text("ran") == "\n"
+
+
+async def test_a_hook_for_claudes_lsp_tool_guards_tandems(world, agent):
+    world.configure(claude_settings="all", lsp={"a": {"command": ["a"], "files": ["*.a"]}})
+    guard = hooks("echo Not now. >&2; exit 2", matcher="LSP")
+    world.save(world.home / ".claude/settings.json", json.dumps({"hooks": guard}))
+    await agent.run(Call("Lsp", action="diagnostics", file_path="x.a"))
+    assert "Not now." in world.result(0)

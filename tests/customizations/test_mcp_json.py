@@ -57,3 +57,9 @@ def test_a_broken_file_names_its_line_once_it_is_trusted(world, project, trust):
     trust()
     with pytest.raises(ConfigError, match=r"\.mcp\.json.*line 3"):
         project.config()
+
+
+@pytest.mark.parametrize("timeout", [60, "90000"])
+def test_a_timeout_that_is_not_in_force_is_named(read, timeout):
+    servers, remarks = read({"a": {"command": "a", "timeout": timeout}})
+    assert servers["a"].timeout is None and "timeout" in remarks

@@ -48,6 +48,9 @@ def read_mcp_json(path: Path, data: bytes, environ: Mapping[str, str]) -> McpJso
         if unset and not server.get("disabled"):
             names = ", ".join(dict.fromkeys(unset))
             read.findings.append(Finding("problem", path, f"{name} uses unset variables: {names}"))
+        if cast(Json, entry).get("timeout") is not None and "timeout" not in server:
+            what = f"the timeout of {name} is not in force: it should be 1000 or more, in ms"
+            read.findings.append(Finding("unused", path, what))
         if others := _ignored_keys(cast(Json, entry)):
             what = f"keys of {name} that Tandem does not act on: {', '.join(others)}"
             read.findings.append(Finding("unused", path, what))

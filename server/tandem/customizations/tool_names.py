@@ -12,6 +12,7 @@ _TANDEMS = {
     "TaskUpdate": "Todo",
     "MultiEdit": "Edit",
     "LS": "Glob",
+    "LSP": "Lsp",
     "NotebookRead": "Read",
     "BashOutput": "Job",
     "KillBash": "Job",
@@ -20,7 +21,7 @@ _TANDEMS = {
     "TaskStop": "Job",
     "SlashCommand": "Skill",
 }
-_SHARED = {"Bash", "Edit", "Glob", "Grep", "LSP", "Read", "Skill", "WebFetch", "WebSearch", "Write"}
+_SHARED = {"Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch", "Write"}
 
 
 def tandem_name(name: str) -> str:
