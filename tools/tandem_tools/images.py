@@ -48,6 +48,5 @@ def prepare_image(data: bytes) -> tuple[Image, str]:
     if file.tell() > _SENT_BYTES:
         file, kind = io.BytesIO(), "image/jpeg"
         smaller.convert("RGB").save(file, "JPEG", quality=85)
-    return Image(
-        kind, file.getvalue()
-    ), f"{size}, shown as a {smaller.width}x{smaller.height} still"
+    size += f", shown as a {smaller.width}x{smaller.height} still"
+    return Image(kind, file.getvalue()), size

@@ -42,9 +42,8 @@ def from_claude(
         taken.disabled_servers += file.disabled_servers
 
     if users == "all":
-        _take_all(
-            taken, own, own
-        )  # a project cannot turn off the user's hooks, which may be guards
+        # A project cannot turn off the user's hooks, which may be guards.
+        _take_all(taken, own, deciding=own)
     else:
         _withhold(own, 'unless claude_settings = "all"')
 

@@ -44,7 +44,7 @@ class Server:
         self._view = view
         self._warn = warn
         self._starting: asyncio.Task[None] | None = None
-        self._session: LspClient | None = None
+        self._client: LspClient | None = None
         self._lock = asyncio.Lock()
         self._disk_may_have_changed = False
         self._files = GlobList()
@@ -58,7 +58,7 @@ class Server:
     def can_go_on(self) -> bool:
         """Whether it has started, and is still running."""
         started = self._starting is not None and self._starting.done() and not self.failure
-        return started and self._session is not None and self._session.is_running
+        return started and self._client is not None and self._client.is_running
 
     def begin_run(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
         self._view, self._disk_may_have_changed = view, True
@@ -70,14 +70,14 @@ class Server:
     @asynccontextmanager
     async def showing(self, paths: Collection[Path]) -> AsyncGenerator[LspClient]:
         """Exclusive use of the server, synced to the current view and with `paths` open."""
-        session = await self._started()
+        client = await self._started()
         try:
             async with self._lock, asyncio.timeout(ANSWER_SECONDS):
                 if self._disk_may_have_changed:
-                    session.tell_disk_changes(await self.documents.scan_disk())
+                    client.tell_disk_changes(await self.documents.scan_disk())
                     self._disk_may_have_changed = False
-                session.show(await self.documents.texts(paths))
-                yield session
+                client.show(await self.documents.texts(paths))
+                yield client
         except TimeoutError:
             raise self._error(f"did not answer within {ANSWER_SECONDS:g} s") from None
         except RpcError as error:
@@ -91,22 +91,22 @@ class Server:
         if self._starting:
             self._starting.cancel()
             await asyncio.wait([self._starting])
-        if self._session:
-            await self._session.close(GRACE_SECONDS)
+        if self._client:
+            await self._client.close(GRACE_SECONDS)
 
     async def _started(self) -> LspClient:
         # In a task of its own, so that start-up continues if a caller times out.
         self._starting = self._starting or asyncio.create_task(self._start())
         await asyncio.shield(self._starting)
-        if self.failure or not self._session:
+        if self.failure or not self._client:
             raise self._error(self.failure or "is closed")
-        return self._session
+        return self._client
 
     async def _start(self) -> None:
-        self._session = LspClient(self._view.root)
+        self._client = LspClient(self._view.root)
         try:
             async with asyncio.timeout(START_SECONDS):
-                await self._session.start(self._command)
+                await self._client.start(self._command)
                 await self.documents.scan_disk()
         except TimeoutError:
             self._fail(f"did not start within {START_SECONDS:g} s")

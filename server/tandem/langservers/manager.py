@@ -68,9 +68,9 @@ class LanguageServers:
             own = [path for path in paths if server.handles(path)]
             if not own or server.failure:
                 continue
-            async with server.showing(own) as session:
-                for path, found in (await session.diagnostics(own)).items():
-                    problems += _problems_of(found, path, session.text(path))
+            async with server.showing(own) as client:
+                for path, found in (await client.diagnostics(own)).items():
+                    problems += _problems_of(found, path, client.text(path))
         return sorted(problem for problem in problems if not self._misses_staged_file(problem))
 
     def _misses_staged_file(self, problem: Problem) -> bool:
@@ -84,8 +84,8 @@ class LanguageServers:
     async def places(
         self, kind: Literal["definition", "references"], symbol: Symbol
     ) -> list[Place]:
-        async with self._asking(kind, symbol) as (_, session, offset):
-            found = await _locate(session, kind, symbol.path, offset)
+        async with self._asking(kind, symbol) as (_, client, offset):
+            found = await _locate(client, kind, symbol.path, offset)
         places: list[Place] = []
         for path in sorted(found):
             readable = path == symbol.path or self.may_read(path)
@@ -95,10 +95,10 @@ class LanguageServers:
         return places
 
     async def hover(self, symbol: Symbol, require: Require) -> str:
-        async with self._asking("hover", symbol) as (_, session, offset):
-            hover = Hover.model_validate(await session.ask_at("hover", symbol.path, offset) or {})
-            sources = await _locate(session, "definition", symbol.path, offset)
-            types = await _locate(session, "typeDefinition", symbol.path, offset)
+        async with self._asking("hover", symbol) as (_, client, offset):
+            hover = Hover.model_validate(await client.ask_at("hover", symbol.path, offset) or {})
+            sources = await _locate(client, "definition", symbol.path, offset)
+            types = await _locate(client, "typeDefinition", symbol.path, offset)
         # A hover quotes these, and some servers read them from the disk even if shown them empty.
         for path in {*sources, *(path for path in types if path.is_relative_to(self.view.root))}:
             if path != symbol.path and not self.may_read(path):
@@ -106,8 +106,8 @@ class LanguageServers:
         return hover.text()
 
     async def rename(self, symbol: Symbol, new_name: str, require: Require) -> list[Path]:
-        async with self._asking("rename", symbol) as (server, session, offset):
-            answer = await session.ask_at("rename", symbol.path, offset, newName=new_name)
+        async with self._asking("rename", symbol) as (server, client, offset):
+            answer = await client.ask_at("rename", symbol.path, offset, newName=new_name)
             edits = rename.edits_by_file(WorkspaceEdit.model_validate(answer or {}))
         if not edits:
             raise ToolError(f"The language server cannot rename {symbol.name} here.")
@@ -115,12 +115,14 @@ class LanguageServers:
         rewrites: dict[Path, rename.Rewrite] = {}
         for path, some in edits.items():
             text = await self.view.read(path)
-            splices = rename.splices_of(some, text, session.encoding)
+            splices = rename.splices_of(some, text, client.encoding)
             rewrites[path] = rename.Rewrite(self.view.name_of(path), text, splices)
             rewrites[path].check(symbol.word, new_name)
         for path in rewrites:
             await require(Writes(path))
-        await rename.stage(self.view, rewrites)
+        with self.view.all_or_nothing(rewrites):
+            for path, rewrite in rewrites.items():
+                await self.view.edit(path, rewrite.plan)
         return list(rewrites)
 
     async def _check_nothing_is_hidden(
@@ -143,9 +145,9 @@ class LanguageServers:
         users = await self._mentioning(symbol) if feature in ("references", "rename") else []
         for server in servers:
             paths = list(dict.fromkeys([symbol.path, *filter(server.handles, users)]))
-            async with server.showing(paths[:MAX_OPENED]) as session:
-                if session.offers(feature):
-                    yield server, session, symbol.offset_in(session.text(symbol.path))
+            async with server.showing(paths[:MAX_OPENED]) as client:
+                if client.offers(feature):
+                    yield server, client, symbol.offset_in(client.text(symbol.path))
                     return
         raise ToolError(f"The language server does not offer {feature}.")
 
@@ -174,12 +176,12 @@ def module_name(path: Path) -> str:
     return path.parent.name if is_index(path) else path.stem
 
 
-async def _locate(session: LspClient, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
+async def _locate(client: LspClient, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
     """Line indexes by file."""
-    if not session.offers(kind):
+    if not client.offers(kind):
         return {}
     extra = {"context": {"includeDeclaration": True}} if kind == "references" else {}
-    answer = await session.ask_at(kind, path, offset, **extra)
+    answer = await client.ask_at(kind, path, offset, **extra)
     found: dict[Path, set[int]] = {}
     for location in Locations.model_validate(answer).all():
         if target := path_of(location.uri):

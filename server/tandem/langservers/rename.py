@@ -1,14 +1,13 @@
-"""Staging a server's rename: all of it, or none."""
+"""A server's answer to a rename, as checked splices."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.workspace.editor.uris import path_of
 from tandem.workspace.text.lines import with_lf
 from tandem.workspace.text.positions import Encoding, Mapper
-from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice, ToolError
 
 from .lsp_types import Edit, WorkspaceEdit
@@ -74,15 +73,3 @@ def splices_of(edits: Sequence[Edit], text: str, encoding: Encoding) -> list[Spl
         for edit in edits
     )
     return list(dict.fromkeys(splices))  # A file that is reached through a link may come twice.
-
-
-async def stage(view: ProjectView, rewrites: Mapping[Path, Rewrite]) -> None:
-    earlier = {path: view.stage.get(path) for path in rewrites}
-    try:
-        for path, rewrite in rewrites.items():
-            await view.edit(path, rewrite.plan)
-    except BaseException:
-        view.stage.drop(earlier)
-        for change in filter(None, earlier.values()):
-            view.stage.put(change)
-        raise
