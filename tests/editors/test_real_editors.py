@@ -34,7 +34,7 @@ class Held:
 def test_from_a_comment_to_an_edit_and_back(editor, user, model):
     user.write("a.py", SOURCE)
     held = Held(edit('"🎉", 4', '"🎉", 8'))
-    model.play(Call("Bash", command="echo approved"), held, "I doubled it.")
+    model.play(Call("Bash", command="echo approved; sleep 0"), held, "I doubled it.")
     editor.open("a.py")
     editor.start_line("top")
     editor.type('party = "🎉", 4  # tandem: double this')

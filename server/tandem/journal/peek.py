@@ -1,7 +1,6 @@
 """A look at the journal that needs none of Tandem's other modules, and changes nothing."""
 
 import os
-import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -23,6 +22,8 @@ def file_status(journal: Path) -> list[tuple[int, int]]:
 
 def has_staged_edits(journal: Path, roots: Sequence[Path]) -> bool:
     """False too if the journal cannot be read, which the next command reports."""
+    import sqlite3  # a server that finds no journal never needs it
+
     query = "SELECT 1 FROM chats JOIN staged ON chat = chats.id WHERE project = ? LIMIT 1"
     try:
         with closing(sqlite3.connect(f"{journal.as_uri()}?mode=rw", uri=True)) as connection:

@@ -80,7 +80,8 @@ def masked_note(
     names = [name_of(path) for path in sorted(masked, key=lambda path: (len(path.parts), path))]
     return [
         f"Secrets are masked in the sandbox: {listed(names, _MASKS_LISTED)}. "
-        "If the command needs them, set `unsandboxed`."
+        "If the command needs them, set `unsandboxed`. For one that is only test data, ask the "
+        "user to add the allow rule `read(PATH)`."
     ]
 
 
