@@ -35,6 +35,7 @@ class ActiveRun:
         self.attempts: Attempts | None = None
         self._lock, self._notices = lock, notices
         self._assembled: tuple[RunDeps, Opening] | None = None
+        self._last_window: int | None = None
         started = RunStarted(context.chat.id, well_formed(context.request.prompt))
         self._run = Run(started, self._work, self._finish, context.emit)
         self.ended = asyncio.create_task(self._execute())
@@ -46,7 +47,7 @@ class ActiveRun:
 
     @property
     def context_window(self) -> int | None:
-        return self._assembled[0].model.window if self._assembled else None
+        return self._assembled[0].model.window if self._assembled else self._last_window
 
     def cancel(self) -> None:
         self._run.cancel()
@@ -54,6 +55,8 @@ class ActiveRun:
     async def _execute(self) -> RunEnded:
         with self._lock:
             ended = await self._run.execute()
+        # The history and the ledger are large, and the next run reads them from the journal.
+        self._last_window, self._assembled = self.context_window, None
         with suppress(RecordingFailed):
             while undelivered := self.context.steering.take():
                 await Mailbox(self.context.chat).post(undelivered.text)
