@@ -41,6 +41,7 @@ def test_later_layers_win_but_rules_and_hooks_add_up(world, project, monkeypatch
     ("text", "words"),
     [
         ('modle = "x"', "unknown key modle (did you mean mode or model?)"),
+        ('mcp.a = { comand = "x" }', "unknown key mcp.a.comand (did you mean command?)"),
         ("limits = { steps = 0 }", "limits.steps"),
         ("limits = { steps = true }", "limits.steps"),
         ('mode = "yolo"', "mode"),

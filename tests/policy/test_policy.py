@@ -366,3 +366,9 @@ def test_judging_a_file_loads_no_parser(project):
         "print([name for name in ('tree_sitter', 'filelock') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=project).strip() == b"[]"
+
+
+def test_explaining_a_tool_does_not_claim_that_a_built_in_one_asks(policy):
+    assert "built-in" in policy().explain("tool(Read)").why
+    assert "built-in" not in policy().explain("tool(mcp__db__query)").why
+    assert "built-in" not in policy(deny=["tool(Read)"]).explain("tool(Read)").why

@@ -15,10 +15,16 @@ from pydantic_core import ErrorDetails
 from tandem.errors import ConfigError
 from tandem.workspace.disk.files import read_state
 
-from .settings import Limits, Permissions, Settings
+from .settings import Hook, LanguageServer, Limits, Mcp, OAuth, Permissions, Settings
 
 MOST_BYTES = 1_000_000
 _PREFIX = "TANDEM_"
+_TABLES: dict[object, tuple[type[BaseModel], ...]] = {
+    "hooks": (Hook,),
+    "mcp": (Mcp, OAuth),
+    "lsp": (LanguageServer,),
+}
+"""Where to look for the key that was meant, by the setting in which an unknown one stands."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ def _describe_error(problem: ErrorDetails) -> str:
     if problem["type"] != "extra_forbidden":
         message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
         return f"{key}: {message}"
-    tables: tuple[type[BaseModel], ...] = (Settings, Limits, Permissions)
+    tables = _TABLES.get(problem["loc"][0], (Settings, Limits, Permissions))
     names = {name for table in tables for name in table.model_fields} - {problem["loc"][-1]}
     near = get_close_matches(str(problem["loc"][-1]), sorted(map(str, names)), n=2, cutoff=0.75)
     hint = f" (did you mean {' or '.join(near)}?)" if near else ""

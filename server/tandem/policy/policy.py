@@ -102,7 +102,16 @@ class Policy:
             case "net":
                 return self.judge([Connects(Rule.parse(rule_text).pattern)])
             case "tool":
-                return self.judge([Remembers("") if subject == MEMORY_TOOL else Uses(subject)])
+                return self._explain_tool(subject)
+
+    def _explain_tool(self, name: str) -> Verdict:
+        if name == MEMORY_TOOL:
+            return self.judge([Remembers("")])
+        verdict = self.judge([Uses(name)])
+        if name.startswith("mcp__") or self.guards_tool(name):
+            return verdict
+        caveat = "that is, if it is the editor's. A built-in tool is judged by what each call does"
+        return replace(verdict, why=f"{verdict.why}; {caveat}")
 
     def only_looks(self, line: str) -> bool:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""
