@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from kit.world import bash, edit, write
+from tandem.app.present.status_lines import left_out
 from tandem.app.review import ignored
 from tandem.errors import Refused
 
@@ -36,6 +37,13 @@ async def test_ignored_files_are_named_and_left_out(world, agent, installed):
     assert "deps, local.cfg" in asked.message
     assert f"tandem apply {installed.id} deps" in decided.text
     assert decided.files == ["a.js"] and world.text("local.cfg") == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"), [("/apply", "run `/apply deps`."), ("", "applied by itself.")]
+)
+def test_the_advice_on_ignored_files_fits_the_front_end(command, advice):
+    assert left_out("id", ["deps"], command).endswith(advice)
 
 
 async def test_ignored_files_are_taken_by_name_and_that_is_undone(world, agent, installed):

@@ -92,6 +92,7 @@ class ChatEdits:
             self._ignored_changes(view),
             lambda: project.policy(project.config(settings), sandboxed=True),
             was_verified,
+            self._frontend.apply_command,
         )
 
     def _ignored_changes(self, view: ProjectView) -> IgnoredChanges:

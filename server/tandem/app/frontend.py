@@ -32,6 +32,8 @@ class Frontend:
     """The front end's own settings for a project. They are asked for each time they are needed."""
     offers_trust: bool = False
     """Ask whether to trust the project, rather than point at `tandem trust`."""
+    apply_command: str = "tandem apply {chat}"
+    """What its user types before a file's name to apply that file. Empty if it has a button."""
 
 
 @dataclass(frozen=True)

@@ -297,7 +297,13 @@ class ChatSession:
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
             stage = self.stage
-            message = review_question(ended, stage.summary, stage.verdict, quote=bool(show_diff))
+            message = review_question(
+                ended,
+                stage.summary,
+                stage.verdict,
+                self._frontend.apply_command,
+                quote=bool(show_diff),
+            )
             choice = await self._requests.ask_review(message, ended.text, choices)
             if choice != SHOW_DIFF or not show_diff:
                 break

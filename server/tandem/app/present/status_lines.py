@@ -100,18 +100,20 @@ def change_summary(changes: Sequence[Change], name_of: Callable[[Path], str]) ->
     return f"{one_line(listed(names, 3))} (+{added} -{removed})"
 
 
-def review_question(ended: events.RunEnded, summary: str, verdict: str, *, quote: bool) -> str:
+def review_question(
+    ended: events.RunEnded, summary: str, verdict: str, apply_command: str, *, quote: bool
+) -> str:
     answer = f". “{brief(ended.text, 80)}”" if quote else "."
     ending = answer if ended.reason == "done" else f", unfinished ({ended.reason})."
     question = f"Tandem changed {summary}: {verdict}{ending}"
     if ended.attempts:
         question += f" It is the best of {len(ended.attempts)} attempts."
-    return f"{question} {beside_the_stage(ended)}".rstrip()
+    return f"{question} {beside_the_stage(ended, apply_command)}".rstrip()
 
 
-def beside_the_stage(ended: events.RunEnded) -> str:
+def beside_the_stage(ended: events.RunEnded, apply_command: str) -> str:
     """What an Apply would not bring, and what a Discard would not take back."""
-    parts = [left_out(ended.chat, ended.ignored)]
+    parts = [left_out(ended.chat, ended.ignored, apply_command)]
     if any(_DEPENDENCIES.search(name) for name in ended.changed):
         parts.append("Dependencies may need installing once this is applied.")
     if ended.unstaged:
@@ -120,13 +122,13 @@ def beside_the_stage(ended: events.RunEnded) -> str:
     return " ".join(filter(None, parts))
 
 
-def left_out(chat: str, ignored: Sequence[str]) -> str:
+def left_out(chat: str, ignored: Sequence[str], apply_command: str) -> str:
     if not ignored:
         return ""
-    how = f"tandem apply {chat} {shlex.quote(ignored[0])}"
+    command = f"{apply_command.format(chat=chat)} {shlex.quote(ignored[0])}"
+    how = f"To take one, run `{command}`." if apply_command else "Each can be applied by itself."
     return one_line(
-        f"Apply leaves out the ignored files that commands changed: {listed(ignored, 5)}. "
-        f"To take one, run `{how}`."
+        f"Apply leaves out the ignored files that commands changed: {listed(ignored, 5)}. {how}"
     )
 
 

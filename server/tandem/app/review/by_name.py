@@ -26,6 +26,8 @@ class ReviewByName:
     policy: Callable[[], Policy]
     was_verified: bool
     """As the user was last told."""
+    apply_command: str
+    """As in `Frontend`."""
 
     async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
         review, ignored = self.review, self.ignored
@@ -35,7 +37,9 @@ class ReviewByName:
         note = "They were verified before your latest typing." if lapsed else ""
         paths = locate(review.view, names)
         if paths is None:
-            left = left_out(review.chat.id, await asyncio.to_thread(ignored.names))
+            left = left_out(
+                review.chat.id, await asyncio.to_thread(ignored.names), self.apply_command
+            )
             return await review.apply(None, f"{note} {left}".strip())
         if not (chosen := await asyncio.to_thread(ignored.among, paths)):
             return await review.apply(paths, note)

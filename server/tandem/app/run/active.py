@@ -142,7 +142,8 @@ class ActiveRun:
             ignored=tuple(await asyncio.to_thread(ignored.names)),
             unstaged=tuple(sorted(map(well_formed, self.context.unstaged))),
         )
-        if not self.context.is_attempt and (note := beside_the_stage(ended)):
+        note = beside_the_stage(ended, self.context.frontend.apply_command)
+        if note and not self.context.is_attempt:
             self.context.emit(Notice(note, "info"))
         if self.attempts:
             ended = self.attempts.complete(ended)
