@@ -1,6 +1,7 @@
 """A plan, a question's options and a job are within reach of code actions."""
 
 import pytest
+from pygls.exceptions import JsonRpcException
 
 from kit.editor import until
 from kit.model import Call
@@ -36,3 +37,10 @@ async def test_a_job_is_listed_read_and_stopped(world, editor):
     await editor.pick(await editor.action(buffer, "stop job 1: echo ready"))
     await until(lambda: editor.of_type("job_ended"))
     assert [each["running"] for each in await request("tandem/jobs", {})] == [False]
+
+
+async def test_an_answer_to_a_question_that_has_ended_starts_no_run(world, editor):
+    chat = (await editor.run())["chat"]
+    with pytest.raises(JsonRpcException, match="No question is waiting"):
+        await editor.command("send", {"text": "Yes", "chat": chat, "question": "q1"})
+    assert len(editor.of_type("run_started")) == 1

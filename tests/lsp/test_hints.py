@@ -88,3 +88,46 @@ async def test_hints_follow_a_terminal_and_leave_its_chat_alone(world):
         assert not [each for each in await titles(editor, buffer) if "apply" in each]
     finally:
         await editor.stop()
+
+
+async def test_the_undo_action_takes_back_only_the_latest_apply(world, editor):
+    buffer = editor.open(world.save("a.py", numbered(30)))
+    world.model.play([edit("a.py", "line_3 ", "third "), edit("a.py", "line_25 ", "late ")])
+    await editor.run(apply="never")
+    for line, word in [(2, "third"), (24, "late")]:
+        await editor.pick(await editor.action(buffer, "apply this hunk", line))
+        await until(lambda word=word: word in buffer.text)
+    await until(lambda: len(editor.of_type("decision")) == 2)
+    await editor.pick(await editor.action(buffer, "undo the last edits"))
+    await until(lambda: len(editor.of_type("decision")) == 3)
+    assert buffer.text == numbered(30).replace("line_3 ", "third ")
+
+
+async def test_a_new_page_leaves_nothing_behind_but_a_draft(world):
+    editor, chats = Editor(), world.state / "chats"
+    await editor.start(world.env, [world.root])
+    try:
+        editor.close(await open_page(editor, "new"))
+        await until(lambda: not list(chats.iterdir()))
+
+        page = await open_page(editor, "new")
+        editor.type(page, "-->\n", "-->\nHalf a thought\n")
+        editor.close(page)
+        page = await open_page(editor, "new")
+        assert "Half a thought" in page.text
+        editor.type(page, "Half a thought", "")
+    finally:
+        await editor.stop()
+    assert not list(chats.iterdir())
+
+
+async def test_a_new_chat_from_a_page_is_in_that_pages_project(world, editor):
+    other = world.root.with_name("other")
+    other.mkdir()
+    editor.change_folders(added=[other])
+    await editor.run(uri=(other / "a.py").as_uri(), new=True)
+    new = await editor.pick(await editor.action(await open_page(editor), "start a new chat"))
+    world.model.play(write("b.py", "b = 1\n"))
+    await editor.run(chat=new["chat"], apply="auto")
+    editor.change_folders(removed=[other])
+    assert (other / "b.py").exists()

@@ -110,3 +110,11 @@ async def test_a_client_with_hardly_any_capability_and_no_folder(world, encoding
     assert (await editor.run())["applied"] and buffer.text == "s = '😀é'; the_key = 2\n"
     assert not editor.client.progress_reports and not editor.events
     await editor.stop()
+
+
+def test_no_run_starts_without_the_settings_that_the_editor_owes(world):
+    wire = Wire(world, capabilities={"workspace": {"configuration": True}})
+    run = {"command": "tandem.run", "arguments": ["Go."]}
+    refusal = wire.request(2, "workspace/executeCommand", run)["error"]["message"]
+    assert "settings" in refusal and not world.model.requests
+    wire.process.communicate()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.config.paths import project_root
+from tandem.errors import Refused
 from tandem.wording import single_spaced
 from tandem.workspace.editor.uris import path_of, uri_of
 
@@ -29,6 +31,7 @@ class Client:
         """Its initialization options."""
         self.pushed_settings: Any = None
         self.serves_settings = False
+        self._last_settings: dict[Path, Any] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -113,16 +116,27 @@ class Client:
                 self.tell(f"open {path}")
 
     async def settings(self, root: Path) -> Any:
-        """Its `tandem` configuration section, as it is now."""
-        if self.serves_settings or self.capability("workspace.configuration"):
-            item = types.ConfigurationItem(uri_of(root), "tandem")
-            params = types.ConfigurationParams([item])
-            match await self.attempt(types.WORKSPACE_CONFIGURATION, params):
-                case [section] if section:  # pyright: ignore[reportUnknownVariableType]
-                    return section  # pyright: ignore[reportUnknownVariableType]
-                case _:
-                    pass
-        return self.pushed_settings
+        """Its `tandem` configuration section: as it is now, or if it is busy, as it last was."""
+        is_owed = self.capability("workspace.configuration")
+        if is_owed or self.serves_settings:
+            try:
+                self._last_settings[root] = await self._ask_for_settings(root)
+            except TimeoutError:
+                # They may hold a mode or a rule that forbids what the run would do.
+                if is_owed and root not in self._last_settings:
+                    raise Refused("The editor did not send its settings. Try again.") from None
+        return self._last_settings.get(root) or self.pushed_settings
+
+    async def _ask_for_settings(self, root: Path) -> Any:
+        params = types.ConfigurationParams([types.ConfigurationItem(uri_of(root), "tandem")])
+        with suppress(JsonRpcException):  # it has no such section
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                match await self.request(types.WORKSPACE_CONFIGURATION, params):
+                    case [section]:  # pyright: ignore[reportUnknownVariableType]
+                        return section  # pyright: ignore[reportUnknownVariableType]
+                    case _:
+                        pass
+        return None
 
     def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

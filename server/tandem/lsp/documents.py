@@ -15,7 +15,6 @@ from tandem.workspace.text.positions import Encoding, Position, splice
 @dataclass
 class Document:
     uri: str
-    language: str
     text: str
     version: int
     path: Path | None
@@ -51,7 +50,7 @@ class Documents:
     def open(self, item: types.TextDocumentItem) -> Document:
         buffer = self.buffers.set(item.uri, item.text, item.version)
         path = buffer.path if buffer else None
-        document = Document(item.uri, item.language_id, item.text, item.version, path)
+        document = Document(item.uri, item.text, item.version, path)
         self._open[item.uri] = self.last_touched = document
         return document
 

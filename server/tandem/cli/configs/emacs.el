@@ -62,7 +62,8 @@
                    (setq tandem--watching t))
                (quit nil))))))
 
-(defun tandem--page-p (name) (and name (string-match-p "/tandem/chats/" name)))
+(defun tandem--page-p (name)
+  (and name (string-match-p "/tandem/chats/[0-9a-f]+/\\(chat\\.md\\|job\\.md\\|changes\\.diff\\)\\'" name)))
 (defun tandem--nothing-to-save (&rest _) (restore-buffer-modified-p nil))
 (define-advice eglot--languageId (:after-until (&rest _) tandem)
   (and (tandem--page-p buffer-file-name) (file-name-extension buffer-file-name)))

@@ -5,6 +5,7 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
+from tandem.app.engine import EXPLAINED
 from tandem.app.present.markdown import fenced, markdown
 from tandem.app.session import ChatSession
 from tandem.workspace.disk.files import FileState, read_state, write_state
@@ -67,6 +68,17 @@ class ChatPage:
         with suppress(OSError):
             # Not in a thread: nothing may read the old file first.
             write_state(self.path, _private(closing.text.encode(errors="replace")))
+
+    async def remove_if_unused(self, *, even_if_open: bool = False) -> bool:
+        """The page of a chat that was never sent, or has been deleted, stays only for a draft."""
+        async with self._lock:
+            with suppress(*EXPLAINED, OSError):
+                if await self._session.is_stored() or self.draft():
+                    return False
+                if even_if_open or not self._documents.at(self.path):
+                    write_state(self.path, None, root=self.path.parent.parent)
+                    return True
+        return False
 
     async def write_patch(self, preface: str) -> bool:
         """False if nothing is staged. `preface` goes on top, where `git apply` ignores it."""

@@ -44,6 +44,7 @@ class Dispatcher:
             editor=edits,
             settings=partial(settings_of, client),
             offers_trust=True,
+            apply_command="" if client.has_own_ui else Frontend.apply_command,
         )
         engine = Engine(user_paths, documents.buffers, frontend)
         self._services = EditorServices(engine, client, documents, pinned, edits)
@@ -96,7 +97,7 @@ class Dispatcher:
         with suppress(*EXPLAINED):
             for each in self._chats:
                 if document.path == each.page.path:
-                    return await page_actions(self._services, each.session)
+                    return await page_actions(self._services, each.session, document.uri)
         return []
 
     async def follow_journal(self) -> None:
@@ -114,7 +115,7 @@ class Dispatcher:
         for each in self._chats:
             if document.path == each.page.path:
                 each.page.keep(document)
-                each.refresh_soon()
+                self._services.client.spawn(each.page_closed())
 
     def cancel_progress(self, token: str) -> None:
         for each in self._chats:
@@ -127,6 +128,7 @@ class Dispatcher:
             for each in self._chats:
                 if document := self._services.documents.at(each.page.path):
                     each.page.keep(document)
+                await each.page.remove_if_unused(even_if_open=True)
             await self._services.engine.close()
 
     async def _show_hunks(self, document: Document) -> None:

@@ -17,7 +17,9 @@ _ATTEMPTS = 3
 _RUNS, _STEPS, _CHATS = 3, 3, 5
 
 
-async def page_actions(services: EditorServices, session: ChatSession) -> list[types.Command]:
+async def page_actions(
+    services: EditorServices, session: ChatSession, uri: str
+) -> list[types.Command]:
     chat, offers = session.id, list[types.Command]()
     if session.state == "idle":
         transcript = await session.transcript()
@@ -36,7 +38,7 @@ async def page_actions(services: EditorServices, session: ChatSession) -> list[t
         offer(f"show job {job.job}: {brief(job.command, 40)}", "show", chat=chat, job=job.job)
         for job in session.jobs
     ]
-    offers.append(offer("start a new chat", "new"))
+    offers.append(offer("start a new chat", "new", uri=uri))
     others = [
         each
         for each in await services.engine.summaries(session.root, 4 * _CHATS)

@@ -94,6 +94,11 @@ class ChatPresenter:
         self._services.pinned.pin(f"page {self.session.id}", send)
         await self.page.refresh()
 
+    async def page_closed(self) -> None:
+        if await self.page.remove_if_unused():
+            self._page_is_shown = False
+        self.refresh_soon()
+
     async def show_diff(self) -> None:
         if await self.page.write_patch(self.session.ended.text if self.session.ended else ""):
             await self._services.client.show(self.page.patch_path)
@@ -198,7 +203,7 @@ class ChatPresenter:
             names = ", ".join(ended.conflicts)
             client.warn(f"nothing was applied, since you changed the same lines in {names}.")
         elif ended.reason not in ("done", "cancelled"):
-            client.warn(f"{text} To go on, run tandem.resume.")
+            client.warn(f"{text} To go on, send a message in the chat.")
         elif not ended.changed and text != ended.text:
             self._open_page_for(f"Tandem has answered in the chat: {brief(ended.text, 40)}")
         else:

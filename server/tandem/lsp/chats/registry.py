@@ -33,7 +33,11 @@ class ChatRegistry:
         folders, touched = self._services.client.folders(), self._services.documents.last_touched
         if uri is None and not folders and touched:
             uri = touched.uri
-        return root_for(path_of(uri) if uri else None, folders)
+        path = path_of(uri) if uri else None
+        chat = path and self._services.engine.user_paths.chat_of(path)
+        if chat in self._presenters:
+            return self._presenters[chat].session.root
+        return root_for(path, folders)
 
     def latest(self) -> ChatPresenter | None:
         return next(reversed(self._used_here()), None)
@@ -47,6 +51,7 @@ class ChatRegistry:
     async def close(self, presenter: ChatPresenter) -> None:
         if self._presenters.pop(presenter.session.id, None):
             presenter.remove_actions()
+            await presenter.page.remove_if_unused()
             await self._services.engine.close_chat(presenter.session)
 
     async def close_old_chats(self) -> None:

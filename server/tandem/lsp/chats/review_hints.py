@@ -48,7 +48,9 @@ class ReviewHints:
         is_dropped = decided.action in ("discard", "undo")
         services.pinned.pin("restore", *[Pin([restore], files=files)] * is_dropped)
         if decided.action == "apply":
-            undo = offer("undo the last edits", "undo", **self._arguments)
+            undo = offer(
+                "undo the last edits", "undo", decision=decided.decision, **self._arguments
+            )
             services.pinned.pin("undo", Pin([undo], files=files))
         elif decided.action == "undo" and decided.ok:
             services.pinned.pin("undo")

@@ -49,9 +49,9 @@ class WorkspaceEdits:
             case _:
                 return False
 
-    async def rewrite(self, document: Document, text: str) -> bool:
+    async def rewrite(self, document: Document, text: str) -> None:
         edits = minimal_edits(document.text, text, self.encoding)
-        return not edits or await self.apply([EditFile(document.uri, document.version, edits)])
+        await self.apply([EditFile(document.uri, document.version, edits)])
 
 
 def _changes(operation: Operation) -> list[_DocumentChange]:

@@ -13,7 +13,11 @@ from .base import CommandGroup, Json
 
 class ChatCommands(CommandGroup):
     async def new(self, args: ProjectArgs) -> Json:
-        session = await self._services.engine.new_chat(self._chats.root(args.uri))
+        """A page that has not been sent yet is opened again, so that its draft is not lost."""
+        root = self._chats.root(args.uri)
+        here = (each.session for each in self._chats if each.session.root == root)
+        unsent = [each for each in here if not await each.is_stored()]
+        session = unsent[-1] if unsent else await self._services.engine.new_chat(root)
         return await self.show(ShowArgs(chat=self._chats.add(session).session.id))
 
     async def show(self, args: ShowArgs) -> Json:

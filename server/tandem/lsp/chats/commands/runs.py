@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tandem.app.frontend import RunRequest
 from tandem.app.session import ChatSession
-from tandem.errors import Refused
+from tandem.errors import ConfigError, Refused
 
 from ..arguments import (
     ChatArgs,
@@ -42,7 +42,9 @@ class RunCommands(CommandGroup):
             text = args.text or presenter.page.draft()
             if not text:
                 raise Refused("Write under the chat's last heading first, and save if you must.")
-            if args.question and presenter.session.is_asking:
+            if args.question:
+                if args.images:
+                    raise ConfigError("images: cannot go with `question`")
                 return await self.answer(
                     TextArgs(text=text, chat=presenter.session.id, question=args.question)
                 )
