@@ -193,3 +193,35 @@ def test_the_clients_mcp_servers_join_under_the_users_rules(world, connect):
     client.choose = lambda request: next(answers)
     client.prompt("Echo them.")
     assert "first" not in world.result(0) and "second" in world.result(1)
+
+
+@pytest.mark.parametrize("picked", [False, True])
+def test_a_plan_is_carried_out_in_the_mode_from_before_it(world, connect, picked):
+    world.configure(mode="auto" if picked else "ask")
+    client = connect()
+    client.new()
+    if picked:
+        client.pick("mode", "ask")
+    client.pick("mode", "plan")
+    answers = iter(["allow_once"])
+    client.choose = lambda request: next(answers, "reject_once")
+    world.model.play("1. Write a.py", write("a.py", "x = 1\n"))
+    client.prompt("Plan it.")
+    assert "Denied" in world.result(1)
+    assert client.of_kind("current_mode_update")[-1]["currentModeId"] == "ask"
+
+
+def test_a_turn_that_is_cancelled_at_the_plan_says_so(world, client):
+    client.pick("mode", "plan")
+    client.choose = lambda request: client.cancel() or {"outcome": "cancelled"}
+    assert client.prompt("Plan it.") == "cancelled"
+
+
+def test_a_file_with_invalid_bytes_is_shown_and_reviewed(world, client):
+    path = world.save("a.txt", b"caf\xe9\nx = 1\n")
+    client.choose = lambda request: "allow_once"
+    world.model.play(edit("a.txt", "1", "2"))
+    client.prompt("Change it.")
+    [edited] = [u for u in client.of_kind("tool_call_update") if diffs(u)]
+    assert diffs(edited)[0]["newText"].encode().endswith(b"x = 2\n")
+    assert path.read_bytes() == b"caf\xe9\nx = 2\n"

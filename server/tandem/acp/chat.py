@@ -63,6 +63,7 @@ class AcpChat:
             editor=self._files if self._files.can_write else None,
             settings=options.settings,
             offers_trust=True,
+            apply_command="/apply",
         )
         self._updates = Updates()
         self._in_turn = self._cancelled = False
@@ -94,13 +95,7 @@ class AcpChat:
     def choose(self, option: str, value: object) -> None:
         self.options.pick(option, value)
         if option == "mode":
-            update = "current_mode_update"
-            self._outbox.send(
-                schema.CurrentModeUpdate(session_update=update, current_mode_id=str(value)),
-                schema.ConfigOptionUpdate(
-                    session_update="config_option_update", config_options=[*self.options.selects()]
-                ),
-            )
+            self._announce_mode()
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -119,7 +114,7 @@ class AcpChat:
                 await self._files.refresh(await self.session.edits.decided_or_staged_paths())
                 if text := await command(self.session):
                     self._outbox.send(self._updates.note(text))
-                return "end_turn"
+                return "cancelled" if self._cancelled else "end_turn"
             return await self._run(prompt.text, await load_images(prompt.images))
         except asyncio.CancelledError:  # the client has withdrawn the request, or has gone
             self.cancel()
@@ -160,18 +155,20 @@ class AcpChat:
             await self.session.review()
         if ended.changed:
             await self._say_what_is_staged()
+        has_plan = await self.session.has_plan()
+        if has_plan and not self._cancelled and await self._asking.offer_plan():
+            return await self._carry_out_plan()
         if self._cancelled:
             return "cancelled"
         if ended.reason == "error":
             raise Refused(ended.text)
-        if await self.session.has_plan() and await self._asking.offer_plan():
-            return await self._carry_out_plan()
         if ended.reason == "incomplete" and FILTERED in ended.text:
             return "refusal"
         return _STOP_REASONS.get(ended.reason, "end_turn")
 
     async def _carry_out_plan(self) -> StopReason:
-        self.choose("mode", "auto")
+        self.options.leave_plan_mode()
+        self._announce_mode()
         await self.session.carry_out_plan(self._request(""))
         return await self._follow_run()
 
@@ -187,6 +184,15 @@ class AcpChat:
             self._outbox.send(
                 self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}")
             )
+
+    def _announce_mode(self) -> None:
+        mode = self.options.modes().current_mode_id
+        self._outbox.send(
+            schema.CurrentModeUpdate(session_update="current_mode_update", current_mode_id=mode),
+            schema.ConfigOptionUpdate(
+                session_update="config_option_update", config_options=[*self.options.selects()]
+            ),
+        )
 
     def _on_event(self, chat: str, event: Event) -> None:
         self._outbox.send(*self._updates.of(event.to_json(), self.session.context_window))

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from acp import schema
 
 from tandem.app.engine import Engine
+from tandem.app.picked_settings import PickedSettings
 from tandem.app.project import Project
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
@@ -30,7 +31,7 @@ class ChatOptions:
         mcp = {server.name: _mcp_settings(server) for server in mcp_servers}
         self._given = SettingsSource("the client", {"closed_files": "editor", "mcp": mcp})
         self._given.checked()
-        self._picked: dict[str, Any] = {}
+        self._picked = PickedSettings("the client's pickers")
         self._models: list[str] = []
 
     async def find_models(self, engine: Engine) -> None:
@@ -44,7 +45,7 @@ class ChatOptions:
         return [self._given]
 
     def flags(self) -> list[SettingsSource]:
-        return [SettingsSource("the client's pickers", dict(self._picked))]
+        return [self._picked.source]
 
     def commands(self) -> list[Prompt]:
         with suppress(ConfigError):  # the first prompt reports it
@@ -54,8 +55,10 @@ class ChatOptions:
     def pick(self, option: str, value: object) -> None:
         if option not in (each.id for each in self.selects()):
             raise ConfigError(f"There is no option {option}.")
-        SettingsSource("the client", {option: value}).checked()
-        self._picked[option] = value
+        self._picked.pick(**{option: value})
+
+    def leave_plan_mode(self) -> None:
+        self._picked.leave_plan_mode(lambda: self._current().mode)
 
     def modes(self) -> schema.SessionModeState:
         """For clients that have no config options yet."""

@@ -1,7 +1,6 @@
 """A prompt's content blocks as the text and images that a chat takes."""
 
 import base64
-import binascii
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -80,5 +79,5 @@ def _name(uri: str, root: Path) -> str:
 def _decoded(data: str) -> bytes:
     try:
         return base64.b64decode(data)
-    except binascii.Error as error:
+    except ValueError as error:
         raise ConfigError(f"An image in the prompt is not valid base64: {error}") from error

@@ -11,8 +11,11 @@ from .frontend import RunRequest
 from .project import Project
 
 GO_AHEAD = "Go ahead: carry out your plan."
-# A user who chose to be read-only everywhere is asked before each change.
-_WRITING_MODE = {"plan": "auto", "read": "ask"}
+
+
+def writing_mode(mode: str) -> str:
+    """A user who chose to be read-only everywhere is asked before each change."""
+    return {"plan": "auto", "read": "ask"}.get(mode, mode)
 
 
 def ends_in_plan(run: PastRun | None) -> bool:
@@ -29,6 +32,6 @@ async def carrying_out(
     chosen = {"model"} & set(last.settings["flagged"])
     planned = SettingsSource("the plan", {key: last.settings["values"][key] for key in chosen})
     mode = project.config(settings, request.flags).settings.mode
-    writing = SettingsSource("carrying out the plan", {"mode": _WRITING_MODE.get(mode, mode)})
+    writing = SettingsSource("carrying out the plan", {"mode": writing_mode(mode)})
     prompt = f"{GO_AHEAD}\n\n{request.prompt}".strip()
     return replace(request, prompt=prompt, flags=[planned, *request.flags, writing])

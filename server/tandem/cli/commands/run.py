@@ -9,6 +9,7 @@ from typing import cast
 from tandem.app.engine import Engine
 from tandem.app.events import ChatEvent
 from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
+from tandem.app.plan import writing_mode
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
@@ -56,7 +57,8 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
         ended = await session.wait()
 
     if not args.json and await session.has_plan():
-        say(f'To carry it out: tandem run --chat {session.id} --mode auto "Go ahead."')
+        mode = writing_mode(project.config().settings.mode)
+        say(f'To carry it out: tandem run --chat {session.id} --mode {mode} "Go ahead."')
     if not args.json and ended.changed and not ended.applied:
         print_changes((await session.edits.pending()).changes, session.root)
         decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None
