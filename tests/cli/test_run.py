@@ -1,5 +1,8 @@
+import json
 import os
 import pty
+import re
+import select
 import signal
 import subprocess
 import time
@@ -102,3 +105,50 @@ def test_at_a_terminal_it_asks_and_shows_a_coloured_diff(world):
     assert process.wait(30) == 0
     assert (world.text("ran"), world.text("a.py")) == ("", "a\n") and "8123" in world.result(1)
     assert b"\x1b[32m+a" in screen
+
+
+class AtTerminal:
+    def __init__(self, world, *arguments):
+        self.keyboard, terminal = pty.openpty()
+        self.process = world.spawn(*arguments, stdin=terminal, stdout=terminal, stderr=terminal)
+        self.screen = b""
+
+    def wait_for(self, text):
+        """Returns all that has been shown since the last wait, once the output has settled."""
+        while text not in self.screen or select.select([self.keyboard], [], [], 1)[0]:
+            assert select.select([self.keyboard], [], [], 30)[0], self.screen
+            self.screen += os.read(self.keyboard, 4096)
+        shown, self.screen = self.screen, b""
+        return shown
+
+
+def test_a_file_cannot_add_lines_to_its_diff(world):
+    world.model.play(write("a.py", "safe()\u2028 hidden()\u2029-removed\n"))
+    world.cli("run", "Go.")
+    assert rb"+safe()\u2028 hidden()\u2029-removed" in AtTerminal(world, "diff").wait_for(b"safe")
+
+
+def test_a_typed_line_answers_the_question_that_is_shown_last(world):
+    question = Call("Ask", question="Which port?", wait=False)
+    world.model.play(question, bash("touch ran"), Reply("Hm", stall=60))
+    terminal = AtTerminal(world, "run", "Go.", "--json")
+    terminal.wait_for(b"Always allow > ")
+    os.write(terminal.keyboard, b"1\n")
+    assert b"Which port?" in terminal.wait_for(b"q1 > ")
+    terminal.process.terminate()
+    terminal.process.wait(30)
+
+
+def test_attempts_ask_for_their_approvals_one_at_a_time(world, sandboxed):
+    def play(request):
+        return "Done." if request.results else write(request.body["model"], "x\n")
+
+    world.configure(attempt_models=["openai/one", "openai/two"])
+    world.model.otherwise = play
+    terminal = AtTerminal(world, "run", "Go.", "--json", "--attempts", "2", "--mode", "ask")
+    [allowed] = re.findall(rb"Attempt (\d): Tandem wants to", terminal.wait_for(b"allow > "))
+    os.write(terminal.keyboard, b"2\n")
+    terminal.wait_for(b"allow > ")
+    os.write(terminal.keyboard, b"1\n")
+    ended = json.loads(terminal.wait_for(b'"type": "run_ended"').splitlines()[-1])
+    assert [each["attempt"] for each in ended["attempts"] if each["changed"]] == [int(allowed)]

@@ -246,3 +246,36 @@ def test_a_chat_goes_on_from_an_earlier_one_and_needs_a_terminal(world, chat):
     chat.press("C-d")
     chat.see("exit 0")
     assert world.cli().code == 2 and "needs a terminal" in world.cli("chat").err
+
+
+def test_a_plan_is_carried_out_in_the_mode_from_before_it(world, chat):
+    world.model.play("1. Write the file.", write("b.py", "b = 1\n"))
+    chat.launch()
+    chat.send("/mode ask")
+    chat.send("/plan Add a file.")
+    chat.pick("Carry it out")
+    chat.see("Allow once", "mode ask")
+
+
+def test_an_approval_that_is_higher_than_the_terminal_is_printed_whole(world, chat):
+    world.model.play(bash("touch first; echo " + "and more words " * 100))
+    chat.launch(columns=60, rows=20)
+    chat.send("Run it.")
+    chat.see("Allow once", "touch first", "printed above")
+    assert "".join(chat.screen(scrollback=True).split()).count("andmorewords") >= 100
+
+
+def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, chat):
+    world.configure(permissions={"allow": ["run(*)"]})
+    job = bash("until test -e stop; do sleep 0.1; done; exit 3", run_in_background=True)
+    world.model.play(job, "It runs.")
+    chat.launch()
+    chat.send("Serve it.")
+    chat.see("It runs.")
+    chat.until_idle()
+    chat.send("/new")
+    chat.see_no("job 1: until")
+    chat.send("/chats last")
+    chat.see("job 1: until")
+    world.save("stop", "")
+    chat.see("✗ Job 1 ended with exit code 3")

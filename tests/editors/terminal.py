@@ -46,8 +46,8 @@ class Terminal:
     def resize(self, columns):
         self._tmux("resize-window", "-x", columns)
 
-    def screen(self, *, colours=False):
-        return self._tmux("capture-pane", "-p", *["-e"] * colours)
+    def screen(self, *, colours=False, scrollback=False):
+        return self._tmux("capture-pane", "-p", *["-e"] * colours, *["-S", "-"] * scrollback)
 
     def see(self, *texts):
         self.until(lambda: all(text in self.screen() for text in texts), f"to see {texts}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.picked_settings import PickedSettings
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
@@ -48,10 +49,12 @@ class Conversation:
         self.engine, self.project = engine, project
         self.renderer = Renderer()
         self.transcript = Transcript(self.renderer, write)
-        self.menus = Menus(self.renderer, redraw)
+        self.menus = Menus(self.renderer, self.transcript.paragraph, redraw)
         self._flags, self._redraw = flags, redraw
-        self._picked: dict[str, Any] = {}
-        self._frontend = Frontend(self._on_event, interactive=True, offers_trust=True)
+        self._picked = PickedSettings("the command")
+        self._frontend = Frontend(
+            self._on_event, interactive=True, offers_trust=True, apply_command="/apply"
+        )
         self._tasks: set[asyncio.Task[None]] = set()
         self._asked_at = 0.0
         self._shown: str | None = None
@@ -67,7 +70,8 @@ class Conversation:
         if self._shown:
             self.close_review()
             self._requests.withdraw_all()
-        self.session, self._shown, self.status = session, session.id, Status(self.renderer)
+        self.session, self._shown = session, session.id
+        self.status = Status(self.renderer, lambda: session.jobs)
         self.review = TerminalReview(session, self.renderer, self.transcript, self.menus)
         self._requests = RequestMenus(session, self.menus, self.review, self.spawn, self._carry_out)
         if chat:
@@ -79,8 +83,7 @@ class Conversation:
 
     async def pick(self, **values: Any) -> None:
         """Set settings for the prompts to come."""
-        SettingsSource("the command", values).checked()
-        self._picked |= values
+        self._picked.pick(**values)
         await self.show_settings()
 
     async def show_settings(self) -> None:
@@ -126,7 +129,7 @@ class Conversation:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def flags(self) -> list[SettingsSource]:
-        return [*self._flags, SettingsSource("the command", dict(self._picked))]
+        return [*self._flags, self._picked.source]
 
     def _request(
         self, text: str, settings: dict[str, Any], images: Sequence[Image] = ()
@@ -135,9 +138,9 @@ class Conversation:
         return RunRequest(text, flags, folder=Path.cwd(), images=images)
 
     async def _carry_out(self) -> None:
+        self._picked.leave_plan_mode(lambda: self.settings().mode)
+        await self.show_settings()
         await self.session.carry_out_plan(self._request("", {}))
-        if self.settings().mode == "plan":
-            await self.pick(mode="auto")
 
     async def _replay(self) -> None:
         recorded = await self.session.transcript()

@@ -15,6 +15,7 @@ from tandem.errors import Refused
 from .rendering import Renderer
 
 _SECONDS_TO_NOTICE = 0.5
+_TITLE_LINES = 6
 _NUMBER_AND_TEXT = re.compile(r"(\d{1,3})(?::\s*(.*))?", re.DOTALL)
 
 
@@ -36,15 +37,19 @@ class _Menu:
     """The user opened it, so sending anything else closes it."""
     picked: asyncio.Future[Picked | None]
     shown_at: float = field(default_factory=time.monotonic)
+    is_printed: bool = False
+    """Its title has been put in the scrollback."""
 
 
 class Menus:
     """One is shown at a time, the oldest first."""
 
-    def __init__(self, renderer: Renderer, redraw: Callable[[], None]) -> None:
+    def __init__(
+        self, renderer: Renderer, write: Callable[[Sequence[str]], None], redraw: Callable[[], None]
+    ) -> None:
         self.selected: int | None = None
         """None while keys go to the draft."""
-        self._renderer, self._redraw = renderer, redraw
+        self._renderer, self._write, self._redraw = renderer, write, redraw
         self._waiting: list[_Menu] = []
 
     def __bool__(self) -> bool:
@@ -95,7 +100,7 @@ class Menus:
         if not self:
             return []
         menu, text = self._waiting[0], self._renderer.text
-        lines = text(menu.title, "bold yellow")
+        lines = self._title_lines(menu)
         for index, choice in enumerate(menu.choices):
             mark, style = ("▸", "bold cyan") if index == self.selected else (" ", "")
             lines += text(choice, style, prefix=f"{mark} {index + 1}  ")
@@ -103,6 +108,16 @@ class Menus:
         more = f"{len(self._waiting) - 1} more waiting." if len(self._waiting) > 1 else ""
         hints = [keys or "↑ ↓ move, Enter picks, Esc goes back.", menu.hint, more]
         return lines + text(" ".join(filter(None, hints)), "dim")
+
+    def _title_lines(self, menu: _Menu) -> list[str]:
+        """What does not fit the terminal would be cut, so a long title goes to the scrollback."""
+        lines = self._renderer.text(menu.title, "bold yellow")
+        if len(lines) <= _TITLE_LINES:
+            return lines
+        if not menu.is_printed:
+            menu.is_printed = True
+            self._write(lines)
+        return [*lines[:2], *self._renderer.text("… The whole of it is printed above.", "bold red")]
 
     async def _wait(self, menu: _Menu) -> Picked | None:
         self._waiting.insert(0 if menu.is_browsing else len(self._waiting), menu)

@@ -1,10 +1,11 @@
 """What stays in sight around the draft: the activity, to-dos, jobs, settings and spending."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tandem.app.events import JobEnded, JobStarted
+from tandem.app.jobs import JobStatus
 from tandem.app.present.status_lines import activity, brief
 from tandem.core import events
 
@@ -16,16 +17,15 @@ _TODO_LINES = 6
 
 
 class Status:
-    def __init__(self, renderer: Renderer) -> None:
+    def __init__(self, renderer: Renderer, jobs: Callable[[], Sequence[JobStatus]]) -> None:
         self.settings: list[str] = []
         """Of the next run, as they are shown."""
         self.context_window: int | None = None
-        self._renderer = renderer
+        self._renderer, self._jobs = renderer, jobs
         self._started: float | None = None
         self._doing = ""
         self._attempts: dict[str, str] = {}
         self._todos: list[dict[str, str]] = []
-        self._jobs: dict[str, str] = {}
         self._staged = self._context_tokens = 0
         self._cost: float | None = None
 
@@ -55,10 +55,6 @@ class Status:
                 self._attempts[f"attempt {event.attempt}"] = "Starting"
             case events.AttemptEnded():
                 self._attempts.pop(f"attempt {event.result.attempt}", None)
-            case JobStarted(parent=None):
-                self._jobs[event.job] = event.command
-            case JobEnded(parent=None):
-                self._jobs.pop(event.job, None)
             case _ if event.parent in self._attempts:
                 doing = activity(replace(event, parent=None))
                 self._attempts[event.parent] = doing or self._attempts[event.parent]
@@ -67,7 +63,8 @@ class Status:
 
     def above_draft(self) -> list[str]:
         row, lines = self._renderer.row, self._todo_lines()
-        lines += [row((f"job {id}: {brief(line)}", "dim")) for id, line in self._jobs.items()]
+        running = (each for each in self._jobs() if each.running)
+        lines += [row((f"job {each.job}: {brief(each.command)}", "dim")) for each in running]
         if self._started is not None:
             seconds = time.monotonic() - self._started
             frame = _SPINNER[int(seconds * 5) % len(_SPINNER)]

@@ -8,6 +8,7 @@ from tandem.app.present.status_lines import (
     brief,
     failure_line,
     is_of_attempt,
+    job_change,
     spending,
     verification_label,
 )
@@ -71,8 +72,7 @@ class Transcript:
                 result = event["result"]
                 self._item(result["reason"] == "done", "Attempt", attempt_line(result))
             case "job_started" | "job_ended" if not parent:
-                verb = event["type"].removeprefix("job_")
-                self._item(True, f"Job {event['job']} {verb}", event["command"])
+                self._item(not event.get("code"), f"{job_change(event)}:", event["command"])
             case "run_ended":
                 self._end(event)
             case _:

@@ -19,6 +19,7 @@ def setup(editor: str) -> int:
     config = files("tandem.cli") / "configs" / _CONFIGS[editor]
     text = config.read_text(encoding="utf-8")
     # An editor that is started from the desktop often lacks the shell's PATH.
-    program = json.dumps(os.path.abspath(which(sys.argv[0]) or which("tandem") or "tandem"))
+    found = which(sys.argv[0]) or which("tandem")
+    program = json.dumps(os.path.abspath(found) if found else "tandem")
     sys.stdout.write(text.replace('"command": "tandem"', f'"command": {program}'))
     return 0

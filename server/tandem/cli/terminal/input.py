@@ -19,14 +19,16 @@ class Keyboard:
 
     def __init__(self, pause_progress: Callable[[], AbstractContextManager[None]]) -> None:
         self._pause_progress = pause_progress
-        self._waiting: list[asyncio.Future[str | None]] = []
+        self._waiting: dict[asyncio.Future[str | None], str] = {}
+        """Each open question's answer and prompt, oldest first."""
+        self._one_choice = asyncio.Lock()
         self._reading = False
 
     async def choose(self, message: str, choices: Sequence[str]) -> str | None:
         """Anything but a choice's number or its whole name counts as no answer."""
-        say(message)
         menu = "  ".join(f"[{number}] {choice}" for number, choice in enumerate(choices, 1))
-        answer = (await self.line(f"{menu} > ") or "").strip().casefold()
+        async with self._one_choice:  # or a yes to one could land on another that has just come
+            answer = (await self.line(f"{message}\n{menu} > ") or "").strip().casefold()
         numbered = enumerate(choices, 1)
         return next((c for number, c in numbered if answer in (str(number), c.casefold())), None)
 
@@ -34,19 +36,24 @@ class Keyboard:
         """None once the input is closed."""
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[str | None] = loop.create_future()
-        self._waiting.append(waiter)
+        self._waiting[waiter] = prompt
         try:
             with self._pause_progress():
-                _drop_typeahead()
-                print(printable(prompt), end="", file=sys.stderr, flush=True)
-                self._start_reading(loop)
+                self._ask_latest(loop)
                 return await waiter
         finally:
-            self._waiting.remove(waiter)
+            was_latest = waiter is next(reversed(self._waiting))
+            del self._waiting[waiter]
             if waiter.cancelled():
                 say("")
-            if self._waiting:
-                self._start_reading(loop)
+            if was_latest and self._waiting:
+                self._ask_latest(loop)
+
+    def _ask_latest(self, loop: asyncio.AbstractEventLoop) -> None:
+        _drop_typeahead()
+        prompt = next(reversed(self._waiting.values()))
+        print(printable(prompt), end="", file=sys.stderr, flush=True)
+        self._start_reading(loop)
 
     def _start_reading(self, loop: asyncio.AbstractEventLoop) -> None:
         def read() -> None:
@@ -62,8 +69,8 @@ class Keyboard:
 
     def _deliver(self, data: bytes) -> None:
         self._reading = False
-        if self._waiting and not self._waiting[-1].done():
-            self._waiting[-1].set_result(data.decode(errors="replace").strip() if data else None)
+        if (waiter := next(reversed(self._waiting), None)) and not waiter.done():
+            waiter.set_result(data.decode(errors="replace").strip() if data else None)
 
 
 def _drop_typeahead() -> None:

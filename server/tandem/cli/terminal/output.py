@@ -10,7 +10,7 @@ from typing import Any
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.stage import Change
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _DIFF_STYLES = {
     "diff ": "bold",
     "+++": "bold",

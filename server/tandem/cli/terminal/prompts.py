@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from tandem.app.events import Requested, ReviewRequested, Settled
+from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.core.events import Asked, Event, RunEnded
 from tandem.errors import Refused
@@ -41,6 +42,7 @@ class TerminalPrompts:
 
     async def _answer(self, asked: Asked) -> None:
         async with self._one_question:
-            answer = await self._keyboard.line(f"Your answer to {asked.question} > ")
+            prompt = f"“{brief(asked.text, 60)}” Your answer to {asked.question} > "
+            answer = await self._keyboard.line(prompt)
         with suppress(Refused):  # the run has just ended
             await self._session.answer(answer or "(The user gave no answer.)", asked.question)
