@@ -350,7 +350,8 @@ class ChatSession:
         self.title = await self._chat.title()
         self._stage_revision = await self._chat.stage_revision()
         failed = self.ended is not None and self.ended.verified is False
-        verified = not failed and (await self.edits.verified(for_good=bool(self._run)) or None)
+        holds = await self.edits.verified(for_good=bool(self._run))
+        verified = holds if holds or failed else None
         stage = self.stage = await self.edits.status(verified)
         self._emit(stage.as_event())
         return stage

@@ -189,6 +189,11 @@ class Chat:
         update = "UPDATE chats SET verified = ?, proof = NULL WHERE id = ?"
         await self.database.write((update, (stamp, self.id)))
 
+    async def lapse_verified(self, stamp: str) -> None:
+        """Unless `verify` has passed again since `stamp` was read."""
+        update = "UPDATE chats SET verified = NULL, proof = NULL WHERE id = ? AND verified = ?"
+        await self.database.write((update, (self.id, stamp)))
+
     async def renew_verified(self, stamp: str) -> None:
         """For files whose contents are still those that were verified, so the proof holds too."""
         await self._set_field("verified", stamp)
@@ -197,7 +202,9 @@ class Chat:
         return Proof(*json.loads(await self._field("proof") or "[]"))
 
     async def set_proof(self, proof: Proof) -> None:
-        await self._set_field("proof", json.dumps(astuple(proof)))
+        """It is dropped if `verified` has lapsed meanwhile."""
+        update = "UPDATE chats SET proof = ? WHERE id = ? AND verified IS NOT NULL"
+        await self.database.write((update, (json.dumps(astuple(proof)), self.id)))
 
     async def _field(self, column: str) -> Any:
         rows = await self.database.read(f"SELECT {column} FROM chats WHERE id = ?", self.id)

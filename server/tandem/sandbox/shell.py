@@ -37,6 +37,11 @@ class ProjectShell:
     def sandboxed(self) -> bool:
         return self._sandbox is not None
 
+    @property
+    def job_merges(self) -> int:
+        """Grows when a background command in the sandbox ends, and what it wrote is staged."""
+        return self._sandbox.job_merges if self._sandbox else 0
+
     async def run(
         self,
         command: str,

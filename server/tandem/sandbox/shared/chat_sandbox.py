@@ -25,6 +25,8 @@ class ChatSandbox:
     """Returns a function that tells whether the chat's view has changed since."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while layers change."""
+    job_merges: int = 0
+    """How many times the writes of a background command have been merged into the stage."""
 
     @cached_property
     def mtimes(self) -> Mtimes:

@@ -49,6 +49,10 @@ class Sandbox:
         copies = self._layers.git.in_use if self._layers else []
         return {copy.top: count for copy in copies if (count := copy.own_stashes)}
 
+    @property
+    def job_merges(self) -> int:
+        return self._chat.job_merges
+
     def noticed(self, paths: Iterable[Path] | None) -> None:
         if paths is not None and self._changed is not None:
             self._changed.update(path for path in paths if self._view.root in path.parents)
@@ -78,7 +82,7 @@ class Sandbox:
                     notes = advice(done, self._chat.mechanism, network=command.network)
                     notes += masked_note(done, start.masked, self._view.name_of)
                     if keeps_writes and not command.trial_view:
-                        notes += await self._keep_writes(layers, dirs, start)
+                        notes += await self._keep_writes(command, layers, dirs, start)
                 except _FAILURES as error:
                     raise self._failure(error) from error
             return replace(done, notes=tuple(notes))
@@ -115,13 +119,14 @@ class Sandbox:
         return layers, dirs, start, launch
 
     async def _keep_writes(
-        self, layers: LayerStack, dirs: CommandDirs, start: StartState
+        self, command: Command, layers: LayerStack, dirs: CommandDirs, start: StartState
     ) -> list[str]:
         if [copy for copy in layers.git.in_use if copy.undo_switch()]:
             return [SWITCHED_BRANCH]
         if not overlayfs.names_in(dirs.upper):
             return []
         async with self._chat.open_view() as view, self._chat.lock:
+            self._chat.job_merges += command.background
             return await stage_writes(view, layers, dirs.upper, start, self._access.may_write)
 
     async def _release(self, layers: LayerStack, dirs: CommandDirs) -> None:
