@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from kit.agent import Agent
 from kit.model import Call, Failure, Reply
 from kit.world import bash, edit, read, write
 from tandem.errors import ConfigError
@@ -175,3 +176,27 @@ async def test_the_limit_and_the_runs_that_have_one_attempt(world, agent):
         await agent.run(settings={"attempts": 9})
     ended = await agent.run(settings={"attempts": 2, "mode": "read"})
     assert not ended.attempts and "has one attempt" in agent.of_type("notice")[0].text
+
+
+async def test_in_a_follow_up_too_an_attempt_that_did_nothing_comes_last(world, agent):
+    first = await agent.run(write("a.py", "1\n"))
+    compete(world, idle=["Nothing to do."], busy=[write("b.py", "2\n")])
+    ended = await agent.run(chat=first.chat)
+    assert [each.model for each in ended.attempts] == ["openai/busy", "openai/idle"]
+
+
+async def test_what_another_process_queues_during_attempts_is_kept(world, agent):
+    queued = threading.Event()
+    compete(world, a=[lambda _: queued.wait(60) and "A."], b=["B."])
+    session = await agent.start()
+    await agent.event("attempt_ended")
+    other = Agent(world)
+    try:
+        await (await other.engine.open_chat(world.root, session.id)).steer("Use tabs.")
+    finally:
+        queued.set()
+        await other.close()
+    await session.wait()
+    world.model.otherwise = "Done."
+    await agent.run(chat=session.id, settings={"attempts": 1})
+    assert "Use tabs." in world.model.requests[-1].text

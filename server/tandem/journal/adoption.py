@@ -4,6 +4,7 @@ import os
 import sqlite3
 
 from .chat import Chat
+from .database import Write
 from .forks import REBUILD_STAGE
 from .search import forget_chat
 
@@ -21,14 +22,13 @@ _STATEMENTS = (
     # Commands that name no chat mean the latest, which must be this one and not an attempt.
     """UPDATE chats SET updated = 0.001 +
            (SELECT max(updated) FROM chats WHERE project = :project) WHERE id = :new""",
-    "DELETE FROM mail WHERE chat = :new",
     "UPDATE mail SET chat = :new WHERE chat = :copy",
     "UPDATE OR REPLACE questions SET chat = :new WHERE chat = :copy",
 )
 
 
-async def adopt_run(chat: Chat, run: int, copy: Chat, copy_run: int) -> None:
-    """The chat's `run` becomes what `copy_run` was, and `copy` is deleted."""
+async def adopt_run(chat: Chat, run: int, copy: Chat, copy_run: int, *more: Write) -> None:
+    """The chat's `run` becomes what `copy_run` was, and `copy` is deleted. `more` goes first."""
     values: dict[str, object] = {"new": chat.id, "run": run, "copy": copy.id, "copy_run": copy_run}
     values |= {"project": os.fsencode(chat.root)}
 
@@ -37,4 +37,4 @@ async def adopt_run(chat: Chat, run: int, copy: Chat, copy_run: int) -> None:
             connection.execute(statement, values)
 
     delete = ("DELETE FROM chats WHERE id = ?", (copy.id,))
-    await chat.database.write(move, forget_chat(copy.id), delete)
+    await chat.database.write(*more, move, forget_chat(copy.id), delete)

@@ -54,14 +54,15 @@ class Attempt:
         self._run: StartedRun | None = None
         self._is_cancelled = False
         self._changed_lines = 0
+        self._made_edits = False
         self._verified_contents: str | None = None
 
     @property
     def rank(self) -> tuple[bool, bool, bool, bool, int]:
         """Lower is better. Doing nothing is the smallest change, but solves nothing."""
         ended = self.ended
-        faults = not ended.proven, not ended.verified, ended.reason != "done", not ended.changed
-        return *faults, self._changed_lines
+        faults = not ended.proven, not ended.verified, ended.reason != "done"
+        return *faults, not self._made_edits, self._changed_lines
 
     @property
     def result(self) -> events.AttemptResult:
@@ -129,6 +130,7 @@ class Attempt:
         return self._context
 
     async def _work(self, start: StartRun, context: RunContext, *, takes_turns: bool) -> None:
+        staged_before = context.stage.fingerprint()
         lock = ExitStack()
         lock.enter_context(self.chat.locked(context.project.user_paths.for_chat(self.chat.id)))
         self._run = start(context, lock)
@@ -136,6 +138,7 @@ class Attempt:
             self._run.cancel()
         self.ended = await self._run.ended
         changes = (await context.view.pending()).changes
+        self._made_edits = bool(changes) and context.stage.fingerprint() != staged_before
         self._changed_lines = await asyncio.to_thread(
             lambda: sum(sum(line_counts(change)) for change in changes)
         )

@@ -7,7 +7,9 @@ from itertools import count, cycle
 from tandem.core import events
 from tandem.core.ending import Ending
 from tandem.journal.adoption import adopt_run
+from tandem.journal.database import Statement
 from tandem.journal.forks import fork_attempt
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.layers import overlayfs
 from tandem.workspace.stage import Stage
 
@@ -52,10 +54,6 @@ class Attempts:
         return replace(
             ended,
             bytes_saved=best.ended.bytes_saved,
-            # Whichever attempt changed the disk, the change is there for the user.
-            unstaged=tuple(
-                sorted({name for each in self._attempts for name in each.ended.unstaged})
-            ),
             attempts=(replace(best.result, chat=ended.chat), *(each.result for each in others)),
         )
 
@@ -64,6 +62,7 @@ class Attempts:
         if not settings.verify:
             context.warn(_WEAK_RANKING)
         models = settings.attempt_models or [model_options(settings).model]
+        _, drop_copied_mail = await Mailbox(context.chat).waiting()
         steerings = context.steering.for_attempts(settings.attempts)
         for number, model, steering in zip(count(1), cycle(models), steerings):
             chat = await fork_attempt(context.chat, context.run, number)
@@ -80,14 +79,14 @@ class Attempts:
         for attempt in self._attempts:
             await attempt.renew_verification()
         best = self._ranked()[0]
-        await self._adopt(best)
+        await self._adopt(best, drop_copied_mail)
         return best.ended, await context.chat.stage()
 
-    async def _adopt(self, best: Attempt) -> None:
+    async def _adopt(self, best: Attempt, drop_copied_mail: list[Statement]) -> None:
         context = self._context
         user_paths = context.project.user_paths
         context.steering.keep_attempt(best.steering)
-        await adopt_run(context.chat, context.run, best.chat, best.run_id)
+        await adopt_run(context.chat, context.run, best.chat, best.run_id, *drop_copied_mail)
         if context.resources.shell.is_busy:
             context.warn(
                 "A job is running, so the chat keeps its ignored files, not the attempt's."
