@@ -141,3 +141,14 @@ async def test_a_moment_that_never_was_is_refused(world, agent):
         with pytest.raises(ConfigError, match=message):
             await session.rewind(*moment)
     assert len(await agent.engine.summaries(world.root, None)) == 1
+
+
+async def test_the_model_is_not_told_again_of_a_decision_that_it_knows(world, agent):
+    session = await agent.start(write("a.txt", "first\n"))
+    await session.wait()
+    await session.discard()
+    await agent.run(write("a.txt", "second\n"), chat=session.id)
+    await agent.run(chat=session.id)
+    for run in (2, 3):
+        await agent.run(chat=(await session.rewind(run)).chat)
+        assert world.model.requests[-1].text.count("The user discarded") == 1

@@ -110,9 +110,8 @@ async def _tell_the_model(
     chat: Chat, decisions: Sequence[Decision], point: Point, view: ProjectView
 ) -> None:
     """The decisions after the last run were told to the next one, which is gone."""
-    last_run = max((each.run for each in decisions if each.run <= point.run), default=0)
     for each in reversed(decisions):
-        if each.run == last_run and each.entry <= point.stage_entry and not point.cuts_run:
+        if each.run == point.run and each.entry <= point.stage_entry and not point.cuts_run:
             names = listed(sorted(map(view.name_of, each.files)))
             verb = PAST_TENSE[each.kind].lower()
             await Mailbox(chat).post(f"[The user {verb} your edits to {names}.]")

@@ -62,7 +62,7 @@ async def find_point(chat: Chat, run: int, step: int | None) -> Point:
             "The chat can be rewound to any later run."
         )
     if step is None:
-        return Point(run_id - 1, first - 1, first)
+        return Point(runs[run - 2]["id"] if run > 1 else 0, first - 1, first)
     in_run = "FROM entries WHERE chat = ? AND run = ? AND id >= ?"
     starts = await read(f"SELECT id {in_run} AND {_IS_STEP} ORDER BY id", chat.id, run_id, first)
     if not 1 <= step <= len(starts):
