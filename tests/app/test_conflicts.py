@@ -3,7 +3,7 @@
 import pytest
 
 from kit.model import Call
-from kit.world import edit, write
+from kit.world import after, edit, write
 from tandem.errors import Refused
 
 BASE = "one\n-\n--\ntwo\n---\n----\nthree\n"
@@ -89,3 +89,10 @@ async def test_each_decision_is_taken_back_alone(world, agent):
     with pytest.raises(Refused, match="not an apply"):
         await session.undo(decision=d)
     assert (await session.restore(undone.decision)).files == ["a"]
+
+
+async def test_an_edit_that_clears_a_conflict_says_so_once(world, agent):
+    world.save("a.txt", "one\ntwo\n")
+    typing = after(lambda: world.save("a.txt", "mine\ntwo\n"), edit("a.txt", "two", "2"))
+    await agent.run(edit("a.txt", "one", "1"), typing)
+    assert world.result(1).count("Conflict:") == 1

@@ -39,3 +39,13 @@ class ConflictCheck(Middleware):
     def _conflict(self, paths: list[Path]) -> str:
         names = listed([self._view.name_of(path) for path in paths])
         return f"Conflict: the user changed the same lines as you in {names}. Their text stays."
+
+
+class ConflictRecheck(Middleware):
+    """Checks an answer once more, since the user may type while hooks and `verify` run."""
+
+    def __init__(self, check: ConflictCheck) -> None:
+        self._check = check
+
+    async def on_answer(self, answer: str) -> str | None:
+        return await self._check.on_answer(answer)

@@ -23,7 +23,7 @@ from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
-from ..middleware.conflicts import ConflictCheck
+from ..middleware.conflicts import ConflictCheck, ConflictRecheck
 from ..middleware.external_changes import ExternalChanges
 from ..middleware.folder_instructions import FolderInstructions
 from ..middleware.lasting_effects import LastingEffects
@@ -80,7 +80,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             conflicts,
             hooks,  # before `verify`, which should see what a formatter hook did
             *_verify(context, shell),
-            conflicts,  # again, since the user may have typed while those ran
+            ConflictRecheck(conflicts),
             *output,
             *_model_extras(context),
         ]
