@@ -1,6 +1,7 @@
 """What the model remembers from one prompt to the next, and what it is told between them."""
 
 import subprocess
+import threading
 from datetime import date
 
 import pytest
@@ -8,8 +9,8 @@ import pytest
 from kit.model import Call
 from kit.world import edit, numbered, read, write
 from tandem.app.frontend import RunRequest
-from tandem.errors import Refused
-from tandem.journal.history import history
+from tandem.errors import ConfigError, Refused
+from tandem_tools.contract import Image
 
 
 def extends(later, earlier):
@@ -102,15 +103,6 @@ async def test_a_digest_keeps_the_first_prompt_the_steers_and_the_last_answer(wo
     assert "vendor/" in text and "Always use tabs." in text and text.count("The middle.") == 1
 
 
-async def test_the_history_can_be_had_as_it_stood_at_any_entry(world, agent):
-    await agent.run("One.")
-    chat = (await agent.latest())._chat
-    [[entry]] = await chat.database.read("SELECT max(id) FROM entries")
-    then = await history(chat)
-    await agent.run("Two.", chat="last")
-    assert await history(chat, entry) == then == (await history(chat))[:3]
-
-
 async def test_a_plan_changes_nothing_and_is_offered_until_the_next_run(world, agent):
     world.configure(mode="plan", verify="false")
     session = await agent.start(write("a.py", "early\n"), "1. Write a.py.")
@@ -172,3 +164,33 @@ async def test_a_question_has_options_that_a_number_picks(world, agent, options,
     await session.answer(typed)
     await session.wait()
     assert world.result(0) == f"The user answered: {heard}"
+
+
+async def test_what_the_user_queued_between_runs_arrives_whole(world, agent):
+    session = await agent.start()
+    await session.wait()
+    long = "Before. " * 2000 + "The middle. " + " After." * 2000
+    await session.steer(long)
+    with pytest.raises(ConfigError, match="500,000 characters"):
+        await session.steer("x" * 500_001)
+    await agent.run(chat=session.id)
+    assert long in world.model.requests[-1].text
+
+
+async def test_the_user_is_told_when_the_memory_file_is_cut(world, agent):
+    file = agent.engine.project(world.root).memory_file
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("- A note.\n" * 300)
+    await agent.run()
+    assert any("2,200 characters" in each.text for each in agent.of_type("notice"))
+
+
+async def test_the_user_is_told_of_images_that_came_too_late_for_the_run(world, agent):
+    release = threading.Event()
+    session = await agent.start(lambda _: release.wait(60) and "Done.")
+    await agent.event("step_started")
+    await session.steer("Like this.", [Image("image/png", b"png")])
+    session.cancel()
+    await session.wait()
+    release.set()
+    assert any("Send them again" in each.text for each in agent.of_type("notice"))

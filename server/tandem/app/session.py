@@ -31,7 +31,7 @@ from .attempts.labels import AttemptQuestions
 from .changes import StageStatus
 from .edits import ChatEdits
 from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested
-from .frontend import Frontend, RunRequest
+from .frontend import PROMPT_CHARACTERS, Frontend, RunRequest
 from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
@@ -136,7 +136,7 @@ class ChatSession:
             with ExitStack() as lock:
                 lock.enter_context(chat.locked(project.user_paths.for_chat(chat.id)))
                 if not await chat.exists():
-                    await chat.create(request.prompt, read_memory(project.memory_file))
+                    await chat.create(request.prompt, read_memory(project.memory_file, notices))
                 self.title = await chat.title()
                 stage, todos = await chat.stage(), await chat.todos()
                 recorded = settings_to_record(request, config.settings)
@@ -199,7 +199,7 @@ class ChatSession:
 
     async def steer(self, text: str, images: Sequence[Image] = ()) -> None:
         """The model gets `text` at its next step; if no run is going, in the next run."""
-        text = _not_empty(text)
+        text = _checked(text)
         if self._run and self.state != "idle":
             message = User(addition(text), said=(text,), images=tuple(images))
             self._run.context.steering.post(message)
@@ -210,7 +210,7 @@ class ChatSession:
         self._emit(Queued(text))
 
     async def answer(self, text: str, question: str | None = None) -> None:
-        await self._asked.answer(_not_empty(text), question)
+        await self._asked.answer(_checked(text), question)
 
     @property
     def is_asking(self) -> bool:
@@ -454,7 +454,9 @@ class ChatSession:
             self._emit(PlanOffered())
 
 
-def _not_empty(text: str) -> str:
+def _checked(text: str) -> str:
     if not text.strip():
         raise ConfigError("text: should not be empty")
+    if len(text) > PROMPT_CHARACTERS:
+        raise ConfigError(f"text: should have {PROMPT_CHARACTERS:,} characters at most")
     return well_formed(text)

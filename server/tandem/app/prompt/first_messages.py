@@ -19,9 +19,9 @@ from ..run.context import RunContext
 from .earlier_runs import RUNS, digest
 from .instructions import instruction_bytes, instruction_texts, listing
 from .orientation import last_orientation, orientation, short_status
-from .system import describe_focus, ground_rules, system_prompt, users_words
+from .system import describe_focus, ground_rules, is_users, system_prompt, users_words
 
-QUEUED_BYTES = 8_000
+NOTICES_BYTES = 8_000
 _REPLACED = "[Your system prompt has changed. This replaces it:]\n"
 _WITHHELD = "[This result was removed: a rule now denies reading its file.]"
 
@@ -50,7 +50,7 @@ async def open_run(
     focus = request.focus
     parts += [
         folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages),
-        clip("\n".join(queued), QUEUED_BYTES),
+        _queued_text(queued),
         ground_rules(settings, runs[-1].mode if runs else None),
         format_rule,
         describe_focus(focus, view, may_read),
@@ -66,6 +66,12 @@ async def open_run(
         system=system,
         reminder=where,
     )
+
+
+def _queued_text(queued: Sequence[str]) -> str:
+    """Tandem's own notices may be cut, but the user's words never are."""
+    notices = "\n".join(text for text in queued if not is_users(text))
+    return "\n".join([clip(notices, NOTICES_BYTES), *filter(is_users, queued)]).strip()
 
 
 async def _system_message(context: RunContext) -> System:

@@ -61,10 +61,13 @@ def addition(text: str) -> str:
     return _ADDITION + text
 
 
+def is_users(queued: str) -> bool:
+    """Whether the user wrote a queued message, and not Tandem."""
+    return queued.startswith((_ADDITION, LATE_ANSWER))
+
+
 def users_words(queued: Sequence[str]) -> tuple[str, ...]:
-    """Those of the queued messages that the user wrote, and not Tandem."""
-    own = (text for text in queued if text.startswith((_ADDITION, LATE_ANSWER)))
-    return tuple(text.removeprefix(_ADDITION) for text in own)
+    return tuple(text.removeprefix(_ADDITION) for text in filter(is_users, queued))
 
 
 def describe_focus(focus: Focus | None, view: View, may_read: MayRead) -> str:

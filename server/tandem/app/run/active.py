@@ -25,6 +25,8 @@ from .carried_settings import settings_to_record
 from .consent_prompts import trusts
 from .context import RunContext
 
+_IMAGES_TOO_LATE = "The run ended before the model got your images. Send them again with a prompt."
+
 
 class ActiveRun:
     def __init__(
@@ -60,6 +62,8 @@ class ActiveRun:
         with suppress(RecordingFailed):
             while undelivered := self.context.steering.take():
                 await Mailbox(self.context.chat).post(undelivered.text)
+                if undelivered.images:
+                    self.context.warn(_IMAGES_TOO_LATE)
         return ended
 
     async def _work(self) -> Ending:
@@ -78,7 +82,7 @@ class ActiveRun:
     def _has_attempts(self) -> bool:
         settings = self.context.settings
         is_resumed = self.context.request.keeps == "settings"
-        if settings.attempts > 1 and (settings.mode in ("read", "plan") or is_resumed):
+        if settings.attempts > 1 and (settings.read_only or is_resumed):
             what = "A resumed run" if is_resumed else f"A run in mode {settings.mode}"
             self.context.emit(Notice(f"{what} has one attempt.", "info"))
             return False

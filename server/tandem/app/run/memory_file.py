@@ -17,11 +17,16 @@ from tandem_tools.contract import ToolError
 from tandem_tools.memory import MEMORY_CHARACTERS
 
 
-def read_memory(file: Path) -> str:
+def read_memory(file: Path, notices: list[Notice]) -> str:
+    """If the notes have to be cut, that is added to `notices`."""
     try:
-        return _text(file).plain[:MEMORY_CHARACTERS]
+        notes = _text(file).plain
     except OSError as error:
         raise Refused(f"{file}: {error.strerror}") from error
+    if len(notes.rstrip()) > MEMORY_CHARACTERS:
+        limit = f"{MEMORY_CHARACTERS:,} characters"
+        notices.append(Notice(f"The model gets only the first {limit} of {file}."))
+    return notes[:MEMORY_CHARACTERS]
 
 
 class MemoryFile:
