@@ -34,8 +34,8 @@ async def test_ignored_files_are_named_and_left_out(world, agent, installed):
     asked = await agent.event("review_requested")
     installed.settle(asked.request, "Apply")
     decided = await review
-    assert "deps, local.cfg" in asked.message
-    assert f"tandem apply {installed.id} deps" in decided.text
+    assert asked.message.count("deps, local.cfg") == 1 and "with ignored files" in asked.message
+    assert f"tandem apply {installed.id} deps" in asked.message and "deps" not in decided.text
     assert decided.files == ["a.js"] and world.text("local.cfg") == "1\n"
 
 
@@ -46,6 +46,10 @@ def test_the_advice_on_ignored_files_fits_the_front_end(command, advice):
     assert left_out("id", ["deps"], command).endswith(advice)
 
 
+async def test_an_apply_that_was_not_asked_about_names_what_it_left_out(installed):
+    assert f"tandem apply {installed.id} deps" in (await installed.apply()).text
+
+
 async def test_ignored_files_are_taken_by_name_and_that_is_undone(world, agent, installed):
     decided = await installed.apply(["deps", "local.cfg", "logs", "a.js"])
     assert decided.files == ["a.js", "deps/pad/index", "local.cfg"]
@@ -54,6 +58,26 @@ async def test_ignored_files_are_taken_by_name_and_that_is_undone(world, agent, 
     assert (await agent.run(bash("true"), chat=installed.id)).ignored == ()
     assert (await installed.undo()).ok
     assert world.text("local.cfg") == "1\n" and not (world.root / "deps").exists()
+    assert not (world.root / "logs").exists()
+
+
+async def test_folders_are_undone_by_name_and_empty_ones_too(world, agent, installed):
+    await agent.run(bash("mkdir -p deps/empty/inner"), chat=installed.id)
+    await installed.apply(["deps"])
+    assert (await installed.apply(["logs"])).text == "Made the folder logs."
+    assert (await installed.undo(["logs"])).text == "Removed the folder logs."
+    assert (world.root / "deps/empty/inner").is_dir() and not (world.root / "logs").exists()
+    with pytest.raises(Refused, match="undone in typo"):
+        await installed.undo(["deps", "typo"])
+    assert (await installed.undo(["deps"])).files == ["deps/pad/index"]
+    assert not (world.root / "deps").exists()
+
+
+async def test_an_undo_keeps_a_taken_folder_that_has_been_filled(world, installed):
+    await installed.apply(["logs"])
+    world.save("logs/mine", "1\n")
+    assert "logs is no longer empty" in (await installed.undo()).text
+    assert world.text("logs/mine") == "1\n"
 
 
 async def test_ignored_files_are_taken_only_within_the_rules_and_limits(

@@ -36,11 +36,16 @@ class StageStatus:
     reversible: tuple[int, ...] = ()
 
     @property
-    def verdict(self) -> str:
+    def short_verdict(self) -> str:
         """Such as `verified, proven`."""
         label = verification_label(self.verified, self.proof.text)
-        ignored = one_line(listed(self.rests_on, 3))
-        return f"{label}, with ignored files ({ignored})" if self.rests_on else label
+        return f"{label}, with ignored files" if self.rests_on else label
+
+    @property
+    def verdict(self) -> str:
+        """The same, with the names of those ignored files."""
+        names = f" ({one_line(listed(self.rests_on, 3))})" if self.rests_on else ""
+        return self.short_verdict + names
 
     def as_event(self) -> StageChanged:
         staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())

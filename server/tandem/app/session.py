@@ -292,15 +292,16 @@ class ChatSession:
         then quotes the answer, and the user can choose to see the diff and be asked again.
         """
         ended, shown = self.ended, await self.refresh()
+        ignored = tuple(await self.edits.ignored())
         choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD), None
         for _ in range(_MOST_DIFFS):
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
             stage = self.stage
             message = review_question(
-                ended,
+                replace(ended, ignored=ignored),
                 stage.summary,
-                stage.verdict,
+                stage.short_verdict,
                 self._frontend.apply_command,
                 quote=bool(show_diff),
             )
@@ -314,7 +315,7 @@ class ChatSession:
         async def take(edits: ReviewByName) -> Decided:
             if edits.review.view.stage.fingerprint() != shown.fingerprint:
                 raise Refused("The staged edits have changed since they were shown.")
-            return await (edits.apply() if choice == APPLY else edits.discard())
+            return await (edits.apply(name_ignored=False) if choice == APPLY else edits.discard())
 
         return await self._decide(take)
 

@@ -88,6 +88,16 @@ class Decisions:
         await self._database.write(insert, *more)
         return ids[0]
 
+    async def record_folders(self, apply: int | None, folders: Iterable[Path]) -> int:
+        """Add empty folders to that apply, or to a new one. Each has neither `base` nor `new`."""
+        changes = [Change(folder, None, None) for folder in folders]
+        if apply is None:
+            return await self.record("apply", changes)
+        await self._database.write(
+            lambda connection: self._insert_files(connection, apply, changes)
+        )
+        return apply
+
     async def revise(self, decision: int, changes: Sequence[Change]) -> None:
         await self._database.write(self.replace_files(decision, changes))
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tandem.errors import ConfigError
+from tandem.errors import ConfigError, Refused
+from tandem.journal.decisions import Decisions
 from tandem.policy.policy import Policy
 from tandem.workspace.view import ProjectView
 
@@ -14,6 +15,7 @@ from ..present.status_lines import left_out
 from .conflicts import Resolution
 from .ignored import IgnoredChanges
 from .review import Review
+from .undo import still_applied
 
 Names = Sequence[str | Path] | None
 """Files, relative to the project or absolute. None stands for all."""
@@ -29,7 +31,10 @@ class ReviewByName:
     apply_command: str
     """As in `Frontend`."""
 
-    async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
+    async def apply(
+        self, names: Names = None, hunk: str | None = None, *, name_ignored: bool = True
+    ) -> Decided:
+        """With `name_ignored`, an apply of all edits says which ignored files it left out."""
         review, ignored = self.review, self.ignored
         if hunk is not None:
             return await review.apply_hunk(self._only_file(names), hunk)
@@ -37,9 +42,8 @@ class ReviewByName:
         note = "They were verified before your latest typing." if lapsed else ""
         paths = locate(review.view, names)
         if paths is None:
-            left = left_out(
-                review.chat.id, await asyncio.to_thread(ignored.names), self.apply_command
-            )
+            untaken = await asyncio.to_thread(ignored.names) if name_ignored else []
+            left = left_out(review.chat.id, untaken, self.apply_command)
             return await review.apply(None, f"{note} {left}".strip())
         if not (chosen := await asyncio.to_thread(ignored.among, paths)):
             return await review.apply(paths, note)
@@ -55,13 +59,21 @@ class ReviewByName:
         return await self.review.resolve(self._only_file([name]), choice)
 
     async def undo(self, names: Names, decision: int | None) -> Decided:
-        # An applied link is named by its own path, and a file that it leads to by either.
-        paths = [
-            self.review.view.locate(str(name), follow=follow)
-            for name in names or ()
-            for follow in (False, True)
-        ]
-        return await self.review.undo(None if names is None else paths, decision)
+        """A folder's name stands for all that was applied in it."""
+        if names is None:
+            return await self.review.undo(None, decision)
+        chat, view = self.review.chat, self.review.view
+        applied, paths = still_applied(await Decisions(chat).all()), set[Path]()
+        for name in names:
+            # An applied link is named by its own path, and a file that it leads to by either.
+            places = [view.locate(str(name), follow=follow) for follow in (False, True)]
+            if not (found := {path for path in applied if any(map(path.is_relative_to, places))}):
+                where = view.name_of(places[0])
+                raise Refused(
+                    f"Chat {chat.id} has applied nothing that could be undone in {where}."
+                )
+            paths |= found
+        return await self.review.undo(paths, decision)
 
     def _only_file(self, names: Names) -> Path:
         paths = locate(self.review.view, names)

@@ -1,7 +1,7 @@
 """Applying, discarding, undoing and restoring a chat's edits. No decision is final."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -55,7 +55,7 @@ class Review:
         passed_on = await self.chat.verified()
         holds = passed_on is not None and await still_matches(self.view, passed_on)
         if passed_on and not holds and for_good:
-            await self.chat.set_verified(None)
+            await self.chat.lapse_verified(passed_on)
         return holds
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
@@ -72,11 +72,9 @@ class Review:
         self.view.stage.drop(change.path for change in staged if not stage.get(change.path))
         await self.chat.save_stage(self.view.stage)
         folders = [] if result.conflicts or result.refused else ignored.empty_folders
-        for folder in folders:
-            if not diverted(folder):
-                await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
-        names = listed([self.view.name_of(folder) for folder in folders], 5)
-        note = f"Made the folder {names}." if folders and not result.done else ""
+        if made := await asyncio.to_thread(_make_folders, folders, result.refused):
+            id = await Decisions(self.chat).record_folders(id, made)
+        note = f"Made the folder {self._named(made)}." if made and not result.done else ""
         return await self._conclude("apply", result, id, note=note)
 
     async def apply_hunk(self, path: Path, hunk: str) -> Decided:
@@ -140,15 +138,8 @@ class Review:
 
         undo = Undo(self.chat, write, paths, only)
         await undo.run()
-        note = ""
-        if undo.result == Applied():
-            names = listed(sorted({self.view.name_of(path) for path in undo.absent}), 5)
-            note = (
-                f"Nothing was undone: the last edits are not in {names} now. "
-                "They can be undone when they are back, say on their own branch."
-            )
         id = undo.recorded[0] if len(undo.recorded) == 1 else None
-        return await self._conclude("undo", undo.result, id, note=note)
+        return await self._conclude("undo", undo.result, id, note=self._undo_note(undo))
 
     async def restore(self, only: int | None = None) -> Decided:
         self.project.check_exists()
@@ -157,6 +148,21 @@ class Review:
             raise Refused(f"Chat {self.chat.id} has lost nothing that could be restored.")
         note = "They are staged again." if result.done else ""
         return await self._conclude("restore", result, None, note=note)
+
+    def _undo_note(self, undo: Undo) -> str:
+        if kept := [folder for folder, is_gone in undo.folders.items() if not is_gone]:
+            return f"The folder {self._named(kept)} is no longer empty, so it stays."
+        if undo.result != Applied():
+            return ""
+        if undo.folders:
+            return f"Removed the folder {self._named(undo.folders)}."
+        return (
+            f"Nothing was undone: the last edits are not in {self._named(undo.absent)} now. "
+            "They can be undone when they are back, say on their own branch."
+        )
+
+    def _named(self, paths: Iterable[Path]) -> str:
+        return listed(sorted(set(map(self.view.name_of, paths))), 5)
 
     async def _apply_and_record(
         self, stage: Stage, paths: Collection[Path]
@@ -239,6 +245,19 @@ class Review:
 
     async def _moves(self) -> dict[Path, Path]:
         return await asyncio.to_thread(find_moves, self.view.stage.changes())
+
+
+def _make_folders(folders: Iterable[Path], refused: dict[Path, str]) -> list[Path]:
+    """Returns those that were made, parents included. Failures are added to `refused`."""
+    made: list[Path] = []
+    for folder in (folder for folder in folders if not diverted(folder)):
+        try:
+            for missing in [each for each in (folder, *folder.parents) if not each.is_dir()][::-1]:
+                missing.mkdir()
+                made.append(missing)
+        except OSError as error:
+            refused[folder] = error.strerror or str(error)
+    return made
 
 
 async def _unrecorded(plan: list[Change]) -> None:

@@ -1,5 +1,6 @@
 """Taking back what was applied. It is a merge, so the user's later work survives."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -9,6 +10,7 @@ from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decision, Decisions
 from tandem.workspace.apply.apply import HELD_BACK, Applied
+from tandem.workspace.disk.replace import remove_if_empty
 from tandem.workspace.merge.moves import with_other_halves
 from tandem.workspace.stage import Change, Stage
 
@@ -23,6 +25,11 @@ def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
         return []
     latest = (each for each in taken if each.kind == "apply" and each.run == taken[0].run)
     return sorted({p for each in latest for p, status in each.files.items() if status == "applied"})
+
+
+def still_applied(decisions: Sequence[Decision]) -> set[Path]:
+    applies = (each for each in decisions if each.kind == "apply")
+    return {path for each in applies for path, status in each.files.items() if status != "undone"}
 
 
 def reversible(decisions: Sequence[Decision]) -> tuple[int, ...]:
@@ -47,6 +54,8 @@ class Undo:
         """The ids of the decisions that it became: one for each apply that it took back."""
         self.absent: list[Path] = []
         """The files that do not hold the edit now, as on another branch."""
+        self.folders: dict[Path, bool] = {}
+        """The empty folders that had been applied, and whether each is gone now."""
 
     async def run(self) -> None:
         applies = list(filter(self._has_something_left, await self._decisions.all()))
@@ -62,7 +71,7 @@ class Undo:
                 newly_absent |= any(decision.files[path] != "absent" for path in absent)
                 self.absent += absent
             # Go back another run only once the user has been told that this one changes nothing.
-            if result.done or result.conflicts or result.refused or newly_absent:
+            if result.done or result.conflicts or result.refused or self.folders or newly_absent:
                 return
 
     def _has_something_left(self, decision: Decision) -> bool:
@@ -81,6 +90,9 @@ class Undo:
         ]
         moves = {change.path: change.moved_from for change in changes if change.moved_from}
         wanted = with_other_halves(decision.files if self._paths is None else self._paths, moves)
+        folders = {c.path for c in changes if c.path in wanted and not (c.base or c.new)}
+        await asyncio.to_thread(self._remove_folders, folders, decision.new_folders)
+        wanted -= folders
         back = {source: destination for destination, source in moves.items()}
         stage = Stage(
             replace(c.reversed(), moved_from=back.get(c.path)) for c in changes if c.path in wanted
@@ -91,7 +103,7 @@ class Undo:
         undone = {change.path for change in done}
         absent = [c.path for c in changes if c.path in wanted - undone and not stage.get(c.path)]
         marks = [
-            *decisions.mark_files(decision.id, undone, "undone"),
+            *decisions.mark_files(decision.id, undone | folders, "undone"),
             *decisions.mark_files(decision.id, absent, "absent"),
         ]
         # Recorded afterwards, since the apply's record already has the bytes that were removed.
@@ -101,6 +113,10 @@ class Undo:
         else:
             await self._chat.database.write(*marks)
         return absent
+
+    def _remove_folders(self, folders: set[Path], made: frozenset[Path]) -> None:
+        remove_if_empty(folders | {p for folder in folders for p in folder.parents if p in made})
+        self.folders |= {folder: not folder.exists() for folder in folders}
 
     async def _write_what_can_be(
         self, stage: Stage, moves: dict[Path, Path], removable: Collection[Path]

@@ -73,7 +73,8 @@ class IgnoredFiles:
                     yield from self._differing(name / child)
         elif overlayfs.is_folder(entry):
             holds_staged = any(self._root / name in c.path.parents for c in self._view.stage)
-            if not real and self._layer.was_made(name) and not holds_staged:
+            was_made = any(map(self._layer.was_made, (name, *name.parents[:-1])))
+            if not real and was_made and not holds_staged:
                 yield name
         elif real and real.st_ctime_ns > entry.st_ctime_ns:
             return  # the disk's is newer, and commands will see that
