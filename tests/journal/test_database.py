@@ -9,6 +9,7 @@ from tandem.core.messages import Assistant, Call, Native, System, ToolOutput, Us
 from tandem.core.ports import RecordingFailed
 from tandem.journal import database
 from tandem.journal.database import Database
+from tandem.journal.decisions import Decisions
 from tandem.journal.history import history
 from tandem.journal.journal import Journal
 from tandem.journal.recorder import RunRecorder
@@ -55,6 +56,18 @@ async def test_messages_and_the_stage_come_back_exactly(journal):
     assert await history(chat) == MESSAGES
     assert (await chat.stage()).changes() == CHANGES
     assert journal.database.path.stat().st_mode & 0o077 == 0
+
+
+async def test_a_decision_is_synced_to_the_disk_and_a_step_is_not(journal):
+    chat, levels = await record(journal), []
+
+    def note_level(connection):
+        levels.append(connection.execute("PRAGMA synchronous").fetchone()[0])
+
+    await Decisions(chat).record("apply", CHANGES, note_level)
+    await journal.database.write(note_level)
+    full, normal = 2, 1
+    assert levels == [full, normal]
 
 
 async def test_a_journal_of_format_1_still_opens(tmp_path):

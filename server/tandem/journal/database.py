@@ -87,6 +87,18 @@ class Database:
         """Do these as one transaction, and return the id that the last statement inserted."""
         return await self._submit(partial(self._transact, writes))
 
+    async def write_durably(self, *writes: Write) -> None:
+        """Like `write`, which survives a crash, but these survive a power cut too."""
+
+        def write(connection: sqlite3.Connection) -> None:
+            connection.execute("PRAGMA synchronous = FULL")
+            try:
+                self._transact(writes, connection)
+            finally:
+                connection.execute("PRAGMA synchronous = NORMAL")
+
+        await self._submit(write)
+
     def write_soon(self, *writes: Write) -> None:
         """Like `write`, and in order with it, but nobody waits: a failure is only logged."""
 

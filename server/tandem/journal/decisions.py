@@ -85,7 +85,7 @@ class Decisions:
             ids.append(cursor.lastrowid or 0)
             self._insert_files(connection, ids[0], changes)
 
-        await self._database.write(insert, *more)
+        await self._database.write_durably(insert, *more)
         return ids[0]
 
     async def record_folders(self, apply: int | None, folders: Iterable[Path]) -> int:
@@ -99,7 +99,7 @@ class Decisions:
         return apply
 
     async def revise(self, decision: int, changes: Sequence[Change]) -> None:
-        await self._database.write(self.replace_files(decision, changes))
+        await self._database.write_durably(self.replace_files(decision, changes))
 
     def replace_files(self, decision: int, changes: Sequence[Change]) -> Write:
         def write(connection: sqlite3.Connection) -> None:
