@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from kit import needs
 from tandem.key_redaction import key_values, without_keys
+from tandem.sandbox.environment import sandbox_environment
 from tandem.sandbox.process.child import has_bash, run_plain
 from tandem.sandbox.process.output_buffer import Output
 from tandem_tools.bash import Bash, BashArguments
@@ -176,6 +177,14 @@ async def test_bash_offers_only_what_applies(boxed, plain):
 def test_bash_refuses_nonsense(bad):
     with pytest.raises(ValidationError):
         BashArguments(**{"command": "true"} | bad)
+
+
+@pytest.mark.parametrize(
+    "name", ["SECRET_KEY", "STRIPE_SECRET_KEY", "SECRET_KEY_BASE", "GPG_PASSPHRASE"]
+)
+def test_other_services_secrets_stay_out_of_the_sandbox(name, monkeypatch):
+    monkeypatch.setenv(name, "hunter2")
+    assert name not in sandbox_environment()
 
 
 def test_provider_keys_are_told_from_other_variables():

@@ -6,7 +6,9 @@ import re
 from tandem.key_redaction import without_keys
 
 _CREDENTIAL = re.compile(
-    r"(.*_)?(AUTH|(AUTH)?TOKEN|SECRET|(PG)?PASSWORD|PASSWD|(ACCESS|PRIVATE)_KEY)", re.IGNORECASE
+    r"(.*_)?(AUTH|(AUTH)?TOKEN|SECRET|(PG)?PASSWORD|PASSWD|PASSPHRASE"
+    r"|(ACCESS|PRIVATE|SECRET)_KEY(_BASE)?)",
+    re.IGNORECASE,
 )
 _UNATTENDED = {
     "PAGER": "cat",
