@@ -31,7 +31,7 @@ class StageStatus:
     """The files that `undo` would change."""
     fingerprint: str = ""
     proof: Proof = field(default_factory=Proof)
-    rests_on: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
     reversible: tuple[int, ...] = ()
 
@@ -39,12 +39,12 @@ class StageStatus:
     def short_verdict(self) -> str:
         """Such as `verified, proven`."""
         label = verification_label(self.verified, self.proof.text)
-        return f"{label}, with ignored files" if self.rests_on else label
+        return f"{label}, with ignored files" if self.ignored else label
 
     @property
     def verdict(self) -> str:
         """The same, with the names of those ignored files."""
-        names = f" ({one_line(listed(self.rests_on, 3))})" if self.rests_on else ""
+        names = f" ({one_line(listed(self.ignored, 3))})" if self.ignored else ""
         return self.short_verdict + names
 
     def as_event(self) -> StageChanged:

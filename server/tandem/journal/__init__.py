@@ -1,1 +1,1 @@
-"""What Tandem stores: chats with their steps, stages and applies, in SQLite."""
+"""What Tandem stores: chats with their steps, stages and decisions, in SQLite."""

@@ -1,7 +1,6 @@
 """Rebuilds what the model was told from a chat's entries."""
 
 import json
-import sys
 from typing import Any
 
 from tandem.core.messages import Message
@@ -12,16 +11,14 @@ from .messages import decode_message
 _WORDS_LOOKED_AT = 200
 
 
-async def history(chat: Chat, up_to: int = sys.maxsize) -> list[Message]:
-    """The messages as they stood after the entry `up_to`; by default, as they stand now."""
+async def history(chat: Chat) -> list[Message]:
     rows = await chat.database.read(
         """SELECT kind, body, text FROM entries
-           WHERE chat = ?1 AND kind IN ('history', 'message') AND parent IS NULL AND id BETWEEN (
+           WHERE chat = ?1 AND kind IN ('history', 'message') AND parent IS NULL AND id >= (
                SELECT id FROM entries WHERE chat = ?1 AND kind = 'history' AND parent IS NULL
-               AND id <= ?2 ORDER BY id DESC LIMIT 1) AND ?2
+               ORDER BY id DESC LIMIT 1)
            ORDER BY id""",
         chat.id,
-        up_to,
     )
     bodies: list[dict[str, Any]] = []
     for kind, body, text in rows:

@@ -1,6 +1,6 @@
 """What every way of running commands has in common."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -44,10 +44,6 @@ class Backend(Protocol):
 
     async def start(self, command: Command) -> RunningCommand:
         """Raises `ToolError` if the command cannot start."""
-        ...
-
-    def noticed(self, paths: Iterable[Path] | None) -> None:
-        """These changed on disk. None means that anything may have."""
         ...
 
     async def close(self) -> None:

@@ -108,10 +108,10 @@ def review_question(
     question = f"Tandem changed {summary}: {verdict}{ending}"
     if ended.attempts:
         question += f" It is the best of {len(ended.attempts)} attempts."
-    return f"{question} {beside_the_stage(ended, apply_command)}".rstrip()
+    return f"{question} {review_caveats(ended, apply_command)}".rstrip()
 
 
-def beside_the_stage(ended: events.RunEnded, apply_command: str) -> str:
+def review_caveats(ended: events.RunEnded, apply_command: str) -> str:
     """What an Apply would not bring, and what a Discard would not take back."""
     parts = [left_out(ended.chat, ended.ignored, apply_command)]
     if any(_DEPENDENCIES.search(name) for name in ended.changed):

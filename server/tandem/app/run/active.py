@@ -17,7 +17,7 @@ from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
 
 from ..attempts.attempts import Attempts
-from ..present.status_lines import beside_the_stage
+from ..present.status_lines import review_caveats
 from ..review.ignored import IgnoredChanges
 from ..review.review import Review
 from .assemble import assemble
@@ -146,7 +146,7 @@ class ActiveRun:
             ignored=tuple(await asyncio.to_thread(ignored.names)),
             unstaged=tuple(sorted(map(well_formed, self.context.unstaged))),
         )
-        note = beside_the_stage(ended, self.context.frontend.apply_command)
+        note = review_caveats(ended, self.context.frontend.apply_command)
         if note and not self.context.is_attempt:
             self.context.emit(Notice(note, "info"))
         if self.attempts:

@@ -1,1 +1,1 @@
-"""Git in the sandbox: a private copy of its state, silent about what commands may not read."""
+"""Git in the sandbox: a private copy of its state, without what commands may not read."""

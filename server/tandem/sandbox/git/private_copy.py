@@ -92,7 +92,7 @@ class PrivateCopy:
             exclude.writelines(map(os.fsencode, untracked))
         inside = os.fsencode(root.relative_to(self.top)) + b"/" if self.top in root.parents else b""
         if unseen := (secrets & names) | {name for name in names if not name.startswith(inside)}:
-            self._overlook(unseen, secrets & names)
+            self._hide_in_index(unseen, secrets & names)
 
     def finish(self) -> None:
         """After this, commands may have it."""
@@ -147,7 +147,7 @@ class PrivateCopy:
         start = b"[core]\nrepositoryformatversion = 1\n[extensions]"
         (self.git_dir / "config").write_bytes(b"\n".join([start, *formats, b""]))
 
-    def _overlook(self, unseen: set[bytes], secrets: set[bytes]) -> None:
+    def _hide_in_index(self, unseen: set[bytes], secrets: set[bytes]) -> None:
         blobs = hidden_blobs(self._index, self._head, unseen, secrets)
         write_placeholder(self.git_dir / "objects", blobs)
         update = ("update-index", "--no-split-index", "-z")

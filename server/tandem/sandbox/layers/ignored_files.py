@@ -11,7 +11,7 @@ from tandem.workspace.view import ProjectView
 
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
-from .litter import is_cache, is_litter
+from .tool_files import is_cache, is_tool_output
 
 
 class IgnoredFiles:
@@ -109,5 +109,5 @@ class IgnoredFiles:
         return is_cache(name, (self._layer.folder, self._root))
 
     def _is_ignored(self, folder: Path) -> bool:
-        litter = is_litter(self._root, folder, [self._layer.folder], folder=True)
-        return litter or self._view.is_ignored(self._root / folder, folder=True)
+        by_tools = is_tool_output(self._root, folder, [self._layer.folder], folder=True)
+        return by_tools or self._view.is_ignored(self._root / folder, folder=True)

@@ -12,9 +12,9 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 from ..shared.command_writes import Write, half_moves
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
-from .litter import TOOL_FOLDERS, is_litter
 from .secrets_layer import PLACEHOLDER
 from .staged_layer import Files
+from .tool_files import TOOL_FOLDERS, is_tool_output
 
 MAX_FILES = 2_000
 MAX_BYTES = 50_000_000
@@ -218,7 +218,7 @@ class Collector:
 
     def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
         layers = (self.upper, self.ignored_layer.folder)
-        return is_litter(self._root, name, layers, folder=folder) or self.is_ignored(
+        return is_tool_output(self._root, name, layers, folder=folder) or self.is_ignored(
             self._root / name, folder
         )
 

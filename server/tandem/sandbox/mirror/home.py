@@ -54,7 +54,7 @@ _SEEDS = {
 }
 
 
-def furnish(home: Path, root: Path, machine: Mounts, environ: Mapping[str, str]) -> None:
+def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, str]) -> None:
     """Commands write here, so no link is followed, and none of them may be running."""
     home.mkdir(exist_ok=True)
     homes = home_folders(environ)

@@ -25,7 +25,7 @@ from ..shared.mounts import Mount, Mounts
 from ..shared.visible_paths import home_folders
 from .confinement import Confinement, Grants
 from .folder import MirrorFolder
-from .home import furnish
+from .home import set_up_home
 from .relocation import Relocation
 from .spare_supervisor import SpareSupervisor
 from .tree import Tree
@@ -47,7 +47,7 @@ class Mirror:
         self._trees: dict[int, Tree] = {}
         self._busy: set[int] = set()
         self._spare = SpareSupervisor()
-        self._furnished_for: LayerStack | None = None
+        self._home_set_up_for: LayerStack | None = None
 
     @property
     def holds_files(self) -> bool:
@@ -57,9 +57,9 @@ class Mirror:
         folder = self._folder = self._folder or MirrorFolder(self._scratch)
         root, own = layers.root, [self._scratch / "home", self._scratch / "tmp"]
         home, temporary = map(folder.link, own)
-        if self._furnished_for is not layers and not self._busy:
-            furnish(own[0], root, layers.machine, os.environ)
-            self._furnished_for = layers
+        if self._home_set_up_for is not layers and not self._busy:
+            set_up_home(own[0], root, layers.machine, os.environ)
+            self._home_set_up_for = layers
         # Some build output holds the copy's path, so the first copy is kept for the foreground.
         number = next(n for n in count(int(command.background)) if n not in self._busy)
         top = layers.git.top or root

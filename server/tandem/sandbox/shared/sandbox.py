@@ -54,6 +54,7 @@ class Sandbox:
         return self._chat.job_merges
 
     def noticed(self, paths: Iterable[Path] | None) -> None:
+        """These changed on disk. None means that anything may have."""
         if paths is not None and self._changed is not None:
             self._changed.update(path for path in paths if self._view.root in path.parents)
         if paths is None or len(self._changed or ()) > _MAX_TRACKED_CHANGES:

@@ -1,11 +1,10 @@
 """Runs commands on the real disk."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
@@ -69,9 +68,6 @@ class Unsandboxed:
 
         has_changed = self._watch_view()
         return RunningCommand(child, conclude, lambda: written_out.ended_early or has_changed())
-
-    def noticed(self, paths: Iterable[Path] | None) -> None:
-        """Commands read the disk itself."""
 
     async def close(self) -> None:
         await self._take_back()

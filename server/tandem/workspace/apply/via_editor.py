@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.01
 class Answer:
     landed: list[Route]
     stale: list[Route]
-    """The user's typing got there first, so these can be merged and sent again."""
+    """The user typed before the edit arrived, so these can be merged and sent again."""
     refused: list[Route]
     why: str
 

@@ -11,14 +11,14 @@ _CACHES = frozenset(
 )
 TOOL_FOLDERS = _CACHES | {".venv"}
 _CACHE_MARKER, _VENV_MARKER = "CACHEDIR.TAG", "pyvenv.cfg"
-# These are litter only where they are ignored.
+# These count only where they are ignored.
 _IGNORED_CACHES = frozenset(
     {".cache", ".gradle", ".eslintcache", ".turbo", ".vite", ".vite-temp"}
     | {".pnpm-workspace-state-v1.json"}
 )
 
 
-def is_litter(root: Path, name: Path, layers: Iterable[Path], *, folder: bool) -> bool:
+def is_tool_output(root: Path, name: Path, layers: Iterable[Path], *, folder: bool) -> bool:
     if name.name in TOOL_FOLDERS:
         return True
     if not folder or overlayfs.status(root / name):
