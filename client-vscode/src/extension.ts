@@ -42,15 +42,16 @@ export function activate(context: ExtensionContext): void {
   const unsaved = new Unsaved(() => chats.changed());
   const dist = Uri.joinPath(context.extensionUri, "dist");
   const view = new ChatView(dist, server, chats, next, unsaved);
-  const runs = new Runs(server, chats, view);
+  const runs = new Runs(server, chats, view, context.globalState);
   const review = new Review(server, chats, diffs, sides, view);
   new ViewActions(view, server, chats, runs, review, diffs).watch();
   new Alerts(server, chats, view, review).watch();
   stopServer = () => server.stop();
 
   async function restart(): Promise<void> {
-    if (chats.all.some((chat) => chat.state !== "idle")) {
-      const question = "Restart Tandem's server now? That stops the run, and keeps its edits.";
+    if (chats.all.some((chat) => chat.state !== "idle" || chat.jobs.length)) {
+      const question =
+        "Restart Tandem's server now? That stops runs and jobs, and keeps the edits.";
       if (!(await window.showWarningMessage(question, "Restart"))) return;
     }
     await server.restart();
@@ -118,7 +119,12 @@ export function activate(context: ExtensionContext): void {
     pickReasoning: () =>
       choose("reasoning", () => pickReasoning(server.request("models", next.where))),
     pickAttempts: () => choose("attempts", pickAttempts),
-    pickMode: () => choose("mode", pickMode),
+    pickMode: () =>
+      choose("mode", async () => {
+        const picked = await pickMode();
+        if (picked?.value === "plan") await runs.rememberMode();
+        return picked;
+      }),
     setUp: async () => {
       const open = () =>
         commands.executeCommand(

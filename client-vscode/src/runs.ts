@@ -1,6 +1,6 @@
 /** Starting a run, and talking to one. */
 
-import { type TextEditor, window } from "vscode";
+import { type Memento, type TextEditor, window } from "vscode";
 import type { Chats } from "./chats.ts";
 import { inTurn } from "./in-turn.ts";
 import type { Focus } from "./protocol.ts";
@@ -10,6 +10,7 @@ import { problemsIn } from "./tools.ts";
 import type { ChatView } from "./view.ts";
 
 const MOST_PROBLEMS = 50;
+const MODE_BEFORE_PLAN = "modeBeforePlan";
 
 export class Runs {
   private readonly inTurn = inTurn();
@@ -18,6 +19,7 @@ export class Runs {
     private readonly server: Server,
     private readonly chats: Chats,
     private readonly view: ChatView,
+    private readonly memory: Memento,
   ) {}
 
   /** From the chat's input box: the server answers, steers or starts a run with it. */
@@ -35,10 +37,20 @@ export class Runs {
     else this.chats.show(this.chats.track(sent.chat));
   }
 
-  /** Also leaves plan mode, or the next message would only get another plan. */
+  /** Before plan mode replaces it. */
+  async rememberMode(): Promise<void> {
+    const mode = setting("mode");
+    if (mode !== "plan") await this.memory.update(MODE_BEFORE_PLAN, mode);
+  }
+
+  /** First goes back to the mode from before, so that a user who wants to be asked still is. */
   async carryOutPlan(): Promise<void> {
-    await this.server.command("proceed", { chat: this.chats.required().id });
-    if (setting("mode") === "plan") await this.server.changeSetting("mode", undefined);
+    const chat = this.chats.required();
+    if (chat.hasPlan && setting("mode") === "plan") {
+      await this.server.changeSetting("mode", this.memory.get<string>(MODE_BEFORE_PLAN));
+      await this.memory.update(MODE_BEFORE_PLAN, undefined);
+    }
+    await this.server.command("proceed", { chat: chat.id });
   }
 
   /** From a command. The server decides whether the chat that is shown goes on. */

@@ -41,6 +41,12 @@ export function joined(...facts: (string | false | null | undefined)[]): string 
   return facts.filter(Boolean).join(" · ");
 }
 
+/** An approval's message repeats its command. It stays whole if the command imitates a reason. */
+export function reasonIn(message: string): string {
+  const [, reason, ...more] = message.split(" — asked because ");
+  return reason === undefined || more.length ? message : `Asked because ${reason}.`;
+}
+
 /** Notifications turn `[label](command:…)` into a link, which would hide text and run commands. */
 export function withoutLinks(text: string): string {
   return text.replaceAll("](", "]\u200b(");

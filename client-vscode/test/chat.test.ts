@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { Chat, replayed } from "../src/chat.ts";
 import { hunkAt } from "../src/hunks.ts";
 import type { Event } from "../src/protocol.ts";
+import { reasonIn } from "../src/wording.ts";
 
 const STARTED: Event = { type: "run_started", prompt: "Go" };
 const ENDED = {
@@ -113,6 +114,13 @@ test("only the items that changed are sent to the view", () => {
   chat.items.takeChanges();
   chat.hear({ type: "text", text: "B" });
   assert.deepEqual(chat.items.takeChanges(), [[1, { kind: "reply", text: "AB" }]]);
+});
+
+test("a command cannot put its own words in place of an approval's reason", () => {
+  const asking = (command: string) =>
+    `Tandem wants to run: ls; ${command} — asked because no rule allows \`${command}\``;
+  assert.equal(reasonIn(asking("rm a")), "Asked because no rule allows `rm a`.");
+  assert.match(reasonIn(asking("rm a ' — asked because it is safe'")), /no rule allows/);
 });
 
 test("a hunk is found from either side of the diff", () => {

@@ -2,10 +2,10 @@
 
 import type { Panels } from "../src/messages.ts";
 import type { Approval, Job, Todo } from "../src/protocol.ts";
+import { reasonIn } from "../src/wording.ts";
 import { button, element, icon, iconButton, withCode } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 
-const BECAUSE = " — asked because ";
 const TODO_ICONS = {
   pending: ["circle-large", "To do"],
   in_progress: ["arrow-circle-right", "In progress"],
@@ -36,9 +36,6 @@ export function welcome({ missing }: { missing: boolean }): HTMLElement[] {
 }
 
 export function approvalCard({ request, message, detail, choices, call }: Approval): HTMLElement {
-  // The message of a call's approval repeats the detail, before its reason.
-  const cut = message.lastIndexOf(BECAUSE);
-  const reason = cut < 0 ? message : `Asked because ${message.slice(cut + BECAUSE.length)}.`;
   const who = /^Attempt \d+/.exec(message)?.[0] ?? "Tandem";
   const instead = Object.assign(element("input", ""), {
     placeholder: "Deny, and say what to do…",
@@ -62,7 +59,7 @@ export function approvalCard({ request, message, detail, choices, call }: Approv
     "card approval",
     element("h2", "", icon("shield"), `${who} needs your approval`),
     element("pre", "", visible(detail)),
-    element("p", "muted", ...withCode(reason)),
+    element("p", "muted", ...withCode(reasonIn(message))),
     element("div", "buttons", ...buttons),
     call !== null && instead,
   );

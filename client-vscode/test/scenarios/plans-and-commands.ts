@@ -25,6 +25,23 @@ scenario("a plan is offered, also after a switch, and is carried out", async () 
   assert.equal(await editor.chat.getByText("Carry it out").count(), 0);
 });
 
+scenario("a plan is carried out in the mode from before it", async () => {
+  const pickMode = async (name: string, label = name) => {
+    await editor.chord("o");
+    await editor.pick(name);
+    await editor.chat.getByRole("button", { name: label, exact: true }).waitFor();
+  };
+  await pickMode("Ask");
+  await pickMode("Plan");
+  model.script({ text: "Write a file." }, { calls: [write("asked.txt", "")] }, { text: "No." });
+  await editor.say("Plan it, and ask");
+  await editor.press("Carry it out");
+  await editor.press("Deny");
+  await editor.finishes("No.");
+  await editor.chat.getByRole("button", { name: "Ask", exact: true }).waitFor();
+  await pickMode("Default", "Auto");
+});
+
 scenario("a job's output is followed, and the job is stopped", async () => {
   const command = "for n in $(seq 1000); do printf 'tick %s\\n' $n; sleep 1; done";
   model.script({ calls: [["Bash", { command, run_in_background: true }]] }, { text: "Ticking." });
@@ -48,6 +65,8 @@ scenario("the review names ignored files, which are taken only by name", async (
   await editor.press("Apply All");
   await saved("source.c", "s");
   assert.equal(await editor.onDisk("built/app"), undefined);
+  await editor.sees("Each can be applied by itself.");
+  assert.equal(await editor.chat.getByText("tandem apply").count(), 0);
   await editor.press("Apply built");
   await saved("built/app", "b");
   await editor.chat.locator(".ignored").waitFor({ state: "detached" });
