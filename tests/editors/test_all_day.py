@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from editors.drivers import Emacs, Helix
+from editors.drivers import Emacs, Helix, Neovim
 from kit.model import Call
 from kit.world import edit, numbered
 
 only_emacs = pytest.mark.parametrize("editor", [Emacs], ids=["emacs"], indirect=True)
+only_neovim = pytest.mark.parametrize("editor", [Neovim], ids=["neovim"], indirect=True)
 only_helix = pytest.mark.parametrize("editor", [Helix], ids=["helix"], indirect=True)
 
 
@@ -145,3 +146,33 @@ def test_emacs_keeps_hints_while_typing_and_the_page_after_a_reconnect(editor, u
     editor.type(f"{user.project}/messages\r")
     messages = editor.until(lambda: user.read("messages"), "for Emacs's messages")
     assert "Reconnected" in messages and not re.search("error|ruff.*:", messages, re.I), messages
+
+
+@only_emacs
+def test_emacs_takes_no_file_of_the_project_for_a_chats_page(editor, user, model):
+    (user.project / "tandem/chats").mkdir(parents=True)
+    user.write("tandem/chats/notes.txt", "saved\n")
+    user.write("a.py", "x = 1\n")
+    user.write("b.js", "let b = 1;\n")
+    editor.open("a.py")
+    editor.press("C-x", "C-f")
+    editor.type("tandem/chats/notes.txt\r")
+    editor.see("saved")
+    editor.visit("b.js")  # this starts a server, which looks for pages that have none
+    editor.press("C-x", "b", "Enter")
+    editor.see("saved")
+    editor.type("typed and ")
+    editor.save_all()
+    editor.until(lambda: "typed" in user.read("tandem/chats/notes.txt"), "for it to be saved")
+
+
+@only_neovim
+def test_neovim_sends_the_range_of_a_follow_up(editor, user, model):
+    user.write("a.py", numbered(12))
+    editor.open("a.py")
+    model.play("Hello.", "Seen.")
+    editor.prompt("greet")
+    editor.see("Hello.")
+    editor.type(":5,6Tandem! look\r")
+    editor.see("Seen.")
+    assert "line_5 " in model.requests[-1].text and "line_7 " not in model.requests[-1].text

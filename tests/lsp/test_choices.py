@@ -44,3 +44,11 @@ async def test_an_answer_to_a_question_that_has_ended_starts_no_run(world, edito
     with pytest.raises(JsonRpcException, match="No question is waiting"):
         await editor.command("send", {"text": "Yes", "chat": chat, "question": "q1"})
     assert len(editor.of_type("run_started")) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "field"), [("steer", "question"), ("deny", "choice"), ("undo", "hunk")]
+)
+async def test_a_field_that_a_command_would_not_use_is_refused(editor, command, field):
+    with pytest.raises(JsonRpcException, match=f"{field}: "):
+        await editor.command(command, {field: "x"})

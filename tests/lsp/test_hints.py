@@ -131,3 +131,11 @@ async def test_a_new_chat_from_a_page_is_in_that_pages_project(world, editor):
     await editor.run(chat=new["chat"], apply="auto")
     editor.change_folders(removed=[other])
     assert (other / "b.py").exists()
+
+
+async def test_a_message_from_a_page_goes_to_that_pages_chat(world, editor):
+    first = (await editor.run("First.", new=True))["chat"]
+    page = await open_page(editor)
+    await editor.run("Second.", new=True)
+    assert (await editor.command("send", {"text": "More.", "uri": page.uri}))["chat"] == first
+    await until(lambda: len(editor.of_type("run_ended")) == 3)

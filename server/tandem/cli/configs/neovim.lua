@@ -94,7 +94,7 @@ vim.api.nvim_create_user_command('Tandem', function(given)
   if vim.lsp.buf_is_attached(0, client.id) then fields.uri = vim.uri_from_bufnr(0) end
   if given.range > 0 then fields.range = { start = { line = given.line1 - 1 }, ['end'] = { line = given.line2 } } end
   if given.bang then
-    command, fields = 'tandem.send', { text = given.args }
+    command, fields = 'tandem.send', { text = given.args, uri = fields.uri, range = fields.range }
   elseif given.args == '' then
     command, fields = 'tandem.show', nil
   end

@@ -46,10 +46,13 @@ class RunArgs(Arguments):
 class TextArgs(Arguments):
     text: str = ""
     chat: str | None = None
+
+
+class AnswerArgs(TextArgs):
     question: str | None = None
 
 
-class SendArgs(TextArgs):
+class SendArgs(AnswerArgs):
     images: list[str] = []
     mode: str | None = None
     attempts: int | None = None
@@ -84,12 +87,15 @@ class ResumeArgs(ChatArgs):
     wait: bool = False
 
 
-class ApprovalArgs(ChatArgs):
+class RequestArgs(ChatArgs):
     request: str | None = None
+
+
+class ApprovalArgs(RequestArgs):
     choice: str | None = None
 
 
-class DenialArgs(ApprovalArgs):
+class DenialArgs(RequestArgs):
     text: str = ""
     """What the model should do instead."""
 
@@ -100,8 +106,10 @@ class ReviewArgs(ChatArgs):
     wait: bool = True
 
 
-class UndoArgs(ReviewArgs):
+class UndoArgs(ChatArgs):
+    paths: list[str] | None = None
     decision: int | None = None
+    wait: bool = True
 
 
 class FileArgs(ChatArgs):

@@ -30,7 +30,7 @@ async def send_prompt(
 ) -> ChatPresenter:
     """Choose the chat, and `send` it the prompt with what the editor adds to it."""
     services.documents.user_stopped_typing()
-    args = _page_as_chat(services, args)
+    args = page_as_chat(services, args)
     flags = args.model_dump(include=_SETTINGS, exclude_none=True)
     request = RunRequest(
         args.prompt,
@@ -69,7 +69,7 @@ def _data_in(uri: str) -> bytes:
         raise ConfigError("images: a `data:` URI should be in base64") from None
 
 
-def _page_as_chat(services: EditorServices, args: RunArgs) -> RunArgs:
+def page_as_chat(services: EditorServices, args: RunArgs) -> RunArgs:
     """A chat's page or patch is no part of the project: it stands for the chat."""
     path = path_of(args.uri) if args.uri else None
     if path is None or (chat := services.engine.user_paths.chat_of(path)) is None:

@@ -9,6 +9,7 @@ from ..arguments import (
     ApprovalArgs,
     ChatArgs,
     DenialArgs,
+    RequestArgs,
 )
 from .base import CommandGroup, Json, is_running
 
@@ -56,7 +57,7 @@ class ApprovalCommands(CommandGroup):
             "requests": [_without_type(request) for request in _approvals(session)],
         }
 
-    def _find_request(self, args: ApprovalArgs) -> tuple[ChatSession, Requested]:
+    def _find_request(self, args: RequestArgs) -> tuple[ChatSession, Requested]:
         """A review is answered only by its id, so that a bare yes never applies anything."""
         sessions = [
             presenter.session

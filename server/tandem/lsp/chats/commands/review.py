@@ -7,7 +7,6 @@ from dataclasses import asdict
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import Decided
 from tandem.app.session import ChatSession
-from tandem.errors import ConfigError
 from tandem.workspace.editor.uris import uri_of
 
 from ..arguments import (
@@ -55,8 +54,6 @@ class ReviewCommands(CommandGroup):
         return await self._decide(session, session.discard(_names(args), args.hunk), wait=args.wait)
 
     async def undo(self, args: UndoArgs) -> Json:
-        if args.hunk is not None:
-            raise ConfigError("hunk: needs apply or discard")
         session = (
             await self._chats.resolve(args.chat, lambda presenter: presenter.session.stage.undoable)
         ).session
@@ -102,5 +99,5 @@ class ReviewCommands(CommandGroup):
         }
 
 
-def _names(args: ReviewArgs) -> list[str] | None:
+def _names(args: ReviewArgs | UndoArgs) -> list[str] | None:
     return args.paths and list(map(name_of, args.paths))

@@ -7,6 +7,7 @@ from tandem.app.session import ChatSession
 from tandem.errors import ConfigError, Refused
 
 from ..arguments import (
+    AnswerArgs,
     ChatArgs,
     ProceedArgs,
     ResumeArgs,
@@ -16,7 +17,7 @@ from ..arguments import (
 )
 from ..editor_config import tools_of
 from ..presenter import ChatPresenter
-from ..start_run import send_prompt
+from ..start_run import page_as_chat, send_prompt
 from .base import CommandGroup, Json, is_running
 
 
@@ -34,10 +35,10 @@ class RunCommands(CommandGroup):
     async def send(self, args: SendArgs) -> Json:
         """Without text, it sends the draft on the chat's page."""
         shared = args.model_dump(exclude={"text", "chat", "question"})
-        prompt = RunArgs(prompt=args.text, **shared)
-        if args.chat or not args.new:
+        prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
+        if prompt.chat or not args.new:
             presenter = await self._chats.resolve(
-                args.chat, lambda presenter: not args.text and presenter.page.draft()
+                prompt.chat, lambda presenter: not args.text and presenter.page.draft()
             )
             text = args.text or presenter.page.draft()
             if not text:
@@ -46,7 +47,7 @@ class RunCommands(CommandGroup):
                 if args.images:
                     raise ConfigError("images: cannot go with `question`")
                 return await self.answer(
-                    TextArgs(text=text, chat=presenter.session.id, question=args.question)
+                    AnswerArgs(text=text, chat=presenter.session.id, question=args.question)
                 )
             if (args.mode or args.attempts) and is_running(presenter):
                 raise Refused("A run is going, so its mode and attempts cannot be changed.")
@@ -70,7 +71,7 @@ class RunCommands(CommandGroup):
             self._client.tell("no run is going, so the chat's next one will be told.")
         return {"chat": session.id}
 
-    async def answer(self, args: TextArgs) -> Json:
+    async def answer(self, args: AnswerArgs) -> Json:
         asking = [
             presenter for presenter in self._chats if await presenter.session.open_questions()
         ]
