@@ -62,6 +62,7 @@ def test_json_tells_the_story_and_what_needs_a_yes_is_denied(world):
     assert [e["ok"] for e in run.lines if e["type"] == "tool_ended"] == [True, False, True]
     assert run.code == 0 and run.lines[-1]["applied"]
     assert sorted(path.name for path in world.root.iterdir()) == ["a.py", "allowed"]
+    assert world.cli("show").out.count(b"Done.") == 1
 
 
 def test_exit_codes(world):

@@ -24,11 +24,13 @@ Event = dict[str, Any]
 
 def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
     """With `trace`, runs and steps are numbered, and each model call and verdict has a line."""
-    text, last, runs = f"# Tandem chat {chat}\n", "", count(1)
+    text, last, reply, runs = f"# Tandem chat {chat}\n", "", "", count(1)
     for event in _without_repeats(events):
+        if event["type"] in ("text", "run_started") and not event.get("parent"):
+            reply = event.get("text", "").strip()
         if trace and event["type"] == "run_started":
             text += f"\n# Run {next(runs)}\n"
-        for block in _blocks(event, last, trace):
+        for block in _blocks(event, reply, trace):
             in_list = block.lstrip().startswith("- ") and last.lstrip().startswith("- ")
             text += f"{block}\n" if in_list else f"\n{block}\n"
             last = block
@@ -55,7 +57,7 @@ def _without_repeats(events: Sequence[Event]) -> Iterator[Event]:
         yield event
 
 
-def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
+def _blocks(event: Event, reply: str, trace: bool) -> Iterator[str]:
     item = "  - ↳" if event.get("parent") else "-"
     match event["type"]:
         case "run_started":
@@ -78,7 +80,7 @@ def _blocks(event: Event, last: str, trace: bool) -> Iterator[str]:
         case "attempt_ended":
             yield f"- Attempt {_code(attempt_line(event['result']))}"
         case "run_ended":
-            yield from _ending(event, last)
+            yield from _ending(event, reply)
         case _:
             yield from _trace_lines(event, item) if trace else ()
 
@@ -96,8 +98,8 @@ def _trace_lines(event: Event, item: str) -> Iterator[str]:
             pass
 
 
-def _ending(event: Event, last: str) -> Iterator[str]:
-    if rest := event["text"].strip().removeprefix(last).strip():
+def _ending(event: Event, reply: str) -> Iterator[str]:
+    if rest := event["text"].strip().removeprefix(reply).strip():
         yield rest
     facts = [event["reason"].replace("_", " ")]
     if event["changed"]:
