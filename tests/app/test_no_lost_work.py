@@ -1,12 +1,14 @@
 """Where commands, conflicts and the stage meet."""
 
 import os
+import sqlite3
 import subprocess
 
 import pytest
 
 from kit.model import Call
 from kit.world import after, bash, edit, numbered, read, write
+from tandem.journal.file_contents import store_change
 
 AUTO = {"apply": "auto"}
 
@@ -125,3 +127,18 @@ async def test_secrets_are_not_shown_by_deleting_them_or_by_gits_config(world, a
     world.save(".git/config", "url = https://me:swordfish@example.invalid/x\n")
     ended = await agent.run([Call("Delete", file_path=".env"), read(".git/config")])
     assert not ended.changed and "swordfish" not in world.result(0)
+
+
+async def test_an_edit_that_the_journal_refused_is_not_reported_as_staged(
+    world, agent, monkeypatch
+):
+    def store(connection, chat, root, change):
+        if change.path.name == "refused":
+            raise sqlite3.OperationalError("database is locked")
+        return store_change(connection, chat, root, change)
+
+    monkeypatch.setattr("tandem.journal.chat.store_change", store)
+    session = await agent.start(write("kept", "1\n"), write("refused", "2\n"))
+    ended = await session.wait()
+    assert ended.reason == "error" and "database is locked" in ended.text
+    assert [each.name for each in await session.edits.changes()] == [*ended.changed] == ["kept"]

@@ -129,8 +129,10 @@ class ActiveRun:
         self.context = replace(self.context, sandbox=sandbox)
 
     async def _finish(self, ending: Ending) -> RunEnded:
+        self.context.view.reloads.outdate_buffers()
+        if ending.reason == "error":
+            await self._drop_unrecorded_edits()
         chat, view = self.context.chat, self.context.view
-        view.reloads.outdate_buffers()
         pending = await view.pending()
         deps, opening = self._assembled or (None, None)
         ignored = IgnoredChanges(self.context.project.user_paths.for_sandbox(chat.id), view)
@@ -162,6 +164,13 @@ class ActiveRun:
             text = ended.text if ended.text == str(error) else f"{ended.text}\n\n{error}"
             return replace(ended, reason="error", text=text)
         return ended
+
+    async def _drop_unrecorded_edits(self) -> None:
+        """An edit that the journal refused must not be reported as staged."""
+        chat = self.context.chat
+        await chat.save_stage(self.context.stage)
+        with suppress(RecordingFailed):  # the writes that follow report it
+            self.context = replace(self.context, stage=await chat.stage())
 
     async def _verify_and_apply(self, ended: RunEnded) -> RunEnded:
         """Note whether the edits are verified, and apply them if `apply` is "auto"."""
