@@ -56,19 +56,24 @@ class Breaker:
 
     def __init__(self, how, number):
         self.how, self.left = how, number
-        write, replace_file = Database.write, apply.replace_file
+        replace_file = apply.replace_file
 
-        async def journal_write(database, *statements):
-            if self.due():
-                raise database.failure(sqlite3.OperationalError("injected"))
-            return await write(database, *statements)
+        def breaking(write):
+            async def journal_write(database, *statements):
+                if self.due():
+                    raise database.failure(sqlite3.OperationalError("injected"))
+                return await write(database, *statements)
+
+            return journal_write
 
         def file_write(*args, **options):
             if self.due():
                 raise OSError("injected")
             replace_file(*args, **options)
 
-        Database.write, apply.replace_file = journal_write, file_write
+        Database.write = breaking(Database.write)
+        Database.write_durably = breaking(Database.write_durably)
+        apply.replace_file = file_write
 
     def due(self):
         self.left -= 1
