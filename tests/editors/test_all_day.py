@@ -149,21 +149,16 @@ def test_emacs_keeps_hints_while_typing_and_the_page_after_a_reconnect(editor, u
 
 
 @only_emacs
-def test_emacs_takes_no_file_of_the_project_for_a_chats_page(editor, user, model):
-    (user.project / "tandem/chats").mkdir(parents=True)
-    user.write("tandem/chats/notes.txt", "saved\n")
+def test_emacs_takes_no_other_file_for_a_chats_page(editor, user, model):
+    notes = user.home / "tandem/chats/notes.txt"
+    notes.parent.mkdir(parents=True)
+    notes.write_text("saved\n")
     user.write("a.py", "x = 1\n")
-    user.write("b.js", "let b = 1;\n")
-    editor.open("a.py")
-    editor.press("C-x", "C-f")
-    editor.type("tandem/chats/notes.txt\r")
-    editor.see("saved")
-    editor.visit("b.js")  # this starts a server, which looks for pages that have none
-    editor.press("C-x", "b", "Enter")
-    editor.see("saved")
+    editor.open(notes, "a.py")  # a server that starts looks for open pages
+    editor.press("C-x", "o")
     editor.type("typed and ")
     editor.save_all()
-    editor.until(lambda: "typed" in user.read("tandem/chats/notes.txt"), "for it to be saved")
+    editor.until(lambda: "typed" in notes.read_text(), "for it to be saved")
 
 
 @only_neovim
