@@ -1,7 +1,6 @@
 """A chat with 2,000 files staged against one with 20, in a project of 3,000."""
 
 import asyncio
-import time
 from functools import partial
 from itertools import count
 from statistics import median
@@ -69,6 +68,7 @@ def whole_run(world, editor, chat):
 
 
 def status(editor, least):
-    started = time.perf_counter()
-    assert len(editor.status()["staged"]) >= least
-    return time.perf_counter() - started
+    def ask():
+        assert len(editor.status()["staged"]) >= least
+
+    return timed(ask)

@@ -1,5 +1,6 @@
 """How soon Tandem answers an editor, and how soon it asks the model."""
 
+import subprocess
 import time
 from functools import partial
 
@@ -14,12 +15,16 @@ def measure(scratch):
         ours, theirs = in_turn(5, partial(initialize, world), empty)
         yield times("`initialize` answered / an empty pygls server", ours, theirs)
 
-        ours, theirs = in_turn(2, partial(cold_run, world), partial(one_call, world))
-        yield times("`tandem run` to first request / one litellm call", ours, theirs)
+        both = in_turn(7, partial(cold_run, world), partial(one_post, world))
+        yield times("`tandem run` to first request / a script that posts one", *both)
 
         with Editor(world) as editor:
             [warm] = in_turn(30, partial(warm_run, world, editor))
         yield duration("Editor command to first request, warm", warm)
+
+        world.configure(api="litellm")
+        both = in_turn(2, partial(cold_run, world), partial(one_call, world))
+        yield times("`tandem run` through litellm / one litellm call", *both)
 
 
 def initialize(world, *command):
@@ -33,6 +38,11 @@ def cold_run(world):
         assert finished.code == 0, finished.err
 
     return until_first_request(world, run)
+
+
+def one_post(world):
+    command = baseline("one_post", world.settings["api_base"])
+    return until_first_request(world, partial(subprocess.run, command, env=world.env, check=True))
 
 
 def one_call(world):
