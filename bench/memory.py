@@ -39,7 +39,7 @@ def measure(scratch):
     if sys.platform == "linux":
         for kind, first_line in FIRST_LINES.items():
             yield sizes(
-                f"Growth in a run that edits 32 MB of {kind} / that",
+                f"Growth in a run that edits 30 MB of {kind} / that",
                 *edit_peak(scratch, first_line),
             )
 

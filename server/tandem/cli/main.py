@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .allocator import release_large_blocks
 from .arguments import parser
 
 INTERRUPTED = 130
@@ -18,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     is_bare = not words and os.isatty(0) and os.isatty(1)
     args = parser().parse_args(["chat"] if is_bare else words)
+    release_large_blocks()
     try:
         match args.command:
             case "serve":
