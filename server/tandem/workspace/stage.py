@@ -36,6 +36,7 @@ class Change:
 class Stage:
     def __init__(self, changes: Iterable[Change] = ()) -> None:
         self._changes = {change.path: change for change in changes}
+        self._by_name = {str(path): change for path, change in self._changes.items()}
         self._dirty: set[Path] = set()
         self.revision = 0
         """Grows with every change to the stage."""
@@ -55,7 +56,12 @@ class Stage:
     def inside(self, folder: Path) -> list[Change]:
         """The entries at any depth below `folder`."""
         prefix = os.path.join(folder, "")  # comparing strings is far quicker than `Path.parents`
-        return [change for change in self if str(change.path).startswith(prefix)]
+        return [change for name, change in self._by_name.copy().items() if name.startswith(prefix)]
+
+    def names_in(self, folder: Path) -> set[str]:
+        """What the entries put directly in `folder`: their files, or folders that lead to them."""
+        depth = len(folder.parts)
+        return {change.path.parts[depth] for change in self.inside(folder)}
 
     def put(self, change: Change) -> None:
         """Replace the file's entry. One that changes nothing leaves the stage."""
@@ -65,12 +71,13 @@ class Stage:
         if change.base == change.new:
             self.drop([change.path])
         elif before is None or change != before or change.moved_from != before.moved_from:
-            self._changes[change.path] = change
+            self._changes[change.path] = self._by_name[str(change.path)] = change
             self._touch(change.path)
 
     def drop(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self._changes.pop(path, None):
+                self._by_name.pop(str(path), None)
                 self._touch(path)
 
     def take_dirty(self) -> dict[Path, Change | None]:

@@ -83,7 +83,7 @@ class ProjectView:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
         with self._as_tool_error(path):
             if alike and not self.stage.get(path):
-                path = look_alike(path, lambda: (change.path for change in self.stage))
+                path = look_alike(path, self.stage)
             return resolve(path, self.stage, follow=follow)
 
     def name_of(self, path: Path) -> str:

@@ -3,12 +3,13 @@
 import os
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
+from ..stage import Stage
 from .gitignore import Ignores
 
 _MOST_SUGGESTED = 3
@@ -24,16 +25,12 @@ def as_it_looks(name: str) -> str:
     return "".join(sign for sign in composed if unicodedata.category(sign) != "Cf")
 
 
-def look_alike(path: Path, staged: Callable[[], Iterable[Path]]) -> Path:
+def look_alike(path: Path, stage: Stage) -> Path:
     """`path`, with each missing part replaced by the only existing one that looks the same."""
     if os.path.lexists(path) or path == path.parent:
         return path
-    folder, depth = look_alike(path.parent, staged), len(path.parts) - 1
-    names = {
-        each.parts[depth]
-        for each in staged()
-        if len(each.parts) > depth and each.parts[:depth] == folder.parts
-    }
+    folder = look_alike(path.parent, stage)
+    names = stage.names_in(folder)
     with suppress(OSError):
         names.update(os.listdir(folder))
     looks = as_it_looks(path.name)
