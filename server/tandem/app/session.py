@@ -106,6 +106,11 @@ class ChatSession:
         return "paused" if self._run.context.steering.paused else "running"
 
     @property
+    def is_busy(self) -> bool:
+        """Whether a run is going or about to start, or a decision is being carried out."""
+        return self.state != "idle" or self._lock.locked()
+
+    @property
     def needs_user(self) -> bool:
         """Whether its run has an approval or a question open."""
         return self.state != "idle" and bool(self.requests or self.is_asking)
@@ -360,7 +365,7 @@ class ChatSession:
     async def catch_up(self) -> None:
         """Refresh, if another process has changed the stage or decided on it since."""
         revision = await self._chat.stage_revision()
-        if self.state == "idle" and not self._lock.locked() and revision != self._stage_revision:
+        if not self.is_busy and revision != self._stage_revision:
             reviewed = self.stage.fingerprint if self._stage_revision else None
             if reviewed not in (None, (await self.refresh()).fingerprint):
                 self._requests.withdraw_review()

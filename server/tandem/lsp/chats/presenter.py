@@ -128,7 +128,7 @@ class ChatPresenter:
     @property
     def can_be_closed(self) -> bool:
         session, page_is_open = self.session, self._services.documents.at(self.page.path)
-        in_use = session.state != "idle" or session.stage.files or session.holds_servers
+        in_use = session.is_busy or session.stage.files or session.holds_servers
         return not (in_use or page_is_open)
 
     def remove_actions(self) -> None:
