@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.history.seen_lines import lines_key, text_key
-from tandem.core.messages import User
+from tandem.core.messages import Request, User
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
 from tandem.wording import listed
@@ -20,6 +20,7 @@ class ExternalChanges(Middleware):
     """Only a hint: reads, edits and merges compare content, whether or not this notices."""
 
     def __init__(self, view: ProjectView) -> None:
+        self.model_is_asked = asyncio.Event()
         self._view = view
         self._expected: dict[Path, int | None] = {}
         self._maybe_changed: set[Path] = set()
@@ -36,6 +37,10 @@ class ExternalChanges(Middleware):
 
     def noticed(self, paths: Iterable[Path]) -> None:
         self._maybe_changed.update(path for path in paths if path in self._expected)
+
+    async def before_model(self, request: Request) -> Request:
+        self.model_is_asked.set()
+        return request
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         stage, may_write = self._view.stage, any(isinstance(e, Runs) for e in call.effects)

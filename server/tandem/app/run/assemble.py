@@ -146,7 +146,11 @@ def _watch_external_changes(
         external_changes.noticed(paths)
         shell.noticed(paths)
 
-    stack.callback(asyncio.create_task(watch(context.view, changed, context.warn)).cancel)
+    async def watch_during_replies() -> None:
+        await external_changes.model_is_asked.wait()  # loading the watcher would delay that
+        await watch(context.view, changed, context.warn)
+
+    stack.callback(asyncio.create_task(watch_during_replies()).cancel)
     return external_changes
 
 

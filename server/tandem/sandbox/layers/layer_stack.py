@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from tandem.workspace.disk.files import read_state
 
 from ..backend import Access, Command
@@ -104,6 +102,8 @@ class LayerStack:
 
 
 def _remove_abandoned(scratch: Path) -> None:
+    import psutil
+
     for folder in scratch.glob("run-*-*"):
         if not psutil.pid_exists(int(folder.name.split("-")[1])):
             overlayfs.remove(folder)

@@ -9,8 +9,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
 from tandem_tools.contract import Completed, ToolError
 
 from ..backend import Command
@@ -78,6 +76,8 @@ class Bubblewrap:
 
 async def _wait_until_empty(first_pid: int) -> None:
     """Wait until no process is left in the sandbox. Until then its files can still change."""
+    import psutil
+
     # Polled, since not every build of Python has `os.pidfd_open`. The first process
     # becomes a zombie only once the kernel has ended the others.
     deadline = time.monotonic() + _GRACE_SECONDS
