@@ -118,3 +118,13 @@ def test_no_run_starts_without_the_settings_that_the_editor_owes(world):
     refusal = wire.request(2, "workspace/executeCommand", run)["error"]["message"]
     assert "settings" in refusal and not world.model.requests
     wire.process.communicate()
+
+
+def test_an_editor_that_never_opens_the_page_does_not_delay_the_exit(world):
+    world.model.otherwise = "A long answer. " * 30
+    wire = Wire(world)
+    fields = {"prompt": "Go.", "wait": True}
+    for id in range(2, 32):
+        command = {"command": "tandem.run", "arguments": [fields]}
+        fields["chat"] = wire.request(id, "workspace/executeCommand", command)["result"]["chat"]
+    wire.process.communicate(timeout=60)  # each unanswered request would take five seconds

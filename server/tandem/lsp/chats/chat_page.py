@@ -34,6 +34,7 @@ class ChatPage:
         self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
         self.job_path = folder / "job.md"
         self._lock = asyncio.Lock()
+        self._show_is_waiting = False
 
     @property
     def is_being_written(self) -> bool:
@@ -58,7 +59,11 @@ class ChatPage:
 
     async def show(self) -> None:
         """Open the page at its end. Updates wait meanwhile, or the cursor would land elsewhere."""
+        if self._show_is_waiting:  # an editor that does not answer must not build up a queue
+            return
+        self._show_is_waiting = True
         async with self._lock:
+            self._show_is_waiting = False
             last_line = self._text().removesuffix("\n").count("\n")
             await self._services.client.show(self.path, last_line)
             await settled(lambda: self._documents.at(self.path), _OPENING_SECONDS)
@@ -71,11 +76,11 @@ class ChatPage:
 
     async def remove_if_unused(self, *, even_if_open: bool = False) -> bool:
         """The page of a chat that was never sent, or has been deleted, stays only for a draft."""
-        async with self._lock:
-            with suppress(*EXPLAINED, OSError):
-                if await self._session.is_stored() or self.draft():
-                    return False
-                if even_if_open or not self._documents.at(self.path):
+        with suppress(*EXPLAINED, OSError):
+            if await self._session.is_stored():  # before the lock, which can wait for the editor
+                return False
+            async with self._lock:
+                if not self.draft() and (even_if_open or not self._documents.at(self.path)):
                     write_state(self.path, None, root=self.path.parent.parent)
                     return True
         return False
