@@ -10,6 +10,8 @@ from tandem.core.ports import ModelError
 from tandem.key_redaction import key_values
 
 from .approach import Approach
+from .catalog import Catalog
+from .formats.model_info import ModelInfo
 from .http import HttpTransport
 from .key_command import run_key_command
 from .litellm_worker.process import Worker
@@ -29,6 +31,7 @@ class Connections:
         """What must not be stored or logged. It grows, so hold this list and not a copy."""
         self.approaches: dict[ModelOptions, Approach] = {}
         """Those that refusals have changed. A chat's next run starts from them."""
+        self._infos: dict[str, ModelInfo] = {}
         self._keys: dict[str, str] = {}
         self._key_lock = asyncio.Lock()
 
@@ -41,6 +44,12 @@ class Connections:
                 self.worker.warm()
             else:
                 self.http.warm(route)
+
+    def info_of(self, model: str) -> ModelInfo:
+        """Looked up once, since that reads 5 MB."""
+        if model not in self._infos:
+            self._infos[model] = Catalog().look_up(model)
+        return self._infos[model]
 
     def transport_for(self, route: Route) -> Transport:
         return self.worker if route.via_litellm else self.http

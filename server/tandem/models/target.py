@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from tandem.core.events import Emit, Notice, Reasoning, Text, TextWithdrawn
 from tandem.core.messages import Message, Reply, Request
@@ -12,7 +11,6 @@ from tandem.core.ports import ModelError
 from . import json_tool_calls, llama_server
 from .advice import login_needed
 from .approach import Approach
-from .catalog import Catalog
 from .connections import Connections
 from .errors import Cause, refused_options
 from .exchange import exchange
@@ -49,9 +47,9 @@ class Target:
         self._has_replied = False
         self._conversations: list[Conversation] = []  # least recently used first
 
-    @cached_property
+    @property
     def info(self) -> ModelInfo:
-        return Catalog().look_up(self.options.model)
+        return self._connections.info_of(self.options.model)
 
     @property
     def window(self) -> int | None:
