@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from kit.needs import missing
@@ -44,5 +45,6 @@ class User:
 
     def read(self, name):
         """None if there is no such file."""
-        path = self.project / name
-        return path.read_bytes().decode() if path.exists() else None
+        with suppress(FileNotFoundError):  # Helix moves a file away while it saves
+            return (self.project / name).read_bytes().decode()
+        return None
