@@ -65,12 +65,16 @@ class PinnedActions:
         chats = {chat for each in offers if (chat := _chat_of(each))}
         names = Counter(self._chat_names.get(chat) for chat in chats)
         titles, named = Counter[str](), list[types.Command]()
-        for each in (each for index, each in enumerate(offers) if each not in offers[:index]):
+        distinct = [each for index, each in enumerate(offers) if each not in offers[:index]]
+        for each in distinct:
             title, chat = each.title, _chat_of(each)
             if name := self._chat_names.get(chat):
-                title += f" · {one_line(name)}" + f" {chat[:4]}" * (names[name] > 1)
+                title += f" · {one_line(name)}"
+                if names[name] > 1:
+                    title += f" {chat[:4]}"
             titles[title] += 1
-            title += f" ({titles[title]})" * (titles[title] > 1)
+            if titles[title] > 1:
+                title += f" ({titles[title]})"
             named.append(types.Command(title, each.command, arguments=each.arguments))
         return named
 

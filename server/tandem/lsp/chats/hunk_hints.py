@@ -83,10 +83,10 @@ class HunkHints:
                 ]
             else:
                 message = _described(hunk)
+                which = f"this hunk (line {lines[0] + 1})"
                 offers = [
-                    offer(title, verb, paths=[change.name], hunk=hunk.id, **arguments)
+                    offer(f"{verb} {which}", verb, paths=[change.name], hunk=hunk.id, **arguments)
                     for verb in ("apply", "discard")
-                    for title in [f"{verb} this hunk (line {lines[0] + 1})"]
                 ]
             yield Pin(offers, message, files=[change.path], lines=lines)
 

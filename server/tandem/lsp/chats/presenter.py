@@ -43,7 +43,8 @@ class ChatPresenter:
 
     def on_event(self, event: events.Event) -> None:
         self._services.client.event(self.session.id, event.to_json())
-        self._services.pinned.name_chat(self.session.id, self.session.title)
+        if isinstance(event, events.RunStarted | StageChanged):  # the title is read before these
+            self._services.pinned.name_chat(self.session.id, self.session.title)
         if self.progress:
             self.progress.follow(event)
         self._show_messages(event)

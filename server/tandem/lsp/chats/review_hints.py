@@ -44,9 +44,11 @@ class ReviewHints:
         paths = [self._session.root / name for name in decided.files]
         # Files that were created, deleted or closed have no buffer to offer it in.
         files = {*self._pages, *paths} if any(map(services.documents.at, paths)) else None
-        restore = offer(RESTORE, "restore", **self._arguments)
-        is_dropped = decided.action in ("discard", "undo")
-        services.pinned.pin("restore", *[Pin([restore], files=files)] * is_dropped)
+        if decided.action in ("discard", "undo"):
+            restore = offer(RESTORE, "restore", **self._arguments)
+            services.pinned.pin("restore", Pin([restore], files=files))
+        else:
+            services.pinned.pin("restore")
         if decided.action == "apply":
             undo = offer(
                 "undo the last edits", "undo", decision=decided.decision, **self._arguments
