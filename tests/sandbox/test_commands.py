@@ -94,6 +94,10 @@ async def test_everything_ends_with_the_command(either):
     await either.until(lambda: not either.nappers())
 
 
+async def test_a_detached_process_that_has_ended_is_gone_while_the_command_runs(either):
+    await either.out("pid=$(true & echo $!); while kill -0 $pid; do sleep 0.01; done", seconds=10)
+
+
 async def test_everything_ends_on_a_timeout_and_the_output_stays(either):
     result = await bash(either, command=f"echo so far; {escapers(either)}; wait", timeout=1000)
     assert not result.ok and result.text.startswith("so far\n[Timed out after 1 s and was stopped")

@@ -60,10 +60,20 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: _stop(command))
     if feed is not None:
         threading.Thread(target=_write_stdin, args=(command, feed), daemon=True).start()
-    code = command.wait()
+    code = _wait(command)
     _stop(command)
     _end_orphans()
     os._exit(code if code >= 0 else 128 - code)
+
+
+def _wait(command: subprocess.Popen[bytes]) -> int:
+    """Also reaps adopted processes. Until then, `kill -0` would find one that has ended."""
+    if sys.platform != "linux":
+        return command.wait()
+    while True:
+        pid, status = os.wait()
+        if pid == command.pid:
+            return os.waitstatus_to_exitcode(status)
 
 
 def _write_stdin(command: subprocess.Popen[bytes], text: str) -> None:
