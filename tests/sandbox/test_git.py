@@ -1,5 +1,7 @@
 """Git changes a private copy of its state in the sandbox, and the user's repository stays."""
 
+import subprocess
+
 import pytest
 
 from kit import needs
@@ -7,8 +9,15 @@ from kit import needs
 GIT = "git -c user.name=a -c user.email=a@example.invalid"
 
 
-@pytest.fixture
-def boxed(usual):
+def ref_formats():
+    """Git has had a second one since 2.45."""
+    usage = subprocess.run("git init -h", shell=True, capture_output=True).stdout
+    return ["files", "reftable"] if b"ref-format" in usage else ["files"]
+
+
+@pytest.fixture(params=ref_formats())
+def boxed(usual, request, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", request.param)
     return usual
 
 
@@ -19,7 +28,9 @@ async def repository(boxed):
     boxed.commit_all()
 
     def state():
-        return {p: p.read_bytes() for p in (boxed.root / ".git").rglob("*") if p.is_file()}
+        # After a commit, git holds this lock for a moment in the background.
+        files = (p for p in (boxed.root / ".git").rglob("*") if p.name != "maintenance.lock")
+        return {p: p.read_bytes() for p in files if p.is_file()}
 
     before = state()
     yield boxed
@@ -77,14 +88,45 @@ async def test_history_cannot_change_and_the_result_says_how(repository, command
     assert await repository.staged() == {"a": "new\n"}
 
 
-async def test_switching_branches_stages_nothing(boxed):
-    boxed.save({"a": "first\n"})
+@pytest.fixture
+def branches(boxed):
+    """On the branch `new`, which is one commit ahead of `old`."""
+    boxed.save({"a": "first\n", "b": "b\n", "gone": ""})
     boxed.commit_all()
     boxed.git("branch", "old")
+    boxed.git("switch", "-c", "new")
+    boxed.git("mv", "gone", "added")
     boxed.save({"a": "second\n"})
     boxed.git("commit", "-am", "second")
-    assert "`unsandboxed`" in (await boxed.run("git switch old")).notes[0]
-    assert await boxed.staged() == {} and await boxed.out("git status -s; cat a") == "second\n"
+    return boxed
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["switch old", "checkout HEAD~", "checkout -b other old", "switch --detach", "branch x old"],
+)
+async def test_switching_branches_stages_nothing(branches, command):
+    await branches.stage("b", "staged\n")
+    assert "`unsandboxed`" in (await branches.run(f"git {command}")).notes[0]
+    assert await branches.staged() == {"b": "staged\n"}
+    assert await branches.out("git checkout -q new; git status -sb") == "## new\n M b\n"
+
+
+async def test_a_reset_to_another_commit_stages_nothing(branches):
+    assert "`unsandboxed`" in (await branches.run("git reset --hard old")).notes[0]
+    assert await branches.staged() == {} and await branches.out("git status -s") == ""
+
+
+async def test_a_worktree_has_its_own_branch_and_the_users_stashes(branches):
+    for text in ("one", "two"):
+        branches.save({"b": text})
+        branches.git("stash", "-m", text)
+    branches.git("worktree", "add", "../tree", "old")
+    await branches.move_to(branches.base / "tree")
+    output = await branches.out("git status -sb; git stash list; git show stash@{1}:b")
+    assert output == "## old\nstash@{0}: On new: two\nstash@{1}: On new: one\none"
+    await branches.end_run()
+    assert await branches.staged() == {}
 
 
 async def test_a_trial_leaves_no_trace_in_gits_state(repository):

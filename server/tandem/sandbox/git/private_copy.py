@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState, write_state
@@ -21,11 +21,12 @@ from .locate import stashes, text_of
 REFUSAL = "Commits, branches and tags cannot change in the sandbox"
 
 _SECONDS = 60
-_SHARED = ("packed-refs", "shallow", "refs", "reftable", "logs/refs", "info")
+_SHARED = ("shallow", "info")
+_REFS = ("packed-refs", "refs", "logs/refs")
 _OWN = ("HEAD", "*_HEAD", "MERGE_M*", "index", "sharedindex.*", "logs/HEAD", "rebase-*")
 _BORROWED = ("objects", "lfs/objects")
-_FORMAT = re.compile(rb"(?im)^\s*(?:objectformat|refstorage)\s*=\s*\w+\s*$")
-_WORK_TREE = re.compile(rb"(?im)^\s*worktree\s*=.*$")
+_FORMAT = re.compile(rb"(?im)^\s*objectformat\s*=\s*\w+\s*$")
+_UNTRUE_OF_COPY = re.compile(rb"(?im)^\s*(worktree|refstorage)\s*=.*$")
 _SETTINGS = """
 [core]
     bare = false
@@ -36,7 +37,8 @@ _SETTINGS = """
 [maintenance]
     auto = false
 """
-# Git runs this hook before any ref changes, even with --no-verify.
+# Git runs this hook before any ref changes, even with --no-verify. By then a checkout or reset has
+# changed the files, so the hook changes them back. A new commit, which no ref reaches, has not.
 _HOOK = f"""#!/bin/sh
 [ "$1" = prepared ] || exit 0
 while read -r old new ref; do
@@ -44,6 +46,11 @@ while read -r old new ref; do
     refs/stash) ;;
     HEAD | refs/*)
         [ "$new" = "$(git rev-parse -q --verify "$ref")" ] && continue
+        [ "$new" = "ref:$(git symbolic-ref -q "$ref")" ] && continue
+        case $ref in HEAD | refs/heads/*)
+            new=${{new#ref:}}
+            [ "$(git rev-list -1 "$new" --not --all)" ] || git read-tree -mu "$new" HEAD
+        esac 2>/dev/null
         echo "{REFUSAL}." >&2
         exit 1 ;;
     esac
@@ -57,7 +64,7 @@ class PrivateCopy:
     So in the copy's index those files are assumed to be unchanged. Their blobs are hidden too,
     since `git grep` and `git show :path` read those and not the files.
 
-    A config can make git run programs. So git runs here only while the copy is being made, before
+    A config can make git run programs. So git runs on the copy only while it is being made, before
     it has the repository's config and before any command has had it.
     """
 
@@ -96,7 +103,7 @@ class PrivateCopy:
 
     def finish(self) -> None:
         """After this, commands may have it."""
-        config = _WORK_TREE.sub(b"", without_credentials(text_of(self.real[-1] / "config")))
+        config = _UNTRUE_OF_COPY.sub(b"", without_credentials(text_of(self.real[-1] / "config")))
         hooks = re.sub(r'["\\]', r"\\\g<0>", str(self.hooks))
         (self.git_dir / "config").write_bytes(config + os.fsencode(_SETTINGS.format(hooks=hooks)))
         self.hooks.mkdir()
@@ -125,7 +132,7 @@ class PrivateCopy:
         return len(set(stashes(self.git_dir)) - self._users_stashes)
 
     def undo_switch(self) -> bool:
-        """Whether a command had switched to another branch, which no hook can prevent."""
+        """Whether a command had moved HEAD in a way that the hook does not prevent."""
         if text_of(self.git_dir / "HEAD") == self._first_head:
             return False
         write_state(self.git_dir / "HEAD", FileState(self._first_head))
@@ -136,9 +143,15 @@ class PrivateCopy:
     def _copy_state(self, objects: Path) -> None:
         for name in ("objects/info", "refs", "info", "logs"):
             (self.git_dir / name).mkdir(parents=True)
-        for source, patterns in ((self.real[-1], _SHARED), (self.real[0], _OWN)):
+        has_tables = (self.real[-1] / "reftable").is_dir()
+        shared = _SHARED if has_tables else (*_SHARED, *_REFS)
+        for source, patterns in ((self.real[-1], shared), (self.real[0], _OWN)):
             for path in (path for pattern in patterns for path in source.glob(pattern)):
                 _copy_plain_files(path, self.git_dir / path.relative_to(source))
+        if has_tables:
+            from .reftable import write_as_files
+
+            write_as_files(partial(self._git, git_dir=self.real[0]), self.git_dir)
         for link, target in self.borrowed.items():
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target)
@@ -167,12 +180,15 @@ class PrivateCopy:
                     f"Git could not be made to overlook the hidden files in {self.top}."
                 )
 
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    def _git(
+        self, *arguments: str, stdin: bytes = b"", git_dir: Path | None = None
+    ) -> bytes | None:
         variables = {
             "PATH": os.environ.get("PATH", os.defpath),
-            "GIT_DIR": str(self.git_dir),
+            "GIT_DIR": str(git_dir or self.git_dir),
             "GIT_WORK_TREE": str(self.top),
             "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_NO_LAZY_FETCH": "1",
         }
         done = subprocess.run(
             ["git", "-C", self.top, *arguments],
