@@ -16,8 +16,8 @@ CASES = {
             "sudo /bin/rm -fr -- x",
             "rm -fr $x",
         ],
-        "ask": ["rm x $flags", "rm -f x -$more"],
-        "allow": ["rm -r x", "rm -f x", "rm -- -fr", "ls -fr", "rm -f build/*.o"],
+        "ask": ["rm x $flags", "rm -f x -$more", "somewrapper rm x -fr"],
+        "allow": ["rm -r x", "rm -f x", "rm -- -fr", "ls -fr", "rm -f build/*.o", "git rm -rf x"],
     },
     "rm -rf /": {"deny": ["rm -fr /", "rm / -r -f", "rm -rfv /"], "allow": ["rm -fr /tmp/x"]},
     "rm -rf /*": {"deny": ["rm -fr /a b"], "allow": ["rm -fr a"]},
@@ -56,6 +56,7 @@ CASES = {
     },
     "kill -9 *": {"deny": ["kill 12 -9"], "allow": ["kill -19 12"]},
     "cargo publish *": {"deny": ["cargo +nightly publish"], "allow": ["cargo test publish"]},
+    "pip install *": {"ask": ["python -m pip install x"], "allow": ["python -m pip list"]},
     "python": {"deny": ["python"], "allow": ["python -m pytest"]},
 }
 

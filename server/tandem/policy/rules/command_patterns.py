@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..shell.parts import UNKNOWN, Command, program_name
+from ..shell.wrappers import perhaps_started_by
 from .any_order_match import UnorderedPattern
 from .wildcards import wildcard_matches, wildcards_overlap
 
@@ -84,6 +85,16 @@ class CommandPattern:
         # An unknown word may expand to nothing, in which case its separator goes too.
         unknown = [re.split(r"(?: ?\0)+(?: (?=.))?", text) for text in _spellings(command)]
         return any(wildcards_overlap(form, text) for form in self._loose for text in unknown)
+
+    def catches_arguments(self, command: Command) -> bool:
+        """Whether some of its arguments spell this command, as in `somewrapper git push`.
+
+        A program's name alone does not count, or `run(rm *)` would catch `docker rm`.
+        """
+        return any(
+            self.catches(inner) and not self.catches(Command(inner.words[:1]))
+            for inner in perhaps_started_by(command, program_name(self._words[0]))
+        )
 
 
 def check_can_match(text: str) -> None:

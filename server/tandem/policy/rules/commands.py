@@ -97,6 +97,9 @@ class CommandJudge:
         for rule, pattern in (*self._deny, *self._ask):
             if pattern.may_catch(command):
                 return Verdict("ask", str(rule), f"{subject} may turn out to match {rule.cited}")
+            if pattern.catches_arguments(command):
+                why = f"{subject} may run its arguments, which match {rule.cited}"
+                return Verdict("ask", str(rule), why)
         return None if command.incidental else self._unguarded(command)
 
     def _unguarded(self, command: Command) -> Verdict:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from .parts import ANYTHING, UNKNOWN, Command, Word
+from .parts import ANYTHING, UNKNOWN, Command, Word, program_name
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,11 @@ _SHELLS = {"ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "rbash", "sh", "
 _SHELL_OPTIONS = "-o -O --rcfile --init-file"
 GIT_OPTIONS = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
 _RUNNERS = re.compile(r"(npx|uvx|bunx) |(uv|poetry|pipenv|pdm) run |(bundle|npm|pnpm|yarn) exec ")
+_RUNS_NO_ARGUMENT = re.compile(
+    r"(echo|printf|[ef]?grep|rg|man|info|tldr|which|whereis|type|command|pytest) "
+    r"|git (?!bisect|submodule)"
+)
+_MOST_GUESSES = 16
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _ASSIGNMENT = re.compile(r"[^=\0]+=")
 
@@ -110,6 +115,17 @@ def started_by(command: Command) -> Iterator[Started]:
         yield Script(UNKNOWN)
     else:
         yield from _other_spellings(command)
+
+
+def perhaps_started_by(command: Command, program: str) -> list[Command]:
+    """The runs of `program` in its arguments, in case it is a wrapper that is not listed here."""
+    words = command.words
+    starts = [at for at in range(1, len(words)) if program_name(words[at].text) == program]
+    if not starts or any(started_by(command)):
+        return []
+    if _RUNS_NO_ARGUMENT.match(f"{command.program} {words[1].text}"):
+        return []
+    return [Command(words[at:]) for at in starts[:_MOST_GUESSES]]
 
 
 def _inner(outer: Command, words: Sequence[Word], *, incidental: bool = False) -> Command:
