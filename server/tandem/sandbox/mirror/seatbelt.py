@@ -8,10 +8,14 @@ from .confinement import DEVICES, Grants
 PROGRAM = "/usr/bin/sandbox-exec"
 
 # Later rules override earlier ones. `file-write*` includes modes, owners, times and attributes.
+# `(deny default)` leaves `process-info*` allowed. Either `pidinfo` or `kern.procargs` is enough to
+# read another process's environment, which may hold provider keys.
 _BASE = """\
 (version 1)
 (deny default)
 (allow process-fork process-exec)
+(deny process-info-pidinfo)
+(allow process-info-pidinfo (target same-sandbox))
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
@@ -40,7 +44,11 @@ class Seatbelt:
 
     @property
     def gaps(self) -> list[str]:
-        return ["using shared memory", "leaving a detached process running, still confined"]
+        return [
+            "listing your processes",
+            "using shared memory",
+            "leaving a detached process running, still confined",
+        ]
 
     def request(self, program: Sequence[str], grants: Grants) -> Mapping[str, object]:
         rules, parameters = [_BASE], list[str]()
