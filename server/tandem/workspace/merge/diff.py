@@ -7,6 +7,7 @@ pins is aligned by edit distance, which is exact up to a bound and goes window b
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 Block = tuple[int, int, int]
@@ -85,36 +86,36 @@ def _reach(most: int, agree: Callable[[int, int], bool]) -> int:
 def _match(a: Sequence[str], b: Sequence[str]) -> list[Block]:
     if set(a).isdisjoint(b):
         return []
-    numbers: dict[str, int] = {}
-    x = [numbers.setdefault(line, len(numbers)) for line in a]
-    y = [numbers.setdefault(line, len(numbers)) for line in b]
-    pins = _pins(x, y)
-    pinned = list(_around(pins, x, y))
-    if pins and _size(pinned) < (Counter(x) & Counter(y)).total():
+    pins = _pins(a, b)
+    pinned = list(_around(pins, a, b))
+    if pins and _leaves_shared_lines(pinned, a, b):
         # A line that moved far is a misleading pin.
-        return max(pinned, _align(x, y), key=_size)
+        return max(pinned, _align(a, b), key=_size)
     return pinned
 
 
-def _pins(a: list[int], b: list[int]) -> list[Block]:
+def _pins(a: Sequence[str], b: Sequence[str]) -> list[Block]:
     """The longest ascending series of lines that occur once on each side."""
-    in_a, in_b = Counter(a), Counter(b)
-    place = {line: j for j, line in enumerate(b) if in_b[line] == 1}
-    pairs = [(i, place[line]) for i, line in enumerate(a) if line in place and in_a[line] == 1]
+    repeated = {line for side in (a, b) for line, count in Counter(side).items() if count > 1}
+    place = {line: j for j, line in enumerate(b) if line not in repeated}
+    pairs = [(i, j, 1) for i, j in enumerate(map(place.get, a)) if j is not None]
+    runs = _joined(pairs)
+    if all(above[1] < below[1] for above, below in pairwise(runs)):
+        return runs
     lowest_ends: list[int] = []
     ranks: list[int] = []
-    for _, j in pairs:
+    for _, j, _ in pairs:
         rank = bisect_left(lowest_ends, j)
         lowest_ends[rank : rank + 1] = [j]
         ranks.append(rank)
     series: list[Block] = []
-    for (i, j), rank in zip(reversed(pairs), reversed(ranks), strict=True):
+    for pair, rank in zip(reversed(pairs), reversed(ranks), strict=True):
         if rank == len(lowest_ends) - len(series) - 1:
-            series.append((i, j, 1))
+            series.append(pair)
     return _joined(reversed(series))
 
 
-def _around(pins: list[Block], a: list[int], b: list[int]) -> Iterator[Block]:
+def _around(pins: list[Block], a: Sequence[str], b: Sequence[str]) -> Iterator[Block]:
     i = j = 0
     for next_i, next_j, size in [*pins, (len(a), len(b), 0)]:
         yield from _shifted(_align(a[i:next_i], b[j:next_j]), i, j)
@@ -122,11 +123,28 @@ def _around(pins: list[Block], a: list[int], b: list[int]) -> Iterator[Block]:
         i, j = next_i + size, next_j + size
 
 
-def _align(a: list[int], b: list[int]) -> list[Block]:
+def _leaves_shared_lines(blocks: list[Block], a: Sequence[str], b: Sequence[str]) -> bool:
+    """Whether both sides have the same line outside `blocks`, which reach to their ends."""
+    left_in_a, left_in_b = set[str](), set[str]()
+    i = j = 0
+    for next_i, next_j, size in blocks:
+        left_in_a.update(a[i:next_i])
+        left_in_b.update(b[j:next_j])
+        i, j = next_i + size, next_j + size
+    return not left_in_a.isdisjoint(left_in_b)
+
+
+def _align(a: Sequence[str], b: Sequence[str]) -> list[Block]:
     if a == b:
         return [(0, 0, len(a))]
     if set(a).isdisjoint(b):
         return []
+    # rapidfuzz would compare the lines' hashes.
+    number_of = {line: number for number, line in enumerate({*a, *b})}.__getitem__
+    return _align_numbers([*map(number_of, a)], [*map(number_of, b)])
+
+
+def _align_numbers(a: list[int], b: list[int]) -> list[Block]:
     from rapidfuzz.distance import Levenshtein
 
     distance = Levenshtein.distance(a, b, score_cutoff=_EXACT_DISTANCE, score_hint=32)

@@ -6,7 +6,7 @@ if no other likely reading makes them overlap, or makes them one and the same ch
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, pairwise, product
+from itertools import groupby, islice, pairwise, product
 from typing import NamedTuple
 
 from .diff import differences, matching_blocks
@@ -92,14 +92,15 @@ def _groups(base: list[str], staged: list[str], user: list[str]) -> list[list[_E
     for index in reversed(range(len(edits) - 1)):
         reach[index] = min(reach[index], reach[index + 1])
 
-    copies = Counter(base) | Counter(staged) | Counter(user)
+    copies = [Counter(text) for text in (base, staged, user)]
     groups: list[list[_Edit]] = []
     shifts = [0, 0]
     end = 0
     for edit, earliest in zip(edits, reach, strict=True):
         between = range(end, earliest)
-        paired = [i for i in between if partner[i + shifts[_STAGED]] == i + shifts[_USER]]
-        has_unique_line = any(copies[base[i]] == 1 for i in paired)
+        in_step = (i for i in between if partner[i + shifts[_STAGED]] == i + shifts[_USER])
+        paired = list(islice(in_step, _PAIRED_BY_CHANCE + 1))
+        has_unique_line = any(max(count[base[i]] for count in copies) == 1 for i in paired)
         if not groups or has_unique_line or len(paired) > _PAIRED_BY_CHANCE:
             groups.append([])
         groups[-1].append(edit)

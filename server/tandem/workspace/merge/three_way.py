@@ -1,10 +1,11 @@
 """Merging a staged change three ways with what the user has now. The user's text wins."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import add
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -89,7 +90,7 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
     for region, resolved in [*_resolutions(base.texts, staged.texts, user.texts), (last, [])]:
         gap = Region(*(slice(at, span.start) for at, span in zip(done, region, strict=True)))
         texts += user.texts[gap.user]
-        ends += map(_changed, base.ends[gap.base], staged.ends[gap.staged], user.ends[gap.user])
+        ends += _merged_ends(base.ends[gap.base], staged.ends[gap.staged], user.ends[gap.user])
         own = user.texts[region.user]
         conflict |= resolved is None
         if resolved is None or resolved == own:
@@ -102,7 +103,11 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
     ends = [end or usual for end in ends]
     if texts and texts[-1] and not _changed(base.terminated, staged.terminated, user.terminated):
         ends[-1] = ""
-    return join(map(str.__add__, texts, ends)), conflict
+    return join([*map(add, texts, ends)]), conflict
+
+
+def _merged_ends(base: list[str], staged: list[str], user: list[str]) -> Iterable[str]:
+    return user if staged == base else map(_changed, base, staged, user)
 
 
 def _resolutions(
@@ -111,7 +116,8 @@ def _resolutions(
     """Each region with what it becomes, or with None where the sides conflict."""
     found = regions(base, staged, user)
     typed = {line for at in found if user[at.user] != staged[at.staged] for line in user[at.user]}
-    kept = Counter(base) - Counter(line for at in found for line in base[at.base])
+    kept = Counter(base)
+    kept.subtract(line for at in found for line in base[at.base])
     for index, at in enumerate(found):
         old, new, own = base[at.base], staged[at.staged], user[at.user]
         if new == own and any(
@@ -124,7 +130,7 @@ def _resolutions(
             yield at, None
         else:
             # The user may have taken these lines already, and then moved them.
-            added = {line for line in new if line.strip() and line not in kept}
+            added = {line for line in new if line.strip() and not kept[line]}
             moved = bool(added) and added <= typed
             yield at, None if moved else new
 

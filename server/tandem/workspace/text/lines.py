@@ -1,7 +1,7 @@
 """Lines end at LF, CRLF or CR, and at nothing else that `str.splitlines` knows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,8 +42,10 @@ def usual_end(text: str) -> str:
     return max(counts, key=counts.__getitem__)
 
 
-def join(pieces: Iterable[str]) -> str:
+def join(pieces: Sequence[str]) -> str:
     """Join pieces of text, so that a CR and an LF that come to meet stay two line ends."""
+    if not any(piece.endswith("\r") for piece in pieces):
+        return "".join(pieces)
     joined: list[str] = []
     for piece in filter(None, pieces):
         if piece[0] == "\n" and joined and joined[-1][-1] == "\r":
