@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kit.world import edit
-from tandem.workspace import staged_files, view
+from tandem.workspace import file_layers, staged_files, view
 from tandem.workspace.editor.buffers import Buffers
 
 
@@ -48,17 +48,40 @@ async def test_a_decision_in_another_process_shows(world, session):
     assert await staged(session) == ["src/a.py"]
 
 
-def test_a_folder_that_became_a_link_changes_the_stamp(world, monkeypatch):
+async def test_a_file_is_merged_without_the_others(session, monkeypatch):
+    merged = []
+
+    def read_layers(path, *layers):
+        merged.append(path.name)
+        return file_layers.read_layers(path, *layers)
+
+    monkeypatch.setattr(view, "read_layers", read_layers)
+    assert [change.name for change in await session.edits.changes(["b.py"])] == ["b.py"]
+    assert merged == ["b.py"]
+
+
+def test_a_folder_that_became_a_link_is_a_change(world, monkeypatch):
     monkeypatch.setattr(staged_files, "_SETTLED_NS", 0)
-    files = staged_files.StagedFiles([world.save("src/a.py", "x = 1\n")])
-    before = files.stamp(Buffers())
-    assert files.stamp(Buffers()) == before
+    files = staged_files.StagedFiles([world.save("src/a.py", "x = 1\n")], Buffers())
+    assert not files.have_changed()
     (world.root / "src").rename(world.root / "moved")
     (world.root / "src").symlink_to("moved")
-    assert files.stamp(Buffers()) != before
+    assert files.have_changed()
 
 
 def test_a_file_that_was_just_written_is_never_taken_as_unchanged(world, monkeypatch):
     monkeypatch.setattr(staged_files, "_SETTLED_NS", 3600 * 10**9)
-    files = staged_files.StagedFiles([world.save("a.py", "x = 1\n")])
-    assert files.stamp(Buffers()) != files.stamp(Buffers())
+    assert staged_files.StagedFiles([world.save("a.py", "x = 1\n")], Buffers()).have_changed()
+
+
+def test_a_sample_notices_typing_in_any_file_and_a_change_to_many(world, monkeypatch):
+    monkeypatch.setattr(staged_files, "_SETTLED_NS", 0)
+    paths, buffers = [world.save(f"{number}.py", "x = 1\n") for number in range(100)], Buffers()
+    files = staged_files.StagedFiles(paths, buffers)
+    buffers.set(paths[1].as_uri(), "x = 2\n", 1)
+    assert files.have_changed(sampled=True)
+    buffers.close(paths[1].as_uri())
+    assert not files.have_changed(sampled=True)
+    for path in paths[50:60]:
+        path.unlink()
+    assert files.have_changed(sampled=True)

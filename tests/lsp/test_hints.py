@@ -139,3 +139,14 @@ async def test_a_message_from_a_page_goes_to_that_pages_chat(world, editor):
     await editor.run("Second.", new=True)
     assert (await editor.command("send", {"text": "More.", "uri": page.uri}))["chat"] == first
     await until(lambda: len(editor.of_type("run_ended")) == 3)
+
+
+async def test_the_status_of_a_large_stage_catches_up_with_a_change_to_one_file(world, editor):
+    names = [f"{number:03}.py" for number in range(60)]
+    world.model.play([write(name, "x = 1\n") for name in names])
+    await editor.run(apply="never")
+    assert (await editor.command("status"))["staged"] == names
+    world.save(names.pop(1), "x = 1\n")
+    await editor.command("status")
+    await until(lambda: editor.of_type("stage_changed")[-1].staged == names)
+    assert (await editor.command("status"))["staged"] == names

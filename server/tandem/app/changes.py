@@ -34,6 +34,13 @@ class StageStatus:
     ignored: tuple[str, ...] = ()
     """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
     reversible: tuple[int, ...] = ()
+    is_sampled: bool = field(default=False, compare=False)
+    """`files` and `summary` may lag behind the disk until the next full refresh."""
+
+    @property
+    def may_lag(self) -> bool:
+        """Whether it is worth another refresh although the stage has not changed."""
+        return bool(self.verified) or self.is_sampled
 
     @property
     def short_verdict(self) -> str:

@@ -8,7 +8,8 @@ from tandem.errors import ConfigError
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.workspace.editor.buffers import Buffers
-from tandem.workspace.merge.moves import find_moves, with_other_halves
+from tandem.workspace.merge.moves import find_moves, may_be_moved, with_other_halves
+from tandem.workspace.staged_files import SAMPLE
 from tandem.workspace.view import Pending, ProjectView, name_in
 
 from .changes import FileChange, StageStatus, file_changes
@@ -44,11 +45,8 @@ class ChatEdits:
         """The ignored files and folders that commands changed, and that have not been taken."""
         return await asyncio.to_thread(self._ignored_changes(await self.view()).names)
 
-    async def verified(self, *, for_good: bool = True) -> bool:
-        if not await self._chat.verified():
-            return False
-        review = Review(self._project, self._chat, await self.view(), self._emit)
-        return await review.verified(for_good=for_good)
+    async def verified(self) -> bool:
+        return await self._view_if_verified(for_good=True) is not None
 
     async def staged_paths(self) -> set[Path]:
         return await self._chat.staged_paths()
@@ -66,17 +64,22 @@ class ChatEdits:
         view = await self.view()
         return [view.name_of(path) for path in await view.glob("**/*", _MOST_FILE_NAMES)]
 
-    async def status(self, verified: bool | None) -> StageStatus:
-        overview, decisions = await self._overview.current(), await Decisions(self._chat).all()
+    async def status(self, *, failed: bool, for_good: bool, sampled: bool) -> StageStatus:
+        """`failed`: `verify` did, in the last run. `Review.verified` explains `for_good`."""
+        view = await self._view_if_verified(for_good=for_good)
+        ignored = await asyncio.to_thread(self._ignored_changes(view).names) if view else []
+        overview = await self._overview.current(sampled=sampled)
+        decisions = await Decisions(self._chat).all()
         return StageStatus(
             overview.files,
             overview.summary,
-            verified,
+            True if view else False if failed else None,
             {path: name_in(self._chat.root, path) for path in undoable_files(decisions)},
             overview.fingerprint,
             await self._chat.proof(),
-            tuple(await self.ignored() if verified else ()),
+            tuple(ignored),
             reversible(decisions),
+            is_sampled=sampled and overview.entries > SAMPLE,
         )
 
     async def view(self) -> ProjectView:
@@ -95,16 +98,23 @@ class ChatEdits:
             self._frontend.apply_command,
         )
 
+    async def _view_if_verified(self, *, for_good: bool) -> ProjectView | None:
+        if not await self._chat.verified():
+            return None
+        review = Review(self._project, self._chat, await self.view(), self._emit)
+        return review.view if await review.verified(for_good=for_good) else None
+
     def _ignored_changes(self, view: ProjectView) -> IgnoredChanges:
         return IgnoredChanges(self._project.user_paths.for_sandbox(self._chat.id), view)
 
 
 async def _pending(view: ProjectView, names: Names) -> Pending:
-    pending, paths = await view.pending(), locate(view, names)
-    if paths is None:
-        return pending
+    if (paths := locate(view, names)) is None:
+        return await view.pending()
     if unknown := [path for path in paths if not view.stage.get(path)]:
         raise ConfigError(f"Nothing is staged for {view.name_of(unknown[0])}.")
+    movable = may_be_moved(view.stage)
+    pending = await view.pending({*paths} if movable.isdisjoint(paths) else movable.union(paths))
     chosen = with_other_halves(paths, await asyncio.to_thread(find_moves, pending.changes))
     changes = [change for change in pending.changes if change.path in chosen]
     return Pending(changes, [path for path in pending.conflicts if path in chosen])

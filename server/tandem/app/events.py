@@ -1,7 +1,7 @@
 """What a chat tells its front end beside the events of its runs. See docs/protocol.md."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from tandem.core import events
 from tandem.core.events import CallKind, Event
@@ -9,7 +9,6 @@ from tandem.core.events import CallKind, Event
 Action = Literal["apply", "discard", "undo", "restore"]
 
 
-@dataclass(frozen=True)
 class ChatEvent(Event):
     """Not part of a run's own stream, which `tandem run --json` and the Python API give."""
 
@@ -34,7 +33,6 @@ class ApprovalRequested(Requested):
     paths: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class ReviewRequested(Requested):
     type = "review_requested"
 
@@ -46,12 +44,10 @@ class Settled(ChatEvent):
     """None if the request was dismissed or withdrawn."""
 
 
-@dataclass(frozen=True)
 class ApprovalSettled(Settled):
     type = "approval_settled"
 
 
-@dataclass(frozen=True)
 class ReviewSettled(Settled):
     type = "review_settled"
 
@@ -80,12 +76,10 @@ class JobEnded(Event):
     """None if it was stopped."""
 
 
-@dataclass(frozen=True)
 class JobEndedBetweenRuns(JobEnded, ChatEvent):
     """Kept out of a run's own stream, where nothing follows `run_ended`."""
 
 
-@dataclass(frozen=True)
 class PlanOffered(ChatEvent):
     """A run in mode `plan` has answered. The offer stands until the chat's next run."""
 
@@ -103,6 +97,10 @@ class StageChanged(ChatEvent):
     """The decisions that can still be taken back: an apply by `undo`, any other by `restore`."""
     proven: bool | None = None
     proof: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        """Without `asdict`, which would copy each of what can be thousands of names."""
+        return {"type": self.type} | {k: v for k, v in vars(self).items() if k != "parent"}
 
 
 @dataclass(frozen=True)

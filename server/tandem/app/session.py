@@ -351,14 +351,18 @@ class ChatSession:
 
     # Reading the chat's state
 
-    async def refresh(self) -> StageStatus:
-        """Read the stage again, merged with the user's files as they are now, and announce it."""
+    async def refresh(self, *, sampled: bool = False) -> StageStatus:
+        """Read the stage again, merged with the user's files as they are now, and announce it.
+
+        With `sampled`, a large stage is merged again only if a sample of its files has changed.
+        """
         self.title = await self._chat.title()
         self._stage_revision = await self._chat.stage_revision()
-        failed = self.ended is not None and self.ended.verified is False
-        holds = await self.edits.verified(for_good=bool(self._run))
-        verified = holds if holds or failed else None
-        stage = self.stage = await self.edits.status(verified)
+        stage = self.stage = await self.edits.status(
+            failed=self.ended is not None and self.ended.verified is False,
+            for_good=bool(self._run),
+            sampled=sampled,
+        )
         self._emit(stage.as_event())
         return stage
 

@@ -18,28 +18,31 @@ class Overview:
     files: dict[Path, str]
     summary: str
     fingerprint: str
+    entries: int
+    """How many the stage has, those that the user has made too included."""
 
 
 class StageOverview:
     def __init__(self, chat: Chat, buffers: Buffers) -> None:
         self._chat, self._buffers = chat, buffers
-        self._last: tuple[object, StagedFiles, object, Overview] | None = None
+        self._last: tuple[object, StagedFiles, Overview] | None = None
 
-    async def current(self) -> Overview:
-        # The revision and the stamp are taken first, so a change meanwhile shows the next time.
+    async def current(self, *, sampled: bool) -> Overview:
+        # The revision and the files are noted first, so a change meanwhile shows the next time.
         revision = await self._chat.stage_revision()
         if self._last and self._last[0] == revision:
-            _, files, stamp, overview = self._last
-            if await asyncio.to_thread(files.stamp, self._buffers) == stamp:
+            _, files, overview = self._last
+            if not await asyncio.to_thread(files.have_changed, sampled=sampled):
                 return overview
         view = ProjectView(self._chat.root, self._buffers, await self._chat.stage())
-        files = StagedFiles([change.path for change in view.stage])
-        stamp = await asyncio.to_thread(files.stamp, self._buffers)
+        paths = [change.path for change in view.stage]
+        files = await asyncio.to_thread(StagedFiles, paths, self._buffers)
         overview = await asyncio.to_thread(_overview, view, (await view.pending()).changes)
-        self._last = revision, files, stamp, overview
+        self._last = revision, files, overview
         return overview
 
 
 def _overview(view: ProjectView, changes: list[Change]) -> Overview:
     names = {change.path: view.name_of(change.path) for change in changes}
-    return Overview(names, change_summary(changes, names.__getitem__), view.stage.fingerprint())
+    summary = change_summary(changes, names.__getitem__)
+    return Overview(names, summary, view.stage.fingerprint(), len(view.stage))

@@ -41,8 +41,8 @@ class Stage:
         self.revision = 0
         """Grows with every change to the stage."""
 
-    def __bool__(self) -> bool:
-        return bool(self._changes)
+    def __len__(self) -> int:
+        return len(self._changes)
 
     def __iter__(self) -> Iterator[Change]:
         return iter(list(self._changes.values()))

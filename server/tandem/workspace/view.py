@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -191,9 +191,9 @@ class ProjectView:
             raise await asyncio.to_thread(self._missing, under)
         return await self._search().glob(pattern, under or self.root, limit, ignored)
 
-    async def pending(self) -> Pending:
+    async def pending(self, only: Container[Path] | None = None) -> Pending:
         """The stage, merged with what the user has now."""
-        entries = self.stage.changes()
+        entries = [each for each in self.stage.changes() if only is None or each.path in only]
         layers = await self.read_layers_of(entry.path for entry in entries)
         pending = Pending([], [])
         for entry in entries:

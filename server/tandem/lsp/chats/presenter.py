@@ -120,10 +120,10 @@ class ChatPresenter:
             self._refreshing = None
             if self._page_is_shown:
                 await self.page.refresh()
-            if session.stage.verified and session.state == "idle":
+            if session.stage.may_lag and session.state == "idle":
                 await session.refresh()
 
-        if not self._refreshing and (self._page_is_shown or session.stage.verified):
+        if not self._refreshing and (self._page_is_shown or session.stage.may_lag):
             self._refreshing = self._services.client.spawn(refresh())
 
     @property

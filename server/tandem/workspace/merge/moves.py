@@ -38,6 +38,12 @@ def find_moves(changes: Sequence[Change]) -> dict[Path, Path]:
     return moves
 
 
+def may_be_moved(changes: Iterable[Change]) -> set[Path]:
+    """The only paths that `find_moves` can pair, however the changes merge with the user's."""
+    halves = (each for each in changes if each.moved_from or not (each.base and each.new))
+    return {path for each in halves for path in (each.path, each.moved_from) if path}
+
+
 def plain_moves(changes: Sequence[Change]) -> dict[Path, Change]:
     """The deletion that goes with each new file that was moved. These can be shown as one."""
     by_path = {change.path: change for change in changes}

@@ -35,7 +35,9 @@ class ApprovalCommands(CommandGroup):
             self._client.tell("there is no chat here yet.")
             return {"chat": None, "state": "idle"}
         session = presenter.session
-        stage = await session.refresh() if session.state == "idle" else session.stage
+        stage = await session.refresh(sampled=True) if session.state == "idle" else session.stage
+        if stage.is_sampled:
+            presenter.refresh_soon()
         doing, reason = (
             presenter.progress and presenter.progress.doing,
             session.ended and session.ended.reason,
