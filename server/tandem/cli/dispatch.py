@@ -8,6 +8,9 @@ from pathlib import Path
 from tandem.config.log_file import log_to_file
 from tandem.config.paths import UserPaths, project_root
 
+_STARTING_SECONDS = 0.5
+"""A run goes on importing until its first request."""
+
 
 def dispatch(args: Namespace) -> int:
     user_paths = UserPaths.of_user()
@@ -27,7 +30,7 @@ async def _perform(args: Namespace, user_paths: UserPaths) -> int:
     from .terminal.output import say
 
     gc.freeze()
-    gc.enable()
+    asyncio.get_running_loop().call_later(_STARTING_SECONDS, gc.enable)
 
     def show_notices(chat: str, event: Event) -> None:
         if isinstance(event, Notice):

@@ -71,7 +71,6 @@ class Reasoning(Event):
     text: str
 
 
-@dataclass(frozen=True)
 class TextWithdrawn(Event):
     """The text since the last `step_started` came from an attempt that failed."""
 
@@ -157,7 +156,6 @@ class Compacted(Event):
     after: int
 
 
-@dataclass(frozen=True)
 class Paused(Event):
     type = "paused"
 

@@ -39,9 +39,11 @@ class Catalog:
         if provider not in DIRECT_PROVIDERS and f'"{provider}'.encode() not in self._data:
             provider = ""  # the slash is a part of the name, as in Qwen/Qwen3-8B
         name = model.removeprefix(f"{provider}/")
-        if alias := as_text(self._listed(provider, name).get("alias_of")):
+        listed = self._listed(provider, name)
+        if alias := as_text(listed.get("alias_of")):
             name = alias.removeprefix(f"{provider}/")
-        listed = self._listed(provider, name) or self._at_its_maker(provider, name)
+            listed = self._listed(provider, name)
+        listed = listed or self._at_its_maker(provider, name)
         return _info(provider, name, self._by_family(model) | listed, bool(listed))
 
     def chat_models(self) -> dict[str, Json]:

@@ -9,6 +9,7 @@ from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Message, System, ToolOutput, User
 from tandem.core.run import Opening
 from tandem.journal import history as journal
+from tandem.journal.chat import PastRun
 from tandem.policy.policy import Policy
 from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks
@@ -16,9 +17,9 @@ from tandem_tools.contract import Reads, clip
 
 from ..middleware.folder_instructions import FolderInstructions
 from ..run.context import RunContext
-from .earlier_runs import RUNS, digest
+from .earlier_runs import digest
 from .instructions import instruction_bytes, instruction_texts, listing
-from .orientation import last_orientation, orientation, short_status
+from .orientation import Orientation
 from .system import describe_focus, ground_rules, is_users, system_prompt, users_words
 
 NOTICES_BYTES = 8_000
@@ -27,23 +28,24 @@ _WITHHELD = "[This result was removed: a rule now denies reading its file.]"
 
 
 async def open_run(
-    context: RunContext, folders: FolderInstructions, queued: Sequence[str], format_rule: str
+    context: RunContext,
+    runs: Sequence[PastRun],
+    orientation: Orientation,
+    folders: FolderInstructions,
+    queued: Sequence[str],
+    format_rule: str,
 ) -> Opening:
     chat, view, may_read = context.chat, context.view, context.policy.may_read
     request, settings = context.request, context.settings
-    runs = await chat.past_runs(RUNS)
     finished = bool(runs) and runs[-1].done
     sealed = finished and settings.history == "digest"
     recorded = await journal.history(chat) if runs and not sealed else []
 
     system = await _system_message(context)
     messages = [*_without_denied_files(recorded, context.policy)] or [system]
+    ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
-    where = await asyncio.to_thread(orientation, view.root, request.folder)
-    parts: list[str] = []
-    if where != last_orientation(messages):
-        parts += [where, await asyncio.to_thread(short_status, view.root, may_read)]
-    parts.append(_new_instructions(system, messages))
+    parts = [*await orientation.news(messages), _new_instructions(system, messages)]
     if sealed:
         said = await journal.users_words(chat)
         parts.append(await digest(runs, said, context.todos, view, may_read))
@@ -58,13 +60,13 @@ async def open_run(
     return Opening(
         messages,
         on_record=messages == recorded,
-        ledger=await asyncio.to_thread(ReadLedger, matching_blocks, messages),
+        ledger=ledger,
         context="\n\n".join(filter(None, parts)),
         said=users_words(queued),
         images=tuple(request.images),
         follows_up=finished,
         system=system,
-        reminder=where,
+        reminder=await orientation.line(),
     )
 
 

@@ -1,7 +1,9 @@
 """When and where the user is: the date, their folder, the branch and a short status."""
 
+import asyncio
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from tandem.core.messages import Message, User
@@ -16,8 +18,28 @@ _NAME_CHARACTERS = 150
 _OPENER = "[Today is "
 
 
-def orientation(root: Path, folder: Path | None) -> str:
-    """One line. Blocks, so it belongs in a thread."""
+class Orientation:
+    """It asks git at once, in threads, so that git works while the run is put together."""
+
+    def __init__(
+        self, root: Path, folder: Path | None, may_read: MayRead, *, opens_chat: bool
+    ) -> None:
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, None)
+        self._ask_for_status = lambda: in_thread(_short_status, root, may_read)
+        self._status = self._ask_for_status() if opens_chat else None
+        self._line = in_thread(_line, root, folder)
+
+    async def line(self) -> str:
+        return await self._line
+
+    async def news(self, messages: Sequence[Message]) -> list[str]:
+        """The line and git's status, unless `messages` have told the model that line already."""
+        if (line := await self._line) == _last_line(messages):
+            return []
+        return [line, await (self._status or self._ask_for_status())]
+
+
+def _line(root: Path, folder: Path | None) -> str:
     top = repository_of(root)
     facts = [f"{_OPENER}{date.today():%A, %Y-%m-%d}."]
     if folder and root in folder.parents:
@@ -34,13 +56,13 @@ def orientation(root: Path, folder: Path | None) -> str:
     return " ".join(facts) + "]"
 
 
-def last_orientation(messages: Sequence[Message]) -> str | None:
+def _last_line(messages: Sequence[Message]) -> str | None:
     prompts = (message.text for message in reversed(messages) if isinstance(message, User))
     return next((text.partition("\n")[0] for text in prompts if text.startswith(_OPENER)), None)
 
 
-def short_status(root: Path, may_read: MayRead) -> str:
-    """Empty without git. Blocks, so it belongs in a thread."""
+def _short_status(root: Path, may_read: MayRead) -> str:
+    """Empty without git."""
     top = repository_of(root)
     changes = status(root, GIT_SECONDS) if top else None
     if top is None or changes is None:

@@ -35,9 +35,10 @@ from ..middleware.stashes import EndStashes
 from ..middleware.structured_output import StructuredOutput
 from ..middleware.verify import Verify
 from ..project import model_options
-from ..prompt.earlier_runs import situation
+from ..prompt.earlier_runs import RUNS, situation
 from ..prompt.first_messages import open_run
 from ..prompt.instructions import instruction_bytes
+from ..prompt.orientation import Orientation
 from .context import RunContext
 from .named_prompts import expand_command
 from .shell import borrow_shell
@@ -47,11 +48,13 @@ from .tools import language_support, own_tools, toolbox_of
 @asynccontextmanager
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
     request, settings, view = context.request, context.settings, context.view
+    runs = await context.chat.past_runs(RUNS)
+    may_read = context.policy.may_read
+    orientation = Orientation(view.root, request.folder, may_read, opens_chat=not runs)
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
         kept = context.resources.output
         kept.make_folder()
-        context.policy.allow([kept.rule])
         shell = await stack.enter_async_context(borrow_shell(context))
         external_changes = _watch_external_changes(context, shell, stack)
 
@@ -64,7 +67,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             *await context.resources.mcp_tools(context.config, context.warn),
         ]
 
-        hooks = await _hooks(context, shell)
+        hooks = _hooks(context, shell, opens_chat=not runs)
         guards = [*hooks.guards, *request.guards]
         output = [StructuredOutput(request.schema)] if request.schema is not None else []
         conflicts = ConflictCheck(view)
@@ -110,8 +113,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             expand_prompt=partial(expand_command, context),
             instructions_due=folders.after_calls,
         )
-        opening = await open_run(context, folders, queued, output[0].instruction if output else "")
-        await external_changes.expect(opening.ledger, context.policy.may_read)
+        format_rule = output[0].instruction if output else ""
+        opening = await open_run(context, runs, orientation, folders, queued, format_rule)
+        await external_changes.expect(opening.ledger, may_read)
         yield deps, opening
 
 
@@ -154,7 +158,7 @@ def _watch_external_changes(
     return external_changes
 
 
-async def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
+def _hooks(context: RunContext, shell: Shell, *, opens_chat: bool) -> CommandHooks:
     root = context.view.root
 
     async def on_disk(command: str, seconds: float, feed: str) -> Completed:
@@ -172,7 +176,7 @@ async def _hooks(context: RunContext, shell: Shell) -> CommandHooks:
         on_disk=on_disk,
         on_view=in_sandbox if shell.sandboxed else on_disk,
         emit=context.emit,
-        opens_chat=not await context.chat.past_runs(1),
+        opens_chat=opens_chat,
     )
 
 

@@ -1,7 +1,7 @@
 """Everything that one run is built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tandem.config.resolve import Config
@@ -15,6 +15,7 @@ from tandem.journal.chat import Chat
 from tandem.models.connections import Connections
 from tandem.policy.approval import Approver
 from tandem.policy.policy import Policy
+from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.probe import Probe
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
@@ -69,7 +70,10 @@ class RunContext:
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
-        return self.project.policy(self.config, sandboxed=sandboxed, stage=self.stage)
+        config = replace(
+            self.config, rules=self.config.rules + Rules((self.resources.output.rule,))
+        )
+        return self.project.policy(config, sandboxed=sandboxed, stage=self.stage)
 
     @cached_property
     def catalog(self) -> Catalog:

@@ -76,14 +76,17 @@ class Bubblewrap:
 
 async def _wait_until_empty(first_pid: int) -> None:
     """Wait until no process is left in the sandbox. Until then its files can still change."""
-    import psutil
-
     # Polled, since not every build of Python has `os.pidfd_open`. The first process
     # becomes a zombie only once the kernel has ended the others.
     deadline = time.monotonic() + _GRACE_SECONDS
-    with suppress(psutil.NoSuchProcess):
-        first = psutil.Process(first_pid)
-        while first.is_running() and first.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() > deadline:
-                raise ToolError("The command's processes did not end; its writes are lost.")
-            await asyncio.sleep(_POLL_SECONDS)
+    while _is_alive(first_pid):
+        if time.monotonic() > deadline:
+            raise ToolError("The command's processes did not end; its writes are lost.")
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+def _is_alive(pid: int) -> bool:
+    """Without psutil, which would otherwise have to load before a run's first request."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return b"\nState:\tZ" not in Path(f"/proc/{pid}/status").read_bytes()
+    return False
