@@ -91,6 +91,8 @@ async def _chat(request: Json) -> AsyncGenerator[Json]:
                 received = wrapper.received_finish_reason or wrapper.intermittent_finish_reason
                 reason = unmapped[0] if unmapped else received
                 yield _as_received(chunk.model_dump(exclude_none=True), reason)
+                if not chunk.choices and getattr(chunk, "usage", None):
+                    break  # the last; reading on makes litellm prepare a log that nobody reads
     finally:
         await wrapper.aclose()
     # Signed reasoning comes in pieces, which litellm knows how to join.
