@@ -1,18 +1,32 @@
 """The MCP servers of the settings: starting them for a chat, trying them, and logging in."""
 
 import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError
 from tandem.key_redaction import without_keys
 from tandem.wording import counted, listed
+from tandem_tools.editor_and_mcp_tools import ExternalTool
 from tandem_tools.mcp.servers import McpServer, McpServers
 
 from .project import Project
 
 
+class _CheckedServers(McpServers):
+    """Also warns of settings that have no effect."""
+
+    async def tools(
+        self, servers: Sequence[McpServer], warn: Callable[[str], None]
+    ) -> list[ExternalTool]:
+        for note in filter(None, map(_unused_keys, servers)):
+            warn(note)
+        return await super().tools(servers, warn)
+
+
 def mcp_servers(project: Project) -> McpServers:
-    return McpServers(project.root, without_keys(os.environ), project.user_paths.mcp_logins)
+    return _CheckedServers(project.root, without_keys(os.environ), project.user_paths.mcp_logins)
 
 
 def enabled_servers(settings: Settings) -> list[McpServer]:
@@ -24,7 +38,7 @@ def enabled_servers(settings: Settings) -> list[McpServer]:
 
 
 async def try_server(project: Project, server: McpServer) -> tuple[bool, str]:
-    """Whether it works, and what to tell the user."""
+    """Whether it works as it is set up, and what to tell the user."""
     problems: list[str] = []
     servers = mcp_servers(project)
     try:
@@ -32,7 +46,7 @@ async def try_server(project: Project, server: McpServer) -> tuple[bool, str]:
     finally:
         await servers.close()
     if problems:
-        return False, problems[0]
+        return False, " ".join(problems)
     return True, f"MCP server {server.name!r} has {counted(len(tools), 'tool')}."
 
 
@@ -48,4 +62,16 @@ async def log_in(project: Project, name: str) -> tuple[bool, str]:
         advice = " This project's own count once you run `tandem trust`." if untrusted else ""
         raise ConfigError(f"There is no enabled MCP server {name}.{known}{advice}")
     await log_in(servers[name], project.user_paths.mcp_logins)
-    return await try_server(project, servers[name])
+    # Keys that have no effect do not make the log-in a failure.
+    return await try_server(project, replace(servers[name], args=(), env={}, cwd="."))
+
+
+def _unused_keys(server: McpServer) -> str:
+    """A note on the keys of the other transport, if there are any."""
+    if server.command:
+        oauth = server.client_id or server.callback_port or server.scopes
+        kind, others = "a command", {"headers": server.headers, "oauth": oauth}
+    else:
+        kind, others = "a url", {"args": server.args, "env": server.env, "cwd": server.cwd != "."}
+    keys = listed([key for key, is_set in others.items() if is_set])
+    return keys and f"MCP server {server.name!r} has {kind}, so these keys have no effect: {keys}."
