@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kit.world import read
 from tandem.app.middleware.request_log import RequestLog
 from tandem.app.middleware.response_cache import ResponseCache
 from tandem.core.messages import Assistant, Call, Native, Reply, Request, System, Usage, User
@@ -25,7 +26,7 @@ def replying(reply):
 
 async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
     path = tmp_path / "logs/requests.jsonl"
-    log = RequestLog(path, ['sk-"é', ""])
+    log = RequestLog(path, ['sk-"é', ""], pytest.fail)
     assert await log.around_model(Request((User('Use sk-"é \ud800'),)), replying(REPLY)) is REPLY
     with pytest.raises(ModelError):
         await log.around_model(REQUEST, replying(ModelError('Bad key sk-"é')))
@@ -35,14 +36,21 @@ async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
     assert os.name != "posix" or path.stat().st_mode & 0o077 == 0
 
 
-async def test_a_place_that_cannot_be_written_costs_no_reply(tmp_path, caplog):
+async def test_a_cache_that_cannot_be_written_costs_no_reply(tmp_path):
     (tmp_path / "file").touch()
-    for middleware in (
-        RequestLog(tmp_path / "file/x", []),
-        ResponseCache(tmp_path / "file", ModelOptions("m")),
-    ):
-        assert await middleware.around_model(REQUEST, replying(REPLY)) is REPLY
-    assert "cannot be written" in caplog.text
+    cache = ResponseCache(tmp_path / "file", ModelOptions("m"))
+    assert await cache.around_model(REQUEST, replying(REPLY)) is REPLY
+
+
+async def test_a_log_that_cannot_be_written_is_told_of_once_and_the_run_goes_on(world, agent):
+    world.configure(log_requests=True)
+    await agent.run()
+    (log,) = world.home.parent.rglob("requests.jsonl")
+    log.unlink()
+    log.mkdir()
+    ended = await agent.run(read("a.py"), "Done.", chat="last")
+    (told,) = [each.text for each in agent.of_type("notice") if "request log" in each.text]
+    assert ended.reason == "done" and "cannot be written" in told and log.name in told
 
 
 async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):

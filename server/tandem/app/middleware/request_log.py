@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,9 +18,11 @@ _VERSION = 1
 
 
 class RequestLog(Middleware):
-    def __init__(self, path: Path, secrets: Sequence[str]) -> None:
+    def __init__(self, path: Path, secrets: Sequence[str], warn: Callable[[str], None]) -> None:
         self._path = path
         self._secrets = secrets
+        self._warn = warn
+        self._has_warned = False
         self._lock = Lock()
 
     async def around_model(self, request: Request, proceed: CallModel) -> Reply:
@@ -29,10 +30,18 @@ class RequestLog(Middleware):
         try:
             reply = await proceed(request)
         except Exception as error:
-            await asyncio.to_thread(self._append, started, request, {"error": str(error)})
+            await self._record(started, request, {"error": str(error)})
             raise
-        await asyncio.to_thread(self._append, started, request, {"reply": asdict(reply)})
+        await self._record(started, request, {"reply": asdict(reply)})
         return reply
+
+    async def _record(self, started: datetime, request: Request, outcome: Json) -> None:
+        try:
+            await asyncio.to_thread(self._append, started, request, outcome)
+        except OSError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                self._warn(f"The request log cannot be written: {error}")
 
     def _append(self, started: datetime, request: Request, outcome: Json) -> None:
         messages = [{"kind": type(m).__name__, **asdict(m)} for m in request.messages]
@@ -40,12 +49,9 @@ class RequestLog(Middleware):
         sent = {**vars(request), "messages": messages, "tools": tools}
         entry = {"version": _VERSION, "time": started.isoformat(), "request": sent, **outcome}
         line = redact(json.dumps(entry, default=_size_only), self._secrets)
-        try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._lock, open(self._path, "ab", opener=_private) as file:
-                file.write(f"{line}\n".encode())
-        except OSError as error:
-            logging.getLogger(__name__).warning("The request log cannot be written: %s", error)
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._lock, open(self._path, "ab", opener=_private) as file:
+            file.write(f"{line}\n".encode())
 
 
 def _size_only(image_data: bytes) -> str:

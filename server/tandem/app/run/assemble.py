@@ -137,7 +137,7 @@ def _model_extras(context: RunContext) -> list[Middleware]:
         extras.append(ResponseCache(user_paths.state / "responses", model_options(settings), keys))
     if settings.log_requests:
         log = user_paths.for_chat(context.chat.id) / "requests.jsonl"
-        extras.append(RequestLog(log, keys))
+        extras.append(RequestLog(log, keys, context.warn))
     return extras
 
 
