@@ -71,7 +71,9 @@ _REFUSALS = {
     Option.OUTPUT_LIMIT: _any_of(r"max.?(completion|output|new)?.?tokens"),
 }
 _says_unsupported = _any_of(r"(not |un)support|grammar|schema")
-_says_no_credit = _any_of(r"insufficient.quota|credit balance|insufficient (balance|credits)")
+_says_no_access = _any_of(
+    r"insufficient.quota|credit balance|insufficient (balance|credits)|missing credentials"
+)
 
 
 def diagnose(failure: Failure) -> Cause:
@@ -95,7 +97,7 @@ def refused_options(failure: Failure) -> list[Option]:
 
 def _by_status_and_words(failure: Failure) -> Cause:
     words, status = f"{failure.code} {failure.message}", failure.status
-    if status in (401, 402, 403) or _says_no_credit(words):
+    if status in (401, 402, 403) or _says_no_access(words):
         return Cause.PERMANENT
     if status == 413:
         return Cause.OVERFLOW

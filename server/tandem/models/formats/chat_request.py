@@ -16,6 +16,7 @@ from .strict_schema import strict_arguments
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _CLAUDE_CLOUDS = ("bedrock", "vertex_ai", "azure_ai")
+_OPENAI_HOSTS = ("openai", "azure", "chatgpt")
 _BOUND_TO_HISTORY = ("reasoning_details", *SIGNED_FIELDS)
 
 
@@ -26,7 +27,7 @@ class ChatConversation(Conversation):
         # litellm knows each provider's dialect itself.
         self._dialect = "litellm" if route.via_litellm else info.provider
         self._is_openai = (info.provider == "openai" and route.is_providers_own) or (
-            info.provider in ("openai", "azure") and info.listed and is_openai_model(info.name)
+            info.provider in _OPENAI_HOSTS and info.listed and is_openai_model(info.name)
         )
         self._tools = [_tool(tool, query.strict) for tool in query.tools]
         if is_claude(info.name):

@@ -15,7 +15,7 @@ from ..formats import sse
 from ..formats.chat_reply import SIGNED_FIELDS
 from ..formats.json_values import Json, as_object, as_text
 from ..formats.stop_reasons import is_known_failure
-from ..providers import unset_key
+from ..providers import is_claude, unset_key
 from ..transport import Post
 from .environment import bypass_proxy
 from .unmapped_reasons import unmapped_reasons
@@ -78,7 +78,9 @@ async def _messages(request: Json) -> AsyncGenerator[Json]:
 
 async def _chat(request: Json) -> AsyncGenerator[Json]:
     provider, _, name = request["model"].partition("/")
-    known = _litellm.get_supported_openai_params(name, provider) or ()
+    known = set[str](_litellm.get_supported_openai_params(name, provider) or ())
+    if provider == "github_copilot" and is_claude(name):
+        known.discard("reasoning_effort")  # litellm lists it, and then drops it
     # These would be dropped in silence wherever litellm doubts that the model takes them.
     wanted = [*request.pop("allowed_openai_params", ()), "tools"]
     forced = [each for each in wanted if each in request and each not in known]
