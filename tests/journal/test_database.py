@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tandem.config.paths import UserPaths
 from tandem.core.messages import Assistant, Call, Native, System, ToolOutput, User
 from tandem.core.ports import RecordingFailed
 from tandem.journal import database
@@ -139,3 +140,12 @@ async def test_a_deleted_chat_leaves_the_index_and_other_projects_are_never_sear
     assert [found.chat for found in await search(gone, ["otters"], 5)] == [kept.id]
     assert not await search(journal.new(Path("/other")), ["otters"], 5)
     assert not await journal.database.read("SELECT 1 FROM staged WHERE chat = ?", gone.id)
+
+
+async def test_a_run_without_an_end_is_running_only_while_its_chat_is_locked(journal, tmp_path):
+    chat = journal.new(ROOT)
+    await chat.create("Look.", "")
+    await chat.begin_run("Look.")
+    with chat.locked(UserPaths(tmp_path, tmp_path).for_chat(chat.id)):
+        assert [each.running for each in await journal.summaries(ROOT, 1)] == [True]
+    assert [each.running for each in await journal.summaries(ROOT, 1)] == [False]

@@ -3,10 +3,12 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
+from tandem.errors import Refused
 from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
@@ -28,6 +30,8 @@ class Summary:
     """How many files it has staged."""
     attempt_of: str | None
     """For an attempt that was not the best: the chat whose prompt it worked on."""
+    running: bool
+    """Whether its last run is still going, in any process."""
 
 
 class Journal:
@@ -51,13 +55,16 @@ class Journal:
         rows = await self.database.read(
             """SELECT id, title, updated,
                    (SELECT json_extract(ended, '$.reason') FROM runs
-                    WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
+                    WHERE chat = chats.id ORDER BY id DESC LIMIT 1) AS reason,
                    (SELECT count(*) FROM staged WHERE chat = chats.id), attempt_of
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
             os.fsencode(root),
             -1 if limit is None else limit,
         )
-        return [Summary(*row) for row in rows]
+        return [
+            Summary(*row, running=row["reason"] is None and self._is_locked(row["id"], root))
+            for row in rows
+        ]
 
     async def delete(self, chat: Chat) -> None:
         await self.database.write(
@@ -93,3 +100,13 @@ class Journal:
 
     async def close(self) -> None:
         await self.database.close()
+
+    def _is_locked(self, chat: str, root: Path) -> bool:
+        folder = self.database.path.parent / "chats" / chat
+        try:
+            # A journal that can only be read is still listed.
+            with suppress(RecordingFailed), Chat(self.database, chat, root).locked(folder):
+                pass
+        except Refused:
+            return True
+        return False
