@@ -29,6 +29,8 @@ export class Runs {
   }
 
   private async deliver(text: string, images: string[]): Promise<void> {
+    // The server would take no text to mean the draft on the chat's Markdown page.
+    if (!text) throw new Error("An image needs some words with it. Say what Tandem should do.");
     const chat = this.chats.current?.id;
     const from = this.chats.current?.items.all.length ?? 0;
     const sent = await this.server.command("send", { text, images, chat, new: !chat, ...focus() });

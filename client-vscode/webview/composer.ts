@@ -83,8 +83,9 @@ export class Composer {
 
   private send(): void {
     const text = this.input.value.trim();
-    if (!text) return;
-    post({ type: "send", text, images: this.images.take() });
+    const images = this.images.take();
+    if (!text && !images.length) return;
+    post({ type: "send", text, images });
     this.starting = !this.chat;
     this.write("");
   }

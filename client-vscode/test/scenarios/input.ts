@@ -26,6 +26,17 @@ scenario("a pasted image reaches the model, and stays in the draft if it is refu
   assert.equal(await editor.chat.locator(".composer img").count(), 0);
 });
 
+scenario("an image without words is not sent, and the user is told why", async () => {
+  await editor.paste(DOT);
+  await editor.chat.getByAltText("Image 1").waitFor();
+  await editor.message.press("Enter");
+  await editor.notification("An image needs some words").waitFor();
+  model.script({ text: "One pixel." });
+  await editor.say("What is it?");
+  await editor.finishes("One pixel.");
+  assert.match(model.heard("user"), /data:image\/png/);
+});
+
 scenario("a /command is suggested and expanded, and any other /word is sent", async () => {
   const text = "---\ndescription: Look for typos\n---\nProofread $ARGUMENTS with care.\n";
   await create({ ".agents/commands/proofread.md": text });
