@@ -25,6 +25,8 @@ export class ChatView implements WebviewViewProvider {
   readonly onAction = this.actions.event;
   readonly onDidChangeVisibility = this.visibilityChanges.event;
   private view: WebviewView | undefined;
+  /** What waits for the page to load. Undefined once it has. */
+  private held: ToView[] | undefined = [];
   private focused = false;
   private drawn: Chat | undefined;
   private frame: NodeJS.Timeout | undefined;
@@ -47,6 +49,7 @@ export class ChatView implements WebviewViewProvider {
     view.onDidChangeVisibility(() => this.visibilityChanges.fire());
     view.onDidDispose(() => {
       this.view = undefined;
+      this.held = [];
       this.visibilityChanges.fire();
     });
   }
@@ -68,7 +71,8 @@ export class ChatView implements WebviewViewProvider {
   }
 
   post(message: ToView): void {
-    void this.view?.webview.postMessage(message);
+    if (!this.held) void this.view?.webview.postMessage(message);
+    else if (message.type !== "update") this.held.push(message); // a new page is drawn afresh
   }
 
   /** When a picker closes, VS Code gives the keyboard to the editor, even if the view had it. */
@@ -111,9 +115,16 @@ export class ChatView implements WebviewViewProvider {
   }
 
   private receive(message: FromView): void {
-    if (message.type === "ready") this.draw({ afresh: true });
+    if (message.type === "ready") this.loaded();
     else if (message.type === "focused") this.focused = message.focused;
     else this.actions.fire(message);
+  }
+
+  private loaded(): void {
+    const { held = [] } = this;
+    this.held = undefined;
+    this.draw({ afresh: true });
+    for (const message of held) this.post(message);
   }
 }
 

@@ -54,6 +54,19 @@ scenario("a chat and its stage outlast a crash of the server, and a reload", asy
   await editor.sees("1 file staged");
 });
 
+scenario("a prompt that is rewound waits for a view that has yet to be opened", async () => {
+  model.script({ text: "Nothing to do." });
+  await editor.say("Take this back");
+  await editor.finishes("Nothing to do.");
+  await editor.command("View: Show Explorer");
+  await Promise.all([editor.page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
+  await editor.status.getByText("$0.004").waitFor();
+  assert.equal(await editor.page.locator("iframe.webview").count(), 0);
+  await editor.command("Tandem: Rewind…");
+  await editor.pick("To before run 1");
+  await editor.drafted("Take this back");
+});
+
 scenario("a project's own settings wait for trust", async () => {
   await writeFiles(editor.project, { ".tandem/config.toml": 'mode = "ask"\n' });
   model.script({ text: "Carried on without." });
