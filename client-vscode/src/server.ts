@@ -14,19 +14,23 @@ import {
   ShowMessageRequest,
   State,
 } from "vscode-languageclient/node";
-import { applyWithNewFiles, createsFiles } from "./edits.ts";
+import { applyWithNewFiles, createsFiles, urisIn } from "./edits.ts";
 import { ProgramMissing } from "./failures.ts";
 import { storedKeys } from "./keys.ts";
 import { findProgram } from "./program.ts";
 import type { ChatEvent, Commands, Requests } from "./protocol.ts";
 import { changeSetting, serverSettings, type Setting, setting } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
+import { withoutLinks } from "./wording.ts";
 
 export class Server {
   readonly output = window.createOutputChannel("Tandem", { log: true });
   private readonly events = new EventEmitter<ChatEvent>();
   private readonly stateChanges = new EventEmitter<void>();
+  private readonly edits = new EventEmitter<string[]>();
   readonly onEvent = this.events.event;
+  /** With the URIs of the documents that the server is about to change. */
+  readonly onWillEdit = this.edits.event;
   readonly onDidChangeState = this.stateChanges.event;
   state: "stopped" | "missing" | "running" = "stopped";
   /** Writing a setting takes a moment, and a run that starts meanwhile must have the new value. */
@@ -87,6 +91,8 @@ export class Server {
   private async launch(): Promise<LanguageClient> {
     const command = await findProgram(setting("path"));
     const env = { ...process.env, ...(await storedKeys(this.secrets)) };
+    // VS Code sets this for its extensions. In a command, an Electron program would start as Node.
+    delete env.ELECTRON_RUN_AS_NODE;
     this.output.info(`Starting ${command} serve`);
     // The language client restarts a crashed server, up to four times in three minutes.
     const client = new LanguageClient(
@@ -97,13 +103,20 @@ export class Server {
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
         initializationOptions: { events: true, own_ui: true, tools: TOOLS },
         middleware: {
+          // Progress is a notification too, and quotes the model. `next` ignores its arguments.
+          handleWorkDoneProgress: (token, progress, next) => {
+            progress.message &&= withoutLinks(progress.message);
+            next(token, progress);
+          },
           workspace: {
             configuration: ({ items }) =>
               this.settingsWritten.then(() => items.map(serverSettings)),
-            handleApplyEdit: (params, next) =>
-              createsFiles(params)
+            handleApplyEdit: (params, next) => {
+              this.edits.fire(urisIn(params));
+              return createsFiles(params)
                 ? applyWithNewFiles(params)
-                : next(params, new CancellationTokenSource().token),
+                : next(params, new CancellationTokenSource().token);
+            },
           },
         },
         outputChannel: this.output,

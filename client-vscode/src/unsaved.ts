@@ -5,6 +5,8 @@ import type { Server } from "./server.ts";
 
 export class Unsaved {
   private readonly documents = new Set<TextDocument>();
+  /** Since the last decision. Its names alone could also be those of files in other folders. */
+  private edited: string[] = [];
 
   constructor(private readonly changed: () => void) {}
 
@@ -19,6 +21,7 @@ export class Unsaved {
       }
     };
     return Disposable.from(
+      server.onWillEdit((uris) => (this.edited = this.edited.concat(uris))),
       server.onEvent((event) => {
         if (event.type === "decision") this.add(event.unsaved);
       }),
@@ -33,7 +36,9 @@ export class Unsaved {
   }
 
   private add(names: string[]): void {
-    for (const document of workspace.textDocuments.filter((each) => each.isDirty)) {
+    const edited = new Set(this.edited.splice(0));
+    for (const document of workspace.textDocuments) {
+      if (!document.isDirty || !edited.has(document.uri.toString())) continue;
       const { path } = document.uri;
       if (names.some((name) => path === name || path.endsWith(`/${name}`))) {
         this.documents.add(document);

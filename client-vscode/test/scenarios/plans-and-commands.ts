@@ -82,3 +82,11 @@ scenario("the review names what a command changed outside the sandbox", async ()
     await editor.chat.locator(".unstaged").getByText("notes.txt").waitFor();
   });
 });
+
+scenario("commands do not inherit the variable that turns Electron into Node", async () => {
+  const command = 'printf "as node: %s." "$ELECTRON_RUN_AS_NODE"';
+  model.script({ calls: [["Bash", { command }]] }, { text: "Printed it." });
+  await editor.say("Print a variable");
+  await editor.finishes("Printed it.");
+  assert.match(model.heard("tool"), /as node: \./);
+});

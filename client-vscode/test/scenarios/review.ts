@@ -1,6 +1,8 @@
 /** Applying and discarding staged edits. */
 
 import assert from "node:assert/strict";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import { eventually } from "../kit/editor.ts";
 import { CART, DOT, edit, PAIR, SHOP, write } from "../kit/shop.ts";
 import { create, editor, model, saved, scenario, shows, stage } from "../kit/window.ts";
@@ -207,4 +209,18 @@ scenario("a diff closes once it no longer shows what Apply All would take", asyn
   await editor.newChat();
   await stage(write("d4.txt", "4"));
   await diff.waitFor({ state: "detached" });
+});
+
+scenario("Save All leaves a file alone that only has the name of an applied one", async () => {
+  await create({ "web/notes.txt": "Mine.\n" });
+  await editor.open("web/notes.txt");
+  await editor.page.keyboard.insertText("Unsaved. ");
+  await editor.open("notes.txt");
+  await stage(edit("notes.txt", "euros", "pounds"));
+  await editor.press("Apply All");
+  await editor.sees("1 file is unsaved");
+  await editor.press("Save All");
+  await saved("notes.txt", "Prices are in pounds.\n");
+  assert.equal(await editor.onDisk("web/notes.txt"), "Mine.\n");
+  await rm(join(editor.project, "web/notes.txt"));
 });
