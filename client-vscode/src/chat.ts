@@ -167,6 +167,13 @@ export class Chat {
     this.rest({ unfinished: true });
   }
 
+  /** For a run in another process, whose events do not come here. */
+  leaveRunning(): void {
+    const text = "This chat is running in a terminal or another window. Open it again to see more.";
+    this.note("info", text);
+    this.rest({ unfinished: false });
+  }
+
   /** Shows these images with the user's message, once that is among the items after `from`. */
   attach(text: string, images: string[], from: number): void {
     const index = this.items.all.findIndex(
@@ -367,15 +374,22 @@ export class Chat {
 }
 
 /** Each `text` in a record is a whole reply, and an old record has no `step_started`. */
-export function replayed(id: string, events: Event[]): Chat {
+export function replayed(id: string, events: Event[], { elsewhere } = { elsewhere: false }): Chat {
   const chat = new Chat(id);
   for (const event of events) {
     chat.hear(event);
     if (event.type === "text") chat.endReply();
   }
-  chat.interrupt();
+  if (elsewhere) chat.leaveRunning();
+  else chat.interrupt();
   chat.jobs = []; // only the server knows which are still running
   return chat;
+}
+
+/** Whether a record's last run is still going, or has crashed. */
+export function lacksEnd(events: Event[]): boolean {
+  const last = events.findLast(({ type, parent }) => type.startsWith("run_") && !parent);
+  return last?.type === "run_started";
 }
 
 const PROVING = { call: "prove", tool: "Prove", title: "the tests, without the change" };

@@ -1,7 +1,8 @@
 /** The chats that this window knows, and the one that it shows. */
 
 import { type Disposable, EventEmitter, type Memento, Uri, workspace } from "vscode";
-import { Chat, replayed } from "./chat.ts";
+import { Chat, lacksEnd, replayed } from "./chat.ts";
+import { editorSpelling } from "./paths.ts";
 import type { Changes, ChatEvent, StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
@@ -84,7 +85,7 @@ export class Chats {
       const chat = this.current;
       if (uri.scheme !== "file" || !contentChanges.length || chat?.state !== "idle") return;
       const isEdited = ({ uri: staged, source }: StagedFile) =>
-        Uri.parse(staged).path === uri.path || (source !== null && uri.path.endsWith(`/${source}`));
+        staged === uri.toString() || (source !== null && uri.path.endsWith(`/${source}`));
       if (!chat.files.some(isEdited)) return;
       clearTimeout(timer);
       timer = setTimeout(() => this.showStage(chat), TYPING_PAUSE_MS);
@@ -92,7 +93,7 @@ export class Chats {
   }
 
   async fetchStage(chat: Chat): Promise<void> {
-    const fetch = this.server.request("changes", { chat: chat.id });
+    const fetch = this.stageOf(chat);
     this.latestFetch.set(chat, fetch);
     let { files, ignored } = await fetch;
     // A later fetch wins, and is waited for, so that the caller never goes on with an old stage.
@@ -106,10 +107,22 @@ export class Chats {
     this.changed();
   }
 
+  private async stageOf({ id }: Chat): Promise<Changes> {
+    const [changes, spell] = await Promise.all([
+      this.server.request("changes", { chat: id }),
+      editorSpelling(),
+    ]);
+    for (const file of changes.files) {
+      file.uri = Uri.file(spell(Uri.parse(file.uri).fsPath)).toString();
+    }
+    return changes;
+  }
+
   private async read(id: string, whenKnown?: (chat: Chat) => void): Promise<Chat> {
     const events = await this.server.request("transcript", { chat: id });
+    const elsewhere = lacksEnd(events) && (await this.isRunning(id));
     const known = this.byId.get(id);
-    const chat = known && known.state !== "idle" ? known : replayed(id, events);
+    const chat = known && known.state !== "idle" ? known : replayed(id, events, { elsewhere });
     if (known) chat.files = known.files; // its open diffs are not to go blank meanwhile
     this.byId.set(id, chat);
     if (this.current?.id === id) this.current = chat;
@@ -122,6 +135,13 @@ export class Chats {
     chat.jobs = jobs.filter(({ running }) => running);
     this.changed();
     return chat;
+  }
+
+  /** In any process. */
+  private async isRunning(id: string): Promise<boolean> {
+    const folders = workspace.workspaceFolders?.map(({ uri }) => uri.toString()) ?? [undefined];
+    const lists = await Promise.all(folders.map((uri) => this.server.request("chats", { uri })));
+    return lists.flat().some(({ chat, running }) => chat === id && running);
   }
 
   private hear(event: ChatEvent): void {

@@ -5,11 +5,13 @@ import { resolve, sep } from "node:path";
 import { commands, Range, Uri, workspace } from "vscode";
 import type { Chat } from "./chat.ts";
 import type { Diffs } from "./diffs.ts";
+import { editorSpelling } from "./paths.ts";
 import type { StagedFile } from "./protocol.ts";
 
 export async function namesOfFiles(chat: Chat, names: string[]): Promise<string[]> {
+  const spell = await editorSpelling();
   const found = await Promise.all(
-    names.map(async (name) => staged(chat, name) ?? (await inWorkspace(name))),
+    names.map(spell).map(async (name) => staged(chat, name) ?? (await inWorkspace(name))),
   );
   return names.filter((_, index) => found[index]);
 }
@@ -17,9 +19,10 @@ export async function namesOfFiles(chat: Chat, names: string[]): Promise<string[
 /** A staged file opens as its diff, since the model's line numbers are those of the staged text. */
 export async function openLink(diffs: Diffs, chat: Chat, name: string, line = 1): Promise<void> {
   const top = Math.max(line - 1, 0);
-  const file = staged(chat, name);
+  const path = (await editorSpelling())(name);
+  const file = staged(chat, path);
   if (file) return diffs.open(chat, file, top);
-  const uri = await inWorkspace(name);
+  const uri = await inWorkspace(path);
   if (!uri) throw new Error(`${name} is not a file in this workspace.`);
   await commands.executeCommand("vscode.open", uri, { selection: new Range(top, 0, top, 0) });
 }

@@ -21,13 +21,15 @@ export class NextRun {
 
   watch(): Disposable {
     const refresh = () => void this.refresh();
+    const refreshIfMoved = () => {
+      const { current } = this.chats;
+      const situation = [this.server.state, current?.id ?? activeFolder(), current?.state].join();
+      if (situation !== this.situation) refresh();
+      this.situation = situation;
+    };
     return Disposable.from(
-      this.chats.onDidChange(() => {
-        const { current } = this.chats;
-        const situation = [this.server.state, current?.id, current?.state].join();
-        if (situation !== this.situation) refresh();
-        this.situation = situation;
-      }),
+      this.chats.onDidChange(refreshIfMoved),
+      window.onDidChangeActiveTextEditor(refreshIfMoved),
       workspace.onDidChangeConfiguration((change) => {
         if (change.affectsConfiguration("tandem")) refresh();
       }),

@@ -140,12 +140,13 @@ async function choose(
 }
 
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {
-  const items = chats.map(({ chat, title, updated, reason, staged, state }) => ({
+  const items = chats.map(({ chat, title, updated, reason, staged, running, state }) => ({
     label: withoutIcons(title),
     description: joined(
       new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
       state === "idle"
-        ? reason !== "done" && (reason?.replace("_", " ") ?? "unfinished")
+        ? reason !== "done" &&
+            (reason?.replace("_", " ") ?? (running ? "running elsewhere" : "unfinished"))
         : STATES[state],
       staged > 0 && `${counted(staged, "file")} staged`,
     ),

@@ -129,6 +129,7 @@ export interface ChatSummary {
   updated: number;
   reason: string | null;
   staged: number;
+  running?: boolean;
   state: "running" | "paused" | "waiting" | "idle";
 }
 

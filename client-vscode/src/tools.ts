@@ -14,6 +14,7 @@ import {
   Uri,
   workspace,
 } from "vscode";
+import { editorSpelling } from "./paths.ts";
 
 const MOST_LINES = 200;
 const NOT_STAGED = "It sees the user's editor, which does not have your staged edits.";
@@ -81,7 +82,7 @@ async function linesFor(call: Call): Promise<string[]> {
   switch (call.name) {
     case "EditorProblems": {
       const path = call.arguments.file_path;
-      const files = path ? [fileAt(path)] : languages.getDiagnostics().map(([uri]) => uri);
+      const files = path ? [await fileAt(path)] : languages.getDiagnostics().map(([uri]) => uri);
       return files.filter((uri) => workspace.getWorkspaceFolder(uri)).flatMap(problemsIn);
     }
     case "EditorDefinition":
@@ -92,7 +93,7 @@ async function linesFor(call: Call): Promise<string[]> {
 }
 
 async function places(provider: string, { file_path, line, symbol }: SymbolAt): Promise<string[]> {
-  const document = await workspace.openTextDocument(fileAt(file_path));
+  const document = await workspace.openTextDocument(await fileAt(file_path));
   const text = line <= document.lineCount ? document.lineAt(line - 1).text : "";
   const literal = symbol.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   const name = new RegExp(`(?<!\\p{ID_Continue})${literal}(?!\\p{ID_Continue})`, "u").exec(text);
@@ -111,11 +112,12 @@ async function places(provider: string, { file_path, line, symbol }: SymbolAt): 
   );
 }
 
-function fileAt(path: string): Uri {
+async function fileAt(path: string): Promise<Uri> {
+  const spell = await editorSpelling();
   const [only, ...others] = workspace.workspaceFolders ?? [];
   const base = others.length ? undefined : only?.uri;
   const uri = isAbsolute(path)
-    ? Uri.joinPath(Uri.file(path), ".")
+    ? Uri.joinPath(Uri.file(spell(path)), ".")
     : base && Uri.joinPath(base, path);
   if (!uri || !workspace.getWorkspaceFolder(uri)) {
     throw new Error(`${path} is not an absolute path in the workspace.`);

@@ -8,4 +8,5 @@ import "./scenarios/chat.ts";
 import "./scenarios/input.ts";
 import "./scenarios/plans-and-commands.ts";
 import "./scenarios/rewinding.ts";
+import "./scenarios/folders.ts";
 import "./scenarios/setup.ts";

@@ -55,6 +55,8 @@ export interface Launched {
   page: Page;
   /** Holds `shop`, which is the project, and all that VS Code and Tandem store. */
   home: string;
+  /** The environment in which another `tandem` shares the window's config and chats. */
+  env: Record<string, string>;
   /** The id of this window's `tandem serve`. Throws if there is none. */
   serverPid: () => number;
   close: () => Promise<void>;
@@ -152,7 +154,7 @@ export async function launch(project: Record<string, string>, config: string): P
     const inOurGroup = ["--pgroup", String(server.pid), "--newest", "--full", "/tandem serve$"];
     return Number(execFileSync("pgrep", inOurGroup, { encoding: "utf8" }));
   }
-  return { page, home, serverPid, close };
+  return { page, home, env, serverPid, close };
 }
 
 async function addressIn(log: Readable): Promise<string> {

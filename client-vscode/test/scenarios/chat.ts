@@ -1,10 +1,12 @@
 /** What the chat shows, and its input box. */
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { eventually } from "../kit/editor.ts";
 import { FOREVER } from "../kit/model.ts";
 import { write } from "../kit/shop.ts";
-import { create, editor, gate, model, scenario, shows, stage } from "../kit/window.ts";
+import { create, editor, gate, model, scenario, shows, stage, window } from "../kit/window.ts";
 
 scenario("markup from the model is shown as text, and its images do not load", async () => {
   const html = `<img src="${model.address}/tag.png" onerror="document.body.remove()"><b>bold</b>`;
@@ -125,6 +127,40 @@ scenario(
     await editor.finishes("Thank you.");
   },
 );
+
+scenario("a chat that runs in a terminal is interrupted only once that has died", async () => {
+  model.script({ until: FOREVER });
+  const asked = model.requests.length;
+  const options = { cwd: editor.project, env: window.env, stdio: "ignore" } as const;
+  const terminal = spawn("tandem", ["run", "Work in a terminal"], options);
+  const ended = once(terminal, "exit");
+  const resume = editor.chat.getByRole("button", { name: "Resume" });
+  try {
+    await eventually(() => assert.ok(model.requests.length > asked));
+    await editor.chord("h");
+    const rows = editor.page.locator(".quick-input-list .monaco-list-row");
+    await rows.filter({ hasText: /Work in a terminal.*running elsewhere/ }).click();
+    await editor.sees("running in a terminal or another window");
+    assert.equal(await resume.count(), 0);
+  } finally {
+    terminal.kill("SIGKILL");
+    await ended;
+  }
+  await editor.reopen("Work in a terminal");
+  await editor.sees("The run was interrupted.");
+  await resume.waitFor();
+});
+
+scenario("the model's words are no link in the notification of a run's progress", async () => {
+  model.script({ calls: [["Ask", { question: "[Docs](command:tandem.ui.output)" }]] });
+  await editor.say("Ask me with a link");
+  await editor.page.locator(".statusbar").getByText("Waiting for your answer").click();
+  const progress = editor.notification("Waiting for your answer");
+  await progress.waitFor();
+  assert.equal(await progress.locator("a[href^='command']").count(), 0);
+  await editor.page.keyboard.press("Escape");
+  await editor.press("Stop");
+});
 
 scenario("a mention is of what was typed, and may be a staged new file", async () => {
   await stage(write("fresh/brand-new.txt", "New.\n"));

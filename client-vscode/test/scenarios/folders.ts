@@ -1,0 +1,63 @@
+/** A workspace of two folders, of which one is reached through a link. */
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { symlink } from "node:fs/promises";
+import { join } from "node:path";
+import { writeFiles } from "../kit/launch.ts";
+import { edit } from "../kit/shop.ts";
+import { create, editor, model, scenario, stage, window } from "../kit/window.ts";
+
+async function goTo(address: string): Promise<void> {
+  await editor.page.goto(address);
+  await editor.status.waitFor();
+  await editor.command("Tandem: Open Chat");
+  await editor.message.waitFor();
+}
+
+scenario(
+  "a new chat follows the active file into a folder that is opened through a link",
+  async () => {
+    const folders = [{ path: "first" }, { path: "linked" }];
+    await writeFiles(window.home, {
+      "first/.tandem/config.toml": 'mode = "read"',
+      "two.code-workspace": JSON.stringify({ folders }),
+    });
+    execFileSync("tandem", ["trust"], {
+      stdio: "ignore",
+      cwd: join(window.home, "first"),
+      env: window.env,
+    });
+    await symlink(editor.project, join(window.home, "linked"));
+    await create({ "typed.txt": "first\n" });
+    const before = editor.page.url();
+    await goTo(new URL(`?workspace=${join(window.home, "two.code-workspace")}`, before).href);
+    try {
+      await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();
+      await editor.open("../linked/web/theme.scss");
+      await editor.chat.getByRole("button", { name: "Auto", exact: true }).waitFor();
+      await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
+      const file_path = join(editor.project, "web/theme.scss");
+      model.script(
+        { calls: [["EditorDefinition", { file_path, line: 4, symbol: "$brand" }]] },
+        { text: `It is in \`${file_path}\`.` },
+      );
+      await editor.say("Where is the brand?");
+      await editor.finishes("It is in");
+      assert.match(model.heard("tool"), /theme.scss:1:1/);
+      await editor.chat.locator(".reply").getByRole("link").waitFor();
+
+      await stage(edit("typed.txt", "first", "FIRST"));
+      await editor.open("../linked/typed.txt");
+      await editor.page.keyboard.insertText("my ");
+      await editor.chat.getByLabel("Conflicts with your changes").waitFor();
+      await editor.press("Merge by Hand: typed.txt");
+      await editor.page.locator(".codelens-decoration a", { hasText: "Accept Both" }).waitFor();
+      await editor.press("Save All");
+      await editor.chat.locator(".unsaved").waitFor({ state: "hidden" });
+      assert.equal(await editor.page.locator(".tab", { hasText: "typed.txt" }).count(), 1);
+    } finally {
+      await goTo(before);
+    }
+  },
+);
