@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from kit.acp_client import Failed
-from kit.model import Reply
+from kit.model import Failure, Reply
 from kit.needs import program
 from kit.world import TANDEM, bash, edit, eventually, write
 
@@ -50,6 +50,23 @@ def test_the_pickers_set_the_next_prompts_mode_model_and_reasoning(world, connec
     assert "you cannot change files" in request.text
     with pytest.raises(Failed, match="mode"):
         client.pick("mode", "reckless")
+    with pytest.raises(Failed, match="no option"):
+        client.pick("sandbox", "off")
+
+
+def test_the_pickers_show_what_an_unfinished_run_carries_over(world, connect):
+    world.model.play(Failure(401, "Incorrect API key"))
+    flags = "--mode", "read", "--reasoning", "high", "--json"
+    ended = world.cli("run", *flags, "Look.").lines[-1]
+    assert ended["reason"] == "error"
+    client = connect()
+    loaded = client.load(ended["chat"])
+    shown = [each["currentValue"] for each in loaded["configOptions"]]
+    assert shown == ["read", "openai/mock", "high"] and loaded["modes"]["currentModeId"] == "read"
+    for _ in range(2):  # they stay true after that run is done
+        world.model.play(write("a.py", "x = 1\n"))
+        client.prompt("Write.")
+    assert not client.asked and world.model.requests[-1].body["reasoning_effort"] == "high"
 
 
 def test_without_a_key_the_client_is_told_how_to_set_one(world, connect):

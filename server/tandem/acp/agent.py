@@ -137,9 +137,8 @@ class TandemAgent:
         self, config_id: str, session_id: str, value: str | bool, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
         with _as_request_error():
-            chat = self._chat(session_id)
-            chat.choose(config_id, value)
-            return schema.SetSessionConfigOptionResponse(config_options=[*chat.options.selects()])
+            selects = self._chat(session_id).choose(config_id, value)
+            return schema.SetSessionConfigOptionResponse(config_options=[*selects])
 
     async def _open(self, cwd: str, chat_id: str | None, mcp_servers: Sequence[Any]) -> AcpChat:
         engine, root = self._engine, _root(cwd)
@@ -150,6 +149,7 @@ class TandemAgent:
         else:
             chat.attach(await engine.open_chat(root, chat_id, chat.frontend))
             options.project = engine.project(chat.session.root)
+            options.start_from(await chat.session.next_settings())
         await options.find_models(engine)
         self._chats[chat.session.id] = chat
         chat.offer_commands_soon()

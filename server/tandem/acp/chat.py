@@ -92,10 +92,10 @@ class AcpChat:
         await self._say_what_is_staged()
         await self._outbox.flush()
 
-    def choose(self, option: str, value: object) -> None:
+    def choose(self, option: str, value: object) -> list[schema.SessionConfigOptionSelect]:
+        """Returns the pickers as they are then."""
         self.options.pick(option, value)
-        if option == "mode":
-            self._announce_mode()
+        return self._announce_mode() if option == "mode" else [*self.options.selects()]
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -185,14 +185,16 @@ class AcpChat:
                 self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}")
             )
 
-    def _announce_mode(self) -> None:
-        mode = self.options.modes().current_mode_id
+    def _announce_mode(self) -> list[schema.SessionConfigOptionSelect]:
+        selects = [*self.options.selects()]
+        [mode] = (each.current_value for each in selects if each.id == "mode")
         self._outbox.send(
             schema.CurrentModeUpdate(session_update="current_mode_update", current_mode_id=mode),
             schema.ConfigOptionUpdate(
-                session_update="config_option_update", config_options=[*self.options.selects()]
+                session_update="config_option_update", config_options=[*selects]
             ),
         )
+        return selects
 
     def _on_event(self, chat: str, event: Event) -> None:
         self._outbox.send(*self._updates.of(event.to_json(), self.session.context_window))

@@ -17,6 +17,7 @@ from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
 from tandem.models.providers import default_model
 
+_OPTIONS = ("mode", "model", "reasoning")
 _MODES = {
     "auto": "Stages edits, and runs commands in the sandbox",
     "ask": "Asks before each edit and command",
@@ -33,6 +34,13 @@ class ChatOptions:
         self._given.checked()
         self._picked = PickedSettings("the client's pickers")
         self._models: list[str] = []
+
+    def start_from(self, next_run: Settings) -> None:
+        """What an unfinished run carries over counts as picked, so that it stays as it is shown."""
+        usual = self._current()
+        for option in _OPTIONS:
+            if (value := getattr(next_run, option)) != getattr(usual, option):
+                self.pick(option, value)
 
     async def find_models(self, engine: Engine) -> None:
         settings = self._current()
@@ -53,7 +61,7 @@ class ChatOptions:
         return []
 
     def pick(self, option: str, value: object) -> None:
-        if option not in (each.id for each in self.selects()):
+        if option not in _OPTIONS:
             raise ConfigError(f"There is no option {option}.")
         self._picked.pick(**{option: value})
 
@@ -71,12 +79,13 @@ class ChatOptions:
     def selects(self) -> Iterator[schema.SessionConfigOptionSelect]:
         settings = self._current()
         yield _select("mode", "mode", settings.mode, _choices("mode"), _MODES)
-        if model := settings.model or default_model(os.environ):
+        if model := settings.model:
             yield _select("model", "model", model, [*dict.fromkeys([*self._models, model])], {})
         yield _select("reasoning", "thought_level", settings.reasoning, _choices("reasoning"), {})
 
     def _current(self) -> Settings:
-        return self.project.config([self._given], self.flags()).settings
+        settings = self.project.config([self._given], self.flags()).settings
+        return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
 
 
 def _choices(setting: str) -> Sequence[str]:
