@@ -16,9 +16,14 @@ from kit.world import bash, edit, eventually
 class Wire:
     """LSP by hand, so that it can be done badly."""
 
-    def __init__(self, world, **hello):
+    def __init__(self, world, *, greet=True, **hello):
         self.process = world.spawn("serve", stdin=subprocess.PIPE)
-        self.request(1, "initialize", {"capabilities": {}, "rootUri": world.root.as_uri(), **hello})
+        self._hello = {"capabilities": {}, "rootUri": world.root.as_uri(), **hello}
+        if greet:
+            self.greet()
+
+    def greet(self):
+        assert "result" in self.request(1, "initialize", self._hello)
         self.send({"method": "initialized", "params": {}})
 
     def send(self, message):
@@ -61,6 +66,42 @@ def test_a_malformed_message_costs_that_message_only(world):
     assert wire.request(5, "shutdown")["result"] is None
     wire.send({"method": "exit"})
     assert wire.process.wait(30) == 0
+
+
+def test_a_request_before_initialize_or_after_shutdown_is_refused(world):
+    wire = Wire(world, greet=False)
+    assert wire.request(2, "tandem/chats")["error"]["code"] == -32002
+    wire.greet()
+    assert wire.request(3, "tandem/chats")["result"] == []
+    wire.request(4, "shutdown")
+    assert wire.request(5, "tandem/chats")["error"]["code"] == -32600
+    wire.send({"method": "exit"})
+    assert wire.process.wait(30) == 0
+
+
+def test_unknown_capabilities_and_other_linters_odd_diagnostics_cost_no_action(world):
+    literal = {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": []}}}
+    newer = {"codeAction": literal, "publishDiagnostics": {"tagSupport": {"valueSet": [1, -5]}}}
+    wire = Wire(world, capabilities={"textDocument": newer})
+    document = {"uri": "untitled:1", "languageId": "c", "version": 1, "text": "int x\n"}
+    wire.send({"method": "textDocument/didOpen", "params": {"textDocument": document}})
+    start, end = ({"line": 0, "character": each} for each in (-1, sys.float_info.max))
+    line = {"start": start, "end": end}
+    odd = {"range": line, "message": "Not covered", "severity": 0, "tags": [7]}
+    asked = {"textDocument": document, "range": line, "context": {"diagnostics": [odd]}}
+    fix = wire.request(2, "textDocument/codeAction", asked)["result"][0]
+    assert "Not covered" in fix["title"] and fix["kind"] == "quickfix"
+    wire.process.communicate()
+
+
+def test_a_folder_with_a_percent_sign_in_its_name_is_the_project(world):
+    folder = world.save("my%20work/a.py", "x = 1\n").parent
+    wire = Wire(world, workspaceFolders=[{"uri": folder.as_uri(), "name": "work"}])
+    world.model.play(edit("a.py", "1", "2"))
+    run = {"command": "tandem.run", "arguments": [{"prompt": "Go.", "apply": "auto", "wait": True}]}
+    assert wire.request(2, "workspace/executeCommand", run)["result"]["applied"]
+    assert world.text("my%20work/a.py") == "x = 2\n"
+    wire.process.communicate()
 
 
 def test_the_server_exits_when_the_editor_dies(world):

@@ -15,7 +15,7 @@ from tandem.errors import Refused
 from tandem.wording import single_spaced
 from tandem.workspace.editor.uris import path_of, uri_of
 
-from .pygls_adapter import Protocol
+from .pygls_adapter import Protocol, lookup
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,8 @@ class Client:
         return self.options.get("own_ui") is True
 
     def capability(self, name: str) -> Any:
-        """By its dotted name in lsprotocol; None if it is not advertised."""
-        found: Any = self.protocol.client_capabilities
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return found
+        """By its dotted name in the specification; None if it is not advertised."""
+        return lookup(self.protocol.capabilities, name)
 
     def folders(self) -> list[Path]:
         folders = [path for uri in self.protocol.folder_uris() if (path := path_of(uri))]

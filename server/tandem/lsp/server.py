@@ -187,7 +187,7 @@ class Server:
             rewrites += code_actions.on_selection(document, params)
         offers = [(_FIX, each) for each in self._pinned.titled(fixes)]
         offers += [(_REWRITE, each) for each in rewrites]
-        literal = self._client.capability("text_document.code_action.code_action_literal_support")
+        literal = self._client.capability("textDocument.codeAction.codeActionLiteralSupport")
         return code_actions.as_actions(offers, params.context, literal=bool(literal))
 
     async def _expect_run(self, uri: str) -> None:

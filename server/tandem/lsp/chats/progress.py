@@ -28,7 +28,7 @@ class Progress:
         self._changed = asyncio.Event()
 
     def begin(self) -> None:
-        if self._client.capability("window.work_done_progress"):
+        if self._client.capability("window.workDoneProgress"):
             self._client.spawn(self._report())
 
     def follow(self, event: Event) -> None:

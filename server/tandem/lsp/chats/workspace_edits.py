@@ -27,16 +27,16 @@ class WorkspaceEdits:
 
     @property
     def operations(self) -> frozenset[str]:
-        kinds = self._client.capability("workspace.workspace_edit.resource_operations") or ()
-        return frozenset(types.ResourceOperationKind(kind).value for kind in kinds)
+        kinds = self._client.capability("workspace.workspaceEdit.resourceOperations")
+        return frozenset(kinds or ())
 
     @property
     def atomic(self) -> bool:
-        handling = self._client.capability("workspace.workspace_edit.failure_handling")
-        return handling not in (None, types.FailureHandlingKind.Abort)
+        handling = self._client.capability("workspace.workspaceEdit.failureHandling")
+        return handling in ("transactional", "textOnlyTransactional", "undo")
 
     async def apply(self, operations: Sequence[Operation]) -> bool:
-        if self.operations or self._client.capability("workspace.workspace_edit.document_changes"):
+        if self.operations or self._client.capability("workspace.workspaceEdit.documentChanges"):
             changes = [change for each in operations for change in _changes(each)]
             edit = types.WorkspaceEdit(document_changes=changes)
         else:
