@@ -121,6 +121,38 @@ async def test_a_new_page_leaves_nothing_behind_but_a_draft(world):
     assert not list(chats.iterdir())
 
 
+@pytest.mark.parametrize("end", ["exit", "crash"])
+async def test_the_draft_of_a_new_chat_is_offered_again_after_a_restart(world, end):
+    other = world.root.with_name("other")
+    other.mkdir()
+    editor = Editor()
+    await editor.start(world.env, [world.root])
+    old = await open_page(editor, "new")
+    editor.type(old, "-->\n", "-->\nHalf a thought\n")
+    if end == "crash":
+        editor.process.kill()
+    await (editor.stop() if end == "exit" else editor.client.stop())
+
+    editor = Editor()
+    await editor.start(world.env, [world.root, other])
+    try:
+        elsewhere = await editor.command("new", (other / "a.py").as_uri())
+        assert "Half a thought" not in path_of(elsewhere["uri"]).read_text()
+        if end == "exit":
+            page = await open_page(editor, "new")
+        else:  # only the editor has the text
+            old = editor.open(path_of(old.uri), old.text)
+            new = await editor.pick(await editor.action(old, "start a new chat"))
+            page = editor.open(path_of(new["uri"]))
+        assert not path_of(old.uri).exists()
+        await editor.pick(await editor.action(page, "send"))
+        await until(lambda: world.model.requests)
+        assert "Half a thought" in world.model.requests[0].text
+        assert "Half a thought" not in (await open_page(editor, "new")).text
+    finally:
+        await editor.stop()
+
+
 async def test_a_new_chat_from_a_page_is_in_that_pages_project(world, editor):
     other = world.root.with_name("other")
     other.mkdir()

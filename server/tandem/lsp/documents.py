@@ -11,6 +11,8 @@ from lsprotocol import types
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.text.positions import Encoding, Position, splice
 
+CHAT_PAGE = "chat.md"
+
 
 @dataclass
 class Document:

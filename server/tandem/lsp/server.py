@@ -18,8 +18,8 @@ from tandem.workspace.disk.write_record import unfinished
 from . import code_actions
 from .client import Client
 from .command_names import COMMANDS, REQUESTS
-from .diagnostics_and_actions import PinnedActions
-from .documents import Documents
+from .diagnostics_and_actions import PinnedActions, offer
+from .documents import CHAT_PAGE, Documents
 from .parent_process import watch_parent
 from .pygls_adapter import new_protocol
 
@@ -185,6 +185,8 @@ class Server:
                 self._client.spawn(self._expect_run(document.uri))
             fixes += [*asked, *code_actions.on_diagnostics(document, params)]
             rewrites += code_actions.on_selection(document, params)
+        elif document.path.name == CHAT_PAGE and not on_page:  # a draft from before a restart
+            fixes.append(offer("start a new chat", "new", uri=document.uri))
         offers = [(_FIX, each) for each in self._pinned.titled(fixes)]
         offers += [(_REWRITE, each) for each in rewrites]
         literal = self._client.capability("textDocument.codeAction.codeActionLiteralSupport")

@@ -14,7 +14,7 @@ from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import with_lf
 from tandem_tools.contract import clip
 
-from ..documents import Document
+from ..documents import CHAT_PAGE, Document, Documents
 from .own_buffer_edits import rewrite, settled
 from .services import EditorServices
 
@@ -31,7 +31,7 @@ class ChatPage:
     def __init__(self, services: EditorServices, session: ChatSession) -> None:
         self._services, self._session, self._documents = services, session, services.documents
         folder = services.engine.user_paths.for_chat(session.id)
-        self.path, self.patch_path = folder / "chat.md", folder / "changes.diff"
+        self.path, self.patch_path = folder / CHAT_PAGE, folder / "changes.diff"
         self.job_path = folder / "job.md"
         self._lock = asyncio.Lock()
         self._show_is_waiting = False
@@ -44,14 +44,14 @@ class ChatPage:
 
     def draft(self) -> str:
         """What the user has written under the last heading."""
-        return self._below_heading().strip()
+        return below_heading(self._text()).strip()
 
     async def refresh(self, *, sent: str = "") -> None:
         """Bring the page up to date. The user's draft stays, less what they have `sent`."""
         async with self._lock:
             head = "\n".join([await self._body(), REPLY_HEADING, _HINT, ""])
             for _ in range(_ATTEMPTS):  # an editor skips an edit if the user typed first
-                draft = self._below_heading()
+                draft = below_heading(self._text())
                 draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
                 text = head + (draft or "\n")
                 if await self._put(self.path, text.encode(errors="replace")):
@@ -72,7 +72,7 @@ class ChatPage:
         """Bring the file up to date with the buffer, so that no draft is lost or sent twice."""
         with suppress(OSError):
             # Not in a thread: nothing may read the old file first.
-            write_state(self.path, _private(closing.text.encode(errors="replace")))
+            write_page(self.path, closing.text)
 
     async def remove_if_unused(self, *, even_if_open: bool = False) -> bool:
         """The page of a chat that was never sent, or has been deleted, stays only for a draft."""
@@ -113,6 +113,9 @@ class ChatPage:
         await rewrite(document, text, self._services)
         return document.text in (before, text)
 
+    def _text(self) -> str:
+        return text_of(self.path, self._documents)
+
     async def _body(self) -> str:
         events = await self._session.transcript()
         text = await asyncio.to_thread(markdown, self._session.id, events)
@@ -130,16 +133,22 @@ class ChatPage:
         pending = await self._session.edits.pending()
         return await asyncio.to_thread(patch, pending.changes, self._session.root)
 
-    def _text(self) -> str:
-        if document := self._documents.at(self.path):
-            return with_lf(document.text)
-        state = read_state(self.path)
-        return FileText.decode(state.data).plain if state else ""
 
-    def _below_heading(self) -> str:
-        # A model can print this heading too, but the real one always comes after.
-        _, heading, below = self._text().rpartition(f"\n{REPLY_HEADING}\n")
-        return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
+def text_of(page: Path, documents: Documents) -> str:
+    if document := documents.at(page):
+        return with_lf(document.text)
+    state = read_state(page)
+    return FileText.decode(state.data).plain if state else ""
+
+
+def below_heading(text: str) -> str:
+    # A model can print this heading too, but the real one always comes after.
+    _, heading, below = text.rpartition(f"\n{REPLY_HEADING}\n")
+    return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
+
+
+def write_page(page: Path, text: str) -> None:
+    write_state(page, _private(text.encode(errors="replace")))
 
 
 def _private(data: bytes) -> FileState:

@@ -8,6 +8,7 @@ from ..arguments import (
     RewindArgs,
     ShowArgs,
 )
+from ..unsent_pages import new_chat_with_last_draft
 from .base import CommandGroup, Json
 
 
@@ -17,7 +18,7 @@ class ChatCommands(CommandGroup):
         root = self._chats.root(args.uri)
         here = (each.session for each in self._chats if each.session.root == root)
         unsent = [each for each in here if not await each.is_stored()]
-        session = unsent[-1] if unsent else await self._services.engine.new_chat(root)
+        session = unsent[-1] if unsent else await new_chat_with_last_draft(self._services, root)
         return await self.show(ShowArgs(chat=self._chats.add(session).session.id))
 
     async def show(self, args: ShowArgs) -> Json:
