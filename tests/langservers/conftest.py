@@ -19,6 +19,7 @@ COMMANDS = {
     "pylsp": [sys.executable, "-m", "pylsp"],
     "quirky": [sys.executable, str(Path(__file__).with_name("quirky_server.py"))],
 }
+COMMANDS["pulled"] = [*COMMANDS["quirky"], "pull"]
 
 
 class Project:

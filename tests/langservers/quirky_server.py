@@ -17,9 +17,12 @@ def receive():
     return json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
 
 
+def span(start, end):
+    return {"start": {"line": 0, "character": start}, "end": {"line": 0, "character": end}}
+
+
 def publish(document, message, version):
-    start = {"line": 0, "character": 0}
-    diagnostics = [{"range": {"start": start, "end": start}, "message": message}] if message else []
+    diagnostics = [{"range": span(0, 0), "message": message}] if message else []
     report = {"uri": document["uri"], "version": version, "diagnostics": diagnostics}
     send(method="textDocument/publishDiagnostics", params=report)
 
@@ -42,10 +45,12 @@ def main():
             case None:
                 answers[message["id"]] = message.get("error", {}).get("code") or message["result"]
             case "initialize":
-                send(id="settings", method="workspace/configuration", params={"items": [{}, {}]})
+                items = [{}, {"section": "gopls"}]
+                send(id="settings", method="workspace/configuration", params={"items": items})
                 send(id="edit", method="workspace/applyEdit", params={"edit": {}})
                 send(id="odd", method="quirky/unknown")
                 offers = {"hoverProvider": {}, "renameProvider": True}
+                offers |= {"typeDefinitionProvider": True, "diagnosticProvider": "pull" in sys.argv}
                 send(id=message["id"], result={"capabilities": offers})
             case "textDocument/didOpen":
                 check(params["textDocument"], params["textDocument"]["text"])
@@ -54,6 +59,20 @@ def main():
             case "textDocument/hover":
                 seen = answers | {"key": os.getenv("OPENAI_API_KEY")}
                 send(id=message["id"], result={"contents": [json.dumps(seen)]})
+            case "textDocument/typeDefinition":  # as gopls answers for a function
+                send(id=message["id"], error={"code": 0, "message": "no type definition"})
+            case "textDocument/diagnostic":  # at first, it has not loaded the project
+                items = [{"range": span(0, 0), "message": "Late."}] if "loaded" in answers else []
+                send(id=message["id"], result={"kind": "full", "items": items})
+                send(id="loaded", method="workspace/diagnostic/refresh")
+                answers["loaded"] = None
+            case "textDocument/rename" if params["newName"] == "size":  # only letters that differ
+                at = params["position"]["character"]
+                edits = [
+                    {"range": span(at, at + 2), "newText": "siz"},
+                    {"range": span(at + 3, at + 4), "newText": ""},
+                ]
+                send(id=message["id"], result={"changes": {params["textDocument"]["uri"]: edits}})
             case "textDocument/rename":
                 move = {"kind": "rename", "oldUri": "file:///a.py", "newUri": "file:///b.py"}
                 send(id=message["id"], result={"documentChanges": [move]})

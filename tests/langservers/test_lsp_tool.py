@@ -92,11 +92,25 @@ async def test_requests_from_the_server_are_answered_and_keys_withheld(project, 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
     p = project("quirky", FILES)
     assert json.loads((await p.lsp("hover", "shapes.py", symbol="area")).text) == {
-        "settings": [None, None],
+        "settings": [None, {"diagnosticsDelay": "10ms"}],
         "edit": {"applied": False},
         "odd": -32601,
         "key": None,
     }
+
+
+async def test_a_rename_may_come_as_the_letters_that_differ(project):
+    p = project("quirky", FILES)
+    assert (await p.lsp("rename", "shapes.py", symbol="area", new_name="size")).ok
+    assert p.staged() == {"shapes.py": SHAPES.replace("area", "size")}
+    result = await p.lsp("rename", "main.py", symbol="shapes", new_name="size")
+    assert "more than the name" in result.text and "main.py" not in p.staged()
+
+
+async def test_diagnostics_are_pulled_again_though_no_text_has_changed(project):
+    p = project("pulled", FILES)
+    assert (await p.lsp("diagnostics", "shapes.py")).text == "No problems."
+    assert (await p.lsp("diagnostics", "shapes.py")).text == "shapes.py:1: error: Late."
 
 
 async def test_mistakes_are_explained(project):

@@ -28,6 +28,9 @@ from .lsp_types import (
 AFTER_ALL_REPORTS_SECONDS = 0.3
 UNCHANGED_REPORT_SECONDS = 2.0
 
+# By default, gopls is quiet for a second before it checks the packages that import a changed one.
+_SETTINGS = {"gopls": {"diagnosticsDelay": "10ms"}}
+
 _TRY_AGAIN = (-32800, -32801, -32802)  # cancelled, or overtaken by a change
 _ACKNOWLEDGED = (
     "client/unregisterCapability",
@@ -58,7 +61,6 @@ class LspClient:
         self._capabilities: Json = {}
         self._documents: dict[Path, _Document] = {}
         self._versions = count(1)
-        self._pulled: dict[Path, list[Diagnostic]] = {}
         self._settled = True
         self._news: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -121,13 +123,11 @@ class LspClient:
     def tell_disk_changes(self, changes: Mapping[Path, DiskChange]) -> None:
         """A server reads a closed file once, and relies on its client to say when it changes."""
         if changes:
-            self._pulled.clear()
             self._settled = False
             events = [{"uri": uri_of(p), "type": DISK_CHANGES[how]} for p, how in changes.items()]
             self.channel.notify("workspace/didChangeWatchedFiles", {"changes": events})
 
     def _tell(self, event: str, path: Path, document: Json | None = None, **params: Any) -> None:
-        self._pulled.clear()
         self._settled = False
         params["textDocument"] = {"uri": uri_of(path), **(document or {})}
         self.channel.notify(f"textDocument/{event}", params)
@@ -150,11 +150,8 @@ class LspClient:
         await self._await_reports([self._documents[path] for path in paths])
         if not self.offers("diagnostic"):
             return {path: self._documents[path].diagnostics or [] for path in paths}
-        for path in paths:
-            if path not in self._pulled:
-                report = await self._ask("diagnostic", path)
-                self._pulled[path] = Pulled.model_validate(report or {}).items
-        return {path: self._pulled[path] for path in paths}
+        reports = {path: await self._ask("diagnostic", path) for path in paths}
+        return {path: Pulled.model_validate(each or {}).items for path, each in reports.items()}
 
     async def _await_reports(self, documents: Sequence[_Document]) -> None:
         # Checked on every pass, since a server may register pull diagnostics at any time.
@@ -184,7 +181,7 @@ class LspClient:
                     self._capabilities["diagnosticProvider"] = True
                     self._announce()
             case "workspace/configuration":
-                return [None] * len(params["items"])
+                return [_SETTINGS.get(item.get("section")) for item in params["items"]]
             case "workspace/workspaceFolders":
                 return self._folders
             case "workspace/applyEdit":

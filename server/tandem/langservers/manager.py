@@ -14,6 +14,7 @@ from tandem_tools.lsp import Place, Problem, Require, Symbol, whole_word
 
 from . import rename
 from .client import LspClient
+from .jsonrpc import RpcError
 from .lifecycle import Server, ServerConfig
 from .lsp_types import Diagnostic, Hover, Locations, WorkspaceEdit
 from .open_files import read_or_empty
@@ -98,7 +99,10 @@ class LanguageServers:
         async with self._asking("hover", symbol) as (_, client, offset):
             hover = Hover.model_validate(await client.ask_at("hover", symbol.path, offset) or {})
             sources = await _locate(client, "definition", symbol.path, offset)
-            types = await _locate(client, "typeDefinition", symbol.path, offset)
+            try:
+                types = await _locate(client, "typeDefinition", symbol.path, offset)
+            except RpcError:  # That is how gopls says that there is none.
+                types = {}
         # A hover quotes these, and some servers read them from the disk even if shown them empty.
         for path in {*sources, *(path for path in types if path.is_relative_to(self.view.root))}:
             if path != symbol.path and not self.may_read(path):

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.workspace.editor.uris import path_of
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import with_lf
 from tandem.workspace.text.positions import Encoding, Mapper
 from tandem_tools.contract import Splice, ToolError
@@ -28,6 +30,11 @@ class Rewrite:
 
     def check(self, old: str, new: str) -> None:
         """Some servers work from the disk, and would overwrite staged or unsaved text."""
+        # As a whole first, since a server may send only the letters that differ.
+        with suppress(ValueError):  # The edit itself reports splices that overlap.
+            after = FileText(self.before).spliced(self.splices).plain
+            if _only_renames(self.before, after, old, new):
+                return
         for splice in self.splices:
             replaced = self.before[splice.start : splice.end]
             if "\n" in replaced:
