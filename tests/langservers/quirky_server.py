@@ -31,7 +31,8 @@ def check(document, text):
     if "crash" in text:
         sys.exit("Out of memory.")
     if "mute" not in text:
-        publish(document, "Broken." if "broken" in text else None, document["version"])
+        is_broken = "broken" in text or (not text and document["uri"].endswith("never_empty.py"))
+        publish(document, "Broken." if is_broken else None, document["version"])
         publish(document, "Outdated.", document["version"] - 1)
 
 

@@ -64,6 +64,12 @@ async def test_a_server_that_dies_warns_once(project):
     ]
 
 
+async def test_a_deleted_file_has_no_errors_though_the_server_sees_it_as_empty(project):
+    p = project("quirky", {"never_empty.py": "package a"})
+    assert await p.edit("never_empty.py", None) == ""
+    assert "Broken." in await p.edit("other.py", "broken")
+
+
 async def test_a_server_need_not_repeat_an_unchanged_report(project, monkeypatch):
     monkeypatch.setattr(client, "UNCHANGED_REPORT_SECONDS", 0.1)
     p = project("quirky", {"a.py": ""})

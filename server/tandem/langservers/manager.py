@@ -65,13 +65,16 @@ class LanguageServers:
     async def problems(self, paths: Collection[Path]) -> list[Problem]:
         """Errors and warnings in files that the caller may read."""
         problems: list[Problem] = []
+        # A deleted file is shown as empty, which in Go is an error.
+        deleted = {change.path for change in self.view.stage.changes() if change.new is None}
         for server in self._servers:
             own = [path for path in paths if server.handles(path)]
             if not own or server.failure:
                 continue
             async with server.showing(own) as client:
                 for path, found in (await client.diagnostics(own)).items():
-                    problems += _problems_of(found, path, client.text(path))
+                    if path not in deleted:
+                        problems += _problems_of(found, path, client.text(path))
         return sorted(problem for problem in problems if not self._misses_staged_file(problem))
 
     def _misses_staged_file(self, problem: Problem) -> bool:
