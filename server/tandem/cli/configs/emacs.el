@@ -114,7 +114,8 @@
 
 (defun tandem--current-p (document)
   (with-current-buffer (find-file-noselect (eglot-uri-to-path (plist-get document :uri)))
-    (memql (plist-get document :version) (list nil eglot--versioned-identifier))))
+    (memql (plist-get document :version)
+           (list nil (plist-get (eglot--VersionedTextDocumentIdentifier) :version)))))
 
 (defun tandem--after-renames (edit)
   "Do the renames of EDIT, which Eglot cannot, and return the rest of it."
