@@ -45,6 +45,10 @@
                 (add-hook 'flymake-diagnostic-functions #'eglot-flymake-backend nil t)
                 (flymake-mode 1)))))
 
+(define-advice eglot-code-actions (:around (ask &rest arguments) tandem)
+  "Ask afresh. Eglot 1.24 reuses a list that is out of date, and runs a lone action unasked."
+  (dlet (eglot--suggestion-overlay) (apply ask arguments)))
+
 ;; You count as watching until you press a key. After that, nothing takes your keys or cursor.
 (defvar tandem--watching nil)
 (add-hook 'pre-command-hook (lambda () (setq tandem--watching nil)))
@@ -59,7 +63,8 @@
           ((not tandem--watching) (jsonrpc-error :code -32601 :message "Use code actions"))
           (t (condition-case nil
                  (prog1 `(:title ,(completing-read prompt titles nil t nil nil titles))
-                   (setq tandem--watching t))
+                   ;; While it seems that a command is running, Eglot 1.24 shows no document.
+                   (setq tandem--watching t this-command nil))
                (quit nil))))))
 
 (defun tandem--page-p (name)
