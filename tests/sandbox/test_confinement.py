@@ -216,6 +216,17 @@ async def test_tandems_own_folders_and_sockets_stay_hidden_in_a_readable_folder(
     assert done.code != 0 and "write only" in done.notes[0] and "`unsandboxed`" in done.notes[0]
 
 
+async def test_a_socket_that_appears_between_two_commands_is_out_of_reach(boxed):
+    with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as server:
+        boxed.readable = [Path(short)]
+        assert (await boxed.run("true")).code == 0
+        server.bind(f"{short}/socket")
+        server.listen()
+        connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{short}/socket')"
+        done = await boxed.run(f'{sys.executable} -c "{connect}"')
+    assert "PermissionError" in done.output or "ConnectionRefusedError" in done.output
+
+
 @pytest.mark.parametrize(
     "change",
     [

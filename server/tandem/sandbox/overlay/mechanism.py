@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,11 +38,20 @@ class _Surroundings:
 
     layers: LayerStack
     mounts: Mounts
-    sockets: list[Path]
     configs: dict[Path, Path]
     variables: dict[str, str]
+    listening: Set[Path] = frozenset()
+    sockets: Sequence[Path] = ()
+    """Those of `listening` that commands could reach, with links resolved."""
     made_for: object = None
     arguments: tuple[Sequence[str], Sequence[str]] = ((), ())
+
+    def sockets_to_hide(self) -> list[Path]:
+        if (listening := listening_sockets()) != self.listening:
+            real = sorted(Path(os.path.realpath(path)) for path in listening)
+            outside = (path for path in real if self.layers.root not in path.parents)
+            self.listening, self.sockets = listening, [*filter(self.mounts.shows, outside)]
+        return [path for path in self.sockets if overlayfs.status(path)]
 
 
 class Overlay:
@@ -119,9 +128,7 @@ class Overlay:
             if not mounts.shows(place) and any(map(place.is_relative_to, homes)):
                 configs[place] = self._private("configs", place)
                 configs[place].write_bytes(text)
-        real = (Path(os.path.realpath(path)) for path in listening_sockets())
-        sockets = [path for path in real if mounts.shows(path) and layers.root not in path.parents]
-        return _Surroundings(layers, mounts, sockets, configs, variables)
+        return _Surroundings(layers, mounts, configs, variables)
 
     def _mount_caches(
         self, mounts: Mounts, root: Path, homes: Sequence[Path], namespaces: Namespaces
@@ -148,7 +155,7 @@ class Overlay:
         """They are worked out again when what they cover has changed."""
         layers = surroundings.layers
         copies = layers.git_for(command).copies(layers.secrets_layer.paths)
-        sockets = [path for path in surroundings.sockets if overlayfs.status(path)]
+        sockets = surroundings.sockets_to_hide()
         made_for = copies, sockets, os.path.lexists(layers.root / ".git")
         if made_for != surroundings.made_for:
             mounts = surroundings.mounts.copy()

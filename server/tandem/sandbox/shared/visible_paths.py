@@ -75,13 +75,13 @@ def surroundings(
     return mounts
 
 
-def listening_sockets() -> list[Path]:
+def listening_sockets() -> set[Path]:
     """Unix sockets accept connections even on a read-only mount, and some give root access."""
     try:
         rows = [line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().splitlines()]
     except OSError:
-        return []
-    return [Path(os.fsdecode(n)) for n in {row[-1] for row in rows} if n.startswith(b"/")]
+        return set()
+    return {Path(os.fsdecode(n)) for n in {row[-1] for row in rows} if n.startswith(b"/")}
 
 
 def _named(environ: Mapping[str, str], variables: Sequence[str]) -> list[Path]:
