@@ -67,7 +67,9 @@ async def shell_on(view, sandbox, folder, stack):
     write_out = WriteOut(view, folder / "record", allowed=False, consent=never)
     chat = ChatShell(folder / sandbox.backend, None)
     stack.push_async_callback(chat.close)
-    return await stack.enter_async_context(chat.lend(view, sandbox, access, write_out, print))
+    return await stack.enter_async_context(
+        chat.lend(view, sandbox, access, lambda: write_out, print)
+    )
 
 
 async def timed(work):

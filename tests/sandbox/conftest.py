@@ -69,7 +69,7 @@ class Project:
             may_read_settings=lambda path: path.suffix == ".rc",
             bundled=self.bundled,
         )
-        return self.chat.lend(self.view, self.sandbox, access, write_out, warn)
+        return self.chat.lend(self.view, self.sandbox, access, lambda: write_out, warn)
 
     def may_read(self, path):
         return "secret" not in self.view.name_of(path)

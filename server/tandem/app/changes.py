@@ -1,12 +1,10 @@
 """A chat's staged edits as plain data, for a front end to show."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tandem.journal.chat import Proof
-from tandem.wording import listed, one_line
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import Hunk, hunks
@@ -15,51 +13,7 @@ from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import Pending, ProjectView
 
-from .events import StageChanged
-from .present.status_lines import verification_label
 from .review.conflicts import sides_of
-
-
-@dataclass(frozen=True)
-class StageStatus:
-    files: dict[Path, str] = field(default_factory=dict[Path, str])
-    """What is staged, with each file's name in the project."""
-    summary: str = ""
-    """Such as `a.py, b.py (+3 -1)`."""
-    verified: bool | None = None
-    undoable: dict[Path, str] = field(default_factory=dict[Path, str])
-    """The files that `undo` would change."""
-    fingerprint: str = ""
-    proof: Proof = field(default_factory=Proof)
-    ignored: tuple[str, ...] = ()
-    """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
-    reversible: tuple[int, ...] = ()
-    is_sampled: bool = field(default=False, compare=False)
-    """`files` and `summary` may lag behind the disk until the next full refresh."""
-
-    @property
-    def may_lag(self) -> bool:
-        """Whether it is worth another refresh although the stage has not changed."""
-        return bool(self.verified) or self.is_sampled
-
-    @property
-    def short_verdict(self) -> str:
-        """Such as `verified, proven`."""
-        label = verification_label(self.verified, self.proof.text)
-        return f"{label}, with ignored files" if self.ignored else label
-
-    @property
-    def verdict(self) -> str:
-        """The same, with the names of those ignored files."""
-        names = f" ({one_line(listed(self.ignored, 3))})" if self.ignored else ""
-        return self.short_verdict + names
-
-    def as_event(self) -> StageChanged:
-        staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())
-        proof = self.proof if self.verified else Proof()
-        return StageChanged(
-            staged, self.verified, undoable, self.reversible, proof.proven, proof.text
-        )
 
 
 @dataclass(frozen=True)

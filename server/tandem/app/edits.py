@@ -12,14 +12,15 @@ from tandem.workspace.merge.moves import find_moves, may_be_moved, with_other_ha
 from tandem.workspace.staged_files import SAMPLE
 from tandem.workspace.view import Pending, ProjectView, name_in
 
-from .changes import FileChange, StageStatus, file_changes
-from .frontend import Frontend
+from .changes import FileChange, file_changes
+from .frontend import Frontend, Names
 from .project import Project
-from .review.by_name import Names, ReviewByName, locate
+from .review.by_name import ReviewByName, locate
 from .review.ignored import IgnoredChanges
 from .review.review import Review
 from .review.undo import reversible, undoable_files
 from .stage_overview import StageOverview
+from .stage_status import StageStatus
 
 _MOST_FILE_NAMES = 100_000
 

@@ -3,18 +3,24 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tandem.config.sources import SettingsSource
 from tandem.core.events import Event
 from tandem.core.middleware import Middleware
 from tandem.policy.hooks.guards import Guard
-from tandem.workspace.editor.port import Editor
 from tandem_tools.contract import Image, Json, Tool
 
-__all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "RunRequest"]
+if TYPE_CHECKING:
+    from tandem.workspace.editor.port import Editor
+
+__all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "Names", "Resolution", "RunRequest"]
 
 PROMPT_CHARACTERS = 500_000
+
+Names = Sequence[str | Path] | None
+"""Files, relative to the project or absolute. None stands for all."""
+Resolution = Literal["mine", "theirs", "markers"]
 
 
 async def _no_settings(root: Path) -> Sequence[SettingsSource]:
@@ -27,7 +33,7 @@ class Frontend:
     """Gets the chat's id and each of its events. It must not block."""
     interactive: bool = False
     """Someone is there to answer approvals, questions and reviews."""
-    editor: Editor | None = None
+    editor: "Editor | None" = None
     settings: Callable[[Path], Awaitable[Sequence[SettingsSource]]] = _no_settings
     """The front end's own settings for a project. They are asked for each time they are needed."""
     offers_trust: bool = False

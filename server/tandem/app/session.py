@@ -7,8 +7,9 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
@@ -28,10 +29,8 @@ from tandem_tools.contract import Image, Tool, ToolError
 
 from .approvals import OpenRequests
 from .attempts.labels import AttemptQuestions
-from .changes import StageStatus
-from .edits import ChatEdits
 from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested
-from .frontend import PROMPT_CHARACTERS, Frontend, RunRequest
+from .frontend import PROMPT_CHARACTERS, Frontend, Names, Resolution, RunRequest
 from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
@@ -40,17 +39,18 @@ from .project import Project
 from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
-from .review.by_name import Names, ReviewByName
-from .review.conflicts import Resolution
-from .rewind import Rewound, rewind
 from .run.active import ActiveRun
 from .run.carried_settings import carried_over, settings_to_record
 from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import preflight
+from .stage_status import StageStatus
 
-__all__ = ["ChatSession", "Resolution"]
+if TYPE_CHECKING:
+    from .edits import ChatEdits
+    from .review.by_name import ReviewByName
+    from .rewind import Rewound
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,6 @@ class ChatSession:
         """How the last run in this process ended, and whether its edits have been applied since."""
         self.stage = StageStatus()
         """As of the last `refresh`."""
-        self.edits = ChatEdits(chat, project, frontend, buffers, self._emit)
         self.title = ""
         """The start of its first prompt. It is known after a `refresh` or the start of a run."""
         self.started_at = self.decided_at = 0.0
@@ -117,7 +116,7 @@ class ChatSession:
 
     @property
     def applies_by_itself(self) -> bool:
-        return self._run is not None and self._run.applies_by_itself
+        return self._run is not None and self._run.context.applies_by_itself
 
     @property
     def context_window(self) -> int | None:
@@ -317,7 +316,7 @@ class ChatSession:
         if choice not in (APPLY, DISCARD):
             return None
 
-        async def take(edits: ReviewByName) -> Decided:
+        async def take(edits: "ReviewByName") -> Decided:
             if edits.review.view.stage.fingerprint() != shown.fingerprint:
                 raise Refused("The staged edits have changed since they were shown.")
             return await (edits.apply(name_ignored=False) if choice == APPLY else edits.discard())
@@ -342,14 +341,22 @@ class ChatSession:
     async def restore(self, decision: int | None = None) -> Decided:
         return await self._decide(lambda edits: edits.review.restore(decision))
 
-    async def rewind(self, run: int, step: int | None = None) -> Rewound:
+    async def rewind(self, run: int, step: int | None = None) -> "Rewound":
         """Make a new chat, as things stood before that run, or after its `step`."""
+        from .rewind import rewind
+
         rewound = await rewind(self._chat, self._buffers, run, step)
         scratch = self._project.user_paths.for_sandbox(rewound.chat)
         await self._resources.shell.copy_ignored_files(self.root, scratch)
         return rewound
 
     # Reading the chat's state
+
+    @cached_property
+    def edits(self) -> "ChatEdits":
+        from .edits import ChatEdits
+
+        return ChatEdits(self._chat, self._project, self._frontend, self._buffers, self._emit)
 
     async def refresh(self, *, sampled: bool = False) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it.
@@ -412,7 +419,7 @@ class ChatSession:
             await asyncio.wait([self._run.ended])
         await self._resources.close()
 
-    async def _decide(self, decide: Callable[[ReviewByName], Awaitable[Decided]]) -> Decided:
+    async def _decide(self, decide: Callable[["ReviewByName"], Awaitable[Decided]]) -> Decided:
         async with self._lock:
             await self._let_run_finish()
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):

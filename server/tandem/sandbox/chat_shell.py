@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tandem.errors import Refused
 from tandem.workspace.view import ProjectView
@@ -16,10 +17,10 @@ from .process.uninterrupted import in_thread, uninterrupted
 from .running import RunningCommand
 from .shared.chat_sandbox import ChatSandbox, OpenView
 from .shared.mtimes import Mtimes
-from .shared.sandbox import Sandbox
 from .shell import ProjectShell
-from .unsandboxed.backend import Unsandboxed
-from .unsandboxed.write_out import WriteOut
+
+if TYPE_CHECKING:
+    from .unsandboxed.write_out import WriteOut
 
 _RETRY_SECONDS = 0.1
 
@@ -56,24 +57,16 @@ class ChatShell:
         view: ProjectView,
         probe: Probe | None,
         access: Access,
-        write_out: WriteOut,
+        write_out: Callable[[], "WriteOut"],
         warn: Callable[[str], None],
     ) -> AsyncGenerator[ProjectShell]:
-        chat_sandbox = self._sandbox_for(probe)
-        sandbox = chat_sandbox and Sandbox(view, chat_sandbox, access)
-
-        def disk_changed() -> None:
-            if sandbox:
-                sandbox.noticed(None)
-
-        disk = Unsandboxed(view, write_out, self._watch_view, disk_changed, access.only_looks)
-        shell = ProjectShell(view, sandbox, disk, self._started)
+        sandbox = self._sandbox_for(probe)
+        shell = ProjectShell(view, access, sandbox, write_out, self._watch_view, self._started)
 
         async def take_back() -> None:
             async with AsyncExitStack() as last:
                 last.push_async_callback(self._end_loan)
-                for backend in filter(None, (sandbox, disk)):
-                    last.push_async_callback(backend.close)
+                last.push_async_callback(shell.close)
                 for warning in await shell.end_stashes():
                     warn(warning)
 

@@ -2,16 +2,23 @@
 
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
 
-from .backend import Backend, Command
+from .backend import Access, Backend, Command
 from .process.child import output_limit
 from .running import RunningCommand
-from .shared.sandbox import Sandbox
-from .unsandboxed.backend import Unsandboxed
+from .shared.chat_sandbox import ChatSandbox
+
+if TYPE_CHECKING:
+    from .shared.sandbox import Sandbox
+    from .unsandboxed.backend import Unsandboxed
+    from .unsandboxed.write_out import WriteOut
 
 _POP_SECONDS = 120
 # With the index up to date, git merges the stash with later edits instead of refusing.
@@ -19,28 +26,33 @@ _POP = "cd {} && git add -u . && git stash pop -q"
 
 
 class ProjectShell:
-    """Implements `contract.BackgroundShell` for one run. `ChatShell.lend` makes it."""
+    """Implements `contract.BackgroundShell` for one run. `ChatShell.lend` makes it.
+
+    A back end is loaded and made for its first command, which many runs never have.
+    """
 
     def __init__(
         self,
         view: ProjectView,
-        sandbox: Sandbox | None,
-        disk: Unsandboxed,
+        access: Access,
+        chat_sandbox: ChatSandbox | None,
+        write_out: Callable[[], "WriteOut"],
+        watch_view: Callable[[], Callable[[], bool]],
         started: Callable[[RunningCommand], None],
     ) -> None:
-        self._view = view
-        self._sandbox = sandbox
-        self._disk = disk
-        self._started = started
+        self._view, self._access, self._chat_sandbox = view, access, chat_sandbox
+        self._write_out, self._watch_view, self._started = write_out, watch_view, started
+        self._sandbox: Sandbox | None = None
+        self._disk: Unsandboxed | None = None
 
     @property
     def sandboxed(self) -> bool:
-        return self._sandbox is not None
+        return self._chat_sandbox is not None
 
     @property
     def job_merges(self) -> int:
         """Grows when a background command in the sandbox ends, and what it wrote is staged."""
-        return self._sandbox.job_merges if self._sandbox else 0
+        return self._chat_sandbox.job_merges if self._chat_sandbox else 0
 
     async def run(
         self,
@@ -74,23 +86,32 @@ class ProjectShell:
         request = Command(command, OUTPUT_BYTES, trial_view=view)
         return await (await self._start(request, unsandboxed=False)).finish(seconds)
 
-    def noticed(self, paths: Iterable[Path]) -> None:
-        """Report paths that changed on disk, ignored ones too, since most secrets are ignored."""
+    def noticed(self, paths: Iterable[Path] | None) -> None:
+        """Report paths that changed on disk, ignored ones too, since most secrets are ignored.
+
+        None means that any may have.
+        """
         if self._sandbox:
             self._sandbox.noticed(paths)
 
     @property
     def unstaged(self) -> list[str]:
         """The project's files that commands outside the sandbox have changed on disk."""
-        return self._disk.changes.names
+        return self._disk.changes.names if self._disk else []
 
     async def end_stashes(self) -> list[str]:
         """Have the view, and later commands, hold the stashed edits again. Returns warnings."""
-        warnings = self._disk.end_stashes()
+        warnings = self._disk.end_stashes() if self._disk else []
         try:
             return warnings + await self._pop_stashes()
         except ToolError as error:
             return [*warnings, f"A stash that a command left could not be popped. {error}"]
+
+    async def close(self) -> None:
+        """The run is over. Background commands go on."""
+        async with AsyncExitStack() as closing:
+            for backend in filter(None, (self._sandbox, self._disk)):
+                closing.push_async_callback(backend.close)
 
     async def _pop_stashes(self) -> list[str]:
         """What is stashed in the sandbox would be staged as lost."""
@@ -108,7 +129,23 @@ class ProjectShell:
         return warnings
 
     async def _start(self, command: Command, unsandboxed: bool) -> RunningCommand:
-        backend: Backend = self._disk if unsandboxed else self._sandbox or self._disk
-        running = await backend.start(command)
+        running = await self._backend(unsandboxed).start(command)
         self._started(running)
         return running
+
+    def _backend(self, unsandboxed: bool) -> Backend:
+        if self._chat_sandbox and not unsandboxed:
+            from .shared.sandbox import Sandbox
+
+            self._sandbox = self._sandbox or Sandbox(self._view, self._chat_sandbox, self._access)
+            return self._sandbox
+        from .unsandboxed.backend import Unsandboxed
+
+        self._disk = self._disk or Unsandboxed(
+            self._view,
+            self._write_out(),
+            self._watch_view,
+            partial(self.noticed, None),
+            self._access.only_looks,
+        )
+        return self._disk

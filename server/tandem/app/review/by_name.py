@@ -1,7 +1,7 @@
 """Decisions on files as a user names them: relative or absolute, links and ignored files too."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +11,11 @@ from tandem.policy.policy import Policy
 from tandem.workspace.view import ProjectView
 
 from ..events import Decided
+from ..frontend import Names, Resolution
 from ..present.status_lines import left_out
-from .conflicts import Resolution
 from .ignored import IgnoredChanges
 from .review import Review
 from .undo import still_applied
-
-Names = Sequence[str | Path] | None
-"""Files, relative to the project or absolute. None stands for all."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.file_layers import FileLayers
@@ -12,7 +11,7 @@ from tandem.workspace.merge.three_way import merge
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import whole_lines
 
-Resolution = Literal["mine", "theirs", "markers"]
+from ..frontend import Resolution
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ from tandem.workspace.view import ProjectView
 from tandem.workspace.view_fingerprint import still_matches
 
 from ..events import Action, Decided
+from ..frontend import Resolution
 from ..project import Project
-from .conflicts import Resolution, sides_of
+from .conflicts import sides_of
 from .ignored import Taken
 from .outcome import PAST_TENSE, describe
 from .restage import restore

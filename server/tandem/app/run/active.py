@@ -1,9 +1,10 @@
-"""A run in progress: what happens before the loop starts, and to its edits when it ends."""
+"""A run in progress: what happens before the loop starts, and after it."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tandem.core.deps import RunDeps
 from tandem.core.ending import Ending, Stop
@@ -12,18 +13,15 @@ from tandem.core.ports import RecordingFailed
 from tandem.core.run import Opening, Run, run_with_middleware
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.journal.search import catch_up
 from tandem.wording import well_formed
-from tandem_tools.contract import ToolError
 
-from ..attempts.attempts import Attempts
-from ..present.status_lines import review_caveats
-from ..review.ignored import IgnoredChanges
-from ..review.review import Review
 from .assemble import assemble
 from .carried_settings import settings_to_record
 from .consent_prompts import trusts
 from .context import RunContext
+
+if TYPE_CHECKING:
+    from ..attempts.attempts import Attempts
 
 _IMAGES_TOO_LATE = "The run ended before the model got your images. Send them again with a prompt."
 
@@ -41,11 +39,6 @@ class ActiveRun:
         started = RunStarted(context.chat.id, well_formed(context.request.prompt))
         self._run = Run(started, self._work, self._finish, context.emit)
         self.ended = asyncio.create_task(self._execute())
-
-    @property
-    def applies_by_itself(self) -> bool:
-        """A question about the project never applies what an earlier run left staged."""
-        return self.context.settings.apply == "auto" and not self.context.settings.read_only
 
     @property
     def context_window(self) -> int | None:
@@ -89,6 +82,8 @@ class ActiveRun:
         return settings.attempts > 1
 
     async def _run_attempts(self) -> Ending:
+        from ..attempts.attempts import Attempts
+
         self.attempts = Attempts(self.context, ActiveRun)
         ending, stage = await self.attempts.run()
         self.context = replace(self.context, stage=stage)
@@ -129,41 +124,21 @@ class ActiveRun:
         self.context = replace(self.context, sandbox=sandbox)
 
     async def _finish(self, ending: Ending) -> RunEnded:
+        from .conclusion import conclude
+
         self.context.view.reloads.outdate_buffers()
         if ending.reason == "error":
             await self._drop_unrecorded_edits()
-        chat, view = self.context.chat, self.context.view
-        pending = await view.pending()
         deps, opening = self._assembled or (None, None)
-        ignored = IgnoredChanges(self.context.project.user_paths.for_sandbox(chat.id), view)
         ended = RunEnded(
-            chat.id,
+            self.context.chat.id,
             ending.reason,
             well_formed(ending.text),
-            changed=tuple(sorted(view.name_of(change.path) for change in pending.changes)),
-            conflicts=tuple(sorted(map(view.name_of, pending.conflicts))),
             output=ending.output,
             usage=deps.budget.usage if deps else self.context.spent.usage,
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
-            ignored=tuple(await asyncio.to_thread(ignored.names)),
-            unstaged=tuple(sorted(map(well_formed, self.context.unstaged))),
         )
-        note = review_caveats(ended, self.context.frontend.apply_command)
-        if note and not self.context.is_attempt:
-            self.context.emit(Notice(note, "info"))
-        if self.attempts:
-            ended = self.attempts.complete(ended)
-        try:
-            await chat.save_stage(view.stage)
-            if ended.changed:
-                ended = await self._verify_and_apply(ended)
-            await chat.end_run(self.context.run, ended)
-            with suppress(RecordingFailed):  # the next search catches up instead
-                await catch_up(chat.database)
-        except RecordingFailed as error:
-            text = ended.text if ended.text == str(error) else f"{ended.text}\n\n{error}"
-            return replace(ended, reason="error", text=text)
-        return ended
+        return await conclude(self.context, ended, self.attempts and self.attempts.complete)
 
     async def _drop_unrecorded_edits(self) -> None:
         """An edit that the journal refused must not be reported as staged."""
@@ -171,30 +146,3 @@ class ActiveRun:
         await chat.save_stage(self.context.stage)
         with suppress(RecordingFailed):  # the writes that follow report it
             self.context = replace(self.context, stage=await chat.stage())
-
-    async def _verify_and_apply(self, ended: RunEnded) -> RunEnded:
-        """Note whether the edits are verified, and apply them if `apply` is "auto"."""
-        context = self.context
-        review = Review(
-            context.project,
-            context.chat,
-            context.view,
-            context.emit,
-            context.frontend.editor,
-            context.settings.closed_files,
-        )
-        verified = False if ended.reason == "unverified" else await review.verified() or None
-        proof = await context.chat.proof()
-        ended = replace(ended, verified=verified, proven=proof.proven, proof=proof.text)
-        if not self.applies_by_itself or ended.reason != "done" or ended.conflicts:
-            return ended
-        try:
-            decided = await review.apply()
-        except (ToolError, Refused) as error:
-            context.warn(f"The edits stay staged. {error}")
-            return ended
-        if decided.ok:
-            context.emit(decided)
-        else:
-            context.warn(decided.text)
-        return replace(ended, applied=decided.ok, conflicts=tuple(decided.conflicts))

@@ -27,13 +27,11 @@ from ..middleware.conflicts import ConflictCheck, ConflictRecheck
 from ..middleware.external_changes import ExternalChanges
 from ..middleware.folder_instructions import FolderInstructions
 from ..middleware.lasting_effects import LastingEffects
-from ..middleware.proof import Prove
 from ..middleware.request_log import RequestLog
 from ..middleware.response_cache import ResponseCache
 from ..middleware.sandbox_notice import SandboxNotice
 from ..middleware.stashes import EndStashes
 from ..middleware.structured_output import StructuredOutput
-from ..middleware.verify import Verify
 from ..project import model_options
 from ..prompt.earlier_runs import RUNS, situation
 from ..prompt.first_messages import open_run
@@ -186,6 +184,9 @@ def _verify(context: RunContext, shell: ProjectShell) -> list[Middleware]:
         context.warn("`prove` has nothing to run: set `verify` to the command for your tests.")
     if not settings.verify or settings.read_only:
         return []
+    from ..middleware.proof import Prove
+    from ..middleware.verify import Verify
+
     parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
     proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []
     return [Verify(*parts, context.emit), *proofs]

@@ -67,6 +67,11 @@ class RunContext:
     def settings(self) -> Settings:
         return self.config.settings
 
+    @property
+    def applies_by_itself(self) -> bool:
+        """A question about the project never applies what an earlier run left staged."""
+        return self.settings.apply == "auto" and not self.settings.read_only
+
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)

@@ -4,34 +4,30 @@ import os
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tandem.customizations.bundled_files import showable
 from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.backend import Access
 from tandem.sandbox.layers.ignored_layer import IgnoredLayer
 from tandem.sandbox.shell import ProjectShell
-from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.command_files import CommandFiles
 
 from .consent_prompts import may_save
 from .context import RunContext
 
+if TYPE_CHECKING:
+    from tandem.sandbox.unsandboxed.write_out import WriteOut
+
 
 @asynccontextmanager
 async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
-    view, settings, user_paths = context.view, context.settings, context.project.user_paths
+    view, user_paths = context.view, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
         layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
         view.command_files = CommandFiles(view.root, layer.folder)
-    write_out = WriteOut(
-        view,
-        context.project.folder,
-        allowed=settings.apply != "never",
-        consent=partial(may_save, context),
-        warn=context.warn,
-    )
     loan = context.resources.shell.lend(
-        view, context.sandbox, _access(context), write_out, context.warn
+        view, context.sandbox, _access(context), partial(_write_out, context), context.warn
     )
     shell = None
     try:
@@ -39,6 +35,18 @@ async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
             yield shell
     finally:
         context.unstaged.update(shell.unstaged if shell else ())
+
+
+def _write_out(context: RunContext) -> "WriteOut":
+    from tandem.sandbox.unsandboxed.write_out import WriteOut
+
+    return WriteOut(
+        context.view,
+        context.project.folder,
+        allowed=context.settings.apply != "never",
+        consent=partial(may_save, context),
+        warn=context.warn,
+    )
 
 
 def _access(context: RunContext) -> Access:

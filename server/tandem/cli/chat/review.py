@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tandem.app.changes import FileChange
-from tandem.app.session import ChatSession, Resolution
+from tandem.app.frontend import Resolution
+from tandem.app.session import ChatSession
 from tandem.errors import Refused
 from tandem.wording import one_line
 from tandem.workspace.merge.git_patch import patch

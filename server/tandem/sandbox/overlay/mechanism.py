@@ -6,13 +6,11 @@ import shutil
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..backend import Command
 from ..environment import sandbox_environment
-from ..git.private_copy import PrivateCopy
 from ..layers import overlayfs
-from ..layers.command_dirs import CommandDirs
-from ..layers.layer_stack import LayerStack
 from ..process.child import find_bash
 from ..shared.caches import caches, pnpm_store
 from ..shared.mechanism import rule_files_above
@@ -22,6 +20,11 @@ from ..shared.visible_paths import home_folders, listening_sockets
 from .bubblewrap import ISOLATION, Bubblewrap
 from .mount_arguments import around, share_folder
 from .namespaces import Namespaces, overlay_folder
+
+if TYPE_CHECKING:
+    from ..git.private_copy import PrivateCopy
+    from ..layers.command_dirs import CommandDirs
+    from ..layers.layer_stack import LayerStack
 
 # Git gives up on a folder of a lower layer, which cannot be renamed. `mv` copies it to the upper.
 # This is one line, so that errors still have the command's own line numbers.
@@ -36,7 +39,7 @@ _GIT_MV = (
 class _Surroundings:
     """What is around the project during one run."""
 
-    layers: LayerStack
+    layers: "LayerStack"
     mounts: Mounts
     configs: dict[Path, Path]
     variables: dict[str, str]
@@ -70,7 +73,7 @@ class Overlay:
         self._namespaces: Namespaces | None = None
         self._surroundings: _Surroundings | None = None
 
-    def prepare(self, layers: LayerStack, dirs: CommandDirs, command: Command) -> Bubblewrap:
+    def prepare(self, layers: "LayerStack", dirs: "CommandDirs", command: Command) -> Bubblewrap:
         if not (self._namespaces and self._namespaces.is_alive):
             self.rest()
             self._namespaces = Namespaces(self._bwrap)
@@ -114,7 +117,7 @@ class Overlay:
     def close(self) -> None:
         self.rest()
 
-    def _survey(self, layers: LayerStack, namespaces: Namespaces) -> _Surroundings:
+    def _survey(self, layers: "LayerStack", namespaces: Namespaces) -> _Surroundings:
         mounts, homes = layers.machine.copy(), home_folders(os.environ)
         self._mount_caches(mounts, layers.root, homes, namespaces)
         texts = {path: text for home in homes for path, text in user_configs(home, os.environ)}
@@ -171,7 +174,7 @@ class Overlay:
         return self._scratch / kind / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def _mount_git(mounts: Mounts, root: Path, copies: Sequence[PrivateCopy]) -> None:
+def _mount_git(mounts: Mounts, root: Path, copies: Sequence["PrivateCopy"]) -> None:
     if os.path.lexists(own := root / ".git") and not own.is_symlink():
         mounts.place(own, Mount(shows=True, source=own))
     for copy in copies:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tandem_tools.contract import Completed
 
 from ..backend import Command
-from ..layers.command_dirs import CommandDirs
-from ..layers.layer_stack import LayerStack
 from ..process.child import Child
+
+if TYPE_CHECKING:
+    from ..layers.command_dirs import CommandDirs
+    from ..layers.layer_stack import LayerStack
 
 
 class Launch(Protocol):
@@ -40,7 +42,7 @@ class Mechanism(Protocol):
         """Whether `close` would free space."""
         ...
 
-    def prepare(self, layers: LayerStack, dirs: CommandDirs, command: Command) -> Launch: ...
+    def prepare(self, layers: "LayerStack", dirs: "CommandDirs", command: Command) -> Launch: ...
 
     def rest(self) -> None:
         """No run or command is going. End what is cheap to start again."""

@@ -49,10 +49,6 @@ class Sandbox:
         copies = self._layers.git.in_use if self._layers else []
         return {copy.top: count for copy in copies if (count := copy.own_stashes)}
 
-    @property
-    def job_merges(self) -> int:
-        return self._chat.job_merges
-
     def noticed(self, paths: Iterable[Path] | None) -> None:
         """These changed on disk. None means that anything may have."""
         if paths is not None and self._changed is not None:

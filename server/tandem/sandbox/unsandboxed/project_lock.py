@@ -7,13 +7,10 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tandem.workspace.disk.replace import recover
 from tandem.workspace.disk.write_record import unfinished
 from tandem_tools.contract import ToolError
 
 from ..process.uninterrupted import uninterrupted
-from ..result_notes import listing
-from .write_and_restore import put_back
 from .write_out_record import FILE, Record, RecordError
 
 if TYPE_CHECKING:
@@ -56,6 +53,11 @@ def repair(record: Path) -> list[str]:
 
 
 def _repair(folder: Path) -> list[str]:
+    from tandem.workspace.disk.replace import recover
+
+    from ..result_notes import listing
+    from .write_and_restore import put_back
+
     if not (folder / FILE).exists():
         return recover(folder)
     record = Record.load(folder)

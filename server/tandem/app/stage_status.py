@@ -1,0 +1,52 @@
+"""What a front end shows of a chat's stage at a glance."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tandem.journal.chat import Proof
+from tandem.wording import listed, one_line
+
+from .events import StageChanged
+from .present.status_lines import verification_label
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    files: dict[Path, str] = field(default_factory=dict[Path, str])
+    """What is staged, with each file's name in the project."""
+    summary: str = ""
+    """Such as `a.py, b.py (+3 -1)`."""
+    verified: bool | None = None
+    undoable: dict[Path, str] = field(default_factory=dict[Path, str])
+    """The files that `undo` would change."""
+    fingerprint: str = ""
+    proof: Proof = field(default_factory=Proof)
+    ignored: tuple[str, ...] = ()
+    """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
+    reversible: tuple[int, ...] = ()
+    is_sampled: bool = field(default=False, compare=False)
+    """`files` and `summary` may lag behind the disk until the next full refresh."""
+
+    @property
+    def may_lag(self) -> bool:
+        """Whether it is worth another refresh although the stage has not changed."""
+        return bool(self.verified) or self.is_sampled
+
+    @property
+    def short_verdict(self) -> str:
+        """Such as `verified, proven`."""
+        label = verification_label(self.verified, self.proof.text)
+        return f"{label}, with ignored files" if self.ignored else label
+
+    @property
+    def verdict(self) -> str:
+        """The same, with the names of those ignored files."""
+        names = f" ({one_line(listed(self.ignored, 3))})" if self.ignored else ""
+        return self.short_verdict + names
+
+    def as_event(self) -> StageChanged:
+        staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())
+        proof = self.proof if self.verified else Proof()
+        return StageChanged(
+            staged, self.verified, undoable, self.reversible, proof.proven, proof.text
+        )
