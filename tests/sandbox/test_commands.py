@@ -33,7 +33,8 @@ async def main(base, backend, command):
     found = backend and await probe(view.root, base / "state", backend)
     write_out = WriteOut(view, base / "record", allowed=True, consent=None)
     chat = ChatShell(base / "state/scratch", None)
-    async with chat.lend(view, found, Access([], [], bool, bool), lambda: write_out, print) as shell:
+    access = Access([], [], bool, bool)
+    async with chat.lend(view, found, access, lambda: write_out, print) as shell:
         await shell.run(command, 60)
 
 asyncio.run(main(Path(sys.argv[1]), *sys.argv[2:]))

@@ -1,10 +1,10 @@
 """A chat's staged edits as plain data, for a front end to show."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import Hunk, hunks
@@ -16,8 +16,7 @@ from tandem.workspace.view import Pending, ProjectView
 from .review.conflicts import sides_of
 
 
-@dataclass(frozen=True)
-class FileChange:
+class FileChange(Frozen):
     path: Path
     name: str
     kind: Literal["created", "modified", "deleted", "moved"]

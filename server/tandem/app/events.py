@@ -1,6 +1,6 @@
 """What a chat tells its front end beside the events of its runs. See docs/protocol.md."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from tandem.core import events
@@ -13,7 +13,6 @@ class ChatEvent(Event):
     """Not part of a run's own stream, which `tandem run --json` and the Python API give."""
 
 
-@dataclass(frozen=True)
 class Requested(ChatEvent):
     """The user is asked to choose. The first choice is always the one that changes nothing."""
 
@@ -24,7 +23,6 @@ class Requested(ChatEvent):
     choices: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class ApprovalRequested(Requested):
     type = "approval_requested"
     call: str | None = None
@@ -37,7 +35,6 @@ class ReviewRequested(Requested):
     type = "review_requested"
 
 
-@dataclass(frozen=True)
 class Settled(ChatEvent):
     request: str
     choice: str | None
@@ -52,7 +49,6 @@ class ReviewSettled(Settled):
     type = "review_settled"
 
 
-@dataclass(frozen=True)
 class Queued(ChatEvent):
     """The user said something that the model gets at its next step, or in the chat's next run."""
 
@@ -60,14 +56,12 @@ class Queued(ChatEvent):
     text: str
 
 
-@dataclass(frozen=True)
 class JobStarted(Event):
     type = "job_started"
     job: str
     command: str
 
 
-@dataclass(frozen=True)
 class JobEnded(Event):
     type = "job_ended"
     job: str
@@ -86,7 +80,6 @@ class PlanOffered(ChatEvent):
     type = "plan_offered"
 
 
-@dataclass(frozen=True)
 class StageChanged(ChatEvent):
     type = "stage_changed"
     staged: tuple[str, ...]
@@ -103,7 +96,6 @@ class StageChanged(ChatEvent):
         return {"type": self.type} | {k: v for k, v in vars(self).items() if k != "parent"}
 
 
-@dataclass(frozen=True)
 class Decided(ChatEvent):
     """What came of an apply, discard, undo or restore. Files are named relative to the project."""
 

@@ -1,13 +1,13 @@
 """What a front end offers to a chat, and what it asks of one."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tandem.config.sources import SettingsSource
 from tandem.core.events import Event
 from tandem.core.middleware import Middleware
+from tandem.frozen import Frozen
 from tandem.policy.hooks.guards import Guard
 from tandem_tools.contract import Image, Json, Tool
 
@@ -27,8 +27,7 @@ async def _no_settings(root: Path) -> Sequence[SettingsSource]:
     return ()
 
 
-@dataclass(frozen=True)
-class Frontend:
+class Frontend(Frozen):
     on_event: Callable[[str, Event], None] = lambda chat, event: None
     """Gets the chat's id and each of its events. It must not block."""
     interactive: bool = False
@@ -42,8 +41,7 @@ class Frontend:
     """What its user types before a file's name to apply that file. Empty if it has a button."""
 
 
-@dataclass(frozen=True)
-class Focus:
+class Focus(Frozen):
     """What the user is looking at."""
 
     path: Path | None
@@ -55,8 +53,7 @@ class Focus:
     """The line of the cursor, or of the comment that the prompt was."""
 
 
-@dataclass(frozen=True)
-class RunRequest:
+class RunRequest(Frozen):
     prompt: str
     flags: Sequence[SettingsSource] = ()
     """Settings for this run alone."""

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from tandem.core.events import Emit
 from tandem.core.messages import User
 from tandem.core.ports import RecordingFailed
 from tandem.errors import Refused
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.transcript import count_events
@@ -29,8 +29,7 @@ _SETTLE_SECONDS = 0.1
 _OUTDATED = "sees the files as they were when it started. Start it again to show it the changes"
 
 
-@dataclass(frozen=True)
-class JobStatus:
+class JobStatus(Frozen):
     job: str
     command: str
     running: bool

@@ -3,9 +3,9 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decision, Decisions
 from tandem.journal.forks import Point, events_after, find_point, fork
@@ -26,8 +26,7 @@ _NOTE = (
 )
 
 
-@dataclass(frozen=True)
-class Rewound:
+class Rewound(Frozen):
     chat: str
     reverted: list[str]
     """The files whose later edits had been applied, and are now staged in reverse."""

@@ -1,9 +1,9 @@
 """Which files a chat would change, worked out again only when the stage or those files change."""
 
 import asyncio
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Change
@@ -13,8 +13,7 @@ from tandem.workspace.view import ProjectView
 from .present.status_lines import change_summary
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(Frozen):
     files: dict[Path, str]
     summary: str
     fingerprint: str

@@ -1,8 +1,9 @@
 """What a front end shows of a chat's stage at a glance."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.journal.chat import Proof
 from tandem.wording import listed, one_line
 
@@ -10,8 +11,7 @@ from .events import StageChanged
 from .present.status_lines import verification_label
 
 
-@dataclass(frozen=True)
-class StageStatus:
+class StageStatus(Frozen):
     files: dict[Path, str] = field(default_factory=dict[Path, str])
     """What is staged, with each file's name in the project."""
     summary: str = ""

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 
-@dataclass(frozen=True)
-class UserPaths:
+
+class UserPaths(Frozen):
     config: Path
     state: Path
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from tandem.customizations.findings import Finding, short_name
 from tandem.customizations.locations import Locations
 from tandem.customizations.mcp_json import read_mcp_json
 from tandem.errors import ConfigError
+from tandem.frozen import Frozen
 from tandem.policy.hooks.hook import Hook
 from tandem.policy.hooks.script_files import files_of_hooks
 from tandem.policy.rules.syntax import Rule, Rules
@@ -20,8 +20,7 @@ from .settings import Settings
 from .sources import SettingsSource, content_to_trust, from_environment, from_toml, read_file
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Frozen):
     settings: Settings
     rules: Rules
     hooks: tuple[Hook, ...]

@@ -4,7 +4,6 @@ import os
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tandem.errors import ConfigError
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import read_state
 
 from .settings import Hook, LanguageServer, Limits, Mcp, OAuth, Permissions, Settings
@@ -27,8 +27,7 @@ _TABLES: dict[object, tuple[type[BaseModel], ...]] = {
 """Where to look for the key that was meant, by the setting in which an unknown one stands."""
 
 
-@dataclass(frozen=True)
-class SettingsSource:
+class SettingsSource(Frozen):
     source: str
     values: Mapping[str, Any]
 

@@ -1,8 +1,9 @@
 """The dependencies of one run."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import Call, Json, Role, View
 
 from .budget import Budget
@@ -15,8 +16,7 @@ from .ports import Authorizer, Model, Recorder
 from .steering import News, Steering
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunDeps:
+class RunDeps(Frozen, kw_only=True):
     model: Model
     toolbox: Toolbox
     view: View

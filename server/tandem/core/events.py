@@ -1,8 +1,10 @@
 """What a run tells its observers. The names and fields are public: see docs/protocol.md."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from typing import Any, ClassVar, Literal
+
+from tandem.frozen import Frozen
 
 from .messages import Usage
 
@@ -21,8 +23,7 @@ Reason = Literal[
 CallKind = Literal["read", "edit", "execute", "fetch", "other"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Event:
+class Event(Frozen, kw_only=True):
     type: ClassVar[str]
     parent: str | None = None
     """The call that this happened inside of, such as a child run's Delegate."""
@@ -42,20 +43,17 @@ def inside(call: str, emit: Emit) -> Emit:
     return lambda event: emit(replace(event, parent=event.parent or call))
 
 
-@dataclass(frozen=True)
 class RunStarted(Event):
     type = "run_started"
     chat: str
     prompt: str
 
 
-@dataclass(frozen=True)
 class StepStarted(Event):
     type = "step_started"
     step: int
 
 
-@dataclass(frozen=True)
 class Text(Event):
     """The next piece of the model's reply."""
 
@@ -63,7 +61,6 @@ class Text(Event):
     text: str
 
 
-@dataclass(frozen=True)
 class Reasoning(Event):
     """The next piece of the model's thinking, or of its summary. It is no part of the reply."""
 
@@ -77,7 +74,6 @@ class TextWithdrawn(Event):
     type = "text_withdrawn"
 
 
-@dataclass(frozen=True)
 class Retrying(Event):
     type = "retrying"
     error: str
@@ -85,14 +81,12 @@ class Retrying(Event):
     seconds: float
 
 
-@dataclass(frozen=True)
 class ModelSwitched(Event):
     type = "model_fallback"
     model: str
     why: str
 
 
-@dataclass(frozen=True)
 class ModelCalled(Event):
     type = "model_called"
     model: str
@@ -100,7 +94,6 @@ class ModelCalled(Event):
     usage: Usage
 
 
-@dataclass(frozen=True)
 class ToolStarted(Event):
     type = "tool_started"
     call: str
@@ -111,7 +104,6 @@ class ToolStarted(Event):
     """The files and folders that it reads or changes, as absolute paths."""
 
 
-@dataclass(frozen=True)
 class ToolEnded(Event):
     type = "tool_ended"
     call: str
@@ -125,7 +117,6 @@ class ToolEnded(Event):
     paths: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Judged(Event):
     """Recorded in the journal, but not emitted."""
 
@@ -140,14 +131,12 @@ class Judged(Event):
     arguments: dict[str, Any] = field(default_factory=dict[str, Any])
 
 
-@dataclass(frozen=True)
 class Notice(Event):
     type = "notice"
     text: str
     level: Literal["info", "warning"] = "warning"
 
 
-@dataclass(frozen=True)
 class Compacted(Event):
     """The history was cut down. Sizes are in characters."""
 
@@ -160,7 +149,6 @@ class Paused(Event):
     type = "paused"
 
 
-@dataclass(frozen=True)
 class Steered(Event):
     """The model has been given what the user said during the run."""
 
@@ -168,13 +156,11 @@ class Steered(Event):
     text: str
 
 
-@dataclass(frozen=True)
 class TodosChanged(Event):
     type = "todos"
     items: list[dict[str, str]]
 
 
-@dataclass(frozen=True)
 class Asked(Event):
     type = "question"
     question: str
@@ -184,41 +170,35 @@ class Asked(Event):
     """Choices to offer. Any other answer is taken too, and an option's number stands for it."""
 
 
-@dataclass(frozen=True)
 class Answered(Event):
     type = "answered"
     question: str
     text: str
 
 
-@dataclass(frozen=True)
 class VerifyStarted(Event):
     type = "verify_started"
     command: str
 
 
-@dataclass(frozen=True)
 class VerifyEnded(Event):
     type = "verify_ended"
     command: str
     ok: bool
 
 
-@dataclass(frozen=True)
 class ProofStarted(Event):
     type = "proof_started"
     command: str
 
 
-@dataclass(frozen=True)
 class ProofEnded(Event):
     type = "proof_ended"
     proven: bool | None
     text: str
 
 
-@dataclass(frozen=True)
-class AttemptResult:
+class AttemptResult(Frozen):
     chat: str
     model: str
     reason: Reason
@@ -230,20 +210,17 @@ class AttemptResult:
     proof: str
 
 
-@dataclass(frozen=True)
 class AttemptStarted(Event):
     type = "attempt_started"
     attempt: int
     model: str
 
 
-@dataclass(frozen=True)
 class AttemptEnded(Event):
     type = "attempt_ended"
     result: AttemptResult
 
 
-@dataclass(frozen=True)
 class RunEnded(Event):
     type = "run_ended"
     chat: str

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import Effect, Json
 
 from .events import Emit, Event
@@ -50,8 +51,7 @@ class Proposal:
     """The same call with other arguments. Raises `ToolError` if they are not valid."""
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(Frozen):
     allowed: bool
     proposal: Proposal
     """What was ruled on, after any rewriting by hooks. Only this may run."""

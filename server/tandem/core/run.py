@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from tandem.frozen import Frozen
 from tandem.wording import well_formed
 
 from .closing_summary import summarize
@@ -22,8 +22,7 @@ from .ports import ModelError, RecordingFailed
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Frozen):
     """What the model is told before the prompt."""
 
     messages: Sequence[Message]

@@ -1,8 +1,9 @@
 """Named agents: a prompt, and the tools that a child run may use."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from .files import Reader, Unusable
 from .front_matter import Document
@@ -15,8 +16,7 @@ _CHANGE_FILES = ("Delete", "Move", "apply_patch")
 """Claude Code has none of these. An agent that is kept from editing is kept from them too."""
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(Frozen):
     name: str
     path: Path
     description: str

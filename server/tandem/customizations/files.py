@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.text.file_text import FileText
 
 MOST_BYTES = 1_000_000
@@ -15,8 +15,7 @@ class Unusable(Exception):
     """A file cannot be used. The message says why, to follow the file's name."""
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Frozen):
     """Reads for the project or for the user, whose files may lead to different places."""
 
     may_read: Callable[[Path], bool]

@@ -1,12 +1,12 @@
 """What became of each file that was found, for `doctor` and for a run's warnings."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tandem.frozen import Frozen
 
-@dataclass(frozen=True)
-class Finding:
+
+class Finding(Frozen):
     status: Literal["used", "unused", "problem"]
     """`unused` is for `doctor` alone. A `problem` is also a warning in each run."""
     path: Path

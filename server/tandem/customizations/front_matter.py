@@ -7,9 +7,9 @@ They are meant to be YAML, but much of what people write is not: `description: U
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import cast
 
+from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 
 from .files import Unusable
@@ -22,8 +22,7 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 _ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,])+")
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Frozen):
     body: str
     fields: Mapping[str, str]
     """Each as it is written after its colon."""

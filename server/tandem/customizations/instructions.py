@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.wording import listed
 from tandem.workspace.search.globs import GlobList
 
@@ -23,16 +23,14 @@ NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 LOCAL_NAME = "CLAUDE.local.md"
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Frozen):
     path: Path
     scope: str
     """Whose it is, or where it applies."""
     text: str
 
 
-@dataclass(frozen=True)
-class _PathRule:
+class _PathRule(Frozen):
     path: Path
     text: str
     globs: Sequence[str]

@@ -1,12 +1,12 @@
 """Where the files are. In each list, an earlier place hides a later one."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 
-@dataclass(frozen=True)
-class Locations:
+
+class Locations(Frozen):
     root: Path
     config: Path
     """The folder of Tandem's `config.toml`."""

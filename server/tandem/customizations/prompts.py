@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 
 from .files import Reader, Unusable, names_in
@@ -23,8 +23,7 @@ _FIELDS = (
 )
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Frozen):
     name: str
     alias: str
     """The `name` in its front matter, which may differ from its file's or folder's."""

@@ -3,8 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 _COMMAND = re.compile(
     r"^[ \t]*```![ \t]*\n(?P<block>(?s:.*?))\n[ \t]*```|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE
@@ -20,15 +21,13 @@ _PLACEHOLDER = re.compile(
 _SHELL_SIGN = re.compile(r"""\\.|\$\(|[()'"]""", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Frozen):
     kind: Literal["text", "command"]
     """A command's output takes its place."""
     text: str
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(Frozen):
     body: str
     names: Sequence[str] = ()
     """For the arguments, in order: `$issue`."""

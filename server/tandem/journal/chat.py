@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from tandem.core.events import RunEnded
 from tandem.errors import Refused
+from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 from tandem.workspace.stage import Change, Stage
 
@@ -28,8 +29,7 @@ NEXT_ENTRY = "(SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name 
 """SQL for the id that the next entry will get. `max(id)` would fall when a chat is deleted."""
 
 
-@dataclass(frozen=True)
-class PastRun:
+class PastRun(Frozen):
     prompt: str
     ended: dict[str, Any] | None
     """Its `run_ended` event; None after a crash."""
@@ -49,14 +49,12 @@ class PastRun:
         return self.settings["values"]["mode"] if self.settings else None
 
 
-@dataclass(frozen=True)
-class Proof:
+class Proof(Frozen):
     proven: bool | None = None
     text: str = ""
 
 
-@dataclass(frozen=True)
-class Chat:
+class Chat(Frozen):
     database: Database
     id: str
     root: Path

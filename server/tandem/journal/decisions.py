@@ -5,10 +5,11 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from tandem.frozen import Frozen
 from tandem.workspace.stage import Change
 
 from .chat import NEXT_ENTRY, Chat
@@ -26,8 +27,7 @@ FileStatus = Literal["applied", "absent", "undone"]
 """The state of an applied file. `absent` means that an undo did not find the edit in it."""
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Frozen):
     id: int
     run: int
     entry: int

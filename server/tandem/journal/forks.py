@@ -4,12 +4,12 @@ import json
 import sqlite3
 import time
 from bisect import bisect_left
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tandem.core.events import RunEnded
 from tandem.errors import ConfigError
+from tandem.frozen import Frozen
 from tandem.wording import counted
 
 from .chat import NEXT_ENTRY, Chat
@@ -28,8 +28,7 @@ REBUILD_STAGE = """INSERT INTO staged SELECT :new, path, version FROM (
     WHERE base IS NOT NULL OR new IS NOT NULL"""
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Frozen):
     """A moment in a chat."""
 
     run: int

@@ -4,11 +4,11 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
 from tandem.errors import Refused
+from tandem.frozen import Frozen
 from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
@@ -19,8 +19,7 @@ from .search import forget_chat, purge_deleted
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Frozen):
     chat: str
     title: str
     updated: float

@@ -1,14 +1,15 @@
 """What passes between the user and a chat outside its prompts: questions and queued messages."""
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
+
+from tandem.frozen import Frozen
 
 from .chat import Chat
 from .database import Statement
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Frozen):
     id: str
     text: str
     answer: str | None = None

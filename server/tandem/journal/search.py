@@ -7,10 +7,10 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from tandem.core.messages import Message, ToolOutput, User
+from tandem.frozen import Frozen
 
 from .chat import Chat
 from .database import Database, Statement
@@ -19,8 +19,7 @@ from .messages import decode_message
 _INDEXED = "(SELECT indexed FROM recall_progress)"
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Frozen):
     chat: str
     message: Message
 

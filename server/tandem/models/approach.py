@@ -1,13 +1,14 @@
 """How a model is asked, as far as its refusals have changed that."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from tandem.frozen import Frozen
 
 from .formats.query import Level, Option
 from .json_tool_calls import Style
 
 
-@dataclass(frozen=True)
-class Approach:
+class Approach(Frozen):
     style: Style | None
     """None while it calls tools natively."""
     reasoning: Level

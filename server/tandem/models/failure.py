@@ -1,10 +1,9 @@
 """A request that brought no reply."""
 
-from dataclasses import dataclass
+from tandem.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Frozen):
     message: str
     """In the provider's own words, where it had any."""
     status: int | None = None

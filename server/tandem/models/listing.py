@@ -1,8 +1,9 @@
 """The models that the present keys reach, for `tandem models` and editors' pickers."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from datetime import date
+
+from tandem.frozen import Frozen
 
 from .catalog import Catalog
 from .formats.json_values import Json, as_text
@@ -20,8 +21,7 @@ _OTHER_CREDENTIALS = {
 }
 
 
-@dataclass(frozen=True)
-class ListedModel:
+class ListedModel(Frozen):
     name: str
     """As the `model` setting takes it."""
     provider: str

@@ -3,7 +3,7 @@
 If it does not, the server ignores them without a word.
 """
 
-from dataclasses import dataclass
+from tandem.frozen import Frozen
 
 from .formats.json_values import as_count, as_object
 from .http import HttpTransport
@@ -13,8 +13,7 @@ NAME = "llama.cpp"
 """Its Server header."""
 
 
-@dataclass(frozen=True)
-class Properties:
+class Properties(Frozen):
     window: int
     """Zero if the server does not say."""
     takes_tools: bool

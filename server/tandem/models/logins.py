@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 
-@dataclass(frozen=True)
-class Login:
+
+class Login(Frozen):
     provider: str
     folder_variable: str
     file_variable: str

@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 from .formats.query import Level
 from .providers import missing_key, provider_of
 from .routes import Api
 
 
-@dataclass(frozen=True)
-class ModelOptions:
+class ModelOptions(Frozen):
     model: str
     api_base: str | None = None
     api: Api = "auto"

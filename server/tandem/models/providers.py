@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from tandem.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Frozen):
     name: str
     variable: str
     """The environment variable that holds its key."""

@@ -2,11 +2,11 @@
 
 import ipaddress
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
 from tandem.core.ports import ModelError
+from tandem.frozen import Frozen
 
 from .providers import address_variable
 
@@ -35,8 +35,7 @@ _ADDRESSES = {
 DIRECT_PROVIDERS = frozenset(_ADDRESSES)
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Frozen):
     provider: str
     format: Format
     base: str | None

@@ -2,15 +2,16 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
+
+from tandem.frozen import Frozen
 
 from .formats.json_values import Json
 from .routes import Route
 
 
-@dataclass(frozen=True)
-class Post:
+class Post(Frozen):
     route: Route
     body: bytes
     """JSON, in the route's format."""
@@ -20,8 +21,7 @@ class Post:
     """From `key_command`. It takes the place of the key in the environment."""
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(Frozen):
     events: AsyncIterator[Json]
     server: str = ""
     """The response's Server header, if the transport can tell."""

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from tandem.core.events import CallKind
+from tandem.frozen import Frozen
 from tandem.wording import one_line
 
 from .rules.syntax import Rule
@@ -16,8 +16,7 @@ LONGEST_PROMPT = 4000
 """In characters. A longer one is refused, since cutting it could hide the part that matters."""
 
 
-@dataclass(frozen=True)
-class Approval:
+class Approval(Frozen):
     message: str
     """One line that is safe to show."""
     detail: str
@@ -29,8 +28,7 @@ class Approval:
     paths: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Denial:
+class Denial(Frozen):
     """The answer `Deny`, with what the model should do instead."""
 
     instead: str

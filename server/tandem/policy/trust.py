@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from .json_store import StoredList
 
@@ -23,8 +24,7 @@ class Trust:
             digests[:] = _digests(files)
 
 
-@dataclass(frozen=True)
-class ProjectFiles:
+class ProjectFiles(Frozen):
     """Each maps a path to its content, or to None if there is no such file."""
 
     own: Mapping[Path, bytes | None]

@@ -1,8 +1,9 @@
 """The policy's decision on an effect."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 from .rules.syntax import Rule
 
@@ -12,8 +13,7 @@ Permission = Literal["allow", "ask", "deny"]
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Frozen):
     decision: Permission
     rule: str
     """The rule or default that decided."""

@@ -1,17 +1,16 @@
 """What every way of running commands has in common."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from tandem.frozen import Frozen
 from tandem.workspace.view import ProjectView
 
 from .running import RunningCommand
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Frozen):
     line: str
     limit: int
     """How many bytes of its output to keep."""
@@ -23,8 +22,7 @@ class Command:
     """It sees this view in place of the run's, and nothing that it writes is staged."""
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Frozen):
     """What the rules let commands see and change."""
 
     readable: Sequence[Path]

@@ -4,11 +4,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 from tandem_tools.contract import ToolError
 
@@ -22,8 +23,7 @@ Choice = Literal["auto", "overlay", "mirror"]
 _GAPS = ("reading secrets that are in git's history", "using up CPU, memory or disk")
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Frozen):
     backend: str | None = None
     make: Callable[[Path], Mechanism] | None = None
     """Makes the back end's mechanism for a chat's folder."""

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 from .disk.files import FileState, check_size, read_state
 from .disk.links import diverted
@@ -16,8 +17,7 @@ from .stage import Change
 from .text.file_text import FileText
 
 
-@dataclass(frozen=True)
-class FileLayers:
+class FileLayers(Frozen):
     """A file at one moment."""
 
     path: Path

@@ -3,15 +3,16 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from .disk.files import FileState
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Frozen):
     """One file before and after. None means that there is no such file."""
 
     path: Path

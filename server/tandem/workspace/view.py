@@ -6,11 +6,12 @@ import re
 import time
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import GrepOptions, Match, Splice, ToolError
 
 from .command_files import CommandFiles
@@ -42,8 +43,7 @@ def name_in(root: Path, path: Path) -> str:
     return path.as_posix().encode(errors="replace").decode()
 
 
-@dataclass(frozen=True)
-class Pending:
+class Pending(Frozen):
     changes: list[Change]
     """From what the user has to what they would get. A conflicting file is given as staged."""
     conflicts: list[Path]

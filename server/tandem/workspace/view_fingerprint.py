@@ -6,8 +6,9 @@ import json
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from .disk.files import read_state
 from .search.gitignore import Ignores
@@ -15,8 +16,7 @@ from .stage import Change
 from .view import ProjectView, is_cache
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(Frozen):
     """Staged and open files count by content. The others count by size and time, which is cheap.
 
     Ignored files and caches do not count.

@@ -1,7 +1,6 @@
 """Records the calls that reach beyond the stage, so that a rewind can name what it leaves done."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from tandem.core.events import Event
 from tandem.core.middleware import CallTool, Middleware
@@ -11,7 +10,6 @@ from tandem_tools.contract import Connects, Effect, Remembers, Result, Runs, Use
 from ..present.status_lines import brief
 
 
-@dataclass(frozen=True)
 class LastingEffect(Event):
     """Goes to the journal alone."""
 

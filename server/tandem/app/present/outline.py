@@ -1,12 +1,13 @@
 """A chat's runs, steps and attempts, for choosing one to go to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from tandem.frozen import Frozen
 
-@dataclass(frozen=True)
-class RunOutline:
+
+class RunOutline(Frozen):
     prompt: str
     steps: list[str] = field(default_factory=list[str])
     """Each step's last call, or else what the model said."""

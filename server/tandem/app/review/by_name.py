@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.errors import ConfigError, Refused
+from tandem.frozen import Frozen
 from tandem.journal.decisions import Decisions
 from tandem.policy.policy import Policy
 from tandem.workspace.view import ProjectView
@@ -18,8 +18,7 @@ from .review import Review
 from .undo import still_applied
 
 
-@dataclass(frozen=True)
-class ReviewByName:
+class ReviewByName(Frozen):
     review: Review
     ignored: IgnoredChanges
     policy: Callable[[], Policy]

@@ -1,9 +1,10 @@
 """The ways to settle a conflict. Each keeps what the two sides changed in different places."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.file_layers import FileLayers
 from tandem.workspace.merge.diff import differences
@@ -14,8 +15,7 @@ from tandem.workspace.text.lines import whole_lines
 from ..frontend import Resolution
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(Frozen):
     path: Path
     user: FileState | None
     """What the user has now."""

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from tandem.core.events import Emit, Notice
 from tandem.errors import Refused
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
@@ -36,8 +37,7 @@ Record = Callable[[list[Change]], Awaitable[None]]
 _ALL, _A_HUNK = "the edits to", "a hunk of"
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Frozen):
     """Whoever changes a chat through this must hold the chat's lock."""
 
     project: Project

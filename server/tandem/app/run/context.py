@@ -1,7 +1,7 @@
 """Everything that one run is built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from tandem.config.resolve import Config
@@ -11,6 +11,7 @@ from tandem.core.budget import Spent
 from tandem.core.events import Emit, Notice
 from tandem.core.steering import Steering
 from tandem.customizations.catalog import Catalog
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.models.connections import Connections
 from tandem.policy.approval import Approver
@@ -28,8 +29,7 @@ from ..resources import ChatResources
 from .plugins import Plugins
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunContext:
+class RunContext(Frozen, kw_only=True):
     request: RunRequest
     run: int
     """The run's id in the journal."""

@@ -1,10 +1,11 @@
 """Tools from other packages, found by entry point."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib.metadata import entry_points
 from typing import Any, cast
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import Tool
 
 GROUP = "tandem.tools"
@@ -12,8 +13,7 @@ GROUP = "tandem.tools"
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Plugins:
+class Plugins(Frozen):
     tools: list[Tool[Any]] = field(default_factory=list[Tool[Any]])
     problems: list[str] = field(default_factory=list[str])
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tandem.errors import Refused
+from tandem.frozen import Frozen
 
 from .rendering import Renderer
 
@@ -19,8 +20,7 @@ _TITLE_LINES = 6
 _NUMBER_AND_TEXT = re.compile(r"(\d{1,3})(?::\s*(.*))?", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Picked:
+class Picked(Frozen):
     index: int
     text: str = ""
     """What followed the number and a colon."""

@@ -3,7 +3,6 @@
 import shlex
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +10,7 @@ from tandem.app.present.outline import RunOutline, latest_attempts, outline
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
+from tandem.frozen import Frozen
 
 from .conversation import Conversation
 
@@ -22,8 +22,7 @@ _KEYS = (
 )
 
 
-@dataclass(frozen=True)
-class _Command:
+class _Command(Frozen):
     usage: str
     about: str
     perform: Callable[[str], Awaitable[object]]

@@ -2,8 +2,10 @@
 
 import shlex
 import sys
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
+
+from tandem.frozen import Frozen
 
 SOURCE = "stats.py"
 FILES = {
@@ -40,8 +42,7 @@ TEST = [sys.executable, "-B", "-m", "unittest", "-q"]
 TEST_LINE = shlex.join(TEST)
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Frozen):
     text: str
     tool: str | None = None
     arguments: dict[str, Any] = field(default_factory=dict[str, Any])

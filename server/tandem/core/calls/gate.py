@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
+from tandem.frozen import Frozen
 from tandem.wording import well_formed
 from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError
 
@@ -28,8 +29,7 @@ class Denied(ToolError):
         self.by_user = ruling.by_user
 
 
-@dataclass(frozen=True)
-class ValidCall:
+class ValidCall(Frozen):
     """A call whose tool exists and whose arguments fit its schema."""
 
     tool: Tool[Any]
@@ -46,8 +46,7 @@ class ValidCall:
         return unknown_arguments(self.tool, self.proposal.arguments)
 
 
-@dataclass(frozen=True)
-class AuthorizedCall:
+class AuthorizedCall(Frozen):
     valid: ValidCall
     ruling: Ruling
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import Effect, Json, Result, Role, Seen, Tool, ToolError, View
 
 from ..deps import RunDeps
@@ -131,8 +132,7 @@ class CallContext:
         return await self._calls.call_all(calls, self.seen)
 
 
-@dataclass(frozen=True)
-class _NestedCall:
+class _NestedCall(Frozen):
     deps: RunDeps
     id: str
     tool: str

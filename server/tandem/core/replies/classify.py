@@ -1,7 +1,6 @@
 """Classifies a reply, and gives the model a few more tries after a malformed one."""
 
-from dataclasses import dataclass
-
+from tandem.frozen import Frozen
 from tandem.wording import well_formed
 
 from ..calls.toolbox import Toolbox
@@ -20,28 +19,24 @@ _CUT_OFF = "Your reply was cut off, so none of its calls ran. Send smaller calls
 _ENDED_EARLY = "The provider ended your reply early ({}), so none of its calls ran. Go on."
 
 
-@dataclass(frozen=True)
-class Act:
+class Act(Frozen):
     """Run the reply's calls."""
 
     remark: str
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Frozen):
     text: str
 
 
-@dataclass(frozen=True)
-class Again:
+class Again(Frozen):
     """Ask again, keeping `said` in the history and adding `nudge`, if there are any."""
 
     nudge: str = ""
     said: str = ""
 
 
-@dataclass(frozen=True)
-class CutOff:
+class CutOff(Frozen):
     """The reply is unfinished, and asking again would not help."""
 
     said: str

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
 from typing import Any, cast
 
+from tandem.frozen import Frozen
 from tandem.wording import well_formed
 from tandem_tools.contract import Json
 
@@ -15,8 +15,7 @@ _VALID_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 _INVALID_IN_NAME = re.compile(r"[^\w-]", re.ASCII)
 
 
-@dataclass(frozen=True)
-class RepairedCall:
+class RepairedCall(Frozen):
     call: Call
     """Fit for the history, whatever the model sent."""
     arguments: Json

@@ -1,9 +1,9 @@
 """One of Claude Code's permission rules, as Tandem's rules."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.policy.rules.syntax import Rule, RuleError
 from tandem.policy.rules.whole_lines import has_operator
 from tandem.workspace.search.globs import escape
@@ -21,8 +21,7 @@ class Untranslatable(Exception):
     """The message says why."""
 
 
-@dataclass(frozen=True)
-class Translator:
+class Translator(Frozen):
     source: str
     anchor: Path | None
     """Where `/path` starts, if not at the project's root."""

@@ -1,9 +1,9 @@
 """What the formats have in common when a reply is put together from its stream."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from tandem.core.messages import Reply
+from tandem.frozen import Frozen
 
 from ..failure import Failure
 from .json_values import Json
@@ -11,8 +11,7 @@ from .json_values import Json
 BROKEN_OFF = Failure("The reply broke off before its end.")
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Frozen):
     """The reply is coming along. What came may be a part of a call, and so have no text."""
 
     text: str = ""
@@ -21,8 +20,7 @@ class Progress:
     """The text so far has turned out to be reasoning."""
 
 
-@dataclass(frozen=True)
-class Metered:
+class Metered(Frozen):
     """What the provider says that a request took. Zero where it does not say."""
 
     input: int = 0

@@ -4,11 +4,12 @@ import base64
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar, TypeVar
 
 from tandem.core.messages import Assistant, Image, Message, Reply, System, ToolOutput, User
+from tandem.frozen import Frozen
 from tandem.wording import well_formed
 
 from ..providers import is_openai_model
@@ -24,8 +25,7 @@ _NOT_SEEN = "[An image was left out here, because this model cannot take it.]"
 _WithImages = TypeVar("_WithImages", User, ToolOutput)
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Frozen):
     body: bytes
     size: int
     """In characters, with images at their worth in tokens and not at their length."""

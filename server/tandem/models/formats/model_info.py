@@ -1,7 +1,9 @@
 """What is known about a model before it is asked."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from tandem.frozen import Frozen
 
 from ..providers import is_claude, is_openai_model
 from .json_values import Json
@@ -11,8 +13,7 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _ADVISED_XHIGH = re.compile(r"claude-(opus-4[-.][78]|(sonnet|fable)-5(?![-.]\d\b))")
 
 
-@dataclass(frozen=True)
-class ModelInfo:
+class ModelInfo(Frozen):
     provider: str
     name: str
     """As the provider knows it."""

@@ -1,10 +1,10 @@
 """One request to a provider, apart from its messages."""
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
 from tandem.core.messages import ToolSpec
+from tandem.frozen import Frozen
 
 from ..routes import Route
 from .json_values import Json
@@ -35,8 +35,7 @@ class Option(Enum):
     OUTPUT_LIMIT = "a limit on output"
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Frozen):
     model: str
     """As the user wrote it."""
     info: ModelInfo

@@ -1,20 +1,18 @@
 """What the server and its worker say to each other, pickled over the worker's stdin and stdout."""
 
-from dataclasses import dataclass
+from tandem.frozen import Frozen
 
 from ..failure import Failure
 from ..formats.json_values import Json
 from ..transport import Post
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Frozen):
     job: int
     post: Post
 
 
-@dataclass(frozen=True)
-class End:
+class End(Frozen):
     """Nobody waits for this job any more: hang up, if it still runs."""
 
     job: int
@@ -23,13 +21,11 @@ class End:
 Command = Start | End
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(Frozen):
     """The worker has loaded litellm, and is about to send the request."""
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Frozen):
     """The stream has no more events."""
 
 

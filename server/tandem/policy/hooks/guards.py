@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tandem.core.ports import Proposal
+from tandem.frozen import Frozen
 from tandem_tools.contract import Json, ToolError
 
 GUARD_SECONDS = 60.0
@@ -25,8 +26,7 @@ class Decision:
 Guard = Callable[[Proposal], Awaitable[Decision | None]]
 
 
-@dataclass(frozen=True)
-class TimedGuard:
+class TimedGuard(Frozen):
     """A guard with a time limit other than the usual."""
 
     guard: Guard
@@ -36,8 +36,7 @@ class TimedGuard:
         return await self.guard(proposal)
 
 
-@dataclass(frozen=True)
-class Consensus:
+class Consensus(Frozen):
     """The guards' combined decision on a proposal that each of them has seen or written."""
 
     proposal: Proposal

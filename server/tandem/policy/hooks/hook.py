@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.core.ports import Proposal
+from tandem.frozen import Frozen
 from tandem_tools.contract import Json
 
 from ..policy import Policy
@@ -14,8 +14,7 @@ from ..rules.syntax import Rule, Rules
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SessionStart")
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(Frozen):
     event: str
     command: str
     matcher: str = ""

@@ -1,9 +1,9 @@
 """Reads a hook's answer, in Claude Code's protocol."""
 
 import json
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
+from tandem.frozen import Frozen
 from tandem_tools.contract import Completed, Json, clip
 
 from ..verdict import Permission
@@ -19,8 +19,7 @@ class HookFailed(Exception):
     """The hook gave no usable answer. The message completes "The hook …"."""
 
 
-@dataclass(frozen=True)
-class HookOutput:
+class HookOutput(Frozen):
     permission: Permission | None = None
     """`deny` stands for every way of blocking."""
     reason: str = ""

@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tandem.frozen import Frozen
+
 from ..shell.parts import UNKNOWN, Command, Word, program_name
 from ..shell.wrappers import GIT_OPTIONS, may_split
 from .wildcards import wildcard_matches, wildcards_overlap
@@ -30,8 +32,7 @@ _GROUP = re.compile(r"-[A-Za-z0-9]+")
 _LETTER = re.compile(r"[A-Za-z]|[0-9]+")
 
 
-@dataclass(frozen=True)
-class _Option:
+class _Option(Frozen):
     name: str
     position: int
     value: str | None = None
@@ -40,8 +41,7 @@ class _Option:
     """A long option's own name, where `name` may be its short synonym."""
 
 
-@dataclass(frozen=True)
-class _Operand:
+class _Operand(Frozen):
     word: Word
     position: int
     follows: str | None

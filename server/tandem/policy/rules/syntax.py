@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, Self, cast, get_args
+
+from tandem.frozen import Frozen
 
 from . import command_patterns, path_patterns
 
@@ -16,8 +18,7 @@ class RuleError(ValueError):
     """A rule is malformed. The message quotes it and says how."""
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Frozen):
     kind: Kind | Literal["line"]
     """`line` cannot be written. It comes from Claude Code's settings: see `whole_lines`."""
     pattern: str
@@ -42,8 +43,7 @@ class Rule:
         return f"{self} ({self.source})" if self.source else str(self)
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Frozen):
     allow: tuple[Rule, ...] = ()
     ask: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()

@@ -4,9 +4,10 @@
 """
 
 import re
-from dataclasses import dataclass
 
 from tree_sitter import Node
+
+from tandem.frozen import Frozen
 
 from .syntax import is_faithful, is_scanned, parse
 
@@ -31,16 +32,14 @@ _ENCLOSURES = {
 }
 
 
-@dataclass(frozen=True)
-class Heredoc:
+class Heredoc(Frozen):
     text: str
     expands: bool
     newline: int
     """The offset of the line end that its body followed."""
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Frozen):
     root: Node
     heredocs: dict[int, Heredoc]
     """By the offset of their operator."""

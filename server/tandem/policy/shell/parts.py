@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tandem.frozen import Frozen
+
 UNKNOWN = "\0"
 """Stands for text that is known only at run time. No real argument can hold a NUL."""
 
@@ -10,8 +12,7 @@ Folders = frozenset[Path] | None
 """The possible working directories at one point in a line; None if they are unknown."""
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(Frozen):
     text: str
     """With the quoting removed."""
     source: str
@@ -26,8 +27,7 @@ class Word:
 ANYTHING = Word(UNKNOWN, "…", computed=True)
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Frozen):
     words: tuple[Word, ...]
     assignments: tuple[Word, ...] = ()
     outer: "Command | None" = None
@@ -51,8 +51,7 @@ class Command:
         return " ".join(word.source for word in (*self.assignments, *self.words))
 
 
-@dataclass(frozen=True)
-class Redirect:
+class Redirect(Frozen):
     writes: bool
     source: str
     paths: frozenset[Path] | None

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 Shows = Literal["names", "status", "text"]
 """`status` is sizes, times and modes, as well as names."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Frozen):
     """What a program prints of one operand."""
 
     operand: str
@@ -18,8 +18,7 @@ class Reading:
     recursive: bool = False
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Frozen):
     flags: str = ""
     valued: str = ""
     long: str = ""

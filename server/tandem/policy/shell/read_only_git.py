@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.search.git import git, status
 
 from .read_only import Options
@@ -29,8 +29,7 @@ _OPTIONS = {
 _COMMIT = re.compile(r"(HEAD|[0-9a-f]{4,64})([~^]\d*)*")
 
 
-@dataclass(frozen=True)
-class GitReading:
+class GitReading(Frozen):
     looks_at_files: bool = False
     """Whether it compares the work tree, and so would have to see what is staged."""
     names: Sequence[Path] = ()

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from tandem.frozen import Frozen
 
 from .parts import ANYTHING, UNKNOWN, Command, Word, program_name
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(Frozen):
     """Text that a shell will run. If it is not known, neither is what the line does."""
 
     text: str
@@ -16,16 +17,14 @@ class Script:
     """It runs at another time or in another folder."""
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Frozen):
     """A shell will run its standard input."""
 
 
 Started = Command | Script | Input
 
 
-@dataclass(frozen=True)
-class _Prefix:
+class _Prefix(Frozen):
     """A wrapper of the form `NAME OPTIONS OPERANDS COMMAND…`."""
 
     valued: str = ""

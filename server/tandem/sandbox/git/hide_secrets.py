@@ -6,9 +6,10 @@ HEAD as well cannot be, or the file would look changed, so a replace ref swaps i
 
 import hashlib
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from tandem.frozen import Frozen
 
 from ..layers.secrets_layer import PLACEHOLDER
 
@@ -28,8 +29,7 @@ class Entry(NamedTuple):
         return b"%b %b %b\t%b" % (self.mode, self.blob, self.stage, self.name)
 
 
-@dataclass(frozen=True)
-class HiddenBlobs:
+class HiddenBlobs(Frozen):
     entries: list[Entry]
     """What to put in the index, each in place of the entries of its name."""
     replaced: set[bytes]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 
 from ..shared.command_writes import Write, half_moves
@@ -32,8 +33,7 @@ class TooManyChanges(Exception):
     """The command changed more than one command may stage."""
 
 
-@dataclass(frozen=True)
-class StartState:
+class StartState(Frozen):
     """The state of the project when the command began."""
 
     root: Path

@@ -1,9 +1,10 @@
 """What a command in the mirror may touch, and how each system is told so."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from tandem.frozen import Frozen
 
 from ..layers import overlayfs
 from ..shared.mounts import Mounts
@@ -11,8 +12,7 @@ from ..shared.mounts import Mounts
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(Frozen):
     machine: Mounts
     readable: Sequence[Path]
     """Whether or not `machine` shows them."""
@@ -41,8 +41,7 @@ class Confinement(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class Landlock:
+class Landlock(Frozen):
     """Implements `Confinement`."""
 
     version: int

@@ -9,8 +9,9 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from ..layers import overlayfs
 from ..shared.caches import caches
@@ -22,8 +23,7 @@ from .uv_cache import wanted_wheels
 _NOTHING = "(?!)"
 
 
-@dataclass(frozen=True)
-class _Seed:
+class _Seed(Frozen):
     """How to fill one cache. Files become links. The patterns are for names in the cache."""
 
     wanted_by: str

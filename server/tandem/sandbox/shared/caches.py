@@ -4,8 +4,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 _PNPM_STORE = "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"
 # By their usual place under the home folder: the program that fills each.
@@ -46,8 +47,7 @@ MOVED_BY = {
 }
 
 
-@dataclass(frozen=True)
-class Cache:
+class Cache(Frozen):
     usual: str
     """Its usual place under the home folder."""
     path: Path

@@ -5,17 +5,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState, read_state
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Frozen):
     path: Path
     seen: FileState | None
     now: FileState | None

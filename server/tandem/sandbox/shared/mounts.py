@@ -4,14 +4,14 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 _MAX_LINKS = 40
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(Frozen):
     shows: bool
     """Whether the real files at its place can be read through it."""
     source: Path | None = None

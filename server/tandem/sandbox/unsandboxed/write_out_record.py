@@ -2,10 +2,11 @@
 
 import base64
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState, sync_folder, write_state
 from tandem.workspace.disk.metadata import Metadata
 from tandem.workspace.disk.write_record import dump_state, load_state
@@ -18,8 +19,7 @@ class RecordError(Exception):
     """The record cannot be read, or its files cannot be restored. It stays on disk."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Frozen):
     path: Path
     before: FileState | None
     """What the disk held."""
@@ -32,15 +32,13 @@ class Entry:
     """Of `before`, in case the file has to be created again."""
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Frozen):
     path: Path
     mode: int
     metadata: Metadata | None
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Frozen):
     entries: list[Entry]
     made: list[Path]
     """The folders that did not exist."""

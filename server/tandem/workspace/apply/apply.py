@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Generator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import takewhile
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from ..disk.replace import Changed, remove_if_empty, replace_file, state_at
 from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
@@ -23,8 +25,7 @@ _TRIES = 8
 HELD_BACK = "it was held back, since another file could not be applied"
 
 
-@dataclass(frozen=True)
-class Applied:
+class Applied(Frozen):
     done: list[Change] = field(default_factory=list[Change])
     """From what the user had to what they have now."""
     conflicts: list[Path] = field(default_factory=list[Path])
@@ -61,8 +62,7 @@ async def apply(
     return delivery.applied
 
 
-@dataclass(frozen=True)
-class _Disk:
+class _Disk(Frozen):
     root: Path
     records: Path
     removable: Callable[[Path], bool]

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+
+from tandem.frozen import Frozen
 
 from ..disk.files import FileState
 from ..disk.links import diverted
@@ -28,8 +30,7 @@ class Refusal(Exception):
     """The change cannot be made. The message says why, and is about one file."""
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Frozen):
     layers: FileLayers
     operations: tuple[Operation, ...] = ()
     """What to ask of the editor. If nothing, the change goes to the disk."""

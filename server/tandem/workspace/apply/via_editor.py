@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from ..editor.port import EditFile, Editor
 from ..file_layers import FileLayers
@@ -14,8 +15,7 @@ from .plan import Route
 _POLL_SECONDS = 0.01
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Frozen):
     landed: list[Route]
     stale: list[Route]
     """The user typed before the edit arrived, so these can be merged and sent again."""

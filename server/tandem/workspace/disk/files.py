@@ -6,8 +6,10 @@ import re
 import stat
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 MAX_FILE_BYTES = 32 * 2**20
 
@@ -17,8 +19,7 @@ _MODE_BITS = 0o666 if sys.platform == "win32" else 0o7777
 _READ_FLAGS = ("O_NONBLOCK", "O_NOFOLLOW")
 
 
-@dataclass(frozen=True)
-class FileState:
+class FileState(Frozen):
     data: bytes = field(repr=False)
     """For a link, its target."""
     mode: int = 0o644

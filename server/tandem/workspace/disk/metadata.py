@@ -3,15 +3,15 @@
 import errno
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 # These are signatures of the content, which the kernel maintains.
 _NOT_COPIED = ("security.ima", "security.evm")
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(Frozen):
     owner: int
     group: int
     attributes: dict[str, bytes]

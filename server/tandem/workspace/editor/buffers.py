@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from ..disk.files import FileState, read_state
 from .uris import path_of
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(Frozen):
     uri: str
     """As the editor spells it."""
     path: Path
@@ -22,8 +23,7 @@ class Buffer:
     """The file on disk when the buffer last opened, changed or was saved; None if unknown."""
 
 
-@dataclass(frozen=True)
-class SavedFile:
+class SavedFile(Frozen):
     """LSP does not say whether a buffer has unsaved typing. Comparing its text with this does."""
 
     state: FileState | None

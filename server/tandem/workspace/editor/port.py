@@ -1,32 +1,29 @@
 """What applying needs from an editor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from tandem.frozen import Frozen
 
 from ..text.positions import Encoding, TextEdit
 
 
-@dataclass(frozen=True)
-class EditFile:
+class EditFile(Frozen):
     uri: str
     version: int | None
     """None for a file that is not open."""
     edits: list[TextEdit]
 
 
-@dataclass(frozen=True)
-class CreateFile:
+class CreateFile(Frozen):
     uri: str
 
 
-@dataclass(frozen=True)
-class DeleteFile:
+class DeleteFile(Frozen):
     uri: str
 
 
-@dataclass(frozen=True)
-class RenameFile:
+class RenameFile(Frozen):
     uri: str
     new_uri: str
     version: int | None

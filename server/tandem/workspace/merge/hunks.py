@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from tandem.frozen import Frozen
 
 from ..disk.files import FileState
 from ..stage import Change
@@ -11,8 +13,7 @@ from ..text.lines import join, whole_lines
 from .diff import differences
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(Frozen):
     id: str
     """A digest of its place, its text and the lines beside it, so a stale one matches nothing."""
     line: int

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from operator import add
 from pathlib import PurePath
 from typing import TypeVar
+
+from tandem.frozen import Frozen
 
 from ..disk.files import FileState
 from ..text.encoding import Codec
@@ -19,8 +20,7 @@ from .overlaps import Region, regions
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(Frozen):
     state: FileState | None
     """Where the sides conflict, this holds the user's."""
     conflict: bool = False

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from ..disk.files import read_state
 from ..stage import Stage
@@ -17,8 +19,7 @@ from .repository import Repository
 IGNORE_FILE = ".gitignore"
 
 
-@dataclass(frozen=True)
-class _Folder:
+class _Folder(Frozen):
     """What holds for the names in one folder."""
 
     rules: list[tuple[int, IgnoreRule]]

@@ -5,7 +5,8 @@ Unlike in git, `?` and `[…]` match one character and not one byte.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from tandem.frozen import Frozen
 
 _RANGE_END = r"(?:-(?:\\.|[^\]\\]))?+"
 _PIECE = re.compile(
@@ -41,8 +42,7 @@ _MOST_CHOICES = 256
 _MOST_CHARACTERS = 20_000
 
 
-@dataclass(frozen=True)
-class IgnoreRule:
+class IgnoreRule(Frozen):
     """One line of an ignore file."""
 
     pattern: re.Pattern[str]

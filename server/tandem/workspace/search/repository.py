@@ -3,17 +3,17 @@
 import os
 from bisect import bisect_left
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+
+from tandem.frozen import Frozen
 
 from .git import git
 
 Stamp = tuple[object, ...]
 
 
-@dataclass(frozen=True)
-class IgnoreSettings:
+class IgnoreSettings(Frozen):
     files: tuple[Path, ...]
     """The files with more rules, strongest first."""
     ignore_case: bool

@@ -7,8 +7,9 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import PurePath
+
+from tandem.frozen import Frozen
 
 _MARKS = {  # UTF-32 first: its mark starts like that of UTF-16
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -30,8 +31,7 @@ _INTERPRETER = re.compile(rb"#!.*\b(python|ruby)")
 _ASCII = bytes(range(128))
 
 
-@dataclass(frozen=True)
-class Codec:
+class Codec(Frozen):
     name: str = "utf-8"
     bom: bytes = b""
 

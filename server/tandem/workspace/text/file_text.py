@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import PurePath
 from typing import Protocol
+
+from tandem.frozen import Frozen
 
 from ..merge.diff import common_ends, differences
 from .encoding import Codec, decode
@@ -27,8 +29,7 @@ class Replacement(Protocol):
     def text(self) -> str: ...
 
 
-@dataclass(frozen=True)
-class FileText:
+class FileText(Frozen):
     raw: str = field(repr=False)
     """Without a BOM, but with the file's own line ends, and stray bytes as lone surrogates."""
     codec: Codec = field(default_factory=Codec)

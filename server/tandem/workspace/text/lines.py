@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
+
+from tandem.frozen import Frozen
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 _WHOLE_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Frozen):
     """A text's lines, and beside them their ends. Only the last end can be empty."""
 
     texts: list[str]

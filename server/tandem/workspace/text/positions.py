@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from typing import Literal
 
+from tandem.frozen import Frozen
+
 from ..merge.diff import common_ends, differences
 from .lines import LINE_END, whole_lines
 
@@ -22,8 +24,7 @@ class Position:
     character: int
 
 
-@dataclass(frozen=True)
-class TextEdit:
+class TextEdit(Frozen):
     start: Position
     end: Position
     text: str
