@@ -1,6 +1,6 @@
 """Git changes a private copy of its state in the sandbox, and the user's repository stays."""
 
-import subprocess
+import os
 
 import pytest
 
@@ -9,14 +9,11 @@ from kit import needs
 GIT = "git -c user.name=a -c user.email=a@example.invalid"
 
 
-def ref_formats():
-    """Git has had a second one since 2.45."""
-    usage = subprocess.run("git init -h", shell=True, capture_output=True).stdout
-    return ["files", "reftable"] if b"ref-format" in usage else ["files"]
-
-
-@pytest.fixture(params=ref_formats())
+@pytest.fixture(params=["files", "reftable"])
 def boxed(usual, request, monkeypatch):
+    if request.param == "reftable":  # git has had it since 2.45
+        folder = os.path.dirname(os.path.realpath(needs.program("recent-git")))
+        monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
     monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", request.param)
     return usual
 
