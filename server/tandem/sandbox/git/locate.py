@@ -7,10 +7,6 @@ from pathlib import Path
 from tandem.workspace.disk.files import read_state
 
 
-def top_of(folder: Path) -> Path | None:
-    return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
-
-
 def git_folders(top: Path) -> list[Path]:
     """A repository's own folder and then, for a worktree, the one that it shares."""
     folder = top / ".git"

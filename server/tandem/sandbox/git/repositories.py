@@ -7,8 +7,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.workspace.search.git import repository_of
+
 from ..layers import overlayfs
-from .locate import git_folders, top_of
+from .locate import git_folders
 from .private_copy import PrivateCopy
 
 _REFS = ("HEAD", "FETCH_HEAD", "packed-refs", "reftable", "refs", "refs/heads", "refs/tags")
@@ -35,7 +37,7 @@ class Repositories:
         self._root = root
         self._scratch = scratch
         self._may_read = may_read
-        self.top = top_of(root)
+        self.top = repository_of(root)
         if self.top and self.top != root and any(h.is_relative_to(self.top) for h in homes):
             self.top = None  # a repository of dotfiles is part of the home folder
         self._masked: Collection[Path] = ()
@@ -90,7 +92,9 @@ class Repositories:
         if masked is not self._masked:
             tops: dict[Path, set[Path]] = defaultdict(set)
             for path in masked:
-                if (top := top_of(path.parent)) and top.is_relative_to(self.top or self._root):
+                if (top := repository_of(path.parent)) and top.is_relative_to(
+                    self.top or self._root
+                ):
                     tops[top].add(path)
             own = {self.top: set[Path]()} if self.top else {}
             self._masked, self._masked_by_top = masked, own | tops

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..disk.files import FileState
+from ..search.git import repository_of
 from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import whole_lines
@@ -28,7 +29,7 @@ def patch(changes: Iterable[Change], root: Path) -> bytes:
 
     In a subfolder of a repository, git silently skips files that are named any other way.
     """
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    top = repository_of(root) or root
     changes = list(changes)
     sources, lines = plain_moves(changes), list[str]()
     moved_away = {source.path for source in sources.values()}

@@ -21,7 +21,7 @@ SAFE_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLO
 
 def repository_of(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`."""
-    return next((top for top in (folder, *folder.parents) if os.path.lexists(top / ".git")), None)
+    return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
 
 
 def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
