@@ -36,10 +36,16 @@ async def test_the_log_has_requests_replies_and_errors_but_no_keys(tmp_path):
     assert os.name != "posix" or path.stat().st_mode & 0o077 == 0
 
 
-async def test_a_cache_that_cannot_be_written_costs_no_reply(tmp_path):
+def cache_in(folder, options, secrets=()):
+    return ResponseCache(folder, options, secrets, pytest.fail)
+
+
+async def test_a_cache_that_cannot_be_written_is_told_of_and_costs_no_reply(tmp_path):
     (tmp_path / "file").touch()
-    cache = ResponseCache(tmp_path / "file", ModelOptions("m"))
+    warnings = []
+    cache = ResponseCache(tmp_path / "file", ModelOptions("m"), (), warnings.append)
     assert await cache.around_model(REQUEST, replying(REPLY)) is REPLY
+    assert len(warnings) == 1 and str(tmp_path / "file") in warnings[0]
 
 
 async def test_a_log_that_cannot_be_written_is_told_of_once_and_the_run_goes_on(world, agent):
@@ -54,14 +60,13 @@ async def test_a_log_that_cannot_be_written_is_told_of_once_and_the_run_goes_on(
 
 
 async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):
-    await ResponseCache(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
+    await cache_in(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
     fresh = Reply("Fresh.")
-    cache = ResponseCache(tmp_path, ModelOptions("m"))
+    cache = cache_in(tmp_path, ModelOptions("m"))
     assert await cache.around_model(REQUEST, replying(fresh)) == replace(REPLY, usage=Usage(cost=0))
     assert await cache.around_model(replace(REQUEST, output_schema={}), replying(fresh)) is fresh
     assert (
-        await ResponseCache(tmp_path, ModelOptions("n")).around_model(REQUEST, replying(fresh))
-        is fresh
+        await cache_in(tmp_path, ModelOptions("n")).around_model(REQUEST, replying(fresh)) is fresh
     )
     (entry,) = tmp_path.iterdir()
     entry.write_text('{"text": ')
@@ -80,9 +85,7 @@ async def test_a_hit_is_free_and_needs_the_same_model_and_request(tmp_path):
     ],
 )
 async def test_what_is_not_cached(tmp_path, asked, reply):
-    await ResponseCache(tmp_path, ModelOptions("m"), ["sk-123"]).around_model(
-        asked, replying(reply)
-    )
+    await cache_in(tmp_path, ModelOptions("m"), ["sk-123"]).around_model(asked, replying(reply))
     assert not any(tmp_path.iterdir())
 
 
@@ -90,6 +93,6 @@ async def test_what_is_not_cached(tmp_path, asked, reply):
     "other", [{"api_base": "http://other/v1"}, {"reasoning": "high"}, {"headers": {"X-Pool": "b"}}]
 )
 async def test_a_hit_needs_the_same_server_and_settings(tmp_path, other):
-    await ResponseCache(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
-    cache, fresh = ResponseCache(tmp_path, ModelOptions("m", **other)), Reply("Fresh.")
+    await cache_in(tmp_path, ModelOptions("m")).around_model(REQUEST, replying(REPLY))
+    cache, fresh = cache_in(tmp_path, ModelOptions("m", **other)), Reply("Fresh.")
     assert await cache.around_model(REQUEST, replying(fresh)) is fresh

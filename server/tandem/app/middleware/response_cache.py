@@ -5,8 +5,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -23,9 +22,15 @@ _VERSION = 1
 
 
 class ResponseCache(Middleware):
-    """An entry that cannot be read is a miss, and one that cannot be written is left out."""
+    """An entry that cannot be read is a miss."""
 
-    def __init__(self, folder: Path, options: ModelOptions, secrets: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        options: ModelOptions,
+        secrets: Sequence[str],
+        warn: Callable[[str], None],
+    ) -> None:
         """A reply that holds one of `secrets` is not kept."""
         self._folder = folder
         self._model = options.model
@@ -39,7 +44,7 @@ class ResponseCache(Middleware):
             options.max_output_tokens,
             options.tool_calling,
         ]
-        self._secrets = secrets
+        self._secrets, self._warn = secrets, warn
         self._format = TypeAdapter(Reply)
 
     async def around_model(self, request: Request, proceed: CallModel) -> Reply:
@@ -52,7 +57,10 @@ class ResponseCache(Middleware):
         reply = await proceed(request)
         usable = reply.finish == "stop" and not reply.fault and (reply.calls or reply.text.strip())
         if usable and reply.model == self._model:  # and not from a fallback
-            await asyncio.to_thread(self._store, path, reply)
+            try:
+                await asyncio.to_thread(self._store, path, reply)
+            except (OSError, ValueError) as error:
+                self._warn(f"The reply could not be cached: {error}")
         return reply
 
     def _load(self, path: Path) -> Reply | None:
@@ -62,14 +70,13 @@ class ResponseCache(Middleware):
             return None
 
     def _store(self, path: Path, reply: Reply) -> None:
-        with suppress(OSError, ValueError):
-            data = self._format.dump_json(reply)
-            if redact(data.decode(), self._secrets) != data.decode():
-                return
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
-                file.write(data)
-            os.replace(file.name, path)
+        data = self._format.dump_json(reply)
+        if redact(data.decode(), self._secrets) != data.decode():
+            return
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+            file.write(data)
+        os.replace(file.name, path)
 
 
 def _hash(data: bytes) -> str:

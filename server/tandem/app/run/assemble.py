@@ -132,7 +132,8 @@ def _model_extras(context: RunContext) -> list[Middleware]:
     keys = context.connections.secrets
     extras: list[Middleware] = []
     if settings.cache_responses:
-        extras.append(ResponseCache(user_paths.state / "responses", model_options(settings), keys))
+        folder = user_paths.state / "responses"
+        extras.append(ResponseCache(folder, model_options(settings), keys, context.warn))
     if settings.log_requests:
         log = user_paths.for_chat(context.chat.id) / "requests.jsonl"
         extras.append(RequestLog(log, keys, context.warn))
