@@ -24,6 +24,8 @@ from .database import Database, Write
 from .file_contents import CHANGE_COLUMNS, load_changes, load_path, store_change
 
 _TITLE_LENGTH = 72
+_LOOK_SECONDS = 0.01
+"""Listing the chats takes a lock for an instant, to see whether it is free."""
 
 NEXT_ENTRY = "(SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'entries')"
 """SQL for the id that the next entry will get. `max(id)` would fall when a chat is deleted."""
@@ -64,12 +66,12 @@ class Chat(Frozen):
         return Chat(database, secrets.token_hex(5), root)
 
     @contextmanager
-    def locked(self, folder: Path) -> Generator[None]:
+    def locked(self, folder: Path, seconds: float = _LOOK_SECONDS) -> Generator[None]:
         """Lock the chat against other writers. The lock is released if the process dies."""
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = FileLock(folder / "lock", blocking=False, thread_local=False, mode=0o600)
-            lock.acquire()
+            lock = FileLock(folder / "lock", thread_local=False, mode=0o600)
+            lock.acquire(seconds, poll_interval=_LOOK_SECONDS / 5)
         except Timeout:
             raise Refused(f"Chat {self.id} is busy: it already has a run going.") from None
         except OSError as error:

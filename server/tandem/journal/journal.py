@@ -104,7 +104,7 @@ class Journal:
         folder = self.database.path.parent / "chats" / chat
         try:
             # A journal that can only be read is still listed.
-            with suppress(RecordingFailed), Chat(self.database, chat, root).locked(folder):
+            with suppress(RecordingFailed), Chat(self.database, chat, root).locked(folder, 0):
                 pass
         except Refused:
             return True

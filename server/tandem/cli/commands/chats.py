@@ -32,7 +32,8 @@ async def chats(engine: Engine, project: Project, args: Namespace) -> int:
             print_json(asdict(each))
             continue
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        state = (each.reason or "unfinished") + (f", {each.staged} staged" if each.staged else "")
+        state = each.reason or ("running" if each.running else "unfinished")
+        state += f", {each.staged} staged" if each.staged else ""
         print(printable(f"{each.chat}  {when}  {state:<20}  {each.title}"))
     if not summaries and not args.json:
         say(f"There is no chat in {project.root} yet.")
