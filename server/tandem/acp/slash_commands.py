@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from acp import schema
@@ -10,10 +9,10 @@ from acp import schema
 from tandem.app.session import ChatSession
 from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
+from tandem.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class _Command:
+class _Command(Frozen):
     description: str
     hint: str
     perform: Callable[[list[str], ChatSession], Awaitable[str | None]]

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from tandem.frozen import Frozen
 from tandem.workspace.search.globs import GlobList
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
@@ -21,8 +21,7 @@ ANSWER_SECONDS = 30.0
 GRACE_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class ServerConfig:
+class ServerConfig(Frozen):
     name: str
     command: Sequence[str]
     files: Sequence[str]

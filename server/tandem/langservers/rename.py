@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.frozen import Frozen
 from tandem.workspace.editor.uris import path_of
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import with_lf
@@ -15,8 +15,7 @@ from tandem_tools.contract import Splice, ToolError
 from .lsp_types import Edit, WorkspaceEdit
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Rewrite(Frozen):
     """What a rename does to one file."""
 
     name: str

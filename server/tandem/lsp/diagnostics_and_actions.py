@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 
+from tandem.frozen import Frozen
 from tandem.wording import one_line
 
 from .client import Client
@@ -24,8 +24,7 @@ def offer(title: str, command: str, **fields: Any) -> types.Command:
     return types.Command(title=f"Tandem: {title}", command=f"tandem.{command}", arguments=[fields])
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(Frozen):
     offers: Sequence[types.Command]
     message: str | None = None
     """The diagnostic to show, if any."""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, pairwise
 
+from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 
 MOST_INSTRUCTIONS = 50
@@ -43,8 +44,7 @@ _WORD = re.compile(r"\w")
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(Frozen):
     text: str
     start: int
     end: int
@@ -53,8 +53,7 @@ class Instruction:
     """Smaller spans to remove: the `tandem:` line alone, then with one more line each time."""
 
 
-@dataclass(frozen=True)
-class _Opening:
+class _Opening(Frozen):
     mark: str
     start: int
     """Of the space before the mark."""

@@ -5,7 +5,6 @@ It leaves out pygls's document store and its handling of errors, and keeps paylo
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, cast
 
 from lsprotocol import converters, types
@@ -19,6 +18,8 @@ from pygls.protocol import (
     lsp_method,
 )
 
+from tandem.frozen import Frozen
+
 log = logging.getLogger(__name__)
 
 _UINTEGER_MAX = 2**31 - 1
@@ -26,8 +27,7 @@ _UINTEGER_MAX = 2**31 - 1
 Handlers = Mapping[str, Callable[..., Any]]
 
 
-@dataclass(frozen=True)
-class Unreadable:
+class Unreadable(Frozen):
     why: str
 
 

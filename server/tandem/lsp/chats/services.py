@@ -1,8 +1,9 @@
 """What every chat in this editor works with."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tandem.app.engine import Engine
+from tandem.frozen import Frozen
 
 from ..client import Client
 from ..diagnostics_and_actions import PinnedActions
@@ -10,8 +11,7 @@ from ..documents import Documents
 from .workspace_edits import WorkspaceEdits
 
 
-@dataclass(frozen=True)
-class EditorServices:
+class EditorServices(Frozen):
     engine: Engine
     client: Client
     documents: Documents
