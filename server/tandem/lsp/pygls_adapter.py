@@ -160,6 +160,14 @@ class Protocol(LanguageServerProtocol):
         self.capabilities = capabilities or {}
         return request
 
+    def _serialize_message(self, data: Any) -> dict[str, Any]:
+        """Our own payloads are JSON already. pygls would convert each of their items."""
+        if isinstance(data, JsonRPCNotification):
+            return {"jsonrpc": data.jsonrpc, "method": data.method, "params": data.params}
+        if isinstance(data, types.ExecuteCommandResponse):
+            return {"jsonrpc": data.jsonrpc, "id": data.id, "result": data.result}
+        return super()._serialize_message(data)
+
     def _refuse(self, request: Any, error: JsonRpcException) -> None:
         body = {"code": error.code, "message": error.message}
         self._send_data({"jsonrpc": self.VERSION, "id": request, "error": body})
