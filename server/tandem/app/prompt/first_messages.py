@@ -45,7 +45,7 @@ async def open_run(
     messages = [*_without_denied_files(recorded, context.policy)] or [system]
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
-    parts = [*await orientation.news(messages), _new_instructions(system, messages)]
+    parts = [*await orientation.news(messages, may_read), _new_instructions(system, messages)]
     if sealed:
         said = await journal.users_words(chat)
         parts.append(await digest(runs, said, context.todos, view, may_read))

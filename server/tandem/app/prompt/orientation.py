@@ -21,26 +21,27 @@ _OPENER = "[Today is "
 class Orientation:
     """It asks git at once, in threads, so that git works while the run is put together."""
 
-    def __init__(
-        self, root: Path, folder: Path | None, may_read: MayRead, *, opens_chat: bool
-    ) -> None:
+    def __init__(self, root: Path, folder: Path | None, *, opens_chat: bool) -> None:
         in_thread = partial(asyncio.get_running_loop().run_in_executor, None)
-        self._ask_for_status = lambda: in_thread(_short_status, root, may_read)
-        self._status = self._ask_for_status() if opens_chat else None
-        self._line = in_thread(_line, root, folder)
+        self._root = root = root.resolve()
+        self._top = repository_of(root)
+        self._ask_for_status = lambda: in_thread(status, root, GIT_SECONDS)
+        self._status = self._ask_for_status() if opens_chat and self._top else None
+        self._line = in_thread(_line, root, self._top, folder)
 
     async def line(self) -> str:
         return await self._line
 
-    async def news(self, messages: Sequence[Message]) -> list[str]:
+    async def news(self, messages: Sequence[Message], may_read: MayRead) -> list[str]:
         """The line and git's status, unless `messages` have told the model that line already."""
         if (line := await self._line) == _last_line(messages):
             return []
-        return [line, await (self._status or self._ask_for_status())]
+        if self._top and (changes := await (self._status or self._ask_for_status())) is not None:
+            return [line, _short_status(changes, self._root, self._top, may_read)]
+        return [line]
 
 
-def _line(root: Path, folder: Path | None) -> str:
-    top = repository_of(root)
+def _line(root: Path, top: Path | None, folder: Path | None) -> str:
     facts = [f"{_OPENER}{date.today():%A, %Y-%m-%d}."]
     if folder and root in folder.parents:
         name = _shown(folder.relative_to(root).as_posix())
@@ -61,12 +62,7 @@ def _last_line(messages: Sequence[Message]) -> str | None:
     return next((text.partition("\n")[0] for text in prompts if text.startswith(_OPENER)), None)
 
 
-def _short_status(root: Path, may_read: MayRead) -> str:
-    """Empty without git."""
-    top = repository_of(root)
-    changes = status(root, GIT_SECONDS) if top else None
-    if top is None or changes is None:
-        return ""
+def _short_status(changes: list[tuple[str, str]], root: Path, top: Path, may_read: MayRead) -> str:
     if not changes:
         return "[Git status: clean.]"
     lines = [

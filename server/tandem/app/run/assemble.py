@@ -45,10 +45,9 @@ from .tools import language_support, own_tools, toolbox_of
 
 @asynccontextmanager
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
-    request, settings, view = context.request, context.settings, context.view
     runs = await context.chat.past_runs(RUNS)
-    may_read = context.policy.may_read
-    orientation = Orientation(view.root, request.folder, may_read, opens_chat=not runs)
+    orientation = Orientation(context.chat.root, context.request.folder, opens_chat=not runs)
+    request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
         kept = context.resources.output
@@ -113,7 +112,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         )
         format_rule = output[0].instruction if output else ""
         opening = await open_run(context, runs, orientation, folders, queued, format_rule)
-        await external_changes.expect(opening.ledger, may_read)
+        await external_changes.expect(opening.ledger, context.policy.may_read)
         yield deps, opening
 
 

@@ -3,7 +3,9 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tandem.workspace.search.globs import (
@@ -115,11 +117,14 @@ class Glob:
             real = escape(Path(os.path.realpath(self.base)).as_posix().strip("/"))
             glob = "/" + "/".join(filter(None, [real, *names[count:]]))
         try:
-            regex = _regex(fold(glob) if folded else glob, deep=restricts)
+            self._regex = _regex(fold(glob) if folded else glob, deep=restricts)
         except ValueError:  # only a saved rule gets here unchecked
-            regex = _NOTHING
+            self._regex = _NOTHING
         self._case = re.IGNORECASE if folded else re.NOFLAG
-        self._matches = re.compile(regex, re.DOTALL | self._case).fullmatch
+
+    @cached_property
+    def _matches(self) -> Callable[[str], object]:
+        return re.compile(self._regex, re.DOTALL | self._case).fullmatch
 
     def covers(self, place: Place) -> bool:
         """For allow rules, which reach outside the project only if they say so."""
