@@ -1,7 +1,7 @@
 """What a chat tells its front end beside the events of its runs. See docs/protocol.md."""
 
 from dataclasses import field
-from typing import Any, Literal
+from typing import Literal
 
 from tandem.core import events
 from tandem.core.events import CallKind, Event
@@ -90,10 +90,6 @@ class StageChanged(ChatEvent):
     """The decisions that can still be taken back: an apply by `undo`, any other by `restore`."""
     proven: bool | None = None
     proof: str = ""
-
-    def to_json(self) -> dict[str, Any]:
-        """Without `asdict`, which would copy each of what can be thousands of names."""
-        return {"type": self.type} | {k: v for k, v in vars(self).items() if k != "parent"}
 
 
 class Decided(ChatEvent):

@@ -361,7 +361,8 @@ class ChatSession:
     async def refresh(self, *, sampled: bool = False) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it.
 
-        With `sampled`, a large stage is merged again only if a sample of its files has changed.
+        With `sampled`, a large stage is merged again only if a sample of its files has changed, and
+        it is left to a later full refresh to announce it.
         """
         self.title = await self._chat.title()
         self._stage_revision = await self._chat.stage_revision()
@@ -370,7 +371,8 @@ class ChatSession:
             for_good=bool(self._run),
             sampled=sampled,
         )
-        self._emit(stage.as_event())
+        if not stage.is_sampled:
+            self._emit(stage.as_event())
         return stage
 
     async def catch_up(self) -> None:

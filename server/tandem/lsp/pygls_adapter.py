@@ -161,10 +161,10 @@ class Protocol(LanguageServerProtocol):
         return request
 
     def _serialize_message(self, data: Any) -> dict[str, Any]:
-        """Our own payloads are JSON already. pygls would convert each of their items."""
+        """pygls would convert each item of a payload that is JSON already."""
         if isinstance(data, JsonRPCNotification):
             return {"jsonrpc": data.jsonrpc, "method": data.method, "params": data.params}
-        if isinstance(data, types.ExecuteCommandResponse):
+        if isinstance(data, JsonRPCResponseMessage):
             return {"jsonrpc": data.jsonrpc, "id": data.id, "result": data.result}
         return super()._serialize_message(data)
 
