@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -90,12 +90,14 @@ class Project:
         """The commands and skills that a prompt can start with, as `/NAME`, in order of name."""
         return [*self.catalog(self.policy(self.config(editor), sandboxed=False)).commands.values()]
 
-    async def sandbox(self, settings: Settings) -> Probe | None:
-        """None if the sandbox is turned off."""
+    async def sandbox(
+        self, settings: Settings, waiting: Callable[[], None] = lambda: None
+    ) -> Probe | None:
+        """None if the sandbox is turned off. `probe` explains `waiting`."""
         if settings.sandbox == "off":
             return None
         choice = settings.sandbox_backend
-        found = self._probes.get(choice) or await probe(self.root, self.folder, choice)
+        found = self._probes.get(choice) or await probe(self.root, self.folder, choice, waiting)
         self._probes[choice] = found
         if settings.sandbox == "require" and found.problem:
             raise ConfigError(f'sandbox = "require", but there is none. {found.problem}')

@@ -36,7 +36,7 @@ class Connections:
         self._key_lock = asyncio.Lock()
 
     def prepare(self, options: ModelOptions) -> None:
-        """Start loading what this model needs: litellm takes seconds. Returns at once."""
+        """Start loading what this model needs: litellm takes seconds. It does not wait."""
         provider = provider_of(options.model)
         with suppress(ModelError):  # the first request reports it
             route = choose_route(provider, options.api, options.api_base, os.environ)
@@ -44,6 +44,7 @@ class Connections:
                 self.worker.warm()
             else:
                 self.http.warm(route)
+        self.info_of(options.model)
 
     def info_of(self, model: str) -> ModelInfo:
         """Looked up once, since that reads 5 MB."""

@@ -40,6 +40,9 @@ class HttpTransport:
         async def load() -> None:
             with suppress(Failed):  # the first request reports it
                 await self._client_for(route)
+            import anyio
+
+            anyio.Event()  # the first loads anyio's back end, which the library uses
 
         self._warming = self._warming or asyncio.create_task(load())
 

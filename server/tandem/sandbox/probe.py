@@ -47,8 +47,13 @@ class Probe(Frozen):
         return self.backend == "overlay" or (self.backend == "mirror" and not self.has_loopback)
 
 
-async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
-    """The first back end that proves to work."""
+async def probe(
+    root: Path, scratch: Path, choice: Choice = "auto", waiting: Callable[[], None] = lambda: None
+) -> Probe:
+    """The first back end that proves to work.
+
+    `waiting` is called when a trial is about to wait for other processes, so the processor is free.
+    """
     if sys.platform == "win32":
         return Probe(problem="On Windows, run Tandem in WSL 2 to get one.")
     if await in_thread(lambda: scratch.resolve().is_relative_to(root)):
@@ -60,7 +65,9 @@ async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
     problems: list[str] = []
     for backend in usual if choice == "auto" else [choice]:
         try:
-            return replace(await _try(backend, root, scratch), passed_over=" ".join(problems))
+            return replace(
+                await _try(backend, root, scratch, waiting), passed_over=" ".join(problems)
+            )
         except (OSError, ToolError, subprocess.SubprocessError) as error:
             why = single_spaced(str(error)).rstrip(".")
             cure = remedy(why) if backend == "overlay" else ""
@@ -68,7 +75,7 @@ async def probe(root: Path, scratch: Path, choice: Choice = "auto") -> Probe:
     return Probe(problem=" ".join(problems))
 
 
-async def _try(backend: str, root: Path, scratch: Path) -> Probe:
+async def _try(backend: str, root: Path, scratch: Path, waiting: Callable[[], None]) -> Probe:
     def make_folder() -> Path:
         scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
         return Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
@@ -76,12 +83,12 @@ async def _try(backend: str, root: Path, scratch: Path) -> Probe:
     folder = await in_thread(make_folder)
     try:
         if backend == "overlay":
-            make = await probe_overlay(root, folder)
+            make = await probe_overlay(root, folder, waiting)
             return Probe(backend, make, confined_by="bubblewrap", gaps=_GAPS, has_loopback=True)
         from .mirror.mechanism import Mirror
         from .mirror.probe import probe_mirror
 
-        confinement = await probe_mirror(folder)
+        confinement = await probe_mirror(folder, waiting)
         make = partial(Mirror, confinement=confinement)
         gaps = (*_GAPS, "learning whether a hidden file exists", *confinement.gaps)
         return Probe(backend, make, None, confinement.name, gaps, confinement.has_loopback)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from tandem.config.resolve import Config
 from tandem.config.sources import SettingsSource
@@ -40,8 +41,8 @@ async def preflight(
                 notices.append(Notice(f"The run goes on as it began, with {key} {value}.", "info"))
     # A project that is about to be trusted may bring its own model and sandbox settings.
     if not (offers_trust and project.should_offer_trust(config)):
-        connections.prepare(model_options(config.settings))
-        await project.sandbox(config.settings)
+        prepare = partial(connections.prepare, model_options(config.settings))
+        await project.sandbox(config.settings, waiting=prepare)
     return request, config, notices
 
 

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
@@ -41,20 +42,23 @@ print("confined")
 """
 
 
-async def probe_mirror(folder: Path) -> Confinement:
+async def probe_mirror(folder: Path, waiting: Callable[[], None]) -> Confinement:
     """Returns what confines commands here, or raises. `folder` is for trials."""
     confinement = _confinement()
-    await try_confinement(confinement, folder)
+    await try_confinement(confinement, folder, waiting)
     return confinement
 
 
-async def try_confinement(confinement: Confinement, folder: Path) -> None:
+async def try_confinement(
+    confinement: Confinement, folder: Path, waiting: Callable[[], None] = lambda: None
+) -> None:
     grants, hidden, shown = await in_thread(lambda: _prepare(folder.resolve()))
     with socket.create_server(("127.0.0.1", 0)) as server:
         arguments = map(str, (hidden, shown, server.getsockname()[1]))
         program = [str(grants.readable[0]), "-I", "-S", "-c", _TRIAL, *arguments]
         request = {**confinement.request(program, grants), "env": sandbox_environment()}
         child = await start_supervised(request, grants.writable[0], feed=None, limit=OUTPUT_BYTES)
+        waiting()
         done = await child.finish(_SECONDS)
     if done.code != 0 or not done.output.endswith("confined\n"):
         why = done.output.strip().rpartition("\n")[2] or f"exit code {done.code}"

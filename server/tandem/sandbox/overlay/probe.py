@@ -32,7 +32,9 @@ _INSTALLERS = {
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
-async def probe_overlay(root: Path, folder: Path) -> Callable[[Path], Overlay]:
+async def probe_overlay(
+    root: Path, folder: Path, waiting: Callable[[], None]
+) -> Callable[[Path], Overlay]:
     """Returns what makes the mechanism for a chat's folder, or raises. `folder` is for trials."""
     if sys.platform != "linux":
         raise ToolError("It needs Linux")
@@ -40,6 +42,7 @@ async def probe_overlay(root: Path, folder: Path) -> Callable[[Path], Overlay]:
         raise ToolError("There is no bwrap on PATH")
     if mount := mounted_below([root]).get(root):
         raise ToolError(f"It cannot show {mount}, which is mounted in the project")
+    waiting()
     make = partial(
         Overlay, bwrap=Path(found), mounts_overlays=await in_thread(partial(_is_recent, found))
     )
