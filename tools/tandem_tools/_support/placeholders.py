@@ -26,10 +26,9 @@ _UNCHANGED = (
 _REST = rf"(?:rest|remainder) of (?:the |your |this )?(?:\w+ ){{0,2}}{_CONTENT}"
 _OTHERS = rf"(?:existing|previous|remaining|other|original|unchanged) (?:\w+ )?{_CONTENT}"
 # Beside an ellipsis a hint is enough. Without one, the phrase must be all that the line says.
-_HINT = re.compile(
-    rf"\b(?:{_REST}|{_OTHERS}|unchanged|omitted|(?:same )?as before|the same|and the rest)\b"
-)
-_PHRASE = re.compile(
+# These two are slow to compile, so that waits for their first use.
+_HINT = rf"\b(?:{_REST}|{_OTHERS}|unchanged|omitted|(?:same )?as before|the same|and the rest)\b"
+_PHRASE = (
     rf"(?:the |all |keep (?:the )?)?(?:{_REST}(?: {_UNCHANGED})?|(?:existing|unchanged) code"
     rf"|(?:{_OTHERS}|rest|everything else)(?: below| above)? {_UNCHANGED}"
     rf"|(?:\w+ )?omitted for brevity)"
@@ -65,9 +64,9 @@ def refuse_elisions(old: str, new: str) -> None:
 
 
 def _is_elision(line: str) -> bool:
-    if _ELLIPTIC.fullmatch(line) and _HINT.search(line):
+    if _ELLIPTIC.fullmatch(line) and re.search(_HINT, line):
         return True
-    return bool(_ASIDE.match(line) and _PHRASE.fullmatch(" ".join(re.findall(r"\w+", line))))
+    return bool(_ASIDE.match(line) and re.fullmatch(_PHRASE, " ".join(re.findall(r"\w+", line))))
 
 
 def _new_lines(old: str, new: str) -> Iterator[str]:

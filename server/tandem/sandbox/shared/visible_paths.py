@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..layers import overlayfs
 from .caches import caches
 from .mounts import Mount, Mounts
 
@@ -91,10 +90,12 @@ def _named(environ: Mapping[str, str], variables: Sequence[str]) -> list[Path]:
 def _show_toolchains(
     mounts: Mounts, root: Path, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
+    # A PATH that names the home folder or /tmp itself must not bring all of that back.
+    private = (*homes, *map(Path, _PRIVATE))
+    too_wide = {str(folder) for place in private for folder in (place, *place.parents)}
+
     def show(path: Path) -> None:
-        # A PATH that names the home folder or /tmp itself must not bring all of that back.
-        real = Path(os.path.realpath(path))
-        if not any(place.is_relative_to(real) for place in (*homes, *map(Path, _PRIVATE))):
+        if os.path.realpath(path) not in too_wide:
             mounts.show(path)
 
     for toolchain in (home / name for home in homes for name in TOOLCHAINS):
@@ -136,6 +137,7 @@ def _installation(programs: Path, root: Path) -> list[Path]:
 def _links_in(folder: Path, root: Path) -> Iterator[Path]:
     if str(folder) in ("/bin", "/sbin", "/usr/bin", "/usr/sbin"):
         return
-    for name in overlayfs.names_in(folder):
-        if (name == "python" or not folder.is_relative_to(root)) and os.path.islink(folder / name):
-            yield folder / name
+    is_outside = not folder.is_relative_to(root)
+    with suppress(OSError), os.scandir(folder) as entries:
+        links = [entry.name for entry in entries if entry.is_symlink()]
+        yield from (folder / name for name in links if is_outside or name == "python")
