@@ -15,7 +15,7 @@ from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Assistant, Call, Reply, System, ToolOutput, Usage
 from tandem.core.middleware import Chain
 from tandem.core.ports import Ruling
-from tandem.core.run import Opening, Run, run_with_middleware
+from tandem.core.run_lifecycle import Opening, Run, run_with_middleware
 from tandem.core.steering import Steering
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Arguments, Result, Tool, Traits

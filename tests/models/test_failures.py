@@ -11,7 +11,7 @@ from kit.model import Failure, Reply
 from tandem.core.events import ModelSwitched, Retrying, Text, TextWithdrawn
 from tandem.core.ports import ContextOverflow, ModelError
 from tandem.models import failure
-from tandem.models.errors import Cause, diagnose
+from tandem.models.failure_causes import Cause, diagnose
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404])

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from pydantic import Field, field_validator
 
+from .command_output import KEPT_BYTES, KeepOutput, command_result
 from .contract import (
     Arguments,
     BackgroundShell,
@@ -22,7 +23,6 @@ from .contract import (
     View,
 )
 from .job import MAX_TIMEOUT, Jobs, as_result
-from .output import KEPT_BYTES, KeepOutput, command_result
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (

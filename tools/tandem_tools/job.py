@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 from pydantic import Field
 
+from .command_output import KeepOutput, command_result
 from .contract import Arguments, Context, Effect, Nests, Result, Running, Tool, Traits, View
-from .output import KeepOutput, command_result
 
 MAX_TIMEOUT = 600_000
 _DEFAULT_TIMEOUTS = {"output": 2_000, "wait": 120_000, "stop": 0}

@@ -9,8 +9,8 @@ from pathlib import Path
 from tandem.key_redaction import redact
 from tandem.policy.rules.syntax import Rule
 from tandem.workspace.search.globs import escape
+from tandem_tools.command_output import KEPT_BYTES
 from tandem_tools.contract import clip
-from tandem_tools.output import KEPT_BYTES
 
 CHAT_BYTES = 100_000_000
 

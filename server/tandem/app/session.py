@@ -48,9 +48,9 @@ from .run.preflight import preflight
 from .stage_status import StageStatus
 
 if TYPE_CHECKING:
-    from .edits import ChatEdits
     from .review.by_name import ReviewByName
     from .rewind import Rewound
+    from .staged_edits import ChatEdits
 
 log = logging.getLogger(__name__)
 
@@ -354,7 +354,7 @@ class ChatSession:
 
     @cached_property
     def edits(self) -> "ChatEdits":
-        from .edits import ChatEdits
+        from .staged_edits import ChatEdits
 
         return ChatEdits(self._chat, self._project, self._frontend, self._buffers, self._emit)
 

@@ -7,7 +7,7 @@ from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Change
-from tandem.workspace.staged_files import StagedFiles
+from tandem.workspace.staged_file_stamps import StagedFiles
 from tandem.workspace.view import ProjectView
 
 from .present.status_lines import change_summary

@@ -15,10 +15,10 @@ from tandem_tools.contract import OUTPUT_BYTES
 from . import json_tool_calls
 from .advice import with_advice
 from .connections import Connections
-from .errors import Cause, diagnose
 from .failure import Failed, Failure
+from .failure_causes import Cause, diagnose
+from .model_in_run import Target
 from .options import ModelOptions
-from .target import Target
 
 _LONGEST_RETRY_AFTER = 120
 _MESSAGE_LENGTH = 2_000

@@ -9,7 +9,7 @@ from tandem.core.messages import Reply, Usage
 
 from .failure import STALLED, Failed, Failure
 from .formats.assembly import Metered, Progress
-from .formats.conversation import Conversation, Draft
+from .formats.encoded_conversation import Conversation, Draft
 from .formats.json_values import Json, compact
 from .formats.think_tags import ThinkTags
 from .prices import cost_of

@@ -14,10 +14,10 @@ from .backend import Access
 from .layers.ignored_layer import IgnoredLayer
 from .probe import Probe
 from .process.uninterrupted import in_thread, uninterrupted
+from .project_shell import ProjectShell
 from .running import RunningCommand
 from .shared.chat_sandbox import ChatSandbox, OpenView
 from .shared.mtimes import Mtimes
-from .shell import ProjectShell
 
 if TYPE_CHECKING:
     from .unsandboxed.write_out import WriteOut

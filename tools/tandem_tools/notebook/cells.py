@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from ..command_output import plain_text
 from ..contract import Json
-from ..output import plain_text
 
 HEADING = re.compile(r"\[cell(?: (?P<number>\d{1,9}))?: (?P<kind>code|markdown|raw)\]")
 OUTPUT = "[out] "

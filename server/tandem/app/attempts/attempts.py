@@ -6,7 +6,7 @@ from itertools import count, cycle
 
 from tandem.core import events
 from tandem.core.ending import Ending
-from tandem.journal.adoption import adopt_run
+from tandem.journal.best_attempt import adopt_run
 from tandem.journal.database import Statement
 from tandem.journal.forks import fork_attempt
 from tandem.journal.questions_and_queue import Mailbox

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tandem.core.middleware import Middleware
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.project_shell import ProjectShell
 
 
 class EndStashes(Middleware):

@@ -6,12 +6,12 @@ from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
 from tandem.journal.chat import Chat
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.project_shell import ProjectShell
 from tandem.wording import listed
 from tandem.workspace.view import ProjectView
 from tandem.workspace.view_fingerprint import Fingerprint, changed_names, fingerprint
+from tandem_tools.command_output import plain_text
 from tandem_tools.contract import Completed, ToolError, clip
-from tandem_tools.output import plain_text
 
 VERIFY_TRIES = 3
 VERIFY_OUTPUT_BYTES = 12_000

@@ -7,7 +7,7 @@ from pathlib import Path
 from tandem.core.history.compaction import cleared, without_whole_texts
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Message, System, ToolOutput, User
-from tandem.core.run import Opening
+from tandem.core.run_lifecycle import Opening
 from tandem.journal import history as journal
 from tandem.journal.chat import PastRun
 from tandem.policy.policy import Policy

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tandem.core.messages import Message, User
 from tandem.wording import one_line
-from tandem.workspace.search.git import git, repository_of, status
+from tandem.workspace.search.safe_git import git, repository_of, status
 
 from .instructions import MayRead
 

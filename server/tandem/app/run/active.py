@@ -10,7 +10,7 @@ from tandem.core.deps import RunDeps
 from tandem.core.ending import Ending, Stop
 from tandem.core.events import Notice, RunEnded, RunStarted
 from tandem.core.ports import RecordingFailed
-from tandem.core.run import Opening, Run, run_with_middleware
+from tandem.core.run_lifecycle import Opening, Run, run_with_middleware
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.wording import well_formed

@@ -9,7 +9,7 @@ from pathlib import Path
 from tandem.core.budget import Budget
 from tandem.core.deps import RunDeps
 from tandem.core.middleware import Chain, Middleware
-from tandem.core.run import Opening
+from tandem.core.run_lifecycle import Opening
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.transcript import record_event
@@ -17,7 +17,7 @@ from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.runner import CommandHooks
 from tandem.sandbox.process.child import run_plain
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.project_shell import ProjectShell
 from tandem.wording import one_line
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
@@ -39,7 +39,7 @@ from ..prompt.instructions import instruction_bytes
 from ..prompt.orientation import Orientation
 from .context import RunContext
 from .named_prompts import expand_command
-from .shell import borrow_shell
+from .shell_access import borrow_shell
 from .tools import language_support, own_tools, toolbox_of
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from tandem.app.engine import Engine
 from tandem.app.project import Project
 
-from . import chats, config
+from . import chats, settings_and_rules
 from .doctor import doctor
 from .mcp import mcp
 from .models import models
@@ -31,9 +31,9 @@ COMMANDS: Mapping[str, Callable[[Engine, Project, Namespace], Awaitable[int]]] =
     "restore": chats.restore,
     "rewind": chats.rewind,
     "delete": chats.delete,
-    "trust": config.trust,
-    "check": config.check,
-    "schema": config.schema,
+    "trust": settings_and_rules.trust,
+    "check": settings_and_rules.check,
+    "schema": settings_and_rules.schema,
     "doctor": doctor,
     "mcp": mcp,
     "models": models,

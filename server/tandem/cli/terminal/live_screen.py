@@ -5,7 +5,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from .screen import Screen
+from .plain_screen import Screen
 
 
 class LiveScreen(Screen):

@@ -22,7 +22,7 @@ from tandem.app.present.status_lines import (
 from tandem.core import events
 
 from .output import printable
-from .screen import Screen
+from .plain_screen import Screen
 
 _MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
 

@@ -10,7 +10,7 @@ from tandem.wording import listed
 from tandem_tools.contract import Json, Tool, ToolError, Traits
 
 from ..messages import ToolSpec
-from .conversion import converted
+from .argument_types import converted
 
 
 class Toolbox:

@@ -15,7 +15,7 @@ from tandem.workspace.text.lines import with_lf
 from tandem_tools.contract import clip
 
 from ..documents import CHAT_PAGE, Document, Documents
-from .own_buffer_edits import rewrite, settled
+from .page_and_comment_edits import rewrite, settled
 from .services import EditorServices
 
 REPLY_HEADING = "## Reply"

@@ -17,7 +17,7 @@ from tandem.workspace.text.positions import Mapper, Position
 from ..documents import Document, Documents
 from ..instruction_comments import Instruction, instructions, without
 from .arguments import RunArgs
-from .own_buffer_edits import rewrite
+from .page_and_comment_edits import rewrite
 from .services import EditorServices
 
 _LINES_BEFORE, _LINES_AFTER = 5, 25

@@ -9,7 +9,7 @@ from ..providers import is_claude, is_openai_model
 from .assembly import Assembly
 from .chat_reply import SIGNED_FIELDS, ChatAssembly
 from .claude_thinking import thinking_settings
-from .conversation import Conversation, data_url, result_text, short_id
+from .encoded_conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_list, as_object, as_text
 from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query
 from .strict_schema import strict_arguments

@@ -7,7 +7,7 @@ from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 
 from .assembly import Assembly
 from .claude_thinking import thinking_settings
-from .conversation import Conversation, base64_of, result_text
+from .encoded_conversation import Conversation, base64_of, result_text
 from .json_values import Json, as_list, as_object, as_text, parse_object
 from .messages_reply import MessagesAssembly
 from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query

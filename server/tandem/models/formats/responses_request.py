@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tandem.core.messages import Assistant, Call, Image, ToolOutput, ToolSpec
 
 from .assembly import Assembly
-from .conversation import Conversation, data_url, result_text, short_id
+from .encoded_conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_list, as_object
 from .query import Option, Query
 from .responses_reply import ResponsesAssembly, text_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..rules.sensitive_files import secret_marks
 from ..shell.folders import locate
-from ..shell.parts import Command, Word
+from ..shell.part_types import Command, Word
 from .hook import Hook
 
 _ON_THE_VIEW = ("PostToolUse", "Stop")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from tandem.frozen import Frozen
 
-from ..shell.parts import UNKNOWN, Command, Word, program_name
+from ..shell.part_types import UNKNOWN, Command, Word, program_name
 from ..shell.wrappers import GIT_OPTIONS, may_split
 from .wildcards import wildcard_matches, wildcards_overlap
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..shell.parts import UNKNOWN, Command, program_name
+from ..shell.part_types import UNKNOWN, Command, program_name
 from ..shell.wrappers import perhaps_started_by
 from .any_order_match import UnorderedPattern
 from .wildcards import wildcard_matches, wildcards_overlap

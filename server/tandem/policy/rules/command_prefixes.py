@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ..shell.parts import Command, program_name
+from ..shell.part_types import Command, program_name
 
 _WITH_SUBCOMMANDS = """
     bundle cabal cargo composer dart docker dotnet flutter git go gradle gradlew hatch helm just

@@ -8,7 +8,7 @@ from pathlib import Path
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import Runs
 
-from ..shell.parts import ANYTHING, Command, Line, Redirect
+from ..shell.part_types import ANYTHING, Command, Line, Redirect
 from ..verdict import Mode, Verdict, by_rule
 from .command_patterns import CommandPattern, exact_pattern
 from .command_prefixes import prefix_pattern

@@ -13,7 +13,7 @@ from tree_sitter import Node
 from tandem.workspace.stage import Stage
 
 from ..shell.heredocs import parse_script
-from ..shell.parts import Command, Line, Word
+from ..shell.part_types import Command, Line, Word
 from ..shell.read_only import Reading, readings
 from ..shell.read_only_git import git_reading
 from .paths import PathJudge

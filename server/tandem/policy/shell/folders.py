@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .parts import Command, Folders, Word
+from .part_types import Command, Folders, Word
 
 MOST_FOLDERS = 32
 

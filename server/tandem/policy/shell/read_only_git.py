@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tandem.frozen import Frozen
-from tandem.workspace.search.git import git, status
+from tandem.workspace.search.safe_git import git, status
 
 from .read_only import Options
 

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from . import values_as_code
 from .folders import either, entered_by, locate
 from .heredocs import Heredoc, parse_script
-from .parts import UNKNOWN, Command, Folders, Line, Redirect, Word
+from .part_types import UNKNOWN, Command, Folders, Line, Redirect, Word
 from .regroup import REDIRECTS, is_descriptor, split_redirect, tokens_of
 from .substitutions import scripts_in
 from .syntax import is_scanned, text_of

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .parts import UNKNOWN
+from .part_types import UNKNOWN
 from .syntax import parse
 
 MOST_BRACKETS = 20

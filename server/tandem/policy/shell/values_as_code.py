@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from .parts import UNKNOWN, Command
+from .part_types import UNKNOWN, Command
 from .syntax import text_of
 
 _CONSTANT_ARITHMETIC = re.compile(r"\$?\(\([\d\s+*/%()<>=!&|^~?:,-]{0,200}\)\)")

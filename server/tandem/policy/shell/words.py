@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from .parts import UNKNOWN, Word
+from .part_types import UNKNOWN, Word
 from .syntax import text_of
 
 _OTHER_HOME = re.compile(r"~[^/]")

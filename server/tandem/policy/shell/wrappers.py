@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tandem.frozen import Frozen
 
-from .parts import ANYTHING, UNKNOWN, Command, Word, program_name
+from .part_types import ANYTHING, UNKNOWN, Command, Word, program_name
 
 
 class Script(Frozen):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tandem.workspace.search.git import repository_of
+from tandem.workspace.search.safe_git import repository_of
 
 from ..layers import overlayfs
 from .locate import git_folders

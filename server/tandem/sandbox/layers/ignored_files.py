@@ -11,7 +11,7 @@ from tandem.workspace.view import ProjectView
 
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
-from .tool_files import is_cache, is_tool_output
+from .tool_leftovers import is_cache, is_tool_output
 
 
 class IgnoredFiles:

@@ -15,7 +15,7 @@ from . import overlayfs
 from .ignored_layer import IgnoredLayer
 from .secrets_layer import PLACEHOLDER
 from .staged_layer import Files
-from .tool_files import TOOL_FOLDERS, is_tool_output
+from .tool_leftovers import TOOL_FOLDERS, is_tool_output
 
 MAX_FILES = 2_000
 MAX_BYTES = 50_000_000

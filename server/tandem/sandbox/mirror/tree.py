@@ -16,7 +16,7 @@ from pathlib import Path
 from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
 
 from ..layers import overlayfs
-from ..layers.tool_files import is_tagged_cache
+from ..layers.tool_leftovers import is_tagged_cache
 from ..shared.mtimes import SECOND
 from .relocation import LARGEST_TEXT, Relocation
 

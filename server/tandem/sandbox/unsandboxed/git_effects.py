@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.disk.replace import state_at
-from tandem.workspace.search.git import git, repository_of
+from tandem.workspace.search.safe_git import git, repository_of
 
 from .write_out_record import Entry
 

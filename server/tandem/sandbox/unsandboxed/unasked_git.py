@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from tandem.workspace.search.git import SAFE_VARIABLES, safe_options
+from tandem.workspace.search.safe_git import SAFE_VARIABLES, safe_options
 from tandem_tools.contract import ToolError
 
 # One line, so that errors still have the command's own line numbers.

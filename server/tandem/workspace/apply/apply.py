@@ -14,8 +14,8 @@ from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
 from ..file_layers import FileLayers
 from ..stage import Change
 from ..view import ProjectView
+from .editor_renames import rename_routes
 from .plan import ClosedFiles, Refusal, Route, check, route
-from .renames import rename_routes
 from .via_editor import send
 
 __all__ = ["Applied", "CreateFile", "DeleteFile", "EditFile", "Editor", "Operation", "apply"]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..disk.files import FileState
-from ..search.git import repository_of
+from ..search.safe_git import repository_of
 from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import whole_lines

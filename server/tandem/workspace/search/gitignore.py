@@ -12,9 +12,9 @@ from tandem.frozen import Frozen
 
 from ..disk.files import read_state
 from ..stage import Stage
-from .git import repository_of
 from .globs import IgnoreRule, ignore_rule
 from .repository import Repository
+from .safe_git import repository_of
 
 IGNORE_FILE = ".gitignore"
 

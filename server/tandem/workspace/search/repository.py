@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 
-from .git import git
+from .safe_git import git
 
 Stamp = tuple[object, ...]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from shutil import which
 
 from ..disk.files import MAX_FILE_BYTES
-from .git import repository_of
 from .repository import tracked_despite_rules
+from .safe_git import repository_of
 
 _OPTIONS = (
     *("--files-with-matches", "--null", "--crlf", "--no-messages", "--no-config"),

@@ -12,12 +12,12 @@ from . import json_tool_calls, llama_server
 from .advice import login_needed
 from .approach import Approach
 from .connections import Connections
-from .errors import Cause, refused_options
 from .exchange import exchange
 from .failure import Failed, Failure
+from .failure_causes import Cause, refused_options
 from .formats.assembly import Progress
 from .formats.chat_request import ChatConversation
-from .formats.conversation import Conversation
+from .formats.encoded_conversation import Conversation
 from .formats.messages_request import MessagesConversation
 from .formats.model_info import ModelInfo
 from .formats.query import Query

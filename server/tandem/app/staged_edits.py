@@ -9,7 +9,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, may_be_moved, with_other_halves
-from tandem.workspace.staged_files import SAMPLE
+from tandem.workspace.staged_file_stamps import SAMPLE
 from tandem.workspace.view import Pending, ProjectView, name_in
 
 from .changes import FileChange, file_changes

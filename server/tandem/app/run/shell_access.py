@@ -10,7 +10,7 @@ from tandem.customizations.bundled_files import showable
 from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.backend import Access
 from tandem.sandbox.layers.ignored_layer import IgnoredLayer
-from tandem.sandbox.shell import ProjectShell
+from tandem.sandbox.project_shell import ProjectShell
 from tandem.workspace.command_files import CommandFiles
 
 from .consent_prompts import may_save
