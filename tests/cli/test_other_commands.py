@@ -7,6 +7,7 @@ import pytest
 
 import tandem
 from kit.model import Call, Failure
+from kit.world import after
 
 
 def test_the_demo_needs_no_key_and_touches_nothing(world):
@@ -72,3 +73,16 @@ def test_the_server_starts_without_heavy_or_posix_only_modules():
     assert not {"pydantic", "litellm", "rich", "sqlite3", "termios", "pty", "resource"} & set(
         loaded
     )
+
+
+def test_a_run_asks_the_model_before_it_loads_what_only_later_steps_need(world, tmp_path):
+    world.configure(sandbox="auto")
+    world.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imports, loaded = tmp_path / "imports", set()
+    world.model.play(after(lambda: loaded.update(imports.read_text().split()), "Done."))
+    with imports.open("wb") as stderr:
+        assert world.spawn("run", "Do it.", stderr=stderr).wait() == 0
+    assert "tandem.core.loop" in loaded
+    later = ("app.review.review", "sandbox.shared.sandbox", "sandbox.unsandboxed.write_out")
+    libraries = ("jsonschema", "litellm", "mcp", "psutil", "rich", "tree_sitter", "yaml")
+    assert loaded.isdisjoint([*libraries, *(f"tandem.{name}" for name in later)])
