@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from kit.editor import until
 from tandem.config.paths import UserPaths
+from tandem.core.events import StepStarted
 from tandem.core.messages import Assistant, Call, Native, System, ToolOutput, User
 from tandem.core.ports import RecordingFailed
 from tandem.journal import database
@@ -16,6 +18,7 @@ from tandem.journal.journal import Journal
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.schema import MIGRATIONS
 from tandem.journal.search import search
+from tandem.journal.transcript import record_event
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change, Stage
 
@@ -57,6 +60,26 @@ async def test_messages_and_the_stage_come_back_exactly(journal):
     assert await history(chat) == MESSAGES
     assert (await chat.stage()).changes() == CHANGES
     assert journal.database.path.stat().st_mode & 0o077 == 0
+
+
+async def test_what_nobody_waits_for_is_written_in_order_and_without_a_later_write(journal):
+    chat = journal.new(ROOT)
+    await chat.create("Look.", "")
+    recorder = RunRecorder(chat, await chat.begin_run("Look."), Stage())
+    record_event(chat, StepStarted(1))
+    recorder.trace_with_next(StepStarted(2))
+    await recorder.trace(StepStarted(3))
+    record_event(chat, StepStarted(4))
+
+    def steps():
+        with closing(sqlite3.connect(journal.database.path)) as other:
+            rows = other.execute("SELECT json_extract(body, '$.step') FROM entries ORDER BY id")
+            return [step for (step,) in rows]
+
+    await until(lambda: steps() == [1, 2, 3, 4])
+    record_event(chat, StepStarted(5))
+    await journal.close()
+    assert steps() == [1, 2, 3, 4, 5]
 
 
 async def test_a_decision_is_synced_to_the_disk_and_a_step_is_not(journal):

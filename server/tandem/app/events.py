@@ -114,6 +114,7 @@ NOT_RECORDED_BY_THE_LOOP = (
     events.Asked,
     events.AttemptEnded,
     events.Compacted,
+    events.ModelCalled,
     events.ModelSwitched,
     events.Notice,
     events.ProofEnded,

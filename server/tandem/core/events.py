@@ -1,8 +1,9 @@
 """What a run tells its observers. The names and fields are public: see docs/protocol.md."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import asdict, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 from tandem.frozen import Frozen
 
@@ -29,10 +30,19 @@ class Event(Frozen, kw_only=True):
     """The call that this happened inside of, such as a child run's Delegate."""
 
     def to_json(self) -> dict[str, Any]:
-        fields = asdict(self)
+        fields = {name: _as_json(value) for name, value in vars(self).items()}
         if self.parent is None:
             del fields["parent"]
         return {"type": self.type, **fields}
+
+
+def _as_json(value: Any) -> Any:
+    """As `asdict` would give it, without the cost of copying each string."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, tuple):
+        return tuple(map(_as_json, cast(tuple[Any, ...], value)))
+    return asdict(value) if hasattr(value, "__dataclass_fields__") else deepcopy(value)
 
 
 Emit = Callable[[Event], None]

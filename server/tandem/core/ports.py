@@ -96,7 +96,11 @@ class Recorder(Protocol):
         ...
 
     async def trace(self, event: Event) -> None:
-        """Record a verdict or a timing."""
+        """Record an event, such as a verdict."""
+        ...
+
+    def trace_with_next(self, event: Event) -> None:
+        """Like `trace`, but in the transaction of whatever is recorded next."""
         ...
 
     def child(self, call: str) -> "Recorder":

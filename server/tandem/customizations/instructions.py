@@ -71,7 +71,8 @@ class Instructions:
             folder = self._root / name
             if folder not in self._by_source:
                 scope = f"for files in {name.as_posix()}/"
-                self._by_source[folder] = list(self._of_folder(folder, scope))
+                found = self._of_folder(folder, scope) if os.path.isdir(folder) else ()
+                self._by_source[folder] = list(found)
             sections += self._by_source[folder]
         for rule in self._path_rules:
             if rule.files.matches(relative.as_posix()):

@@ -59,6 +59,8 @@ class Database:
         self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="journal")
         self._connection: sqlite3.Connection | None = None
+        self._waiting: list[Write] = []
+        self._timer: asyncio.TimerHandle | None = None
 
     async def read(self, sql: str, *values: Any) -> list[sqlite3.Row]:
         return await self.scan(list, sql, *values)
@@ -99,16 +101,20 @@ class Database:
 
         await self._submit(write)
 
-    def write_soon(self, *writes: Write) -> None:
-        """Like `write`, and in order with it, but nobody waits: a failure is only logged."""
+    def write_soon(self, *writes: Write, within: float = 0) -> None:
+        """Like `write`, and in order with it, but nobody waits: a failure is only logged.
 
-        def attempt() -> None:
-            try:
-                self._attempt(partial(self._transact, writes))
-            except RecordingFailed as error:
-                log.warning("%s", error)
+        For `within` seconds they can wait to go to the thread with the next read or write.
+        """
 
-        self._thread.submit(attempt)
+        def submit() -> None:
+            self._thread.submit(self._write_unawaited, self._take_waiting())
+
+        self._waiting += writes
+        if within:
+            self._timer = self._timer or asyncio.get_running_loop().call_later(within, submit)
+        else:
+            submit()
 
     async def shrink(self) -> None:
         """Give the space of deleted rows back to the file system."""
@@ -123,7 +129,7 @@ class Database:
         await self._submit(shrink)
 
     async def close(self) -> None:
-        if self._connection:
+        if self._connection or self._waiting:
             await self._submit(sqlite3.Connection.close)
             self._connection = None
         self._thread.shutdown()
@@ -138,8 +144,26 @@ class Database:
         return RecordingFailed(f"Tandem cannot use its journal, {self.path}: {detail}.")
 
     async def _submit(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def in_order(waiting: Sequence[Write]) -> T:
+            self._write_unawaited(waiting)
+            return self._attempt(work)
+
+        submitted = self._thread.submit(in_order, self._take_waiting())
         # Shielded, so that cancelling the caller does not drop a write that is still queued.
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._attempt, work)))
+        return await asyncio.shield(asyncio.wrap_future(submitted))
+
+    def _take_waiting(self) -> list[Write]:
+        if self._timer:
+            self._timer.cancel()
+        waiting, self._waiting, self._timer = self._waiting, [], None
+        return waiting
+
+    def _write_unawaited(self, writes: Sequence[Write]) -> None:
+        try:
+            if writes:
+                self._attempt(partial(self._transact, writes))
+        except RecordingFailed as error:
+            log.warning("%s", error)
 
     def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:

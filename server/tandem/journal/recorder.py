@@ -24,6 +24,8 @@ class RunRecorder:
     """Committed with the prompt, so they take effect only if the prompt is recorded."""
     parent: str | None = None
     prompted: bool = False
+    with_next: list[Statement] = field(default_factory=list[Statement])
+    """Shared with the recorders of child runs."""
 
     def child(self, call: str) -> "RunRecorder":
         return replace(self, parent=call, prompted=True)
@@ -41,6 +43,9 @@ class RunRecorder:
 
     async def trace(self, event: Event) -> None:
         await self._write(self._trace_entry(event))
+
+    def trace_with_next(self, event: Event) -> None:
+        self.with_next.append(self._trace_entry(event))
 
     def _trace_entry(self, event: Event) -> Statement:
         body, text = event.to_json(), ""
@@ -70,7 +75,8 @@ class RunRecorder:
         return insert, (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
 
     async def _write(self, *writes: Write) -> None:
-        await self.chat.database.write(*self.chat.stage_updates(self.stage), *writes)
+        held, self.with_next[:] = self.with_next.copy(), []
+        await self.chat.database.write(*held, *self.chat.stage_updates(self.stage), *writes)
 
 
 def _searchable(call: Judged) -> str:

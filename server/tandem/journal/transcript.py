@@ -4,9 +4,12 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from tandem.core.events import Event, RunStarted, Text
+from tandem.core.events import Event, ModelCalled, RunStarted, StepStarted, Text
 
 from .chat import Chat
+
+_STEP_SECONDS = 0.02
+"""So that a step does not wake the journal's thread for each of its events."""
 
 
 def record_event(chat: Chat, event: Event) -> None:
@@ -14,7 +17,9 @@ def record_event(chat: Chat, event: Event) -> None:
     insert = """INSERT INTO entries (chat, run, parent, kind, body, text)
         SELECT chat, id, ?, CASE WHEN ended IS NULL THEN 'trace' ELSE 'after' END, ?, ''
         FROM runs WHERE chat = ? ORDER BY id DESC LIMIT 1"""
-    chat.database.write_soon((insert, (event.parent, json.dumps(event.to_json()), chat.id)))
+    values = event.parent, json.dumps(event.to_json()), chat.id
+    is_of_every_step = isinstance(event, StepStarted | ModelCalled)
+    chat.database.write_soon((insert, values), within=_STEP_SECONDS if is_of_every_step else 0)
 
 
 async def count_events(chat: Chat, kind: str) -> int:

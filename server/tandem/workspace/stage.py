@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property
+from os.path import normcase
 from pathlib import Path
 
 from tandem.frozen import Frozen
@@ -37,7 +38,7 @@ class Change(Frozen):
 class Stage:
     def __init__(self, changes: Iterable[Change] = ()) -> None:
         self._changes = {change.path: change for change in changes}
-        self._by_name = {str(path): change for path, change in self._changes.items()}
+        self._by_name = {normcase(path): change for path, change in self._changes.items()}
         self._dirty: set[Path] = set()
         self.revision = 0
         """Grows with every change to the stage."""
@@ -54,9 +55,12 @@ class Stage:
     def get(self, path: Path) -> Change | None:
         return self._changes.get(path)
 
+    def named(self, path: str) -> Change | None:
+        return self._by_name.get(normcase(path))
+
     def inside(self, folder: Path) -> list[Change]:
         """The entries at any depth below `folder`."""
-        prefix = os.path.join(folder, "")  # comparing strings is far quicker than `Path.parents`
+        prefix = normcase(os.path.join(folder, ""))  # far quicker to compare than `Path.parents`
         return [change for name, change in self._by_name.copy().items() if name.startswith(prefix)]
 
     def names_in(self, folder: Path) -> set[str]:
@@ -72,13 +76,13 @@ class Stage:
         if change.base == change.new:
             self.drop([change.path])
         elif before is None or change != before or change.moved_from != before.moved_from:
-            self._changes[change.path] = self._by_name[str(change.path)] = change
+            self._changes[change.path] = self._by_name[normcase(change.path)] = change
             self._touch(change.path)
 
     def drop(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self._changes.pop(path, None):
-                self._by_name.pop(str(path), None)
+                self._by_name.pop(normcase(path), None)
                 self._touch(path)
 
     def take_dirty(self) -> dict[Path, Change | None]:

@@ -48,7 +48,7 @@ class ModelRequester:
                 return reply
 
     async def ask(self, request: Request, emit: Emit) -> Reply:
-        """Send one request through the middleware, trace it and charge it to the budget."""
+        """Send one request through the middleware, report it and charge it to the budget."""
         deps = self._deps
 
         async def send(final: Request) -> Reply:
@@ -59,7 +59,6 @@ class ModelRequester:
             reply = await deps.model.complete(final, emit)
             deps.budget.spend(reply, deps.emit)
             called = ModelCalled(reply.model, round((time.monotonic() - began) * 1000), reply.usage)
-            await deps.recorder.trace(called)
             deps.emit(called)
             return reply
 

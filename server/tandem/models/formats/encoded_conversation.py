@@ -57,6 +57,7 @@ class Conversation(ABC):
         self._messages: Sequence[Message] = ()
         self._size = sum(len(tool.description) + len(compact(tool.schema)) for tool in query.tools)
         self._last_count = (0, 0)
+        self._last_settings: tuple[Json, bytes] = {}, b""
         self._hash = hashlib.sha256()
         if not query.allows(Option.EARLIER_REASONING):
             self._depends_on("Nothing that was bound before the refusal matches any more.")
@@ -86,7 +87,10 @@ class Conversation(ABC):
         # Most providers count the limit against the window. OpenAI has a window for each.
         if limit and window and not is_openai_model(self.query.info.name):
             limit = min(limit, max(window - self._input_tokens(), _LEAST_OUTPUT_TOKENS))
-        settings = _encode({"model": self.query.info.name, "stream": True, **self._settings(limit)})
+        values = {"model": self.query.info.name, "stream": True, **self._settings(limit)}
+        if values != self._last_settings[0]:  # they hold the tools, which are slow to encode
+            self._last_settings = values, _encode(values)
+        settings = self._last_settings[1]
         items = self._encoded
         if self.query.allows(Option.CACHING) and (marked := dict(self._breakpoints())):
             items = items.copy()
