@@ -6,6 +6,7 @@ import pytest
 
 from kit.bare import Bare, Probe, call, calls, history_faults
 from tandem.core.calls.batch import AT_ONCE, CALLS_PER_STEP
+from tandem.core.ending import Stop
 from tandem.core.ports import RecordingFailed
 from tandem_tools.contract import Reads, Runs, Writes
 
@@ -114,6 +115,22 @@ async def test_a_call_whose_verdict_cannot_be_recorded_ends_the_run():
     bare.recorder.trace = trace
     ended = await bare.play(calls(call("Act")))
     assert (ended.reason, ended.text, tool.ran) == ("error", "The disk is full.", [])
+
+
+async def test_a_cancel_while_a_limit_is_ending_the_run_leaves_no_call_without_a_result():
+    async def stopping(path, context):
+        raise Stop("budget", "Out of money.")
+
+    async def slow_to_end(path, context):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            bare.run.cancel()
+            await asyncio.sleep(0)
+
+    bare = Bare(Probe("Wait", slow_to_end, reads), Probe("Stop", stopping, reads))
+    await bare.play(calls(call("Wait"), call("Stop")))
+    assert not history_faults(bare.recorder.messages)
 
 
 async def test_a_result_is_recorded_before_it_is_shown():

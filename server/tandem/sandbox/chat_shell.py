@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tandem.errors import Refused
+from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 from .backend import Access
 from .layers.ignored_layer import IgnoredLayer
 from .probe import Probe
-from .process.uninterrupted import in_thread, uninterrupted
 from .project_shell import ProjectShell
 from .running import RunningCommand
 from .shared.chat_sandbox import ChatSandbox, OpenView

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from tandem.frozen import Frozen
+from tandem.uninterrupted import in_thread
 from tandem.wording import single_spaced
 from tandem_tools.contract import ToolError
 
 from .layers import overlayfs
 from .overlay.probe import probe_overlay, remedy
-from .process.uninterrupted import in_thread
 from .shared.mechanism import Mechanism
 
 Choice = Literal["auto", "overlay", "mirror"]

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from tandem.uninterrupted import uninterrupted
 from tandem_tools.contract import Completed
 
 from .process.child import Child
-from .process.uninterrupted import uninterrupted
 
 Conclude = Callable[[Completed, bool], Awaitable[Completed]]
 """Runs once the processes have ended. The flag says whether to keep what they wrote."""

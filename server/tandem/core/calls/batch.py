@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from tandem.uninterrupted import uninterrupted
 from tandem.wording import well_formed
 from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
 
@@ -72,15 +73,18 @@ class BatchRunner:
                 await self._admit(pending, batch[: min(index, CALLS_PER_STEP)])
             await self._dispatch(batch, tasks)
         except RecordingFailed:
-            await _stop(tasks)
+            await uninterrupted(_stop(tasks))
             raise
-        except BaseException:
-            await _stop(tasks)
-            for pending in (pending for pending in batch if not pending.recorded):
-                why = _INTERRUPTED if pending.events.has_started else _NEVER_RAN
-                await self._record_result(pending, pending.result or Result(why, ok=False))
+        except BaseException:  # the user may cancel while a limit is ending the run
+            await uninterrupted(self._abandon(batch, tasks))
             raise
         return all(pending.result and pending.result.ok for pending in batch)
+
+    async def _abandon(self, batch: list[_PendingCall], tasks: list[asyncio.Task[None]]) -> None:
+        await _stop(tasks)
+        for pending in (pending for pending in batch if not pending.recorded):
+            why = _INTERRUPTED if pending.events.has_started else _NEVER_RAN
+            await self._record_result(pending, pending.result or Result(why, ok=False))
 
     def _pending(self, repaired: RepairedCall, max_bytes: int) -> _PendingCall:
         call = repaired.call

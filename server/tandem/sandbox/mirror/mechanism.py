@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from tandem.uninterrupted import in_thread
 from tandem_tools.contract import Completed, ToolError
 
 from ..backend import Command
@@ -17,7 +18,6 @@ from ..layers import overlayfs
 from ..layers.command_dirs import CommandDirs
 from ..layers.layer_stack import LayerStack
 from ..process.child import Child, find_bash
-from ..process.uninterrupted import in_thread
 from ..shared.caches import pnpm_store
 from ..shared.disk_space import has_room
 from ..shared.mechanism import rule_files_above

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from tandem.uninterrupted import in_thread
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
 from ..environment import sandbox_environment
 from ..process.child import start_supervised
-from ..process.uninterrupted import in_thread
 from ..shared.visible_paths import surroundings
 from . import seatbelt
 from .confinement import Confinement, Grants, Landlock

@@ -9,12 +9,12 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+from tandem.uninterrupted import in_thread
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
 from ..backend import Command
 from ..environment import sandbox_environment
 from ..layers import overlayfs
-from ..process.uninterrupted import in_thread
 from ..shared.mounts import Mounts, mounted_below
 from .bubblewrap import Bubblewrap
 from .mechanism import Overlay

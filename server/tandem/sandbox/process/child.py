@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
+from tandem.uninterrupted import uninterrupted
 from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
 
 from ..environment import plain_environment
 from .output_buffer import Output, Unread
-from .uninterrupted import uninterrupted
 
 # Only hooks get standard input. Their output is parsed, so it must not be truncated.
 _REPLY_BYTES = 16_000_000

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed, ToolError
 
@@ -16,7 +17,6 @@ from ..layers import overlayfs
 from ..layers.command_dirs import CommandDirs
 from ..layers.layer_stack import LayerStack
 from ..layers.read_upper import StartState
-from ..process.uninterrupted import in_thread, uninterrupted
 from ..result_notes import SWITCHED_BRANCH, advice, masked_note
 from ..running import RunningCommand
 from .chat_sandbox import ChatSandbox

@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
+from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
 
 from ..backend import Command
 from ..process.child import start_plain
-from ..process.uninterrupted import in_thread, uninterrupted
 from ..running import RunningCommand
 from .disk_changes import DiskChanges
 from .unasked_git import with_safe_git

@@ -7,10 +7,10 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tandem.uninterrupted import uninterrupted
 from tandem.workspace.disk.write_record import unfinished
 from tandem_tools.contract import ToolError
 
-from ..process.uninterrupted import uninterrupted
 from .write_out_record import FILE, Record, RecordError
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from contextlib import (
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.uninterrupted import uninterrupted
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.disk.metadata import read_metadata
 from tandem.workspace.disk.replace import state_at
@@ -22,7 +23,6 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 from ..layers import overlayfs
-from ..process.uninterrupted import uninterrupted
 from ..result_notes import listing
 from ..shared.mtimes import later_than
 from .git_effects import GitEffects, GitWatch
