@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property
@@ -39,6 +40,7 @@ class Stage:
     def __init__(self, changes: Iterable[Change] = ()) -> None:
         self._changes = {change.path: change for change in changes}
         self._by_name = {normcase(path): change for path, change in self._changes.items()}
+        self._sorted_names = sorted(self._by_name)
         self._dirty: set[Path] = set()
         self.revision = 0
         """Grows with every change to the stage."""
@@ -60,8 +62,11 @@ class Stage:
 
     def inside(self, folder: Path) -> list[Change]:
         """The entries at any depth below `folder`."""
-        prefix = normcase(os.path.join(folder, ""))  # far quicker to compare than `Path.parents`
-        return [change for name, change in self._by_name.copy().items() if name.startswith(prefix)]
+        prefix = normcase(os.path.join(folder, ""))
+        names = self._sorted_names.copy()  # this may run in a thread, while the stage changes
+        past = prefix[:-1] + chr(ord(os.sep) + 1)
+        below = names[bisect_left(names, prefix) : bisect_left(names, past)]
+        return list(filter(None, map(self._by_name.get, below)))
 
     def names_in(self, folder: Path) -> set[str]:
         """What the entries put directly in `folder`: their files, or folders that lead to them."""
@@ -77,12 +82,15 @@ class Stage:
             self.drop([change.path])
         elif before is None or change != before or change.moved_from != before.moved_from:
             self._changes[change.path] = self._by_name[normcase(change.path)] = change
+            if before is None:
+                insort(self._sorted_names, normcase(change.path))
             self._touch(change.path)
 
     def drop(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self._changes.pop(path, None):
-                self._by_name.pop(normcase(path), None)
+                del self._by_name[normcase(path)]
+                del self._sorted_names[bisect_left(self._sorted_names, normcase(path))]
                 self._touch(path)
 
     def take_dirty(self) -> dict[Path, Change | None]:

@@ -72,7 +72,7 @@ class IgnoredFiles:
                 if not self._is_cache(name / child):
                     yield from self._differing(name / child)
         elif overlayfs.is_folder(entry):
-            holds_staged = any(self._root / name in c.path.parents for c in self._view.stage)
+            holds_staged = bool(self._view.stage.inside(self._root / name))
             was_made = any(map(self._layer.was_made, (name, *name.parents[:-1])))
             if not real and was_made and not holds_staged:
                 yield name
