@@ -12,7 +12,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
-    """`field`, `replace` and `asdict` work on a subclass as on any dataclass."""
+    """`field`, `replace` and `asdict` work on a subclass, which takes no decorator."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     _compared: ClassVar[Callable[[object], object]]

@@ -9,6 +9,9 @@ from kit.model import Call, Reply, sse
 from tandem.core import messages
 from tandem.core.events import Retrying
 from tandem.core.messages import Assistant, ToolOutput
+from tandem.models.catalog import Catalog
+from tandem.models.formats.messages_request import MessagesConversation
+from tandem.models.formats.query import Option, Query
 
 CLAUDE = "anthropic/claude-sonnet-4-6"
 BLOCKS = [
@@ -105,3 +108,12 @@ async def test_an_output_schema_is_enforced_where_it_can_be(talk, model):
     sent = [request.body.get("output_config", {}).get("format") for request in model.requests]
     closed = schema | {"additionalProperties": False}
     assert sent == [{"type": "json_schema", "schema": closed}, None, None]
+
+
+def test_a_later_system_message_is_sent_to_a_server_that_refused_caching():
+    query = Query(CLAUDE, Catalog().look_up(CLAUDE), None, omitted=frozenset({Option.CACHING}))
+    conversation, history = MessagesConversation(query), [messages.User("Hi.")]
+    for count in (1, 2):
+        history.append(messages.System(f"Rule {count}."))
+        conversation.extend(tuple(history))
+        assert len(json.loads(conversation.draft(1000, None).body)["system"]) == count

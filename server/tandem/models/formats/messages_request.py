@@ -37,7 +37,7 @@ class MessagesConversation(Conversation):
     def _settings(self, output_limit: int | None) -> Json:
         query, limit = self.query, output_limit or CAUTIOUS_OUTPUT_TOKENS
         settings: Json = {"max_tokens": limit, **self._tools(), **thinking_settings(query, limit)}
-        if system := self._system_blocks:
+        if system := self._system_blocks.copy():  # the settings are kept, and compared later
             settings["system"] = _marked(system) if query.allows(Option.CACHING) else system
         if query.strict and (schema := query.output_schema and strict_output(query.output_schema)):
             format = {"format": {"type": "json_schema", "schema": schema}}
