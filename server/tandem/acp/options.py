@@ -1,6 +1,5 @@
 """The settings that a client gives a chat: its MCP servers, and what its user picks."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +9,11 @@ from acp import schema
 
 from tandem.app.engine import Engine
 from tandem.app.picked_settings import PickedSettings
-from tandem.app.project import Project
+from tandem.app.project import Project, with_default_model
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
 from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
-from tandem.models.providers import default_model
 
 _OPTIONS = ("mode", "model", "reasoning")
 _MODES = {
@@ -85,7 +83,7 @@ class ChatOptions:
 
     def _current(self) -> Settings:
         settings = self.project.config([self._given], self.flags()).settings
-        return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
+        return with_default_model(settings)
 
 
 def _choices(setting: str) -> Sequence[str]:

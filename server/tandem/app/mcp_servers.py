@@ -1,32 +1,19 @@
 """The MCP servers of the settings: starting them for a chat, trying them, and logging in."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError
 from tandem.key_redaction import without_keys
 from tandem.wording import counted, listed
-from tandem_tools.editor_and_mcp_tools import ExternalTool
 from tandem_tools.mcp.servers import McpServer, McpServers
 
 from .project import Project
 
 
-class _CheckedServers(McpServers):
-    """Also warns of settings that have no effect."""
-
-    async def tools(
-        self, servers: Sequence[McpServer], warn: Callable[[str], None]
-    ) -> list[ExternalTool]:
-        for note in filter(None, map(_unused_keys, servers)):
-            warn(note)
-        return await super().tools(servers, warn)
-
-
 def mcp_servers(project: Project) -> McpServers:
-    return _CheckedServers(project.root, without_keys(os.environ), project.user_paths.mcp_logins)
+    return McpServers(project.root, without_keys(os.environ), project.user_paths.mcp_logins)
 
 
 def enabled_servers(settings: Settings) -> list[McpServer]:
@@ -39,7 +26,11 @@ def enabled_servers(settings: Settings) -> list[McpServer]:
 
 async def try_server(project: Project, server: McpServer) -> tuple[bool, str]:
     """Whether it works as it is set up, and what to tell the user."""
-    problems: list[str] = []
+    return await _try(project, server, unused_keys([server]))
+
+
+async def _try(project: Project, server: McpServer, known: Sequence[str] = ()) -> tuple[bool, str]:
+    problems = [*known]
     servers = mcp_servers(project)
     try:
         tools = await servers.tools([server], problems.append)
@@ -62,8 +53,11 @@ async def log_in(project: Project, name: str) -> tuple[bool, str]:
         advice = " This project's own count once you run `tandem trust`." if untrusted else ""
         raise ConfigError(f"There is no enabled MCP server {name}.{known}{advice}")
     await log_in(servers[name], project.user_paths.mcp_logins)
-    # Keys that have no effect do not make the log-in a failure.
-    return await try_server(project, replace(servers[name], args=(), env={}, cwd="."))
+    return await _try(project, servers[name])  # keys that have no effect do not make it a failure
+
+
+def unused_keys(servers: Sequence[McpServer]) -> list[str]:
+    return list(filter(None, map(_unused_keys, servers)))
 
 
 def _unused_keys(server: McpServer) -> str:

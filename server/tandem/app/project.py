@@ -132,6 +132,10 @@ class Project:
         return repair(self.folder)
 
 
+def with_default_model(settings: Settings) -> Settings:
+    return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
+
+
 def model_options(settings: Settings, chat: str = "") -> ModelOptions:
     model = settings.model or default_model(os.environ)
     if model is None:

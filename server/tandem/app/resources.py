@@ -12,7 +12,7 @@ from tandem_tools.contract import Tool
 
 from .jobs import ChatJobs
 from .kept_output import KeptOutput
-from .mcp_servers import enabled_servers, mcp_servers
+from .mcp_servers import enabled_servers, mcp_servers, unused_keys
 from .project import Project
 
 if TYPE_CHECKING:
@@ -52,7 +52,10 @@ class ChatResources:
             self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire)
 
     async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
-        return await self._mcp.tools(enabled_servers(config.settings), warn)
+        servers = enabled_servers(config.settings)
+        for note in unused_keys(servers):
+            warn(note)
+        return await self._mcp.tools(servers, warn)
 
     @property
     def mcp_instructions(self) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -20,7 +19,6 @@ from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import record_event, transcript
 from tandem.models.connections import Connections
-from tandem.models.providers import default_model
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.wording import well_formed
 from tandem.workspace.editor.buffers import Buffers
@@ -35,7 +33,7 @@ from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .plan import carrying_out, ends_in_plan
 from .present.status_lines import review_question
-from .project import Project
+from .project import Project, with_default_model
 from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
@@ -387,7 +385,7 @@ class ChatSession:
         """What a prompt that is sent now, with those flags, would run with."""
         flags = [carried_over(RunRequest(""), await self._chat.last_run()), *flags]
         settings = self._project.config(await self._frontend.settings(self.root), flags).settings
-        return settings.model_copy(update={"model": settings.model or default_model(os.environ)})
+        return with_default_model(settings)
 
     async def has_staged_edits(self) -> bool:
         async with self._lock:  # a decision may be about to take them

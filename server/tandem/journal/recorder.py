@@ -75,7 +75,8 @@ class RunRecorder:
         return insert, (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
 
     async def _write(self, *writes: Write) -> None:
-        held, self.with_next[:] = self.with_next.copy(), []
+        held = self.with_next.copy()
+        self.with_next.clear()
         await self.chat.database.write(*held, *self.chat.stage_updates(self.stage), *writes)
 
 

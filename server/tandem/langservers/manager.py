@@ -66,7 +66,7 @@ class LanguageServers:
         """Errors and warnings in files that the caller may read."""
         problems: list[Problem] = []
         # A deleted file is shown as empty, which in Go is an error.
-        deleted = {change.path for change in self.view.stage.changes() if change.new is None}
+        deleted = {change.path for change in self.view.stage if change.new is None}
         for server in self._servers:
             own = [path for path in paths if server.handles(path)]
             if not own or server.failure:

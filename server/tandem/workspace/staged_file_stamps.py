@@ -22,7 +22,8 @@ class StagedFiles:
         self._paths, self._buffers = frozenset(paths), buffers
         self._open = self._open_now()
         self._all = _OnDisk(paths)
-        self._sample = _OnDisk(paths[:: ceil(len(paths) / SAMPLE) or 1])
+        stride = ceil(len(paths) / SAMPLE)
+        self._sample = _OnDisk(paths[::stride]) if stride > 1 else self._all
 
     def have_changed(self, *, sampled: bool = False) -> bool:
         """With `sampled`, all open files count, but only `SAMPLE` of those on the disk."""
