@@ -35,12 +35,15 @@ class Wire:
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         self.process.stdin.flush()
 
+    def receive(self):
+        length = int(self.process.stdout.readline().split(b":")[1])
+        while self.process.stdout.readline().strip():
+            pass
+        return json.loads(self.process.stdout.read(length))
+
     def response(self, id):
         while True:
-            length = int(self.process.stdout.readline().split(b":")[1])
-            while self.process.stdout.readline().strip():
-                pass
-            message = json.loads(self.process.stdout.read(length))
+            message = self.receive()
             if "method" not in message and message["id"] == id:
                 return message
 
@@ -158,6 +161,30 @@ def test_no_run_starts_without_the_settings_that_the_editor_owes(world):
     run = {"command": "tandem.run", "arguments": ["Go."]}
     refusal = wire.request(2, "workspace/executeCommand", run)["error"]["message"]
     assert "settings" in refusal and not world.model.requests
+    wire.process.communicate()
+
+
+def test_an_error_in_place_of_the_settings_does_not_lift_the_last_ones(world):
+    wire = Wire(world, capabilities={"workspace": {"configuration": True}})
+    world.model.otherwise = "Done."
+    shown = []
+
+    def run(**answer):
+        command = {"command": "tandem.run", "arguments": [{"prompt": "Go.", "wait": True}]}
+        wire.send({"id": "run", "method": "workspace/executeCommand", "params": command})
+        while (message := wire.receive()).get("id") != "run":
+            if message["method"] == "workspace/configuration":
+                wire.send({"id": message["id"], **answer})
+            elif message["method"] == "window/showMessage":
+                shown.append(message["params"]["message"])
+        return world.model.requests[-1].body["model"]
+
+    error = {"code": -32603, "message": "Reloading."}
+    usual = run(error=error)  # so far, that means that it has no settings
+    assert "Reloading." not in str(shown)
+    assert run(result=[{"model": "openai/chosen"}]) == "chosen" != usual
+    assert run(error=error) == "chosen" and "Reloading." in str(shown)
+    assert run(result=[None]) == usual
     wire.process.communicate()
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +112,7 @@ class Client:
                 self.tell(f"open {path}")
 
     async def settings(self, root: Path) -> Any:
-        """Its `tandem` configuration section: as it is now, or if it is busy, as it last was."""
+        """Its `tandem` configuration section: as it is now or, failing that, as it last was."""
         is_owed = self.capability("workspace.configuration")
         if is_owed or self.serves_settings:
             try:
@@ -122,18 +121,20 @@ class Client:
                 # They may hold a mode or a rule that forbids what the run would do.
                 if is_owed and root not in self._last_settings:
                     raise Refused("The editor did not send its settings. Try again.") from None
+            except JsonRpcException as error:
+                # With none before, it has no such section.
+                if self._last_settings.setdefault(root, None):
+                    self.warn(f"Using the editor's last settings, since it answered: {error}")
         return self._last_settings.get(root) or self.pushed_settings
 
     async def _ask_for_settings(self, root: Path) -> Any:
         params = types.ConfigurationParams([types.ConfigurationItem(uri_of(root), "tandem")])
-        with suppress(JsonRpcException):  # it has no such section
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                match await self.request(types.WORKSPACE_CONFIGURATION, params):
-                    case [section]:  # pyright: ignore[reportUnknownVariableType]
-                        return section  # pyright: ignore[reportUnknownVariableType]
-                    case _:
-                        pass
-        return None
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            match await self.request(types.WORKSPACE_CONFIGURATION, params):
+                case [section]:  # pyright: ignore[reportUnknownVariableType]
+                    return section  # pyright: ignore[reportUnknownVariableType]
+                case _:
+                    return None
 
     def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
