@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tandem.langservers import lifecycle
+from tandem.langservers import client, lifecycle
 from tandem_tools.contract import Nests, Reads, Writes
 
 SHAPES = 'def area(side):\n    """Of a square."""\n    return side * side\n'
@@ -111,6 +111,19 @@ async def test_diagnostics_are_pulled_again_though_no_text_has_changed(project):
     p = project("pulled", FILES)
     assert (await p.lsp("diagnostics", "shapes.py")).text == "No problems."
     assert (await p.lsp("diagnostics", "shapes.py")).text == "shapes.py:1: error: Late."
+
+
+async def test_a_report_from_before_the_latest_change_is_marked(project, monkeypatch):
+    monkeypatch.setattr(client, "UNCHANGED_REPORT_SECONDS", 0.1)
+    p = project("quirky", {"a.py": ""})
+    assert not (await p.lsp("diagnostics", "a.py")).notes
+    await p.edit("a.py", "broken, and mute")
+    for _ in range(2):
+        assert "still checking" in (await p.lsp("diagnostics", "a.py")).notes[0]
+    monkeypatch.undo()
+    await p.edit("a.py", "broken")
+    result = await p.lsp("diagnostics", "a.py")
+    assert result.text == "a.py:1: error: Broken." and not result.notes
 
 
 async def test_mistakes_are_explained(project):

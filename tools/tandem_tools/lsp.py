@@ -26,6 +26,10 @@ from .contract import (
 
 MAX_LISTED = 100
 LINE_CHARACTERS = 300
+_BEHIND = (
+    "This report is from before the file's latest change."
+    " The server either found nothing different, or is still checking."
+)
 
 Require = Callable[[Effect], Awaitable[None]]
 
@@ -88,10 +92,17 @@ class Problem:
         return f"{where}: {self.severity}: {' '.join(self.message.split())[:LINE_CHARACTERS]}"
 
 
+@dataclass(frozen=True)
+class Diagnostics:
+    problems: Sequence[Problem]
+    behind: bool
+    """A server has not reported since the latest change. Some do not repeat an equal report."""
+
+
 class Servers(Protocol):
     """Each method limits its own time, and raises `ToolError` if no server can answer."""
 
-    async def diagnostics(self, path: Path) -> Sequence[Problem]: ...
+    async def diagnostics(self, path: Path) -> Diagnostics: ...
 
     async def places(
         self, kind: Literal["definition", "references"], symbol: Symbol
@@ -141,8 +152,9 @@ class Lsp(Tool[LspArguments]):
         path = view.locate(args.file_path, alike=True)
         await view.read(path)  # This explains a missing or binary file.
         if args.action == "diagnostics":
-            problems = await self._servers.diagnostics(path)
-            return _listing([problem.render(view) for problem in problems], "No problems.")
+            found = await self._servers.diagnostics(path)
+            result = _listing([problem.render(view) for problem in found.problems], "No problems.")
+            return result.noting(_BEHIND if found.behind else "")
         if not args.symbol.strip():
             raise ToolError(f"{args.action} needs a symbol.")
         symbol = Symbol(path, args.symbol.strip(), args.line)

@@ -48,6 +48,8 @@ class _Document:
     """The latest that the server pushed."""
     reported: bool = False
     """They came after the latest change to this text."""
+    waited: bool = False
+    """The wait for a report on this text is over."""
 
 
 class LspClient:
@@ -116,7 +118,8 @@ class LspClient:
                 opened = {"languageId": language_of(path), "version": version, "text": text}
                 self._tell("didOpen", path, opened)
             elif known.text != text:
-                known.text, known.version, known.reported = text, next(self._versions), False
+                known.text, known.version = text, next(self._versions)
+                known.reported = known.waited = False
                 changes = [{"text": text}]
                 self._tell("didChange", path, {"version": known.version}, contentChanges=changes)
 
@@ -153,12 +156,16 @@ class LspClient:
         reports = {path: await self._ask("diagnostic", path) for path in paths}
         return {path: Pulled.model_validate(each or {}).items for path, each in reports.items()}
 
+    def is_behind(self, path: Path) -> bool:
+        """Whether the file's diagnostics are those of an earlier text."""
+        return not self.offers("diagnostic") and not self._documents[path].reported
+
     async def _await_reports(self, documents: Sequence[_Document]) -> None:
         # Checked on every pass, since a server may register pull diagnostics at any time.
         while not self.offers("diagnostic"):
             if any(document.diagnostics is None for document in documents):
                 silence = None
-            elif not all(document.reported for document in documents):
+            elif not all(document.reported or document.waited for document in documents):
                 silence = UNCHANGED_REPORT_SECONDS  # Some servers do not repeat themselves.
             elif not self._settled:
                 silence = AFTER_ALL_REPORTS_SECONDS  # Reports on dependent files may follow.
@@ -169,7 +176,7 @@ class LspClient:
             except TimeoutError:
                 self._settled = True
                 for document in documents:
-                    document.reported = True
+                    document.waited = True
 
     def _handle(self, method: str, params: Any) -> Any:
         match method:

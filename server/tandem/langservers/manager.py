@@ -10,7 +10,7 @@ from typing import Literal
 from tandem.workspace.editor.uris import path_of
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Reads, ToolError, Writes
-from tandem_tools.lsp import Place, Problem, Require, Symbol, whole_word
+from tandem_tools.lsp import Diagnostics, Place, Problem, Require, Symbol, whole_word
 
 from . import rename
 from .client import LspClient
@@ -58,13 +58,14 @@ class LanguageServers:
         """Whether any server that has not failed is configured for the file."""
         return any(server.handles(path) and not server.failure for server in self._servers)
 
-    async def diagnostics(self, path: Path) -> list[Problem]:
+    async def diagnostics(self, path: Path) -> Diagnostics:
         self._servers_for(path)
-        return await self.problems([path])
+        return await self.diagnostics_in([path])
 
-    async def problems(self, paths: Collection[Path]) -> list[Problem]:
+    async def diagnostics_in(self, paths: Collection[Path]) -> Diagnostics:
         """Errors and warnings in files that the caller may read."""
         problems: list[Problem] = []
+        behind = False
         # A deleted file is shown as empty, which in Go is an error.
         deleted = {change.path for change in self.view.stage if change.new is None}
         for server in self._servers:
@@ -75,7 +76,9 @@ class LanguageServers:
                 for path, found in (await client.diagnostics(own)).items():
                     if path not in deleted:
                         problems += _problems_of(found, path, client.text(path))
-        return sorted(problem for problem in problems if not self._misses_staged_file(problem))
+                behind |= any(map(client.is_behind, own))
+        real = (problem for problem in problems if not self._misses_staged_file(problem))
+        return Diagnostics(sorted(real), behind)
 
     def _misses_staged_file(self, problem: Problem) -> bool:
         """Servers look for imports on the disk, so they report a newly staged file as missing."""

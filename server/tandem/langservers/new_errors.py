@@ -68,7 +68,7 @@ class NewErrors(Middleware):
                 for path in edited:
                     paths += await self._dependents_of(path)
                 errors: Errors = {path: [] for path in paths}
-                for problem in await self._servers.problems(list(errors)):
+                for problem in (await self._servers.diagnostics_in(list(errors))).problems:
                     if problem.severity == "error":
                         errors[problem.place.path].append(problem)
         except TimeoutError:
