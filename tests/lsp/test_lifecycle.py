@@ -118,7 +118,7 @@ def test_the_server_exits_when_the_editor_dies(world):
     eventually(lambda: world.model.requests[0].hung_up)
 
 
-@pytest.mark.parametrize("end", ["close", "kill"])
+@pytest.mark.parametrize("end", ["close", "close during shutdown", "kill"])
 def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, end):
     world.configure(permissions={"allow": ["run(*)"]})
     world.save("a.py", "x = 1\n")
@@ -128,7 +128,9 @@ def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, e
     eventually(lambda: world.text("began") is not None)
     assert world.text("a.py") == "x = 2\n"
     children = psutil.Process(wire.process.pid).children(recursive=True)
-    (wire.process.stdin.close if end == "close" else wire.process.kill)()
+    if end == "close during shutdown":
+        wire.send({"id": 3, "method": "shutdown"})
+    (wire.process.kill if end == "kill" else wire.process.stdin.close)()
     wire.process.wait(30)
     _, alive = psutil.wait_procs(children, 10)
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
@@ -138,6 +140,7 @@ def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, e
         eventually(lambda: world.text("a.py") == "x = 1\n")
         wire.process.communicate()
     assert world.text("a.py") == "x = 1\n" and b"+x = 2" in world.cli("diff").out
+    assert not (world.state / "tandem.log").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-32"])

@@ -51,7 +51,7 @@ class Dispatcher:
         self._chats = ChatRegistry(self._services)
         self._commands = Commands(self._services, self._chats)
         self._hinting: dict[str, asyncio.Task[None]] = {}
-        self._closed = False
+        self._closing: asyncio.Task[None] | None = None
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
         """The command's result, or the error to answer with."""
@@ -101,7 +101,7 @@ class Dispatcher:
         return []
 
     async def follow_journal(self) -> None:
-        if not self._closed:
+        if not self._closing:
             with suppress(*EXPLAINED, OSError):  # the user's next command reports it
                 await self._chats.follow_journal()
 
@@ -123,13 +123,16 @@ class Dispatcher:
                 each.session.cancel()
 
     async def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            for each in self._chats:
-                if document := self._services.documents.at(each.page.path):
-                    each.page.keep(document)
-                await each.page.remove_if_unused(even_if_open=True)
-            await self._services.engine.close()
+        """A second call waits for the first: an editor may quit before `shutdown` is answered."""
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
+        for each in self._chats:
+            if document := self._services.documents.at(each.page.path):
+                each.page.keep(document)
+            await each.page.remove_if_unused(even_if_open=True)
+        await self._services.engine.close()
 
     async def _show_hunks(self, document: Document) -> None:
         for each in self._chats:
