@@ -40,15 +40,18 @@ def test_two_chats_in_two_languages_outlast_a_restart(editor, user, model):
 
     editor.terminal.hang_up()
     editor.launch("a.py")
-    editor.go_to_line(9)
-    editor.act("apply this hunk")
-    editor.see("Unsaved: a.py")
-    editor.save_all()
-    editor.until(lambda: "late " in user.read("a.py"), "for the file to be saved")
-    assert "early" not in user.read("a.py")
+    # Helix clears its status line when pylsp ends a check, so no message is awaited during one.
+    editor.see(editor.error_mark)
     editor.visit("b.js")
     editor.act("apply this file's edits · “double 100%")
     editor.see("Unsaved: b.js")
+    editor.visit("a.py")
+    editor.go_to_line(9)
+    editor.act("apply this hunk")
+    editor.see_no("line_9 ")
+    editor.save_all()
+    editor.until(lambda: "late " in (user.read("a.py") or ""), "for the file to be saved")
+    assert "early" not in user.read("a.py")
 
 
 @pytest.mark.parametrize("target", ["b.py", "new/b.py"])
