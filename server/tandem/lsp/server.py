@@ -1,6 +1,7 @@
 """Registers the handlers. None of them blocks, and none needs the engine until a command does."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -84,6 +85,7 @@ class Server:
             await asyncio.to_thread(import_module, ".chats.dispatch", __package__)
             from .chats.dispatch import Dispatcher
 
+            gc.freeze()  # a scan of all that the imports made would hold up the editor's requests
             parts = self._user_paths, self._client, self._documents, self._pinned
             self._dispatcher = Dispatcher(*parts)
             return self._dispatcher
