@@ -15,13 +15,12 @@ from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
 from tandem.models.connections import Connections
 from tandem.models.listing import ListedModel, reachable_models
-from tandem.models.providers import default_model
 from tandem.sandbox.layers import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
 
 from .frontend import Frontend
-from .project import Project, model_options
+from .project import Project, model_options, with_default_model
 from .run.plugins import load_plugins
 from .session import ChatSession
 
@@ -57,7 +56,7 @@ class Engine:
 
     async def models(self, settings: Settings) -> list[ListedModel]:
         """The models that the present keys reach. The one that a run would use comes first."""
-        current = settings.model or default_model(os.environ)
+        current = with_default_model(settings).model
         return await asyncio.to_thread(reachable_models, current, os.environ)
 
     async def expect_run(self, root: Path) -> None:

@@ -137,7 +137,7 @@ def with_default_model(settings: Settings) -> Settings:
 
 
 def model_options(settings: Settings, chat: str = "") -> ModelOptions:
-    model = settings.model or default_model(os.environ)
+    model = with_default_model(settings).model
     if model is None:
         raise NoKey(NO_MODEL)
     return ModelOptions(
