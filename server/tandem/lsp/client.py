@@ -122,9 +122,10 @@ class Client:
                 if is_owed and root not in self._last_settings:
                     raise Refused("The editor did not send its settings. Try again.") from None
             except JsonRpcException as error:
-                # With none before, it has no such section.
-                if self._last_settings.setdefault(root, None):
+                if self._last_settings.get(root):
                     self.warn(f"Using the editor's last settings, since it answered: {error}")
+                else:  # it has no such section, which counts as an answer
+                    self._last_settings[root] = None
         return self._last_settings.get(root) or self.pushed_settings
 
     async def _ask_for_settings(self, root: Path) -> Any:
