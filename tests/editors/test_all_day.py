@@ -49,6 +49,8 @@ def test_two_chats_in_two_languages_outlast_a_restart(editor, user, model):
     editor.go_to_line(9)
     editor.act("apply this hunk")
     editor.see_no("line_9 ")
+    if not isinstance(editor, Helix):  # the edit starts a check
+        editor.see("Unsaved: a.py")
     editor.save_all()
     editor.until(lambda: "late " in (user.read("a.py") or ""), "for the file to be saved")
     assert "early" not in user.read("a.py")
