@@ -4,13 +4,20 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { symlink } from "node:fs/promises";
 import { join } from "node:path";
+import { eventually } from "../kit/editor.ts";
 import { writeFiles } from "../kit/launch.ts";
 import { edit } from "../kit/shop.ts";
 import { create, editor, model, scenario, stage, window } from "../kit/window.ts";
 
-async function goTo(address: string): Promise<void> {
-  await editor.page.goto(address);
-  await editor.status.waitFor();
+/** In a browser, VS Code may miss the folders of a workspace that is new to it, until it reloads. */
+async function goTo(address: string, folder: string): Promise<void> {
+  await eventually(async () => {
+    await editor.page.goto(address);
+    await editor.status.waitFor();
+    await editor.command("View: Show Explorer");
+    const explorer = editor.page.locator(".part.sidebar");
+    await explorer.getByText(folder, { exact: true }).first().waitFor({ timeout: 5000 });
+  });
   await editor.command("Tandem: Open Chat");
   await editor.message.waitFor();
 }
@@ -31,7 +38,8 @@ scenario(
     await symlink(editor.project, join(window.home, "linked"));
     await create({ "typed.txt": "first\n" });
     const before = editor.page.url();
-    await goTo(new URL(`?workspace=${join(window.home, "two.code-workspace")}`, before).href);
+    const workspace = new URL(`?workspace=${join(window.home, "two.code-workspace")}`, before);
+    await goTo(workspace.href, "linked");
     try {
       await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();
       await editor.open("../linked/web/theme.scss");
@@ -57,7 +65,7 @@ scenario(
       await editor.chat.locator(".unsaved").waitFor({ state: "hidden" });
       assert.equal(await editor.page.locator(".tab", { hasText: "typed.txt" }).count(), 1);
     } finally {
-      await goTo(before);
+      await goTo(before, "shop");
     }
   },
 );
