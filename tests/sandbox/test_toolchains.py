@@ -87,3 +87,12 @@ async def test_a_package_is_added_to_an_installed_project(usual, home, add):
     lock = "pnpm-lock.yaml" if "pnpm" in add else "package-lock.json"
     assert (await usual.staged()).keys() == {"package.json", lock}
     assert (files_in(home), files_in(usual.root)) == before
+
+
+async def test_an_archive_of_another_users_files_unpacks_even_as_root(usual):
+    member = tarfile.TarInfo("vendor/lib.c")
+    member.size, member.uid, member.gid = 4, 4242, 4242
+    with tarfile.open(usual.root / "lib.tar", "w") as archive:
+        archive.addfile(member, io.BytesIO(b"code"))
+    await usual.out("tar xf lib.tar && tar cf - vendor | tar tf -")
+    assert await usual.staged() == {"vendor/lib.c": "code"}

@@ -45,4 +45,6 @@ def sandbox_environment(*, network: bool = False) -> dict[str, str]:
         for name, value in plain_environment().items()
         if not _CREDENTIAL.fullmatch(name) and name != "XDG_CONFIG_HOME"
     }
+    # As root, tar gives files to their owners in the archive, which the sandbox does not allow.
+    kept["TAR_OPTIONS"] = f"--no-same-owner {kept.get('TAR_OPTIONS', '')}".rstrip()
     return kept | _SANDBOXED | ({} if network else _OFFLINE)
