@@ -186,7 +186,8 @@ def test_an_error_in_place_of_the_settings_does_not_lift_the_last_ones(world):
     usual = run(error=error)  # so far, that means that it has no settings
     assert "Reloading." not in str(shown)
     assert run(result=[{"model": "openai/chosen"}]) == "chosen" != usual
-    assert run(error=error) == "chosen" and "Reloading." in str(shown)
+    assert run(error=error) == run(error=error) == "chosen"
+    assert str(shown).count("Reloading.") == 1
     assert run(result=[None]) == usual
     wire.process.communicate()
 

@@ -31,6 +31,8 @@ class Client:
         self.pushed_settings: Any = None
         self.serves_settings = False
         self._last_settings: dict[Path, Any] = {}
+        self._warned_of: set[Path] = set()
+        """The projects whose settings have failed since they last came."""
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -117,15 +119,17 @@ class Client:
         if is_owed or self.serves_settings:
             try:
                 self._last_settings[root] = await self._ask_for_settings(root)
+                self._warned_of.discard(root)
             except TimeoutError:
                 # They may hold a mode or a rule that forbids what the run would do.
                 if is_owed and root not in self._last_settings:
                     raise Refused("The editor did not send its settings. Try again.") from None
             except JsonRpcException as error:
-                if self._last_settings.get(root):
+                if not self._last_settings.get(root):
+                    self._last_settings[root] = None  # it has no such section, which is an answer
+                elif root not in self._warned_of:
+                    self._warned_of.add(root)
                     self.warn(f"Using the editor's last settings, since it answered: {error}")
-                else:  # it has no such section, which counts as an answer
-                    self._last_settings[root] = None
         return self._last_settings.get(root) or self.pushed_settings
 
     async def _ask_for_settings(self, root: Path) -> Any:
