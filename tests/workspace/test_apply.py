@@ -108,6 +108,24 @@ async def test_closed_files_are_recorded_written_and_undone(project):
     assert tree(project) == before
 
 
+@pytest.mark.parametrize(
+    ("linked", "moved_to", "spelled"),
+    [(".", "new/b", "link/new/b"), ("sub", "sub/b", "link/b"), ("sub", "b", None)],
+)
+async def test_a_file_that_is_open_through_a_link_is_renamed_through_it(
+    project, linked, moved_to, spelled
+):
+    old, link = project.save("sub/a", "1\n"), project.root.with_name("link")
+    link.symlink_to(project.root / linked)
+    project.buffers.set((link / old.relative_to(link.resolve())).as_uri(), "1\ntyped\n", 1)
+    await project.view.move(old, project.root / moved_to)
+    (project.root / "new").mkdir()
+    editor = Editor(project, operations=("create", "delete", "rename"), atomic=True)
+    await take(project, editor)
+    expected = link.parent / spelled if spelled else project.root / moved_to
+    assert editor.requests[0][0].new_uri == expected.as_uri() and not project.stage
+
+
 async def test_a_move_with_unsaved_typing_is_one_rename_there_and_back(project):
     old, new = project.save("a", "1\n2\n3\n"), project.root / "b"
     project.sync("a", "1\n2\n3\ntyped\n")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..editor.buffer_bytes import synced_after
 from ..editor.port import EditFile, Editor, RenameFile
-from ..editor.uris import uri_of
+from ..editor.uris import uri_like, uri_of
 from ..file_layers import FileLayers
 from ..merge.moves import plain_moves
 from ..text.positions import TextEdit, minimal_edits
@@ -30,8 +30,9 @@ def rename_routes(
             continue
         if (edits := _edits_after_rename(old, new, editor)) is None:
             continue
-        buffer, uri = old.buffer, uri_of(destination)
+        buffer = old.buffer
         old_uri, version = (buffer.uri, buffer.version) if buffer else (uri_of(old.path), None)
+        uri = uri_like(old_uri, destination)
         routes[old.path] = Route(old, (EditFile(old_uri, version, []),), renamed_to=destination)
         operations = RenameFile(old_uri, uri, version), EditFile(uri, None, edits)
         routes[destination] = Route(new, operations, renamed_to=destination)

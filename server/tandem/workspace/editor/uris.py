@@ -20,6 +20,14 @@ def uri_of(path: Path) -> str:
     return path.as_uri()
 
 
+def uri_like(known: str, path: Path) -> str:
+    """The URI of `path` through the same links as `known`, so that it stays in its workspace."""
+    for folder in Path(name_in(known, windows=os.name == "nt") or path).parents:
+        if path.is_relative_to(real := os.path.realpath(folder)):
+            return uri_of(folder / path.relative_to(real))
+    return uri_of(path)
+
+
 def name_in(uri: str, *, windows: bool) -> str | None:
     """The path in `uri` as Windows, or any other system, spells it."""
     parts = _FILE_URI.fullmatch(uri)
