@@ -77,6 +77,9 @@ class Engine:
     async def has_chats(self, root: Path) -> bool:
         return bool(await self._journal.summaries(root, 1))
 
+    async def is_stored(self, chat: str) -> bool:
+        return await self._journal.find(chat) is not None
+
     async def new_chat(self, root: Path, frontend: Frontend | None = None) -> ChatSession:
         """It has its id at once, but is stored only when its first run starts."""
         await self._follow_rename(root)

@@ -17,13 +17,12 @@ from .services import EditorServices
 async def new_chat_with_last_draft(services: EditorServices, root: Path) -> ChatSession:
     engine, user_paths = services.engine, services.engine.user_paths
     marks = user_paths.for_project(root) / "unsent"
-    sent = {each.chat for each in await engine.summaries(root, None)}
     session = await engine.new_chat(root)
     earlier = sorted(marks.glob("[!.]*"), key=lambda mark: mark.stat().st_mtime, reverse=True)
     write_state(marks / session.id, FileState(b"", 0o600))
     for mark in earlier:
         page = user_paths.for_chat(mark.name) / CHAT_PAGE
-        if mark.name in sent or not page.exists():
+        if await engine.is_stored(mark.name) or not page.exists():
             write_state(mark, None)
         # A page without a draft is left alone, since another editor may have it open.
         elif below_heading(text := text_of(page, services.documents)).strip():
