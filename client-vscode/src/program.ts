@@ -1,9 +1,13 @@
 /** Finds `tandem`. Nothing is looked for relative to the workspace, which could plant its own. */
 
+import { execFile, type ExecFileException } from "node:child_process";
 import { access, constants, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
+import { promisify } from "node:util";
 import { ProgramMissing } from "./failures.ts";
+
+const CHECK_MS = 10_000;
 
 export async function findProgram(setting: string | undefined): Promise<string> {
   if (setting) {
@@ -16,6 +20,19 @@ export async function findProgram(setting: string | undefined): Promise<string> 
     if (await isProgram(join(folder, name))) return join(folder, name);
   }
   throw new ProgramMissing("The tandem program is not on PATH. Install it, or set tandem.path.");
+}
+
+/** The language client would report only that its connection closed, and would try four more times. */
+export async function checkItStarts(program: string): Promise<void> {
+  try {
+    await promisify(execFile)(program, ["--version"], { timeout: CHECK_MS });
+  } catch (error) {
+    const { code, killed, stderr, message } = error as ExecFileException & { stderr?: string };
+    if (killed) return; // it is slow, which is not to say broken
+    const lastLine = (stderr?.trim() ? stderr : message).trim().split("\n").at(-1);
+    const why = code === "ENOENT" ? "The Python that it was installed with is gone." : lastLine;
+    throw new ProgramMissing(`${program} does not start, so install it again. ${why ?? ""}`);
+  }
 }
 
 async function isProgram(path: string): Promise<boolean> {

@@ -17,7 +17,7 @@ import {
 import { applyWithNewFiles, createsFiles, urisIn } from "./edits.ts";
 import { ProgramMissing } from "./failures.ts";
 import { storedKeys } from "./keys.ts";
-import { findProgram } from "./program.ts";
+import { checkItStarts, findProgram } from "./program.ts";
 import type { ChatEvent, Commands, Requests } from "./protocol.ts";
 import { changeSetting, serverSettings, type Setting, setting } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
@@ -90,6 +90,7 @@ export class Server {
 
   private async launch(): Promise<LanguageClient> {
     const command = await findProgram(setting("path"));
+    await checkItStarts(command);
     const env = { ...process.env, ...(await storedKeys(this.secrets)) };
     // VS Code sets this for its extensions. In a command, an Electron program would start as Node.
     delete env.ELECTRON_RUN_AS_NODE;

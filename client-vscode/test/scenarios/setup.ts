@@ -1,6 +1,8 @@
 /** Keys, restarts, trust and a missing program. These leave the window changed, so they come last. */
 
 import assert from "node:assert/strict";
+import { chmod } from "node:fs/promises";
+import { join } from "node:path";
 import { eventually } from "../kit/editor.ts";
 import { writeFiles } from "../kit/launch.ts";
 import { FOREVER } from "../kit/model.ts";
@@ -77,7 +79,7 @@ scenario("a project's own settings wait for trust", async () => {
   await editor.sees("Ignored until you run");
 });
 
-scenario("a missing program is explained, and the message is not lost", async () => {
+scenario("a missing or broken program is explained, and the message is not lost", async () => {
   await writeFiles(window.home, { "code/Machine/settings.json": '{"tandem.path": "./tandem"}' });
   await editor.sees("Tandem is not installed");
   await editor.status.getByText("not installed").waitFor();
@@ -85,4 +87,18 @@ scenario("a missing program is explained, and the message is not lost", async ()
   await eventually(async () => assert.equal(await editor.message.inputValue(), "Are you there?"));
   await editor.press("How to Install");
   await editor.page.getByRole("button", { name: "Look Again" }).first().waitFor();
+
+  const programs = {
+    "no-python": ["#!/gone/python3", "The Python that it was installed with is gone."],
+    "no-module": ["#!/bin/sh\necho Traceback >&2; echo No module named x >&2; exit 1", "named x"],
+  } as const;
+  for (const [name, [script, why]] of Object.entries(programs)) {
+    const path = join(window.home, name);
+    await writeFiles(window.home, { [name]: script });
+    await chmod(path, 0o755);
+    const settings = JSON.stringify({ "tandem.path": path });
+    await writeFiles(window.home, { "code/Machine/settings.json": settings });
+    await editor.notification(`${path} does not start`).filter({ hasText: why }).waitFor();
+  }
+  assert.equal(await editor.notification("connection").count(), 0);
 });
