@@ -115,6 +115,8 @@ export interface Panels {
   /** Empty for a new chat. */
   chat: string;
   missing: boolean;
+  /** Where the next run works, if that is not the window's only folder. */
+  project: string | undefined;
   state: RunState;
   activity: string;
   asking: boolean;

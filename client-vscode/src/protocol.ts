@@ -150,6 +150,8 @@ export interface RunSettings {
   mode: string;
   reasoning: string;
   attempts: number;
+  /** The URI of the project. */
+  root: string;
 }
 
 export interface ListedModel {

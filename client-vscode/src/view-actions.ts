@@ -8,7 +8,7 @@ import { attempt } from "./failures.ts";
 import { showJobOutput } from "./job-output.ts";
 import { namesOfFiles, openLink } from "./links.ts";
 import { type Action, BUTTONS } from "./messages.ts";
-import { activeFolder } from "./next.ts";
+import { activePlace } from "./next.ts";
 import type { Review } from "./review.ts";
 import { rewind } from "./rewind.ts";
 import type { Runs } from "./runs.ts";
@@ -74,12 +74,12 @@ export class ViewActions {
       case "copy":
         return env.clipboard.writeText(message.text);
       case "checkLinks": {
-        const names = await namesOfFiles(chats.current ?? new Chat(""), message.names);
+        const names = await namesOfFiles(server, chats.current ?? new Chat(""), message.names);
         view.post({ type: "links", names });
         return;
       }
       case "openLink":
-        return openLink(this.diffs, chats.required(), message.name, message.line);
+        return openLink(server, this.diffs, chats.required(), message.name, message.line);
       case "suggest":
         return this.suggest(message.query);
     }
@@ -98,7 +98,7 @@ export class ViewActions {
     const { token } = (this.search = new CancellationTokenSource());
     const typed = query.slice(1);
     // A failure here would be shown for every key. It is reported when the message is sent.
-    const listed = () => this.server.request("commands", { uri: activeFolder() }).catch(() => []);
+    const listed = () => this.server.request("commands", { uri: activePlace() }).catch(() => []);
     const suggestions = query.startsWith("/")
       ? commandsMatching(typed, await listed())
       : await filesMatching(typed, this.chats.current?.files ?? [], token);

@@ -111,6 +111,7 @@ export class ChatView implements WebviewViewProvider {
       }),
       spending: spending(chat),
       next: this.next.settings,
+      project: this.next.project,
     };
   }
 

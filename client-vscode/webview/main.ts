@@ -64,7 +64,7 @@ function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): 
   linksSituation = situation;
   links.update();
   greeting.node.hidden = transcript.length > 0;
-  greeting.show({ missing: panels.missing });
+  greeting.show({ missing: panels.missing, project: panels.project });
   approvals.show(panels.approvals);
   status.show({ state, activity, queued, resumable, hasPlan, waiting });
   todos.show(panels.todos);

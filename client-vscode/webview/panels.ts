@@ -12,12 +12,12 @@ const TODO_ICONS = {
   completed: ["pass", "Done"],
 } as const;
 
-export function welcome({ missing }: { missing: boolean }): HTMLElement[] {
+export function welcome({ missing, project }: Pick<Panels, "missing" | "project">): HTMLElement[] {
   if (missing) {
     return [
       icon("plug"),
       element("h1", "", "Tandem is not installed"),
-      element("p", "", "This extension needs the tandem program, and could not find it."),
+      element("p", "", "This extension needs the tandem program, and found none that works."),
       button("primary", pressing("setUp"), "How to Install"),
     ];
   }
@@ -25,6 +25,7 @@ export function welcome({ missing }: { missing: boolean }): HTMLElement[] {
     icon("comment-discussion"),
     element("h1", "", "Work in tandem"),
     element("p", "", "Describe a change, or ask about the code. Edits are staged for your review."),
+    ...(project ? [element("p", "project", `Project: ${project}`)] : []),
     element(
       "p",
       "",

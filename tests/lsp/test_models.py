@@ -20,6 +20,18 @@ async def test_the_models_are_listed_with_the_one_in_use_first(world, editor):
     assert any(each["reasoning"] and each["window"] and each["input_price"] for each in others)
 
 
+async def test_the_next_runs_settings_name_its_project(world, editor):
+    request = editor.client.protocol.send_request_async
+    world.model.play("Yes.")
+    chat = (await editor.run())["chat"]
+    (other := world.home / "other").mkdir()
+    (other / ".git").mkdir()
+    uri = (other / "a.py").as_uri()
+    assert (await request("tandem/settings", {"uri": uri})).root == other.as_uri()
+    ongoing = await request("tandem/settings", {"chat": chat, "uri": uri})
+    assert (ongoing.root, ongoing.model) == (world.root.as_uri(), "openai/mock")
+
+
 async def test_a_run_takes_a_level_and_streams_its_reasoning(world, editor):
     world.model.play(Reply("Yes.", reasoning="Hm."))
     await editor.run(reasoning="low")

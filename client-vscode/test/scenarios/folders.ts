@@ -1,4 +1,4 @@
-/** A workspace of two folders, of which one is reached through a link. */
+/** Which project a chat works in: with two folders, through a link, and outside the workspace. */
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -6,7 +6,7 @@ import { symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually } from "../kit/editor.ts";
 import { writeFiles } from "../kit/launch.ts";
-import { edit } from "../kit/shop.ts";
+import { edit, move } from "../kit/shop.ts";
 import { create, editor, model, scenario, stage, window } from "../kit/window.ts";
 
 /** In a browser, VS Code may miss the folders of a workspace that is new to it, until it reloads. */
@@ -28,6 +28,7 @@ scenario(
     const folders = [{ path: "first" }, { path: "linked" }];
     await writeFiles(window.home, {
       "first/.tandem/config.toml": 'mode = "read"',
+      "first/cart.py": "# Not the shop's cart.\n",
       "two.code-workspace": JSON.stringify({ folders }),
     });
     execFileSync("tandem", ["trust"], {
@@ -36,24 +37,33 @@ scenario(
       env: window.env,
     });
     await symlink(editor.project, join(window.home, "linked"));
-    await create({ "typed.txt": "first\n" });
+    await create({ "typed.txt": "first\n", "draft.txt": "draft\n" });
     const before = editor.page.url();
     const workspace = new URL(`?workspace=${join(window.home, "two.code-workspace")}`, before);
     await goTo(workspace.href, "linked");
     try {
       await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();
+      await editor.sees(`Project: ${join(window.home, "first")}`);
       await editor.open("../linked/web/theme.scss");
+      await editor.sees(`Project: ${join(window.home, "linked")}`);
       await editor.chat.getByRole("button", { name: "Auto", exact: true }).waitFor();
       await editor.page.locator(".squiggly-warning").waitFor({ state: "attached" });
       const file_path = join(editor.project, "web/theme.scss");
       model.script(
         { calls: [["EditorDefinition", { file_path, line: 4, symbol: "$brand" }]] },
-        { text: `It is in \`${file_path}\`.` },
+        { text: `It is in \`${file_path}\`, not in \`cart.py\`.` },
       );
       await editor.say("Where is the brand?");
       await editor.finishes("It is in");
       assert.match(model.heard("tool"), /theme.scss:1:1/);
-      await editor.chat.locator(".reply").getByRole("link").waitFor();
+      await editor.chat.getByRole("link", { name: "theme.scss" }).waitFor();
+      await editor.chat.getByRole("link", { name: "cart.py" }).click();
+      await editor.page.locator(".monaco-editor[data-uri$='/linked/cart.py']").waitFor();
+
+      await editor.open("../linked/draft.txt");
+      await stage(move("draft.txt", "final.txt"));
+      await editor.press("Apply All");
+      await editor.page.locator(".monaco-editor[data-uri$='/linked/final.txt']").waitFor();
 
       await stage(edit("typed.txt", "first", "FIRST"));
       await editor.open("../linked/typed.txt");
@@ -69,3 +79,11 @@ scenario(
     }
   },
 );
+
+scenario("a new chat names its project for a file from another repository", async () => {
+  await writeFiles(window.home, { "library/.git/HEAD": "", "library/src/lib.py": "" });
+  await editor.open("../library/src/lib.py");
+  await editor.sees(`Project: ${join(window.home, "library")}`);
+  await editor.open("cart.py");
+  await editor.chat.getByText("Project: ").waitFor({ state: "detached" });
+});

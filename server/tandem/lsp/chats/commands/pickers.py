@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from tandem.config.settings import Settings
 from tandem.models.providers import PROVIDERS
+from tandem.workspace.editor.uris import uri_of
 
 from ..arguments import (
     Arguments,
@@ -18,7 +19,10 @@ from .base import CommandGroup, Json
 class PickerCommands(CommandGroup):
     async def settings(self, args: SettingsArgs) -> Json:
         settings = await self._next_settings(args)
-        return settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
+        chat = await self._chats.resolve(args.chat) if args.chat else None
+        root = uri_of(chat.session.root if chat else self._chats.root(args.uri))
+        shown = settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
+        return shown | {"root": root}
 
     async def models(self, args: SettingsArgs) -> list[Json]:
         models = await self._services.engine.models(await self._next_settings(args))
