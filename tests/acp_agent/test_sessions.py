@@ -9,6 +9,7 @@ import pytest
 from kit.acp_client import Failed
 from kit.model import Failure, Reply
 from kit.needs import program
+from kit.processes import command_line
 from kit.world import TANDEM, bash, edit, eventually, write
 
 
@@ -85,7 +86,7 @@ def test_a_client_that_dies_ends_the_run_and_its_jobs_and_the_stage_is_kept(worl
     client.start_request("session/prompt", sessionId=client.session, prompt=prompt)
     eventually(lambda: len(world.model.requests) == 3)
     children = psutil.Process(client.process.pid).children(recursive=True)
-    assert any("987" in " ".join(child.cmdline()) for child in children)
+    assert any("987" in " ".join(command_line(child)) for child in children)
 
     client.close()
     assert not psutil.wait_procs(children, timeout=30)[1]

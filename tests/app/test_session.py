@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from kit.model import Call, Failure, Reply
+from kit.processes import command_line, running_children
 from kit.world import bash, edit, numbered, read, write
 from tandem.app import resources
 from tandem.app.frontend import RunRequest
@@ -194,7 +195,7 @@ async def test_a_move_is_shown_as_one_change(world, agent):
 
 
 def servers(word):
-    return [p.pid for p in psutil.Process().children(recursive=True) if word in str(p.cmdline())]
+    return [p.pid for p in running_children(recursive=True) if word in str(command_line(p))]
 
 
 @pytest.fixture

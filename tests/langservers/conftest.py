@@ -1,9 +1,9 @@
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
+from kit.processes import is_running, running_children
 from kit.toolbox import PlainContext
 from tandem.core.ports import Proposal
 from tandem.langservers.manager import LanguageServers, ServerConfig
@@ -63,7 +63,7 @@ class Project:
 
 @pytest.fixture
 async def project(tmp_path):
-    before = set(psutil.Process().children())
+    before = running_children()
     made = []
 
     def project(server, files):
@@ -72,14 +72,7 @@ async def project(tmp_path):
         return made[-1]
 
     yield project
-    started = set(psutil.Process().children(recursive=True)) - before
+    started = running_children(recursive=True) - before
     for each in made:
         await each.servers.close()
-    assert not list(filter(_is_alive, started))
-
-
-def _is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    assert not list(filter(is_running, started))

@@ -5,12 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import psutil
 import pytest
 
 from kit.model import Reply
+from kit.processes import is_running, running_children
 from tandem.core.events import Retrying, TextWithdrawn
 from tandem.models.litellm_worker.process import Worker
 
@@ -38,17 +38,11 @@ sys.addaudithook(record)
 """
 
 
-def is_running(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 def warmed(worker):
     """Warm `worker`, and return the process that this started."""
-    before = set(psutil.Process().children())
+    before = running_children()
     worker.warm()
-    (process,) = set(psutil.Process().children()) - before
+    (process,) = running_children() - before
     return process
 
 

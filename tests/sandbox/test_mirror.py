@@ -4,9 +4,9 @@ import asyncio
 import os
 import venv
 
-import psutil
 import pytest
 
+from kit.processes import command_line, running_children
 from tandem.sandbox.mirror import tree
 from tandem.sandbox.mirror.confinement import Grants
 from tandem.sandbox.mirror.folder import MirrorFolder
@@ -119,8 +119,7 @@ async def test_the_copy_goes_with_the_chat_and_one_that_a_crash_left_goes_later(
 
 async def test_a_spare_supervisor_serves_the_next_command_and_goes_with_the_run(mirror):
     def spares():
-        children = [each for each in psutil.Process().children() if each.status() != "zombie"]
-        return [each for each in children if each.cmdline()[-1:] == ["confines"]]
+        return [each for each in running_children() if command_line(each)[-1:] == ["confines"]]
 
     await mirror.out("true")
     await mirror.until(spares)

@@ -1,9 +1,9 @@
 import asyncio
 import json
 
-import psutil
 import pytest
 
+from kit.processes import running_children
 from kit.toolbox import PlainContext
 from kit.world import eventually
 from tandem.workspace.editor.buffers import Buffers
@@ -33,10 +33,10 @@ async def run(source, *tools, view=None):
 
 @pytest.fixture(autouse=True)
 def no_process_is_left():
-    before = set(psutil.Process().children())
+    before = running_children()
     yield
     # Monty ends an interrupted interpreter from a thread of its own.
-    eventually(lambda: set(psutil.Process().children()) <= before, seconds=10)
+    eventually(lambda: running_children() <= before, seconds=10)
 
 
 @pytest.mark.parametrize(

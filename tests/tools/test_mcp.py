@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from kit.processes import running_children
 from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem.config.sources import from_environment
@@ -22,9 +23,9 @@ MUTE = McpServer("mute", sys.executable, ["-c", "import time; time.sleep(60)"])
 
 @pytest.fixture(autouse=True)
 def no_process_is_left():
-    before = set(psutil.Process().children())
+    before = running_children()
     yield
-    assert set(psutil.Process().children()) <= before
+    assert running_children() <= before
 
 
 @pytest.fixture
@@ -125,20 +126,20 @@ async def test_the_wait_for_a_mute_server_is_bounded(connected, warnings):
 
 
 async def test_cancelling_during_the_start_ends_the_server(connected):
-    before = len(psutil.Process().children())
+    before = running_children()
     starting = asyncio.create_task(connected(MUTE).__aenter__())
-    while len(psutil.Process().children()) == before:
+    while running_children() <= before:
         await asyncio.sleep(0.01)
     starting.cancel()
     with pytest.raises(asyncio.CancelledError):
         await starting
-    assert len(psutil.Process().children()) == before
+    assert running_children() <= before
 
 
 async def test_a_server_gets_no_variable_that_tandem_would_take_for_a_setting(connected):
-    before = set(psutil.Process().children())
+    before = running_children()
     async with connected(STDIO):
-        [server] = set(psutil.Process().children()) - before
+        [server] = running_children() - before
         assert from_environment(server.environ()) == []
 
 
