@@ -125,9 +125,8 @@ class Client:
                 if is_owed and root not in self._last_settings:
                     raise Refused("The editor did not send its settings. Try again.") from None
             except JsonRpcException as error:
-                if not self._last_settings.get(root):
-                    self._last_settings[root] = None  # it has no such section, which is an answer
-                elif root not in self._warned_of:
+                # With none before, it has no such section.
+                if self._last_settings.setdefault(root, None) and root not in self._warned_of:
                     self._warned_of.add(root)
                     self.warn(f"Using the editor's last settings, since it answered: {error}")
         return self._last_settings.get(root) or self.pushed_settings

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from dataclasses import asdict
+from pathlib import Path
 
 from tandem.config.settings import Settings
 from tandem.models.providers import PROVIDERS
@@ -18,14 +19,13 @@ from .base import CommandGroup, Json
 
 class PickerCommands(CommandGroup):
     async def settings(self, args: SettingsArgs) -> Json:
-        settings = await self._next_settings(args)
-        chat = await self._chats.resolve(args.chat) if args.chat else None
-        root = uri_of(chat.session.root if chat else self._chats.root(args.uri))
+        root, settings = await self._next_run(args)
         shown = settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
-        return shown | {"root": root}
+        return shown | {"root": uri_of(root)}
 
     async def models(self, args: SettingsArgs) -> list[Json]:
-        models = await self._services.engine.models(await self._next_settings(args))
+        _, settings = await self._next_run(args)
+        models = await self._services.engine.models(settings)
         return [asdict(each) for each in models]
 
     async def commands(self, args: ProjectArgs) -> list[Json]:
@@ -40,12 +40,13 @@ class PickerCommands(CommandGroup):
     async def providers(self, args: Arguments) -> list[Json]:
         return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
 
-    async def _next_settings(self, args: SettingsArgs) -> Settings:
+    async def _next_run(self, args: SettingsArgs) -> tuple[Path, Settings]:
         if args.chat:
-            return await (await self._chats.resolve(args.chat)).session.next_settings()
+            session = (await self._chats.resolve(args.chat)).session
+            return session.root, await session.next_settings()
         engine = self._services.engine
         session = await engine.new_chat(self._chats.root(args.uri))
         try:
-            return await session.next_settings()
+            return session.root, await session.next_settings()
         finally:
             await engine.close_chat(session)
