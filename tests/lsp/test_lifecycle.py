@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from kit.editor import Editor
 from kit.model import Reply
+from kit.processes import is_running
 from kit.world import bash, edit, eventually
 
 
@@ -133,7 +134,7 @@ def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, e
     (wire.process.kill if end == "kill" else wire.process.stdin.close)()
     wire.process.wait(30)
     _, alive = psutil.wait_procs(children, 10)
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+    assert not any(map(is_running, alive))
 
     if end == "kill":
         wire = Wire(world)

@@ -3,13 +3,13 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
 import pytest
 
-from kit.processes import running_children
+from kit.processes import is_running
 from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem.config.sources import from_environment
@@ -23,9 +23,9 @@ MUTE = McpServer("mute", sys.executable, ["-c", "import time; time.sleep(60)"])
 
 @pytest.fixture(autouse=True)
 def no_process_is_left():
-    before = running_children()
+    before = set(psutil.Process().children())
     yield
-    assert running_children() <= before
+    assert set(psutil.Process().children()) <= before
 
 
 @pytest.fixture
@@ -96,10 +96,9 @@ async def test_a_program_gets_the_given_surroundings_and_leaves_nothing(
     async with connected(STDIO) as context:
         assert (await context.call("mcp__zoo__whoami", {})).text == f"{tmp_path} given own -"
         sleeper = psutil.Process(int((await context.call("mcp__zoo__spawn", {})).text))
-    with suppress(psutil.NoSuchProcess):
-        async with asyncio.timeout(10):
-            while sleeper.status() != psutil.STATUS_ZOMBIE:
-                await asyncio.sleep(0.01)
+    async with asyncio.timeout(10):
+        while is_running(sleeper):
+            await asyncio.sleep(0.01)
     assert capfd.readouterr() == ("", "")
 
 
@@ -126,20 +125,20 @@ async def test_the_wait_for_a_mute_server_is_bounded(connected, warnings):
 
 
 async def test_cancelling_during_the_start_ends_the_server(connected):
-    before = running_children()
+    before = set(psutil.Process().children())
     starting = asyncio.create_task(connected(MUTE).__aenter__())
-    while running_children() <= before:
+    while set(psutil.Process().children()) <= before:
         await asyncio.sleep(0.01)
     starting.cancel()
     with pytest.raises(asyncio.CancelledError):
         await starting
-    assert running_children() <= before
+    assert set(psutil.Process().children()) <= before
 
 
 async def test_a_server_gets_no_variable_that_tandem_would_take_for_a_setting(connected):
-    before = running_children()
+    before = set(psutil.Process().children())
     async with connected(STDIO):
-        [server] = running_children() - before
+        [server] = set(psutil.Process().children()) - before
         assert from_environment(server.environ()) == []
 
 
