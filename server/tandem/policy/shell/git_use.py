@@ -1,0 +1,186 @@
+"""What a command line does with git, and so whether the sandbox can run it.
+
+This only saves a failed try, and guards nothing: the sandbox refuses what is missed here, and
+rules judge what is sent outside it.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tandem.frozen import Frozen
+
+from .folders import locate
+from .part_types import Command, Folders, Word
+from .wrappers import GIT_OPTIONS
+
+_MENTIONS_GIT = re.compile(r"\b(git|gh)\b", re.IGNORECASE)
+_MENTIONS_TEMPORARY = re.compile(r"TMPDIR|mktemp|/tmp\b")
+_URL = re.compile(r"(https?|ssh|git)://|[\w.-]+@[\w.-]+:")
+
+_ALWAYS_CHANGE = re.compile(
+    r"am|clone|commit|fetch|filter-(branch|repo)|gc|init|merge|pack-refs|prune|pull|push|rebase"
+    r"|repack|switch|update-ref"
+)
+# For these, the first operand says what is done.
+_CHANGING_ACTIONS = re.compile(
+    r"bisect (start|good|bad|new|old|skip|reset|run|replay)"
+    r"|lfs (fetch|install|migrate|prune|pull|push|uninstall)"
+    r"|notes (add|append|copy|edit|merge|prune|remove)"
+    r"|reflog (delete|expire)"
+    r"|remote (add|prune|remove|rename|rm|set-branches|set-head|set-url|update)"
+    r"|sparse-checkout (add|disable|init|reapply|set)"
+    r"|stash branch"
+    r"|submodule (add|deinit|init|set-branch|set-url|sync|update)"
+    r"|subtree (add|merge|pull|push|split)"
+    r"|worktree (add|lock|move|prune|remove|repair|unlock)"
+)
+_REMOTE_ACTIONS = re.compile(
+    r"(clone|fetch|ls-remote|pull|push)\b|(lfs|subtree) (fetch|pull|push)\b"
+    r"|remote (prune|update|show \S)|submodule (add|update)\b"
+)
+_LISTS_REFS = re.compile(r"-l|-n\d*|--(list|(no-)?(contains|merged)|points-at|verify)")
+_CHANGES_BRANCH = re.compile(
+    r"-[a-z]*[dDmMcCu][a-z]*|--(delete|move|copy|(un)?set-upstream(-to)?|edit-description)"
+)
+_SWITCHES = re.compile(r"-[a-z]*[bBt]|--(track|orphan|detach)")
+_TAKES_A_VALUE = re.compile(r"--(branch|depth|filter|format|initial-branch|sort)")
+
+
+class GitUse(Frozen):
+    runs: bool = False
+    """The line runs git or GitHub's `gh`, anywhere."""
+    changes_repository: bool = False
+    """It changes the project's commits, refs or git settings. The index and stash do not count."""
+    reaches_remote: bool = False
+    """It talks to a remote on the project's behalf, so it needs the user's logins."""
+    downloads: bool = False
+    """It names a URL for a repository elsewhere, such as a clone in the temporary folder."""
+
+
+def git_use(text: str, root: Path) -> GitUse:
+    if not _MENTIONS_GIT.search(text):
+        return GitUse()
+    from .reader import read_line  # the parser is slow to load
+
+    commands = read_line(text, root).commands
+    # The reader lists `git -C x push` a second time, without its first options.
+    calls = [
+        _Call(command)
+        for command in commands
+        if command.program == "git" and not (command.outer and command.outer.program == "git")
+    ]
+    by_default = not _MENTIONS_TEMPORARY.search(text)
+    here = [call for call in calls if call.is_in(root, if_unknown=by_default)]
+    uses_github = any(command.program == "gh" for command in commands)
+    return GitUse(
+        runs=bool(calls) or uses_github,
+        changes_repository=any(call.changes_repository for call in here),
+        reaches_remote=uses_github or any(call.reaches_remote for call in here),
+        downloads=any(call.reaches_remote and call.names_url for call in calls if call not in here),
+    )
+
+
+class _Call:
+    """One run of git: its subcommand, the words after that, and where it works."""
+
+    def __init__(self, command: Command) -> None:
+        self._folders: Folders = command.folders
+        words = list(command.words[1:])
+        while words and words[0].text.startswith("-"):
+            option = words.pop(0).text
+            value = words.pop(0) if words and option in GIT_OPTIONS.split() else None
+            if value and option in ("-C", "--git-dir"):
+                self._folders = locate(value, self._folders)
+            elif option.startswith("--git-dir="):
+                path = option.removeprefix("--git-dir=")
+                self._folders = locate(Word(path, path), self._folders)
+        self._name = words.pop(0).text if words else ""
+        self._options, self._operands, self._paths = _split(self._name, words)
+        new_folder = {"init": self._operands, "clone": self._operands[1:]}.get(self._name)
+        if new_folder:
+            self._folders = locate(new_folder[-1], self._folders)
+
+    def is_in(self, root: Path, *, if_unknown: bool) -> bool:
+        if self._folders is None:
+            return if_unknown
+        return all(Path(os.path.realpath(one)).is_relative_to(root) for one in self._folders)
+
+    @property
+    def names_url(self) -> bool:
+        return any(_URL.match(operand.text) for operand in self._operands)
+
+    @property
+    def reaches_remote(self) -> bool:
+        return not self._asks_for_help and bool(_REMOTE_ACTIONS.match(self._action(2)))
+
+    @property
+    def changes_repository(self) -> bool:
+        options, operands = self._options, self._operands
+        if self._asks_for_help or (self._name == "commit" and "--dry-run" in options):
+            return False
+        match self._name:
+            case "branch" if any(map(_CHANGES_BRANCH.fullmatch, options)):
+                return True
+            case "branch" | "tag":
+                return bool(operands) and not any(map(_LISTS_REFS.fullmatch, options))
+            case "checkout" if any(map(_SWITCHES.fullmatch, options)):
+                return True
+            case "checkout" | "reset":
+                return self._moves_head()
+            case "cherry-pick" | "revert":
+                return not options & {"-n", "--no-commit"}
+            case "config":
+                return self._sets_config()
+            case "symbolic-ref":
+                return len(operands) > 1
+            case name:
+                return bool(
+                    _ALWAYS_CHANGE.fullmatch(name) or _CHANGING_ACTIONS.fullmatch(self._action(1))
+                )
+
+    @property
+    def _asks_for_help(self) -> bool:
+        return bool(self._options & {"-h", "--help"})
+
+    def _action(self, operands: int) -> str:
+        return " ".join([self._name, *(word.text for word in self._operands[:operands])])
+
+    def _moves_head(self) -> bool:
+        """Whether it names another commit and no file."""
+        if self._paths or len(self._operands) != 1 or self._options & {"--ours", "--theirs"}:
+            return False
+        [target] = self._operands
+        if target.text in ("HEAD", "@"):
+            return False
+        if not target.known:
+            return target.computed  # else it is a glob
+        return not any(map(os.path.lexists, locate(target, self._folders) or ()))
+
+    def _sets_config(self) -> bool:
+        if self._options & {"--global", "--system", "--file", "-f"}:
+            return False
+        words = self._options | {word.text for word in self._operands[:1]}
+        names = {word.removeprefix("--") for word in words}
+        if any(name.startswith("get") for name in names):
+            return False
+        return len(self._operands) > 1 or bool(names & {"unset", "unset-all", "remove-section"})
+
+
+def _split(subcommand: str, words: Sequence[Word]) -> tuple[set[str], list[Word], list[Word]]:
+    """The names of the options, the operands, and the paths after `--`."""
+    options: set[str] = set()
+    operands: list[Word] = []
+    rest = iter(words)
+    for word in rest:
+        if word.text == "--":
+            break
+        if word.text == "-" or not word.text.startswith("-"):
+            operands.append(word)
+            continue
+        options.add(word.text.partition("=")[0])
+        is_branch = word.text == "-b" and subcommand in ("clone", "init")
+        if is_branch or _TAKES_A_VALUE.fullmatch(word.text):
+            next(rest, None)
+    return options, operands, list(rest)
