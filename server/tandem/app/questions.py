@@ -14,6 +14,8 @@ from tandem.wording import single_spaced
 from tandem_tools.contract import Result
 
 LATE_ANSWER = "[The answer to your question"
+_CLOSED = 0
+"""No run has this id, so a question that ends with it is over."""
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
 
 
@@ -23,6 +25,7 @@ class _Run:
     steering: Steering
     seconds: float | None
     """How long to wait for an answer; None if nobody is there to give one."""
+    asked: set[str] = field(default_factory=set[str])
     unanswered: set[str] = field(default_factory=set[str])
     waiters: dict[str, asyncio.Future[str]] = field(default_factory=dict[str, asyncio.Future[str]])
 
@@ -56,18 +59,20 @@ class Questions:
         run = self._run
         assert run
         async with self._lock:
-            asked = await self._mailbox.questions()
-            earlier = next(
-                (each for each in asked if _normalized(each.text) == _normalized(text)), None
-            )
-            if earlier and earlier.answer is not None:
-                return Result(f"The user has answered this already: {earlier.answer}")
-            if earlier and earlier.id in run.unanswered:
-                return Result(f"You have asked this already, and {earlier.id} is still pending.")
-            waits = wait and run.seconds is not None
-            id = earlier.id if earlier else f"q{len(asked) + 1}"
             choices = tuple(dict.fromkeys(map(single_spaced, options)))
+            for earlier in await self._mailbox.questions():
+                if (_normalized(earlier.text), earlier.options) != (_normalized(text), choices):
+                    continue
+                if earlier.id in run.unanswered:
+                    return Result(f"You have asked this already, and {earlier.id} is pending.")
+                if earlier.id in run.asked:
+                    return Result(f"The user has answered this already: {earlier.answer}")
+                # In another run, the same words may have meant something else.
+                await self._mailbox.save(replace(earlier, ends_with=_CLOSED))
+            waits = wait and run.seconds is not None
+            id = f"q{len(await self._mailbox.questions()) + 1}"
             await self._mailbox.save(Question(id, text, None, run.id if waits else None, choices))
+            run.asked.add(id)
             run.unanswered.add(id)
             if waits:
                 run.waiters[id] = asyncio.get_running_loop().create_future()
