@@ -8,7 +8,7 @@ from tandem.lsp.instruction_comments import MOST_INSTRUCTIONS, instructions, wit
 def taken(source):
     """The one instruction's text, and what is left without it."""
     (found,) = instructions(source)
-    return found.text, source[: found.start] + source[found.end :]
+    return found.text, without(found, source)[0]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
@@ -55,14 +55,11 @@ def test_a_comment_on_its_own_line_goes_with_the_line(comment, end):
 @pytest.mark.parametrize(
     ("source", "left"),
     [
-        ("# tandem: do\n#   it\nx\n", "x\n"),
-        ("  // tandem: do\n  // it\n  //\n  // A note.\n", "  //\n  // A note.\n"),
+        ("# tandem: do\n#   it\nx\n", "#   it\nx\n"),
+        ("  // tandem: do\n  // it\n  //\n  // A note.\n", "  // it\n  //\n  // A note.\n"),
         ("# tandem: do it\n    # Another block's.\n", "    # Another block's.\n"),
         ("# tandem: do it\n#!shebang\n", "#!shebang\n"),
-        ("# tandem:\n# do it\n", ""),
-        ("/* tandem: do\n * it\n */\nx\n", "x\n"),
-        ("<!-- tandem: do\n     it -->\nx\n", "x\n"),
-        ("/**\n * Docs.\n * tandem: do\n * it\n */\n", "/**\n * Docs.\n */\n"),
+        ("/**\n * Docs.\n * tandem: do it\n */\n", "/**\n * Docs.\n */\n"),
         ("/* Docs.\n * tandem: do it */\n", "/* Docs.\n */\n"),
         ("x = 1  # tandem: do it\n# A note.\n", "x = 1\n# A note.\n"),
         ("f();// tandem: do it\n", "f();\n"),
@@ -103,36 +100,21 @@ def test_what_is_no_instruction(source):
     assert instructions(f"{source}\n") == []
 
 
-OWN = "a\n# By law.\n# Ask first.\nb\n"
-
-
 @pytest.mark.parametrize("end", ["\n", "\r\n"], ids=["lf", "crlf"])
 @pytest.mark.parametrize(
-    ("saved", "source", "left"),
+    ("source", "left"),
     [
-        (OWN, "a\n# tandem: do\n# By law.\n# Ask first.\nb\n", OWN),
-        (OWN, "a\n# tandem: do\n# it\n# By law.\n# Ask first.\nb\n", OWN),
-        (OWN, "a\n# By law.\n# tandem: do\n# Ask first.\nb\n", OWN),
-        ("a\nb\n", "a\n\n# tandem: do\n# it\nb\n", "a\n\nb\n"),
-        ("\ufeffb\n", "\ufeff# tandem: do\n# it\nb\n", "\ufeffb\n"),
-        ("", "# tandem: do\n# it\n", ""),
-        # Saved with it.
-        ("# tandem: do\n# it\nb\n", "# tandem: do\n# it\nb\n", "# it\nb\n"),
-        # Unsaved, but a comment that was reworded, or that came with new code.
-        ("a\n# Old.\nb\n", "a\n# tandem: do\n# New.\nb\n", "a\n# New.\nb\n"),
-        ("a\n", "a\n# tandem: do\n# Of b.\nb\n", "a\n# Of b.\nb\n"),
-        # The same two lines are neighbours elsewhere.
-        ("a\nb\n" + OWN, "a\nb\n" + OWN.replace("# By", "# tandem: do\n# By"), "a\nb\n" + OWN),
-        ("b\n", "/* tandem: do\n * it\n */\nb\n", "b\n"),
-        ("/*\n * Law.\n */\nb\n", "/* tandem: do\n * Law.\n */\nb\n", "/*\n * Law.\n */\nb\n"),
-        ("/*\n * Law.\n */\n", "/*\n * tandem: do\n * Law.\n */\n", "/*\n * Law.\n */\n"),
-        ("/* tandem: do\n */\nb\n", "/* tandem: do\n */\nb\n", "b\n"),
+        ("a\n# tandem: do\n# it\nb\n", "a\n# it\nb\n"),
+        ("\ufeff# tandem: do\n# it\n", "\ufeff# it\n"),
+        ("# tandem:\n# do\n# it\n", "# do\n# it\n"),
+        ("/* tandem: do\n * it\n */\nb\n", "/*\n * it\n */\nb\n"),
+        ("/*\n * tandem: do\n * it\n */\n", "/*\n * it\n */\n"),
+        ("<!-- tandem: do\n     it -->\nx\n", "<!--\n     it -->\nx\n"),
+        ("/* tandem: do it\n */\nb\n", "b\n"),
     ],
 )
-def test_the_lines_below_go_only_if_they_were_typed_with_it(saved, source, left, end):
-    source = source.replace("\n", end)
-    (found,) = instructions(source)
-    assert without(found, source, saved)[0] == left.replace("\n", end)
+def test_the_lines_below_join_the_prompt_and_stay(source, left, end):
+    assert taken(source.replace("\n", end)) == ("do it", left.replace("\n", end))
 
 
 def test_neighbours_stay_apart():

@@ -35,7 +35,7 @@ async def test_a_comment_starts_nothing_until_it_is_picked_and_is_then_removed(w
     assert "4\tlet limit = 4" in world.model.requests[0].text
 
 
-async def test_a_comment_stays_until_the_model_replies_and_takes_only_its_own_lines(world, editor):
+async def test_a_comment_stays_until_the_model_replies_and_takes_only_its_own_line(world, editor):
     saved = "# Set by law.\nTAX = 20\n"
     buffer = editor.open(world.save("a.py", saved))
     editor.type(buffer, "# Set", "# tandem: raise it\n# by five\n# Set")
@@ -47,9 +47,9 @@ async def test_a_comment_stays_until_the_model_replies_and_takes_only_its_own_li
 
     await editor.pick(await editor.action(buffer, "raise it by five"))
     await until(lambda: len(editor.of_type("run_ended")) == 2)
-    assert buffer.text == saved
+    assert buffer.text == f"# by five\n{saved}"
     [seen] = world.model.requests[-1].results
-    assert "2\tTAX = 20" in seen and "tandem:" not in seen
+    assert "3\tTAX = 20" in seen and "tandem:" not in seen
 
 
 async def test_a_diagnostic_and_a_selection_offer_runs(world, editor):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 from tandem.frozen import Frozen
 from tandem.wording import single_spaced
@@ -49,8 +49,8 @@ class Instruction(Frozen):
     start: int
     end: int
     """`start:end` is all of it: whole lines, unless the comment shares one with code."""
-    parts: tuple[Span, ...] = ()
-    """Smaller spans to remove: the `tandem:` line alone, then with one more line each time."""
+    first_line: Span | None = None
+    """If it goes on below: the part of its `tandem:` line that the rest can do without."""
 
 
 class _Opening(Frozen):
@@ -65,29 +65,13 @@ def instructions(source: str) -> list[Instruction]:
     return list(islice(_instructions(source), MOST_INSTRUCTIONS))
 
 
-def without(instruction: Instruction, source: str, saved: str) -> tuple[str, int]:
-    """`source` with the instruction removed, and the offset at which it was.
+def without(instruction: Instruction, source: str) -> tuple[str, int]:
+    """`source` less the `tandem:` line, and the offset at which that was.
 
-    The lines below the `tandem:` line may be the user's own comments. They go only if they and
-    that line are all that was added to the `saved` text at this place.
+    The lines below stay, since nothing tells them from the user's own comments.
     """
-    spans = [*instruction.parts, (instruction.start, instruction.end)]
-    start, end = spans[0]
-    if len(spans) > 1:
-        saved_lines = _filled_lines(saved)
-        known, neighbours = set(saved_lines), set(pairwise(["", *saved_lines, ""]))
-        for first, stop in spans:
-            if not known.isdisjoint(filter(_WORD.search, _filled_lines(source[first:stop]))):
-                break
-            above, below = _filled_lines(source[:first])[-1:], _filled_lines(source[stop:])[:1]
-            if ("".join(above), "".join(below)) in neighbours:
-                start, end = first, stop
-                break
+    start, end = instruction.first_line or (instruction.start, instruction.end)
     return source[:start] + source[end:], start
-
-
-def _filled_lines(text: str) -> list[str]:
-    return [line for line in map(str.strip, text.removeprefix("\ufeff").splitlines()) if line]
 
 
 def _instructions(source: str) -> Iterator[Instruction]:
@@ -133,12 +117,12 @@ def _block_comment(source: str, opening: _Opening, tag_end: int) -> Instruction 
     line_end = tag_end + len(_line(source, tag_end)[0])
     # The lines below still need the comment's opening mark.
     goes_on = _WORD.search(source, line_end, close)
-    parts = ((opening.mark_start + len(opening.mark), line_end),) if goes_on else ()
+    first = (opening.mark_start + len(opening.mark), line_end) if goes_on else None
     if opening.after_code:
-        return Instruction(text, opening.start, end, parts)
+        return Instruction(text, opening.start, end, first)
     if rest.strip():  # code follows, and keeps the indentation
-        return Instruction(text, opening.mark_start, end + len(rest) - len(rest.lstrip()), parts)
-    return Instruction(text, opening.start, next_line, parts)
+        return Instruction(text, opening.mark_start, end + len(rest) - len(rest.lstrip()), first)
+    return Instruction(text, opening.start, next_line, first)
 
 
 def _line_comment(source: str, opening: _Opening, tag_end: int) -> Instruction | None:
@@ -158,7 +142,6 @@ def _line_comment(source: str, opening: _Opening, tag_end: int) -> Instruction |
 def _continued(source: str, first_line: Instruction, prefix: str) -> Instruction:
     """Take in the comment lines below, up to an empty one or the next instruction."""
     text, start, end = first_line.text, first_line.start, first_line.end
-    parts: list[Span] = []
     while end < len(source):
         line, line_end = _line(source, end)
         more = line.removeprefix(prefix)
@@ -166,9 +149,8 @@ def _continued(source: str, first_line: Instruction, prefix: str) -> Instruction
             break
         if prefix.endswith("*") and "*/" in more:
             break
-        parts.append((start, end))
         text, end = text + more, line_end
-    return Instruction(text, start, end, tuple(parts))
+    return Instruction(text, start, end, (start, first_line.end))
 
 
 def _line_start(source: str, offset: int) -> int:

@@ -45,7 +45,7 @@ def focus_of(start: RunArgs, documents: Documents) -> Focus | None:
         comment = find_instruction(text, start.prompt, start.comment)
         if comment is None:
             raise Refused("That comment has changed. Choose the action again.")
-        text, offset = without(comment, text, _saved_text(path))
+        text, offset = without(comment, text)
         line = Mapper(text, "utf-32").position(offset).line
         first, stop = max(line - _LINES_BEFORE, 0), line + _LINES_AFTER
         return Focus(path, first + 1, _lines(text, first, stop), asked_at=line + 1)
@@ -92,7 +92,7 @@ class CommentRemoval(Middleware):
             comment = find_instruction(text, self._prompt, self._line)
             if comment is None or _count(text, self._prompt) < self._alike:
                 return
-            left, _ = without(comment, text, _saved_text(document.path))
+            left, _ = without(comment, text)
             await rewrite(document, left, self._services)
             if document.text == text:
                 return
