@@ -40,7 +40,10 @@ def world(world):
         (TWINS, "@@ def two():\n-    return 0\n+    return 2", TWINS[:-2] + "2\n"),
         (TWINS, "@@ two\n def two():\n-    return 0\n+    return 2", TWINS[:-2] + "2\n"),
         ("a\nb\na\n", "-a\n+c\n*** End of File", "a\nb\nc\n"),
-        ("a  \n\tb\n", "@@ -1,2 +1,2 @@\n a\n-  b\n+c", "a  \nc\n"),
+        ("a  \n\tb\n", "@@ -1,2 +1,2 @@\n a\n-\tb\n+c", "a  \nc\n"),
+        ("  a\n  b\n", "  a\n-  b\n+  c", "  a\n  c\n"),
+        ("a\n  b\n", "-b", "a\n"),
+        ("  it’s\nit’s\n", "-it's\n+x", "  it’s\nx\n"),
         ("a\n\nb", " a\n\n-b\n+c\n", "a\n\nc"),
         ("a\nb\n", "@@ a\n+new\n@@\n+last", "a\nnew\nb\nlast\n"),
         ("it’s\nb\n", " it's\n-b", "it’s\n"),
@@ -62,6 +65,10 @@ def test_hunks_find_their_place(text, hunks, result):
         ("-def twoo():", r"nearest text is:\n(?s:.*)5\tdef two"),
         ("def one():", "Line 3 of the patch"),
         ("", "no changes"),
+        ("@@ def two():\n-  return 0\n+  return 2", r"indentation .*\n6\t    return 0"),
+        ("@@ def two():\n-\treturn 0\n+\treturn 2", "indentation"),
+        ("   def two():\n+      x = 1", "indentation"),
+        ("-return 0", "indentation"),
     ],
 )
 def test_a_hunk_that_does_not_fit_says_why(hunks, why):

@@ -10,11 +10,11 @@ from .syntax import Hunk
 _PLAIN_SIGNS = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u00a0", "''\"\"---- "
 )
-# As in Codex, whose models count on it: an exact match first, and then looser ones.
+# Codex's models count on this: an exact match first, and then looser ones.
 _COMPARISONS: tuple[Callable[[str], str], ...] = (
     str,
     str.rstrip,
-    str.strip,
+    lambda line: line.translate(_PLAIN_SIGNS).rstrip(),
     lambda line: line.translate(_PLAIN_SIGNS).strip(),
 )
 
@@ -29,8 +29,10 @@ def patched(text: str, hunks: Sequence[Hunk], name: str) -> str:
         fitting = hunk
         if at is None and (shorter := _without_last_blank(hunk)):
             at, fitting = _place(lines, shorter, done), shorter
+        problem = f"Hunk {number} does not fit {name}"
         if at is None:
-            raise ToolError(_mismatch(text, lines, hunk, f"Hunk {number} does not fit {name}"))
+            raise ToolError(_mismatch(text, lines, hunk, problem))
+        _check_indentation(lines, fitting, at, problem)
         result += lines[done:at]
         for sign, line in fitting.lines:
             result += [] if sign == "-" else [line if sign == "+" else lines[at]]
@@ -85,6 +87,31 @@ def _find(lines: list[str], sought: list[str], start: int, *, at_end: bool) -> i
             if all(plain(lines[at + offset]) == line for offset, line in enumerate(wanted)):
                 return at
     return None
+
+
+def _check_indentation(lines: list[str], hunk: Hunk, at: int, problem: str) -> None:
+    """A hunk that is indented unlike the file may be meant for another place, or another depth.
+
+    It passes if it fits nowhere else, and the lines that it adds replace correctly indented ones.
+    """
+    old = [(sign, line) for sign, line in hunk.lines if sign != "+"]
+    found = lines[at : at + len(old)]
+    misfits = {
+        sign
+        for (sign, line), actual in zip(old, found, strict=True)
+        if line.strip() and _indentation(line) != _indentation(actual)
+    }
+    if not misfits:
+        return
+    adds, removes = (any(s == sign and line.strip() for s, line in hunk.lines) for sign in "+-")
+    depth_is_known = not adds or (removes and "-" not in misfits)
+    if not depth_is_known or _find(lines, _old_lines(hunk), at + 1, at_end=False) is not None:
+        shown = "\n".join(f"{number}\t{line}" for number, line in enumerate(found, at + 1))
+        raise ToolError(f"{problem}: its indentation differs from the file's, which has:\n{shown}")
+
+
+def _indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())].translate(_PLAIN_SIGNS)
 
 
 def _without_last_blank(hunk: Hunk) -> Hunk | None:
