@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import ProjectFiles, ProjectTrust
 from tandem.policy.verdict import Verdict
 from tandem.sandbox.probe import Choice, Probe, probe
-from tandem.sandbox.unsandboxed.project_lock import repair
+from tandem.sandbox.unsandboxed.project_lock import project_lock, repair
 from tandem.workspace.stage import Stage
 
 
@@ -126,6 +127,13 @@ class Project:
                 f"The project's folder {self.root} is gone. If it has moved, run this at its new "
                 f"place: tandem chats --moved-from {shlex.quote(str(self.root))}"
             )
+
+    def lock(self) -> AbstractAsyncContextManager[list[str]]:
+        """Held while the project's files change. It repairs first, and yields the notices."""
+        return project_lock(self.folder)
+
+    async def recover(self) -> list[str]:
+        return repair(self.folder)
 
     def repair(self) -> list[str]:
         """Repair the files that a crash left changed on disk. Returns notices for the user."""
