@@ -37,11 +37,12 @@ async def test_keeping_mine_leaves_the_rest_staged_and_can_be_restored(world, se
     decided = await session.resolve("a.txt", "mine")
     [file] = await session.edits.changes()
     assert not file.conflict and file.new == BASE.upper().replace("TWO", "mine")
-    await session.restore(decided.decision)
-    assert [each.new for each in await session.edits.changes()] == [BASE.upper()]
-    assert world.text("a.txt") == TYPED
     with pytest.raises(Refused, match="no conflict"):
         await session.resolve("a.txt", "mine")
+    await session.restore(decided.decision)
+    assert [each.new for each in await session.edits.changes()] == [BASE.upper()]
+    assert (await session.apply()).conflicts == ["a.txt"]
+    assert world.text("a.txt") == TYPED
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from tandem.frozen import Frozen
+from tandem.workspace.merge.moves import with_other_halves
 from tandem.workspace.stage import Change
 
 from .chat import NEXT_ENTRY, Chat
@@ -25,6 +26,8 @@ from .file_contents import (
 Kind = Literal["apply", "discard", "undo"]
 FileStatus = Literal["applied", "absent", "undone"]
 """The state of an applied file. `absent` means that an undo did not find the edit in it."""
+_ENTRY = "staged"
+"""The status of a row that is no decided file, but one of the decision's `entries`."""
 
 
 class Decision(Frozen):
@@ -48,28 +51,55 @@ class Decisions:
     def __init__(self, chat: Chat) -> None:
         self._chat, self._database = chat, chat.database
 
-    async def all(self) -> list[Decision]:
-        """Newest first, and without the files' contents."""
+    async def all(self, *, unwritten: bool = False) -> list[Decision]:
+        """Newest first, and without the files' contents.
+
+        `unwritten` adds the applies that have no files, since the user had their edits already.
+        """
         rows = await self._database.read(
             """SELECT decisions.id, run, entry, kind, restored, new_folders, path, status
                FROM decisions JOIN decided_files ON decision = decisions.id
-               WHERE chat = ? ORDER BY 1 DESC""",
+               WHERE chat = ? AND (? OR status != ?) ORDER BY 1 DESC""",
             self._chat.id,
+            unwritten,
+            _ENTRY,
         )
         root, found = self._chat.root, dict[int, Decision]()
         for id, run, entry, kind, restored, folders, path, status in rows:
             if id not in found:
                 made = frozenset(root / name for name in json.loads(folders))
                 found[id] = Decision(id, run, entry, kind, bool(restored), made, {})
-            found[id].files[load_path(path, root)] = status
+            if status != _ENTRY:
+                found[id].files[load_path(path, root)] = status
         return list(found.values())
 
     async def changes(self, decision: Decision) -> list[Change]:
-        source = "FROM decided_files WHERE decision = ? ORDER BY path"
-        return await load_changes(self._database, self._chat.root, source, decision.id)
+        source = "FROM decided_files WHERE decision = ? AND status != ? ORDER BY path"
+        return await load_changes(self._database, self._chat.root, source, decision.id, _ENTRY)
+
+    async def entries(self, decision: Decision) -> list[Change]:
+        """What was staged before it, where `changes` does not tell: a conflict, for one."""
+        source = "FROM decided_files WHERE decision = ? AND status = ? ORDER BY path"
+        return await load_changes(self._database, self._chat.root, source, decision.id, _ENTRY)
+
+    async def moves(self, run: int) -> dict[Path, Path]:
+        """The source of each file that was moved by the decisions on that run."""
+        rows = await self._database.read(
+            """SELECT path, moved_from FROM decisions JOIN decided_files ON decision = decisions.id
+               WHERE chat = ? AND run = ? AND moved_from IS NOT NULL""",
+            self._chat.id,
+            run,
+        )
+        root = self._chat.root
+        return {load_path(path, root): load_path(source, root) for path, source in rows}
 
     async def record(
-        self, kind: Kind, changes: Sequence[Change], *more: Write, new_folders: Iterable[Path] = ()
+        self,
+        kind: Kind,
+        changes: Sequence[Change],
+        *more: Write,
+        entries: Sequence[Change] = (),
+        new_folders: Iterable[Path] = (),
     ) -> int:
         """Write a new decision, and `more` with it. Returns its id."""
         chat, ids = self._chat, list[int]()
@@ -83,7 +113,7 @@ class Decisions:
                 (chat.id, kind, folders),
             )
             ids.append(cursor.lastrowid or 0)
-            self._insert_files(connection, ids[0], changes)
+            self._insert_files(connection, ids[0], changes, entries)
 
         await self._database.write_durably(insert, *more)
         return ids[0]
@@ -98,54 +128,81 @@ class Decisions:
         )
         return apply
 
-    async def revise(self, decision: int, changes: Sequence[Change]) -> None:
-        await self._database.write_durably(self.replace_files(decision, changes))
-
-    def replace_files(self, decision: int, changes: Sequence[Change]) -> Write:
-        def write(connection: sqlite3.Connection) -> None:
+    async def revise(
+        self, decision: int, changes: Sequence[Change], entries: Sequence[Change], *more: Write
+    ) -> None:
+        def replace_files(connection: sqlite3.Connection) -> None:
             connection.execute("DELETE FROM decided_files WHERE decision = ?", (decision,))
-            self._insert_files(connection, decision, changes)
+            self._insert_files(connection, decision, changes, entries)
 
-        return write
+        await self._database.write_durably(replace_files, *more)
 
     def mark_files(self, decision: int, paths: Collection[Path], status: FileStatus) -> list[Write]:
-        update = "UPDATE decided_files SET status = ? WHERE decision = ? AND path = ?"
-        return [(update, (status, decision, store_path(path, self._chat.root))) for path in paths]
+        update = (
+            "UPDATE decided_files SET status = ? WHERE decision = ? AND path = ? AND status != ?"
+        )
+        root = self._chat.root
+        return [(update, (status, decision, store_path(path, root), _ENTRY)) for path in paths]
 
     def mark_restored(self, decision: int) -> Write:
         return "UPDATE decisions SET restored = 1 WHERE id = ?", (decision,)
 
     def _insert_files(
-        self, connection: sqlite3.Connection, decision: int, changes: Sequence[Change]
+        self,
+        connection: sqlite3.Connection,
+        decision: int,
+        changes: Sequence[Change],
+        entries: Sequence[Change] = (),
     ) -> None:
-        insert = f"INSERT INTO decided_files (decision, {CHANGE_COLUMNS}) VALUES (?,?,?,?,?,?,?)"
-        for change in changes:
-            values = store_change(connection, self._chat.id, self._chat.root, change)
-            connection.execute(insert, (decision, *values))
+        columns = f"decision, status, {CHANGE_COLUMNS}"
+        insert = f"INSERT INTO decided_files ({columns}) VALUES (?,?,?,?,?,?,?,?)"
+        for status, rows in (("applied", changes), (_ENTRY, entries)):
+            for change in rows:
+                values = store_change(connection, self._chat.id, self._chat.root, change)
+                connection.execute(insert, (decision, status, *values))
 
 
 class ApplyRecord:
     """One apply. Its plan is recorded first, and afterwards replaced by what was written."""
 
-    def __init__(self, decisions: Decisions, moves: Mapping[Path, Path]) -> None:
-        self._decisions, self._moves = decisions, moves
+    def __init__(self, chat: Chat, entries: Iterable[Change], moves: Mapping[Path, Path]) -> None:
+        """`entries` are the staged files that it is to take."""
+        self._database, self._decisions, self._moves = chat.database, Decisions(chat), moves
+        self._entries = {entry.path: entry for entry in entries}
         self._plan: dict[Path, Change] = {}
         self.id: int | None = None
 
     async def planned(self, plan: list[Change]) -> None:
         """Record the plan. It is called again if a file changes and has to be merged again."""
         self._plan |= {change.path: change for change in plan}
-        changes = self._with_sources(self._plan.values())
+        changes, entries = self._rows(self._plan.values(), self._plan)
         if self.id is None:
             folders = await asyncio.to_thread(_missing_folders, plan)
-            self.id = await self._decisions.record("apply", changes, new_folders=folders)
+            self.id = await self._decisions.record(
+                "apply", changes, entries=entries, new_folders=folders
+            )
         else:
-            await self._decisions.revise(self.id, changes)
+            await self._decisions.revise(self.id, changes, entries)
 
-    def done(self, changes: Iterable[Change]) -> list[Write]:
-        if self.id is None:
-            return []
-        return [self._decisions.replace_files(self.id, self._with_sources(changes))]
+    async def finish(self, done: Sequence[Change], taken: Collection[Path], *more: Write) -> None:
+        """`taken` are the entries that left the stage, whether or not that took a write."""
+        changes, entries = self._rows(done, taken)
+        if self.id is not None:
+            await self._decisions.revise(self.id, changes, entries, *more)
+        elif entries:
+            await self._decisions.record("apply", [], *more, entries=entries)
+        else:
+            await self._database.write(*more)
+
+    def _rows(
+        self, changes: Iterable[Change], taken: Collection[Path]
+    ) -> tuple[list[Change], list[Change]]:
+        written = {change.path: change for change in changes}
+        entries = [self._entries[path] for path in taken if path in self._entries]
+        differing = (entry.path for entry in entries if entry != written.get(entry.path))
+        whole = with_other_halves(differing, self._moves)
+        kept = (entry for entry in entries if entry.path in whole)
+        return self._with_sources(written.values()), self._with_sources(kept)
 
     def _with_sources(self, changes: Iterable[Change]) -> list[Change]:
         return [replace(change, moved_from=self._moves.get(change.path)) for change in changes]

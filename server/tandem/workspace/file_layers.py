@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -33,6 +34,11 @@ class FileLayers(Frozen):
     state: FileState | None
     """What tools see: the entry merged with what the user has."""
     conflict: bool
+
+    def with_entry(self, entry: Change) -> "FileLayers":
+        """The file as it would be if `entry` were staged instead. This blocks."""
+        merged = merge(entry.base, entry.new, self.user, self.path)
+        return replace(self, entry=entry, state=merged.state, conflict=merged.conflict)
 
     def differs_from_disk(self) -> bool:
         """A buffer that only shows the disk in another encoding is no difference."""

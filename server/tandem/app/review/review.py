@@ -1,7 +1,7 @@
 """Applying, discarding, undoing and restoring a chat's edits. No decision is final."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -30,7 +30,7 @@ from ..project import Project
 from .conflicts import sides_of
 from .ignored import Taken
 from .outcome import PAST_TENSE, describe
-from .restage import restore
+from .restage import reopen_conflicts, restore
 from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]
@@ -60,18 +60,14 @@ class Review(Frozen):
         return holds
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
-        result, id = await self._apply_and_record(self.view.stage, await self._chosen(paths))
+        staged = await self._entries(paths)
+        result, id = await self._apply_and_record(staged, staged)
         return await self._conclude("apply", result, id, note=note if result.done else "")
 
     async def apply_with_ignored(self, paths: Collection[Path], ignored: Taken) -> Decided:
         """Apply staged `paths` and ignored files as one decision."""
-        staged = [
-            change for path in await self._chosen(paths) if (change := self.view.stage.get(path))
-        ]
-        stage = Stage([*staged, *ignored.changes])
-        result, id = await self._apply_and_record(stage, [change.path for change in stage])
-        self.view.stage.drop(change.path for change in staged if not stage.get(change.path))
-        await self.chat.save_stage(self.view.stage)
+        staged = await self._entries(paths)
+        result, id = await self._apply_and_record([*staged, *ignored.changes], staged)
         folders = [] if result.conflicts or result.refused else ignored.empty_folders
         if made := await asyncio.to_thread(_make_folders, folders, result.refused):
             id = await Decisions(self.chat).record_folders(id, made)
@@ -83,7 +79,7 @@ class Review(Frozen):
         if len(await self._chosen([path])) > 1:
             return await self.apply([path])
         part = hunks.only(whole, hunk)
-        result, id = await self._apply_and_record(Stage([part]), [path])
+        result, id = await self._apply_and_record([part], [])
         # A conflicting entry stays as it is: the applied hunk merges away.
         if not (result.conflicts or result.refused or conflicting):
             self.view.stage.put(Change(path, part.new, whole.new))
@@ -123,15 +119,18 @@ class Review(Frozen):
             states = [each.resolved(choice) for each in sides]
         except ValueError as error:
             raise Refused(f"{name} cannot be merged by hand: {error}.") from error
-        for each, state in zip(sides, states, strict=True):
-            self.view.stage.put(Change(each.path, each.user, state))
+        entries = await self._entries([path])
+        settled = [Change(s.path, s.user, state) for s, state in zip(sides, states, strict=True)]
         if choice == "mine":
+            for change in settled:
+                self.view.stage.put(change)
             dropped = [Change(s.path, s.mine, s.theirs) for s in sides if s.mine != s.theirs]
             return await self._record_discard(
-                dropped, "the conflicting edits to", "Your changes stay."
+                dropped, "the conflicting edits to", "Your changes stay.", entries
             )
-        staged = [each for each in chosen if self.view.stage.get(each)]
-        return await self.apply(staged, "Both sides are marked." if choice == "markers" else "")
+        result, id = await self._apply_and_record(settled, entries)
+        note = "Both sides are marked." if choice == "markers" and result.done else ""
+        return await self._conclude("apply", result, id, note=note)
 
     async def undo(self, paths: Collection[Path] | None = None, only: int | None = None) -> Decided:
         async def write(stage: Stage, paths: Collection[Path], made: Collection[Path]) -> Applied:
@@ -140,7 +139,12 @@ class Review(Frozen):
         undo = Undo(self.chat, write, paths, only)
         await undo.run()
         id = undo.recorded[0] if len(undo.recorded) == 1 else None
-        return await self._conclude("undo", undo.result, id, note=self._undo_note(undo))
+        note = self._undo_note(undo)
+        if reopened := await reopen_conflicts(self.view, undo.entries):
+            await self.chat.save_stage(self.view.stage)
+            names = self._named(entry.path for entry in reopened)
+            note = f"{note} The conflict in {names} is staged again.".strip()
+        return await self._conclude("undo", undo.result, id, note=note)
 
     async def restore(self, only: int | None = None) -> Decided:
         self.project.check_exists()
@@ -166,13 +170,17 @@ class Review(Frozen):
         return listed(sorted(set(map(self.view.name_of, paths))), 5)
 
     async def _apply_and_record(
-        self, stage: Stage, paths: Collection[Path]
+        self, changes: Sequence[Change], entries: Sequence[Change]
     ) -> tuple[Applied, int | None]:
-        record = ApplyRecord(Decisions(self.chat), await self._moves())
-        result = await self._write(stage, paths, record.planned)
-        await self.chat.database.write(
-            *record.done(result.done), *self.chat.stage_updates(self.view.stage)
-        )
+        """Write `changes`. Each of `entries` leaves the stage once its file has landed."""
+        moves, left = await self._moves(), Stage(changes)
+        record = ApplyRecord(self.chat, entries, moves)
+        result = await self._write(left, [change.path for change in changes], record.planned)
+        # A move leaves whole. With only its deletion staged, an undo and an apply would lose it.
+        staying = with_other_halves((change.path for change in left), moves)
+        taken = [entry.path for entry in entries if entry.path not in staying]
+        self.view.stage.drop(taken)
+        await record.finish(result.done, taken, *self.chat.stage_updates(self.view.stage))
         return result, record.id
 
     async def _write(
@@ -188,7 +196,7 @@ class Review(Frozen):
             for text in repairs:
                 self.emit(Notice(text))
             return await apply(
-                view if stage is view.stage else ProjectView(view.root, view.buffers, stage),
+                ProjectView(view.root, view.buffers, stage),
                 set(paths),
                 editor=self.editor,
                 closed_files=self.closed_files,
@@ -197,10 +205,12 @@ class Review(Frozen):
                 records=self.project.folder,
             )
 
-    async def _record_discard(self, dropped: list[Change], what: str, note: str = "") -> Decided:
+    async def _record_discard(
+        self, dropped: list[Change], what: str, note: str = "", entries: Sequence[Change] = ()
+    ) -> Decided:
         id, updates = None, self.chat.stage_updates(self.view.stage)
         if dropped:
-            id = await Decisions(self.chat).record("discard", dropped, *updates)
+            id = await Decisions(self.chat).record("discard", dropped, *updates, entries=entries)
         else:
             await self.chat.database.write(*updates)
         return await self._conclude("discard", Applied(dropped), id, note=note, what=what)
@@ -243,6 +253,9 @@ class Review(Frozen):
         if unknown := [self.view.name_of(path) for path in paths if not self.view.stage.get(path)]:
             raise Refused(f"Nothing is staged for {listed(sorted(unknown), 5)}.")
         return with_other_halves(paths, await self._moves())
+
+    async def _entries(self, paths: Collection[Path] | None) -> list[Change]:
+        return list(filter(None, map(self.view.stage.get, await self._chosen(paths))))
 
     async def _moves(self) -> dict[Path, Path]:
         return await asyncio.to_thread(find_moves, self.view.stage.changes())

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from tandem.errors import Refused
@@ -47,27 +46,31 @@ class Undo:
     def __init__(
         self, chat: Chat, write: WriteFiles, paths: Collection[Path] | None, only: int | None
     ) -> None:
-        self._chat, self._write, self._paths, self._only = chat, write, paths, only
+        self._chat, self._write, self._only = chat, write, only
+        self._paths = None if paths is None else set(paths)
         self._decisions = Decisions(chat)
         self.result = Applied()
         self.recorded: list[int] = []
         """The ids of the decisions that it became: one for each apply that it took back."""
         self.absent: list[Path] = []
         """The files that do not hold the edit now, as on another branch."""
+        self.entries: list[Change] = []
+        """What was staged before the applies, where the undone changes do not tell."""
         self.folders: dict[Path, bool] = {}
         """The empty folders that had been applied, and whether each is gone now."""
 
     async def run(self) -> None:
-        applies = list(filter(self._has_something_left, await self._decisions.all()))
+        every = await self._decisions.all()
+        applies = list(filter(self._has_something_left, every))
         if not applies and self._only is not None:
             raise Refused(f"Decision {self._only} is not an apply that can still be undone.")
         if not applies:
             raise Refused(f"Chat {self._chat.id} has applied nothing that could be undone.")
         result = self.result
-        for _, of_one_run in groupby(applies, lambda each: each.run):
+        for run in dict.fromkeys(each.run for each in applies):
             newly_absent = False
-            for decision in of_one_run:  # a file that was taken in parts comes back in parts
-                absent = await self._undo_apply(decision)
+            for decision, paths in await self._parts(run, every):
+                absent = await self._undo_apply(decision, paths)
                 newly_absent |= any(decision.files[path] != "absent" for path in absent)
                 self.absent += absent
             # Go back another run only once the user has been told that this one changes nothing.
@@ -82,14 +85,33 @@ class Undo:
             for path, status in decision.files.items()
         )
 
-    async def _undo_apply(self, decision: Decision) -> list[Path]:
+    async def _parts(self, run: int, every: Sequence[Decision]) -> list[tuple[Decision, set[Path]]]:
+        """The run's applies, newest first, and what to undo of each.
+
+        A file may have been taken in parts, and a move split by an apply that failed.
+        """
+        applies = [each for each in every if each.kind == "apply" and each.run == run]
+        moves = await self._decisions.moves(run)
+        named = {
+            each.id: set(each.files) if self._paths is None else self._paths & each.files.keys()
+            for each in applies
+            if self._has_something_left(each)
+        }
+        chosen = set[Path]().union(*named.values())
+        halves = with_other_halves(chosen, moves) - chosen
+        parts = [
+            (each, named.get(each.id, set()) | (halves & each.files.keys())) for each in applies
+        ]
+        return [(each, paths) for each, paths in parts if paths]
+
+    async def _undo_apply(self, decision: Decision, paths: set[Path]) -> list[Path]:
         """Returns the files that do not hold the change."""
         decisions = self._decisions
         changes = [
             c for c in await decisions.changes(decision) if decision.files[c.path] != "undone"
         ]
         moves = {change.path: change.moved_from for change in changes if change.moved_from}
-        wanted = with_other_halves(decision.files if self._paths is None else self._paths, moves)
+        wanted = with_other_halves(paths, moves)
         folders = {c.path for c in changes if c.path in wanted and not (c.base or c.new)}
         await asyncio.to_thread(self._remove_folders, folders, decision.new_folders)
         wanted -= folders
@@ -101,7 +123,8 @@ class Undo:
         self.result.done.extend(done)
 
         undone = {change.path for change in done}
-        absent = [c.path for c in changes if c.path in wanted - undone and not stage.get(c.path)]
+        left = wanted - undone
+        absent = [c.path for c in changes if c.path in left and not stage.get(c.path)]
         marks = [
             *decisions.mark_files(decision.id, undone | folders, "undone"),
             *decisions.mark_files(decision.id, absent, "absent"),
@@ -109,7 +132,9 @@ class Undo:
         # Recorded afterwards, since the apply's record already has the bytes that were removed.
         if done:
             edits = [replace(c.reversed(), moved_from=moves.get(c.path)) for c in done]
-            self.recorded.append(await decisions.record("undo", edits, *marks))
+            entries = [each for each in await decisions.entries(decision) if each.path in undone]
+            self.entries += entries
+            self.recorded.append(await decisions.record("undo", edits, *marks, entries=entries))
         else:
             await self._chat.database.write(*marks)
         return absent

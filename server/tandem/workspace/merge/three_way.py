@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import field
 from itertools import takewhile
 from operator import add
 from pathlib import PurePath
@@ -18,12 +19,16 @@ from .diff import common_ends
 from .overlaps import Region, regions
 
 T = TypeVar("T")
+Conflicts = tuple[tuple[Region, int], ...]
+"""Each place where lines conflict, and the line at which it starts in the merged text."""
 
 
 class Merged(Frozen):
     state: FileState | None
     """Where the sides conflict, this holds the user's."""
     conflict: bool = False
+    conflicts: Conflicts = field(default=(), compare=False)
+    """Empty if the files conflict as wholes, as when one is deleted or binary."""
 
 
 def merge(
@@ -43,8 +48,9 @@ def merge(
         if not user.data:
             return Merged(staged)
         return Merged(user, conflict=_lines(user.data, path) != _lines(staged.data, path))
-    data, conflict = _merge_data(base.data, staged.data, user.data, path)
-    return Merged(FileState(data, _changed(base.mode, staged.mode, user.mode)), conflict)
+    data, conflicts = _merge_data(base.data, staged.data, user.data, path)
+    state = FileState(data, _changed(base.mode, staged.mode, user.mode))
+    return Merged(state, conflicts != (), conflicts or ())
 
 
 def _changed(base: T, staged: T, user: T) -> T:
@@ -57,15 +63,16 @@ def _lines(data: bytes, path: PurePath | None) -> list[str]:
 
 def _merge_data(
     base: bytes, staged: bytes, user: bytes, path: PurePath | None
-) -> tuple[bytes, bool]:
+) -> tuple[bytes, Conflicts | None]:
+    """The conflicts are None if the files cannot be merged by lines."""
     if user == base or staged in (base, user):
-        return _changed(base, staged, user), False
+        return _changed(base, staged, user), ()
     texts = [FileText.decode(data, path) for data in (base, staged, user)]
     if not any(text.binary for text in texts):
-        raw, conflict = _merge_text(*(text.raw for text in texts))
+        raw, conflicts = _merge_text(*(text.raw for text in texts))
         with suppress(UnicodeEncodeError):
-            return _codec(*texts).encode(raw), conflict
-    return user, True
+            return _codec(*texts).encode(raw), conflicts
+    return user, None
 
 
 def _codec(base: FileText, staged: FileText, user: FileText) -> Codec:
@@ -77,14 +84,14 @@ def _codec(base: FileText, staged: FileText, user: FileText) -> Codec:
     return _changed(base.codec, evident(staged), evident(user))
 
 
-def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, bool]:
+def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, Conflicts]:
     base, staged, user = map(Lines.of, (base_text, staged_text, user_text))
     usual = _changed(*map(usual_end, (base_text, staged_text, user_text)))
     if usual_end(staged_text) != usual:  # the user has converted the line ends
         staged = Lines(staged.texts, [end and usual for end in staged.ends])
     texts: list[str] = []
     ends: list[str] = []
-    conflict = False
+    conflicts: list[tuple[Region, int]] = []
     done = (0, 0, 0)
     last = Region(*(slice(len(side.texts), len(side.texts)) for side in (base, staged, user)))
     for region, resolved in [*_resolutions(base.texts, staged.texts, user.texts), (last, [])]:
@@ -92,7 +99,8 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
         texts += user.texts[gap.user]
         ends += _merged_ends(base.ends[gap.base], staged.ends[gap.staged], user.ends[gap.user])
         own = user.texts[region.user]
-        conflict |= resolved is None
+        if resolved is None:
+            conflicts.append((region, len(texts)))
         if resolved is None or resolved == own:
             texts += own
             ends += user.ends[region.user]
@@ -103,7 +111,7 @@ def _merge_text(base_text: str, staged_text: str, user_text: str) -> tuple[str, 
     ends = [end or usual for end in ends]
     if texts and texts[-1] and not _changed(base.terminated, staged.terminated, user.terminated):
         ends[-1] = ""
-    return join([*map(add, texts, ends)]), conflict
+    return join([*map(add, texts, ends)]), tuple(conflicts)
 
 
 def _merged_ends(base: list[str], staged: list[str], user: list[str]) -> Iterable[str]:

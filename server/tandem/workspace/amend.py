@@ -1,0 +1,207 @@
+"""Adding a write to what is staged for a file. Tools, commands and `restore` all do it this way.
+
+A write is a change from the text that its author saw. Where it meets the user's newer typing, it
+becomes a conflict. It never displaces staged lines that its author did not see: newer edits, or
+a hunk that a conflict hides. That part of it is left out, unless it redoes the hunk.
+
+A conflict is stored as the entry's base: the user's text, with the older lines in that place.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tandem.frozen import Frozen
+
+from .disk.files import FileState
+from .file_layers import FileLayers
+from .merge.diff import differences
+from .merge.three_way import Merged, merge
+from .stage import Change
+from .text.file_text import FileText
+from .text.lines import LINE_END, join, usual_end, whole_lines
+
+_LAYOUT = re.compile(r"""[\s'"(),;]""")
+"""What a formatter adds, removes or swaps."""
+
+
+class Amended(Frozen):
+    entry: Change
+    left_out: bool = False
+    """Whether all or a part of the write is missing from `entry`."""
+    redone: bool = False
+    """Whether the write took the place of a conflicting hunk."""
+
+
+class _Hunk(Frozen):
+    """Turns `old` into `new`. In the view, its place is the lines from `start` to `end`."""
+
+    start: int
+    end: int
+    old: list[str]
+    new: list[str]
+
+    def touches(self, other: "_Hunk") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
+
+class _Conflict(_Hunk):
+    """A hunk whose place holds other lines than `old`."""
+
+    found: list[str]
+    user_start: int
+    """Where those lines start in the user's text."""
+
+
+def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Amended:
+    """The file's entry, once the change from `seen` to `new` is added. This blocks."""
+    path, entry = now.path, now.entry
+    written = merge(seen, new, now.state, path)
+    if not (now.conflict or written.conflict):
+        return Amended(Change(path, now.base, written.state))
+    if entry is None or entry.new == seen:  # all that the write did not see is the user's
+        return Amended(Change(path, entry.base if entry else seen, new))
+    if written == Merged(now.state):
+        return Amended(entry)
+    if new == entry.new and not written.conflict:
+        return Amended(Change(path, now.user, written.state), redone=True)
+    staged = merge(entry.base, entry.new, now.user, path)
+    if all(each.conflicts or not each.conflict for each in (staged, written)):
+        with suppress(ValueError):  # a side is not text, or does not fit the encoding
+            return _amend_lines(now, entry, staged, Change(path, seen, new), written)
+    if not written.conflict and _redoes_file(now, entry, written.state):
+        return Amended(Change(path, now.user, written.state), redone=True)
+    return Amended(entry, left_out=True)
+
+
+def hidden_lines(now: FileLayers) -> list[str]:
+    """The staged text of each of the file's conflicting hunks. This blocks."""
+    if not (entry := now.entry):
+        return []
+    conflicts = merge(entry.base, entry.new, now.user, now.path).conflicts
+    lines = _lines(entry.new, now.path) if conflicts else []
+    return [FileText("".join(lines[at.staged])).plain for at, _ in conflicts]
+
+
+def _amend_lines(
+    now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged
+) -> Amended:
+    path = now.path
+    if not (now.base and now.state and written.state):
+        raise ValueError("there is no such file")
+    user, view = _lines(now.base, path), _lines(now.state, path)
+    hunks = _hunks(view, _lines(written.state, path))
+    earlier = _conflicts(entry, staged, view, view_is_result=True)
+    lasting = [each for each in earlier if not _is_redone(each, hunks)]
+    kept = [hunk for hunk in hunks if not any(map(hunk.touches, lasting))]
+
+    edits = _hunks(view, user)
+    collisions = _conflicts(write, written, view, view_is_result=False)
+    fresh = [
+        replace(each, user_start=_moved(each.start, edits))
+        for each in collisions
+        if not any(map(each.touches, (*edits, *earlier)))
+    ]
+    conflicts = [*lasting, *fresh]
+    older_lines = (
+        _Hunk(each.user_start, each.user_start + len(each.found), each.found, each.old)
+        for each in conflicts
+    )
+    base = _patched(now.base, user, older_lines, path)
+    new = _patched(written.state, view, [*kept, *conflicts], path)
+    # Among alike lines, a later merge may read the entry in another way than it is meant.
+    meant = Merged(_patched(written.state, view, kept, path), bool(conflicts))
+    if merge(base, new, now.base, path) != meant:
+        return Amended(entry, left_out=True)
+    left_out = len(kept) < len(hunks) or len(fresh) < len(collisions)
+    return Amended(Change(path, base, new), left_out, redone=len(lasting) < len(earlier))
+
+
+def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk]) -> bool:
+    """Whether the hunks make most of the same change again, or rewrite what the user typed."""
+    added = _stripped(conflict.new) - _stripped(conflict.old)
+    removed = _stripped(conflict.old) - _stripped(conflict.new)
+    near = [hunk for hunk in hunks if hunk.touches(conflict)]
+    if added:
+        again = _stripped(line for hunk in hunks for line in hunk.new)
+    else:
+        again = _stripped(line for hunk in near for line in hunk.old)
+    if 2 * len(again & (added or removed)) > len(added or removed):
+        return True
+    if not _is_layout(conflict):
+        near = [hunk for hunk in near if not _is_layout(hunk)]
+    if typed := set(conflict.found) - set(conflict.old):
+        return any(typed.intersection(hunk.old).difference(hunk.new) for hunk in near)
+    # The user only deleted or moved lines, so any change in that very place is the new attempt.
+    return any(conflict.start <= hunk.start and hunk.end <= conflict.end for hunk in near)
+
+
+def _redoes_file(now: FileLayers, entry: Change, new: FileState | None) -> bool:
+    """For a conflict that has no lines of its own, as when one side has deleted the file."""
+    if new is None:
+        return False  # this may be half of a move, whose other half lacks the hidden hunks
+    try:
+        old, staged, view, lines = (
+            _lines(state, now.path) for state in (entry.base, entry.new, now.state, new)
+        )
+    except ValueError:
+        return True
+    return _is_redone(_Conflict(0, len(view), old, staged, view, 0), _hunks(view, lines))
+
+
+def _conflicts(
+    change: Change, merged: Merged, view: list[str], *, view_is_result: bool
+) -> list[_Conflict]:
+    """Those of merging `change`. The view is either what went into that merge, or its result."""
+    if not merged.conflicts:
+        return []
+    line_end = usual_end("".join(view))
+    old, new = (
+        [LINE_END.sub(line_end, line) for line in _lines(state, change.path)]
+        for state in (change.base, change.new)
+    )
+    found: list[_Conflict] = []
+    for at, merged_start in merged.conflicts:
+        start = merged_start if view_is_result else at.user.start
+        end = start + at.user.stop - at.user.start
+        found.append(
+            _Conflict(start, end, old[at.base], new[at.staged], view[start:end], at.user.start)
+        )
+    return found
+
+
+def _hunks(old: list[str], new: list[str]) -> list[_Hunk]:
+    return [_Hunk(i, j, old[i:j], new[k:m]) for i, j, k, m in differences(old, new)]
+
+
+def _moved(line: int, hunks: Iterable[_Hunk]) -> int:
+    """Where a line that the hunks do not touch is afterwards."""
+    return line + sum(len(hunk.new) - len(hunk.old) for hunk in hunks if hunk.end <= line)
+
+
+def _patched(like: FileState, lines: list[str], hunks: Iterable[_Hunk], path: Path) -> FileState:
+    """`lines` with the hunks, in the mode and the encoding of `like`."""
+    text, lines = FileText.decode(like.data, path), lines.copy()
+    for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.end), reverse=True):
+        lines[hunk.start : hunk.end] = hunk.new
+    line_end = usual_end(text.raw)
+    ended = [line if LINE_END.search(line) else line + line_end for line in lines[:-1]]
+    return replace(like, data=text.codec.encode(join(ended + lines[-1:])))
+
+
+def _lines(state: FileState | None, path: Path) -> list[str]:
+    """Raises `ValueError` for a link or a binary file."""
+    text = FileText.decode(state.data if state else b"", path)
+    if text.binary or (state and state.link):
+        raise ValueError("it is not text")
+    return whole_lines(text.raw)
+
+
+def _stripped(lines: Iterable[str]) -> set[str]:
+    return set(map(str.strip, lines)) - {""}
+
+
+def _is_layout(hunk: _Hunk) -> bool:
+    return _LAYOUT.sub("", "".join(hunk.old)) == _LAYOUT.sub("", "".join(hunk.new))
