@@ -100,7 +100,12 @@ async def _file(path: Path, args: ReadArguments, context: Context) -> Result:
     if context.room is None:
         return await asyncio.to_thread(Result.showing, excerpt)
     excerpt = _fitted(excerpt, context.room - _SPARE_BYTES)
-    return Result.showing(excerpt).noting(_advice(excerpt, asked), _CELLS * (shown != text))
+    notes = [_advice(excerpt, asked)]
+    if shown != text:
+        notes.append(_CELLS)
+    if not text.isascii() and (encoding := await context.view.guessed_encoding(path)):
+        notes.append(f"[The file is not valid UTF-8. Its encoding is a guess: {encoding}.]")
+    return Result.showing(excerpt).noting(*notes)
 
 
 async def _folder(path: Path, args: ReadArguments, context: Context) -> Result:

@@ -55,8 +55,8 @@ def file_changes(pending: Pending, view: ProjectView) -> list[FileChange]:
             view.name_of(source.path) if source else None,
             *line_counts(shown),
             conflict=conflict,
-            old=_text(shown.base, change.path),
-            new=_text(shown.new, change.path),
+            old=_text(shown.base, shown),
+            new=_text(shown.new, shown),
             hunks=parts,
             conflicting_hunks=[each.id for each in parts if conflict and each.id not in clean],
         )
@@ -73,6 +73,7 @@ def _against_typing(view: ProjectView, path: Path, source: Path | None) -> tuple
     return shown, {each.id for each in clean}
 
 
-def _text(state: FileState | None, path: Path) -> str | None:
-    text = FileText.decode(state.data if state else b"", path)
+def _text(state: FileState | None, change: Change) -> str | None:
+    versions = [side.data for side in (change.base, change.new) if side]
+    text = FileText.decode(state.data if state else b"", change.path, versions)
     return None if text.binary else text.plain

@@ -104,6 +104,12 @@ class ProjectView:
         with self._as_tool_error(path):
             return await asyncio.to_thread(lambda: self._text(read_file()).plain)
 
+    async def guessed_encoding(self, path: Path) -> str | None:
+        read_file = self._reader_for_tools(path)
+        with self._as_tool_error(path):
+            codec = await asyncio.to_thread(lambda: self._text(read_file()).codec)
+        return codec.name if codec.guessed else None
+
     async def read_bytes(self, path: Path) -> bytes:
         read_file = self._reader_for_tools(path)
         with self._as_tool_error(path):
@@ -355,12 +361,13 @@ class ProjectView:
         state = self._existing(now)
         if state.link:
             raise ToolError(f"{self.name_of(now.path)} has just become a link. Try again.")
-        text = FileText.decode(state.data, now.path)
+        versions = [each.data for each in (now.disk, now.user) if each]
+        text = FileText.decode(state.data, now.path, versions)
         if text.binary:
             raise ToolError(f"{self.name_of(now.path)} is binary ({len(state.data):,} bytes).")
         if now.user and now.entry and state.data.isascii() and not text.codec.wide:
             # An edit took out the last character that showed the encoding.
-            codec = FileText.decode(now.user.data, now.path).codec
+            codec = FileText.decode(now.user.data, now.path, versions).codec
             return text if codec.bom or codec.wide else FileText(text.raw, codec)
         return text
 

@@ -72,6 +72,10 @@ class View(Protocol):
 
     async def read(self, path: Path) -> str: ...
 
+    async def guessed_encoding(self, path: Path) -> str | None:
+        """The encoding that `read` takes the file to have, if that is only a guess."""
+        ...
+
     async def read_bytes(self, path: Path) -> bytes: ...
 
     async def edit(self, path: Path, plan: Callable[[str], Sequence[Splice]]) -> str:

@@ -51,7 +51,8 @@ def _with_markers(sides: Sides) -> FileState | None:
         return mine
     if not (mine and theirs) or mine.link or theirs.link:
         raise ValueError("only one side has such a file")
-    ours, other = (FileText.decode(state.data, sides.path) for state in (mine, theirs))
+    versions = mine.data, theirs.data
+    ours, other = (FileText.decode(data, sides.path, versions) for data in versions)
     if ours.binary or other.binary:
         raise ValueError("it is binary")
     lines, other_lines = whole_lines(ours.plain), whole_lines(other.plain)

@@ -1,7 +1,6 @@
 """Telling from the user's text whether an edit arrived. They may have typed on since."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..disk.files import FileState
 from ..merge.diff import common_ends
@@ -17,7 +16,7 @@ _MOST_CHARACTERS = 20_000
 def landed(change: Change, now: FileState | None) -> bool:
     if change.new is None or now is None:
         return change.new == now
-    base, new, user = (_lines(state, change.path) for state in (change.base, change.new, now))
+    base, new, user = _lines(change, now)
     if base.texts == new.texts:
         return user.terminated == new.terminated
     return all(
@@ -28,12 +27,13 @@ def landed(change: Change, now: FileState | None) -> bool:
 
 def untouched(change: Change, now: FileState | None) -> bool:
     """Whether no part of the change shows, so that it is safe to send again."""
-    base, new, user = (_lines(state, change.path).texts for state in (change.base, change.new, now))
+    base, new, user = (lines.texts for lines in _lines(change, now))
     return all(base[at.base] in (new[at.staged], user[at.user]) for at in regions(base, new, user))
 
 
-def _lines(state: FileState | None, path: Path) -> Lines:
-    return Lines.of(FileText.decode(state.data, path).plain if state else "")
+def _lines(change: Change, now: FileState | None) -> list[Lines]:
+    versions = [state.data if state else b"" for state in (change.base, change.new, now)]
+    return [Lines.of(FileText.decode(data, change.path, versions).plain) for data in versions]
 
 
 def _typed_on_from(base: list[str], new: list[str], user: list[str]) -> bool:

@@ -58,8 +58,8 @@ def synced_after(
     """The text that the buffer should hold once the file goes from `before` to `after`."""
     bom = _BOM if synced.startswith(_BOM) else ""
     shown = FileText(synced.removeprefix(bom))
-    old = FileText.decode(before.data, path).plain if before else ""
-    new = FileText.decode(after.data, path).plain
+    versions = before.data if before else b"", after.data
+    old, new = (FileText.decode(data, path, versions).plain for data in versions)
     if shown.plain.endswith("\n") and not old.endswith("\n"):
         old, new = old + "\n", new.removesuffix("\n") + "\n"
     if old != shown.plain:

@@ -53,7 +53,7 @@ def line_counts(change: Change) -> tuple[int, int]:
     sides = [state.data if state else b"" for state in (change.base, change.new)]
     if not any(b"\0" in data for data in sides):  # else a byte 0x0A need not end a line
         _, *sides = _changed_part(*sides)
-    texts = [FileText.decode(data, change.path) for data in sides]
+    texts = [FileText.decode(data, change.path, sides) for data in sides]
     if any(text.binary for text in texts):
         return 0, 0
     found = differences(*(whole_lines(text.raw) for text in texts))

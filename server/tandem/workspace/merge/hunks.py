@@ -40,10 +40,8 @@ def without(change: Change, hunk_id: str) -> Change:
 class _Parts:
     def __init__(self, change: Change) -> None:
         self._change = change
-        self._old, self._new = (
-            FileText.decode(state.data if state else b"", change.path)
-            for state in (change.base, change.new)
-        )
+        versions = [state.data if state else b"" for state in (change.base, change.new)]
+        self._old, self._new = (FileText.decode(data, change.path, versions) for data in versions)
 
     def hunks(self) -> Iterator[tuple[Hunk, tuple[slice, slice]]]:
         """Each hunk, with its lines in the old and the new text."""

@@ -67,7 +67,8 @@ def _merge_data(
     """The conflicts are None if the files cannot be merged by lines."""
     if user == base or staged in (base, user):
         return _changed(base, staged, user), ()
-    texts = [FileText.decode(data, path) for data in (base, staged, user)]
+    versions = base, staged, user
+    texts = [FileText.decode(data, path, versions) for data in versions]
     if not any(text.binary for text in texts):
         raw, conflicts = _merge_text(*(text.raw for text in texts))
         with suppress(UnicodeEncodeError):

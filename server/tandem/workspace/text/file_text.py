@@ -35,9 +35,14 @@ class FileText(Frozen):
     codec: Codec = field(default_factory=Codec)
 
     @staticmethod
-    def decode(data: bytes, path: PurePath | None = None) -> "FileText":
-        """`path` tells the file's language, and so whether it can declare its encoding."""
-        return FileText(*decode(data, path))
+    def decode(
+        data: bytes, path: PurePath | None = None, versions: Sequence[bytes] = ()
+    ) -> "FileText":
+        """`path` tells the file's language, and so whether it can declare its encoding.
+
+        Texts that are to be compared must name the same `versions`, to get the same guess.
+        """
+        return FileText(*decode(data, path, versions))
 
     def encode(self) -> bytes:
         """Raises `UnicodeEncodeError` if an edit brought in what the encoding cannot hold."""
