@@ -55,6 +55,39 @@ class _Conflict(_Hunk):
     """Where those lines start in the user's text."""
 
 
+class _Versions:
+    """The versions of one file, read and written in one encoding."""
+
+    def __init__(self, now: FileLayers, *more: FileState | None) -> None:
+        staged = (now.entry.base, now.entry.new) if now.entry else ()
+        self._path = now.path
+        self._states = [state for state in (now.user, *staged, *more) if state]
+
+    def lines(self, state: FileState | None) -> list[str]:
+        """Raises `ValueError` for a link or a binary file."""
+        if state is None:
+            return []
+        if state.link or (text := self._text(state)).binary:
+            raise ValueError("it is not text")
+        return whole_lines(text.raw)
+
+    def patched(self, like: FileState, lines: list[str], hunks: Iterable[_Hunk]) -> FileState:
+        """`lines` with the hunks, in the mode and the encoding of `like`."""
+        lines = lines.copy()
+        for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.end), reverse=True):
+            lines[hunk.start : hunk.end] = hunk.new
+        text = self._text(like)
+        line_end = usual_end(text.raw)
+        ended = [line if LINE_END.search(line) else line + line_end for line in lines[:-1]]
+        raw = join(ended + lines[-1:])
+        if like.data.isascii() and not raw.isascii():  # another version shows the encoding
+            text = next(each for each in map(self._text, self._states) if not each.raw.isascii())
+        return replace(like, data=text.codec.encode(raw))
+
+    def _text(self, state: FileState) -> FileText:
+        return FileText.decode(state.data, self._path, [each.data for each in self._states])
+
+
 def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Amended:
     """The file's entry, once the change from `seen` to `new` is added. This blocks."""
     path, entry = now.path, now.entry
@@ -81,24 +114,24 @@ def hidden_lines(now: FileLayers) -> list[str]:
     if not (entry := now.entry):
         return []
     conflicts = merge(entry.base, entry.new, now.user, now.path).conflicts
-    lines = _lines(entry.new, now.path) if conflicts else []
+    lines = _Versions(now).lines(entry.new) if conflicts else []
     return [FileText("".join(lines[at.staged])).plain for at, _ in conflicts]
 
 
 def _amend_lines(
     now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged
 ) -> Amended:
-    path = now.path
+    path, versions = now.path, _Versions(now, write.base, write.new)
     if not (now.base and now.state and written.state):
         raise ValueError("there is no such file")
-    user, view = _lines(now.base, path), _lines(now.state, path)
-    hunks = _hunks(view, _lines(written.state, path))
-    earlier = _conflicts(entry, staged, view, view_is_result=True)
+    user, view = versions.lines(now.base), versions.lines(now.state)
+    hunks = _hunks(view, versions.lines(written.state))
+    earlier = _conflicts(versions, entry, staged, view, view_is_result=True)
     lasting = [each for each in earlier if not _is_redone(each, hunks)]
     kept = [hunk for hunk in hunks if not any(map(hunk.touches, lasting))]
 
     edits = _hunks(view, user)
-    collisions = _conflicts(write, written, view, view_is_result=False)
+    collisions = _conflicts(versions, write, written, view, view_is_result=False)
     fresh = [
         replace(each, user_start=_moved(each.start, edits))
         for each in collisions
@@ -109,10 +142,10 @@ def _amend_lines(
         _Hunk(each.user_start, each.user_start + len(each.found), each.found, each.old)
         for each in conflicts
     )
-    base = _patched(now.base, user, older_lines, path)
-    new = _patched(written.state, view, [*kept, *conflicts], path)
+    base = versions.patched(now.base, user, older_lines)
+    new = versions.patched(written.state, view, [*kept, *conflicts])
     # Among alike lines, a later merge may read the entry in another way than it is meant.
-    meant = Merged(_patched(written.state, view, kept, path), bool(conflicts))
+    meant = Merged(versions.patched(written.state, view, kept), bool(conflicts))
     if merge(base, new, now.base, path) != meant:
         return Amended(entry, left_out=True)
     left_out = len(kept) < len(hunks) or len(fresh) < len(collisions)
@@ -143,23 +176,22 @@ def _redoes_file(now: FileLayers, entry: Change, new: FileState | None) -> bool:
     if new is None:
         return False  # this may be half of a move, whose other half lacks the hidden hunks
     try:
-        old, staged, view, lines = (
-            _lines(state, now.path) for state in (entry.base, entry.new, now.state, new)
-        )
+        states = entry.base, entry.new, now.state, new
+        old, staged, view, lines = map(_Versions(now, new).lines, states)
     except ValueError:
         return True
     return _is_redone(_Conflict(0, len(view), old, staged, view, 0), _hunks(view, lines))
 
 
 def _conflicts(
-    change: Change, merged: Merged, view: list[str], *, view_is_result: bool
+    versions: _Versions, change: Change, merged: Merged, view: list[str], *, view_is_result: bool
 ) -> list[_Conflict]:
     """Those of merging `change`. The view is either what went into that merge, or its result."""
     if not merged.conflicts:
         return []
     line_end = usual_end("".join(view))
     old, new = (
-        [LINE_END.sub(line_end, line) for line in _lines(state, change.path)]
+        [LINE_END.sub(line_end, line) for line in versions.lines(state)]
         for state in (change.base, change.new)
     )
     found: list[_Conflict] = []
@@ -179,24 +211,6 @@ def _hunks(old: list[str], new: list[str]) -> list[_Hunk]:
 def _moved(line: int, hunks: Iterable[_Hunk]) -> int:
     """Where a line that the hunks do not touch is afterwards."""
     return line + sum(len(hunk.new) - len(hunk.old) for hunk in hunks if hunk.end <= line)
-
-
-def _patched(like: FileState, lines: list[str], hunks: Iterable[_Hunk], path: Path) -> FileState:
-    """`lines` with the hunks, in the mode and the encoding of `like`."""
-    text, lines = FileText.decode(like.data, path), lines.copy()
-    for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.end), reverse=True):
-        lines[hunk.start : hunk.end] = hunk.new
-    line_end = usual_end(text.raw)
-    ended = [line if LINE_END.search(line) else line + line_end for line in lines[:-1]]
-    return replace(like, data=text.codec.encode(join(ended + lines[-1:])))
-
-
-def _lines(state: FileState | None, path: Path) -> list[str]:
-    """Raises `ValueError` for a link or a binary file."""
-    text = FileText.decode(state.data if state else b"", path)
-    if text.binary or (state and state.link):
-        raise ValueError("it is not text")
-    return whole_lines(text.raw)
 
 
 def _stripped(lines: Iterable[str]) -> set[str]:
