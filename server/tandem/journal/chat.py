@@ -20,7 +20,7 @@ from tandem.frozen import Frozen
 from tandem.wording import single_spaced
 from tandem.workspace.stage import Change, Stage
 
-from .database import Database, Write
+from .database import UNREADABLE, Damaged, Database, Write
 from .file_contents import CHANGE_COLUMNS, load_changes, load_path, store_change
 
 _TITLE_LENGTH = 72
@@ -81,6 +81,16 @@ class Chat(Frozen):
         finally:
             lock.release()
 
+    @contextmanager
+    def decoding(self) -> Generator[None]:
+        """Around reading the chat's rows: one that makes no sense is reported as damage."""
+        try:
+            yield
+        except Damaged as error:
+            raise Damaged(error.cause, self.id) from error
+        except (ValueError, LookupError, TypeError) as error:
+            raise Damaged(UNREADABLE, self.id) from error
+
     async def exists(self) -> bool:
         return bool(await self.database.read("SELECT 1 FROM chats WHERE id = ?", self.id))
 
@@ -112,23 +122,24 @@ class Chat(Frozen):
 
     async def past_runs(self, limit: int) -> list[PastRun]:
         """The latest runs that reached the model, oldest first."""
-        rows = await self.database.read(
-            "SELECT heard, ended, settings FROM runs WHERE chat = ? AND heard IS NOT NULL "
-            "ORDER BY id DESC LIMIT ?",
-            self.id,
-            limit,
-        )
-        return [
-            PastRun(heard, ended and json.loads(ended), settings and json.loads(settings))
-            for heard, ended, settings in reversed(rows)
-        ]
+        query = """SELECT heard, ended, settings FROM runs WHERE chat = ? AND heard IS NOT NULL
+            ORDER BY id DESC LIMIT ?"""
+        with self.decoding():
+            rows = await self.database.read(query, self.id, limit)
+            return [
+                PastRun(heard, ended and json.loads(ended), settings and json.loads(settings))
+                for heard, ended, settings in reversed(rows)
+            ]
 
     async def last_run(self) -> PastRun | None:
         return next(iter(await self.past_runs(1)), None)
 
     async def stage(self) -> Stage:
-        source = "FROM staged JOIN stage_versions ON id = version WHERE staged.chat = ?"
-        return Stage(await load_changes(self.database, self.root, source, self.id))
+        # The path is stored twice. If the two differ, it is NULL, which reads as damage.
+        source = """FROM staged LEFT JOIN stage_versions ON id = version AND path = file
+            WHERE staged.chat = ?"""
+        with self.decoding():
+            return Stage(await load_changes(self.database, self.root, source, self.id))
 
     async def staged_paths(self) -> set[Path]:
         rows = await self.database.read("SELECT file FROM staged WHERE chat = ?", self.id)
@@ -177,7 +188,8 @@ class Chat(Frozen):
         return await self._field("memory")
 
     async def todos(self) -> list[dict[str, str]]:
-        return json.loads(await self._field("todos") or "[]")
+        with self.decoding():
+            return json.loads(await self._field("todos") or "[]")
 
     async def set_todos(self, items: list[dict[str, str]]) -> None:
         await self._set_field("todos", json.dumps(items))
@@ -199,7 +211,8 @@ class Chat(Frozen):
         await self._set_field("verified", stamp)
 
     async def proof(self) -> Proof:
-        return Proof(*json.loads(await self._field("proof") or "[]"))
+        with self.decoding():
+            return Proof(*json.loads(await self._field("proof") or "[]"))
 
     async def set_proof(self, proof: Proof) -> None:
         """It is dropped if `verified` has lapsed meanwhile."""

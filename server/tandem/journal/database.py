@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import json
 import logging
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,7 @@ Write = Statement | Callable[[sqlite3.Connection], None]
 """A function runs inside the transaction. Secrets are not removed from what it stores."""
 
 BUSY_SECONDS = 10
+UNREADABLE = "one of its records cannot be read"
 
 _CAUSES = {
     "SQLITE_FULL": "the disk is full",
@@ -43,6 +45,23 @@ _SYSTEM_CAUSES = {
     errno.EROFS: "it is read-only",
     errno.EACCES: "it is read-only for this user",
 }
+_DAMAGED_VALUE = ("malformed JSON", "Could not decode to UTF-8")
+"""SQLite has no error code for these."""
+
+
+class Damaged(RecordingFailed):
+    """A row cannot be read, which concerns its own chat alone."""
+
+    def __init__(self, cause: str, chat: str | None = None) -> None:
+        super().__init__(
+            f"{f'Chat {chat}' if chat else 'The chat'} is damaged in Tandem's journal: {cause}. "
+            f"Other chats can still be used. `tandem delete {chat or 'ID'}` removes this one."
+        )
+        self.cause = cause
+
+
+class Corrupt(RecordingFailed):
+    """SQLite finds its own structures damaged, such as a table or the search index."""
 
 
 class Database:
@@ -135,13 +154,16 @@ class Database:
         self._thread.shutdown()
 
     def failure(self, error: sqlite3.Error | OSError) -> RecordingFailed:
+        if str(error).startswith(_DAMAGED_VALUE):
+            return Damaged(UNREADABLE)
+        name: str = getattr(error, "sqlite_errorname", "")
         if isinstance(error, OSError):
             cause = _SYSTEM_CAUSES.get(error.errno or 0)
         else:
-            name: str = getattr(error, "sqlite_errorname", "")
             cause = next((text for code, text in _CAUSES.items() if name.startswith(code)), None)
         detail = f"{cause} ({error})" if cause else str(error)
-        return RecordingFailed(f"Tandem cannot use its journal, {self.path}: {detail}.")
+        kind = Corrupt if name.startswith("SQLITE_CORRUPT") else RecordingFailed
+        return kind(f"Tandem cannot use its journal, {self.path}: {detail}.")
 
     async def _submit(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def in_order(waiting: Sequence[Write]) -> T:
@@ -169,6 +191,8 @@ class Database:
         try:
             self._connection = self._connection or self._connect()
             return work(self._connection)
+        except json.JSONDecodeError as error:
+            raise Damaged(UNREADABLE) from error
         except (sqlite3.Error, OSError) as error:
             raise self.failure(error) from error
 
@@ -195,6 +219,7 @@ class Database:
             if self._version(connection) < len(self._migrations):
                 self._migrate(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA journal_size_limit = 4000000")  # or the WAL never shrinks
             connection.execute("PRAGMA foreign_keys = ON")
         except BaseException:
             connection.close()

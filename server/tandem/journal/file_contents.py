@@ -10,12 +10,10 @@ from typing import Any
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change
 
-from .database import Database
+from .database import UNREADABLE, Damaged, Database
 
 CHANGE_COLUMNS = "path, base, base_mode, new, new_mode, moved_from"
-_SELECT = """SELECT path, base_mode, new_mode, moved_from,
-    (SELECT rowid FROM blobs WHERE hash = base) AS base_row,
-    (SELECT rowid FROM blobs WHERE hash = new) AS new_row"""
+_PIECE_BYTES = 2**20
 
 # Contents go through `blobopen`, since SQLite makes two more copies of a value in a statement.
 
@@ -23,12 +21,24 @@ _SELECT = """SELECT path, base_mode, new_mode, moved_from,
 def store_blob(connection: sqlite3.Connection, chat: str, data: bytes) -> bytes:
     """Returns the hash. The content stays until every chat that stored it is deleted."""
     digest = hashlib.sha256(data).digest()
-    if not connection.execute("SELECT 1 FROM blobs WHERE hash = ?", (digest,)).fetchone():
+    row = _row_of(connection, digest)
+    if row is None or not _holds(connection, row, data):  # damage must not spread to this chat
+        connection.execute("DELETE FROM blobs WHERE hash = ?", (digest,))
         added = connection.execute("INSERT INTO blobs VALUES (?, zeroblob(?))", (digest, len(data)))
         with connection.blobopen("blobs", "data", added.lastrowid or 0) as blob:
             blob.write(data)
     connection.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (chat, digest))
     return digest
+
+
+def load_blob(connection: sqlite3.Connection, digest: bytes, what: str) -> bytes:
+    """`what` names the content in the error, if it is no longer what was stored."""
+    if (row := _row_of(connection, digest)) is not None:
+        with connection.blobopen("blobs", "data", row, readonly=True) as blob:
+            data = blob.read()
+        if hashlib.sha256(data).digest() == digest:
+            return data
+    raise Damaged(f"its copy of {what} is no longer what was stored, and was not used")
 
 
 def store_change(
@@ -52,11 +62,11 @@ async def load_changes(database: Database, root: Path, source: str, *values: Any
         return [
             Change(
                 load_path(row["path"], root),
-                _state(connection, row["base_row"], row["base_mode"]),
-                _state(connection, row["new_row"], row["new_mode"]),
+                _state(connection, row, "base"),
+                _state(connection, row, "new"),
                 load_path(row["moved_from"], root) if row["moved_from"] else None,
             )
-            for row in connection.execute(f"{_SELECT} {source}", values).fetchall()
+            for row in connection.execute(f"SELECT {CHANGE_COLUMNS} {source}", values).fetchall()
         ]
 
     return await database.read_together(load)
@@ -68,11 +78,27 @@ def store_path(path: Path, root: Path) -> bytes:
 
 
 def load_path(stored: bytes, root: Path) -> Path:
+    if b"\0" in stored:
+        raise Damaged(UNREADABLE)
     return root / os.fsdecode(stored)
 
 
-def _state(connection: sqlite3.Connection, row: int | None, mode: int) -> FileState | None:
-    if row is None:
+def _state(connection: sqlite3.Connection, row: sqlite3.Row, side: str) -> FileState | None:
+    if row[side] is None:
         return None
+    data = load_blob(connection, row[side], row["path"].decode(errors="replace"))
+    mode = row[f"{side}_mode"]
+    return FileState(data, stat.S_IMODE(mode), stat.S_ISLNK(mode))
+
+
+def _row_of(connection: sqlite3.Connection, digest: bytes) -> int | None:
+    found = connection.execute("SELECT rowid FROM blobs WHERE hash = ?", (digest,)).fetchone()
+    return found[0] if found else None
+
+
+def _holds(connection: sqlite3.Connection, row: int, data: bytes) -> bool:
     with connection.blobopen("blobs", "data", row, readonly=True) as blob:
-        return FileState(blob.read(), stat.S_IMODE(mode), stat.S_ISLNK(mode))
+        return len(blob) == len(data) and all(
+            blob.read(_PIECE_BYTES) == data[start : start + _PIECE_BYTES]
+            for start in range(0, len(data), _PIECE_BYTES)
+        )

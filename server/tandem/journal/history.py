@@ -1,17 +1,24 @@
 """Rebuilds what the model was told from a chat's entries."""
 
 import json
+import sqlite3
 from typing import Any
 
 from tandem.core.messages import Message
 
 from .chat import Chat
+from .file_contents import load_blob
 from .messages import decode_message
 
 _WORDS_LOOKED_AT = 200
 
 
 async def history(chat: Chat) -> list[Message]:
+    with chat.decoding():
+        return await _messages(chat)
+
+
+async def _messages(chat: Chat) -> list[Message]:
     rows = await chat.database.read(
         """SELECT kind, body, text FROM entries
            WHERE chat = ?1 AND kind IN ('history', 'message') AND parent IS NULL AND id >= (
@@ -23,11 +30,12 @@ async def history(chat: Chat) -> list[Message]:
     bodies: list[dict[str, Any]] = []
     for kind, body, text in rows:
         bodies += json.loads(body) if kind == "history" else [json.loads(body) | {"text": text}]
-    blobs: dict[str, bytes] = {}
-    for digest in {digest for body in bodies for _, digest in body.get("images", ())}:
-        query = "SELECT data FROM blobs WHERE hash = ?"
-        for [data] in await chat.database.read(query, bytes.fromhex(digest)):
-            blobs[digest] = data
+    digests = {digest for body in bodies for _, digest in body.get("images", ())}
+
+    def images(connection: sqlite3.Connection) -> dict[str, bytes]:
+        return {each: load_blob(connection, bytes.fromhex(each), "an image") for each in digests}
+
+    blobs = await chat.database.read_together(images) if digests else {}
     return [decode_message(body, body["text"], blobs) for body in bodies]
 
 

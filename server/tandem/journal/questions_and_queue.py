@@ -20,7 +20,7 @@ class Question(Frozen):
 
 class Mailbox:
     def __init__(self, chat: Chat) -> None:
-        self._database, self._chat = chat.database, chat.id
+        self._database, self._chat, self._decoding = chat.database, chat.id, chat.decoding
 
     async def post(self, text: str) -> None:
         """Leave a message for the chat's next run."""
@@ -39,8 +39,9 @@ class Mailbox:
     async def questions(self) -> list[Question]:
         query = """SELECT id, text, answer, ends_with, options FROM questions
             WHERE chat = ? ORDER BY rowid"""
-        rows = await self._database.read(query, self._chat)
-        return [Question(*row[:4], options=tuple(json.loads(row["options"]))) for row in rows]
+        with self._decoding():
+            rows = await self._database.read(query, self._chat)
+            return [Question(*row[:4], options=tuple(json.loads(row["options"]))) for row in rows]
 
     async def save(self, question: Question) -> None:
         upsert = """INSERT INTO questions (chat, id, text, answer, ends_with, options)

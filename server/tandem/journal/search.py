@@ -4,19 +4,29 @@ The index catches up when a run ends and before a search, so that steps pay noth
 """
 
 import json
+import logging
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 from tandem.core.messages import Message, ToolOutput, User
 from tandem.frozen import Frozen
 
 from .chat import Chat
-from .database import Database, Statement
+from .database import Corrupt, Database, Statement, Write
 from .messages import decode_message
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
 _INDEXED = "(SELECT indexed FROM recall_progress)"
+_CAUGHT_UP: Statement = (
+    "UPDATE recall_progress SET indexed = max(indexed, coalesce((SELECT max(id) FROM entries), 0))",
+    (),
+)
 
 
 class Found(Frozen):
@@ -25,18 +35,24 @@ class Found(Frozen):
 
 
 async def catch_up(database: Database) -> None:
-    await database.write(
-        (
-            "INSERT INTO recall (rowid, text) "
-            f"SELECT id, text FROM entries WHERE id > {_INDEXED} AND text != ''",
-            (),
-        ),
-        (
-            "UPDATE recall_progress "
-            "SET indexed = max(indexed, coalesce((SELECT max(id) FROM entries), 0))",
-            (),
-        ),
-    )
+    insert = f"""INSERT INTO recall (rowid, text)
+        SELECT id, text FROM entries WHERE id > {_INDEXED} AND text != ''"""
+    await write_to_index(database, (insert, ()), _CAUGHT_UP)
+
+
+async def write_to_index(database: Database, *writes: Write) -> None:
+    await _with_sound_index(database, partial(database.write, *writes))
+
+
+async def _with_sound_index(database: Database, work: Callable[[], Awaitable[T]]) -> T:
+    """All chats share the index, and one damaged text breaks it. It can be made again."""
+    try:
+        return await work()
+    except Corrupt:
+        fill = "INSERT INTO recall (rowid, text) SELECT id, text FROM entries WHERE text != ''"
+        empty = "INSERT INTO recall (recall) VALUES ('delete-all')"
+        await database.write((empty, ()), (fill, ()), _CAUGHT_UP)
+        return await work()
 
 
 def forget_chat(chat: str) -> Statement:
@@ -49,7 +65,7 @@ def forget_chat(chat: str) -> Statement:
 
 async def purge_deleted(database: Database) -> None:
     """Rewrite the index. Until then FTS5 keeps the words of deleted rows, marked as deleted."""
-    await database.write(("INSERT INTO recall (recall) VALUES ('optimize')", ()))
+    await write_to_index(database, ("INSERT INTO recall (recall) VALUES ('optimize')", ()))
 
 
 async def search(
@@ -62,9 +78,12 @@ async def search(
     await catch_up(chat.database)
     phrases = ['"' + word.replace('"', '""').replace("\0", " ") + '"' for word in words]
     for query in (" AND ".join(phrases), " OR ".join(phrases)):
-        found = await chat.database.scan(
+        scan = partial(
+            chat.database.scan,
             partial(_distinct, chat.id, limit),
-            """SELECT entries.chat, kind, iif(kind = 'history', '', body), entries.text FROM recall
+            """SELECT entries.chat, kind, CAST(iif(kind = 'history', '', body) AS BLOB),
+                      CAST(entries.text AS BLOB)
+               FROM recall
                JOIN entries ON entries.id = recall.rowid
                JOIN chats ON chats.id = entries.chat
                WHERE recall MATCH ?1 AND project = ?2 AND (?3 OR chats.id = ?4 OR NOT EXISTS (
@@ -76,7 +95,7 @@ async def search(
             other_attempts,
             chat.id,
         )
-        if found:
+        if found := await _with_sound_index(chat.database, scan):
             return found
     return []
 
@@ -85,7 +104,11 @@ def _distinct(own_chat: str, limit: int, rows: Iterator[sqlite3.Row]) -> list[Fo
     """A fork holds a copy of each message. Copies rank alike, and the chat's own one is kept."""
     found: dict[object, Found] = {}
     for chat, kind, body, text in rows:
-        message = _message(kind, body, text)
+        try:
+            message = _message(kind, body.decode(), text.decode())
+        except (ValueError, LookupError, TypeError):
+            log.warning("a damaged record of chat %s is left out of a search", chat)
+            continue
         key = type(message), text, message.sources if isinstance(message, ToolOutput) else ()
         if key not in found and len(found) == limit:
             break

@@ -30,6 +30,11 @@ async def count_events(chat: Chat, kind: str) -> int:
 
 async def transcript(chat: Chat) -> list[dict[str, Any]]:
     """Each reply is one `text`. A run that crashed, or is still going, has no `run_ended`."""
+    with chat.decoding():
+        return await _events(chat)
+
+
+async def _events(chat: Chat) -> list[dict[str, Any]]:
     runs = await chat.database.read(
         "SELECT id, prompt, ended FROM runs WHERE chat = ? ORDER BY id", chat.id
     )

@@ -1,8 +1,10 @@
 """The chats that this editor shows, and which of them a command means."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from tandem.app.engine import EXPLAINED
 from tandem.app.session import ChatSession
 from tandem.workspace.editor.uris import path_of
 
@@ -87,8 +89,9 @@ class ChatRegistry:
                     self._only_hinted.add(chat)
         for each in self:
             if each.session.state == "idle":
-                await each.session.catch_up()
-                each.refresh_page_soon()
+                with suppress(*EXPLAINED):  # the user's next command on this chat reports it
+                    await each.session.catch_up()
+                    each.refresh_page_soon()
 
     def _used_here(self) -> list[ChatPresenter]:
         return [each for each in self if each.session.id not in self._only_hinted]
