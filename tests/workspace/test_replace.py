@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tandem.sandbox.unsandboxed.project_lock import repair
 from tandem.workspace.disk import syscalls
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.disk.replace import Changed, recover, replace_file
@@ -133,7 +132,7 @@ def test_a_kill_is_repaired(tmp_path, change, any_system):
         raise Killed
 
     for file, _ in at_each_system_call(tmp_path, change, kill):
-        repair(file.records)
+        recover(file.records)
         assert file.state() in (file.old, file.new)
         assert not file.twin or file.twin.samefile(file.path)
 

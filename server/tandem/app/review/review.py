@@ -12,7 +12,6 @@ from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.sandbox.unsandboxed.project_lock import project_lock
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.disk.links import diverted
@@ -192,7 +191,7 @@ class Review(Frozen):
     ) -> Applied:
         self.project.check_exists()
         view = self.view
-        async with project_lock(self.project.folder) as repairs:
+        async with self.project.lock() as repairs:
             for text in repairs:
                 self.emit(Notice(text))
             return await apply(
