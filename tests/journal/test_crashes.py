@@ -35,7 +35,7 @@ async def test_breaking_at_each_write(world, breaking, how):
         if status == 0:
             break
         assert status == (-signal.SIGKILL if how == "kill" else 1)
-        agent.engine.project(world.root).repair()
+        await agent.engine.project(world.root).recover()
         if await agent.engine.summaries(world.root, 1):
             await recover(world, agent, undo=number % 2)
     await agent.close()

@@ -29,7 +29,7 @@ async def preflight(
     """Returns the request with an unfinished run's settings added, its config, and notices."""
     _check(request)
     project.check_exists()
-    notices = [Notice(text) for text in project.repair()]
+    notices = [Notice(text) for text in await project.recover()]
     config = project.config(frontend_settings, request.flags)
     kept = carried_over(request, await chat.last_run())
     if kept.values:
