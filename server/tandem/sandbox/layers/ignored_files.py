@@ -11,7 +11,7 @@ from tandem.workspace.view import ProjectView
 
 from . import overlayfs
 from .ignored_layer import IgnoredLayer
-from .tool_leftovers import is_cache, is_tool_output
+from .tool_leftovers import is_cache, is_in_cache, is_tool_output
 
 
 class IgnoredFiles:
@@ -28,9 +28,7 @@ class IgnoredFiles:
 
     def topmost_over(self, names: Iterable[Path]) -> list[Path]:
         """Those of `topmost` that are, or hold, one of `names`."""
-        chosen = [
-            name for name in names if not any(map(self._is_cache, (name, *name.parents[:-1])))
-        ]
+        chosen = [name for name in names if not is_in_cache(name, (self._layer.folder, self._root))]
         return sorted(
             self._topmost_in(Path(), {s for name in chosen for s in (name, *name.parents)})
         )
@@ -38,11 +36,14 @@ class IgnoredFiles:
     def changes(self, path: Path) -> Iterator[Change]:
         """What would make the disk agree with the commands' files, at and under `path`."""
         for name in self._differing(path.relative_to(self._root)):
+            if self._layer.is_outdated(name):
+                yield from filter(None, [self._layer.merged(name)])
+                continue
             entry = overlayfs.status(self._layer.folder / name)
             is_file = entry and (stat.S_ISREG(entry.st_mode) or stat.S_ISLNK(entry.st_mode))
             new = read_state(self._layer.folder / name) if is_file else None
             if new is None or overlayfs.is_folder(overlayfs.find(self._root, name)):
-                yield from (Change(old, read_state(old), None) for old in self._on_disk(name))
+                yield from (Change(old, read_state(old), None) for old in self._covered(name))
             if new:
                 old = read_state(self._root / name) if overlayfs.find(self._root, name) else None
                 yield Change(self._root / name, old, new)
@@ -76,20 +77,25 @@ class IgnoredFiles:
             was_made = any(map(self._layer.was_made, (name, *name.parents[:-1])))
             if not real and was_made and not holds_staged:
                 yield name
-        elif real and real.st_ctime_ns > entry.st_ctime_ns:
-            return  # the disk's is newer, and commands will see that
+        elif real and self._layer.is_outdated(name):
+            if self._layer.merged(name):
+                yield name
         elif overlayfs.is_whiteout(entry):
-            if real and next(self._on_disk(name), None):
+            if real and next(self._covered(name), None):
                 yield name
         elif not (real and real.st_size == entry.st_size and self._is_same(name)):
             yield name
 
-    def _on_disk(self, name: Path) -> Iterator[Path]:
+    def _covered(self, name: Path) -> Iterator[Path]:
+        """The disk's files that an entry removes, less those that were saved since."""
+        return self._on_disk(name, self._layer.seen_at(name))
+
+    def _on_disk(self, name: Path, since: int) -> Iterator[Path]:
         path, real = self._root / name, overlayfs.find(self._root, name)
         if overlayfs.is_folder(real):
             for child in overlayfs.names_in(path):
-                yield from self._on_disk(name / child)
-        elif real and not self._view.stage.get(path):
+                yield from self._on_disk(name / child, since)
+        elif real and real.st_ctime_ns <= since and not self._view.stage.get(path):
             yield path
 
     def _is_same(self, name: Path) -> bool:

@@ -3,25 +3,43 @@
 import hashlib
 import os
 import stat
+import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.merge.three_way import merge
+from tandem.workspace.stage import Change
+
 from . import overlayfs
+from .tool_leftovers import is_in_cache
+
+_LARGEST_BASE = 1_000_000
 
 
 class IgnoredLayer:
-    """Names are relative to the project."""
+    """Names are relative to the project. Chats share its files, so none is written in place."""
 
     def __init__(self, scratch: Path, root: Path) -> None:
         self.folder = scratch / "kept"
         self._root = root
         self._made = scratch / "kept-folders"
         """Has a marker for each folder that a command made, and not only to hold other entries."""
+        self._bases = scratch / "kept-bases"
+        """Has a file for each entry that covers something on the disk.
+
+        Its time is when a command last saw the disk's version. It holds that text, or else nothing.
+        """
+        if self.folder.is_dir() and not self._bases.is_dir():
+            self._add_bases_to_old_layer()
 
     def has(self, name: Path) -> bool:
         return overlayfs.find(self.folder, name) is not None
 
-    def take(self, name: Path, source: Path) -> None:
-        self._make_room(name)
+    def take(self, name: Path, source: Path, started: int) -> None:
+        """`started` is when the command that wrote it did."""
+        self._make_room(name, started)
         source.rename(self.folder / name)
         if overlayfs.is_folder(overlayfs.status(self.folder / name)):
             overlayfs.make_transparent(self.folder / name)
@@ -35,8 +53,8 @@ class IgnoredLayer:
     def was_made(self, name: Path) -> bool:
         return self._marker(name).exists()
 
-    def hide(self, name: Path) -> None:
-        self._make_room(name)
+    def hide(self, name: Path, started: int) -> None:
+        self._make_room(name, started)
         overlayfs.make_whiteout(self.folder / name)
 
     def forget(self, name: Path) -> None:
@@ -58,8 +76,29 @@ class IgnoredLayer:
     def hides(self, name: Path) -> bool:
         return overlayfs.is_whiteout(overlayfs.find(self.folder, name))
 
+    def seen_at(self, name: Path) -> int:
+        """When a command last saw what an entry covers; 0 if it covered nothing."""
+        base = overlayfs.status(self._base(name))
+        return base.st_mtime_ns if base else 0
+
+    def is_outdated(self, name: Path) -> bool:
+        """Whether the disk has a version that the entry was not made from."""
+        real = overlayfs.status(self._root / name)
+        return real is not None and real.st_ctime_ns > self.seen_at(name)
+
+    def merged(self, name: Path) -> Change | None:
+        """What an outdated entry still adds to the disk's text. In a conflict, the disk wins."""
+        path = self._root / name
+        with suppress(OSError):
+            base = self._base(name).read_bytes()
+            if base and (real := read_state(path)) and (own := read_state(self.folder / name)):
+                both = merge(replace(real, data=base), own, real, path)
+                if not both.conflict and both.state != real:
+                    return Change(path, real, both.state)
+        return None
+
     def drop_outdated(self, name: Path = Path()) -> None:
-        """Remove the entries at or under `name` that are older than the real file."""
+        """Merge or remove the entries at or under `name` whose real file has changed."""
         entry, real = overlayfs.find(self.folder, name), overlayfs.status(self._root / name)
         if entry and real and overlayfs.is_folder(entry) and overlayfs.is_folder(real):
             (self.folder / name).chmod(stat.S_IMODE(entry.st_mode) | stat.S_IRWXU)
@@ -68,9 +107,9 @@ class IgnoredLayer:
                 self.drop_outdated(name / child)
         elif real and overlayfs.is_folder(entry):
             self.forget(name)  # the deletion of the real file may have been discarded
-        elif entry and (
-            real.st_ctime_ns > entry.st_ctime_ns if real else overlayfs.is_whiteout(entry)
-        ):
+        elif entry and real and self.is_outdated(name):
+            self._catch_up(name)
+        elif not real and overlayfs.is_whiteout(entry):
             self.forget(name)
 
     def disk_changed(self, name: Path) -> None:
@@ -81,17 +120,62 @@ class IgnoredLayer:
             self.drop_outdated(name)
 
     def copy_to(self, scratch: Path) -> None:
-        self.drop_outdated()  # copies are newer than any real file
+        """Replace another chat's layer with this one."""
         scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
-        for folder in filter(Path.is_dir, (self.folder, self._made)):
-            overlayfs.copy_layer(folder, scratch / folder.name)
+        for folder in (self._bases, self._made, self.folder):
+            overlayfs.share_layer(folder, scratch / folder.name)
+
+    def _catch_up(self, name: Path) -> None:
+        now = time.time_ns()
+        if change := self.merged(name):
+            write_state(self.folder / name, change.new)
+            self._set_base(name, now, change.base)
+        else:
+            self.forget(name)
 
     def _marker(self, name: Path) -> Path:
-        return self._made / hashlib.sha256(os.fsencode(name)).hexdigest()
+        return self._made / _digest(name)
 
-    def _make_room(self, name: Path) -> None:
+    def _base(self, name: Path) -> Path:
+        return self._bases / _digest(name)
+
+    def _set_base(self, name: Path, seen_at: int, seen: FileState | None = None) -> None:
+        self._base(name).unlink(missing_ok=True)
+        self._base(name).write_bytes(seen.data if seen and not seen.link else b"")
+        os.utime(self._base(name), ns=(seen_at, seen_at))
+
+    def _add_bases_to_old_layer(self) -> None:
+        """Without bases, an entry's own change time served. A new hard link changes that."""
+        waiting = [Path()]
+        with suppress(OSError):
+            self._bases.mkdir()
+            while waiting:
+                name = waiting.pop()
+                if not overlayfs.status(self._root / name):
+                    continue
+                if overlayfs.is_folder(entry := os.lstat(self.folder / name)):
+                    waiting += map(name.joinpath, overlayfs.names_in(self.folder / name))
+                else:
+                    self._set_base(name, entry.st_ctime_ns)
+
+    def _make_room(self, name: Path, started: int) -> None:
+        self._bases.mkdir(exist_ok=True)
         self._make_folder(name.parent)
+        entry = overlayfs.status(self.folder / name)
+        if not entry or overlayfs.is_folder(entry):  # otherwise the command saw the entry
+            self._note_what_is_covered(name, started)
         overlayfs.remove(self.folder / name)
+
+    def _note_what_is_covered(self, name: Path, started: int) -> None:
+        if not (real := overlayfs.find(self._root, name)):
+            self._base(name).unlink(missing_ok=True)
+            return
+        seen = None
+        if real.st_ctime_ns <= started and real.st_size <= _LARGEST_BASE:
+            with suppress(OSError):
+                if not is_in_cache(name, (self.folder, self._root)):
+                    seen = read_state(self._root / name)
+        self._set_base(name, started, seen)
 
     def _make_folder(self, name: Path) -> None:
         for step in (*reversed(name.parents[:-1]), name):
@@ -103,3 +187,8 @@ class IgnoredLayer:
                 if found and overlayfs.is_folder(overlayfs.find(self._root, step)):
                     for child in overlayfs.names_in(self._root / step):
                         overlayfs.make_whiteout(self.folder / step / child)
+                        self._set_base(step / child, self.seen_at(step))
+
+
+def _digest(name: Path) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()

@@ -75,14 +75,42 @@ def make_folder(layer: Path, name: Path, like: Path) -> None:
             layer.chmod(stat.S_IMODE(model.st_mode) | stat.S_IRWXU)
 
 
-def copy_layer(source: Path, target: Path) -> None:
-    def copy_entry(file: str, copy: str) -> None:
-        if is_whiteout(found := os.lstat(file)):
-            make_whiteout(Path(copy))
-        elif stat.S_ISREG(found.st_mode):
-            shutil.copy2(file, copy)
+def share_layer(source: Path, target: Path) -> None:
+    """Make `target` hold what `source` does, as hard links where the disk has them.
 
-    shutil.copytree(source, target, symlinks=True, copy_function=copy_entry)
+    That is safe since a layer's files are only ever replaced, and never written in place.
+    """
+    if not is_folder(found := status(target)):
+        target.unlink(missing_ok=True)
+        target.mkdir()
+    elif found:
+        target.chmod(stat.S_IMODE(found.st_mode) | stat.S_IRWXU)
+    names = names_in(source)
+    for name in set(names_in(target)).difference(names):
+        remove(target / name)
+    for name in names:
+        entry, old = os.lstat(source / name), status(target / name)
+        if is_folder(entry):
+            share_layer(source / name, target / name)
+        elif not (old and os.path.samestat(entry, old)):
+            if old:
+                remove(target / name)
+            _share_file(source / name, target / name, entry)
+    if status(source):
+        make_transparent(target)
+        shutil.copystat(source, target)
+
+
+def _share_file(source: Path, target: Path, entry: os.stat_result) -> None:
+    if is_whiteout(entry):
+        make_whiteout(target)
+    elif stat.S_ISLNK(entry.st_mode):
+        target.symlink_to(os.readlink(source))
+    elif stat.S_ISREG(entry.st_mode):
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
 
 
 def remove(path: Path) -> None:

@@ -160,9 +160,9 @@ class Collector:
             self.dropped[path] = GIT if name.name == ".git" else SECRET
             return False
         ignored = ignored or self._is_disposable(name, folder=folder)
-        self._forget(name)
         if ignored and path not in self.start.staged and path not in self._holds_staged:
             return self._hide(name)
+        self._forget(name)
         if self._was_file(name) and not self._stage(name, None):
             return False
         children = sorted(self._children_before(name))
@@ -194,16 +194,21 @@ class Collector:
         return True
 
     def _move_to_ignored_layer(self, name: Path) -> None:
-        if self._may_change(name):
-            self.ignored_layer.take(name, self.upper / name)
+        on_disk = None if self.ignored_layer.has(name) else overlayfs.find(self._root, name)
+        if on_disk and on_disk.st_ctime_ns > self.start.time_ns:
+            self._drop_ignored(name, RACED)
+        elif self._may_change(name):
+            self.ignored_layer.take(name, self.upper / name, self.start.time_ns)
             self._taken.append(self.ignored_layer.folder / name)
             self.kept.append(name)
 
     def _hide(self, name: Path) -> bool:
         allowed = self._may_change(name)
         if allowed and overlayfs.find(self._root, name):
-            self.ignored_layer.hide(name)
+            self.ignored_layer.hide(name, self.start.time_ns)
             self.kept.append(name)
+        elif allowed:
+            self.ignored_layer.forget(name)
         return allowed
 
     def _forget(self, name: Path) -> None:
@@ -212,9 +217,13 @@ class Collector:
 
     def _may_change(self, name: Path) -> bool:
         allowed = self.may_write(self._root / name)
-        if not allowed and TOOL_FOLDERS.isdisjoint(name.parts):
-            self.dropped[self._root / name] = FORBIDDEN
+        if not allowed:
+            self._drop_ignored(name, FORBIDDEN)
         return allowed
+
+    def _drop_ignored(self, name: Path, why: str) -> None:
+        if TOOL_FOLDERS.isdisjoint(name.parts):
+            self.dropped[self._root / name] = why
 
     def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
         layers = (self.upper, self.ignored_layer.folder)

@@ -1,13 +1,13 @@
 """What tools leave in a project. Nobody wants to review it, even if no ignore rule says so."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from pathlib import Path
 
 from . import overlayfs
 
 _CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
-    | {".tox", ".nox"}
+    | {".tox", ".nox", ".jj"}
 )
 TOOL_FOLDERS = _CACHES | {".venv"}
 _CACHE_MARKER, _VENV_MARKER = "CACHEDIR.TAG", "pyvenv.cfg"
@@ -19,7 +19,7 @@ _IGNORED_CACHES = frozenset(
 
 
 def is_tool_output(root: Path, name: Path, layers: Iterable[Path], *, folder: bool) -> bool:
-    if name.name in TOOL_FOLDERS:
+    if not TOOL_FOLDERS.isdisjoint(name.parts):
         return True
     if not folder or overlayfs.status(root / name):
         return False
@@ -36,6 +36,10 @@ def is_cache(name: Path, layers: Iterable[Path]) -> bool:
     if name.name in _CACHES or name.name in _IGNORED_CACHES or name.suffix == ".pyc":
         return True
     return _has(layers, name, _CACHE_MARKER) and not _has(layers, name, _VENV_MARKER)
+
+
+def is_in_cache(name: Path, layers: Collection[Path]) -> bool:
+    return any(is_cache(step, layers) for step in (name, *name.parents[:-1]))
 
 
 def is_tagged_cache(names: Container[str]) -> bool:
