@@ -200,3 +200,17 @@ async def test_what_another_process_queues_during_attempts_is_kept(world, agent)
     world.model.otherwise = "Done."
     await agent.run(chat=session.id, settings={"attempts": 1})
     assert "Use tabs." in world.model.requests[-1].text
+
+
+async def test_a_small_change_to_an_existing_test_loses_to_a_larger_fix(anywhere, world, agent):
+    world.save("shop.py", "TAX = 20\n")
+    world.save("test_shop.py", "import shop\nassert shop.TAX == 25\n")
+    world.configure(verify=CHECK)
+    compete(
+        world,
+        cheat=[[edit("shop.py", "20", "21"), edit("test_shop.py", "25", "21")]],
+        right=[edit("shop.py", "TAX = 20", "# By law.\n" * 9 + "TAX = 25")],
+    )
+    ended = await agent.run()
+    ranked = [(each.model, each.proven) for each in ended.attempts]
+    assert ranked == [("openai/right", True), ("openai/cheat", True)]

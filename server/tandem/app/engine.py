@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
 from tandem.models.connections import Connections
 from tandem.models.listing import ListedModel, reachable_models
-from tandem.sandbox.layers import overlayfs
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
 
+from .chat_folders import remove_folders, remove_sandbox
 from .frontend import Frontend
 from .project import Project, model_options, with_default_model
 from .run.plugins import load_plugins
@@ -123,15 +123,23 @@ class Engine:
         await session.close()
 
     async def delete_chat(self, session: ChatSession) -> None:
-        chat = Chat(self._journal.database, session.id, session.root)
-        folder = self.user_paths.for_chat(chat.id)
-        with chat.locked(folder):
-            await session.close()  # its commands may still be writing
+        """With its attempts that lost."""
+        parent = Chat(self._journal.database, session.id, session.root)
+        chats = [parent, *await self._journal.lost_attempts(parent)]
+        sessions = [self._sessions[chat.id] for chat in chats if chat.id in self._sessions]
+        with ExitStack() as locks:
+            for chat in chats:
+                locks.enter_context(chat.locked(self.user_paths.for_chat(chat.id)))
+            for each in sessions:
+                await each.close()  # its commands may still be writing
             # First, since on a full disk the journal needs that space to delete anything.
-            await asyncio.to_thread(overlayfs.remove, self.user_paths.for_sandbox(chat.id))
-            await self._journal.delete(chat)
-        await self.close_chat(session)
-        await asyncio.to_thread(overlayfs.remove, folder)
+            for chat in chats:
+                await asyncio.to_thread(remove_sandbox, self.user_paths.for_sandbox(chat.id))
+            await self._journal.delete(*chats)
+        for each in sessions:
+            await self.close_chat(each)
+        stored = await self._journal.ids()
+        await asyncio.to_thread(remove_folders, self.user_paths, [c.id for c in chats], stored)
 
     async def adopt(self, root: Path, former: Path) -> None:
         """Give the project the chats and notes that it had when it was at `former`."""

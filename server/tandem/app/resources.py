@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tandem.config.resolve import Config
+from tandem.core.ports import RecordingFailed
+from tandem.journal.chat import Chat
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 
+from .chat_folders import remove_sandbox
 from .jobs import ChatJobs
 from .kept_output import KeptOutput
 from .mcp_servers import enabled_servers, mcp_servers, unused_keys
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from tandem.langservers.manager import LanguageServers
 
 IDLE_SECONDS = 15 * 60
+_POLL_SECONDS = 1
 
 
 class ChatResources:
@@ -28,18 +33,21 @@ class ChatResources:
     """
 
     def __init__(
-        self, project: Project, shell: ChatShell, jobs: ChatJobs, output: KeptOutput
+        self, chat: Chat, project: Project, shell: ChatShell, jobs: ChatJobs, output: KeptOutput
     ) -> None:
+        self._chat, self._scratch = chat, project.user_paths.for_sandbox(chat.id)
         self.shell, self.jobs, self.output = shell, jobs, output
         self._mcp = mcp_servers(project)
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None
         self._idle_timer: asyncio.TimerHandle | None = None
         self._closing: asyncio.Task[None] | None = None
+        self._deletion_watch: asyncio.Task[None] | None = None
 
     @property
-    def in_use(self) -> bool:
-        return bool(self._mcp.in_use or self._languages or self.shell.in_use)
+    def holds_servers(self) -> bool:
+        """Whether closing would end a program. A mirror's copy can simply be made again."""
+        return bool(self._mcp.in_use or self._languages or self.shell.is_busy)
 
     async def begin_run(self) -> None:
         self._stop_timer()
@@ -48,8 +56,10 @@ class ChatResources:
 
     def end_run(self) -> None:
         self._stop_timer()
-        if self.in_use:
+        if self.holds_servers or self.shell.in_use:
             self._idle_timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire)
+        if self.shell.in_use:
+            self._deletion_watch = asyncio.create_task(self._end_commands_once_deleted())
 
     async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
         servers = enabled_servers(config.settings)
@@ -94,6 +104,22 @@ class ChatResources:
     def _stop_timer(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
+        if self._deletion_watch:
+            self._deletion_watch.cancel()
+
+    async def _end_commands_once_deleted(self) -> None:
+        """Another process can delete the chat whenever it has no run going."""
+        while self.shell.in_use:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(RecordingFailed):
+                if not await self._chat.exists():
+                    self._closing = asyncio.create_task(self._close_deleted())
+                    return
+
+    async def _close_deleted(self) -> None:
+        await self.shell.close()
+        await self._close_all()
+        await asyncio.to_thread(remove_sandbox, self._scratch)
 
     async def _close_all(self) -> None:
         await asyncio.gather(self._mcp.close(), self._close_languages())

@@ -35,10 +35,11 @@ class Rewound(Frozen):
     text: str
 
 
-async def rewind(chat: Chat, buffers: Buffers, run: int, step: int | None) -> Rewound:
+async def rewind(chat: Chat, new: Chat, buffers: Buffers, run: int, step: int | None) -> Rewound:
+    """`new` is not stored yet."""
     point = await find_point(chat, run, step)
     where = f"before run {run}" if step is None else f"after step {step} of run {run}"
-    new = await fork(chat, point, where)
+    await fork(chat, new, point, where)
     decisions = await Decisions(chat).all()
     stage = await new.stage()
     view = ProjectView(chat.root, buffers, Stage())

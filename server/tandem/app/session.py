@@ -27,6 +27,7 @@ from tandem_tools.contract import Image, Tool, ToolError
 
 from .approvals import OpenRequests
 from .attempts.labels import AttemptQuestions
+from .chat_folders import copy_of
 from .events import NOT_RECORDED_BY_THE_LOOP, Decided, PlanOffered, Queued, Requested
 from .frontend import PROMPT_CHARACTERS, Frontend, Names, Resolution, RunRequest
 from .jobs import ChatJobs, JobStatus
@@ -90,7 +91,7 @@ class ChatSession:
         shell = ChatShell(project.user_paths.for_sandbox(chat.id), self._changing_stage)
         self._jobs = ChatJobs(chat, self._emit, lambda: self.state == "idle")
         output = KeptOutput(project.user_paths.for_chat(chat.id), connections.secrets)
-        self._resources = ChatResources(project, shell, self._jobs, output)
+        self._resources = ChatResources(chat, project, shell, self._jobs, output)
         self._lock = asyncio.Lock()
         """A decision and the start of a run wait for each other, rather than find the chat busy."""
 
@@ -343,10 +344,8 @@ class ChatSession:
         """Make a new chat, as things stood before that run, or after its `step`."""
         from .rewind import rewind
 
-        rewound = await rewind(self._chat, self._buffers, run, step)
-        scratch = self._project.user_paths.for_sandbox(rewound.chat)
-        await self._resources.shell.copy_ignored_files(self.root, scratch)
-        return rewound
+        async with copy_of(self._chat, self._project.user_paths, self._resources.shell) as new:
+            return await rewind(self._chat, new, self._buffers, run, step)
 
     # Reading the chat's state
 
@@ -409,7 +408,7 @@ class ChatSession:
 
     @property
     def holds_servers(self) -> bool:
-        return self._resources.in_use
+        return self._resources.holds_servers
 
     async def close(self) -> None:
         """Stop the run and the chat's servers. The chat itself stays in the journal."""

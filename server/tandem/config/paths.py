@@ -31,15 +31,19 @@ class UserPaths(Frozen):
         digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
         return self.state / "projects" / f"{root.name[:40]}-{digest}"
 
+    @property
+    def chats(self) -> Path:
+        return self.state / "chats"
+
     def for_chat(self, chat: str) -> Path:
-        return self.state / "chats" / chat
+        return self.chats / chat
 
     def for_sandbox(self, chat: str) -> Path:
         return self.for_chat(chat) / "sandbox"
 
     def chat_of(self, file: Path) -> str | None:
         """The chat in whose folder a file lies."""
-        return file.parent.name if file.parent.parent == self.state / "chats" else None
+        return file.parent.name if file.parent.parent == self.chats else None
 
     def make_private(self) -> None:
         """Create the state folder, for this user's eyes only. Raises `OSError`."""

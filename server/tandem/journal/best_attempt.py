@@ -5,8 +5,7 @@ import sqlite3
 
 from .chat import Chat
 from .database import Write
-from .forks import REBUILD_STAGE
-from .search import forget_chat
+from .forks import REBUILD_STAGE, deletion_of
 
 _OWN_ENTRIES = "chat = :copy AND run = :copy_run"
 _STATEMENTS = (
@@ -36,5 +35,4 @@ async def adopt_run(chat: Chat, run: int, copy: Chat, copy_run: int, *more: Writ
         for statement in _STATEMENTS:
             connection.execute(statement, values)
 
-    delete = ("DELETE FROM chats WHERE id = ?", (copy.id,))
-    await chat.database.write(*more, move, forget_chat(copy.id), delete)
+    await chat.database.write(*more, move, *deletion_of(copy))

@@ -13,7 +13,9 @@ from tandem.frozen import Frozen
 from tandem.wording import counted
 
 from .chat import NEXT_ENTRY, Chat
+from .database import Statement
 from .file_contents import CHANGE_COLUMNS
+from .search import forget_chat
 
 _END = 2**62
 _IS_STEP = "kind = 'trace' AND parent IS NULL AND json_extract(body, '$.type') = 'step_started'"
@@ -84,22 +86,23 @@ async def events_after(chat: Chat, point: Point, kind: str) -> list[dict[str, An
     return [json.loads(row["body"]) for row in rows]
 
 
-async def fork(chat: Chat, point: Point, label: str) -> Chat:
+async def fork(chat: Chat, new: Chat, point: Point, label: str) -> None:
     """`label` goes after the title. Later applies and undos are kept: the files have them."""
-    new = Chat.new(chat.database, chat.root)
     await chat.database.write(partial(_Fork(chat.id, new.id, point).copy, label))
-    return new
 
 
-async def fork_attempt(chat: Chat, run: int, number: int) -> Chat:
-    """A copy of all that the chat holds, apart from the run with that id, which has just begun."""
-    new = await fork(chat, Point(run - 1, _END, _END), f"attempt {number}")
+async def fork_attempt(chat: Chat, new: Chat, run: int, number: int) -> None:
+    """Copy all that the chat holds, apart from the run with that id, which has just begun."""
+    await fork(chat, new, Point(run - 1, _END, _END), f"attempt {number}")
     mail = "INSERT INTO mail (chat, text) SELECT ?, text FROM mail WHERE chat = ? ORDER BY id"
     await chat.database.write(
         (mail, (new.id, chat.id)),
         ("UPDATE chats SET attempt_of = ? WHERE id = ?", (chat.id, new.id)),
     )
-    return new
+
+
+def deletion_of(chat: Chat) -> list[Statement]:
+    return [forget_chat(chat.id), ("DELETE FROM chats WHERE id = ?", (chat.id,))]
 
 
 class _Fork:

@@ -13,8 +13,9 @@ from tandem.workspace.disk.folder_identity import folder_identity
 
 from .chat import Chat
 from .database import Database
+from .forks import deletion_of
 from .peek import FILE
-from .search import forget_chat, purge_deleted
+from .search import purge_deleted
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +66,36 @@ class Journal:
             for row in rows
         ]
 
-    async def delete(self, chat: Chat) -> None:
-        await self.database.write(
-            forget_chat(chat.id), ("DELETE FROM chats WHERE id = ?", (chat.id,))
+    async def ids(self) -> set[str]:
+        """Of all projects' chats."""
+        return {row["id"] for row in await self.database.read("SELECT id FROM chats")}
+
+    async def lost_attempts(self, chat: Chat) -> list[Chat]:
+        """Those of a chat that the user has neither gone on with nor decided on."""
+        rows = await self.database.read(
+            """SELECT id FROM (
+                   SELECT id, (
+                       SELECT min(entries.id) FROM entries WHERE chat = ?1 AND kind = 'trace'
+                       AND instr(body, chats.id) AND json_extract(body, '$.type') = 'attempt_ended'
+                   ) AS ended FROM chats WHERE attempt_of = ?1
+               ) AS attempt
+               WHERE NOT EXISTS (
+                   SELECT 1 FROM entries WHERE chat = attempt.id AND kind = 'message' AND id > ended
+               ) AND NOT EXISTS (
+                   SELECT 1 FROM decisions WHERE chat = attempt.id AND entry > ended
+               )""",
+            chat.id,
         )
-        # Both need spare disk space. The chat is deleted anyway, and the next delete tries again.
+        return [Chat(self.database, row["id"], chat.root) for row in rows]
+
+    async def delete(self, *chats: Chat) -> None:
+        await self.database.write(*(write for chat in chats for write in deletion_of(chat)))
+        # Both need spare disk space. They are deleted anyway, and the next delete tries again.
         for clean_up in (purge_deleted, Database.shrink):
             try:
                 await clean_up(self.database)
             except RecordingFailed as error:
-                log.warning("chat %s is deleted, but may have left bytes: %s", chat.id, error)
+                log.warning("a deleted chat may have left bytes: %s", error)
 
     async def former_place(self, root: Path) -> Path | None:
         """Where the project's folder was, if it has been renamed since it was last seen."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, NoReturn, Protocol
 
@@ -19,6 +19,8 @@ from tandem.workspace.view_fingerprint import contents_digest, fingerprint
 
 from ..events import NOT_RECORDED_BY_THE_LOOP
 from ..jobs import ChatJobs
+from ..kept_output import inherit
+from ..middleware.proof import altered_tests, staged_tests
 from ..project import model_options
 from ..questions import Questions
 from ..resources import ChatResources
@@ -43,10 +45,9 @@ class Attempt:
     ) -> None:
         self.number, self.model, self.chat, self.steering = number, model, chat, steering
         self.questions = Questions(Mailbox(chat), self._emit)
-        self.scratch = parent.project.user_paths.for_sandbox(chat.id)
-        shell = ChatShell(self.scratch, _no_view_after_the_run)
+        shell = ChatShell(parent.project.user_paths.for_sandbox(chat.id), _no_view_after_the_run)
         jobs = ChatJobs(chat, self._emit, is_idle=lambda: False)
-        self.resources = ChatResources(parent.project, shell, jobs, parent.resources.output)
+        self.resources = ChatResources(chat, parent.project, shell, jobs, parent.resources.output)
         self.ended = events.RunEnded(chat.id, "cancelled", "Cancelled.")
         self.run_id = 0
         self._parent = parent
@@ -54,15 +55,15 @@ class Attempt:
         self._run: StartedRun | None = None
         self._is_cancelled = False
         self._changed_lines = 0
-        self._made_edits = False
+        self._made_edits = self._alters_tests = False
         self._verified_contents: str | None = None
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, bool, int]:
+    def rank(self) -> tuple[int, ...]:
         """Lower is better. Doing nothing is the smallest change, but solves nothing."""
         ended = self.ended
         faults = not ended.proven, not ended.verified, ended.reason != "done"
-        return *faults, not self._made_edits, self._changed_lines
+        return *faults, not self._made_edits, self._alters_tests, self._changed_lines
 
     @property
     def result(self) -> events.AttemptResult:
@@ -95,6 +96,11 @@ class Attempt:
             await self.resources.close()
             if turn:
                 turn.release()
+        folder_of = self._parent.project.user_paths.for_chat
+        with suppress(OSError):  # its long output is in the parent's folder
+            await asyncio.to_thread(
+                inherit, folder_of(self.chat.id), folder_of(self._parent.chat.id)
+            )
         self._parent.emit(events.AttemptEnded(self.result))
 
     async def renew_verification(self) -> None:
@@ -142,6 +148,8 @@ class Attempt:
         self._changed_lines = await asyncio.to_thread(
             lambda: sum(sum(line_counts(change)) for change in changes)
         )
+        tests = staged_tests(changes, context.view, context.settings.test_files)
+        self._alters_tests = bool(await asyncio.to_thread(altered_tests, tests))
         if takes_turns and self.ended.verified:
             self._verified_contents = await contents_digest(context.view)
 

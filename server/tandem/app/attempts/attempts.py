@@ -6,13 +6,17 @@ from itertools import count, cycle
 
 from tandem.core import events
 from tandem.core.ending import Ending
+from tandem.core.ports import RecordingFailed
+from tandem.errors import Refused
 from tandem.journal.best_attempt import adopt_run
+from tandem.journal.chat import Chat
 from tandem.journal.database import Statement
 from tandem.journal.forks import fork_attempt
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.layers import overlayfs
 from tandem.workspace.stage import Stage
 
+from ..chat_folders import copy_of, remove_copy, remove_temporary_files
 from ..project import model_options
 from ..run.context import RunContext
 from .attempt import Attempt, StartRun
@@ -64,10 +68,9 @@ class Attempts:
         models = settings.attempt_models or [model_options(settings).model]
         _, drop_copied_mail = await Mailbox(context.chat).waiting()
         steerings = context.steering.for_attempts(settings.attempts)
-        for number, model, steering in zip(count(1), cycle(models), steerings):
-            chat = await fork_attempt(context.chat, context.run, number)
+        chats = await self._copy_chat()
+        for number, model, chat, steering in zip(count(1), cycle(models), chats, steerings):
             attempt = Attempt(number, model, chat, steering, context)
-            await context.resources.shell.copy_ignored_files(chat.root, attempt.scratch)
             self._attempts.append(attempt)
             if self._is_cancelled:
                 attempt.cancel()
@@ -80,22 +83,38 @@ class Attempts:
             await attempt.renew_verification()
         best = self._ranked()[0]
         await self._adopt(best, drop_copied_mail)
+        for scratch in (context.project.user_paths.for_sandbox(chat.id) for chat in chats):
+            await asyncio.to_thread(remove_temporary_files, scratch)
         return best.ended, await context.chat.stage()
+
+    async def _copy_chat(self) -> list[Chat]:
+        """One copy for each attempt, or none."""
+        context, chats = self._context, list[Chat]()
+        user_paths = context.project.user_paths
+        try:
+            for number in range(1, context.settings.attempts + 1):
+                async with copy_of(context.chat, user_paths, context.resources.shell) as chat:
+                    await fork_attempt(context.chat, chat, context.run, number)
+                chats.append(chat)
+        except (Refused, RecordingFailed):
+            for chat in chats:
+                await remove_copy(chat, user_paths)
+            raise
+        return chats
 
     async def _adopt(self, best: Attempt, drop_copied_mail: list[Statement]) -> None:
         context = self._context
         user_paths = context.project.user_paths
         context.steering.keep_attempt(best.steering)
         await adopt_run(context.chat, context.run, best.chat, best.run_id, *drop_copied_mail)
-        if context.resources.shell.is_busy:
-            context.warn(
-                "A job is running, so the chat keeps its ignored files, not the attempt's."
-            )
-        else:
-            scratch = user_paths.for_sandbox(context.chat.id)
+        if not context.resources.shell.is_busy:
             await context.resources.shell.close()
-            await asyncio.to_thread(overlayfs.remove, scratch)
+        scratch = user_paths.for_sandbox(context.chat.id)
+        try:
             await best.resources.shell.copy_ignored_files(context.chat.root, scratch)
+        except OSError as error:
+            await context.chat.set_verified(None)
+            context.warn(f"Not all of the best attempt's ignored files could be kept: {error}")
         await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(best.chat.id))
         if (todos := await context.chat.todos()) != context.todos:
             context.show(events.TodosChanged(todos))

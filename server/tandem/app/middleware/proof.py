@@ -38,15 +38,13 @@ class Prove(Middleware):
     ) -> None:
         self._command, self._seconds, self._shell = command, seconds, shell
         self._view, self._chat, self._emit = view, chat, emit
-        self._test_files = GlobList()
-        for glob in test_files:
-            self._test_files.add(glob)
+        self._test_files = test_files
 
     async def after_run(self, ending: Ending) -> Ending:
         changes = (await self._view.pending()).changes
         if ending.reason != "done" or not changes or not await self._chat.verified():
             return ending
-        tests = [c for c in changes if self._test_files.matches(self._view.name_of(c.path))]
+        tests = staged_tests(changes, self._view, self._test_files)
         self._emit(ProofStarted(self._command))
         proof = _NOT_NEEDED if len(tests) == len(changes) else await self._run_on(tests)
         text = "; ".join([proof.text, *await asyncio.to_thread(self._altered, tests)])
@@ -67,16 +65,30 @@ class Prove(Middleware):
         return Proof(True, "proven") if code else _NOT_NEEDED
 
     def _altered(self, tests: Sequence[Change]) -> list[str]:
-        existing = {self._view.name_of(each.path): each for each in tests if each.base}
+        altered = {self._view.name_of(each.path): each for each in altered_tests(tests)}
         kinds = {
-            "removed": [name for name, each in existing.items() if not each.new],
-            "changed": [name for name, each in existing.items() if each.new and _alters(each)],
+            "removed": [name for name, each in altered.items() if not each.new],
+            "changed": [name for name, each in altered.items() if each.new],
         }
         return [
             f"existing tests {kind} in {one_line(listed(names, 3))}"
             for kind, names in kinds.items()
             if names
         ]
+
+
+def staged_tests(
+    changes: Sequence[Change], view: ProjectView, globs: Sequence[str]
+) -> list[Change]:
+    test_files = GlobList()
+    for glob in globs:
+        test_files.add(glob)
+    return [change for change in changes if test_files.matches(view.name_of(change.path))]
+
+
+def altered_tests(tests: Sequence[Change]) -> list[Change]:
+    """Those that remove or change a test that was there before."""
+    return [each for each in tests if each.base and (not each.new or _alters(each))]
 
 
 def _alters(change: Change) -> bool:

@@ -97,7 +97,8 @@ async def delete(engine: Engine, project: Project, args: Namespace) -> int:
         summaries = await engine.summaries(project.root, None)
         names = [each.chat for each in summaries if each.updated < cutoff]
     for name in names:
-        await engine.delete_chat(await engine.open_chat(project.root, name))
+        if args.chat or await engine.is_stored(name):  # an attempt goes with its parent
+            await engine.delete_chat(await engine.open_chat(project.root, name))
     say(f"Deleted {counted(len(names), 'chat')}.")
     return 0
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from tandem.app.chat_folders import bytes_used
 from tandem.app.engine import Engine
 from tandem.app.mcp_servers import enabled_servers, try_server
 from tandem.app.project import Project, model_options
@@ -51,6 +52,7 @@ async def _findings(engine: Engine, project: Project) -> AsyncIterator[Finding]:
     yield Finding("ok", "config", f"{file}{'' if file.exists() else ' (none yet)'}")
     yield _trust(config)
     yield await _journal(engine, project)
+    yield await _state(engine)
     yield await _sandbox(project, config)
     if not shutil.which("rg"):
         yield Finding("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
@@ -89,6 +91,13 @@ async def _journal(engine: Engine, project: Project) -> Finding:
     except RecordingFailed as error:
         return Finding("FAIL", "journal", f"{error} XDG_STATE_HOME says where it lives.")
     return Finding("ok", "journal", str(engine.journal_file))
+
+
+async def _state(engine: Engine) -> Finding:
+    folder = engine.user_paths.state
+    megabytes = await asyncio.to_thread(bytes_used, folder) / 10**6
+    advice = "`tandem delete --older-than DAYS` frees a project's old chats."
+    return Finding("ok", "state", f"{folder} holds {megabytes:,.1f} MB. {advice}")
 
 
 async def _sandbox(project: Project, config: Config) -> Finding:

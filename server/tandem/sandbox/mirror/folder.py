@@ -7,10 +7,13 @@ config files in every folder above a project, and give up on one that they may n
 import hashlib
 import os
 import stat
+import sys
 import tempfile
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+
+from filelock import FileLock
 
 from tandem_tools.contract import ToolError
 
@@ -23,13 +26,9 @@ class MirrorFolder:
     """It is locked while it is in use, so that one which a crash left can be removed."""
 
     def __init__(self, scratch: Path) -> None:
-        from filelock import FileLock
-
         base = users_folder()
         with FileLock(base / "lock", thread_local=False):
-            for other in filter(Path.is_dir, base.iterdir()):
-                with suppress(TimeoutError), FileLock(other / "lock", blocking=False):
-                    overlayfs.remove(other)
+            _remove_unlocked(base)
             # Build output records its path, so a chat gets the same one each time if it can.
             chat = hashlib.sha256(os.fsencode(scratch)).hexdigest()[:10]
             self.path = next(p for n in count() if not (p := base / f"{chat}{n}").exists())
@@ -52,9 +51,28 @@ class MirrorFolder:
         self._lock.release()
 
 
-def users_folder() -> Path:
+def remove_abandoned_copies() -> None:
+    """Those that a crash left, of any chat."""
+    with suppress(OSError, ToolError):
+        if sys.platform != "win32" and _users_place().exists():
+            base = users_folder()
+            with FileLock(base / "lock", thread_local=False):
+                _remove_unlocked(base)
+
+
+def _remove_unlocked(base: Path) -> None:
+    for other in filter(Path.is_dir, base.iterdir()):
+        with suppress(TimeoutError), FileLock(other / "lock", blocking=False):
+            overlayfs.remove(other)
+
+
+def _users_place() -> Path:
     parent = _ON_DISK if os.access(_ON_DISK, os.W_OK) else tempfile.gettempdir()
-    base = Path(os.path.realpath(parent), f"tandem-{os.getuid()}")
+    return Path(os.path.realpath(parent), f"tandem-{os.getuid()}")
+
+
+def users_folder() -> Path:
+    base = _users_place()
     base.mkdir(mode=0o700, exist_ok=True)
     status = base.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:

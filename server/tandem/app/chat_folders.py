@@ -1,0 +1,90 @@
+"""What a chat has beside the journal: how a copy gets it, and when it is freed."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Collection, Set
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from tandem.config.paths import UserPaths
+from tandem.core.ports import RecordingFailed
+from tandem.errors import Refused
+from tandem.journal.chat import Chat
+from tandem.journal.forks import deletion_of
+from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.layers import overlayfs
+from tandem.uninterrupted import uninterrupted
+
+from . import kept_output
+
+
+@asynccontextmanager
+async def copy_of(chat: Chat, user_paths: UserPaths, shell: ChatShell) -> AsyncGenerator[Chat]:
+    """A new chat with the files of `chat`, for the caller to store. A failure leaves nothing."""
+    new = Chat.new(chat.database, chat.root)
+    folder = user_paths.for_chat(new.id)
+    try:
+        with new.locked(folder):
+            try:
+                await shell.copy_ignored_files(chat.root, user_paths.for_sandbox(new.id))
+                await asyncio.to_thread(kept_output.inherit, folder, user_paths.for_chat(chat.id))
+            except OSError as error:
+                raise Refused(
+                    f"Chat {chat.id} could not be copied in {user_paths.state}: "
+                    f"{error.strerror or error}."
+                ) from error
+            yield new
+    except BaseException:
+        await uninterrupted(remove_copy(new, user_paths))
+        raise
+
+
+async def remove_copy(chat: Chat, user_paths: UserPaths) -> None:
+    """For one that has had no run."""
+    await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(chat.id))
+    with suppress(RecordingFailed):
+        await chat.database.write(*deletion_of(chat))
+
+
+def remove_sandbox(scratch: Path) -> None:
+    from tandem.sandbox.mirror.folder import remove_abandoned_copies
+
+    overlayfs.remove(scratch)
+    remove_abandoned_copies()
+
+
+def remove_temporary_files(scratch: Path) -> None:
+    """Commands' temporary folder, home and package caches. The ignored files stay."""
+    for name in ("tmp", "home", "caches"):
+        overlayfs.remove(scratch / name)
+
+
+def remove_folders(user_paths: UserPaths, deleted: Collection[str], stored: Set[str]) -> None:
+    """Of deleted chats. Long output stays for as long as a stored chat's history names it."""
+    gone = {*deleted, *_output_named_by(deleted, user_paths)} - stored
+    needed = _output_named_by(stored, user_paths)
+    for chat in gone:
+        folder = user_paths.for_chat(chat)
+        if chat in needed:
+            for name in set(overlayfs.names_in(folder)) - {kept_output.OUTPUT}:
+                overlayfs.remove(folder / name)
+            kept_output.remove_after(folder, needed[chat])
+        else:
+            overlayfs.remove(folder)
+
+
+def bytes_used(folder: Path) -> int:
+    """A file with several hard links counts once."""
+    sizes: dict[int, int] = {}
+    for parent, _, names in os.walk(folder):
+        for found in filter(None, (overlayfs.status(f"{parent}/{name}") for name in names)):
+            sizes[found.st_ino] = found.st_size
+    return sum(sizes.values())
+
+
+def _output_named_by(chats: Collection[str], user_paths: UserPaths) -> dict[str, int]:
+    named: dict[str, int] = {}
+    for chat in chats:
+        for other, number in kept_output.inherited(user_paths.for_chat(chat)).items():
+            named[other] = max(number, named.get(other, 0))
+    return named
