@@ -11,6 +11,7 @@ import type { ChatView } from "./view.ts";
 import { areUnsaved, counted, withoutLinks } from "./wording.ts";
 
 const OPEN = "Open Chat";
+const SHOW_DIFF = "Show Diff";
 const SAVE = "Save All";
 /** VS Code cuts a longer notification short. */
 const LONGEST = 1000;
@@ -58,7 +59,7 @@ export class Alerts {
     }
   }
 
-  private async ask(chat: Chat, { request, message, choices }: Approval): Promise<void> {
+  private async ask(chat: Chat, { request, message, choices, diff }: Approval): Promise<void> {
     const text = withoutLinks(message);
     if (text.length > LONGEST) {
       return this.offerChat(
@@ -66,7 +67,8 @@ export class Alerts {
         "Tandem needs your approval for something too long to show here.",
       );
     }
-    const picked = await window.showWarningMessage(text, ...choices);
+    const picked = await window.showWarningMessage(text, ...choices, ...(diff ? [SHOW_DIFF] : []));
+    if (picked === SHOW_DIFF) return this.openChat(chat);
     // Dismissing it denies, unless the user has gone to the chat to decide there.
     const dismissed = chat.approvals.has(request) && !this.view.shows(chat);
     const choice = picked ?? (dismissed ? choices[0] : undefined);
@@ -88,9 +90,13 @@ export class Alerts {
 
   private async offerChat(chat: Chat, message: string): Promise<void> {
     if (await window.showInformationMessage(withoutLinks(message), OPEN)) {
-      this.chats.show(this.chats.get(chat.id));
-      await this.view.focus();
+      await this.openChat(chat);
     }
+  }
+
+  private async openChat(chat: Chat): Promise<void> {
+    this.chats.show(this.chats.get(chat.id));
+    await this.view.focus();
   }
 }
 

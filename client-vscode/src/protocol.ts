@@ -17,6 +17,8 @@ export interface Approval {
   detail: string;
   choices: string[];
   call: string | null;
+  /** A patch, or empty. An older server sends none. */
+  diff?: string;
 }
 
 export interface ToolCall {

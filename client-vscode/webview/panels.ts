@@ -36,7 +36,8 @@ export function welcome({ missing, project }: Pick<Panels, "missing" | "project"
   ];
 }
 
-export function approvalCard({ request, message, detail, choices, call }: Approval): HTMLElement {
+export function approvalCard(approval: Approval): HTMLElement {
+  const { request, message, detail, choices, call, diff } = approval;
   const who = /^Attempt \d+/.exec(message)?.[0] ?? "Tandem";
   const instead = Object.assign(element("input", ""), {
     placeholder: "Deny, and say what to do…",
@@ -60,11 +61,32 @@ export function approvalCard({ request, message, detail, choices, call }: Approv
     "card approval",
     element("h2", "", icon("shield"), `${who} needs your approval`),
     element("pre", "", visible(detail)),
+    !!diff && diffBlock(diff),
     element("p", "muted", ...withCode(reasonIn(message))),
     element("div", "buttons", ...buttons),
     call !== null && instead,
   );
   return Object.assign(card, { role: "alert" });
+}
+
+const DIFF_STYLES: [start: string, style: string][] = [
+  ["diff ", "file"],
+  ["@@", "muted"],
+  ["+", "hljs-addition"],
+  ["-", "hljs-deletion"],
+];
+
+function diffBlock(diff: string): HTMLElement {
+  const rows: HTMLElement[] = [];
+  let inHeader = false;
+  for (const line of diff.replace(/\r?\n$/, "").split(/\r?\n/)) {
+    inHeader = line.startsWith("diff --git ") || (inHeader && !line.startsWith("@@"));
+    // The header's first line names the file already.
+    if (inHeader && /^(index|---|\+\+\+) /.test(line)) continue;
+    const style = DIFF_STYLES.find(([start]) => line.startsWith(start))?.[1] ?? "";
+    rows.push(element("span", style, `${visible(line)}\n`));
+  }
+  return Object.assign(element("pre", "diff", ...rows), { tabIndex: 0, ariaLabel: "Diff" });
 }
 
 /** Characters that show nothing, or reorder the rest, are spelled out. */

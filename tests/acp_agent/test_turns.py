@@ -225,3 +225,12 @@ def test_a_file_with_invalid_bytes_is_shown_and_reviewed(world, client):
     [edited] = [u for u in client.of_kind("tool_call_update") if diffs(u)]
     assert diffs(edited)[0]["newText"].encode().endswith(b"x = 2\n")
     assert path.read_bytes() == b"caf\xe9\nx = 2\n"
+
+
+def test_an_approval_shows_its_diff(world, connect):
+    client = connect({})
+    client.new()
+    client.choose = lambda request: "allow_once"
+    world.model.play(write(".vscode/tasks.json", "{}\n"))
+    client.prompt("Add tasks.")
+    assert "\n+{}\n" in client.asked[0]["toolCall"]["content"][1]["content"]["text"]

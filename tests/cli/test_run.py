@@ -153,3 +153,13 @@ def test_attempts_ask_for_their_approvals_one_at_a_time(world, sandboxed):
     os.write(terminal.keyboard, b"1\n")
     ended = json.loads(terminal.wait_for(b'"type": "run_ended"').splitlines()[-1])
     assert [each["attempt"] for each in ended["attempts"] if each["changed"]] == [int(allowed)]
+
+
+def test_an_approval_shows_its_diff_and_a_commands_lines(world):
+    world.model.play([write("a.py", "x = 1\n"), bash("sh <<'EOF'\ntouch ran\nEOF")])
+    terminal = AtTerminal(world, "run", "Go.", "--json")
+    shown = terminal.wait_for(b"Allow once > ").decode().splitlines()
+    terminal.process.terminate()
+    terminal.process.wait(30)
+    assert "+x = 1" in shown
+    assert "│ touch ran" in shown

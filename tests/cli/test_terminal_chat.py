@@ -279,3 +279,10 @@ def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, cha
     chat.see("job 1: until")
     world.save("stop", "")
     chat.see("✗ Job 1 ended with exit code 3")
+
+
+def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
+    world.model.play([write("a.py", "x = 1\n"), bash("cat <<'EOF' | wc -l > n\none\nEOF")])
+    chat.launch()
+    chat.send("Run it.")
+    chat.see("+x = 1", "│ one", "Allow once")

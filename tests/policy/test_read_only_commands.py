@@ -189,8 +189,6 @@ def test_beside_an_allowed_program_only_filters_need_no_rule(root, line, decisio
                 "git -C src push",
                 "git config user.name a",
                 "git checkout main",
-                "git restore a.txt",
-                "git push origin main",
                 "terraform apply",
                 "docker run alpine",
                 "sudo make install",

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from pydantic import Field, field_validator
@@ -27,7 +27,8 @@ from .job import MAX_TIMEOUT, Jobs, as_result
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (
     "It runs in a sandbox with your edits in place, and what it writes in the project is staged. "
-    "No network, home folder or commits. Commands share $TMPDIR and localhost. "
+    "No network or home folder. Commands share $TMPDIR and localhost. "
+    "git commit, switch, push etc. and gh run unsandboxed by themselves. "
 )
 _PLAIN = (
     "Your edits are on disk while it runs. What it changes itself is not staged or undone, "
@@ -47,9 +48,7 @@ class BashArguments(Arguments):
     command: str = Field(min_length=1)
     timeout: float = Field(default=120_000, gt=0, description=f"ms, at most {MAX_TIMEOUT}")
     network: bool = Field(default=False, description="Allow network; asks the user")
-    unsandboxed: bool = Field(
-        default=False, description="Run on the real disk, as git commit needs; asks the user"
-    )
+    unsandboxed: bool = Field(default=False, description="Run on the real disk; asks the user")
     workdir: str | None = None
     run_in_background: bool = False
 
@@ -76,9 +75,14 @@ class Bash(Tool[BashArguments]):
     traits = Traits(own_timeout=True)
 
     def __init__(
-        self, shell: BackgroundShell, jobs: Jobs | None = None, keep: KeepOutput | None = None
+        self,
+        shell: BackgroundShell,
+        jobs: Jobs | None = None,
+        keep: KeepOutput | None = None,
+        place: Callable[[Runs], Runs] = lambda command: command,
     ) -> None:
-        self._shell, self._jobs, self._keep = shell, jobs, keep
+        """`place` adds what a command surely needs to what it asks for, or raises `ToolError`."""
+        self._shell, self._jobs, self._keep, self._place = shell, jobs, keep, place
         self.description = _COMMON + (_SANDBOXED if shell.sandboxed else _PLAIN) + _PROCESSES
 
     def schema(self) -> Json:
@@ -103,22 +107,29 @@ class Bash(Tool[BashArguments]):
         return adapted
 
     def effects(self, args: BashArguments, view: View) -> Sequence[Effect]:
-        if _patch(args, view):
-            return [Nests()]
+        return [Nests() if _patch(args, view) else self._command(args, view)]
+
+    def _command(self, args: BashArguments, view: View) -> Runs:
         if not self._shell.sandboxed:
-            return [Runs(_line(args, view))]
-        return [Runs(_line(args, view), args.network, args.unsandboxed)]
+            return self._place(Runs(_line(args, view)))
+        return self._place(Runs(_line(args, view), args.network, args.unsandboxed))
 
     async def run(self, args: BashArguments, context: Context) -> Result:
         if patch := _patch(args, context.view):
             [result] = await context.call_all([("apply_patch", {"input": patch})])
             return result
-        line = _line(args, context.view)
+        command = self._command(args, context.view)
+        if (command.network, command.unsandboxed) != (args.network, args.unsandboxed):
+            await context.require(command)  # its place can depend on files that have just changed
         if args.run_in_background:
-            return await self._start(line, args, context)
+            return await self._start(command, args, context)
         seconds = min(args.timeout, MAX_TIMEOUT) / 1000
         done = await self._shell.run(
-            line, seconds, network=args.network, unsandboxed=args.unsandboxed, limit=KEPT_BYTES
+            command.command,
+            seconds,
+            network=command.network,
+            unsandboxed=command.unsandboxed,
+            limit=KEPT_BYTES,
         )
         status = f"[Exit code {done.code}]"
         if done.code is None:
@@ -128,16 +139,16 @@ class Bash(Tool[BashArguments]):
             done.output, status, done.notes, ok=done.code == 0, room=context.room, keep=self._keep
         )
 
-    async def _start(self, line: str, args: BashArguments, context: Context) -> Result:
+    async def _start(self, command: Runs, args: BashArguments, context: Context) -> Result:
         if self._jobs is None:
             raise ToolError("Commands cannot run in the background here.")
         id = await self._jobs.next_id()
         # The job would end at once, and take with it what it had put in the background.
-        is_detached = line.rstrip().endswith("&")
+        is_detached = command.command.rstrip().endswith("&")
         running = await self._shell.start(
-            line + "\nwait" * is_detached,
-            network=args.network,
-            unsandboxed=args.unsandboxed,
+            f"{command.command}\nwait" if is_detached else command.command,
+            network=command.network,
+            unsandboxed=command.unsandboxed,
             limit=KEPT_BYTES,
         )
         result = await as_result(

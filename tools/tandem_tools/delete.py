@@ -11,6 +11,7 @@ from .contract import (
     Reads,
     Result,
     Tool,
+    Traits,
     View,
     Writes,
 )
@@ -24,6 +25,7 @@ class Delete(Tool[DeleteArguments]):
     name = "Delete"
     description = "Delete one file, or a link itself."
     arguments = DeleteArguments
+    traits = Traits(only_stages=True)
     argument_aliases = PATH_ALIASES
 
     def effects(self, args: DeleteArguments, view: View) -> Sequence[Effect]:

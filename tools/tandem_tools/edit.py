@@ -17,6 +17,7 @@ from .contract import (
     Splice,
     Tool,
     ToolError,
+    Traits,
     View,
     Writes,
 )
@@ -42,6 +43,7 @@ class Edit(Tool[EditArguments]):
         "numbers, and must occur once unless replace_all is set."
     )
     arguments = EditArguments
+    traits = Traits(only_stages=True)
     argument_aliases = PATH_ALIASES | {
         **dict.fromkeys(["old_str", "oldString", "old_text", "oldText"], "old_string"),
         **dict.fromkeys(["new_str", "newString", "new_text", "newText"], "new_string"),

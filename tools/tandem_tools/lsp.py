@@ -21,7 +21,6 @@ from .contract import (
     ToolError,
     Traits,
     View,
-    Writes,
 )
 
 MAX_LISTED = 100
@@ -142,8 +141,8 @@ class Lsp(Tool[LspArguments]):
     def effects(self, args: LspArguments, view: View) -> Sequence[Effect]:
         path = view.locate(args.file_path, alike=True)
         if args.action == "rename":
-            # Which other files it changes is known only once the server has answered.
-            return [Reads(path), Writes(path), Nests()]
+            # What it changes is known only once the server has answered, and is judged then.
+            return [Reads(path), Nests()]
         # The answer depends on other files too, so it must wait for earlier edits to any file.
         return [Reads(path), Reads(view.root)]
 

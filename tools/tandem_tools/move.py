@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .contract import Arguments, Context, Effect, PathName, Reads, Result, Tool, View, Writes
+from .contract import (
+    Arguments,
+    Context,
+    Effect,
+    PathName,
+    Reads,
+    Result,
+    Tool,
+    Traits,
+    View,
+    Writes,
+)
 
 
 class MoveArguments(Arguments):
@@ -15,6 +26,7 @@ class Move(Tool[MoveArguments]):
     name = "Move"
     description = "Move or rename one file, or a link itself. destination is its new path."
     arguments = MoveArguments
+    traits = Traits(only_stages=True)
     argument_aliases = {
         "from": "source",
         "src": "source",

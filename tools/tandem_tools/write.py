@@ -16,6 +16,7 @@ from .contract import (
     Splice,
     Tool,
     ToolError,
+    Traits,
     View,
     Writes,
 )
@@ -35,6 +36,7 @@ class Write(Tool[WriteArguments]):
         "Give all of the content; for a small change, use Edit."
     )
     arguments = WriteArguments
+    traits = Traits(only_stages=True)
     argument_aliases = PATH_ALIASES | {"file_text": "content", "contents": "content"}
 
     def effects(self, args: WriteArguments, view: View) -> Sequence[Effect]:

@@ -35,10 +35,11 @@ def plan_options() -> list[schema.PermissionOption]:
 
 
 def approval_fields(request: ApprovalRequested) -> dict[str, Any]:
+    blocks = [fenced(request.detail), request.diff and fenced(request.diff, "diff")]
     return {
         "title": request.message,
         "kind": request.kind,
-        "content": [content(fenced(request.detail))],
+        "content": [content(block) for block in blocks if block],
         "locations": [schema.ToolCallLocation(path=path) for path in request.paths],
     }
 

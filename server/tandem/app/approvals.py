@@ -41,6 +41,7 @@ class OpenRequests:
             approval.call,
             approval.kind,
             approval.paths,
+            approval.diff,
         )
         return await self._ask(request, ApprovalSettled)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from tandem.core import events
 from tandem.core.events import CallKind, Event
+from tandem.wording import one_line
 
 Action = Literal["apply", "discard", "undo", "restore"]
 
@@ -29,6 +30,19 @@ class ApprovalRequested(Requested):
     """The tool call that is waiting, if it is one."""
     kind: CallKind = "other"
     paths: tuple[str, ...] = ()
+    diff: str = ""
+    """What the call would change, or the staged edits that a command would find on the disk."""
+
+    @property
+    def message_in_lines(self) -> str:
+        """`message`, with a command of several lines set as those lines.
+
+        Each starts with a bar, so that none can pass for Tandem's own words.
+        """
+        if "\n" not in self.detail:
+            return self.message
+        lines = "\n│ ".join(map(one_line, self.detail.split("\n")))
+        return self.message.replace(f"{one_line(self.detail)} ", f"{lines}\n", 1)
 
 
 class ReviewRequested(Requested):

@@ -1,11 +1,11 @@
 """The interfaces that the loop depends on: the model, the authorizer and the recorder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from tandem.frozen import Frozen
-from tandem_tools.contract import Effect, Json
+from tandem_tools.contract import Effect, Json, View
 
 from .events import Emit, Event
 from .messages import Message, Reply, Request
@@ -49,6 +49,8 @@ class Proposal:
     effects: tuple[Effect, ...]
     revise: Callable[[Json], "Proposal"]
     """The same call with other arguments. Raises `ToolError` if they are not valid."""
+    rehearsals: tuple[Callable[[View], Awaitable[object]], ...] = ()
+    """Try the call on another view, if it only stages. Those before the last prepare that view."""
 
 
 class Ruling(Frozen):

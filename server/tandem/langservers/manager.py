@@ -128,8 +128,8 @@ class LanguageServers:
             splices = rename.splices_of(some, text, client.encoding)
             rewrites[path] = rename.Rewrite(self.view.name_of(path), text, splices)
             rewrites[path].check(symbol.word, new_name)
-        for path in rewrites:
-            await require(Writes(path))
+        for path, rewrite in rewrites.items():
+            await require(Writes(path, rewrite.after))
         with self.view.all_or_nothing(rewrites):
             for path, rewrite in rewrites.items():
                 await self.view.edit(path, rewrite.plan)

@@ -22,6 +22,13 @@ class Rewrite(Frozen):
     before: str
     splices: Sequence[Splice]
 
+    @property
+    def after(self) -> str | None:
+        """None if the splices overlap, which the edit itself reports."""
+        with suppress(ValueError):
+            return FileText(self.before).spliced(self.splices).plain
+        return None
+
     def plan(self, text: str) -> Sequence[Splice]:
         if text != self.before:
             raise ToolError(f"Nothing was renamed, since {self.name} changed meanwhile. Try again.")
@@ -30,10 +37,8 @@ class Rewrite(Frozen):
     def check(self, old: str, new: str) -> None:
         """Some servers work from the disk, and would overwrite staged or unsaved text."""
         # As a whole first, since a server may send only the letters that differ.
-        with suppress(ValueError):  # The edit itself reports splices that overlap.
-            after = FileText(self.before).spliced(self.splices).plain
-            if _only_renames(self.before, after, old, new):
-                return
+        if (after := self.after) is not None and _only_renames(self.before, after, old, new):
+            return
         for splice in self.splices:
             replaced = self.before[splice.start : splice.end]
             if "\n" in replaced:

@@ -26,6 +26,16 @@ class Approval(Frozen):
     """The id of the tool call that it is about, if any."""
     kind: CallKind = "other"
     paths: tuple[str, ...] = ()
+    diff: str = ""
+
+
+class Preview(Frozen):
+    """What a call would do to the user's files, as far as that is known before it runs."""
+
+    action: str = ""
+    """Such as `delete a.py`, where rules know only of a write."""
+    diff: str = ""
+    note: str = ""
 
 
 class Denial(Frozen):
@@ -38,19 +48,22 @@ Approver = Callable[[Approval], Awaitable[str | Denial | None]]
 """Returns the choice that was picked, or None if the prompt was dismissed."""
 
 
-def approval_for(asks: Sequence[Verdict], saves: Sequence[Rule]) -> Approval | None:
+def approval_for(
+    asks: Sequence[Verdict], saves: Sequence[Rule], preview: Preview
+) -> Approval | None:
     """None if the request is too long to show. `saves` are the rules of `Always allow`."""
-    actions = list(dict.fromkeys(verdict.action for verdict in asks))
+    actions = list(dict.fromkeys(preview.action or verdict.action for verdict in asks))
     reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
     what = "; ".join(actions)
     why = "; ".join(reasons).replace(f"`{what.partition(': ')[2]}`", "it")
     # The other rules allow just what the message shows already.
     wider = ", ".join(str(rule) for rule in saves if rule.pattern.endswith(" *"))
     offer = f". {ALWAYS_ALLOW} saves {wider}" if wider else ""
-    message = one_line(f"Tandem wants to {what} — asked because {why}{offer}")
+    note = f". {preview.note}" if preview.note else ""
+    message = one_line(f"Tandem wants to {what} — asked because {why}{note}{offer}")
     # A long run of spaces could push the rest of a command out of sight.
     message = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", message)
     if len(message) > LONGEST_PROMPT:
         return None
     choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if saves else (DENY, ALLOW_ONCE)
-    return Approval(message, "\n".join(actions), choices)
+    return Approval(message, "\n".join(actions), choices, diff=preview.diff)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,13 +20,14 @@ from .approval import (
     Approval,
     Approver,
     Denial,
+    Preview,
     approval_for,
 )
 from .hooks.guards import Decision, Guard, consult
 from .json_store import StoredError
 from .policy import Policy
-from .rules.syntax import Rule, RuleError
-from .saved_rules import SOURCE, SavedRules
+from .rules.syntax import SAVED, Rule, RuleError
+from .saved_rules import SavedRules
 from .verdict import Verdict, strictest
 
 _HOOK = "hook"
@@ -40,6 +41,7 @@ class PolicyAuthorizer:
         approver: Approver | None,
         saved: SavedRules,
         approval_seconds: float,
+        preview: Callable[[Proposal], Awaitable[Preview]] | None = None,
     ) -> None:
         """With no `approver`, whatever needs approval is denied."""
         self._policy = policy
@@ -47,6 +49,7 @@ class PolicyAuthorizer:
         self._approver = approver
         self._saved = saved
         self._seconds = approval_seconds
+        self._preview = preview
         self._one_prompt = asyncio.Lock()
 
     async def authorize(self, proposal: Proposal) -> Ruling:
@@ -111,7 +114,8 @@ class PolicyAuthorizer:
         remedies = await self._rules_to_allow(proposal, asks)
         if self._approver is None:
             return _denied(proposal, asks, _unasked(asks, remedies))
-        approval = approval_for(_with_input(asks, proposal), remedies)
+        preview = await self._preview(proposal) if self._preview else Preview()
+        approval = approval_for(_with_input(asks, proposal), remedies, preview)
         if approval is None:
             why = (
                 f"it needs approval, and is too long to show (over {LONGEST_PROMPT:,} characters)."
@@ -154,7 +158,7 @@ class PolicyAuthorizer:
             return []
         try:
             texts = dict.fromkeys(str(verdict.remedy) for verdict in asks)
-            rules = [Rule.parse(text, SOURCE) for text in texts]
+            rules = [Rule.parse(text, SAVED) for text in texts]
         except RuleError:
             return []
         verdicts = await self._verdicts(self._policy.allowing(rules), proposal)

@@ -27,6 +27,7 @@ from .rules.sensitive_files import SETTINGS_FILES
 from .rules.syntax import Kind, Rule, Rules, split_rule
 from .rules.whole_lines import occurs_in
 from .rules.wildcards import wildcard_matches
+from .shell.git_use import git_use
 from .verdict import Mode, Permission, Verdict, by_rule, strictest
 
 MEMORY_TOOL = "Memory"
@@ -98,7 +99,7 @@ class Policy:
                 path = Path(os.path.realpath(self.root / name))
                 return self._paths.judge(kind, path, Path(os.path.normpath(self.root / name)))
             case "run" | "unsandboxed":
-                return self.judge([Runs(subject, unsandboxed=kind == "unsandboxed")])
+                return self.judge([self.placed(Runs(subject, unsandboxed=kind == "unsandboxed"))])
             case "net":
                 return self.judge([Connects(Rule.parse(rule_text).pattern)])
             case "tool":
@@ -112,6 +113,15 @@ class Policy:
             return verdict
         caveat = "that is, if it is the editor's. A built-in tool is judged by what each call does"
         return replace(verdict, why=f"{verdict.why}; {caveat}")
+
+    def placed(self, command: Runs) -> Runs:
+        """The command, set to ask for what git needs, so that it does not first fail without."""
+        if not self._sandboxed or command.unsandboxed:
+            return command
+        git = git_use(command.command, self.root)
+        if git.changes_repository or (git.reaches_remote and not command.network):
+            return replace(command, unsandboxed=True)
+        return replace(command, network=command.network or git.downloads)
 
     def only_looks(self, line: str) -> bool:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""

@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .json_store import StoredError, StoredList
-from .rules.syntax import Rule, RuleError
-
-SOURCE = "saved by Always allow"
+from .rules.syntax import SAVED, Rule, RuleError
 
 
 class SavedRules:
@@ -27,9 +25,9 @@ class SavedRules:
 
 
 def _loaded(text: str) -> Rule:
-    rule = Rule.load(text, SOURCE)
+    rule = Rule.load(text, SAVED)
     if rule.kind not in ("read", "write"):
         return rule
     # A saved path names one file. Older versions left its braces unescaped.
     pattern = re.sub(r"(\\.)|\{", lambda found: found[1] or r"\{", rule.pattern)
-    return Rule(rule.kind, pattern, SOURCE)
+    return Rule(rule.kind, pattern, SAVED)

@@ -1,6 +1,6 @@
 """What a call would do. This one declaration drives rules, scheduling and dedup."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -16,6 +16,8 @@ class Writes:
     """Stages a change to a file. The path comes from `View.locate`."""
 
     path: Path
+    text: str | None = field(default=None, compare=False)
+    """What the file will hold, if the tool knows. An approval shows it as a diff."""
 
 
 @dataclass(frozen=True)

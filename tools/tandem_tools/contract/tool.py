@@ -59,6 +59,8 @@ class Traits:
     """Its schema is sent with each request. One that is not listed can still be called."""
     reaches_unlisted: bool = False
     """It is offered wherever an unlisted tool is, since the model uses those through it."""
+    only_stages: bool = False
+    """It does nothing but change the view, so it is tried on a copy to show an approval's diff."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from ..prompt.instructions import instruction_bytes
 from ..prompt.orientation import Orientation
 from .context import RunContext
 from .named_prompts import expand_command
+from .previews import preview
 from .shell_access import borrow_shell
 from .tools import language_support, own_tools, toolbox_of
 
@@ -96,6 +97,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
                 context.approver,
                 context.project.saved_rules,
                 settings.limits.approval_seconds,
+                partial(preview, view, sandboxed=shell.sandboxed),
             ),
             recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
             emit=context.emit,

@@ -8,11 +8,12 @@ from tandem.core.calls.toolbox import Toolbox
 from tandem.core.events import TodosChanged
 from tandem.core.middleware import Middleware
 from tandem.models.providers import is_openai_model
+from tandem.policy.shell.git_use import git_use
 from tandem.sandbox.process.child import has_bash
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
-from tandem_tools.contract import BackgroundShell, Tool
+from tandem_tools.contract import BackgroundShell, Runs, Tool, ToolError
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
 from tandem_tools.glob import Glob
@@ -53,7 +54,7 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
         ApplyPatch() if is_openai_model(model_options(settings).model) else None,
         Grep(),
         Glob(),
-        Bash(shell, jobs, keep) if has_bash() else None,
+        Bash(shell, jobs, keep, partial(_placed, context)) if has_bash() else None,
         Job(jobs, keep) if has_bash() else None,
         Ask(context.questions),
         Todo(keep_todos),
@@ -68,6 +69,16 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
         WebSearch(settings.search_url, settings.limits.searches) if settings.search_url else None,
     ]
     return [tool for tool in tools if tool]
+
+
+def _placed(context: RunContext, command: Runs) -> Runs:
+    if context.is_attempt and git_use(command.command, context.view.root).changes_repository:
+        raise ToolError(
+            "Not run: this is one of several attempts at the prompt, and they share the "
+            "repository, so none may commit or change a branch. Run the rest of the line alone, "
+            "finish your edits, and say in your answer which git commands are left to run."
+        )
+    return context.policy.placed(command)
 
 
 async def language_support(context: RunContext) -> tuple[list[Tool[Any]], list[Middleware]]:

@@ -71,8 +71,9 @@ class RequestMenus:
 
     async def _approve(self, request: ApprovalRequested) -> None:
         hint = "`1: TEXT` denies, and says what to do instead." if request.call else ""
+        self._review.show_patch(request.diff)
         picked = await self._menus.ask(
-            request.message, request.choices, hint, takes_text=bool(hint)
+            request.message_in_lines, request.choices, hint, takes_text=bool(hint)
         )
         with suppress(Refused):  # it has just timed out
             choice = picked and request.choices[picked.index]

@@ -36,13 +36,19 @@ class TerminalReview:
     async def show_diff(self, names: Sequence[str] | None = None, most: int | None = None) -> None:
         pending = await self._session.edits.pending(names)
         text = patch(pending.changes, self._session.root).decode(errors="replace")
-        lines = self._renderer.diff("\n".join(_without_headers(text.split("\n"))))
+        lines = self._lines_of(text)
         self._transcript.paragraph(lines[:most] or self._renderer.text("Nothing is staged.", "dim"))
         if most and len(lines) > most:
             self._transcript.note(f"{len(lines) - most:,} more lines: /diff shows them all.")
         for path in pending.conflicts:
             conflict = f"Conflict: you have changed the same lines in {path.name}. See /review."
             self._transcript.note(conflict, "yellow")
+
+    def show_patch(self, text: str) -> None:
+        self._transcript.paragraph(self._lines_of(text))
+
+    def _lines_of(self, text: str) -> list[str]:
+        return self._renderer.diff("\n".join(_without_headers(text.split("\n"))))
 
     async def go_through(self) -> None:
         """Ask about each file in turn, until the user dismisses a question."""

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from tandem.app.events import Requested, ReviewRequested, Settled
+from tandem.app.events import ApprovalRequested, Requested, Settled
 from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.core.events import Asked, Event, RunEnded
@@ -34,8 +34,9 @@ class TerminalPrompts:
                 pass
 
     async def _choose(self, request: Requested) -> None:
-        # The answer and the patch are on the screen already.
-        message = "Take these edits?" if isinstance(request, ReviewRequested) else request.message
+        message = "Take these edits?"  # the answer and the patch are on the screen already
+        if isinstance(request, ApprovalRequested):
+            message = request.diff + request.message_in_lines
         choice = await self._keyboard.choose(message, request.choices)
         with suppress(Refused):  # it has just timed out
             self._session.settle(request.request, choice)

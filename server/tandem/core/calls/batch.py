@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tandem.uninterrupted import uninterrupted
@@ -17,7 +17,7 @@ from ..ports import RecordingFailed
 from ..replies.repair import RepairedCall
 from .call_events import CallEvents
 from .collisions import collide, only_reads
-from .gate import AuthorizedCall, Denied, Gate, failure
+from .gate import AuthorizedCall, Denied, Gate, ValidCall, failure
 from .repetition import RepetitionGuard
 from .tool_context import OUT_OF_CALLS, CallContext, Spawn
 
@@ -38,6 +38,8 @@ class _PendingCall:
     identity: str
     events: CallEvents
     effects: tuple[Effect, ...] = ()
+    valid: ValidCall | None = None
+    """None if the call is not to run."""
     authorized: AuthorizedCall | None = None
     result: Result | None = None
     may_be_repeating: bool = True
@@ -46,7 +48,7 @@ class _PendingCall:
 
     @property
     def may_change_files(self) -> bool:
-        return bool(self.authorized and self.effects) and not only_reads(self.effects)
+        return bool(self.valid and self.effects) and not only_reads(self.effects)
 
 
 class BatchRunner:
@@ -70,7 +72,7 @@ class BatchRunner:
         try:
             await self._history.append(reply)
             for index, pending in enumerate(batch):
-                await self._admit(pending, batch[: min(index, CALLS_PER_STEP)])
+                self._admit(pending, batch[: min(index, CALLS_PER_STEP)])
             await self._dispatch(batch, tasks)
         except RecordingFailed:
             await uninterrupted(_stop(tasks))
@@ -97,7 +99,7 @@ class BatchRunner:
         share = max(3 * model.window // (2 * calls), MIN_RESULT_BYTES) if model.window else None
         return min(model.result_bytes, share or model.result_bytes)
 
-    async def _admit(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
+    def _admit(self, pending: _PendingCall, earlier: list[_PendingCall]) -> None:
         call = pending.repaired.call
         try:
             self._check_counts(call.tool, earlier)
@@ -112,9 +114,18 @@ class BatchRunner:
             ):
                 pending.result, pending.may_be_repeating = blocked, False
             else:
-                pending.authorized = await self._gate.authorize(valid)
-                pending.events.title = pending.authorized.valid.title
+                pending.valid = valid
         except Exception as error:
+            self._fail(pending, error)
+
+    async def _authorize(self, pending: _PendingCall, valid: ValidCall) -> None:
+        try:
+            valid = replace(valid, proposal=replace(valid.proposal, effects=pending.effects))
+            pending.authorized = await self._gate.authorize(valid)
+            pending.valid = pending.authorized.valid
+            pending.events.title = pending.valid.title
+        except Exception as error:
+            pending.valid = None
             self._fail(pending, error)
 
     def _check_counts(self, tool: str, earlier: list[_PendingCall]) -> None:
@@ -135,19 +146,26 @@ class BatchRunner:
                 del running[task]
                 task.result()
 
-        for index, pending in enumerate(batch):
+        async def until_due(pending: _PendingCall) -> None:
             while len(running) >= AT_ONCE or self._must_wait(pending, list(running.values())):
                 await finish_one()
+
+        for index, pending in enumerate(batch):
+            # A call is judged when it is due, so the user decides on what earlier calls have done.
+            await until_due(pending)
+            if pending.valid:
+                await self._authorize(pending, pending.valid)
+                await until_due(pending)  # a hook may have rewritten it
             tasks.append(asyncio.create_task(self._perform(pending, batch[:index])))
             running[tasks[-1]] = pending
         while running:
             await finish_one()
 
     def _must_wait(self, pending: _PendingCall, running: list[_PendingCall]) -> bool:
-        if pending.authorized is None:
+        if pending.valid is None:
             return False
         try:
-            pending.effects = self._gate.effects_now(pending.authorized.valid)
+            pending.effects = self._gate.effects_now(pending.valid)
         except Exception:
             return bool(running)  # it runs once the others finish, and reports the error then
         return any(

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from pydantic import BaseModel
 
 from tandem.frozen import Frozen
 from tandem.wording import well_formed
-from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError
+from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError, View
 
 from ..deps import RunDeps
 from ..ending import Stop
@@ -52,6 +53,22 @@ class AuthorizedCall(Frozen):
     ruling: Ruling
 
 
+class _Rehearsal:
+    """All the context that a tool needs if it only stages. Its caller knows every file."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.seen = view, self
+
+    def knows(self, path: Path, text: str) -> bool:
+        return True
+
+    def wrote(self, path: Path, text: str) -> None:
+        pass
+
+    def edited(self, path: Path, before: str, after: str) -> None:
+        pass
+
+
 class Gate:
     """Each method raises `ToolError` for a call that may not go further."""
 
@@ -68,10 +85,19 @@ class Gate:
             return self.validate(call, name, other).proposal
 
         effects = tuple(tool.effects(args, self._deps.view))
-        return ValidCall(tool, args, Proposal(call, name, arguments, effects, revise))
 
-    async def authorize(self, valid: ValidCall) -> AuthorizedCall:
+        def rehearse(view: View) -> Awaitable[Result]:
+            return tool.run(args, cast(Context, _Rehearsal(view)))
+
+        rehearsals = (rehearse,) if tool.traits.only_stages else ()
+        return ValidCall(tool, args, Proposal(call, name, arguments, effects, revise, rehearsals))
+
+    async def authorize(self, valid: ValidCall, after: Sequence[ValidCall] = ()) -> AuthorizedCall:
+        """`after` are the calls that will run first, and have not yet."""
         asked = valid.proposal
+        if after and asked.rehearsals:
+            earlier = [each for call in after for each in call.proposal.rehearsals]
+            asked = replace(asked, rehearsals=(*earlier, *asked.rehearsals))
         ruling = await _deny_on_error(asked, partial(self._deps.authorizer.authorize, asked))
         if ruling.proposal is not asked:
             valid = self.validate(asked.call, asked.tool, ruling.proposal.arguments)

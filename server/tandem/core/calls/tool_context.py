@@ -68,7 +68,8 @@ class ProgramCalls:
         allowed: list[tuple[_NestedCall, AuthorizedCall]] = []
         for nested in (self._nested(tool, arguments) for tool, arguments in calls):
             try:
-                allowed.append((nested, await nested.gate.authorize(nested.validate())))
+                earlier = [authorized.valid for _, authorized in allowed]
+                allowed.append((nested, await nested.gate.authorize(nested.validate(), earlier)))
             except ToolError as error:
                 await nested.events.end(False, str(error))
                 raise

@@ -8,20 +8,21 @@ from contextlib import suppress
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from tandem.app.events import Requested, ReviewRequested
-from tandem.app.session import ChatSession
+from tandem.app.events import ApprovalRequested, Requested, ReviewRequested
+from tandem.app.session import SHOW_DIFF, ChatSession
 from tandem.errors import Refused
 from tandem.wording import one_line
 
 from ..diagnostics_and_actions import Pin, offer
+from .chat_page import ChatPage
 from .services import EditorServices
 
 log = logging.getLogger(__name__)
 
 
 class ApprovalPrompts:
-    def __init__(self, services: EditorServices, session: ChatSession) -> None:
-        self._services, self._session = services, session
+    def __init__(self, services: EditorServices, session: ChatSession, page: ChatPage) -> None:
+        self._services, self._session, self._page = services, session, page
         self._prompts: dict[str, asyncio.Task[None]] = {}
 
     def show(self, request: Requested) -> None:
@@ -32,10 +33,22 @@ class ApprovalPrompts:
         self._prompts.pop(request_id).cancel()
         self._services.pinned.pin(request_id)
 
+    async def show_diff(self, request: ApprovalRequested) -> None:
+        await self._page.show_approval(request.detail, request.diff)
+
+    def _choices(self, request: Requested) -> tuple[str, ...]:
+        has_diff = isinstance(request, ApprovalRequested) and request.diff
+        if has_diff and not self._services.client.has_own_ui:
+            return (*request.choices, SHOW_DIFF)
+        return request.choices
+
     async def _prompt(self, request: Requested) -> None:
         client = self._services.client
         try:
-            choice = await client.choose(request.message, request.choices)
+            choice = await client.choose(request.message, self._choices(request))
+            if choice == SHOW_DIFF and isinstance(request, ApprovalRequested):
+                await self.show_diff(request)
+                choice = await client.choose(request.message, request.choices)
         except JsonRpcException as error:
             if error.code == types.ErrorCodes.MethodNotFound:
                 self._pin(request, as_diagnostic=True)
@@ -56,7 +69,7 @@ class ApprovalPrompts:
         arguments = {"chat": self._session.id, "request": request.request}
         offers = [
             offer(_title(request, choice) + tag, "approve", choice=choice, **arguments)
-            for choice in request.choices
+            for choice in self._choices(request)
         ]
         message = f"{request.message}{tag}" if as_diagnostic else None
         self._services.pinned.pin(request.request, Pin(offers, message, urgent=True))
@@ -64,6 +77,6 @@ class ApprovalPrompts:
 
 def _title(request: Requested, choice: str) -> str:
     """An approving action names what it allows, since the prompt may not be visible."""
-    if isinstance(request, ReviewRequested) or choice == request.choices[0]:
+    if isinstance(request, ReviewRequested) or choice in (request.choices[0], SHOW_DIFF):
         return choice
     return f"{choice} ({re.sub(' +', ' ', one_line(request.detail))})"

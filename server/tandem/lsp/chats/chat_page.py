@@ -8,6 +8,7 @@ from pathlib import Path
 from tandem.app.engine import EXPLAINED
 from tandem.app.present.markdown import fenced, markdown
 from tandem.app.session import ChatSession
+from tandem.wording import one_line
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.text.file_text import FileText
@@ -32,7 +33,7 @@ class ChatPage:
         self._services, self._session, self._documents = services, session, services.documents
         folder = services.engine.user_paths.for_chat(session.id)
         self.path, self.patch_path = folder / CHAT_PAGE, folder / "changes.diff"
-        self.job_path = folder / "job.md"
+        self.job_path, self._approval_path = folder / "job.md", folder / "approval.diff"
         self._lock = asyncio.Lock()
         self._show_is_waiting = False
 
@@ -96,6 +97,12 @@ class ChatPage:
             async with self._lock:
                 await self._put(self.patch_path, comment + data)
         return bool(data)
+
+    async def show_approval(self, detail: str, diff: str) -> None:
+        comment = "".join(f"# {one_line(line)}\n" for line in detail.split("\n"))
+        async with self._lock:
+            await self._put(self._approval_path, (comment + diff).encode(errors="replace"))
+        await self._services.client.show(self._approval_path)
 
     async def write_job(self, job: str) -> None:
         text = f"# Job {job}\n\n{fenced(await self._session.job_output(job))}\n"

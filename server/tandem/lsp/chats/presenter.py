@@ -34,7 +34,7 @@ class ChatPresenter:
         self.progress: Progress | None = None
         self._hints = ReviewHints(services, session, self.page)
         self.hunks = HunkHints(services, session)
-        self._prompts = ApprovalPrompts(services, session)
+        self.prompts = ApprovalPrompts(services, session, self.page)
         self._choices = ChoiceActions(services, session)
         self._page_is_shown = False
         self._left_unsaved: Sequence[str] = ()
@@ -62,9 +62,9 @@ class ChatPresenter:
             case Requested():
                 if self.progress and isinstance(event, ApprovalRequested):
                     self.progress.say("Waiting for your approval")
-                self._prompts.show(event)
+                self.prompts.show(event)
             case Settled():
-                self._prompts.withdraw(event.request)
+                self.prompts.withdraw(event.request)
             case StageChanged():
                 self._update_hints()
             case Decided():

@@ -10,10 +10,10 @@ from tandem_tools.contract import Runs
 
 from ..shell.part_types import ANYTHING, Command, Line, Redirect
 from ..verdict import Mode, Verdict, by_rule
-from .command_patterns import CommandPattern, exact_pattern
-from .command_prefixes import prefix_pattern
+from .command_patterns import CommandPattern
+from .command_prefixes import is_risky, pattern_to_save
 from .paths import PathJudge
-from .syntax import Kind, Rule, Rules
+from .syntax import SAVED, Kind, Rule, Rules
 
 ONLY_READS = "only reads"
 
@@ -72,19 +72,27 @@ class CommandJudge:
 
     def _commands(self, text: str, line: Line) -> Iterator[Verdict]:
         judged = [(one, verdict) for one in line.commands if (verdict := self._command(one))]
-        only_looks, filters = False, list[Command]()
-        if self._stage is not None and any(verdict.by_default for _, verdict in judged):
-            from .read_only_commands import ReadOnlyJudge
+        if not any(verdict.by_default for _, verdict in judged):
+            yield from (verdict for _, verdict in judged)
+            return
+        from .read_only_commands import ReadOnlyJudge, is_filter, names_keep_their_meaning
 
-            judge = ReadOnlyJudge(self._root, self._paths, self._stage)
-            only_looks, filters = judge.only_looks(text, line), judge.filters(text, line)
+        only_looks = self._stage is not None and ReadOnlyJudge(
+            self._root, self._paths, self._stage
+        ).only_looks(text, line)
+        filters = [command for command, _ in judged if is_filter(command, self._root)]
+        if len(filters) == len(judged):
+            filters = []  # there is no other command whose rule or approval they could go with
+        filters_are_safe = bool(filters) and names_keep_their_meaning(text, line)
         for command, verdict in judged:
             if verdict.by_default and only_looks:
                 yield Verdict("allow", ONLY_READS, "it can only read, and only what may be read")
-            elif verdict.by_default and command in filters:
+            elif not (verdict.by_default and command in filters):
+                yield verdict
+            elif filters_are_safe:
                 yield Verdict("allow", f"mode {self._mode}", f"{_cited(command)} reads no file")
             else:
-                yield verdict
+                yield replace(verdict, remedy=None)
 
     def _command(self, command: Command) -> Verdict | None:
         subject = _cited(command)
@@ -104,13 +112,13 @@ class CommandJudge:
 
     def _unguarded(self, command: Command) -> Verdict:
         for rule, pattern in self._allow:
-            if pattern.covers(command):
+            is_saved_prefix = rule.source == SAVED and rule.pattern.endswith(" *")
+            if pattern.covers(command) and not (is_saved_prefix and is_risky(command)):
                 return by_rule("allow", rule, _cited(command), "")
         verdict = self._default(f"no rule allows {_cited(command)}")
         if verdict.decision == "allow":
             return verdict
-        exact = exact_pattern(command) and exact_pattern(_outermost(command))
-        pattern = exact and (prefix_pattern(command) or exact)
+        pattern = pattern_to_save(command)
         remedy = Rule(self._opens, pattern) if pattern else None
         return replace(verdict, remedy=remedy, broad_remedy=Rule(self._opens, "*"))
 
@@ -154,7 +162,3 @@ def _cited(command: Command) -> str:
     """Enough to tell which part is meant. Prompts show the whole line beside it."""
     source = command.source
     return f"`{source}`" if len(source) <= 60 else f"`{source[:60]}…`"
-
-
-def _outermost(command: Command) -> Command:
-    return _outermost(command.outer) if command.outer else command

@@ -26,6 +26,10 @@ _PLAIN_SYNTAX = frozenset(
     | {"word", "number", "string", "string_content", "raw_string", "concatenation"}
     | {"redirected_statement", "file_redirect", "file_descriptor"}
 )
+# An assignment here is one command's own: a line with one that stands alone is not plain.
+_WITHOUT_SIDE_EFFECTS = frozenset(
+    {"command_substitution", "simple_expansion", "variable_assignment", "variable_name"}
+)
 _NO_FILES = {Path("/dev/null"), Path("/dev/stdout"), Path("/dev/stderr")}
 
 
@@ -37,7 +41,7 @@ class ReadOnlyJudge:
 
     def only_looks(self, text: str, line: Line) -> bool:
         """Whether the whole line only prints what may be read, and what is not staged."""
-        if not _is_plain(text, line):
+        if not _is_plain(text, line, _PLAIN_SYNTAX):
             return False
         inputs = (path for one in line.redirects for path in one.paths or () if not one.writes)
         if not all(self._may_print(path, Reading("", "text")) for path in set(inputs) - _NO_FILES):
@@ -46,26 +50,8 @@ class ReadOnlyJudge:
         others = [c for c in line.commands if not (c.incidental and c.program in ("cd", "git"))]
         return all(map(self._only_reads, others))
 
-    def filters(self, text: str, line: Line) -> list[Command]:
-        """The commands that read no file at all. Beside other programs, only those are safe."""
-        return [
-            command
-            for command in (line.commands if _is_plain(text, line) else ())
-            if self._is_usual_program(command)
-            and all(word.known for word in command.words)
-            and readings(command.program, [word.text for word in command.words[1:]]) == []
-        ]
-
-    def _is_usual_program(self, command: Command) -> bool:
-        if command.outer or command.assignments or command.words[0].text != command.program:
-            return False
-        if not all(map(os.path.isabs, os.get_exec_path())):
-            return False
-        found = shutil.which(command.program)
-        return bool(found) and not Path(found).is_relative_to(self._root)
-
     def _only_reads(self, command: Command) -> bool:
-        if not (command.words and command.folders and self._is_usual_program(command)):
+        if not (command.words and command.folders and _is_usual_program(command, self._root)):
             return False
         return all(self._only_reads_from(folder, command) for folder in command.folders)
 
@@ -121,9 +107,33 @@ class ReadOnlyJudge:
         return verdict.decision == "allow" or is_name or is_link
 
 
-def _is_plain(text: str, line: Line) -> bool:
+def is_filter(command: Command, root: Path) -> bool:
+    """Whether it reads no file at all, as in `tail -5`."""
+    return (
+        bool(command.words)
+        and all(word.known for word in command.words)
+        and readings(command.program, [word.text for word in command.words[1:]]) == []
+        and _is_usual_program(command, root)
+    )
+
+
+def names_keep_their_meaning(text: str, line: Line) -> bool:
+    """Whether nothing in the line could make a filter's name stand for another program."""
+    return _is_plain(text, line, _PLAIN_SYNTAX | _WITHOUT_SIDE_EFFECTS)
+
+
+def _is_usual_program(command: Command, root: Path) -> bool:
+    if command.outer or command.assignments or command.words[0].text != command.program:
+        return False
+    if not all(map(os.path.isabs, os.get_exec_path())):
+        return False
+    found = shutil.which(command.program)
+    return bool(found) and not Path(found).is_relative_to(root)
+
+
+def _is_plain(text: str, line: Line, syntax: frozenset[str]) -> bool:
     def is_plain(node: Node) -> bool:
-        return node.type in _PLAIN_SYNTAX and all(map(is_plain, node.named_children))
+        return node.type in syntax and all(map(is_plain, node.named_children))
 
     if line.doubts or not line.commands:
         return False

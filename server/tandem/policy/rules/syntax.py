@@ -11,6 +11,9 @@ from . import command_patterns, path_patterns
 
 Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool"]
 
+SAVED = "saved by Always allow"
+"""The source of the rules that the user did not write, but was offered."""
+
 _FORMS = "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST) or tool(NAME)"
 
 

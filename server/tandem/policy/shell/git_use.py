@@ -12,8 +12,8 @@ from pathlib import Path
 from tandem.frozen import Frozen
 
 from .folders import locate
-from .part_types import Command, Folders, Word
-from .wrappers import GIT_OPTIONS
+from .part_types import ANYTHING, UNKNOWN, Command, Folders, Word
+from .wrappers import GIT_OPTIONS, may_split
 
 _MENTIONS_GIT = re.compile(r"\b(git|gh)\b", re.IGNORECASE)
 _MENTIONS_TEMPORARY = re.compile(r"TMPDIR|mktemp|/tmp\b")
@@ -40,12 +40,22 @@ _REMOTE_ACTIONS = re.compile(
     r"(clone|fetch|ls-remote|pull|push)\b|(lfs|subtree) (fetch|pull|push)\b"
     r"|remote (prune|update|show \S)|submodule (add|update)\b"
 )
-_LISTS_REFS = re.compile(r"-l|-n\d*|--(list|(no-)?(contains|merged)|points-at|verify)")
+_LISTS_REFS = re.compile(r"-[ln]|--(list|(no-)?(contains|merged)|points-at|verify)")
 _CHANGES_BRANCH = re.compile(
-    r"-[a-z]*[dDmMcCu][a-z]*|--(delete|move|copy|(un)?set-upstream(-to)?|edit-description)"
+    r"-[dDmMcCu]|--(delete|move|copy|(un)?set-upstream(-to)?|edit-description)"
 )
-_SWITCHES = re.compile(r"-[a-z]*[bBt]|--(track|orphan|detach)")
-_TAKES_A_VALUE = re.compile(r"--(branch|depth|filter|format|initial-branch|sort)")
+_SWITCHES = re.compile(r"-[bBt]|--(track|orphan|detach)")
+_TAKES_A_VALUE = re.compile(
+    r"--(author|branch|date|depth|filter|fixup|format|initial-branch|message|sort)"
+)
+_LETTERS_WITH_A_VALUE = {
+    "clone": "b",
+    "commit": "mFCc",
+    "init": "b",
+    "merge": "mFX",
+    "stash": "m",
+    "tag": "mF",
+}
 
 
 class GitUse(Frozen):
@@ -67,7 +77,7 @@ def git_use(text: str, root: Path) -> GitUse:
     commands = read_line(text, root).commands
     # The reader lists `git -C x push` a second time, without its first options.
     calls = [
-        _Call(command)
+        GitCall(command)
         for command in commands
         if command.program == "git" and not (command.outer and command.outer.program == "git")
     ]
@@ -82,7 +92,7 @@ def git_use(text: str, root: Path) -> GitUse:
     )
 
 
-class _Call:
+class GitCall:
     """One run of git: its subcommand, the words after that, and where it works."""
 
     def __init__(self, command: Command) -> None:
@@ -96,9 +106,10 @@ class _Call:
             elif option.startswith("--git-dir="):
                 path = option.removeprefix("--git-dir=")
                 self._folders = locate(Word(path, path), self._folders)
-        self._name = words.pop(0).text if words else ""
-        self._options, self._operands, self._paths = _split(self._name, words)
-        new_folder = {"init": self._operands, "clone": self._operands[1:]}.get(self._name)
+        self.name = words.pop(0).text if words else ""
+        self.arguments = words
+        self.options, self.operands, self.paths = _split(self.name, words)
+        new_folder = {"init": self.operands, "clone": self.operands[1:]}.get(self.name)
         if new_folder:
             self._folders = locate(new_folder[-1], self._folders)
 
@@ -109,18 +120,18 @@ class _Call:
 
     @property
     def names_url(self) -> bool:
-        return any(_URL.match(operand.text) for operand in self._operands)
+        return any(_URL.match(operand.text) for operand in self.operands)
 
     @property
     def reaches_remote(self) -> bool:
-        return not self._asks_for_help and bool(_REMOTE_ACTIONS.match(self._action(2)))
+        return not self._asks_for_help and bool(_REMOTE_ACTIONS.match(self.action(2)))
 
     @property
     def changes_repository(self) -> bool:
-        options, operands = self._options, self._operands
-        if self._asks_for_help or (self._name == "commit" and "--dry-run" in options):
+        options, operands = self.options, self.operands
+        if self._asks_for_help or (self.name == "commit" and "--dry-run" in options):
             return False
-        match self._name:
+        match self.name:
             case "branch" if any(map(_CHANGES_BRANCH.fullmatch, options)):
                 return True
             case "branch" | "tag":
@@ -137,21 +148,21 @@ class _Call:
                 return len(operands) > 1
             case name:
                 return bool(
-                    _ALWAYS_CHANGE.fullmatch(name) or _CHANGING_ACTIONS.fullmatch(self._action(1))
+                    _ALWAYS_CHANGE.fullmatch(name) or _CHANGING_ACTIONS.fullmatch(self.action(1))
                 )
 
     @property
     def _asks_for_help(self) -> bool:
-        return bool(self._options & {"-h", "--help"})
+        return bool(self.options & {"-h", "--help"})
 
-    def _action(self, operands: int) -> str:
-        return " ".join([self._name, *(word.text for word in self._operands[:operands])])
+    def action(self, operands: int) -> str:
+        return " ".join([self.name, *(word.text for word in self.operands[:operands])])
 
     def _moves_head(self) -> bool:
         """Whether it names another commit and no file."""
-        if self._paths or len(self._operands) != 1 or self._options & {"--ours", "--theirs"}:
+        if self.paths or len(self.operands) != 1 or self.options & {"--ours", "--theirs"}:
             return False
-        [target] = self._operands
+        [target] = self.operands
         if target.text in ("HEAD", "@"):
             return False
         if not target.known:
@@ -159,13 +170,13 @@ class _Call:
         return not any(map(os.path.lexists, locate(target, self._folders) or ()))
 
     def _sets_config(self) -> bool:
-        if self._options & {"--global", "--system", "--file", "-f"}:
+        if self.options & {"--global", "--system", "--file", "-f"}:
             return False
-        words = self._options | {word.text for word in self._operands[:1]}
+        words = self.options | {word.text for word in self.operands[:1]}
         names = {word.removeprefix("--") for word in words}
         if any(name.startswith("get") for name in names):
             return False
-        return len(self._operands) > 1 or bool(names & {"unset", "unset-all", "remove-section"})
+        return len(self.operands) > 1 or bool(names & {"unset", "unset-all", "remove-section"})
 
 
 def _split(subcommand: str, words: Sequence[Word]) -> tuple[set[str], list[Word], list[Word]]:
@@ -179,8 +190,17 @@ def _split(subcommand: str, words: Sequence[Word]) -> tuple[set[str], list[Word]
         if word.text == "-" or not word.text.startswith("-"):
             operands.append(word)
             continue
-        options.add(word.text.partition("=")[0])
-        is_branch = word.text == "-b" and subcommand in ("clone", "init")
-        if is_branch or _TAKES_A_VALUE.fullmatch(word.text):
-            next(rest, None)
+        if word.text.startswith("--"):
+            options.add(word.text.partition("=")[0])
+            value_follows = bool(_TAKES_A_VALUE.fullmatch(word.text))
+        else:
+            letters = word.text[1:]
+            valued = _LETTERS_WITH_A_VALUE.get(subcommand, "")
+            end = next((count for count, one in enumerate(letters, 1) if one in valued), None)
+            options.update(f"-{letter}" for letter in letters[:end])
+            value_follows = end == len(letters)
+        if any(UNKNOWN in option for option in options) or (
+            value_follows and (value := next(rest, None)) and may_split(value)
+        ):
+            operands.append(ANYTHING)
     return options, operands, list(rest)

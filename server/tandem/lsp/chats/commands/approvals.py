@@ -2,7 +2,7 @@
 
 from tandem.app.events import ApprovalRequested, Requested
 from tandem.app.present.status_lines import brief
-from tandem.app.session import ChatSession
+from tandem.app.session import SHOW_DIFF, ChatSession
 from tandem.errors import ConfigError, Refused
 
 from ..arguments import (
@@ -17,7 +17,11 @@ from .base import CommandGroup, Json, is_running
 class ApprovalCommands(CommandGroup):
     async def approve(self, args: ApprovalArgs) -> Json:
         session, request = self._find_request(args)
-        session.settle(request.request, args.choice or request.choices[1])
+        if args.choice == SHOW_DIFF and isinstance(request, ApprovalRequested):
+            presenter = await self._chats.resolve(session.id, is_running)
+            self._client.spawn(presenter.prompts.show_diff(request))
+        else:
+            session.settle(request.request, args.choice or request.choices[1])
         return {"chat": session.id}
 
     async def deny(self, args: DenialArgs) -> Json:
