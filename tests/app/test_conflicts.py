@@ -92,7 +92,7 @@ async def test_each_decision_is_taken_back_alone(world, agent):
     assert (await session.restore(undone.decision)).files == ["a"]
 
 
-async def test_an_edit_that_clears_a_conflict_says_so_once(world, agent):
+async def test_an_edit_beside_a_conflict_is_told_of_it_once(world, agent):
     world.save("a.txt", "one\ntwo\n")
     typing = after(lambda: world.save("a.txt", "mine\ntwo\n"), edit("a.txt", "two", "2"))
     await agent.run(edit("a.txt", "one", "1"), typing)

@@ -49,12 +49,25 @@ async def test_a_command_elsewhere_in_a_file_does_not_settle_its_conflict(world,
     assert ended.conflicts == ("a.py",) and world.text("a.py") == mine
 
 
-async def test_an_edit_that_settles_a_conflict_says_so(world, agent):
+async def test_an_edit_elsewhere_leaves_the_conflict_and_shows_its_lines(world, agent):
     world.save("a.py", numbered(20))
     mine = numbered(20).replace("line_1 ", "mine ")
     typing = after(lambda: world.save("a.py", mine), edit("a.py", "line_15", "later"))
-    await agent.run(edit("a.py", "line_1 ", "theirs "), typing)
-    assert "Conflict" in world.result(1)
+    ended = await agent.run(edit("a.py", "line_1 ", "theirs "), typing)
+    assert "still not in the file, so redo it. It had:\ntheirs " in world.result(1)
+    assert ended.conflicts == ("a.py",)
+
+
+async def test_a_job_that_collides_with_an_edit_displaces_nothing(world, agent, sandboxed):
+    uri, buffers = world.save("a.py", numbered(20)).as_uri(), agent.engine.buffers
+    mine = numbered(20).replace("line_15 ", "mine ")
+    command = "sed -i 's/line_2 /job /; s/line_9 /job /' a.py; echo done; sleep 3"
+    job = bash(command, run_in_background=True), Call("Job", timeout=30_000)
+    typing = after(lambda: buffers.set(uri, mine, 1), edit("a.py", "line_2 ", "edited "))
+    await agent.run(*job, typing, Call("Job", action="wait"))
+    [file] = await (await agent.latest()).edits.changes()
+    assert file.new == mine.replace("line_2 ", "edited ").replace("line_9 ", "job ")
+    assert "Dropped the changes to a.py: only where" in world.model.requests[-1].text
 
 
 async def test_a_line_added_to_a_block_that_the_model_deleted_conflicts(world, agent):
@@ -119,7 +132,8 @@ async def test_encodings_modes_and_hard_links_survive_roundabout_edits(world, ag
     await agent.run(calls, settings=AUTO)
     assert (world.root / "latin.txt").read_bytes() == b"th\xe9\n"
     assert world.text("run.sh") == "new\r\n" and (world.root / "run.sh").stat().st_mode & 0o100
-    assert world.text("twin.txt") == "new\n" and (world.root / "gbk.py").read_bytes() == chinese
+    assert world.text("twin.txt") == "new\n"
+    assert (world.root / "gbk.py").read_bytes() == chinese.replace(b"1", "'你好'".encode("gbk"))
 
 
 async def test_secrets_are_not_shown_by_deleting_them_or_by_gits_config(world, agent):

@@ -43,7 +43,7 @@ async def test_looking_merges_without_touching_the_stage(project):
     assert project.stage.take_dirty() == {}
 
 
-async def test_a_conflict_shows_the_users_lines_and_lasts_until_the_next_edit(project):
+async def test_a_conflict_shows_the_users_lines_and_lasts_until_it_is_redone(project):
     project.save("a", "1\n2\n3\n")
     await project.edit("a", "1\n2\n3", "one\n2\nmodel")
     project.save("a", "1\n2\nuser\n")

@@ -24,6 +24,7 @@ from .text.lines import LINE_END, join, usual_end, whole_lines
 
 _LAYOUT = re.compile(r"""[\s'"(),;]""")
 """What a formatter adds, removes or swaps."""
+_MOST_SHOWN = 4000
 
 
 class Amended(Frozen):
@@ -93,7 +94,8 @@ def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Ame
     written = merge(seen, new, now.state, path)
     if not (now.conflict or written.conflict):
         return Amended(Change(path, now.base, written.state))
-    if entry is None or entry.new == seen:  # all that the write did not see is the user's
+    # If all that the write did not see is the user's, it builds on the entry as it is.
+    if entry is None or (entry.new == seen and seen != now.state):
         return Amended(Change(path, entry.base if entry else seen, new))
     if written == Merged(now.state):
         return Amended(entry)
@@ -108,13 +110,17 @@ def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Ame
     return Amended(entry, left_out=True)
 
 
-def hidden_lines(now: FileLayers) -> list[str]:
-    """The staged text of each of the file's conflicting hunks. This blocks."""
-    if not (entry := now.entry):
-        return []
-    conflicts = merge(entry.base, entry.new, now.user, now.path).conflicts
-    lines = _Versions(now).lines(entry.new) if conflicts else []
-    return [FileText("".join(lines[at.staged])).plain for at, _ in conflicts]
+def hidden_text(now: FileLayers) -> str:
+    """For the model: the staged lines that the file's conflicts hide. This blocks."""
+    if not (now.entry and now.conflict):
+        return ""
+    conflicts = merge(now.entry.base, now.entry.new, now.user, now.path).conflicts
+    lines = _Versions(now).lines(now.entry.new) if conflicts else []
+    hunks = [FileText("".join(lines[at.staged])).plain.rstrip("\n") for at, _ in conflicts]
+    text = "\n…\n".join(filter(None, hunks))
+    if len(text) > _MOST_SHOWN:
+        text = text[:_MOST_SHOWN] + "…"
+    return f" It had:\n{text}\n" if text else ""
 
 
 def _amend_lines(

@@ -14,6 +14,7 @@ from typing import Literal
 from tandem.frozen import Frozen
 from tandem_tools.contract import GrepOptions, Match, Splice, ToolError
 
+from .amend import amend, hidden_text
 from .command_files import CommandFiles
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.links import resolve
@@ -155,10 +156,11 @@ class ProjectView:
         async with self._lock:
             old, new = await self._read_layers(source), await self._read_layers(destination)
             state = self._existing(old)
+            for now in (old, new):
+                if now.conflict and now.entry and now.entry.new:
+                    raise await asyncio.to_thread(self._redo_first, now)
             if new.state:
-                state = _moved_again(old, new)
-            if state is None:
-                raise ToolError(f"{self.name_of(destination)} exists already. Delete it first.")
+                state = await asyncio.to_thread(self._moved_again, old, new)
             origin = (old.entry and old.entry.moved_from) or source
             self.stage.put(Change(destination, new.base, state, moved_from=origin))
             self.stage.put(Change(source, old.base, None))
@@ -223,22 +225,21 @@ class ProjectView:
     async def stage_command_write(
         self, path: Path, seen: FileState | None, now: FileState | None
     ) -> None:
-        """A command turned `seen` into `now`: stage that, and keep what was typed meanwhile."""
+        """A command turned `seen` into `now`: stage that, merged with all that has changed since.
+
+        Raises `ToolError` if a part had to be left out. The rest is staged even then.
+        """
         if seen == now:
             return
         async with self._lock:
             current = await self._read_layers(path)
-            if current.conflict and (entry := current.entry):
-                # A change elsewhere in the file does not redo the edit, so the conflict stays.
-                beside = await asyncio.to_thread(merge, seen, now, entry.new, path)
-                if not beside.conflict:
-                    self.stage.put(Change(path, entry.base, beside.state))
-                    return
-            merged = await asyncio.to_thread(merge, seen, now, current.state, path)
-            if merged.conflict:  # against the older base, it shows as the conflict that it is
-                self.stage.put(Change(path, current.entry.base if current.entry else seen, now))
-            else:
-                self.stage.put(Change(path, current.base, merged.state))
+            amended = await asyncio.to_thread(amend, current, seen, now)
+            self.stage.put(amended.entry)
+        if amended.left_out:
+            raise ToolError(
+                "only where they meet a conflict, or an edit that was staged while the command "
+                "ran. Those edits stay, and any other changes are staged."
+            )
 
     def is_ignored(self, path: Path, *, folder: bool = False) -> bool:
         if self.root not in path.parents:
@@ -300,24 +301,33 @@ class ProjectView:
             return await asyncio.to_thread(self.layers_reader(path))
 
     async def _put_text(self, path: Path, make: Callable[[FileLayers], FileText]) -> str:
-        """Stage what `make` gives, on the base of what the user has now."""
+        """Stage what `make` gives."""
 
-        def change_of(read_file: Callable[[], FileLayers]) -> tuple[FileLayers, FileState, str]:
+        def change_of(read_file: Callable[[], FileLayers]) -> tuple[FileLayers, Change, str]:
             now = read_file()
             text = make(now)
             data = text.encode()
             check_size(len(data), path)
             like = now.state or now.user
             mode = like.mode if like and not like.link else mode_for_new_files()
-            return now, FileState(data, mode), text.plain
+            amended = amend(now, now.state, FileState(data, mode))
+            if amended.left_out:
+                raise self._redo_first(now)
+            return now, amended.entry, text.plain
 
         async with self._lock:
             while True:
                 with self._as_tool_error(path):
-                    now, state, plain = await asyncio.to_thread(change_of, self.layers_reader(path))
+                    now, entry, plain = await asyncio.to_thread(change_of, self.layers_reader(path))
                 if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
-                    self.stage.put(Change(path, now.base, state))
+                    self.stage.put(entry)
                     return plain
+
+    def _redo_first(self, now: FileLayers) -> ToolError:
+        return ToolError(
+            f"Conflict: the user has changed {self.name_of(now.path)} where you did, so your "
+            f"earlier edit is not in it. Redo that first, on top of their text.{hidden_text(now)}"
+        )
 
     async def _check_can_be_file(self, path: Path) -> None:
         """Refuse a path at which no file can be."""
@@ -328,6 +338,19 @@ class ProjectView:
                 break
             if await self.kind(parent) == "file":
                 raise ToolError(f"{self.name_of(parent)} is a file, so it cannot hold others.")
+
+    def _moved_again(self, source: FileLayers, destination: FileLayers) -> FileState | None:
+        """The user typed in a file that was moved: its new place gets their typing too."""
+        old, new = self.name_of(source.path), self.name_of(destination.path)
+        if not (source.entry and source.conflict and destination.user is None):
+            raise ToolError(f"{new} exists already. Delete it first.")
+        merged = merge(source.entry.base, destination.state, source.user, source.path)
+        if merged.conflict:
+            raise ToolError(
+                f"Conflict: the user has changed lines of {old} that you changed in {new}. "
+                f"Bring their changes into {new}, and then delete {old}."
+            )
+        return merged.state
 
     def _search(self) -> Search:
         opened = {buffer.path for buffer in self.buffers}
@@ -383,11 +406,3 @@ class ProjectView:
                 f"{self.name_of(path)}: its encoding cannot hold {character}. "
                 "Use an escape or another character."
             ) from error
-
-
-def _moved_again(source: FileLayers, destination: FileLayers) -> FileState | None:
-    """The user typed in a file that was moved: its new place gets their typing too."""
-    entry = source.entry
-    if not (entry and source.conflict and entry.new is None and destination.user is None):
-        return None
-    return merge(entry.base, destination.state, source.user, source.path).state
