@@ -1,8 +1,11 @@
-"""Keeping the model providers' keys out of commands, logs and everything that is stored."""
+"""Recognising credentials, and keeping them from commands, the model, logs and the journal."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
+
+from tandem_tools.contract import KEY_MARKER
 
 _PROVIDER_KEY = re.compile(
     r"""
@@ -19,8 +22,35 @@ _PROVIDER_KEY = re.compile(
 _NAMED_LIKE_A_KEY = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|pass|cookie|credential|sign", re.IGNORECASE)
 _LABEL = re.compile(r"\D{,19}")
-# Removing a placeholder such as "none" or "ollama" would damage ordinary text.
 _SHORTEST_KEY = 8
+
+# These are compiled at their first use, which most runs never have.
+_WORD = r"(?:[A-Za-z][a-z]{,13}|[A-Z]{2,14})"
+_PLACEHOLDER = rf"{_WORD}(?:[-_. ]{_WORD})*|{_WORD}\d{{,4}}|\d{{,15}}"
+_CREDENTIAL_WORD = (
+    r"AUTH(ORIZATION)?|COOKIE|CRED(ENTIAL)?S?|JWT|PAT|PW|PWD|SALT|WEBHOOK|(DB|SSH)?PASS(PHRASE)?"
+    r"|(ACCESS|API|APP|LICENSE|MASTER|PRIVATE|SECRET)?KEY|\w*(TOKEN|SECRET|PASSWORD|PASSWD)"
+)
+# As the last word of a name, these say that the variable is about a credential, and holds none.
+_ABOUT_A_CREDENTIAL = (
+    r"ALGORITHM|BACKEND|CMD|COMMAND|DIR|DISABLED|DOMAIN|ENABLED|ENDPOINT|EXPIRY|FILE|HEADER|HELPER"
+    r"|HOST|LENGTH|METHOD|MODE|NAME|PATH|PREFIX|PROVIDER|SOCK|STORE|TTL|TYPE|URI|URL|USER(NAME)?"
+)
+_NO_CREDENTIAL = r"PWD|GIT_CONFIG_KEY_\d+"
+_SETTING = r"(?i)|true|false|yes|no|on|off|none|\d{1,3}"
+_URL_PASSWORD = r"://[^/:@\s]*:([^/\s]+)@"
+_CREDENTIAL_INSIDE = r"""(?x)
+      :// ([\w-]{20,}) @
+    | (?i: password | passwd | pwd | secret | token | (?:api|access|account)[_-]?key | \bsig )
+      ["']? \s* (?: = | ": ) \s* ["']? ([^\s"'&;,$]{4,})
+    | \b (?: Bearer | Basic ) [ ] ([\w.+/=-]{12,})
+    | (?<![\w/.-]) ( (?: gh[pousr]_ | github_pat_ | glpat- | sk- | [sr]k_(?:live|test)_ | xox[a-z]-
+                  | npm_ | pypi- | hf_ | whsec_ | SG\. | AIza | AKIA | ASIA ) [\w.-]{16,}
+                | eyJ[\w-]{8,} \. [\w-]{8,} \. [\w-]* )
+    | (?: hooks\.slack\.com/services | /api/webhooks ) / (\S+)
+    | PRIVATE[ ]KEY----- ([^-]+)
+    | ^ (?=.*[a-z]) (?=.*[A-Z]) (?=.*\d) ([A-Za-z0-9+]{32,}={,2}) $
+"""
 
 
 def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
@@ -28,8 +58,58 @@ def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def key_values(environ: Mapping[str, str]) -> list[str]:
+    """The providers' keys, which are removed from all text."""
     keys = {value.strip() for name, value in environ.items() if _PROVIDER_KEY.fullmatch(name)}
-    return sorted(key for key in keys if len(key) >= _SHORTEST_KEY)
+    return sorted(filter(_is_shaped_like_a_key, keys))
+
+
+def _is_shaped_like_a_key(value: str) -> bool:
+    """Local servers take any key. Removing one such as `anything` would damage ordinary text."""
+    if len(value) < _SHORTEST_KEY or _is_path(value):
+        return False
+    return value.startswith("sk-") or not re.fullmatch(_PLACEHOLDER, value)
+
+
+def _is_path(value: str) -> bool:
+    return value.startswith(("~/", "./")) or (os.path.isabs(value) and os.path.exists(value))
+
+
+def credential_names(environ: Mapping[str, str]) -> set[str]:
+    """The variables whose name or value gives a credential away."""
+    return {
+        name
+        for name, value in environ.items()
+        if _has_credentials_name(name, value)
+        or re.search(_URL_PASSWORD, value)
+        or re.search(_CREDENTIAL_INSIDE, value)
+    }
+
+
+def _has_credentials_name(name: str, value: str) -> bool:
+    words = re.split(r"[\W_]+", name.upper())
+    if re.fullmatch(_NO_CREDENTIAL, name) or _is_path(value):
+        return False
+    if _PROVIDER_KEY.fullmatch(name) or re.fullmatch(_CREDENTIAL_WORD, words[-1]):
+        return True
+    return (
+        any(re.fullmatch(_CREDENTIAL_WORD, word) for word in words)
+        and not re.fullmatch(_ABOUT_A_CREDENTIAL, words[-1])
+        and not re.fullmatch(_SETTING, value)
+    )
+
+
+def without_credentials_of(variables: Mapping[str, str], text: str) -> str:
+    """`text` without the credentials in variables that a command was allowed to use."""
+    secrets: list[str] = []
+    for name, value in variables.items():
+        secrets += [value.strip()] if _has_credentials_name(name, value) else []
+        for found in re.finditer(_CREDENTIAL_INSIDE, value):
+            secrets += "".join(found.groups("")).split()
+        for password in re.findall(_URL_PASSWORD, value):
+            text = text.replace(f":{password}@", f":{KEY_MARKER}@")
+            # In `postgres://postgres:postgres@localhost`, the rest of the URL tells it anyway.
+            secrets += [password] if value.count(password) == 1 else []
+    return redact(text, (secret for secret in secrets if len(secret) >= _SHORTEST_KEY))
 
 
 def values_like_keys(environ: Mapping[str, str]) -> list[str]:
@@ -47,15 +127,15 @@ def header_secrets(headers: Mapping[str, str]) -> list[str]:
     found: list[str] = []
     for name, value in headers.items():
         if _CREDENTIAL_HEADER.search(name):
-            found += [value.strip(), *value.split()[1:]]  # also without a scheme such as Bearer
+            found += value.split()[1:] or value.split()  # without a scheme such as Bearer
         elif not _LABEL.fullmatch(value):
             found.append(value.strip())
-    return [value for value in found if len(value) >= _SHORTEST_KEY]
+    return list(filter(_is_shaped_like_a_key, found))
 
 
 def redact(text: str, keys: Iterable[str]) -> str:
     """`text` without `keys`, whether they stand in it plainly or escaped as in JSON."""
     spellings = {form for key in keys if key for form in (key, json.dumps(key)[1:-1])}
     for spelling in sorted(spellings, key=len, reverse=True):  # one key may contain another
-        text = text.replace(spelling, "[key removed]")
+        text = text.replace(spelling, KEY_MARKER)
     return text

@@ -24,6 +24,7 @@ git config user.name a
 git remote add origin ../other
 git worktree add ../other
 git stash branch x
+git stash pop
 git init -b main
 """.strip().splitlines()
 STAYS = """
@@ -84,6 +85,10 @@ def test_works_in_the_sandbox(use, line):
 )
 def test_reaches_a_remote(use, line):
     assert use(line).reaches_remote
+
+
+def test_the_sandboxs_own_stash_is_popped_there(project):
+    assert git_use("git stash pop", project, has_stash=True) == GitUse(runs=True)
 
 
 def test_a_clone_into_the_temporary_folder_only_downloads(use):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ._support.nearest_match import nearest_lines
 from ._support.placeholders import refuse_notices
 from .contract import (
+    KEY_MARKER,
     PATH_ALIASES,
     Arguments,
     Context,
@@ -128,7 +129,9 @@ def _find(text: str, old: str, name: str, *, every: bool) -> list[int]:
 
 def _no_match_message(text: str, old: str, name: str) -> str:
     message = f"old_string is not in {name}."
-    if all(re.match(r"\s*\d+\t", line) for line in old.strip("\n").split("\n")):
+    if KEY_MARKER in old:
+        message += f" The file has a key where you see {KEY_MARKER}, so match the text around it."
+    elif all(re.match(r"\s*\d+\t", line) for line in old.strip("\n").split("\n")):
         message += " Leave out the line numbers that Read adds."
     elif old.strip() and "".join(old.split()) in "".join(text.split()):
         message += " Only its whitespace differs."

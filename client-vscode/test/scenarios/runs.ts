@@ -68,6 +68,32 @@ scenario(
   },
 );
 
+scenario("an approval shows the staged edits, and a command's lines", async () => {
+  const { until, open } = gate();
+  const command = "git commit -am \"$(cat <<'EOF'\nAdd a page\n\nIt greets.\nEOF\n)\"";
+  model.script(
+    {
+      text: "Starting now.",
+      until,
+      calls: [
+        ["Write", { file_path: "page.html", content: "<b>Hello</b>\n" }],
+        ["Bash", { command }],
+      ],
+    },
+    { text: "Not committed." },
+  );
+  await editor.say("Add a page, and commit it");
+  await editor.sees("Starting now.");
+  await editor.command("View: Toggle Primary Side Bar Visibility");
+  open();
+  await editor.notification("git commit").getByRole("button", { name: "Show Diff" }).click();
+  const card = editor.chat.locator(".approval");
+  await card.locator(".hljs-addition", { hasText: "+<b>Hello</b>" }).waitFor();
+  assert.ok((await card.locator("pre").first().textContent())?.endsWith(command));
+  await editor.press("Deny");
+  await editor.finishes("Not committed.");
+});
+
 scenario("a long approval is only answered in full, and dismissing one denies it", async () => {
   const { until, open } = gate();
   model.script(

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.key_redaction import credential_names
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import (
     Connects,
@@ -104,6 +105,8 @@ class Policy:
                 return self.judge([Connects(Rule.parse(rule_text).pattern)])
             case "tool":
                 return self._explain_tool(subject)
+            case "use":
+                return self._variable(Rule.parse(rule_text).pattern[1:], is_credential=True)
 
     def _explain_tool(self, name: str) -> Verdict:
         if name == MEMORY_TOOL:
@@ -114,11 +117,14 @@ class Policy:
         caveat = "that is, if it is the editor's. A built-in tool is judged by what each call does"
         return replace(verdict, why=f"{verdict.why}; {caveat}")
 
-    def placed(self, command: Runs) -> Runs:
-        """The command, set to ask for what git needs, so that it does not first fail without."""
+    def placed(self, command: Runs, *, has_stash: bool = False) -> Runs:
+        """The command, set to ask for what git needs, so that it does not first fail without.
+
+        `has_stash`: the latest stash is one that a command made in the sandbox.
+        """
         if not self._sandboxed or command.unsandboxed:
             return command
-        git = git_use(command.command, self.root)
+        git = git_use(command.command, self.root, has_stash=has_stash)
         if git.changes_repository or (git.reaches_remote and not command.network):
             return replace(command, unsandboxed=True)
         return replace(command, network=command.network or git.downloads)
@@ -153,6 +159,18 @@ class Policy:
         """Whether a deny or ask rule matches `tool(name)`."""
         return self._guarded("tool", name, "") is not None
 
+    def withheld_variables(self) -> set[str]:
+        """The variables that a sandboxed command does not get, unless it asks for them."""
+        credentials = credential_names(os.environ)
+        verdicts = {n: self._variable(n, is_credential=n in credentials) for n in os.environ}
+        return {name for name, verdict in verdicts.items() if verdict.decision != "allow"}
+
+    def granted_variables(self) -> set[str]:
+        """The variables that an allow rule names."""
+        rules = [rule for rule in self._rules.allow if rule.kind == "use"]
+        names = os.environ if rules else ()
+        return {name for name in names if _first_match(rules, "use", f"${name}")}
+
     def withheld_outside(self) -> list[Path]:
         """The places outside the project that rules forbid the model to read."""
         return self._paths.withheld_outside()
@@ -177,6 +195,10 @@ class Policy:
                 yield from self._whole_line(effect.command, verdicts[0].action)
                 if effect.network:
                     yield replace(self._any_host(), action=verdicts[0].action)
+                for name in effect.use if confined else ():
+                    is_credential = bool(credential_names({name: os.environ.get(name, "")}))
+                    verdict = self._variable(name, is_credential=is_credential)
+                    yield replace(verdict, action=verdicts[0].action)
             case Connects(host):
                 yield self._named("net", _host(host), f"connect to {host}", "it uses the network")
             case Uses(name):
@@ -212,6 +234,18 @@ class Policy:
             return by_rule("allow", rule, name, action)
         remedy = None if "*" in name else Rule(kind, name)
         return Verdict(usual, f"mode {self._mode}", why, action, True, remedy)
+
+    def _variable(self, name: str, *, is_credential: bool) -> Verdict:
+        """Like a secret file, a credential is judged alike in every mode, and no hook opens it."""
+        subject, action = f"${name}", f"use ${name}"
+        if guarded := self._guarded("use", subject, action):
+            return guarded
+        if rule := _first_match(self._rules.allow, "use", subject):
+            return by_rule("allow", rule, subject, action)
+        if not is_credential:
+            return Verdict("allow", "default", f"{subject} holds no credential", action)
+        why = f"{subject} holds a credential"
+        return Verdict("ask", "secret", why, action, remedy=Rule("use", subject))
 
     def _guarded(self, kind: Kind, name: str, action: str) -> Verdict | None:
         if rule := _first_match(self._rules.deny, kind, name, loosely=True):

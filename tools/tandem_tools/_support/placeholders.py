@@ -1,9 +1,9 @@
-"""Detects placeholders for omitted lines, which must not be written to a file."""
+"""Detects placeholders for omitted text, which must not be written to a file."""
 
 import re
 from collections.abc import Iterator
 
-from ..contract import ToolError
+from ..contract import KEY_MARKER, ToolError
 
 _READ_NOTICE = re.compile(
     r"\[(?:.+, read \d+: .*(?:lines?|empty).*"
@@ -41,8 +41,17 @@ _ASIDE = re.compile(rf"{_OPENER}|[\[(<]")
 _LONGEST_ELISION = 160
 
 
+def refuse_key_marker(old: str, new: str) -> None:
+    if new.count(KEY_MARKER) > old.count(KEY_MARKER):
+        raise ToolError(
+            f"Nothing was changed: `{KEY_MARKER}` only stands for a key that you are not shown. "
+            "Use Edit on the text around it, or have the code take the key from a variable."
+        )
+
+
 def refuse_notices(old: str, new: str) -> None:
     """Raise `ToolError` if `new` adds one of the notices in Read's output."""
+    refuse_key_marker(old, new)
     for line in _new_lines(old, new):
         if (line[0] == "[" and _READ_NOTICE.fullmatch(line)) or (
             (mark := _CUT_MARK.search(line)) and mark[0] not in old

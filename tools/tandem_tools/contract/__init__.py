@@ -1,12 +1,13 @@
 """Everything that a tool and the loop know about each other."""
 
 from .effects import Connects, Delegates, Effect, Nests, Reads, Remembers, Runs, Uses, Writes
-from .results import OUTPUT_BYTES, Excerpt, Image, Result, ToolError, clip
+from .results import KEY_MARKER, OUTPUT_BYTES, Excerpt, Image, Result, ToolError, clip
 from .shell import BackgroundShell, Completed, Running, Shell
 from .tool import PATH_ALIASES, Arguments, Call, Context, Json, PathName, Role, Seen, Tool, Traits
 from .view import GrepOptions, Match, Splice, View
 
 __all__ = [
+    "KEY_MARKER",
     "OUTPUT_BYTES",
     "PATH_ALIASES",
     "Arguments",

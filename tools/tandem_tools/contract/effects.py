@@ -27,6 +27,8 @@ class Runs:
     command: str
     network: bool = False
     unsandboxed: bool = False
+    use: tuple[str, ...] = ()
+    """The names of variables that it needs, and that the sandbox would withhold."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Self
 
 OUTPUT_BYTES = 30_000
+KEY_MARKER = "[key removed]"
+"""Stands for a key in what the model is shown."""
 
 
 class ToolError(Exception):

@@ -1,5 +1,6 @@
 """Running commands on the view."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,11 +30,13 @@ class Shell(Protocol):
         *,
         network: bool = False,
         unsandboxed: bool = False,
+        use: Collection[str] = (),
         feed: str | None = None,
         limit: int | None = None,
     ) -> Completed:
         """Run a command line in the project's root. Raises `ToolError` if it cannot start.
 
+        `use` names variables that it gets although they hold credentials.
         `limit` is how many bytes of its output to keep, if not the usual amount.
         """
         ...
@@ -67,6 +70,7 @@ class BackgroundShell(Shell, Protocol):
         *,
         network: bool = False,
         unsandboxed: bool = False,
+        use: Collection[str] = (),
         limit: int | None = None,
     ) -> Running:
         """Like `run`, but the command goes on until it ends, is stopped, or its chat is closed."""

@@ -32,7 +32,7 @@ from tandem_tools.write import Write
 
 from ..project import model_options
 from .context import RunContext
-from .memory_file import MemoryFile
+from .memory_file import RunNotes
 from .named_prompts import delegate_tool, skill_tool
 from .recall_source import recall
 
@@ -58,7 +58,14 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
         Job(jobs, keep) if has_bash() else None,
         Ask(context.questions),
         Todo(keep_todos),
-        Memory(MemoryFile(context.project.memory_file, context.emit)),
+        Memory(
+            RunNotes(
+                context.project.memory_file,
+                context.emit,
+                context.chat,
+                is_attempt=context.is_attempt,
+            )
+        ),
         skill_tool(context),
         Recall(
             partial(recall, context.chat, context.policy.may_read, is_attempt=context.is_attempt)

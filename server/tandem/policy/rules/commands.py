@@ -52,7 +52,10 @@ class CommandJudge:
 
     def judge(self, effect: Runs) -> list[Verdict]:
         where = " outside the sandbox" if self._opens == "unsandboxed" else ""
-        action = f"run{where}{' with the network' if effect.network else ''}: {effect.command}"
+        extras = ["the network"] if effect.network else []
+        extras += (f"${name}" for name in effect.use)
+        having = f" with {' and '.join(extras)}" if extras else ""
+        action = f"run{where}{having}: {effect.command}"
         return [replace(verdict, action=action) for verdict in self._verdicts(effect.command)]
 
     def _verdicts(self, text: str) -> Iterator[Verdict]:
@@ -160,5 +163,6 @@ def _patterns(rules: Sequence[Rule], kinds: Sequence[str]) -> _Patterns:
 
 def _cited(command: Command) -> str:
     """Enough to tell which part is meant. Prompts show the whole line beside it."""
-    source = command.source
+    words = (*command.assignments, *command.words)
+    source = " ".join("…" if "\n" in word.source else word.source for word in words)
     return f"`{source}`" if len(source) <= 60 else f"`{source[:60]}…`"

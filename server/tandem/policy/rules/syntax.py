@@ -9,12 +9,15 @@ from tandem.frozen import Frozen
 
 from . import command_patterns, path_patterns
 
-Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool"]
+Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool", "use"]
 
 SAVED = "saved by Always allow"
 """The source of the rules that the user did not write, but was offered."""
 
-_FORMS = "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST) or tool(NAME)"
+_FORMS = (
+    "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST), tool(NAME) "
+    "or use($NAME)"
+)
 
 
 class RuleError(ValueError):
@@ -79,6 +82,8 @@ def _check_form(kind: Kind, pattern: str) -> None:
         command_patterns.CommandPattern(pattern)
     if kind == "net" and re.search(r"[/\s@]|^[^:]*:[^:]*$", pattern):
         raise ValueError("give a host alone, with no scheme, port or path")
+    if kind == "use" and not re.fullmatch(r"\$[\w*]+", pattern):
+        raise ValueError("give one variable, as in use($DATABASE_URL). It cannot name a file")
 
 
 def _check_can_match(kind: Kind, pattern: str) -> None:
@@ -86,6 +91,8 @@ def _check_can_match(kind: Kind, pattern: str) -> None:
         path_patterns.check_can_match(pattern)
     elif kind in ("run", "unsandboxed"):
         command_patterns.check_can_match(pattern)
+    elif kind == "use":
+        return
     elif sign := re.search(r"""[\s,;|(){}?^$\\'"]|^!""", pattern):
         raise ValueError(f"no name holds {sign[0]!r}; give one name, with `*` for any text")
     elif kind == "net" and (pattern.startswith(".") or ".." in pattern):

@@ -62,14 +62,15 @@ class GitUse(Frozen):
     runs: bool = False
     """The line runs git or GitHub's `gh`, anywhere."""
     changes_repository: bool = False
-    """It changes the project's commits, refs or git settings. The index and stash do not count."""
+    """It changes the project's commits, refs or git settings, or takes the user's stash."""
     reaches_remote: bool = False
     """It talks to a remote on the project's behalf, so it needs the user's logins."""
     downloads: bool = False
     """It names a URL for a repository elsewhere, such as a clone in the temporary folder."""
 
 
-def git_use(text: str, root: Path) -> GitUse:
+def git_use(text: str, root: Path, *, has_stash: bool = False) -> GitUse:
+    """`has_stash`: the latest stash is the sandbox's. Any other is part of the repository."""
     if not _MENTIONS_GIT.search(text):
         return GitUse()
     from .reader import read_line  # the parser is slow to load
@@ -84,9 +85,13 @@ def git_use(text: str, root: Path) -> GitUse:
     by_default = not _MENTIONS_TEMPORARY.search(text)
     here = [call for call in calls if call.is_in(root, if_unknown=by_default)]
     uses_github = any(command.program == "gh" for command in commands)
+    changes_repository = any(call.changes_repository for call in here)
+    for action in (call.action(1) for call in here):
+        has_stash |= action in ("stash", "stash push", "stash save")
+        changes_repository |= not has_stash and action in ("stash pop", "stash drop", "stash clear")
     return GitUse(
         runs=bool(calls) or uses_github,
-        changes_repository=any(call.changes_repository for call in here),
+        changes_repository=changes_repository,
         reaches_remote=uses_github or any(call.reaches_remote for call in here),
         downloads=any(call.reaches_remote and call.names_url for call in calls if call not in here),
     )
