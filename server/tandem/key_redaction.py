@@ -51,6 +51,21 @@ _CREDENTIAL_INSIDE = r"""(?x)
     | PRIVATE[ ]KEY----- ([^-]+)
     | ^ (?=.*[a-z]) (?=.*[A-Z]) (?=.*\d) ([A-Za-z0-9+]{32,}={,2}) $
 """
+_CREDENTIAL_SETTING = r"""(?imx)
+    (?P<name>
+        (?: token | passw(?:or)?d | passphrase | secret | _auth | authident | [\w.] key
+          | \b BUNDLE_ (?! BUILD__ | GEM__ | LOCAL__ | MIRROR__ ) \S+ __ \S+? )
+        ["']? (?: [ \t]* = [ \t]* | : (?: [ \t]+ [>|][+-]? )? \s+ | [ ]+ (?=["']) ) )
+    (?P<value> "[^"\n]*" | '[^'\n]*' | (?! \S+ : (?:\s|$) ) [^\s"'\[{<] [^\r\n]*? (?= \r?$ | ,\s | \s}) )
+"""
+_CREDENTIAL_ELSEWHERE = r"""(?ix)
+      ( https?:// ) [^/\s"'<]+ @
+    | ( https?:// [^/\s]+ / ) t / [\w-]{16,} /
+    | ( < (?: password | passphrase | privateKey ) > ) (?! \$\{ ) [^<]+
+    | ( (?: token | authorization ) </name> \s* <value> ) (?! \$\{ ) [^<]+
+    | ( password" \s+ value=" ) (?! % ) [^"]+
+"""
+_HARMLESS_VALUE = r"(?i)|true|false|[*^~<>=v]*[\d.]{,3}(\.[\dx]+)*|\$\w+|\$\{\w+(:?-)?\}"
 
 
 def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
@@ -110,6 +125,21 @@ def without_credentials_of(variables: Mapping[str, str], text: str) -> str:
             # In `postgres://postgres:postgres@localhost`, the rest of the URL tells it anyway.
             secrets += [password] if value.count(password) == 1 else []
     return redact(text, (secret for secret in secrets if len(secret) >= _SHORTEST_KEY))
+
+
+def without_credential_values(settings: str) -> str:
+    """A tool's settings, in any of the usual formats, with each credential left empty.
+
+    The names stay, since a file in YAML, TOML or XML can be malformed without them.
+    """
+
+    def emptied(found: re.Match[str]) -> str:
+        value = found["value"].strip("\"'")
+        is_harmless = re.fullmatch(_HARMLESS_VALUE, value) or _is_path(value)
+        return found[0] if is_harmless else re.sub(r"[>|][+-]?\s+$", "", found["name"]) + '""'
+
+    settings = re.sub(_CREDENTIAL_SETTING, emptied, settings)
+    return re.sub(_CREDENTIAL_ELSEWHERE, r"\1\2\3\4\5", settings)
 
 
 def values_like_keys(environ: Mapping[str, str]) -> list[str]:

@@ -63,6 +63,8 @@ class User:
     images: tuple[Image, ...] = ()
     outdates: tuple[str, ...] = ()
     """The paths that it says have changed since the model read them."""
+    sources: tuple[str, ...] = ()
+    """The files that it quotes, outside `said`."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Assistant:
     text: str
     calls: tuple[Call, ...] = ()
     native: Native | None = None
+    sources: tuple[str, ...] = ()
+    """The files that its text may quote."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class ToolOutput:
     read: int | None = None
     """The number under which the read ledger knows these lines."""
     sources: tuple[str, ...] = ()
-    """The paths that the call read, so that rules can still judge it when it is recalled."""
+    """The paths that the call read, so that a later rule can still judge it."""
     images: tuple[Image, ...] = ()
     files: tuple[FileSeen, ...] = ()
 

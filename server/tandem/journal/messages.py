@@ -27,6 +27,8 @@ def encode_message(message: Message) -> dict[str, Any]:
         body["files"] = [_encode_file(file) for file in message.files]
     if isinstance(message, User) and message.outdates:
         body["outdates"] = message.outdates
+    if isinstance(message, User | Assistant) and message.sources:
+        body["sources"] = message.sources
     return body
 
 
@@ -61,17 +63,18 @@ def decode_message(body: dict[str, Any], text: str, blobs: Mapping[str, bytes]) 
     """`blobs` has contents by their hash. An image that it lacks is left out."""
     named = body.get("images", ())
     images = tuple(Image(kind, blobs[digest]) for kind, digest in named if digest in blobs)
+    sources = tuple(body.get("sources", ()))
     match body["role"]:
         case "system":
             return System(text)
         case "user":
             outdates = tuple(body.get("outdates", ()))
-            return User(text, tuple(body["said"]), body["checkpoint"], images, outdates)
+            return User(text, tuple(body["said"]), body["checkpoint"], images, outdates, sources)
         case "assistant":
             calls = tuple(Call(*call) for call in body["calls"])
-            return Assistant(text, calls, Native(*body["native"]) if body["native"] else None)
+            native = Native(*body["native"]) if body["native"] else None
+            return Assistant(text, calls, native, sources)
         case _:
-            sources = tuple(body["sources"])
             files = tuple(_decode_file(*file) for file in body.get("files", ()))
             return ToolOutput(
                 body["call"], body["tool"], text, body["ok"], body["read"], sources, images, files

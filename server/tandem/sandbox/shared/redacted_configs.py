@@ -1,8 +1,11 @@
 """Copies of configuration files, with the credentials left out."""
 
+import codecs
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from tandem.key_redaction import without_credential_values
 
 _USER_CONFIGS = (
     ".gitconfig",
@@ -29,6 +32,19 @@ _MAY_HOLD_CREDENTIAL = re.compile(
     rb"(?i)auth(?!or)|token|passw|passphrase|secret|key|credential|://[^/\s]*@|[\w+/]{36}"
 )
 _SWITCH = re.compile(rb"[\w-]+\s*=\s*(true|false)\s*")
+
+
+def settings_for_commands(name: str, settings: bytes, notice: bytes) -> bytes:
+    """A project's file of settings without its credentials, under `notice` if that fits there."""
+    if name.lower() == ".npmrc":
+        clean = without_credential_lines(settings)
+    else:
+        text = without_credential_values(settings.decode(errors="surrogateescape"))
+        # Yarn stops at a variable that is not set, and this one is withheld.
+        text = re.sub(r"(npmAuth\w+:.*\$\{\w+)\}", r"\1:-}", text)
+        clean = text.encode(errors="surrogateescape")
+    is_xml = clean.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+    return clean if clean == settings or is_xml else notice + clean
 
 
 def without_credential_lines(settings: bytes) -> bytes:
