@@ -17,7 +17,6 @@ from tandem.sandbox.backend import Access
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.sandbox.overlay.bubblewrap import ISOLATION
 from tandem.sandbox.probe import probe
-from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -59,17 +58,11 @@ async def commands(root, files, sandboxes, folder):
 
 
 async def shell_on(view, sandbox, folder, stack):
-    async def never(paths):
-        return False
-
     policy = Policy(view.root, "auto", Rules((), (), ()), sandboxed=True)
-    access = Access([], [], policy.may_read, policy.may_write)
-    write_out = WriteOut(view, folder / "record", allowed=False, consent=never)
+    access = Access([], [], policy.may_read, policy.may_write, folder)
     chat = ChatShell(folder / sandbox.backend, None)
     stack.push_async_callback(chat.close)
-    return await stack.enter_async_context(
-        chat.lend(view, sandbox, access, lambda: write_out, print)
-    )
+    return await stack.enter_async_context(chat.lend(view, sandbox, access, None))
 
 
 async def timed(work):

@@ -106,9 +106,7 @@ async def test_verify_sends_a_failure_back_and_its_pass_lapses(world, agent, san
     world.save("a.txt", "one\n")
     first = [edit("a.txt", "one", "two"), write("b.txt", "b\n")]
     ended = await agent.run(first, "Done.", edit("a.txt", "two", "three"))
-    assert world.model.requests[2].text.endswith(
-        "exit code 1. Fix the cause, then finish again.]\nred"
-    )
+    assert "exit code 1. Fix the cause, then finish again.]\nred" in world.model.requests[2].text
     assert (ended.reason, ended.verified, world.text("a.txt")) == ("done", True, "one\n")
     session = await agent.latest()
     assert await session.edits.verified()

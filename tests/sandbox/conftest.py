@@ -8,12 +8,12 @@ import psutil
 import pytest
 
 from kit import needs
+from kit.bystander import Bystander
 from tandem.sandbox.backend import Access
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.sandbox.mirror.linux import caller, landlock
 from tandem.sandbox.probe import probe
 from tandem.sandbox.shared.caches import MOVED_BY
-from tandem.sandbox.unsandboxed.write_out import WriteOut
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -25,8 +25,7 @@ class Project:
     def __init__(self, base, sandbox):
         self.base, self.sandbox = base, sandbox
         self.scratch, self.record = base / "state/scratch", base / "state/record"
-        self.allowed, self.agrees, self.asked, self.readable = True, True, [], []
-        self.warnings, self.bundled = [], []
+        self.readable, self.bundled = [], []
         self.chat = ChatShell(self.scratch, self._open_stored)
         self._shell, self._run, self._lending = None, AsyncExitStack(), asyncio.Lock()
         self._open(base / "project")
@@ -57,29 +56,22 @@ class Project:
         return self._shell
 
     def _lend(self):
-        warn = self.warnings.append
-        write_out = WriteOut(
-            self.view, self.record, allowed=self.allowed, consent=self._consent, warn=warn
-        )
         access = Access(
             self.readable,
             [self.base / "state"],
             self.may_read,
             self.may_write,
+            self.record,
             may_read_settings=lambda path: path.suffix == ".rc",
             bundled=self.bundled,
         )
-        return self.chat.lend(self.view, self.sandbox, access, lambda: write_out, warn)
+        return self.chat.lend(self.view, self.sandbox, access, lambda: Bystander(self.record))
 
     def may_read(self, path):
         return "secret" not in self.view.name_of(path)
 
     def may_write(self, path):
         return "locked" not in self.view.name_of(path)
-
-    async def _consent(self, paths):
-        self.asked.append(paths)
-        return self.agrees
 
     async def end_run(self):
         self._shell = None

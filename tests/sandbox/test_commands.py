@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -22,19 +23,19 @@ from tandem_tools.contract import Runs, ToolError
 OWNER = """
 import asyncio, sys
 from pathlib import Path
+sys.path.append(sys.argv.pop())
 from tandem.sandbox.backend import Access
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.sandbox.probe import probe
-from tandem.sandbox.unsandboxed.write_out import WriteOut
+from kit.bystander import Bystander
 from tandem.workspace.view import Buffers, ProjectView, Stage
 
 async def main(base, backend, command):
     view = ProjectView(base / "project", Buffers(), Stage())
     found = backend and await probe(view.root, base / "state", backend)
-    write_out = WriteOut(view, base / "record", allowed=True, consent=None)
     chat = ChatShell(base / "state/scratch", None)
-    access = Access([], [], bool, bool)
-    async with chat.lend(view, found, access, lambda: write_out, print) as shell:
+    access = Access([], [], bool, bool, base / "record")
+    async with chat.lend(view, found, access, lambda: Bystander(base / "record")) as shell:
         await shell.run(command, 60)
 
 asyncio.run(main(Path(sys.argv[1]), *sys.argv[2:]))
@@ -127,7 +128,9 @@ async def test_a_cancel_at_any_moment_of_the_start_leaves_nothing_running(either
 async def test_everything_ends_when_tandem_is_killed(either):
     backend = either.sandbox.backend if either.sandbox else ""
     arguments = [either.base, backend, f"{escapers(either)}; wait"]
-    with subprocess.Popen([sys.executable, "-c", OWNER, *arguments]) as owner:
+    with subprocess.Popen(
+        [sys.executable, "-c", OWNER, *arguments, Path(__file__).parents[1]]
+    ) as owner:
         try:
             await either.until(lambda: len(either.nappers()) == 3)
         finally:

@@ -1,6 +1,7 @@
 """Git changes a private copy of its state in the sandbox, and the user's repository stays."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -57,21 +58,121 @@ async def test_commands_that_change_the_index_and_the_files_work(
     assert await repository.out("git status --short") == status
 
 
-async def test_a_stash_that_is_left_is_popped_before_the_review(repository):
+async def test_a_stash_hides_changes_from_commands_and_never_stages_their_loss(repository):
     repository.save({"b": "my own work\n", "mine": "untracked\n", "new-secret": "hunter2\n"})
     await repository.stage("a", "one\n2\n3\n")
-    assert await repository.out(f"{GIT} stash -qu && cat a b") == "1\n2\n3\nb\n"
-    await repository.stage("a", "1\n2\nthree\n")
-    await repository.end_run()
-    assert await repository.staged() == {"a": "one\n2\nthree\n"} and not repository.warnings
+    await repository.out(f"{GIT} stash -qu")
+    assert await repository.staged() == {"a": "one\n2\n3\n"}
+    assert await repository.out("cat a b; git status -s; test ! -e mine") == "1\n2\n3\nb\n"
 
 
-async def test_a_stash_that_cannot_be_popped_cleanly_loses_nothing_and_warns(repository):
+@pytest.mark.parametrize("ending", ["git stash pop -q", "git stash apply -q", "git stash drop -q"])
+async def test_commands_see_stashed_changes_again_afterwards(repository, ending):
     repository.save({"b": "my own work\n"})
-    await repository.out(f"{GIT} stash -q; echo other > b")
+    await repository.stage("a", "one\n2\n3\n")
+    await repository.out(f"{GIT} stash -q")
+    await repository.out(ending)
+    assert await repository.out("cat a b") == "one\n2\n3\nmy own work\n"
+    assert await repository.staged() == {"a": "one\n2\n3\n"}
+
+
+@pytest.mark.parametrize("by", ["the same command", "a later command", "a tool"])
+async def test_a_change_to_a_stashed_file_joins_what_was_stashed(repository, by):
+    repository.save({"a": "mine\n2\n3\n"})
+    change = "sed -i s/3/three/ a"
+    await repository.out(f"{GIT} stash -q; {change if by == 'the same command' else ''}")
+    if by == "a later command":
+        await repository.out(change)
+    elif by == "a tool":
+        await repository.stage("a", "mine\n2\nthree\n")
+    assert await repository.out("cat a") == "1\n2\nthree\n"
+    assert await repository.staged() == {"a": "mine\n2\nthree\n"}
+
+
+async def test_a_stash_ends_with_its_run(repository):
+    repository.save({"b": "my own work\n"})
+    await repository.out(f"{GIT} stash -q")
     await repository.end_run()
-    assert {"my own work", "other"} < set((await repository.staged())["b"].splitlines())
-    assert "did not pop cleanly" in repository.warnings[0]
+    assert await repository.out("cat b") == "my own work\n"
+
+
+async def test_the_index_lasts_for_the_chat(repository):
+    await repository.stage("a", "new\n")
+    await repository.stage("later", "text\n")
+    await repository.out("git add a; git add -N later")
+    await repository.close()
+    assert await repository.out("git status -s; git show :a") == "M  a\n A later\nnew\n"
+
+
+async def test_an_entry_that_the_user_has_changed_since_is_theirs(boxed):
+    boxed.save({"a": "1\n", "b": "1\n"})
+    boxed.commit_all()
+    await boxed.out("echo model | tee a > b; git add a b")
+    boxed.save({"a": "user\n"})
+    boxed.git("add", "a")
+    assert await boxed.out("git show :a :b") == "user\nmodel\n"
+
+
+async def test_a_copy_that_a_command_destroyed_is_made_again(repository):
+    await repository.run("rm -rf .git/*")
+    await repository.end_run()
+    assert await repository.out("git status -s; git show HEAD:b") == "b\n"
+
+
+@pytest.mark.parametrize("place", ["an old commit", "another branch", "a stash", "the reflog"])
+async def test_a_secret_is_masked_wherever_git_has_kept_it(boxed, place):
+    boxed.save({"a": "1\n"})
+    boxed.commit_all()
+    await boxed.out("git log")  # so that the rest is read as an addition to a known history
+    boxed.git("switch", "-c", "side")
+    boxed.save({"d/old-secret": "hunter2\n", "d/plain": "visible\n"})
+    if place == "a stash":
+        boxed.git("stash", "-u")
+    else:
+        boxed.commit_all()
+        boxed.git(
+            *{
+                "an old commit": ["rm", "-r", "d"],
+                "another branch": ["switch", "-"],
+                "the reflog": ["reset", "--hard", "HEAD~"],
+            }[place]
+        )
+        boxed.git("commit", "--allow-empty", "-m", "later")
+    every = subprocess.check_output(["git", "rev-list", "--all", "--reflog"], cwd=boxed.root)
+    printed = await boxed.out(f"git log -p -m {' '.join(every.decode().split())}")
+    assert "visible" in printed
+    assert "hunter2" not in printed
+
+
+async def test_a_new_rule_masks_a_history_that_was_read_before(boxed):
+    boxed.save({"notes": "hunter2\n"})
+    boxed.commit_all()
+    boxed.git("rm", "notes")
+    boxed.git("commit", "-m", "gone")
+    assert "hunter2" in await boxed.out("git log -p")
+    await boxed.end_run()
+    boxed.may_read = lambda path: path.name != "notes"
+    assert "hunter2" not in await boxed.out("git log -p")
+
+
+async def test_a_filter_finds_the_state_that_it_keeps_in_gits_folder(boxed):
+    boxed.save({".gitattributes": "a filter=keyed\n", "a": "1\n"})
+    boxed.git("init")
+    boxed.save({".git/keyed/key": "k\n"})
+    boxed.git("config", "filter.keyed.clean", "cat .git/keyed/key -")
+    boxed.git("config", "filter.keyed.required", "true")
+    boxed.commit_all()
+    await boxed.stage("a", "2\n")
+    assert await boxed.out("git add a; git show :a") == "k\n2\n"
+
+
+async def test_a_sparse_checkout_stays_sparse(boxed):
+    boxed.save({"in/a": "1\n", "out/b": "1\n"})
+    boxed.commit_all()
+    boxed.git("sparse-checkout", "set", "--sparse-index", "in")
+    await boxed.stage("in/a", "2\n")
+    line = f"{GIT} stash -q && git stash pop -q && git status -s"
+    assert await boxed.out(line) == " M in/a\n"
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
+from tandem.core.ports import RecordingFailed
 from tandem.customizations.catalog import Catalog
 from tandem.customizations.locations import Locations
 from tandem.customizations.prompts import Prompt, user_skill_folders
@@ -25,8 +26,11 @@ from tandem.policy.saved_rules import SavedRules
 from tandem.policy.trust import ProjectFiles, ProjectTrust
 from tandem.policy.verdict import Verdict
 from tandem.sandbox.probe import Choice, Probe, probe
-from tandem.sandbox.unsandboxed.project_lock import project_lock, repair
+from tandem.uninterrupted import uninterrupted
+from tandem.workspace.disk.project_lock import project_lock
+from tandem.workspace.disk.write_record import needs_repair
 from tandem.workspace.stage import Stage
+from tandem_tools.contract import ToolError
 
 
 class Project:
@@ -128,16 +132,30 @@ class Project:
                 f"place: tandem chats --moved-from {shlex.quote(str(self.root))}"
             )
 
-    def lock(self) -> AbstractAsyncContextManager[list[str]]:
+    @asynccontextmanager
+    async def lock(self, *, wait: bool = True) -> AsyncGenerator[list[str]]:
         """Held while the project's files change. It repairs first, and yields the notices."""
-        return project_lock(self.folder)
+        async with AsyncExitStack() as held:
+            notices: list[str] = []
+            try:
+                is_held = await held.enter_async_context(project_lock(self.folder, wait=wait))
+                if is_held and needs_repair(self.folder):
+                    from .applied_by_commands import repair
+
+                    notices = await uninterrupted(repair(self))
+            except (OSError, ToolError, RecordingFailed) as error:
+                raise ToolError(f"The project's files cannot be changed now: {error}") from error
+            yield notices
 
     async def recover(self) -> list[str]:
-        return repair(self.folder)
-
-    def repair(self) -> list[str]:
         """Repair the files that a crash left changed on disk. Returns notices for the user."""
-        return repair(self.folder)
+        if not needs_repair(self.folder):
+            return []
+        try:
+            async with self.lock(wait=False) as notices:  # whoever holds it is alive
+                return notices
+        except ToolError as error:
+            return [str(error)]
 
 
 def with_default_model(settings: Settings) -> Settings:

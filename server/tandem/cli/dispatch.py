@@ -39,7 +39,7 @@ async def _perform(args: Namespace, user_paths: UserPaths) -> int:
     engine = Engine(user_paths, Buffers(), Frontend(show_notices))
     try:
         project = engine.project(project_root(Path.cwd()))
-        for notice in project.repair():
+        for notice in await project.recover():
             say(notice)
         return await COMMANDS[args.command](engine, project, args)
     except EXPLAINED as error:

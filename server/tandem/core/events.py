@@ -255,3 +255,7 @@ class RunEnded(Event):
     """The topmost ignored files and folders that commands changed. Apply leaves them out."""
     unstaged: tuple[str, ...] = ()
     """The project's files that commands outside the sandbox changed on disk."""
+    applied_by_commands: tuple[str, ...] = ()
+    """The files whose edits such a command left on the disk, where they count as applied."""
+    disk_diff: str = ""
+    """What became of the files in those two lists."""

@@ -23,7 +23,8 @@ from .file_contents import (
     store_path,
 )
 
-Kind = Literal["apply", "discard", "undo"]
+Kind = Literal["apply", "discard", "undo", "command"]
+"""`command` is what one outside the sandbox did to files that were not staged."""
 FileStatus = Literal["applied", "absent", "undone"]
 """The state of an applied file. `absent` means that an undo did not find the edit in it."""
 _ENTRY = "staged"
@@ -51,18 +52,21 @@ class Decisions:
     def __init__(self, chat: Chat) -> None:
         self._chat, self._database = chat, chat.database
 
-    async def all(self, *, unwritten: bool = False) -> list[Decision]:
+    async def all(self, *, unwritten: bool = False, commands: bool = False) -> list[Decision]:
         """Newest first, and without the files' contents.
 
         `unwritten` adds the applies that have no files, since the user had their edits already.
+        `commands` adds that kind, which counts only for an undo that names a file.
         """
         rows = await self._database.read(
             """SELECT decisions.id, run, entry, kind, restored, new_folders, path, status
                FROM decisions JOIN decided_files ON decision = decisions.id
-               WHERE chat = ? AND (? OR status != ?) ORDER BY 1 DESC""",
+               WHERE chat = ? AND (? OR status != ?) AND (? OR kind != 'command')
+               ORDER BY 1 DESC""",
             self._chat.id,
             unwritten,
             _ENTRY,
+            commands,
         )
         root, found = self._chat.root, dict[int, Decision]()
         for id, run, entry, kind, restored, folders, path, status in rows:

@@ -13,8 +13,7 @@ from pygls.exceptions import JsonRpcException
 from tandem import __version__
 from tandem.app.journal_watch import JournalWatch
 from tandem.config.paths import UserPaths
-from tandem.sandbox.unsandboxed.write_out_record import FILE as WRITE_OUT_RECORD
-from tandem.workspace.disk.write_record import unfinished
+from tandem.workspace.disk.write_record import needs_repair
 
 from . import code_actions
 from .client import Client
@@ -104,10 +103,10 @@ class Server:
 
     def _initialized(self, params: object) -> None:
         async def repair() -> None:
-            (await self._load()).repair()
+            await (await self._load()).repair()
 
         folders = map(self._user_paths.for_project, self._client.folders())
-        if any((folder / WRITE_OUT_RECORD).exists() or unfinished(folder) for folder in folders):
+        if any(map(needs_repair, folders)):
             self._client.spawn(repair())
         self._client.spawn(self._follow_journal())
 

@@ -20,7 +20,7 @@ from .shared.chat_sandbox import ChatSandbox, OpenView
 from .shared.mtimes import Mtimes
 
 if TYPE_CHECKING:
-    from .unsandboxed.write_out import WriteOut
+    from .unsandboxed.write_out import Owner
 
 _RETRY_SECONDS = 0.1
 
@@ -57,18 +57,15 @@ class ChatShell:
         view: ProjectView,
         probe: Probe | None,
         access: Access,
-        write_out: Callable[[], "WriteOut"],
-        warn: Callable[[str], None],
+        owner: Callable[[], "Owner"],
     ) -> AsyncGenerator[ProjectShell]:
         sandbox = self._sandbox_for(probe)
-        shell = ProjectShell(view, access, sandbox, write_out, self._watch_view, self._started)
+        shell = ProjectShell(view, access, sandbox, owner, self._watch_view, self._started)
 
         async def take_back() -> None:
             async with AsyncExitStack() as last:
                 last.push_async_callback(self._end_loan)
                 last.push_async_callback(shell.close)
-                for warning in await shell.end_stashes():
-                    warn(warning)
 
         self._view, self._is_lent, self._is_closing = view, True, False
         try:

@@ -1,14 +1,14 @@
 """The shell that tools and hooks use: the sandbox where there is one, else the disk."""
 
-import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import OUTPUT_BYTES, Completed, ToolError
+from tandem_tools.contract import OUTPUT_BYTES, Completed
 
 from .backend import Access, Backend, Command
 from .process.child import output_limit
@@ -18,11 +18,7 @@ from .shared.chat_sandbox import ChatSandbox
 if TYPE_CHECKING:
     from .shared.sandbox import Sandbox
     from .unsandboxed.backend import Unsandboxed
-    from .unsandboxed.write_out import WriteOut
-
-_POP_SECONDS = 120
-# With the index up to date, git merges the stash with later edits instead of refusing.
-_POP = "cd {} && git add -u . && git stash pop -q"
+    from .unsandboxed.write_out import Owner
 
 
 class ProjectShell:
@@ -36,12 +32,12 @@ class ProjectShell:
         view: ProjectView,
         access: Access,
         chat_sandbox: ChatSandbox | None,
-        write_out: Callable[[], "WriteOut"],
+        owner: Callable[[], "Owner"],
         watch_view: Callable[[], Callable[[], bool]],
         started: Callable[[RunningCommand], None],
     ) -> None:
         self._view, self._access, self._chat_sandbox = view, access, chat_sandbox
-        self._write_out, self._watch_view, self._started = write_out, watch_view, started
+        self._owner, self._watch_view, self._started = owner, watch_view, started
         self._sandbox: Sandbox | None = None
         self._disk: Unsandboxed | None = None
 
@@ -61,11 +57,12 @@ class ProjectShell:
         *,
         network: bool = False,
         unsandboxed: bool = False,
+        use: Collection[str] = (),
         feed: str | None = None,
         limit: int | None = None,
     ) -> Completed:
         request = Command(command, output_limit(limit, feed), network, feed)
-        return await (await self._start(request, unsandboxed)).finish(seconds)
+        return await (await self._start(request, unsandboxed, use)).finish(seconds)
 
     async def start(
         self,
@@ -73,10 +70,11 @@ class ProjectShell:
         *,
         network: bool = False,
         unsandboxed: bool = False,
+        use: Collection[str] = (),
         limit: int | None = None,
     ) -> RunningCommand:
         request = Command(command, limit or OUTPUT_BYTES, network, background=True)
-        return await self._start(request, unsandboxed)
+        return await self._start(request, unsandboxed, use)
 
     async def try_on(self, view: ProjectView, command: str, seconds: float) -> Completed:
         """Run a command on another view of the project, and stage nothing that it writes.
@@ -95,17 +93,14 @@ class ProjectShell:
             self._sandbox.noticed(paths)
 
     @property
-    def unstaged(self) -> list[str]:
-        """The project's files that commands outside the sandbox have changed on disk."""
-        return self._disk.changes.names if self._disk else []
+    def has_stash(self) -> bool:
+        """Whether a sandboxed command has made a stash that it has not popped."""
+        return bool(self._chat_sandbox and self._sandbox and self._chat_sandbox.stashes)
 
-    async def end_stashes(self) -> list[str]:
-        """Have the view, and later commands, hold the stashed edits again. Returns warnings."""
-        warnings = self._disk.end_stashes() if self._disk else []
-        try:
-            return warnings + await self._pop_stashes()
-        except ToolError as error:
-            return [*warnings, f"A stash that a command left could not be popped. {error}"]
+    def end_stashes(self) -> None:
+        """From now on, commands see the changes that were stashed in the sandbox."""
+        if self._chat_sandbox and self.has_stash:
+            self._chat_sandbox.stashes.clear()
 
     async def close(self) -> None:
         """The run is over. Background commands go on."""
@@ -113,22 +108,10 @@ class ProjectShell:
             for backend in filter(None, (self._sandbox, self._disk)):
                 closing.push_async_callback(backend.close)
 
-    async def _pop_stashes(self) -> list[str]:
-        """What is stashed in the sandbox would be staged as lost."""
-        warnings: list[str] = []
-        for top, count in (self._sandbox.stashes if self._sandbox else {}).items():
-            folder = shlex.quote(f"./{self._view.name_of(max(top, self._view.root))}")
-            for _ in range(count):
-                done = await self.run(_POP.format(folder), _POP_SECONDS)
-                if done.code != 0:
-                    warnings.append(
-                        "A stash that a command left did not pop cleanly. Check the staged edits "
-                        f"for conflict markers and for work of yours that they undo: {done.output}"
-                    )
-                    await self.run(f"cd {folder} && git reset -q; git stash drop -q", _POP_SECONDS)
-        return warnings
-
-    async def _start(self, command: Command, unsandboxed: bool) -> RunningCommand:
+    async def _start(
+        self, command: Command, unsandboxed: bool, use: Collection[str] = ()
+    ) -> RunningCommand:
+        command = replace(command, withheld=frozenset(self._access.withheld().difference(use)))
         running = await self._backend(unsandboxed).start(command)
         self._started(running)
         return running
@@ -139,11 +122,13 @@ class ProjectShell:
 
             self._sandbox = self._sandbox or Sandbox(self._view, self._chat_sandbox, self._access)
             return self._sandbox
+        from .git.stashes import Stashes
         from .unsandboxed.backend import Unsandboxed
 
         self._disk = self._disk or Unsandboxed(
             self._view,
-            self._write_out(),
+            self._owner(),
+            self._chat_sandbox.stashes if self._chat_sandbox and self._sandbox else Stashes(),
             self._watch_view,
             partial(self.noticed, None),
             self._access.only_looks,

@@ -16,6 +16,8 @@ from tandem.workspace.stage import Change, Stage
 WriteFiles = Callable[[Stage, Collection[Path], Collection[Path]], Awaitable[Applied]]
 """Applies the given paths of a stage. The last argument is the folders that it may remove."""
 
+_WRITTEN = ("apply", "command")
+
 
 def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
     """What an undo would take back, for offering it. After an undo, it is not offered again."""
@@ -27,7 +29,7 @@ def undoable_files(decisions: Sequence[Decision]) -> list[Path]:
 
 
 def still_applied(decisions: Sequence[Decision]) -> set[Path]:
-    applies = (each for each in decisions if each.kind == "apply")
+    applies = (each for each in decisions if each.kind in _WRITTEN)
     return {path for each in applies for path, status in each.files.items() if status != "undone"}
 
 
@@ -60,7 +62,7 @@ class Undo:
         """The empty folders that had been applied, and whether each is gone now."""
 
     async def run(self) -> None:
-        every = await self._decisions.all()
+        every = await self._decisions.all(commands=self._paths is not None)
         applies = list(filter(self._has_something_left, every))
         if not applies and self._only is not None:
             raise Refused(f"Decision {self._only} is not an apply that can still be undone.")
@@ -80,7 +82,7 @@ class Undo:
     def _has_something_left(self, decision: Decision) -> bool:
         if self._only not in (None, decision.id):
             return False
-        return decision.kind == "apply" and any(
+        return decision.kind in _WRITTEN and any(
             status != "undone" and (self._paths is None or path in self._paths)
             for path, status in decision.files.items()
         )
@@ -90,7 +92,7 @@ class Undo:
 
         A file may have been taken in parts, and a move split by an apply that failed.
         """
-        applies = [each for each in every if each.kind == "apply" and each.run == run]
+        applies = [each for each in every if each.kind in _WRITTEN and each.run == run]
         moves = await self._decisions.moves(run)
         named = {
             each.id: set(each.files) if self._paths is None else self._paths & each.files.keys()

@@ -9,7 +9,6 @@ from tandem.core.events import Notice, RunEnded
 from tandem.core.ports import RecordingFailed
 from tandem.errors import Refused
 from tandem.journal.search import catch_up
-from tandem.wording import well_formed
 from tandem_tools.contract import ToolError
 
 from ..present.status_lines import review_caveats
@@ -31,6 +30,8 @@ async def conclude(
         ended = add_attempts(ended)
     try:
         await chat.save_stage(context.stage)
+        if not context.is_attempt:
+            await context.on_disk.record(chat)
         if ended.changed:
             ended = await _verify_and_apply(context, ended)
         await chat.end_run(context.run, ended)
@@ -43,7 +44,7 @@ async def conclude(
 
 
 async def _with_changes(context: RunContext, ended: RunEnded) -> RunEnded:
-    view = context.view
+    view, on_disk = context.view, context.on_disk
     pending = await view.pending()
     ignored = IgnoredChanges(context.project.user_paths.for_sandbox(context.chat.id), view)
     return replace(
@@ -51,7 +52,9 @@ async def _with_changes(context: RunContext, ended: RunEnded) -> RunEnded:
         changed=tuple(sorted(view.name_of(change.path) for change in pending.changes)),
         conflicts=tuple(sorted(map(view.name_of, pending.conflicts))),
         ignored=tuple(await asyncio.to_thread(ignored.names)),
-        unstaged=tuple(sorted(map(well_formed, context.unstaged))),
+        unstaged=tuple(sorted(map(view.name_of, on_disk.unstaged))),
+        applied_by_commands=tuple(sorted(map(view.name_of, on_disk.applied))),
+        disk_diff=await asyncio.to_thread(on_disk.diff, view.root, context.policy.may_read),
     )
 
 

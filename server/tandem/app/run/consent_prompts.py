@@ -18,8 +18,9 @@ NOT_NOW, TRUST = "Not now", "Trust"
 async def may_save(context: RunContext, paths: list[Path]) -> bool:
     names = [context.view.name_of(path) for path in paths]
     message = (
-        f"Tandem wants to write your unsaved text in {one_line(listed(names))} to disk while a "
-        "command runs outside the sandbox. The disk is put back afterwards."
+        f"Tandem wants to write your unsaved text in {one_line(listed(names))} to disk for a "
+        "command outside the sandbox. It stays there if the command changes the edits or "
+        "git's state."
     )
     approval = Approval(message, "\n".join(names), (DENY, ALLOW_ONCE))
     seconds = context.settings.limits.approval_seconds

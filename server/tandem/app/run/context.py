@@ -26,6 +26,7 @@ from ..frontend import Frontend, RunRequest
 from ..project import Project
 from ..questions import Questions
 from ..resources import ChatResources
+from .on_disk import OnDisk
 from .plugins import Plugins
 
 
@@ -40,8 +41,8 @@ class RunContext(Frozen, kw_only=True):
     todos: list[dict[str, str]]
     steering: Steering = field(default_factory=Steering)
     spent: Spent = field(default_factory=Spent)
-    unstaged: set[str] = field(default_factory=set[str])
-    """The files that commands outside the sandbox changed on disk. Attempts share it."""
+    on_disk: OnDisk = field(default_factory=OnDisk)
+    """What commands outside the sandbox have changed. Attempts share it."""
     is_attempt: bool = False
     """Its parent run has settled trust and probed the sandbox."""
     sandbox: Probe | None = None

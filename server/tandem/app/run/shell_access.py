@@ -13,11 +13,10 @@ from tandem.sandbox.layers.ignored_layer import IgnoredLayer
 from tandem.sandbox.project_shell import ProjectShell
 from tandem.workspace.command_files import CommandFiles
 
-from .consent_prompts import may_save
 from .context import RunContext
 
 if TYPE_CHECKING:
-    from tandem.sandbox.unsandboxed.write_out import WriteOut
+    from tandem.sandbox.unsandboxed.write_out import Owner
 
 
 @asynccontextmanager
@@ -27,26 +26,16 @@ async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
         layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
         view.command_files = CommandFiles(view.root, layer.folder)
     loan = context.resources.shell.lend(
-        view, context.sandbox, _access(context), partial(_write_out, context), context.warn
+        view, context.sandbox, _access(context), partial(_real_disk, context)
     )
-    shell = None
-    try:
-        async with loan as shell:
-            yield shell
-    finally:
-        context.unstaged.update(shell.unstaged if shell else ())
+    async with loan as shell:
+        yield shell
 
 
-def _write_out(context: RunContext) -> "WriteOut":
-    from tandem.sandbox.unsandboxed.write_out import WriteOut
+def _real_disk(context: RunContext) -> "Owner":
+    from .real_disk import RealDisk
 
-    return WriteOut(
-        context.view,
-        context.project.folder,
-        allowed=context.settings.apply != "never",
-        consent=partial(may_save, context),
-        warn=context.warn,
-    )
+    return RealDisk(context)
 
 
 def _access(context: RunContext) -> Access:
@@ -60,8 +49,10 @@ def _access(context: RunContext) -> Access:
         hidden=[user_paths.config, user_paths.state, *policy.withheld_outside()],
         may_read=policy.may_read,
         may_write=policy.may_write,
+        project_folder=context.project.folder,
         may_read_settings=policy.may_read_settings,
         only_looks=policy.only_looks,
+        withheld=policy.withheld_variables,
         bundled=[
             context.resources.output.folder,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),

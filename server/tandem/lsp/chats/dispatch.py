@@ -67,9 +67,9 @@ class Dispatcher:
         with suppress(*EXPLAINED):
             await self._services.engine.expect_run(self._chats.root(uri))
 
-    def repair(self) -> None:
+    async def repair(self) -> None:
         for root in self._services.client.folders():
-            for notice in self._services.engine.project(root).repair():
+            for notice in await self._services.engine.project(root).recover():
                 self._services.client.warn(notice)
 
     def file_changed(self, path: Path) -> None:

@@ -1,10 +1,13 @@
 """Finding a repository's folders, and reading a little of its state without running git."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from tandem.workspace.disk.files import read_state
+
+_STASH = re.compile(rb"(?m)^[0-9a-f]+ ([0-9a-f]+) .*\n")
 
 
 def git_folders(top: Path) -> list[Path]:
@@ -19,10 +22,10 @@ def git_folders(top: Path) -> list[Path]:
     return folders if all((found / "HEAD").is_file() for found in folders) else []
 
 
-def stashes(git_folder: Path) -> list[bytes]:
-    """Their ids, the latest last."""
-    rows = (row.split() for row in text_of(git_folder / "logs/refs/stash").splitlines())
-    return [row[1] for row in rows if len(row) > 1]
+def stashes(git_folder: Path) -> dict[str, bytes]:
+    """Each one's row in the log, by its id. The latest is last."""
+    rows = _STASH.finditer(text_of(git_folder / "logs/refs/stash"))
+    return {row[1].decode(): row[0] for row in rows}
 
 
 def text_of(file: Path) -> bytes:

@@ -1,36 +1,48 @@
-"""A copy of one repository's index and refs, which commands may change. Objects are borrowed."""
+"""A copy of one repository's state, which commands may change. Objects are borrowed."""
 
 import os
 import re
 import shutil
-import subprocess
+import tempfile
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cached_property, partial
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState, write_state
 from tandem.workspace.search.globs import escape
-from tandem_tools.contract import ToolError
 
 from ..layers import overlayfs
 from ..shared.redacted_configs import without_credentials
-from .hide_secrets import hidden_blobs, index_entries, tree_entries, write_placeholder
+from .hide_secrets import blobs_in_history, hide, write_placeholder
+from .index import Entries, Git, IndexChanges, changes_between, make_changes
 from .locate import stashes, text_of
 
 REFUSAL = "Commits, branches and tags cannot change in the sandbox"
 
-_SECONDS = 60
 _SHARED = ("shallow", "info")
 _REFS = ("packed-refs", "refs", "logs/refs")
 _OWN = ("HEAD", "*_HEAD", "MERGE_M*", "index", "sharedindex.*", "logs/HEAD", "rebase-*")
 _BORROWED = ("objects", "lfs/objects")
+LASTING = ("objects", "lfs")
+"""What commands add to these stays when the copy is renewed."""
+# Whatever else a repository's folder holds belongs to a tool, as the key of git-crypt does.
+_GITS = (
+    *(*_SHARED, *_REFS, *_OWN, *LASTING, "[A-Z]*", "config*", "*.lock", "gc.*", "*credential*"),
+    *("logs", "hooks", "modules", "worktrees", "reftable", "remotes", "branches", "rr-cache"),
+    *("commondir", "gitdir", "lost-found"),
+)
+_MOST_TOOL_FILES, _MOST_TOOL_BYTES = 200, 10**7
+
 _FORMAT = re.compile(rb"(?im)^\s*objectformat\s*=\s*\w+\s*$")
 _UNTRUE_OF_COPY = re.compile(rb"(?im)^\s*(worktree|refstorage)\s*=.*$")
 _SETTINGS = """
 [core]
     bare = false
     fsmonitor = false
+    splitIndex = false
     hooksPath = "{hooks}"
 [gc]
     auto = 0
@@ -58,146 +70,238 @@ done
 """
 
 
-class PrivateCopy:
+class CopyFolder:
+    """The copy as it is stored. Its methods block.
+
+    Commands have `git_dir`, and a config there could make git run programs. So Tandem runs git on
+    `first`, which is the copy as it was last made, and only lends it their index and objects.
+    """
+
+    def __init__(self, top: Path, folder: Path) -> None:
+        self.top, self.folder = top, folder
+        self.git_dir, self.first = folder / "git", folder / "first"
+        self.git = self._git_on(self.first).using(GIT_OBJECT_DIRECTORY=self.git_dir / "objects")
+
+    def index_changes(self) -> IndexChanges:
+        """What commands have done to the index."""
+        now = text_of(self.git_dir / "index")
+        if not (now and self.first.exists()) or now == text_of(self.first / "index"):
+            return {}
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            (index := Path(folder, "index")).write_bytes(now)
+            theirs = self.git.using(GIT_INDEX_FILE=index)
+            if theirs("ls-files", "--unmerged") is None:
+                return {}  # it is damaged, which must not pass for empty
+            changes = changes_between(*(g.with_intents(g.entries()) for g in (self.git, theirs)))
+        hidden = set(text_of(self.first / "hidden").decode().split())
+        return {
+            name: (old, new)
+            for name, (old, new) in changes.items()
+            if hidden.isdisjoint(" ".join(new).split())
+        }
+
+    def forget_index_changes(self, names: Collection[str] | None = None) -> None:
+        """Put the entries of `names`, or all, back as they were."""
+        changes = self.index_changes()
+        kept = {} if names is None else {n: rows for n, rows in changes.items() if n not in names}
+        if kept == changes:
+            return
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            index = Path(folder, "index")
+            with suppress(FileNotFoundError):
+                shutil.copy2(self.first / "index", index)
+            make_changes(kept, self.git.using(GIT_INDEX_FILE=index))
+            _move(index, self.git_dir / "index", Path(folder, "old"))
+
+    @property
+    def own_stashes(self) -> list[str]:
+        """Those that commands have made and not popped, the latest last."""
+        users = stashes(self.first)
+        return [stash for stash in stashes(self.git_dir) if stash not in users]
+
+    def _git_on(self, git_dir: Path) -> Git:
+        variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
+        return Git(self.top, variables).using(GIT_DIR=git_dir, GIT_WORK_TREE=self.top)
+
+
+class PrivateCopy(CopyFolder):
     """To git, a masked or hidden file looks changed, and `git diff` would print its real text.
 
     So in the copy's index those files are assumed to be unchanged. Their blobs are hidden too,
-    since `git grep` and `git show :path` read those and not the files.
-
-    A config can make git run programs. So git runs on the copy only while it is being made, before
-    it has the repository's config and before any command has had it.
+    since `git grep`, `git log -p` and `git show :path` read those and not the files.
     """
 
     def __init__(self, top: Path, real: list[Path], folder: Path) -> None:
-        self.top = top
+        super().__init__(top, folder)
         self.real = real
-        self.git_dir = folder / "git"
         self.hooks = folder / "hooks"
         self.borrowed = {
             folder / "real" / name: real[-1] / name
             for name in _BORROWED
             if overlayfs.is_folder(overlayfs.find(real[-1], Path(name)))
         }
-        """Links by which git finds the real objects, and where they lead."""
-        self._first_index = folder / "first-index"
-        self._copy_state(folder / "real" / "objects")
-        self._index = index_entries(self._git("ls-files", "-z", "--stage") or b"")
-        self._head = tree_entries(self._git("ls-tree", "-rz", "HEAD") or b"")
-        self._users_stashes = set(stashes(self.git_dir))
-        self._first_head = text_of(self.git_dir / "HEAD")
+        """Links by which git finds the objects that it may only read, and where they lead."""
+        self.borrowed[folder / "real/masks"] = folder / "masks"
+        self.entries: Entries = {}
+        """Those of the real index."""
 
-    def hide(self, masked: Collection[Path], root: Path, may_read: Callable[[Path], bool]) -> None:
-        """Masks cover the files on disk, but git also holds files that have been deleted."""
-        start = os.fsencode(self.top) + b"/"
-        names = {entry.name for entry in (*self._index, *self._head)}
-        gone = (self.top / os.fsdecode(n) for n in names if not os.path.lexists(start + n))
-        denied = [path for path in gone if root in path.parents and not may_read(path)]
-        secrets = {os.fsencode(path.relative_to(self.top)) for path in (*masked, *denied)}
-        # Otherwise `git add -A` and `git stash -u` would take the placeholders.
-        untracked = (f"\n/{escape(os.fsdecode(n))}\n" for n in secrets - names if b"\n" not in n)
-        with (self.git_dir / "info/exclude").open("ab") as exclude:
-            exclude.writelines(map(os.fsencode, untracked))
-        inside = os.fsencode(root.relative_to(self.top)) + b"/" if self.top in root.parents else b""
-        if unseen := (secrets & names) | {name for name in names if not name.startswith(inside)}:
-            self._hide_in_index(unseen, secrets & names)
+    def renew(
+        self, masked: Collection[Path], root: Path, may_read: Callable[[Path], bool], cache: Path
+    ) -> None:
+        """Copy the real state, keeping the objects, stashes and index entries of commands.
 
-    def finish(self) -> None:
-        """After this, commands may have it."""
-        config = _UNTRUE_OF_COPY.sub(b"", without_credentials(text_of(self.real[-1] / "config")))
-        hooks = re.sub(r'["\\]', r"\\\g<0>", str(self.hooks))
-        (self.git_dir / "config").write_bytes(config + os.fsencode(_SETTINGS.format(hooks=hooks)))
-        self.hooks.mkdir()
-        (self.hooks / "reference-transaction").write_text(_HOOK)
-        (self.hooks / "reference-transaction").chmod(0o755)
-        with suppress(FileNotFoundError):
-            shutil.copy2(self.git_dir / "index", self._first_index)
-
-    def has_same_entries(self, other: "PrivateCopy") -> bool:
-        return self._index == other._index
+        It is put together elsewhere and then moved in, since a job may be using `git_dir`.
+        """
+        self._set_up_folder()
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            new, first, old = (Path(folder, name) for name in ("new", "first", "old"))
+            git = self._git_on(new)
+            self._copy_state(new)
+            self.entries = git.entries()
+            hidden = self._hide(git, new, masked, root, may_read, cache)
+            for name in ("refs", "logs/refs"):
+                (first / name).mkdir(parents=True)
+            for name in ("HEAD", "config", "index", "logs/refs/stash"):
+                _copy_plain_files(new / name, first / name)
+            (first / "hidden").write_text("\n".join(hidden))
+            make_changes(self.index_changes(), git)
+            self._add_own_stashes(new)
+            self._copy_tools_state(new, root, may_read)
+            self._write_config(new)
+            old.mkdir()
+            self._move_in(new, old)
+            _move(first, self.first, old / "first")
 
     @cached_property
     def tracked(self) -> set[str]:
         """The files in the index and their folders, relative to `top`."""
         names: set[str] = set()
-        for entry in self._index:
-            name = os.fsdecode(entry.name)
+        for name in self.entries:
             while name and name not in names:
                 names.add(name)
                 name = name.rpartition("/")[0]
         return names
 
-    @property
-    def own_stashes(self) -> int:
-        """How many stashes commands have made and not popped."""
-        return len(set(stashes(self.git_dir)) - self._users_stashes)
-
     def undo_switch(self) -> bool:
         """Whether a command had moved HEAD in a way that the hook does not prevent."""
-        if text_of(self.git_dir / "HEAD") == self._first_head:
+        if text_of(self.git_dir / "HEAD") == (head := text_of(self.first / "HEAD")):
             return False
-        write_state(self.git_dir / "HEAD", FileState(self._first_head))
-        with suppress(FileNotFoundError):
-            write_state(self.git_dir / "index", FileState(self._first_index.read_bytes()))
+        write_state(self.git_dir / "HEAD", FileState(head))
+        self.forget_index_changes()
         return True
 
-    def _copy_state(self, objects: Path) -> None:
+    def _set_up_folder(self) -> None:
+        for folder in (self.git_dir, self.hooks):
+            folder.mkdir(parents=True, exist_ok=True)
+        write_placeholder(self.folder / "masks")
+        (self.hooks / "reference-transaction").write_text(_HOOK)
+        (self.hooks / "reference-transaction").chmod(0o755)
+        for link, target in self.borrowed.items():
+            if link.resolve() != target.resolve():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(target)
+
+    def _copy_state(self, new: Path) -> None:
         for name in ("objects/info", "refs", "info", "logs"):
-            (self.git_dir / name).mkdir(parents=True)
+            (new / name).mkdir(parents=True)
         has_tables = (self.real[-1] / "reftable").is_dir()
         shared = _SHARED if has_tables else (*_SHARED, *_REFS)
         for source, patterns in ((self.real[-1], shared), (self.real[0], _OWN)):
             for path in (path for pattern in patterns for path in source.glob(pattern)):
-                _copy_plain_files(path, self.git_dir / path.relative_to(source))
+                _copy_plain_files(path, new / path.relative_to(source))
         if has_tables:
             from .reftable import write_as_files
 
-            write_as_files(partial(self._git, git_dir=self.real[0]), self.git_dir)
-        for link, target in self.borrowed.items():
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(target)
-        (self.git_dir / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+            write_as_files(self._git_on(self.real[0]), new)
+        stores = (os.fsencode(self.folder / "real" / name) for name in ("objects", "masks"))
+        (new / "objects/info/alternates").write_bytes(b"\n".join([*stores, b""]))
         formats = _FORMAT.findall(text_of(self.real[-1] / "config"))
         start = b"[core]\nrepositoryformatversion = 1\n[extensions]"
-        (self.git_dir / "config").write_bytes(b"\n".join([start, *formats, b""]))
+        (new / "config").write_bytes(b"\n".join([start, *formats, b""]))
+        if any(new.glob("sharedindex.*")):
+            self._git_on(new).must("update-index", "--no-split-index")
 
-    def _hide_in_index(self, unseen: set[bytes], secrets: set[bytes]) -> None:
-        blobs = hidden_blobs(self._index, self._head, unseen, secrets)
-        write_placeholder(self.git_dir / "objects", blobs)
-        update = ("update-index", "--no-split-index", "-z")
-        indexed = sorted({entry.name for entry in self._index} & unseen)
-        replace = b"update refs/replace/%b\0%b\0"
-        for arguments, rows in (
-            ((*update, "--index-info"), [entry.row for entry in blobs.entries]),
-            ((*update, "--assume-unchanged", "--stdin"), indexed),
-            ((*update, "--skip-worktree", "--stdin"), indexed),
-            (
-                ("update-ref", "-z", "--stdin"),
-                [replace % (blob, blobs.placeholder) for blob in blobs.replaced],
-            ),
-        ):
-            if rows and self._git(*arguments, stdin=b"\0".join(rows) + b"\0") is None:
-                raise ToolError(
-                    f"Git could not be made to overlook the hidden files in {self.top}."
-                )
+    def _hide(
+        self,
+        git: Git,
+        new: Path,
+        masked: Collection[Path],
+        root: Path,
+        may_read: Callable[[Path], bool],
+        cache: Path,
+    ) -> set[str]:
+        """Masks cover the files on disk, but git also holds files that have been deleted."""
+        inside = f"{root.relative_to(self.top).as_posix()}/" if self.top in root.parents else ""
+        secrets = {path.relative_to(self.top).as_posix() for path in masked}
 
-    def _git(
-        self, *arguments: str, stdin: bytes = b"", git_dir: Path | None = None
-    ) -> bytes | None:
-        variables = {
-            "PATH": os.environ.get("PATH", os.defpath),
-            "GIT_DIR": str(git_dir or self.git_dir),
-            "GIT_WORK_TREE": str(self.top),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_NO_LAZY_FETCH": "1",
-        }
-        done = subprocess.run(
-            ["git", "-C", self.top, *arguments],
-            input=stdin,
-            capture_output=True,
-            env=variables,
-            timeout=_SECONDS,
+        def is_secret(name: str) -> bool:
+            """Outside the project, only the last part of a name tells."""
+            own = name.removeprefix(inside) if name.startswith(inside) else os.path.basename(name)
+            return not may_read(root / own)
+
+        head = git.tree("HEAD")
+        names = self.entries.keys() | head
+        gone = (name for name in names if not os.path.lexists(f"{self.top}/{name}"))
+        secrets.update(name for name in gone if name.startswith(inside) and is_secret(name))
+        # Otherwise `git add -A` and `git stash -u` would take the placeholders.
+        untracked = (f"\n/{escape(name)}\n" for name in secrets - names if "\n" not in name)
+        with (new / "info/exclude").open("ab") as exclude:
+            exclude.writelines(map(os.fsencode, untracked))
+        unseen = secrets | {name for name in names if not name.startswith(inside)}
+        return hide(
+            git, self.entries, head, unseen, secrets, blobs_in_history(git, is_secret, cache)
         )
-        return None if done.returncode else done.stdout
+
+    def _add_own_stashes(self, new: Path) -> None:
+        if own := self.own_stashes:
+            rows = stashes(new) | {stash: stashes(self.git_dir)[stash] for stash in own}
+            write_state(new / "logs/refs/stash", FileState(b"".join(rows.values())))
+            write_state(new / "refs/stash", FileState(f"{own[-1]}\n".encode()))
+
+    def _copy_tools_state(self, new: Path, root: Path, may_read: Callable[[Path], bool]) -> None:
+        for real in reversed(self.real):
+            for name in overlayfs.names_in(real):
+                is_gits = any(fnmatchcase(name, pattern) for pattern in _GITS)
+                if not is_gits and may_read(root / name) and _is_small(real / name):
+                    _copy_plain_files(real / name, new / name)
+
+    def _write_config(self, new: Path) -> None:
+        config = (
+            text_of(self.real[-1] / "config") + b"\n" + text_of(self.real[0] / "config.worktree")
+        )
+        config = _UNTRUE_OF_COPY.sub(b"", without_credentials(config))
+        hooks = re.sub(r'["\\]', r"\\\g<0>", str(self.hooks))
+        (new / "config").write_bytes(config + os.fsencode(_SETTINGS.format(hooks=hooks)))
+
+    def _move_in(self, new: Path, old: Path) -> None:
+        """Commands may have left links in `git_dir`, so none is followed."""
+        names = {*os.listdir(new), *os.listdir(self.git_dir)}.difference(LASTING)
+        if not overlayfs.is_folder(overlayfs.status(self.git_dir / "objects")):
+            names.add("objects")
+        for name in names:
+            _move(new / name, self.git_dir / name, old / name)
+        if "objects" not in names:
+            objects = os.open(self.git_dir / "objects", os.O_RDONLY | os.O_NOFOLLOW)
+            try:
+                with suppress(FileNotFoundError):
+                    os.rename("info", old / "objects", src_dir_fd=objects)
+                os.rename(new / "objects/info", "info", dst_dir_fd=objects)
+            finally:
+                os.close(objects)
+
+
+def _move(source: Path, target: Path, trash: Path) -> None:
+    """Either may be missing."""
+    for old, new in ((target, trash), (source, target)):
+        with suppress(FileNotFoundError):
+            old.rename(new)
+
+
+def _is_small(path: Path) -> bool:
+    files = [path, *islice(path.rglob("*"), _MOST_TOOL_FILES)]
+    size = sum(found.st_size for found in map(overlayfs.status, files) if found)
+    return len(files) <= _MOST_TOOL_FILES and size <= _MOST_TOOL_BYTES
 
 
 def _copy_plain_files(source: Path, target: Path) -> None:

@@ -1,20 +1,24 @@
-"""The private copies of git's state that a run's commands share."""
+"""A chat's private copies of git's state, and what its commands did to the index in them."""
 
+import hashlib
+import os
 import shutil
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.search.safe_git import repository_of
 
 from ..layers import overlayfs
-from .locate import git_folders
-from .private_copy import PrivateCopy
+from .index import Git, IndexChanges, blob_of, object_id, still_fitting
+from .locate import git_folders, text_of
+from .private_copy import LASTING, CopyFolder, PrivateCopy
 
 _REFS = ("HEAD", "FETCH_HEAD", "packed-refs", "reftable", "refs", "refs/heads", "refs/tags")
-_WATCHED = (*_REFS, "config", "logs/HEAD", "info/exclude")
+_WATCHED = (*_REFS, "config", "config.worktree", "logs/HEAD", "logs/refs/stash", "info/exclude")
 
 
 @dataclass
@@ -25,17 +29,20 @@ class _Made:
 
 
 class Repositories:
-    """A copy lasts until the real repository changes, and for as long as it holds a stash."""
+    """Serves one run. A copy is renewed for its first command, and when the real one changes.
+
+    The copies are kept in `folder`. `histories` is a folder that all of the project's chats share.
+    """
 
     def __init__(
         self,
         root: Path,
-        scratch: Path,
+        folder: Path,
+        histories: Path,
         homes: Sequence[Path],
         may_read: Callable[[Path], bool],
     ) -> None:
-        self._root = root
-        self._scratch = scratch
+        self._root, self._folder, self._histories = root, folder, histories
         self._may_read = may_read
         self.top = repository_of(root)
         if self.top and self.top != root and any(h.is_relative_to(self.top) for h in homes):
@@ -70,19 +77,23 @@ class Repositories:
             return None
         made_from = secrets, [_version(folder / name) for folder in real for name in _WATCHED]
         index, made = _version(real[0] / "index"), self._made.get(top)
-        if made and ((made.made_from, made.index) == (made_from, index) or made.copy.own_stashes):
+        # Editors run `git status` all the time, which rewrites the index and changes no entry.
+        if (
+            made
+            and made.made_from == made_from
+            and (made.index == index or Git(top).entries() == made.copy.entries)
+        ):
+            made.index = index
             return made.copy
         if not shutil.which("git"):
             return None
-        self._scratch.mkdir(exist_ok=True)
-        copy = PrivateCopy(top, real, Path(tempfile.mkdtemp(dir=self._scratch)))
-        # Editors run `git status` all the time, which rewrites the index and changes no entry.
-        if made and made.made_from == made_from and made.copy.has_same_entries(copy):
-            overlayfs.remove(copy.git_dir.parent)
-            made.index = index
-            return made.copy
-        copy.hide(secrets, self._root, self._may_read)
-        copy.finish()
+        place = os.fsencode(os.path.relpath(top, self._root))
+        name = hashlib.sha256(place).hexdigest()[:16]
+        copy = PrivateCopy(top, real, self._folder / name)
+        copy.renew(
+            secrets, self._root, self._may_read, self._histories / f"git-history-{name}.json"
+        )
+        (copy.folder / "top").write_bytes(place)
         self._made[top] = _Made(copy, made_from, index)
         return copy
 
@@ -99,6 +110,90 @@ class Repositories:
             own = {self.top: set[Path]()} if self.top else {}
             self._masked, self._masked_by_top = masked, own | tops
         return self._masked_by_top
+
+
+def copies_folder(scratch: Path) -> Path:
+    """Within a chat's sandbox folder."""
+    return scratch / "git"
+
+
+def stored_copies(root: Path, scratch: Path) -> Iterator[CopyFolder]:
+    for file in copies_folder(scratch).glob("*/top"):
+        yield CopyFolder(Path(os.path.normpath(root / os.fsdecode(text_of(file)))), file.parent)
+
+
+def share_copies(root: Path, scratch: Path, target: Path, *, with_index: bool) -> None:
+    """Give the chat whose folder is `target` the objects that commands made, which tools such as
+    Jujutsu refer to. Its next command renews the rest.
+    """
+    for copy in stored_copies(root, scratch):
+        other = CopyFolder(copy.top, copies_folder(target) / copy.folder.name)
+        overlayfs.remove(other.folder)
+        for name in LASTING:
+            _link_files(copy.git_dir, name, other.git_dir)
+        if with_index:
+            shutil.copytree(copy.first, other.first)
+            write_state(other.git_dir / "index", FileState(text_of(copy.git_dir / "index")))
+        write_state(other.folder / "top", FileState(text_of(copy.folder / "top")))
+
+
+def _link_files(git_dir: Path, name: str, target: Path) -> None:
+    """A job may be changing `git_dir`, and `fwalk` follows no link even then."""
+    with suppress(FileNotFoundError):
+        for folder, _, files, descriptor in os.fwalk(git_dir / name):
+            (place := target / Path(folder).relative_to(git_dir)).mkdir(parents=True)
+            for file in files:
+                os.link(file, place / file, src_dir_fd=descriptor, follow_symlinks=False)
+
+
+def forget_index_changes(root: Path, scratch: Path, paths: Collection[Path] | None = None) -> None:
+    """What `git add` took of edits that are gone must not be committed later."""
+    for copy in stored_copies(root, scratch):
+        inside = (path for path in paths or () if copy.top in path.parents)
+        names = {path.relative_to(copy.top).as_posix() for path in inside}
+        copy.forget_index_changes(None if paths is None else names)
+
+
+def offer_index_changes(
+    copy: CopyFolder, may_read: Callable[[Path], bool], may_write: Callable[[Path], bool]
+) -> IndexChanges:
+    """Those that can be made to the real index, whose objects this puts in the real repository."""
+
+    def is_allowed(path: Path, rows: list[str]) -> bool:
+        """A file that commands may not write can still be added as the user has it."""
+        if not may_read(path) or may_write(path):
+            return may_read(path)
+        with suppress(OSError):
+            state = read_state(path)
+            blobs = list(map(blob_of, rows))
+            return (
+                blobs == [object_id(state.data, blob) for blob in blobs[:1]] if state else not rows
+            )
+        return False
+
+    real = Git(copy.top)
+    changes = still_fitting(copy.index_changes(), real)
+    changes = {n: (old, new) for n, (old, new) in changes.items() if is_allowed(copy.top / n, new)}
+    files = (row for _, new in changes.values() for row in new if not row.startswith("160000"))
+    if wanted := "".join(f"{blob}\n" for blob in map(blob_of, files) if blob.isalnum()):
+        answers = real.must("cat-file", "--batch-check", stdin=wanted.encode()).splitlines()
+        missing = (row.split()[0] + b"\n" for row in answers if row.endswith(b" missing"))
+        pack = copy.git.must("pack-objects", "-q", "--stdout", stdin=b"".join(missing))
+        real.must("unpack-objects", "-q", stdin=pack)
+        _hand_over_large_files(copy)
+    return changes
+
+
+def _hand_over_large_files(copy: CopyFolder) -> None:
+    """Git LFS keeps them beside git's objects, each under the hash of its content."""
+    own, real = copy.git_dir / "lfs/objects", git_folders(copy.top)[-1] / "lfs/objects"
+    for file in own.glob("*/*/*"):
+        name = file.relative_to(own)
+        if not (real / name).exists() and overlayfs.find(copy.git_dir, "lfs/objects" / name):
+            data = text_of(file)
+            if hashlib.sha256(data).hexdigest() == file.name:
+                (real / name).parent.mkdir(parents=True, exist_ok=True)
+                (real / name).write_bytes(data)
 
 
 def _version(path: Path) -> tuple[int, int] | None:

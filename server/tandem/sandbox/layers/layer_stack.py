@@ -11,7 +11,7 @@ from pathlib import Path
 from tandem.workspace.disk.files import read_state
 
 from ..backend import Access, Command
-from ..git.repositories import Repositories
+from ..git.repositories import Repositories, copies_folder
 from ..shared.mtimes import Mtimes
 from ..shared.visible_paths import home_folders, surroundings
 from . import overlayfs
@@ -41,7 +41,7 @@ class LayerStack:
         self.machine = surroundings(root, os.environ, access.readable, [*access.hidden, scratch])
         for path in access.bundled:
             self.machine.show(path)
-        self.git = self._new_git()
+        self.git = self._new_git(copies_folder(scratch))
         self._readable: dict[Path, bool] = {}
         self._idle: list[CommandDirs] = []
         self._clearing = threading.Lock()
@@ -72,7 +72,9 @@ class LayerStack:
 
     def git_for(self, command: Command) -> Repositories:
         """A trial has git's state to itself, since it must leave no trace."""
-        return self._new_git() if command.trial_view else self.git
+        if command.trial_view:
+            return self._new_git(Path(tempfile.mkdtemp(prefix="git-", dir=self._folder)))
+        return self.git
 
     def lower(self, dirs: CommandDirs) -> list[Path]:
         return [self.root, self.secrets_layer.folder, self.ignored_layer.folder, dirs.staged.folder]
@@ -96,9 +98,9 @@ class LayerStack:
             overlayfs.remove(self._folder)
             self.mtimes.save()
 
-    def _new_git(self) -> Repositories:
-        homes = home_folders(os.environ)
-        return Repositories(self.root, self._folder / "git", homes, self._access.may_read)
+    def _new_git(self, folder: Path) -> Repositories:
+        access, homes = self._access, home_folders(os.environ)
+        return Repositories(self.root, folder, access.project_folder, homes, access.may_read)
 
 
 def _remove_abandoned(scratch: Path) -> None:

@@ -6,11 +6,15 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tandem.workspace.view import ProjectView
 
 from .mechanism import Mechanism
 from .mtimes import Mtimes
+
+if TYPE_CHECKING:
+    from ..git.stashes import Stashes
 
 OpenView = Callable[[], AbstractAsyncContextManager[ProjectView]]
 
@@ -27,6 +31,12 @@ class ChatSandbox:
     """Held while layers change."""
     job_merges: int = 0
     """How many times the writes of a background command have been merged into the stage."""
+
+    @cached_property
+    def stashes(self) -> "Stashes":
+        from ..git.stashes import Stashes
+
+        return Stashes()
 
     @cached_property
     def mtimes(self) -> Mtimes:

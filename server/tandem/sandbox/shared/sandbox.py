@@ -13,6 +13,7 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed, ToolError
 
 from ..backend import Access, Command
+from ..environment import withheld_note
 from ..layers import overlayfs
 from ..layers.command_dirs import CommandDirs
 from ..layers.layer_stack import LayerStack
@@ -40,14 +41,9 @@ class Sandbox:
         self._snapshot = Snapshot(view)
         self._layers: LayerStack | None = None
         self._users = 1
+        chat.stashes.clear()  # the user may have decided on those edits since
         self._changed: set[Path] | None = None
         """What has changed on disk since the last command; None if anything may have."""
-
-    @property
-    def stashes(self) -> dict[Path, int]:
-        """For each repository, how many stashes commands have left in it."""
-        copies = self._layers.git.in_use if self._layers else []
-        return {copy.top: count for copy in copies if (count := copy.own_stashes)}
 
     def noticed(self, paths: Iterable[Path] | None) -> None:
         """These changed on disk. None means that anything may have."""
@@ -65,6 +61,7 @@ class Sandbox:
             starting.push_async_callback(self._leave)
             try:
                 layers, dirs, start, launch = await uninterrupted(self._prepare(command, starting))
+                stashes = {stash for copy in layers.git.in_use for stash in copy.own_stashes}
                 child = await launch.start()
             except _FAILURES as error:
                 raise self._failure(error) from error
@@ -78,8 +75,9 @@ class Sandbox:
                         layers.git.unlock()
                     notes = advice(done, self._chat.mechanism, network=command.network)
                     notes += masked_note(done, start.masked, self._view.name_of)
+                    notes += withheld_note(command, done)
                     if keeps_writes and not command.trial_view:
-                        notes += await self._keep_writes(command, layers, dirs, start)
+                        notes += await self._keep_writes(command, layers, dirs, start, stashes)
                 except _FAILURES as error:
                     raise self._failure(error) from error
             return replace(done, notes=tuple(notes))
@@ -98,6 +96,8 @@ class Sandbox:
         def prepare() -> tuple[StartState, Launch]:
             layers.refresh(changed or (), everywhere=changed is None)
             time_ns, files = time.time_ns(), read_files()
+            if not command.trial_view:
+                files = chat.stashes.for_commands(files)
             if chat.mechanism.copies_secrets:
                 layers.secrets_layer.refresh(everywhere=True)
             masked = layers.show(dirs, files)
@@ -116,15 +116,23 @@ class Sandbox:
         return layers, dirs, start, launch
 
     async def _keep_writes(
-        self, command: Command, layers: LayerStack, dirs: CommandDirs, start: StartState
+        self,
+        command: Command,
+        layers: LayerStack,
+        dirs: CommandDirs,
+        start: StartState,
+        stashes_at_start: set[str],
     ) -> list[str]:
-        if [copy for copy in layers.git.in_use if copy.undo_switch()]:
+        chat, copies = self._chat, layers.git.in_use
+        if await in_thread(lambda: [copy for copy in copies if copy.undo_switch()]):
             return [SWITCHED_BRANCH]
-        if not overlayfs.names_in(dirs.upper):
+        if not (overlayfs.names_in(dirs.upper) or chat.stashes):
             return []
-        async with self._chat.open_view() as view, self._chat.lock:
-            self._chat.job_merges += command.background
-            return await stage_writes(view, layers, dirs.upper, start, self._access.may_write)
+        async with chat.open_view() as view, chat.lock:
+            chat.job_merges += command.background
+            await in_thread(lambda: chat.stashes.command_ended(copies, stashes_at_start))
+            may_write = self._access.may_write
+            return await stage_writes(view, layers, dirs.upper, start, may_write, chat.stashes)
 
     async def _release(self, layers: LayerStack, dirs: CommandDirs) -> None:
         is_full = not has_room(self._chat.scratch)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
+from ..git.stashes import Stashes
 from ..layers.ignored_files import IgnoredFiles
 from ..layers.layer_stack import LayerStack
 from ..layers.read_upper import MAX_BYTES, MAX_FILES, Collector, StartState, TooManyChanges
@@ -22,6 +23,10 @@ _DISK_FULL = (
     "Dropped the command's changes: the disk that holds Tandem's state has no room for them. "
     "Earlier edits are still staged. Write less, or ask the user to free some space."
 )
+_STASHED = (
+    "Commands see {} without the stashed changes, until you pop them or finish. "
+    "Your other tools, and the user, still see those changes."
+)
 # A staged file is in the journal, in the journal's log, and in the layer that commands see.
 _COPIES = 3
 
@@ -32,6 +37,7 @@ async def stage_writes(
     upper: Path,
     start: StartState,
     may_write: Callable[[Path], bool],
+    stashes: Stashes,
 ) -> list[str]:
     def is_ignored(path: Path, folder: bool) -> bool:
         if not view.is_ignored(path, folder=folder):
@@ -41,7 +47,7 @@ async def stage_writes(
     # On a full disk any file may have been cut short, so none is staged.
     if not has_room(upper):
         return [_DISK_FULL]
-    staged: set[Path] = set()
+    staged: dict[Path, bool] = {}  # False for a file that was only stashed or popped
     dropped: dict[Path, str] = {}
     kept: list[Path] = []
     notes: list[str] = []
@@ -62,24 +68,24 @@ async def stage_writes(
             if write.path in staged or write.path in dropped:
                 continue
             try:
-                await view.stage_command_write(write.path, write.seen, write.now)
+                staged[write.path] = await stashes.stage(view, write)
             except ToolError as error:
                 dropped[write.path] = str(error).rstrip(".")
                 continue
-            staged.add(write.path)
             if write.now:
                 layers.mtimes.note(write.path, write.now, write.modified)
-    notes += _staged_notes(view, staged)
+    notes += _staged_notes(view, set(filter(staged.get, staged)), stashes.finish())
     files = IgnoredFiles(layers.ignored_layer, view)
     if kept and (ignored := await asyncio.to_thread(files.topmost_over, kept)):
         notes.append(ignored_note(listing(ignored, view.name_of)))
     return notes + dropped_notes(dropped, view.name_of)
 
 
-def _staged_notes(view: ProjectView, staged: set[Path]) -> list[str]:
+def _staged_notes(view: ProjectView, staged: set[Path], stashed: list[Path]) -> list[str]:
     deleted = {path for path in staged if (change := view.stage.get(path)) and not change.new}
-    return [
-        f"{what} {listing(paths, view.name_of)}."
-        for what, paths in (("Staged", staged - deleted), ("Staged the deletion of", deleted))
-        if paths
-    ]
+    kinds = {
+        "Staged {}.": staged - deleted,
+        "Staged the deletion of {}.": deleted,
+        _STASHED: stashed,
+    }
+    return [text.format(listing(paths, view.name_of)) for text, paths in kinds.items() if paths]

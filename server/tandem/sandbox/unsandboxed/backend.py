@@ -1,118 +1,87 @@
 """Runs commands on the real disk."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import partial
 
-from tandem.uninterrupted import in_thread, uninterrupted
+from tandem.uninterrupted import uninterrupted
+from tandem.workspace.search.safe_git import with_safe_git
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
 
 from ..backend import Command
+from ..git.stashes import Stashes
 from ..process.child import start_plain
 from ..running import RunningCommand
-from .disk_changes import DiskChanges
-from .unasked_git import with_safe_git
-from .write_out import WriteOut
+from .write_out import Owner, written_out
 
-_TAKEN_BACK = (
-    "The staged edits were taken off the disk before this command ended, "
-    "so it may have seen the files without them."
-)
+_ENDED_EARLY = "The staged edits may have been taken off the disk before this command ended."
 
 
 class Unsandboxed:
     """Implements `Backend`.
 
-    The disk can hold one write-out at a time. So a background command has the stage on disk only
-    until the next command starts or the run ends.
+    The disk can hold one write-out at a time. So that of a background command lasts only until the
+    next command starts or the run ends.
     """
 
     def __init__(
         self,
         view: ProjectView,
-        write_out: WriteOut,
+        owner: Owner,
+        stashes: Stashes,
         watch_view: Callable[[], Callable[[], bool]],
         on_end: Callable[[], None],
         only_looks: Callable[[str], bool],
     ) -> None:
-        self.changes = DiskChanges(view.root)
-        self._only_looks = only_looks
-        self._view = view
-        self._write_out = write_out
-        self._watch_view = watch_view
-        self._on_end = on_end
+        self._view, self._owner, self._stashes = view, owner, stashes
+        self._watch_view, self._on_end, self._only_looks = watch_view, on_end, only_looks
         self._starting = asyncio.Lock()
-        self._background: _WrittenOut | None = None
+        self._background: Callable[[], asyncio.Task[None]] | None = None
+        """Ends the write-out of the latest background command."""
 
     async def start(self, command: Command) -> RunningCommand:
-        if not command.trial_view and await asyncio.to_thread(self._only_looks, command.line):
-            return await self._look(command)
+        trial, root = command.trial_view, self._view.root
         async with self._starting, AsyncExitStack() as starting:
-            await self._take_back()
-            staged = self._write_out.staged(command.line, command.trial_view, self._watching)
-            notes = await starting.enter_async_context(staged)
-            child = await start_plain(
-                command.line, self._view.root, feed=command.feed, env=None, limit=command.limit
-            )
-            written_out = _WrittenOut(starting.pop_all(), notes, bool(self._view.stage))
-            if command.background:
-                self._background = written_out
+            line, notes = command.line, list[str]()
+            only_looks = not trial and await asyncio.to_thread(self._only_looks, line)
+            if only_looks:  # nobody has approved it, so the disk stays as it is
+                line = await asyncio.to_thread(with_safe_git, line, root)
+                if not self._background:
+                    async with self._owner.lock():  # another chat's edits may be on the disk
+                        pass
+            else:
+                await self.close()
+                view, state_of = trial or self._view, self._stashes.for_disk
+                block = written_out(
+                    line, view, self._owner, is_trial=bool(trial), state_of=state_of
+                )
+                notes = await starting.enter_async_context(block)
+            child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
+            cleanup, ending = starting.pop_all(), list[asyncio.Task[None]]()
+
+            def end() -> asyncio.Task[None]:
+                if not ending:
+                    ending.append(asyncio.create_task(cleanup.aclose()))
+                return ending[0]
+
+            if command.background and not only_looks:
+                self._background = end
+
+        has_edits, has_changed = bool(self._view.stage), self._watch_view()
 
         async def conclude(done: Completed, keeps_writes: bool) -> Completed:
-            await written_out.end()
+            early = [_ENDED_EARLY] if ending and has_edits else []
+            await uninterrupted(end())
             self._on_end()
-            return replace(done, notes=tuple(notes))
+            return replace(done, notes=(*early, *notes))
 
-        has_changed = self._watch_view()
-        return RunningCommand(child, conclude, lambda: written_out.ended_early or has_changed())
+        return RunningCommand(
+            child, conclude, lambda: (has_edits and bool(ending)) or has_changed()
+        )
 
     async def close(self) -> None:
-        await self._take_back()
-
-    def end_stashes(self) -> list[str]:
-        return self._write_out.end_stashes()
-
-    async def _look(self, command: Command) -> RunningCommand:
-        """Nobody has approved it, so the disk stays as it is."""
-        root = self._view.root
-        if not self._background:  # which keeps this chat's own edits there
-            await self._write_out.wait_for_clear_disk()
-        line = await asyncio.to_thread(with_safe_git, command.line, root)
-        child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
-
-        async def conclude(done: Completed, keeps_writes: bool) -> Completed:
-            return done
-
-        return RunningCommand(child, conclude, self._watch_view())
-
-    @asynccontextmanager
-    async def _watching(self) -> AsyncGenerator[None]:
-        staged = [change.path for change in self._view.stage]
-        before = await asyncio.to_thread(self.changes.before_command, staged)
-        try:
-            yield
-        finally:
-            await in_thread(partial(self.changes.after_command, before))
-
-    async def _take_back(self) -> None:
-        background, self._background = self._background, None
-        if background:
-            await background.end(early=True)
-
-
-class _WrittenOut:
-    def __init__(self, block: AsyncExitStack, notes: list[str], has_edits: bool) -> None:
-        self.ended_early = False
-        self._block, self._notes, self._has_edits = block, notes, has_edits
-        self._ending: asyncio.Task[None] | None = None
-
-    async def end(self, *, early: bool = False) -> None:
-        if not self._ending:
-            if early and self._has_edits:
-                self.ended_early = True
-                self._notes.append(_TAKEN_BACK)
-            self._ending = asyncio.create_task(self._block.aclose())
-        await uninterrupted(self._ending)
+        end, self._background = self._background, None
+        if end:
+            await uninterrupted(end())

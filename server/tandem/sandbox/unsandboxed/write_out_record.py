@@ -1,22 +1,28 @@
-"""The durable record of a write-out, from which the disk is put back."""
+"""The record of a write-out, from which it is judged and taken back, after a crash too."""
 
 import base64
+import glob
 import json
-from dataclasses import field
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState, sync_folder, write_state
-from tandem.workspace.disk.metadata import Metadata
-from tandem.workspace.disk.write_record import dump_state, load_state
+from tandem.workspace.disk.links import diverted
+from tandem.workspace.disk.metadata import Metadata, write_metadata
+from tandem.workspace.disk.replace import remove_if_empty, replace_file, set_aside, state_at
+from tandem.workspace.disk.write_record import WRITE_OUT, dump_state, load_state
+from tandem.workspace.merge.three_way import merge
+from tandem_tools.contract import ToolError
 
-FILE = "written-out.json"
-_FORMAT = 1
+from ..git.index import Git, IndexChanges, make_changes, reverse
+from ..shared.mtimes import later_than
 
-
-class RecordError(Exception):
-    """The record cannot be read, or its files cannot be restored. It stays on disk."""
+_FORMAT = 2
+PYTHON_CACHE = "__pycache__"
 
 
 class Entry(Frozen):
@@ -26,76 +32,163 @@ class Entry(Frozen):
     typed: FileState | None
     """What the user had, unsaved typing included."""
     written: FileState | None
-    mtime: int
-    """The modification time of `written`."""
     metadata: Metadata | None = None
     """Of `before`, in case the file has to be created again."""
 
 
-class Folder(Frozen):
-    path: Path
-    mode: int
-    metadata: Metadata | None
+@dataclass
+class Record:
+    """It is kept in `folder`, the project's private one. Its methods block."""
 
-
-class Record(Frozen):
-    entries: list[Entry]
-    made: list[Path]
+    folder: Path
+    chat: str | None
+    """In which the edits can come to count as applied. With None, they are always taken back."""
+    entries: list[Entry] = field(default_factory=list[Entry])
+    made: list[Path] = field(default_factory=list[Path])
     """The folders that did not exist."""
-    removed: list[Folder] = field(default_factory=list[Folder])
-    """The folders that a staged file replaces."""
+    removed: list[tuple[Path, int, Metadata | None]] = field(default_factory=list[Any])
+    """The folders that may have gone, each with its mode."""
+    index: dict[str, IndexChanges] = field(default_factory=dict[str, IndexChanges])
+    """What was done to each repository's index."""
+    git: dict[str, str] = field(default_factory=dict[str, str])
+    """Each repository's state when the command began."""
 
-    def save(self, folder: Path) -> None:
+    def as_left(self) -> list[FileState | None]:
+        """What each entry's file holds now. One that cannot be read counts as gone."""
+        states: list[FileState | None] = [None] * len(self.entries)
+        for number, entry in enumerate(self.entries):
+            with suppress(OSError):
+                states[number] = state_at(entry.path)
+        return states
+
+    def is_untouched(self, *, after_crash: bool = False) -> bool:
+        """Whether the files and git are as they were put there."""
+        found = list(zip(self.entries, self.as_left(), strict=True))
+        if after_crash:  # which may have come halfway out, or halfway back
+            found = [(entry, now) for entry, now in found if now != entry.before]
+            if self.entries and not found:
+                return True
+        return all(now == entry.written for entry, now in found) and all(
+            Git(Path(top)).state() == state for top, state in self.git.items()
+        )
+
+    def take_back(self, *, after_crash: bool = False) -> list[str]:
+        """Returns notices. Safe to repeat. If it raises `ToolError`, the record stays."""
+        notices, failures = list[str](), list[str]()
+
+        def put_back(entry: Entry) -> None:
+            try:
+                notices.extend(self._put_back(entry, after_crash))
+            except OSError as error:
+                failures.append(f"{entry.path} could not be put back ({error.strerror or error}).")
+
+        # New files go first, to make room where a file and a folder changed places.
+        for entry in (entry for entry in self.entries if not entry.before):
+            put_back(entry)
+        for folder, mode, metadata in sorted(self.removed, key=lambda each: each[0]):
+            if not (os.path.lexists(folder) or diverted(folder)):
+                with suppress(OSError):  # a file is still in its place, which is reported
+                    folder.mkdir()
+                    folder.chmod(mode)
+                    if metadata:
+                        write_metadata(folder, metadata)
+        for entry in (entry for entry in self.entries if entry.before):
+            put_back(entry)
+        remove_if_empty({*self.made, *(made / PYTHON_CACHE for made in self.made)})
+        if failures:
+            again = f"Tandem will try again, unless you delete {self.folder / WRITE_OUT}."
+            raise ToolError(" ".join([*notices, *failures, again]))
+        for top, changes in self.index.items():
+            make_changes(reverse(changes), Git(Path(top)))
+        self.remove()
+        return notices
+
+    def _put_back(self, entry: Entry, after_crash: bool) -> list[str]:
+        path, now, wanted, notices = entry.path, state_at(entry.path), entry.before, list[str]()
+        if now != entry.before and now != entry.written and after_crash:
+            # The user may have worked on it for days, so this is an ordinary undo.
+            undone = merge(entry.written, entry.typed, now, path)
+            if undone.conflict:
+                copy = entry.before and set_aside(path, entry.before, self.folder)
+                earlier = f"Its earlier text is in {copy}." if copy else "It did not exist before."
+                return [f"{path} has changed, and may still hold staged edits. {earlier}"]
+            wanted = undone.state
+        elif now and now != entry.before and now != entry.written:
+            copy = set_aside(path, now, self.folder)
+            notices.append(
+                f"{path.name} changed during a command. If that was a save, it is in {copy}."
+            )
+        if wanted != now:
+            later = later_than(path.lstat().st_mtime_ns if now else 0)
+            options: dict[str, Any] = {"metadata": entry.metadata, "even_read_only": True}
+            replace_file(path, now, wanted, self.folder, modified_ns=later, **options)
+            remove_compiled(path)
+        return notices
+
+    def save(self) -> None:
         entries = [
             {
                 "path": str(entry.path),
-                "stamp": entry.mtime,
                 "states": [dump_state(each) for each in (entry.before, entry.typed, entry.written)],
                 "metadata": _dump_metadata(entry.metadata),
             }
             for entry in self.entries
         ]
-        stored = {
-            "format": _FORMAT,
-            "entries": entries,
-            "made": [str(made) for made in self.made],
-            "removed": [[str(f.path), f.mode, _dump_metadata(f.metadata)] for f in self.removed],
-        }
-        write_state(folder / FILE, FileState(json.dumps(stored).encode(), 0o600))
-        sync_folder(folder)
+        removed = [[str(path), mode, _dump_metadata(data)] for path, mode, data in self.removed]
+        stored = {"format": _FORMAT, "entries": entries, "chat": self.chat, "removed": removed}
+        stored |= {"made": list(map(str, self.made)), "index": self.index, "git": self.git}
+        write_state(self.folder / WRITE_OUT, FileState(json.dumps(stored).encode(), 0o600))
+        sync_folder(self.folder)
+
+    def remove(self) -> None:
+        for parent in {entry.path.parent for entry in self.entries}:
+            with suppress(OSError):
+                sync_folder(parent)
+        (self.folder / WRITE_OUT).unlink(missing_ok=True)
 
     @staticmethod
     def load(folder: Path) -> "Record":
-        file = folder / FILE
+        """Format 1 has no chat and nothing about git."""
+        file = folder / WRITE_OUT
         try:
             stored = json.loads(file.read_bytes())
             if stored["format"] > _FORMAT:
-                raise RecordError(f"{file} is from a newer Tandem. Run that one to restore it.")
-            entries = [_entry(entry) for entry in stored["entries"]]
-            removed = [
-                Folder(Path(name), mode, _load_metadata(metadata))
-                for name, mode, metadata in stored.get("removed", [])
-            ]
-            return Record(entries, [Path(name) for name in stored["made"]], removed)
+                raise ToolError(f"{file} is from a newer Tandem. Run that one to restore it.")
+            return Record(
+                folder,
+                stored.get("chat"),
+                list(map(_load_entry, stored["entries"])),
+                list(map(Path, stored["made"])),
+                [(Path(p), mode, _load_metadata(m)) for p, mode, m in stored.get("removed", [])],
+                stored.get("index", {}),
+                stored.get("git", {}),
+            )
         except (ValueError, LookupError, TypeError) as error:
-            raise RecordError(
+            raise ToolError(
                 f"{file} is damaged, so staged edits may have been left on disk. "
                 "Check the project's files, then delete it."
             ) from error
 
 
-def _entry(stored: dict[str, Any]) -> Entry:
+def remove_compiled(path: Path) -> None:
+    """Remove the `.pyc` files, which a later version of the same size and second would reuse."""
+    pattern = f"{PYTHON_CACHE}/{glob.escape(path.stem)}.*.pyc"
+    with suppress(OSError):
+        for compiled in list(path.parent.glob(pattern)) if path.suffix == ".py" else ():
+            compiled.unlink()
+
+
+def _load_entry(stored: dict[str, Any]) -> Entry:
     before, typed, written = map(load_state, stored["states"])
-    metadata = _load_metadata(stored.get("metadata"))
-    return Entry(Path(stored["path"]), before, typed, written, stored["stamp"], metadata)
+    return Entry(
+        Path(stored["path"]), before, typed, written, _load_metadata(stored.get("metadata"))
+    )
 
 
 def _dump_metadata(metadata: Metadata | None) -> list[Any] | None:
     if metadata is None:
         return None
-    attributes = {
-        name: base64.b64encode(data).decode() for name, data in metadata.attributes.items()
-    }
+    attributes = {name: base64.b64encode(v).decode() for name, v in metadata.attributes.items()}
     return [metadata.owner, metadata.group, attributes]
 
 
@@ -103,6 +196,4 @@ def _load_metadata(stored: list[Any] | None) -> Metadata | None:
     if stored is None:
         return None
     owner, group, attributes = stored
-    return Metadata(
-        owner, group, {name: base64.b64decode(text) for name, text in attributes.items()}
-    )
+    return Metadata(owner, group, {name: base64.b64decode(v) for name, v in attributes.items()})

@@ -11,6 +11,8 @@ from typing import Any
 from .files import FileState, sync_folder
 
 _FORMAT = 1
+WRITE_OUT = "written-out.json"
+"""The record of staged edits that are on the disk for a command."""
 
 
 @dataclass
@@ -71,6 +73,10 @@ class Intent:
 
 def unfinished(records: Path) -> list[Path]:
     return sorted(records.glob("intent-*.json"))
+
+
+def needs_repair(records: Path) -> bool:
+    return os.path.exists(records / WRITE_OUT) or bool(unfinished(records))
 
 
 def dump_state(state: FileState | None) -> list[Any] | None:

@@ -1,11 +1,14 @@
 """Asks git about a repository without running any program that the repository names."""
 
 import os
+import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from shutil import which
 
 from tandem.key_redaction import without_keys
+from tandem_tools.contract import ToolError
 
 _SETTINGS = (
     "core.fsmonitor=",
@@ -17,6 +20,13 @@ _SETTINGS = (
 _OPTIONS = ("--no-pager", *(word for setting in _SETTINGS for word in ("-c", setting)))
 # A partial clone fetches what it lacks, through a program that its config can name.
 SAFE_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+# One line, so that errors still have the command's own line numbers.
+_SHELL_FUNCTION = (
+    'git() {{ [ "$1" != --no-pager ] || shift; local does=$1 more=; shift; case $does in '
+    'diff|log|show) more="--no-ext-diff --no-textconv --ignore-submodules=all";; '
+    "status) more=--ignore-submodules=all;; esac; "
+    '{variables} command git {options} "$does" $more "$@"; }}; '
+)
 
 
 def repository_of(folder: Path) -> Path | None:
@@ -29,21 +39,33 @@ def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
 
     Only for commands that read no file's content, since those run filters: see `status`.
     """
+    printed = git_bytes(folder, *arguments, seconds=seconds)
+    return None if printed is None else os.fsdecode(printed)
+
+
+def git_bytes(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    seconds: float | None = 60,
+    environment: Mapping[str, str] | None = None,
+) -> bytes | None:
+    """Like `git`. `environment` takes the place of the user's."""
     if (program := which("git")) is None:
         return None
     try:
         done = subprocess.run(
             [program, *_OPTIONS, *arguments],
             cwd=folder,
-            env=without_keys(os.environ) | SAFE_VARIABLES,
-            stdin=subprocess.DEVNULL,
+            env={**(environment or without_keys(os.environ)), **SAFE_VARIABLES},
+            input=stdin,
             capture_output=True,
             timeout=seconds,
             check=True,
         )
     except (OSError, subprocess.SubprocessError):
         return None
-    return os.fsdecode(done.stdout)
+    return done.stdout
 
 
 def safe_options(folder: Path, seconds: float = 10) -> list[str] | None:
@@ -59,6 +81,16 @@ def safe_options(folder: Path, seconds: float = 10) -> list[str] | None:
         for word in ("-c", f"{name}.{setting}")
     ]
     return [*_OPTIONS, *off]
+
+
+def with_safe_git(line: str, root: Path) -> str:
+    """A command line in which git runs none of the repository's own programs. Blocks."""
+    if "git" not in line.replace("\\", "").replace("'", "").replace('"', "").replace("\n", ""):
+        return line
+    if (options := safe_options(root)) is None:
+        raise ToolError("Git's settings cannot be read, so the command did not run.")
+    variables = " ".join(f"{name}={value}" for name, value in SAFE_VARIABLES.items())
+    return _SHELL_FUNCTION.format(variables=variables, options=shlex.join(options)) + line
 
 
 def status(folder: Path, seconds: float) -> list[tuple[str, str]] | None:
