@@ -25,8 +25,11 @@ _LABEL = re.compile(r"\D{,19}")
 _SHORTEST_KEY = 8
 
 # These are compiled at their first use, which most runs never have.
-_WORD = r"(?:[A-Za-z][a-z]{,13}|[A-Z]{2,14})"
-_PLACEHOLDER = rf"{_WORD}(?:[-_. ]{_WORD})*|{_WORD}\d{{,4}}|\d{{,15}}"
+_PLACEHOLDER = r"""(?x)
+      [A-Za-z][a-z]{,13} (?: (?: [-_. ] [A-Za-z][a-z]{,13} )+ | \d{,4} )
+    | [A-Z]{1,14} (?: [-_. ] [A-Z]{1,14} )*
+    | \d{,15}
+"""
 _CREDENTIAL_WORD = (
     r"AUTH(ORIZATION)?|COOKIE|CRED(ENTIAL)?S?|JWT|PAT|PW|PWD|SALT|WEBHOOK|(DB|SSH)?PASS(PHRASE)?"
     r"|(ACCESS|API|APP|LICENSE|MASTER|PRIVATE|SECRET)?KEY|\w*(TOKEN|SECRET|PASSWORD|PASSWD)"
@@ -56,7 +59,8 @@ _CREDENTIAL_SETTING = r"""(?imx)
         (?: token | passw(?:or)?d | passphrase | secret | _auth | authident | [\w.] key
           | \b BUNDLE_ (?! BUILD__ | GEM__ | LOCAL__ | MIRROR__ ) \S+ __ \S+? )
         ["']? (?: [ \t]* = [ \t]* | : (?: [ \t]+ [>|][+-]? )? \s+ | [ ]+ (?=["']) ) )
-    (?P<value> "[^"\n]*" | '[^'\n]*' | (?! \S+ : (?:\s|$) ) [^\s"'\[{<] [^\r\n]*? (?= \r?$ | ,\s | \s}) )
+    (?P<value> "[^"\n]*" | '[^'\n]*'
+        | (?! \S+ : (?:\s|$) ) [^\s"'\[{<] [^\r\n]*? (?= \r?$ | ,\s | \s}) )
 """
 _CREDENTIAL_ELSEWHERE = r"""(?ix)
       ( https?:// ) [^/\s"'<]+ @

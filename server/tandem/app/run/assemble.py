@@ -74,7 +74,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             *request.middleware,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             *([SandboxNotice(context.project.user_paths.state, context.emit)] * shell.sandboxed),
-            EndStashes(shell, context.warn),
+            EndStashes(shell),
             external_changes,
             folders,
             *language_checks,
