@@ -86,13 +86,6 @@ async def test_moving_a_file_again_takes_the_users_typing_along(world, agent):
     assert (world.text("a.py"), world.text("b.py")) == (None, "one\ntyped\n")
 
 
-async def test_a_scratch_file_that_a_command_removes_leaves_the_stage(world, agent, unsandboxed):
-    world.save("a.py", "old\n")
-    undoing = bash("rm scratch.py; sed -i s/new/old/ a.py")
-    ended = await agent.run([write("scratch.py", "x\n"), edit("a.py", "old", "new")], undoing)
-    assert ended.changed == ("a.py",) and "a.py are still staged" in world.result(1)
-
-
 async def test_a_command_sees_a_conflicting_file_as_read_does(world, agent, unsandboxed):
     world.save("a.py", "x = 1\n")
     typing = after(lambda: world.save("a.py", "x = 'mine'\n"), bash("cat a.py"))

@@ -28,6 +28,7 @@ class ClientFiles:
 
     encoding: Encoding = "utf-32"
     atomic = False
+    reliable = True
     operations = frozenset({"create"})
 
     def __init__(

@@ -7,7 +7,6 @@ a hunk that a conflict hides. That part of it is left out, unless it redoes the 
 A conflict is stored as the entry's base: the user's text, with the older lines in that place.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,10 +19,8 @@ from .merge.diff import differences
 from .merge.three_way import Merged, merge
 from .stage import Change
 from .text.file_text import FileText
-from .text.lines import LINE_END, join, usual_end, whole_lines
+from .text.lines import LINE_END, join, usual_end, whole_lines, without_layout
 
-_LAYOUT = re.compile(r"""[\s'"(),;]""")
-"""What a formatter adds, removes or swaps."""
 _MOST_SHOWN = 4000
 
 
@@ -223,4 +220,4 @@ def _stripped(lines: Iterable[str]) -> set[str]:
 
 
 def _is_layout(hunk: _Hunk) -> bool:
-    return _LAYOUT.sub("", "".join(hunk.old)) == _LAYOUT.sub("", "".join(hunk.new))
+    return without_layout("".join(hunk.old)) == without_layout("".join(hunk.new))

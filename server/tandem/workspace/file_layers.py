@@ -10,6 +10,7 @@ from tandem.frozen import Frozen
 
 from .disk.files import FileState, check_size, read_state
 from .disk.links import diverted
+from .disk.names import is_misspelled
 from .editor.buffer_bytes import is_saved, state_of
 from .editor.buffers import Buffer
 from .editor.reload_tracker import reload_key
@@ -53,14 +54,19 @@ class FileLayers(Frozen):
 
 
 def read_layers(
-    path: Path, opened: Buffer | None, entry: Change | None, reloads: Collection[int]
+    path: Path,
+    opened: Buffer | None,
+    entry: Change | None,
+    reloads: Collection[int],
+    root: Path | None = None,
 ) -> FileLayers:
     """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
 
     A buffer whose `reload_key` is in `reloads` was reloaded from a temporary write, not typed.
     """
     buffer = opened
-    if diverted(path):  # what lies behind the link is another file, and nobody has judged it
+    # What lies behind a link is another file, which nobody has judged. So is one of another name.
+    if diverted(path) or is_misspelled(path, root):
         disk = buffer = None
     else:
         disk = read_state(path)

@@ -12,6 +12,7 @@ from pathlib import Path
 from tandem.frozen import Frozen
 
 from .disk.files import FileState
+from .disk.names import folded
 
 
 class Change(Frozen):
@@ -40,7 +41,7 @@ class Stage:
     def __init__(self, changes: Iterable[Change] = ()) -> None:
         self._changes = {change.path: change for change in changes}
         self._by_name = {normcase(path): change for path, change in self._changes.items()}
-        self._sorted_names = sorted(self._by_name)
+        self._sorted_names = sorted(map(_sort_key, self._changes))
         self._dirty: set[Path] = set()
         self.revision = 0
         """Grows with every change to the stage."""
@@ -63,10 +64,17 @@ class Stage:
     def inside(self, folder: Path) -> list[Change]:
         """The entries at any depth below `folder`."""
         prefix = normcase(os.path.join(folder, ""))
-        names = self._sorted_names.copy()  # this may run in a thread, while the stage changes
-        past = prefix[:-1] + chr(ord(os.sep) + 1)
-        below = names[bisect_left(names, prefix) : bisect_left(names, past)]
-        return list(filter(None, map(self._by_name.get, below)))
+        below = self.inside_alike(str(folder))
+        return [change for change in below if normcase(change.path).startswith(prefix)]
+
+    def alike(self, path: str) -> list[Change]:
+        """The entries for `path` in any case, and any form of its accents."""
+        return list(self._between(folded(path), folded(path) + "\0"))
+
+    def inside_alike(self, folder: str) -> Iterator[Change]:
+        """Like `inside`, for every such spelling of `folder`."""
+        prefix = folded(os.path.join(folder, ""))
+        return self._between(prefix, prefix[:-1] + chr(ord(os.sep) + 1))
 
     def names_in(self, folder: Path) -> set[str]:
         """What the entries put directly in `folder`: their files, or folders that lead to them."""
@@ -83,14 +91,14 @@ class Stage:
         elif before is None or change != before or change.moved_from != before.moved_from:
             self._changes[change.path] = self._by_name[normcase(change.path)] = change
             if before is None:
-                insort(self._sorted_names, normcase(change.path))
+                insort(self._sorted_names, _sort_key(change.path))
             self._touch(change.path)
 
     def drop(self, paths: Iterable[Path]) -> None:
         for path in paths:
             if self._changes.pop(path, None):
                 del self._by_name[normcase(path)]
-                del self._sorted_names[bisect_left(self._sorted_names, normcase(path))]
+                del self._sorted_names[bisect_left(self._sorted_names, _sort_key(path))]
                 self._touch(path)
 
     def take_dirty(self) -> dict[Path, Change | None]:
@@ -101,6 +109,15 @@ class Stage:
     def fingerprint(self) -> str:
         return hashlib.sha256(b"".join(change.digest for change in self.changes())).hexdigest()
 
+    def _between(self, first: str, past: str) -> Iterator[Change]:
+        names = self._sorted_names.copy()  # this may run in a thread, while the stage changes
+        found = names[bisect_left(names, (first,)) : bisect_left(names, (past,))]
+        return filter(None, (self._by_name.get(name) for _, name in found))
+
     def _touch(self, path: Path) -> None:
         self._dirty.add(path)
         self.revision += 1
+
+
+def _sort_key(path: Path) -> tuple[str, str]:
+    return folded(str(path)), normcase(path)

@@ -18,6 +18,7 @@ from .amend import amend, hidden_text
 from .command_files import CommandFiles
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.links import resolve
+from .disk.names import folded, is_misspelled
 from .editor.buffers import Buffers
 from .editor.reload_tracker import ReloadTracker
 from .file_layers import FileLayers, kind_on_disk, read_layers
@@ -85,7 +86,13 @@ class ProjectView:
         with self._as_tool_error(path):
             if alike and not self.stage.get(path):
                 path = look_alike(path, self.stage)
-            return resolve(path, self.stage, follow=follow)
+            return resolve(path, self.stage, self.root, follow=follow)
+
+    def locate_destination(self, name: str, source: Path) -> Path:
+        path = self.locate(name, follow=False)
+        wanted = os.path.basename(name)
+        respells = path == source and folded(wanted) == folded(source.name)
+        return source.with_name(wanted) if respells else path
 
     def name_of(self, path: Path) -> str:
         return name_in(self.root, path)
@@ -94,7 +101,7 @@ class ProjectView:
         layered = self.stage.get(path) or self.buffers.get(path)
         if layered and (await self._read_layers(path)).state:
             return "file"
-        on_disk = await asyncio.to_thread(kind_on_disk, path)
+        on_disk = await asyncio.to_thread(self._kind_on_disk, path)
         if on_disk == "folder" or (on_disk and not layered):
             return on_disk
         return "folder" if any(change.new for change in self.stage.inside(path)) else None
@@ -149,6 +156,8 @@ class ProjectView:
             self.stage.put(Change(path, now.base, None))
 
     async def move(self, source: Path, destination: Path) -> None:
+        if source == destination:
+            raise ToolError(f"{self.name_of(source)} is that same file, so nothing was moved.")
         hidden = source.is_relative_to(self.root) and not self._may_read(source)
         if hidden and self._may_read(destination):
             raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
@@ -231,8 +240,11 @@ class ProjectView:
         """
         if seen == now:
             return
+        if seen and not self.stage.get(path) and is_misspelled(path, self.root):
+            path = self.locate(str(path), follow=False)
         async with self._lock:
             current = await self._read_layers(path)
+            now = _with_origin_of_mode(now, seen, current.state)
             amended = await asyncio.to_thread(amend, current, seen, now)
             self.stage.put(amended.entry)
         if amended.left_out:
@@ -257,9 +269,8 @@ class ProjectView:
 
     def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
         """Captures the file's buffer and entry now. The returned function does the slow read."""
-        return partial(
-            read_layers, path, self.buffers.get(path), self.stage.get(path), self.reloads.of(path)
-        )
+        opened, entry = self.buffers.get(path), self.stage.get(path)
+        return partial(read_layers, path, opened, entry, self.reloads.of(path), self.root)
 
     async def read_layers_of(self, paths: Iterable[Path]) -> dict[Path, FileLayers]:
         """Leaves out the files that cannot be read."""
@@ -292,6 +303,9 @@ class ProjectView:
     def _made_by_command(self, path: Path) -> str:
         return f"{self.name_of(path)} is ignored and a command wrote it, so only one can change it."
 
+    def _kind_on_disk(self, path: Path) -> Literal["file", "folder"] | None:
+        return None if is_misspelled(path, self.root) else kind_on_disk(path)
+
     async def _is_folder(self, path: Path) -> bool:
         files = self.command_files
         return await self.kind(path) == "folder" or bool(files and files.has_folder(path))
@@ -309,8 +323,9 @@ class ProjectView:
             data = text.encode()
             check_size(len(data), path)
             like = now.state or now.user
-            mode = like.mode if like and not like.link else mode_for_new_files()
-            amended = amend(now, now.state, FileState(data, mode))
+            if not like or like.link:
+                like = FileState(b"", mode_for_new_files(), default_mode=True)
+            amended = amend(now, now.state, replace(like, data=data))
             if amended.left_out:
                 raise self._redo_first(now)
             return now, amended.entry, text.plain
@@ -406,3 +421,16 @@ class ProjectView:
                 f"{self.name_of(path)}: its encoding cannot hold {character}. "
                 "Use an escape or another character."
             ) from error
+
+
+def _with_origin_of_mode(
+    written: FileState | None, seen: FileState | None, current: FileState | None
+) -> FileState | None:
+    """Marks a file whose mode only the umask chose. A private one may be so on purpose."""
+    if written is None or written.link:
+        return written
+    if seen:
+        by_umask = bool(current and current.default_mode) and written.mode == seen.mode
+    else:
+        by_umask = written.mode == mode_for_new_files() and bool(written.mode & 0o077)
+    return replace(written, default_mode=by_umask)

@@ -64,6 +64,10 @@ class View(Protocol):
         """
         ...
 
+    def locate_destination(self, name: str, source: Path) -> Path:
+        """Where a move to `name` puts `source`. It may differ from `source` only in its case."""
+        ...
+
     def name_of(self, path: Path) -> str:
         """A path relative to the project, or absolute if it lies outside."""
         ...

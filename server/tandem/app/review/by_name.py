@@ -59,7 +59,7 @@ class ReviewByName(Frozen):
         if names is None:
             return await self.review.undo(None, decision)
         chat, view = self.review.chat, self.review.view
-        applied, paths = still_applied(await Decisions(chat).all()), set[Path]()
+        applied, paths = still_applied(await Decisions(chat).all(commands=True)), set[Path]()
         for name in names:
             # An applied link is named by its own path, and a file that it leads to by either.
             places = [view.locate(str(name), follow=follow) for follow in (False, True)]

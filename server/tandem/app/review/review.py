@@ -1,7 +1,7 @@
 """Applying, discarding, undoing and restoring a chat's edits. No decision is final."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -12,8 +12,11 @@ from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
+from tandem.sandbox.git.repositories import forget_index_changes
+from tandem.sandbox.layers.ignored_layer import IgnoredLayer
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
+from tandem.workspace.disk.files import mode_for_new_files
 from tandem.workspace.disk.links import diverted
 from tandem.workspace.editor.port import Editor
 from tandem.workspace.merge import hunks
@@ -172,9 +175,11 @@ class Review(Frozen):
         self, changes: Sequence[Change], entries: Sequence[Change]
     ) -> tuple[Applied, int | None]:
         """Write `changes`. Each of `entries` leaves the stage once its file has landed."""
-        moves, left = await self._moves(), Stage(changes)
+        moves = await self._moves()
+        left = Stage(_under_umask(changes, moves))
         record = ApplyRecord(self.chat, entries, moves)
-        result = await self._write(left, [change.path for change in changes], record.planned)
+        paths = [change.path for change in changes]
+        result = await self._write(left, paths, record.planned, self._may_remove)
         # A move leaves whole. With only its deletion staged, an undo and an apply would lose it.
         staying = with_other_halves((change.path for change in left), moves)
         taken = [entry.path for entry in entries if entry.path not in staying]
@@ -182,12 +187,21 @@ class Review(Frozen):
         await record.finish(result.done, taken, *self.chat.stage_updates(self.view.stage))
         return result, record.id
 
+    @property
+    def _scratch(self) -> Path:
+        return self.project.user_paths.for_sandbox(self.chat.id)
+
+    def _may_remove(self, folder: Path) -> bool:
+        """A folder that deletions empty goes too, unless a command left it standing."""
+        layer = IgnoredLayer(self._scratch, self.view.root)
+        return not layer.shows_folder(folder.relative_to(self.view.root))
+
     async def _write(
         self,
         stage: Stage,
         paths: Collection[Path],
         record: Record,
-        removable: Callable[[Path], bool] = lambda folder: True,
+        removable: Callable[[Path], bool],
     ) -> Applied:
         self.project.check_exists()
         view = self.view
@@ -221,6 +235,9 @@ class Review(Frozen):
         decided = describe(action, result, self.view, unsaved=unsaved, note=note, what=what)
         if decided.files:
             await self.chat.set_verified(None)
+            if action in ("discard", "undo"):
+                paths = [change.path for change in result.done]
+                await asyncio.to_thread(forget_index_changes, self.view.root, self._scratch, paths)
             # The chat's next run must not assume that its edits are where it left them.
             verb = PAST_TENSE[action].lower()
             edits = "your edits to" if what == _ALL else "a part of your edits to"
@@ -258,6 +275,16 @@ class Review(Frozen):
 
     async def _moves(self) -> dict[Path, Path]:
         return await asyncio.to_thread(find_moves, self.view.stage.changes())
+
+
+def _under_umask(changes: Iterable[Change], moved: Collection[Path]) -> Iterator[Change]:
+    """A new file whose mode nobody chose gets the one that this process gives new files."""
+    mode = mode_for_new_files()
+    for change in changes:
+        if change.new and change.new.default_mode and not change.base and change.path not in moved:
+            yield replace(change, new=replace(change.new, mode=mode, default_mode=False))
+        else:
+            yield change
 
 
 def _make_folders(folders: Iterable[Path], refused: dict[Path, str]) -> list[Path]:

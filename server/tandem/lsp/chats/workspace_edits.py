@@ -18,6 +18,8 @@ _CONFIRMATION_SECONDS = 120
 class WorkspaceEdits:
     """Implements `workspace.editor.port.Editor`."""
 
+    reliable = False
+
     def __init__(self, client: Client, documents: Documents) -> None:
         self._client, self._documents = client, documents
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 
+from ..disk.names import respell_folders
 from ..disk.replace import Changed, remove_if_empty, replace_file, state_at
 from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
 from ..file_layers import FileLayers
+from ..merge.moves import respellings
 from ..stage import Change
 from ..view import ProjectView
 from .editor_renames import rename_routes
@@ -67,8 +69,10 @@ class _Disk(Frozen):
     records: Path
     removable: Callable[[Path], bool]
 
-    def write(self, now: FileLayers) -> None:
+    def write(self, now: FileLayers, *, is_respelled: bool) -> None:
         replace_file(now.path, now.disk, now.state, self.records)
+        if is_respelled:
+            respell_folders(now.path, self.root)
         if now.state is None:
             remove_if_empty(takewhile(self._may_remove, now.path.parents))
 
@@ -99,6 +103,7 @@ class _Delivery:
         self._disk = disk
         self._record = record
         self._confirm_seconds = confirm_seconds
+        self._respelled = respellings(view.stage.changes())
 
     @property
     def stopped(self) -> bool:
@@ -117,18 +122,17 @@ class _Delivery:
             renames = rename_routes(files, self._editor, self._closed_files)
             for path, now in files.items():
                 with _noting_refusal(found, path):
+                    closed_files = "disk" if path in self._respelled else self._closed_files
                     if now.conflict:
                         found.conflicts.append(path)
-                    elif planned := renames.get(path) or route(
-                        now, self._editor, self._closed_files
-                    ):
+                    elif planned := renames.get(path) or route(now, self._editor, closed_files):
                         routes.append(planned)
                     else:
                         settled.append(now)
             deleted = {each.path for each in routes if each.layers.state is None}
             for each in routes:
                 with _noting_refusal(found, each.path):
-                    check(each, deleted)
+                    check(each, deleted, is_respelled=self._respelled.get(each.path) in deleted)
 
         await asyncio.to_thread(plan_each)
         self.applied.conflicts.extend(found.conflicts)
@@ -141,7 +145,8 @@ class _Delivery:
         return routes
 
     async def deliver(self, routes: list[Route]) -> None:
-        for batch in _batches(routes, atomic=bool(self._editor and self._editor.atomic)):
+        atomic = bool(self._editor and self._editor.atomic)
+        for batch in _batches(routes, set(self._respelled.values()), atomic=atomic):
             if self.stopped:
                 self._refuse(batch, HELD_BACK)
             else:
@@ -168,11 +173,13 @@ class _Delivery:
         for each in (each for each in routes if not each.operations):
             with _noting_refusal(self.applied, each.path):
                 try:
-                    await asyncio.to_thread(self._disk.write, each.layers)
+                    await asyncio.to_thread(
+                        self._disk.write, each.layers, is_respelled=each.path in self._respelled
+                    )
                 except Changed:
                     stale.append(each)
                 else:
-                    self._finish(each)
+                    self._finish(each, each.change)
         return stale
 
     async def _send(self, routes: list[Route], editor: Editor) -> list[Route]:
@@ -180,16 +187,16 @@ class _Delivery:
             with suppress(OSError):  # Helix would not make it. If this fails, so does the rename
                 await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
         answer = await send(routes, editor, self._view, self._confirm_seconds)
-        for each in answer.landed:
+        for each, change in answer.landed:
             with _noting_refusal(self.applied, each.path):
                 if each.chmod is not None:
                     await asyncio.to_thread(self._disk.chmod, each.path, each.chmod)
-                self._finish(each)
+                self._finish(each, change)
         self._refuse(answer.refused, answer.why)
         return answer.stale
 
-    def _finish(self, planned: Route) -> None:
-        self.applied.done.append(planned.change)
+    def _finish(self, planned: Route, change: Change) -> None:
+        self.applied.done.append(change)
         if planned.layers.buffer and not planned.edits_buffer:
             self._view.buffers.outdate(planned.layers.buffer)
         self._unstage(planned.layers)
@@ -203,7 +210,7 @@ class _Delivery:
             self.applied.refused.setdefault(each.path, why)
 
 
-def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
+def _batches(routes: list[Route], old_spellings: set[Path], *, atomic: bool) -> list[list[Route]]:
     """What is likeliest to be declined goes first. Deletions go last, so a move loses nothing."""
     written = {each.path for each in routes if each.layers.state}
     folders = {parent for path in written for parent in path.parents}
@@ -211,7 +218,11 @@ def _batches(routes: list[Route], *, atomic: bool) -> list[list[Route]]:
     for each in routes:
         if each.layers.state or each.renamed_to:
             (sent if each.operations else to_disk).append(each)
-        elif each.path in folders or not written.isdisjoint(each.path.parents):
+        elif (
+            each.path in old_spellings
+            or each.path in folders
+            or not written.isdisjoint(each.path.parents)
+        ):
             in_the_way.append(each)
         else:
             deletions.append(each)

@@ -1,5 +1,9 @@
-"""Telling from the user's text whether an edit arrived. They may have typed on since."""
+"""Telling from the user's text whether an edit arrived. They may have typed on since,
+and the editor may have formatted it.
+"""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 from ..disk.files import FileState
@@ -7,8 +11,9 @@ from ..merge.diff import common_ends
 from ..merge.overlaps import regions
 from ..stage import Change
 from ..text.file_text import FileText
-from ..text.lines import Lines
+from ..text.lines import Lines, without_layout
 
+_WORD = re.compile(r"""\w+|[^\w\s'"(),;]""")
 _MOST_CHARACTERS = 20_000
 """Longer stretches are compared by line, which is quicker."""
 
@@ -23,6 +28,22 @@ def landed(change: Change, now: FileState | None) -> bool:
         _typed_on_from(base.texts[at.base], new.texts[at.staged], user.texts[at.user])
         for at in regions(base.texts, new.texts, user.texts)
     )
+
+
+def only_formatted(change: Change, now: FileState | None) -> bool:
+    """Whether the text is what the change makes, in another layout."""
+    _, new, user = (without_layout("".join(lines.texts)) for lines in _lines(change, now))
+    return user == new
+
+
+def mostly_shows(change: Change, now: FileState | None) -> bool:
+    """Whether most of the words that the change adds or removes have come or gone, anywhere."""
+    base, new, user = (
+        Counter(_WORD.findall(" ".join(lines.texts).lower())) for lines in _lines(change, now)
+    )
+    added, removed = new - base, base - new
+    shown = (added & (user - base)).total() + (removed & (base - user)).total()
+    return 2 * shown > added.total() + removed.total()
 
 
 def untouched(change: Change, now: FileState | None) -> bool:

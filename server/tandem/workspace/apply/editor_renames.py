@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..editor.buffer_bytes import synced_after
+from ..disk.names import folded
+from ..editor.buffer_bytes import changes_form, synced_after
 from ..editor.port import EditFile, Editor, RenameFile
 from ..editor.uris import uri_like, uri_of
 from ..file_layers import FileLayers
@@ -26,7 +27,11 @@ def rename_routes(
         old, new = files[deletion.path], files[destination]
         in_the_way = old.path in folders or not written.isdisjoint(old.path.parents)
         wanted = old.buffer or (closed_files == "editor" and editor.atomic and not old.opened)
-        if not wanted or in_the_way or old.path in routes or new.disk or new.opened:
+        is_taken = new.disk or new.opened not in (None, old.opened)
+        # The editor would leave the file in the folder, under the name that this has now.
+        old_folder, new_folder = str(old.path.parent), str(destination.parent)
+        respells_folder = old_folder != new_folder and folded(old_folder) == folded(new_folder)
+        if not wanted or in_the_way or old.path in routes or is_taken or respells_folder:
             continue
         if (edits := _edits_after_rename(old, new, editor)) is None:
             continue
@@ -46,6 +51,8 @@ def _edits_after_rename(old: FileLayers, new: FileLayers, editor: Editor) -> lis
         return None
     if before == after:
         return []
+    if changes_form(before, after, new.path):
+        return None
     if old.buffer and is_text(before, old.path) and is_text(after, new.path):
         synced = old.buffer.text
         return minimal_edits(synced, synced_after(synced, before, after, old.path), editor.encoding)

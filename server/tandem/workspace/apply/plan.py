@@ -8,10 +8,11 @@ from typing import Literal
 
 from tandem.frozen import Frozen
 
-from ..disk.files import FileState
+from ..disk.files import FileState, mode_for_new_files
 from ..disk.links import diverted
+from ..disk.names import name_on_disk
 from ..disk.replace import READ_ONLY, is_read_only
-from ..editor.buffer_bytes import is_saved, synced_after
+from ..editor.buffer_bytes import changes_form, is_saved, synced_after
 from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
 from ..editor.uris import uri_of
 from ..file_layers import FileLayers, kind_on_disk
@@ -84,6 +85,7 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
         editor
         and is_text(now.state, now.path)
         and (now.user is None or is_text(now.user, now.path))
+        and not changes_form(now.user, now.state, now.path)
     ):
         edits = minimal_edits(
             synced, synced_after(synced, now.user, now.state, now.path), editor.encoding
@@ -96,7 +98,7 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
     return Route(now)
 
 
-def check(route: Route, deleted: Collection[Path]) -> None:
+def check(route: Route, deleted: Collection[Path], *, is_respelled: bool) -> None:
     """Raise `Refusal` for whatever would stop the write, once the `deleted` paths are gone."""
     path = route.path
     if is_read_only(path, route.layers.disk, route.layers.state):
@@ -107,7 +109,10 @@ def check(route: Route, deleted: Collection[Path]) -> None:
         return
     if diverted(path):
         raise Refusal("a folder on its path has become a link")
-    if route.layers.state and kind_on_disk(path) == "folder":
+    found = kind_on_disk(path) if route.layers.state else None
+    if found == "file" and not (route.layers.disk or is_respelled):
+        raise Refusal(f"this disk takes it for {name_on_disk(str(path))}, which exists")
+    if found == "folder":
         inside = (each for each in path.rglob("*") if kind_on_disk(each) == "file")
         if not all(each in deleted for each in inside):
             raise Refusal("a folder is in its place")
@@ -125,13 +130,13 @@ def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     uri, old, new = uri_of(now.path), now.disk, now.state
     if new is None:
         return (DeleteFile(uri),) if "delete" in editor.operations and old and not old.link else ()
-    start = old or FileState(b"")
+    start = old or FileState(b"", mode_for_new_files())
     creatable = old or "create" in editor.operations
     if not (
         creatable and survives_an_editor(start, now.path) and survives_an_editor(new, now.path)
     ):
         return ()
-    if replace(start, data=new.data) != new:
+    if replace(start, data=new.data) != new or changes_form(old, new, now.path):
         return ()
     edits = minimal_edits(start.data.decode(), new.data.decode(), editor.encoding)
     return (*([] if old else [CreateFile(uri)]), *([EditFile(uri, None, edits)] if edits else []))

@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 32 * 2**20
 _MODE_BITS = 0o666 if sys.platform == "win32" else 0o7777
 # If the file is swapped after it was checked, neither hang on a FIFO nor follow a link.
 _READ_FLAGS = ("O_NONBLOCK", "O_NOFOLLOW")
+_PROCESS_STATUS = Path("/proc/self/status")
 
 
 class FileState(Frozen):
@@ -24,6 +25,8 @@ class FileState(Frozen):
     """For a link, its target."""
     mode: int = 0o644
     link: bool = False
+    default_mode: bool = field(default=False, compare=False, repr=False)
+    """Nobody chose this new file's mode, so the umask of whoever applies it does."""
 
 
 def check_size(size: int, path: Path) -> None:
@@ -101,9 +104,13 @@ def mode_for_new_files() -> int:
     if sys.platform == "win32":
         return _MODE_BITS
     with suppress(OSError):
-        if umask := re.search(r"Umask:\s*(\d+)", Path("/proc/self/status").read_text("latin-1")):
-            return 0o644 & ~int(umask[1], 8)
-    return 0o644
+        if umask := re.search(r"Umask:\s*(\d+)", _PROCESS_STATUS.read_text("latin-1")):
+            return 0o666 & ~int(umask[1], 8)
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:  # only Linux tells it, so make a file and look
+        (probe := Path(folder, "new")).touch(0o666)
+        return stat.S_IMODE(probe.stat().st_mode)
 
 
 def open_no_follow(name: str, flags: int) -> int:

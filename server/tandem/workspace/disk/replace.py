@@ -19,6 +19,7 @@ from pathlib import Path
 from .files import FileState, open_no_follow, read_state, write_new, write_state
 from .links import diverted
 from .metadata import Metadata, read_metadata, write_metadata
+from .names import is_misspelled
 from .syscalls import exchange, exclusively, is_open_for_writing, rename_if_absent
 from .write_record import Intent, unfinished
 
@@ -95,9 +96,9 @@ def is_read_only(path: Path, old: FileState | None, new: FileState | None) -> bo
     return not (old.mode & 0o222 and os.access(path, os.W_OK))  # root has access to anything
 
 
-def state_at(path: Path) -> FileState | None:
-    """What lies behind a folder that has become a link is another file, and does not count."""
-    return None if diverted(path) else read_state(path)
+def state_at(path: Path, root: Path | None = None) -> FileState | None:
+    """A file does not count if it lies behind a link, or if the disk spells its name otherwise."""
+    return None if diverted(path) or is_misspelled(path, root) else read_state(path)
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
 
-from ..disk.files import FileState
-from ..merge.diff import differences
+from ..disk.files import FileState, mode_for_new_files
+from ..merge.diff import differences, matching_blocks
 from ..text.encoding import is_utf8
 from ..text.file_text import FileText
-from ..text.lines import whole_lines, with_lf
+from ..text.lines import Lines, whole_lines, with_lf
 
 _BOM = "\ufeff"
 _FALLBACKS = ("utf-8", "latin-1")
@@ -25,7 +25,8 @@ def state_of(synced: str, disk: FileState | None, path: PurePath | None = None) 
     """What the file would hold if the buffer were saved faithfully."""
     if disk is None:
         # Opening a path that does not exist yet creates nothing.
-        return FileState(_as_utf8(synced)) if with_lf(synced) not in ("", "\n") else None
+        is_empty = with_lf(synced) in ("", "\n")
+        return None if is_empty else FileState(_as_utf8(synced), mode_for_new_files())
     saved = FileText.decode(disk.data, path)
     if disk.link or saved.binary:
         return disk
@@ -69,6 +70,25 @@ def synced_after(
             lines[start:end] = new_lines[new_start:new_end]
         new = "".join(lines)
     return bom + shown.rewritten(new).raw
+
+
+def changes_form(before: FileState | None, after: FileState, path: PurePath) -> bool:
+    """Whether the line ends, the BOM or the encoding change, which edits to a buffer cannot do."""
+    versions = before.data if before else b"", after.data
+    old, new = (FileText.decode(data, path, versions) for data in versions)
+    with suppress(UnicodeEncodeError):  # the editor would then save it as UTF-8
+        if old.codec.encode(new.raw) != after.data:
+            return True
+    if "\r" not in old.raw and "\r" not in new.raw:
+        return False
+    old_lines, new_lines = Lines.of(old.raw), Lines.of(new.raw)
+    if set(new_lines.ends) - {""} - (set(old_lines.ends) - {""} or {"\n"}):
+        return True
+    return _shared_lines(old.raw, new.raw) < _shared_lines(old.plain, new.plain)
+
+
+def _shared_lines(old: str, new: str) -> int:
+    return sum(size for _, _, size in matching_blocks(whole_lines(old), whole_lines(new)))
 
 
 def _without_added_newline(plain: str, saved: str) -> str:

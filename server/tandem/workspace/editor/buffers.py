@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import field, replace
 from pathlib import Path
 
 from tandem.frozen import Frozen
 
 from ..disk.files import FileState, read_state
+from ..disk.names import folded
 from .uris import path_of
 
 
@@ -34,6 +36,7 @@ class Buffers:
     def __init__(self) -> None:
         self._by_uri: dict[str, Buffer] = {}
         self._by_path: dict[Path, Buffer] = {}
+        self._by_folded_name: dict[str, Path] = {}
         self._written_out: dict[Path, FileState] = {}
         self.revision = 0
         """Grows whenever a buffer opens, changes or closes."""
@@ -43,7 +46,14 @@ class Buffers:
 
     def get(self, path: Path) -> Buffer | None:
         """If a file is open under two names, the buffer that changed last."""
-        return self._by_path.get(path)
+        if (buffer := self._by_path.get(path)) or not self._by_path:
+            return buffer
+        # On a disk that ignores case, the editor may spell the name in another way.
+        if other := self._by_folded_name.get(folded(str(path))):
+            with suppress(OSError):
+                if os.path.samestat(os.lstat(path), os.lstat(other)):
+                    return self._by_path.get(other)
+        return None
 
     def by_uri(self, uri: str) -> Buffer | None:
         return self._by_uri.get(uri)
@@ -75,6 +85,8 @@ class Buffers:
                 self._by_path[closed.path] = twins[-1]
             else:
                 del self._by_path[closed.path]
+                if self._by_folded_name.get(name := folded(str(closed.path))) == closed.path:
+                    del self._by_folded_name[name]
                 self._written_out.pop(closed.path, None)
 
     def outdate(self, buffer: Buffer) -> None:
@@ -84,6 +96,7 @@ class Buffers:
 
     def _keep(self, buffer: Buffer) -> Buffer:
         self._by_uri[buffer.uri] = self._by_path[buffer.path] = buffer
+        self._by_folded_name[folded(str(buffer.path))] = buffer.path
         self.revision += 1
         return buffer
 

@@ -47,6 +47,11 @@ class Editor(Protocol):
         """Whether it applies several documents in one request properly."""
         ...
 
+    @property
+    def reliable(self) -> bool:
+        """Whether it has made every edit for which it reports success."""
+        ...
+
     async def apply(self, operations: Sequence[Operation]) -> bool:
-        """Whether the editor reports success, which is not reliable. False on any error."""
+        """Whether the editor reports success. False on any error."""
         ...

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ..disk.names import folded
 from ..stage import Change
 
 _MOST_COMPARISONS = 400
@@ -25,6 +26,7 @@ def find_moves(changes: Sequence[Change]) -> dict[Path, Path]:
         and change.moved_from in paths
         and change.moved_from != change.path
     }
+    moves |= respellings(changes)
     paired = {*moves, *moves.values()}
     free = [change for change in changes if change.path not in paired]
     deleted = {c.path: c.base.data for c in free if c.base and not c.new}
@@ -36,6 +38,13 @@ def find_moves(changes: Sequence[Change]) -> dict[Path, Path]:
                 moves[destination] = source
                 del deleted[source], created[destination]
     return moves
+
+
+def respellings(changes: Sequence[Change]) -> dict[Path, Path]:
+    """The moves that change only case or accents' forms. Some disks cannot hold both names."""
+    deleted = {folded(str(c.path)): c.path for c in changes if c.base and not c.new}
+    created = (c.path for c in changes if deleted and c.new and not c.base)
+    return {path: source for path in created if (source := deleted.get(folded(str(path))))}
 
 
 def may_be_moved(changes: Iterable[Change]) -> set[Path]:
