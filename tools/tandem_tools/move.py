@@ -50,4 +50,4 @@ class Move(Tool[MoveArguments]):
 
 def _paths(args: MoveArguments, view: View) -> tuple[Path, Path]:
     source = view.locate(args.source, follow=False, alike=True)
-    return source, view.locate(args.destination, follow=False)
+    return source, view.locate_destination(args.destination, source)
