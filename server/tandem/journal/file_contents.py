@@ -14,6 +14,8 @@ from .database import UNREADABLE, Damaged, Database
 
 CHANGE_COLUMNS = "path, base, base_mode, new, new_mode, moved_from"
 _PIECE_BYTES = 2**20
+_DEFAULT_MODE = 1 << 16
+"""A bit above those of `st_mode`, for `FileState.default_mode`."""
 
 # Contents go through `blobopen`, since SQLite makes two more copies of a value in a statement.
 
@@ -51,6 +53,8 @@ def store_change(
             values += None, None
         else:
             kind = stat.S_IFLNK if state.link else stat.S_IFREG
+            if state.default_mode:
+                kind |= _DEFAULT_MODE
             values += store_blob(connection, chat, state.data), state.mode | kind
     return *values, change.moved_from and store_path(change.moved_from, root)
 
@@ -87,8 +91,8 @@ def _state(connection: sqlite3.Connection, row: sqlite3.Row, side: str) -> FileS
     if row[side] is None:
         return None
     data = load_blob(connection, row[side], row["path"].decode(errors="replace"))
-    mode = row[f"{side}_mode"]
-    return FileState(data, stat.S_IMODE(mode), stat.S_ISLNK(mode))
+    is_default, mode = divmod(row[f"{side}_mode"], _DEFAULT_MODE)
+    return FileState(data, stat.S_IMODE(mode), stat.S_ISLNK(mode), bool(is_default))
 
 
 def _row_of(connection: sqlite3.Connection, digest: bytes) -> int | None:

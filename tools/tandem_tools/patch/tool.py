@@ -80,8 +80,16 @@ class _Plan:
             self.calls.append(("Write", {"file_path": file.name, "content": content}))
         elif file.hunks:
             await self._update(file, path)
-        if file.destination and (destination := self._locate(file.destination)) != path:
-            self.calls.append(("Move", {"source": file.name, "destination": file.destination}))
+        if file.destination:
+            self._move(file.name, file.destination, path)
+
+    def _move(self, name: str, new_name: str, path: Path) -> None:
+        destination = self._locate(new_name)
+        if destination == path:  # the disk may ignore case
+            destination = self._view.locate_destination(new_name, path)
+            self.paths.add(destination)
+        if destination != path:
+            self.calls.append(("Move", {"source": name, "destination": new_name}))
             if path in self._texts:
                 self._texts[destination] = self._texts.pop(path)
 
