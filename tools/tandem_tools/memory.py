@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from pydantic import Field
 
+from ._support.placeholders import refuse_key_marker
 from .contract import Arguments, Context, Effect, Remembers, Result, Tool, ToolError, Traits, View
 
 MEMORY_CHARACTERS = 2200
@@ -50,6 +51,7 @@ class Memory(Tool[MemoryArguments]):
 
 
 def _add(notes: str, note: str) -> str:
+    refuse_key_marker("", note)
     lines = notes.splitlines()
     if f"- {note}" in lines:
         return notes

@@ -39,6 +39,20 @@ async def _messages(chat: Chat) -> list[Message]:
     return [decode_message(body, body["text"], blobs) for body in bodies]
 
 
+async def answer_sources(chat: Chat, runs: int) -> list[list[str]]:
+    """For each of `past_runs`, the files that its last words may quote."""
+    rows = await chat.database.read(
+        """SELECT (SELECT json_extract(body, '$.sources') FROM entries
+                   WHERE chat = ?1 AND run = runs.id AND kind = 'message' AND parent IS NULL
+                       AND json_extract(body, '$.role') = 'assistant' AND text != ''
+                   ORDER BY id DESC LIMIT 1)
+           FROM runs WHERE chat = ?1 AND heard IS NOT NULL ORDER BY id DESC LIMIT ?2""",
+        chat.id,
+        runs,
+    )
+    return [json.loads(sources or "[]") for [sources] in reversed(rows)]
+
+
 async def users_words(chat: Chat) -> list[str]:
     """The first prompt, then the latest prompts and what the user said between them."""
     rows = await chat.database.read(

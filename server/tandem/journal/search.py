@@ -81,7 +81,10 @@ async def search(
         scan = partial(
             chat.database.scan,
             partial(_distinct, chat.id, limit),
-            """SELECT entries.chat, kind, CAST(iif(kind = 'history', '', body) AS BLOB),
+            """SELECT entries.chat, kind, CAST(CASE WHEN kind != 'history' THEN body
+                          WHEN json_valid(body)
+                          THEN coalesce(json_extract(body, '$[#-1].sources'), '[]')
+                          ELSE '' END AS BLOB),
                       CAST(entries.text AS BLOB)
                FROM recall
                JOIN entries ON entries.id = recall.rowid
@@ -119,7 +122,7 @@ def _distinct(own_chat: str, limit: int, rows: Iterator[sqlite3.Row]) -> list[Fo
 
 def _message(kind: str, body: str, text: str) -> Message:
     if kind == "history":  # only its prompt is searched
-        return User(text)
+        return User(text, sources=tuple(json.loads(body)))
     fields = json.loads(body)
     if kind == "trace":
         paths = tuple(fields.get("paths", ()))
