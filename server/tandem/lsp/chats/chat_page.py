@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tandem.app.engine import EXPLAINED
-from tandem.app.present.markdown import fenced, markdown
+from tandem.app.present.markdown import contained, fenced, markdown
 from tandem.app.session import ChatSession
 from tandem.wording import one_line
 from tandem.workspace.disk.files import FileState, read_state, write_state
@@ -131,10 +131,12 @@ class ChatPage:
         # The diff goes on top, so that the latest answer stays in sight of the draft.
         if diff := (await self._patch()).decode(errors="replace"):
             parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
-        parts += [conversation.lstrip("\n")] * bool(conversation)
+        if conversation:
+            parts.append(conversation.lstrip("\n"))
         questions = await self._session.open_questions()
-        parts += [f"## Question\n\n{each.text}\n" for each in questions[-1:]]
-        return with_lf("\n".join(parts))
+        parts += [f"## Question\n\n{contained(each.text)}\n" for each in questions[-1:]]
+        # Code can hold the heading too, and what follows it must never pass for the draft.
+        return with_lf("\n".join(parts)).replace(f"\n{REPLY_HEADING}", f"\n {REPLY_HEADING}")
 
     async def _patch(self) -> bytes:
         pending = await self._session.edits.pending()
@@ -149,9 +151,11 @@ def text_of(page: Path, documents: Documents) -> str:
 
 
 def below_heading(text: str) -> str:
-    # A model can print this heading too, but the real one always comes after.
-    _, heading, below = text.rpartition(f"\n{REPLY_HEADING}\n")
-    return below.removeprefix(_HINT).removeprefix("\n") if heading else ""
+    """The draft. It may have that heading in it too, unless the user has deleted the hint."""
+    _, found, below = text.partition(f"\n{REPLY_HEADING}\n{_HINT}")
+    if not found:
+        _, found, below = text.rpartition(f"\n{REPLY_HEADING}\n")
+    return below.removeprefix("\n") if found else ""
 
 
 def write_page(page: Path, text: str) -> None:
