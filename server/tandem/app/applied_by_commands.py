@@ -41,9 +41,12 @@ async def count_as_applied(
     if not edited:
         await chat.save_stage(stage)
         return [], None
+    changes = [replace(c, moved_from=moves.get(c.path)) for c in left if c.base != c.new]
+    # A folder that was made for a file which the command then removed.
+    changes += (Change(f, None, None) for f in record.made if f.is_dir() and not any(f.iterdir()))
     id = await Decisions(chat).record(
         "apply",
-        [replace(c, moved_from=moves.get(c.path)) for c in left if c.base != c.new],
+        changes,
         *chat.stage_updates(stage),
         entries=[edit for edit, change in zip(edits, left, strict=True) if edit != change],
         new_folders=record.made,

@@ -5,7 +5,7 @@ from tandem.sandbox.project_shell import ProjectShell
 
 
 class EndStashes(Middleware):
-    def __init__(self, shell: ProjectShell, warn: object = None) -> None:
+    def __init__(self, shell: ProjectShell) -> None:
         self._shell = shell
 
     async def on_answer(self, answer: str) -> str | None:

@@ -1,0 +1,270 @@
+"""After a command outside the sandbox, the edits are taken back exactly or count as applied."""
+
+import asyncio
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kit import needs
+from kit.world import bash, edit, eventually, write
+from tandem.workspace import disk_changes
+from tandem.workspace.disk.write_record import WRITE_OUT
+
+OLD, NEW = "1\n2\n3\n4\n5\n", "one\n2\n3\n4\n5\n"
+EDITS = [edit("a", "1", "one"), write("d/new", "new\n")]
+
+
+def outside(command):
+    return bash(command, unsandboxed=True)
+
+
+def sh(world, line):
+    done = subprocess.run(line, shell=True, cwd=world.root, env=world.env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+@pytest.fixture(autouse=True)
+def repository(world):
+    world.configure(sandbox="require", permissions={"allow": ["unsandboxed(*)"]})
+    world.save("a", OLD)
+    world.save("b", "b\n")
+    (world.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@example.invalid\n")
+    sh(world, "git init -qb main && git add . && git commit -qm first")
+
+
+@pytest.mark.parametrize("command", ["cat a", "git status", "git checkout -b other", "touch a"])
+async def test_a_command_that_changes_neither_leaves_the_edits_staged(world, agent, command):
+    ended = await agent.run(EDITS, outside(command))
+    assert sh(world, "git status -s") == ""
+    assert ended.changed == ("a", "d/new")
+    assert "still staged" in world.result(1)
+
+
+@pytest.mark.parametrize(
+    "command", ["git add b a", "git commit --allow-empty -m x", "sed -i s/5/five/ a", "rm d/new"]
+)
+async def test_any_other_command_applies_all_edits_and_undo_takes_them_back(world, agent, command):
+    ended = await agent.run(EDITS, outside(command))
+    assert world.text("a").startswith("one\n")
+    assert (ended.changed, ended.applied_by_commands) == ((), ("a", "d/new"))
+    assert "+one" in ended.disk_diff
+    assert "applied, not staged" in world.result(1)
+    assert (await (await agent.latest()).undo()).ok
+    assert (world.text("a"), (world.root / "d").exists()) == (OLD, False)
+
+
+async def test_undo_takes_back_what_later_commands_did_to_the_applied_files(world, agent):
+    await agent.run(EDITS, outside("sed -i s/one/ONE/ a"), outside("sed -i s/ONE/Uno/ a; rm b"))
+    await (await agent.latest()).undo()
+    assert (world.text("a"), world.text("b")) == (OLD, None)
+
+
+async def test_an_edit_that_a_command_destroyed_can_be_restored(world, agent):
+    await agent.run(EDITS, outside("git checkout -- a"))
+    session = await agent.latest()
+    await session.restore()
+    await session.apply()
+    assert world.text("a") == NEW
+
+
+async def test_a_conflict_outlasts_a_commit(world, agent):
+    chat = (await agent.run(edit("a", "1", "one"))).chat
+    world.save("a", OLD.replace("1", "mine"))
+    ended = await agent.run(write("c", "c\n"), outside("git add -A"), chat=chat)
+    assert (ended.conflicts, ended.applied_by_commands) == (("a",), ("c",))
+
+
+async def test_what_a_command_wrote_is_shown_and_can_be_undone_by_name(world, agent):
+    ended = await agent.run(outside("echo made > made; echo more >> b; touch a"))
+    assert ended.unstaged == ("b", "made")
+    assert "+more" in ended.disk_diff
+    await (await agent.latest()).undo(["b"])
+    assert (world.text("b"), world.text("made")) == ("b\n", "made\n")
+
+
+async def test_git_has_the_earlier_text_of_files_that_were_too_many_to_read(
+    world, agent, monkeypatch
+):
+    monkeypatch.setattr(disk_changes, "_MOST_FILES", 1)
+    world.save("untracked", "mine\n")
+    await agent.run(outside("echo more >> b"), outside("echo more >> untracked"))
+    await (await agent.latest()).undo(["b", "untracked"])
+    assert (world.text("b"), world.text("untracked")) == ("b\n", "mine\n")
+
+
+async def test_a_secret_is_left_out_of_the_diff(world, agent):
+    ended = await agent.run(outside("printf TOKEN=hunter2 | tee .env"))
+    assert (ended.unstaged, ended.disk_diff) == ((".env",), "")
+
+
+async def test_the_index_from_an_earlier_prompt_is_committed(world, agent):
+    first = await agent.run(EDITS, bash("git add a"), edit("a", "5", "five"))
+    await agent.run(bash("git commit -m second"), chat=first.chat)
+    assert sh(world, "git show HEAD:a") == NEW
+    assert sh(world, "git status -s") == " M a\n?? d/\n"
+
+
+async def test_the_index_is_put_back_with_the_edits(world, agent):
+    await agent.run(EDITS, bash("git add -A"), outside("git status -s"), bash("git status -s"))
+    assert world.result(2).startswith("M  a\nA  d/new\n")
+    assert world.result(3).startswith("M  a\nA  d/new\n")
+    assert sh(world, "git status -s") == ""
+
+
+async def test_a_file_that_is_only_intended_to_be_added_is_committed_whole(world, agent):
+    await agent.run(EDITS, bash("git add -N d/new"), bash("git commit -am second"))
+    assert sh(world, "git show HEAD:d/new") == "new\n"
+
+
+async def test_what_was_discarded_is_not_committed(world, agent):
+    first = await agent.run(EDITS, bash("git add -A"))
+    await (await agent.latest()).discard(["a"])
+    await agent.run(bash("git commit -m second"), chat=first.chat)
+    assert sh(world, "git show --name-only --format=") == "d/new\n"
+
+
+async def test_the_index_cannot_carry_what_rules_forbid(world, agent):
+    world.configure(permissions={"allow": ["unsandboxed(*)"], "deny": ["write(b)"]})
+    world.save(".env", "TOKEN=hunter2\n")
+    sh(world, "git add .env && git commit -qm secret")
+    line = (
+        "echo x > b; git add b; git update-index --add --cacheinfo 100644,$(git rev-parse :.env),c"
+    )
+    await agent.run(bash(line), bash("git commit --allow-empty -m second"))
+    assert sh(world, "git show --name-only --format=") == ""
+
+
+async def test_a_file_that_lfs_tracks_is_committed_with_its_content(world, agent):
+    needs.program("git-lfs")
+    sh(world, "git lfs install --local && git lfs track '*.csv' && git add . && git commit -qm lfs")
+    await agent.run(write("x.csv", "1,2\n"), bash("git add x.csv"), bash("git commit -m second"))
+    assert sh(world, "rm x.csv && git checkout -q x.csv && cat x.csv") == "1,2\n"
+
+
+async def test_edits_that_are_stashed_in_the_sandbox_stay_off_the_disk(world, agent):
+    sh(world, "git switch -qc other && sed -i s/4/four/ a && git commit -qam x && git switch -q -")
+    steps = bash("git stash"), bash("git switch other"), bash("git stash pop")
+    await agent.run(edit("a", "1", "one"), *steps)
+    assert sh(world, "git status -sb") == "## other\n"
+    await (await agent.latest()).apply()
+    assert world.text("a") == NEW.replace("4", "four")
+
+
+async def test_apply_never_refuses(world, agent):
+    await agent.run(EDITS, outside("touch ran"), settings={"apply": "never"})
+    assert "never" in world.result(1)
+    assert sh(world, "git status -s") == ""
+
+
+async def test_unsaved_typing_is_not_written_without_a_yes(world, agent):
+    agent.engine.buffers.set((world.root / "a").as_uri(), OLD + "typed\n", 1)
+    await agent.run(EDITS, outside("touch ran"))
+    assert "unsaved typing" in world.result(1)
+    assert sh(world, "git status -s") == ""
+
+
+async def test_an_attempt_always_takes_its_edits_back(world, agent):
+    steps = [EDITS, outside("sed -i s/one/ONE/ a"), "Done."]
+    world.model.otherwise = lambda r: steps[sum(m["role"] == "assistant" for m in r.messages)]
+    ended = await agent.run(settings={"attempts": 2})
+    assert sh(world, "git status -s") == ""
+    assert ended.changed == ("a", "d/new")
+
+
+def interrupted(world, command, *first):
+    """Kill a run once its command has done that much. Returns the process, still alive."""
+    world.model.play(EDITS, *first, outside(f"{command}; touch ../ready; sleep 600"))
+    run = world.spawn("run", "Go.")
+    eventually((world.root.parent / "ready").exists)
+    return run
+
+
+def crash(run):
+    run.kill()
+    run.communicate()
+
+
+def test_a_living_owner_is_left_alone_and_a_crash_is_taken_back(world):
+    run = interrupted(world, "git status", bash("git add -A"))
+    world.cli("chats")
+    assert sh(world, "git status -s") == "M  a\nA  d/new\n"
+    crash(run)
+    assert b"+one" in world.cli("diff").out
+    assert sh(world, "git status -s") == ""
+
+
+@pytest.mark.parametrize("command", ["git commit -qam second", "sed -i s/one/ONE/ a"])
+def test_after_a_crash_the_disk_stays_as_the_command_left_it(world, command):
+    crash(interrupted(world, command))
+    left = world.text("a")
+    shown = world.cli("diff")
+    assert (shown.out, world.text("a"), world.text("d/new")) == (b"", left, "new\n")
+    assert "tandem undo" in shown.err
+    world.cli("undo")
+    assert (world.text("a"), world.text("d/new")) == (OLD, None)
+
+
+def released_record(world, agent):
+    """As format 1 has it, with the edits still on the disk."""
+    world.save("a", "new\n2\n3\n")
+    world.save("d/b", "new\n")
+    mode = (world.root / "a").stat().st_mode & 0o777
+    old, new, made = ([text, mode, False] for text in ("b2xkCjIKMwo=", "bmV3CjIKMwo=", "bmV3Cg=="))
+    entries = [
+        {"path": str(world.root / "a"), "stamp": 1, "states": [old, old, new]},
+        {"path": str(world.root / "d/b"), "stamp": 1, "states": [None, None, made]},
+    ]
+    project = agent.engine.project(world.root)
+    project.folder.mkdir(parents=True)
+    stored = {"format": 1, "entries": entries, "made": [str(world.root / "d")]}
+    (project.folder / WRITE_OUT).write_text(json.dumps(stored))
+    return project
+
+
+@pytest.mark.parametrize("added", ["", "mine\n"])
+async def test_a_record_in_format_1_is_repaired(world, agent, added):
+    project = released_record(world, agent)
+    world.save("a", world.text("a") + added)
+    assert len(await project.recover()) == 1
+    assert (world.text("a"), (world.root / "d").exists()) == (f"old\n2\n3\n{added}", False)
+
+
+async def test_work_on_the_same_lines_since_the_crash_keeps_both_texts(world, agent):
+    project = released_record(world, agent)
+    world.save("a", "mine\n")
+    copy = (await project.recover())[1].removesuffix(".").split(" is in ")[1]
+    assert (world.text("a"), Path(copy).read_text()) == ("mine\n", "old\n2\n3\n")
+
+
+async def test_a_repair_that_fails_is_tried_again(world, agent):
+    project = released_record(world, agent)
+    sh(world, "mv a ../a && mkfifo a")
+    assert "could not be put back" in (await project.recover())[0]
+    sh(world, "mv ../a a")
+    await project.recover()
+    assert world.text("a") == "old\n2\n3\n"
+
+
+async def test_the_lock_waits_for_another_process_and_repairs_after_it(world, agent):
+    run = await asyncio.to_thread(interrupted, world, "true")
+
+    async def look():
+        async with agent.engine.project(world.root).lock():
+            return world.text("a")
+
+    task = asyncio.create_task(look())
+    assert not (await asyncio.wait([task], timeout=0.3))[0]
+    crash(run)
+    assert await task == OLD
+
+
+@pytest.mark.parametrize(("text", "word"), [('{"format": 3}', "newer"), ("{", "damaged")])
+async def test_a_record_that_cannot_be_read_is_left_untouched(world, agent, text, word):
+    record = released_record(world, agent).folder / WRITE_OUT
+    record.write_text(text)
+    await agent.run(outside("touch ran"))
+    assert word in world.result(0)
+    assert (record.read_text(), world.text("ran")) == (text, None)
