@@ -13,9 +13,12 @@ from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState, sync_folder, write_state
 from tandem.workspace.disk.links import diverted
 from tandem.workspace.disk.metadata import Metadata, write_metadata
+from tandem.workspace.disk.names import respell_folders
 from tandem.workspace.disk.replace import remove_if_empty, replace_file, set_aside, state_at
 from tandem.workspace.disk.write_record import WRITE_OUT, dump_state, load_state
+from tandem.workspace.merge.moves import respellings
 from tandem.workspace.merge.three_way import merge
+from tandem.workspace.stage import Change
 from tandem_tools.contract import ToolError
 
 from ..git.index import Git, IndexChanges, make_changes, reverse
@@ -56,9 +59,10 @@ class Record:
     def as_left(self) -> list[FileState | None]:
         """What each entry's file holds now. One that cannot be read counts as gone."""
         states: list[FileState | None] = [None] * len(self.entries)
+        respelled = self._respelled()
         for number, entry in enumerate(self.entries):
             with suppress(OSError):
-                states[number] = state_at(entry.path)
+                states[number] = state_at(entry.path, respelled.get(entry.path))
         return states
 
     def is_untouched(self, *, after_crash: bool = False) -> bool:
@@ -74,11 +78,11 @@ class Record:
 
     def take_back(self, *, after_crash: bool = False) -> list[str]:
         """Returns notices. Safe to repeat. If it raises `ToolError`, the record stays."""
-        notices, failures = list[str](), list[str]()
+        notices, failures, respelled = list[str](), list[str](), self._respelled()
 
         def put_back(entry: Entry) -> None:
             try:
-                notices.extend(self._put_back(entry, after_crash))
+                notices.extend(self._put_back(entry, respelled.get(entry.path), after_crash))
             except OSError as error:
                 failures.append(f"{entry.path} could not be put back ({error.strerror or error}).")
 
@@ -103,8 +107,13 @@ class Record:
         self.remove()
         return notices
 
-    def _put_back(self, entry: Entry, after_crash: bool) -> list[str]:
-        path, now, wanted, notices = entry.path, state_at(entry.path), entry.before, list[str]()
+    def _put_back(self, entry: Entry, top: Path | None, after_crash: bool) -> list[str]:
+        path, now, wanted, notices = (
+            entry.path,
+            state_at(entry.path, top),
+            entry.before,
+            list[str](),
+        )
         if now != entry.before and now != entry.written and after_crash:
             # The user may have worked on it for days, so this is an ordinary undo.
             undone = merge(entry.written, entry.typed, now, path)
@@ -123,7 +132,14 @@ class Record:
             options: dict[str, Any] = {"metadata": entry.metadata, "even_read_only": True}
             replace_file(path, now, wanted, self.folder, modified_ns=later, **options)
             remove_compiled(path)
+        if top and wanted:
+            respell_folders(path, top)
         return notices
+
+    def _respelled(self) -> dict[Path, Path]:
+        """Both halves of each move that changes only case, with the folder that they share."""
+        moves = respellings([Change(each.path, each.before, each.written) for each in self.entries])
+        return {path: Path(os.path.commonpath(pair)) for pair in moves.items() for path in pair}
 
     def save(self) -> None:
         entries = [
