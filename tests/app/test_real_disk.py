@@ -107,6 +107,12 @@ async def test_the_index_from_an_earlier_prompt_is_committed(world, agent):
     assert sh(world, "git status -s") == " M a\n?? d/\n"
 
 
+async def test_a_script_commits_the_index_too(world, agent):
+    world.save("release", "git commit -m second\n")
+    await agent.run(EDITS, bash("git add a"), outside("sh release"))
+    assert sh(world, "git show HEAD:a") == NEW
+
+
 async def test_the_index_is_put_back_with_the_edits(world, agent):
     await agent.run(EDITS, bash("git add -A"), outside("git status -s"), bash("git status -s"))
     assert world.result(2).startswith("M  a\nA  d/new\n")

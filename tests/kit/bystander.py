@@ -20,7 +20,7 @@ class Bystander:
     async def permit(self, edits, unsaved):
         pass
 
-    async def index_changes(self, line):
+    async def index_changes(self):
         return {}
 
     def watching(self, but):

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tandem.journal.decisions import Decisions
-from tandem.policy.shell.git_use import git_use
 from tandem.sandbox.git.index import IndexChanges
 from tandem.sandbox.git.repositories import offer_index_changes, stored_copies
 from tandem.sandbox.result_notes import listing
@@ -59,15 +58,15 @@ class RealDisk:
             )
         self._may_be_saved.update(paths)
 
-    async def index_changes(self, line: str) -> dict[str, IndexChanges]:
+    async def index_changes(self) -> dict[str, IndexChanges]:
+        """Whatever the command is, since a script can run git too."""
         context, root = self._context, self._context.view.root
         scratch, policy = context.project.user_paths.for_sandbox(context.chat.id), context.policy
 
         def offered() -> dict[str, IndexChanges]:
-            copies = list(stored_copies(root, scratch))
             return {
                 str(copy.top): changes
-                for copy in (copies if copies and git_use(line, root).runs else [])
+                for copy in stored_copies(root, scratch)
                 if (changes := offer_index_changes(copy, policy.may_read, policy.may_write))
             }
 

@@ -54,9 +54,7 @@ class Unsandboxed:
             else:
                 await self.close()
                 view, state_of = trial or self._view, self._stashes.for_disk
-                block = written_out(
-                    line, view, self._owner, is_trial=bool(trial), state_of=state_of
-                )
+                block = written_out(view, self._owner, is_trial=bool(trial), state_of=state_of)
                 notes = await starting.enter_async_context(block)
             child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
             cleanup, ending = starting.pop_all(), list[asyncio.Task[None]]()

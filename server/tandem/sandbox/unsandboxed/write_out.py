@@ -42,8 +42,8 @@ class Owner(Protocol):
         """Raises `ToolError` unless those edits, and that unsaved typing, may go on the disk."""
         ...
 
-    async def index_changes(self, line: str) -> dict[str, IndexChanges]:
-        """What must be done to each repository's index before that command."""
+    async def index_changes(self) -> dict[str, IndexChanges]:
+        """What commands in the sandbox have done to each repository's index."""
         ...
 
     async def count_as_applied(self, record: Record) -> list[str]:
@@ -57,7 +57,6 @@ class Owner(Protocol):
 
 @asynccontextmanager
 async def written_out(
-    line: str,
     view: ProjectView,
     owner: Owner,
     *,
@@ -74,7 +73,7 @@ async def written_out(
             typed = {entry.path for entry in entries if entry.typed != entry.before} & {*edits}
             if typed <= asked:
                 await owner.permit(edits, [])
-                index = {} if is_trial else await owner.index_changes(line)
+                index = {} if is_trial else await owner.index_changes()
                 if not (entries or index):
                     break
                 record = Record(
@@ -109,10 +108,13 @@ async def _on_disk(
             record.entries = [entry for entry, now in left if now == entry.written]
         try:
             notices = await asyncio.to_thread(record.take_back)
-            for entry, now in left if has_run and not is_trial else ():
-                await view.stage_command_write(entry.path, entry.written, now)
         except (ToolError, OSError) as error:
             notices = [str(error)]
+        for entry, now in left if has_run and not is_trial else ():
+            try:
+                await view.stage_command_write(entry.path, entry.written, now)
+            except ToolError as error:
+                notes.append(str(error))
         for notice in notices:
             owner.warn(notice)
         is_edited = any(entry.written != entry.before for entry in record.entries)

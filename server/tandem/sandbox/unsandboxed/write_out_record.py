@@ -108,12 +108,8 @@ class Record:
         return notices
 
     def _put_back(self, entry: Entry, top: Path | None, after_crash: bool) -> list[str]:
-        path, now, wanted, notices = (
-            entry.path,
-            state_at(entry.path, top),
-            entry.before,
-            list[str](),
-        )
+        path, now = entry.path, state_at(entry.path, top)
+        wanted, notices = entry.before, list[str]()
         if now != entry.before and now != entry.written and after_crash:
             # The user may have worked on it for days, so this is an ordinary undo.
             undone = merge(entry.written, entry.typed, now, path)
