@@ -90,7 +90,7 @@ async def test_git_has_the_earlier_text_of_files_that_were_too_many_to_read(
 ):
     monkeypatch.setattr(disk_changes, "_MOST_FILES", 1)
     world.save("untracked", "mine\n")
-    await agent.run(outside("echo more >> b"), outside("echo more >> untracked"))
+    await agent.run(outside("echo more >> untracked"), outside("echo more >> b"))
     await (await agent.latest()).undo(["b", "untracked"])
     assert (world.text("b"), world.text("untracked")) == ("b\n", "mine\n")
 
