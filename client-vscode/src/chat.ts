@@ -142,6 +142,8 @@ export class Chat {
       case "decision": {
         const { action, ok, text, files, decision = null } = event;
         this.items.add({ kind: "decision", action, ok, text, files, decision, reversible: false });
+        if (action === "undo")
+          this.unstaged = this.unstaged.filter((name) => !files.includes(name));
         break;
       }
       case "queued":
@@ -346,6 +348,7 @@ export class Chat {
       const level = reason === "error" ? "error" : reason === "cancelled" ? "info" : "warning";
       this.note(level, unsaid || `The run ended early (${reason.replace("_", " ")}).`);
     }
+    if (ending.disk_diff) this.items.add({ kind: "diskDiff", text: ending.disk_diff });
     if (conflicts.length) {
       this.note("warning", `You changed the same lines in ${conflicts.join(", ")}.`);
     }

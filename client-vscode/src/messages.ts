@@ -95,7 +95,7 @@ export type Item = { moment?: Moment } & (
   | UserItem
   | QuestionItem
   | AttemptsItem
-  | { kind: "reply" | "reasoning"; text: string }
+  | { kind: "reply" | "reasoning" | "diskDiff"; text: string }
 );
 
 export interface Suggestion {
@@ -174,6 +174,7 @@ export type Action =
   | { type: "button"; name: ButtonName }
   | { type: "approve"; request: string; choice: string }
   | { type: "file"; action: "open" | "apply" | "discard"; path: string }
+  | { type: "undoFile"; path: string }
   | { type: "deny"; request: string; text: string }
   | { type: "resolve"; path: string; choice: Resolution }
   | ({ type: "takeBack" } & Pick<DecisionItem, "action" | "decision">)

@@ -48,6 +48,8 @@ export interface Ending {
   usage?: Usage;
   attempts?: AttemptResult[];
   unstaged?: string[];
+  /** What commands outside the sandbox changed or applied. */
+  disk_diff?: string;
 }
 
 export interface Verdict {
@@ -215,7 +217,7 @@ export interface Commands {
   apply: [Decision, Outcome];
   discard: [Decision, Outcome];
   resolve: [Which & { path: string; choice: "mine" | "theirs" | "markers" }, Outcome];
-  undo: [Which & { decision: number }, Outcome];
+  undo: [Which & ({ decision: number } | { paths: string[] }), Outcome];
   restore: [Which & { decision?: number }, Outcome];
 }
 

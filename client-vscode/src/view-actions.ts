@@ -59,6 +59,8 @@ export class ViewActions {
         return message.action === "open"
           ? review.open(message.path)
           : review.decide(message.action, [message.path]);
+      case "undoFile":
+        return server.command("undo", { chat: this.chat, paths: [message.path] });
       case "resolve":
         return review.resolve({ ...message, chat: this.chat });
       case "takeBack":

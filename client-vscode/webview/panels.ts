@@ -3,6 +3,7 @@
 import type { Panels } from "../src/messages.ts";
 import type { Approval, Job, Todo } from "../src/protocol.ts";
 import { reasonIn } from "../src/wording.ts";
+import { diffBlock, visible } from "./diff.ts";
 import { button, element, icon, iconButton, withCode } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 
@@ -67,34 +68,6 @@ export function approvalCard(approval: Approval): HTMLElement {
     call !== null && instead,
   );
   return Object.assign(card, { role: "alert" });
-}
-
-const DIFF_STYLES: [start: string, style: string][] = [
-  ["diff ", "file"],
-  ["@@", "muted"],
-  ["+", "hljs-addition"],
-  ["-", "hljs-deletion"],
-];
-
-function diffBlock(diff: string): HTMLElement {
-  const rows: HTMLElement[] = [];
-  let inHeader = false;
-  for (const line of diff.replace(/\r?\n$/, "").split(/\r?\n/)) {
-    inHeader = line.startsWith("diff --git ") || (inHeader && !line.startsWith("@@"));
-    // The header's first line names the file already.
-    if (inHeader && /^(index|---|\+\+\+) /.test(line)) continue;
-    const style = DIFF_STYLES.find(([start]) => line.startsWith(start))?.[1] ?? "";
-    rows.push(element("span", style, `${visible(line)}\n`));
-  }
-  return Object.assign(element("pre", "diff", ...rows), { tabIndex: 0, ariaLabel: "Diff" });
-}
-
-/** Characters that show nothing, or reorder the rest, are spelled out. */
-function visible(text: string): string {
-  return text.replace(
-    /(?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu,
-    (character) => `\\u{${character.codePointAt(0)?.toString(16) ?? ""}}`,
-  );
 }
 
 type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable" | "hasPlan"> & {

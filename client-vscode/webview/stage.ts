@@ -97,6 +97,8 @@ function notStaged({ ignored, unstaged }: Staged): HTMLElement[] {
       : [];
   const take = (path: string) =>
     iconButton("check", `Apply ${path}`, () => post({ type: "file", action: "apply", path }));
+  const undo = (path: string) =>
+    iconButton("discard", `Undo ${path}`, () => post({ type: "undoFile", path }));
   return [
     ...list(
       "ignored",
@@ -106,7 +108,7 @@ function notStaged({ ignored, unstaged }: Staged): HTMLElement[] {
     ...list(
       "unstaged",
       "Already changed on disk",
-      unstaged.map((path) => row(path)),
+      unstaged.map((path) => row(path, undo(path))),
     ),
   ];
 }

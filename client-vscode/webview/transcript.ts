@@ -4,6 +4,7 @@ import type { DecisionItem, Item, NoticeItem, QuestionItem, ToolItem } from "../
 import type { Moment } from "../src/protocol.ts";
 import { momentName } from "../src/wording.ts";
 import { attemptCards } from "./attempts.ts";
+import { diffBlock } from "./diff.ts";
 import { button, element, icon, iconButton, withCode } from "./dom.ts";
 import { post, pressing } from "./host.ts";
 import { thumbnail } from "./images.ts";
@@ -64,6 +65,8 @@ function contentOf(item: Item): HTMLElement {
       return element("div", "reply", markdown(item.text));
     case "reasoning":
       return reasoningRow(item.text);
+    case "diskDiff":
+      return diskDiffRow(item.text);
     case "question":
       return questionCard(item);
     case "attempts":
@@ -99,6 +102,14 @@ function reasoningRow(text: string): HTMLElement {
   // It is drawn again with each piece, so its Markdown is parsed only while it is unfolded.
   made.addEventListener("toggle", () => made.append(markdown(text)), { once: true });
   return made;
+}
+
+function diskDiffRow(diff: string): HTMLElement {
+  const name = element("span", "name", "Already on the disk");
+  const summary = element("summary", "", icon("diff"), name, icon("chevron-right"));
+  return Object.assign(element("details", "tool on-disk", summary, diffBlock(diff)), {
+    open: true,
+  });
 }
 
 function questionCard({ question, text, options }: QuestionItem): HTMLElement {

@@ -234,3 +234,12 @@ def test_an_approval_shows_its_diff(world, connect):
     world.model.play(write(".vscode/tasks.json", "{}\n"))
     client.prompt("Add tasks.")
     assert "\n+{}\n" in client.asked[0]["toolCall"]["content"][1]["content"]["text"]
+
+
+def test_what_a_command_changed_on_disk_is_shown(world, connect):
+    client = connect({})
+    client.new()
+    client.choose = lambda request: "allow_once"
+    world.model.play(bash("echo made > out.txt"))
+    client.prompt("Make it.")
+    assert "\n+made\n" in client.said()

@@ -107,3 +107,10 @@ async def test_a_command_of_several_lines_can_be_shown_as_lines(agent):
     _, asked = await first_approval(agent, bash("python3 - <<'EOF'\nprint(1)\x1b[2J\nEOF"))
     assert "\n" not in asked.message
     assert "<<'EOF'\n│ print(1)\\x1b[2J\n│ EOF\n— asked because" in asked.message_in_lines
+
+
+async def test_the_end_of_the_run_says_and_shows_what_a_commit_applied(world, agent, repository):
+    rules = {"permissions": {"allow": ["unsandboxed(git commit *)"]}}
+    await agent.run(edit("a.py", "1", "2"), bash("git commit -qam two"), settings=rules)
+    assert "The edits to a.py are applied" in agent.of_type("notice")[-1].text
+    assert b"\n+x = 2\n" in world.cli("show").out

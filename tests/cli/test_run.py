@@ -163,3 +163,10 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world):
     terminal.process.wait(30)
     assert "+x = 1" in shown
     assert "│ touch ran" in shown
+
+
+def test_what_a_command_changed_on_disk_is_shown_but_is_no_part_of_the_patch(world):
+    world.model.play(bash("echo made > out.txt"))
+    finished = world.cli("run", "Go.", "--allow", "run(*)")
+    assert "\n+made\n" in finished.err
+    assert finished.out == b""

@@ -286,3 +286,11 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
     chat.launch()
     chat.send("Run it.")
     chat.see("+x = 1", "│ one", "Allow once")
+
+
+def test_what_a_command_changed_on_disk_is_shown(world, chat):
+    world.configure(permissions={"allow": ["run(*)"]})
+    world.model.play(bash("echo made > out.txt"))
+    chat.launch()
+    chat.send("Run it.")
+    chat.see("Already on the disk", "+made")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from kit.editor import until
-from kit.world import edit
+from kit.world import bash, edit
 from tandem.workspace.editor.uris import path_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -38,3 +38,13 @@ async def test_the_code_action_shows_it_and_answers_nothing(world, editor):
     assert (await running)["changed"] == ["a.py"]
     dismissed.set()
     await editor.command("status")  # by then the client has answered the withdrawn prompt
+
+
+async def test_a_code_action_shows_what_a_command_changed_on_disk(world, editor):
+    buffer = editor.open(world.save("a.py", "x = 1\n"))
+    world.model.play(bash("echo made > out.txt"))
+    editor.on_prompt = lambda prompt: "Allow once"
+    await editor.run()
+    await editor.pick(await editor.action(buffer, "show what commands changed"))
+    await until(lambda: editor.client.shown_documents)
+    assert "+made" in shown_text(editor)

@@ -74,12 +74,16 @@ scenario("the review names ignored files, which are taken only by name", async (
   await saved("built/app", undefined);
 });
 
-scenario("the review names what a command changed outside the sandbox", async () => {
+scenario("what a command changed outside the sandbox is shown, and undone", async () => {
   await configured('sandbox = "off"', async () => {
     model.script({ calls: [["Bash", { command: "printf x > notes.txt" }]] }, { text: "Ran it." });
     await editor.say("Overwrite the notes");
     await editor.press("Allow once");
     await editor.chat.locator(".unstaged").getByText("notes.txt").waitFor();
+    await editor.chat.locator(".on-disk .hljs-addition", { hasText: "+x" }).waitFor();
+    await editor.press("Undo notes.txt");
+    await editor.chat.locator(".unstaged").waitFor({ state: "detached" });
+    assert.notEqual(await editor.onDisk("notes.txt"), "x");
   });
 });
 

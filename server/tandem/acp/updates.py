@@ -6,6 +6,7 @@ from typing import Any
 
 from acp import schema
 
+from tandem.app.events import ON_DISK
 from tandem.app.present.markdown import fenced
 from tandem.app.present.status_lines import attempt_line, brief, is_of_attempt, job_change
 from tandem.wording import one_line
@@ -91,13 +92,19 @@ class Updates:
             case "question":
                 choices = "".join(f"\n- {option}" for option in event.get("options") or ())
                 yield self._paragraph(f"**Question:** {event['text']}{choices}")
-            case "run_ended" if event["reason"] != "cancelled":
-                rest = event["text"].strip().removeprefix(self._reply.strip()).strip()
-                if rest and (self.replaying or event["reason"] != "error"):
-                    yield self._paragraph(rest) if event["reason"] == "done" else self.note(rest)
+            case "run_ended":
+                yield from self._ending(event)
             case _:
                 if text := self._remark(event):
                     yield self.note(text)
+
+    def _ending(self, event: Event) -> Iterator[Update]:
+        reason = event["reason"]
+        rest = event["text"].strip().removeprefix(self._reply.strip()).strip()
+        if rest and reason != "cancelled" and (self.replaying or reason != "error"):
+            yield self._paragraph(rest) if reason == "done" else self.note(rest)
+        if diff := event.get("disk_diff"):
+            yield self._paragraph(f"{ON_DISK}\n\n{fenced(diff, 'diff')}")
 
     def _remark(self, event: Event) -> str:
         match event["type"]:

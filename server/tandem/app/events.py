@@ -9,6 +9,9 @@ from tandem.wording import one_line
 
 Action = Literal["apply", "discard", "undo", "restore"]
 
+ON_DISK = "Already on the disk, through commands:"
+"""The heading of a run's `disk_diff`."""
+
 
 class ChatEvent(Event):
     """Not part of a run's own stream, which `tandem run --json` and the Python API give."""

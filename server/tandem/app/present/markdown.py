@@ -13,6 +13,7 @@ from tandem.core.messages import Usage
 from tandem.wording import counted, one_line
 from tandem.workspace.text.lines import with_lf
 
+from ..events import ON_DISK
 from .status_lines import (
     attempt_line,
     brief,
@@ -127,11 +128,15 @@ def _trace_lines(event: Event, item: str) -> Iterator[str]:
 def _ending(event: Event, reply: str) -> Iterator[str]:
     if rest := event["text"].strip().removeprefix(reply).strip():
         yield contained(rest)
+    if diff := event.get("disk_diff"):
+        yield from (f"*{ON_DISK}*", fenced(diff, "diff"))
     facts = [event["reason"].replace("_", " ")]
     if event["changed"]:
         files = counted(len(event["changed"]), "file")
         facts += [f"{files} {'applied' if event['applied'] else 'changed'}"]
         facts += [verification_label(event["verified"], event.get("proof", ""))]
+    if applied := event.get("applied_by_commands"):
+        facts += [f"{counted(len(applied), 'file')} applied by commands"]
     if ranked := event.get("attempts"):
         others = (f"attempt {each['attempt']} is chat {each['chat']}" for each in ranked[1:])
         yield f"*This was attempt {ranked[0]['attempt']}, the best; {', '.join(others)}.*"

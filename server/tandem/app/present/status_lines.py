@@ -116,9 +116,15 @@ def review_caveats(ended: events.RunEnded, apply_command: str) -> str:
     parts = [left_out(ended.chat, ended.ignored, apply_command)]
     if any(_DEPENDENCIES.search(name) for name in ended.changed):
         parts.append("Dependencies may need installing once this is applied.")
+    if ended.applied_by_commands:
+        names = one_line(listed(ended.applied_by_commands, 5))
+        parts.append(f"The edits to {names} are applied: a command left them on disk.")
     if ended.unstaged:
         names = one_line(listed(ended.unstaged, 5))
         parts.append(f"Commands have already changed {names} on disk.")
+        if apply_command:  # else the front end has a button for it
+            undo = f"tandem undo {ended.chat} {shlex.quote(ended.unstaged[0])}"
+            parts.append(f"To take one back, run `{one_line(undo)}`.")
     return " ".join(filter(None, parts))
 
 

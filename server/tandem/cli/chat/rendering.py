@@ -71,6 +71,9 @@ class Renderer:
         text.truncate(self.width - 1, overflow="ellipsis")
         return self._line(text.render(self._console))
 
+    def patch(self, text: str) -> list[str]:
+        return self.diff("\n".join(_without_headers(text.split("\n"))))
+
     def diff(self, patch: str) -> list[str]:
         """Not wrapped, so that the terminal keeps each line whole."""
         get_style = self._console.get_style
@@ -90,6 +93,17 @@ class Renderer:
         with self._console.capture() as captured:
             self._console.print(Segments(safe), end="", crop=False)
         return captured.get()
+
+
+def _without_headers(lines: list[str]) -> list[str]:
+    """`diff --git` names the file already. No line of a hunk is dropped, whatever it holds."""
+    kept: list[str] = []
+    in_header = False
+    for line in lines:
+        in_header = line.startswith("diff --git ") or (in_header and not line.startswith("@@"))
+        if not (in_header and line.startswith(("index ", "--- ", "+++ "))):
+            kept.append(line)
+    return kept
 
 
 def _without_padding(line: list[Segment]) -> list[Segment]:

@@ -36,7 +36,7 @@ class TerminalReview:
     async def show_diff(self, names: Sequence[str] | None = None, most: int | None = None) -> None:
         pending = await self._session.edits.pending(names)
         text = patch(pending.changes, self._session.root).decode(errors="replace")
-        lines = self._lines_of(text)
+        lines = self._renderer.patch(text)
         self._transcript.paragraph(lines[:most] or self._renderer.text("Nothing is staged.", "dim"))
         if most and len(lines) > most:
             self._transcript.note(f"{len(lines) - most:,} more lines: /diff shows them all.")
@@ -45,10 +45,7 @@ class TerminalReview:
             self._transcript.note(conflict, "yellow")
 
     def show_patch(self, text: str) -> None:
-        self._transcript.paragraph(self._lines_of(text))
-
-    def _lines_of(self, text: str) -> list[str]:
-        return self._renderer.diff("\n".join(_without_headers(text.split("\n"))))
+        self._transcript.paragraph(self._renderer.patch(text))
 
     async def go_through(self) -> None:
         """Ask about each file in turn, until the user dismisses a question."""
@@ -109,17 +106,6 @@ class TerminalReview:
 
 def _splits(change: FileChange) -> bool:
     return len(change.hunks) > 1 and change.kind == "modified"
-
-
-def _without_headers(lines: list[str]) -> list[str]:
-    """`diff --git` names the file already. No line of a hunk is dropped, whatever it holds."""
-    kept: list[str] = []
-    in_header = False
-    for line in lines:
-        in_header = line.startswith("diff --git ") or (in_header and not line.startswith("@@"))
-        if not (in_header and line.startswith(("index ", "--- ", "+++ "))):
-            kept.append(line)
-    return kept
 
 
 def _with_context(hunk: Hunk, new_text: str, context: int = 3) -> str:

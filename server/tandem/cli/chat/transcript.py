@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tandem.app.events import ON_DISK
 from tandem.app.present.status_lines import (
     attempt_line,
     brief,
@@ -117,6 +118,8 @@ class Transcript:
                 self.paragraph(self._renderer.markdown(rest))
             else:
                 self.note(rest, "red" if ended["reason"] == "error" else "yellow")
+        if diff := ended.get("disk_diff"):
+            self.paragraph([*self._renderer.text(ON_DISK, "bold"), *self._renderer.patch(diff)])
         facts = [ended["reason"].replace("_", " "), spending(ended["usage"])]
         if ended["changed"]:
             facts.insert(1, verification_label(ended.get("verified"), ended.get("proof", "")))

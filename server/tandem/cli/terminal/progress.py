@@ -6,7 +6,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from tandem.app.events import JobEnded, JobStarted
+from tandem.app.events import ON_DISK, JobEnded, JobStarted
 from tandem.app.present.status_lines import (
     activity,
     attempt_line,
@@ -21,7 +21,7 @@ from tandem.app.present.status_lines import (
 )
 from tandem.core import events
 
-from .output import printable
+from .output import diff_style, printable
 from .plain_screen import Screen
 
 _MARKS = {"pending": "☐", "in_progress": "▸", "completed": "☑"}
@@ -95,11 +95,17 @@ class ProgressPrinter:
     def _end(self, ended: events.RunEnded) -> None:
         if rest := ended.text.removeprefix(self._reply.strip()).strip():
             self.line(rest, "red" if ended.reason == "error" else "")
+        if ended.disk_diff:
+            self.line(ON_DISK, "bold")
+        for line in printable(ended.disk_diff).splitlines():
+            self.line(line, diff_style(line) or "")
         facts = [ended.reason, f"chat {ended.chat}", spending(ended.to_json()["usage"])]
         if ended.changed:
             status = "applied" if ended.applied else "staged"
             verdict = verification_label(ended.verified, ended.proof)
             facts[1:1] = [f"{len(ended.changed)} {status}", verdict]
+        if ended.applied_by_commands:
+            facts.insert(1, f"{len(ended.applied_by_commands)} applied by commands")
         for other in ended.attempts[1:]:
             self.line(f"To see attempt {other.attempt}: tandem diff {other.chat}", "dim")
         if ended.attempts:

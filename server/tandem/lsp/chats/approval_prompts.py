@@ -34,7 +34,7 @@ class ApprovalPrompts:
         self._services.pinned.pin(request_id)
 
     async def show_diff(self, request: ApprovalRequested) -> None:
-        await self._page.show_approval(request.detail, request.diff)
+        await self._page.show_diff("approval.diff", request.detail, request.diff)
 
     def _choices(self, request: Requested) -> tuple[str, ...]:
         has_diff = isinstance(request, ApprovalRequested) and request.diff

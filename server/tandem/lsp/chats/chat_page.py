@@ -33,7 +33,7 @@ class ChatPage:
         self._services, self._session, self._documents = services, session, services.documents
         folder = services.engine.user_paths.for_chat(session.id)
         self.path, self.patch_path = folder / CHAT_PAGE, folder / "changes.diff"
-        self.job_path, self._approval_path = folder / "job.md", folder / "approval.diff"
+        self.job_path = folder / "job.md"
         self._lock = asyncio.Lock()
         self._show_is_waiting = False
 
@@ -98,11 +98,13 @@ class ChatPage:
                 await self._put(self.patch_path, comment + data)
         return bool(data)
 
-    async def show_approval(self, detail: str, diff: str) -> None:
-        comment = "".join(f"# {one_line(line)}\n" for line in detail.split("\n"))
+    async def show_diff(self, name: str, heading: str, diff: str) -> None:
+        """Open a diff other than the stage's, as a file beside the page."""
+        path = self.path.with_name(name)
+        comment = "".join(f"# {one_line(line)}\n" for line in heading.split("\n"))
         async with self._lock:
-            await self._put(self._approval_path, (comment + diff).encode(errors="replace"))
-        await self._services.client.show(self._approval_path)
+            await self._put(path, (comment + diff).encode(errors="replace"))
+        await self._services.client.show(path)
 
     async def write_job(self, job: str) -> None:
         text = f"# Job {job}\n\n{fenced(await self._session.job_output(job))}\n"

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from lsprotocol import types
 
 from tandem.app.engine import EXPLAINED
-from tandem.app.events import ApprovalRequested, Decided, Queued, Requested, Settled, StageChanged
+from tandem.app.events import (
+    ON_DISK,
+    ApprovalRequested,
+    Decided,
+    Queued,
+    Requested,
+    Settled,
+    StageChanged,
+)
 from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
 from tandem.core import events
@@ -101,9 +109,12 @@ class ChatPresenter:
         self.refresh_soon()
 
     async def show_diff(self) -> None:
-        if await self.page.write_patch(self.session.ended.text if self.session.ended else ""):
+        ended = self.session.ended
+        if on_disk := ended and ended.disk_diff:
+            await self.page.show_diff("on-disk.diff", ON_DISK, on_disk)
+        if await self.page.write_patch(ended.text if ended else ""):
             await self._services.client.show(self.page.patch_path)
-        else:
+        elif not on_disk:
             self._services.client.tell("nothing is staged.")
 
     def refresh_page_soon(self) -> None:
@@ -136,6 +147,7 @@ class ChatPresenter:
         self._hints.remove()
         self.hunks.remove()
         self._choices.remove()
+        self._services.pinned.pin(f"run {self.session.id}")
         self._pin_notice()
         self._services.pinned.pin(f"page {self.session.id}")
 
@@ -175,6 +187,9 @@ class ChatPresenter:
         if self.progress:
             self.progress.end(ended.reason)
         self.progress = None
+        if ended.disk_diff and not self._services.client.has_own_ui:
+            show = offer("show what commands changed", "diff", chat=self.session.id)
+            self._services.pinned.pin(f"run {self.session.id}", Pin([show]))
         self._announce(ended)
         self._after_run = self._services.client.spawn(self._offer_edits(ended))
 
