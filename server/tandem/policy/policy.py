@@ -24,7 +24,7 @@ from tandem_tools.editor_and_mcp_tools import without_digest
 
 from .rules.commands import ONLY_READS, CommandJudge
 from .rules.paths import PathJudge
-from .rules.sensitive_files import SETTINGS_FILES
+from .rules.sensitive_files import is_settings_file
 from .rules.syntax import Kind, Rule, Rules, split_rule
 from .rules.whole_lines import occurs_in
 from .rules.wildcards import wildcard_matches
@@ -139,9 +139,16 @@ class Policy:
         """Whether the model may see this file with no question asked."""
         return self._paths.judge("read", path).decision == "allow"
 
+    @property
+    def read_denials(self) -> list[str]:
+        return [str(rule) for rule in self._rules.deny if rule.kind == "read"]
+
+    def denies_reading(self, path: Path) -> bool:
+        return self._paths.judge("read", path).decision == "deny"
+
     def may_read_settings(self, path: Path) -> bool:
-        """Whether commands may see a secret such as `.npmrc`, less the lines with credentials."""
-        return path.name in SETTINGS_FILES and self._paths.judge("read", path).rule == "secret"
+        """Whether commands may see a secret such as `.npmrc`, less its credentials."""
+        return is_settings_file(path) and self._paths.judge("read", path).rule == "secret"
 
     def may_search(self, path: Path) -> bool:
         """Like `may_read`, for a file in a folder whose search has been authorized.

@@ -12,8 +12,7 @@ from ..verdict import Mode, Permission, Verdict, by_rule, strictest
 from .path_patterns import Glob, Place, fold, globs_of, ignores_case
 from .sensitive_files import (
     PROTECTED_FOLDERS,
-    holds_login,
-    is_git_config,
+    login_marks,
     protected_marks,
     secret_marks,
 )
@@ -138,8 +137,8 @@ class PathJudge:
         marks = secret_marks(names) if access == "read" else protected_marks(names)
         if marks == [".env"] and path.is_dir():
             marks = []  # a virtual environment
-        if access == "read" and is_git_config(names) and holds_login(path):
-            marks = [".git"]
+        if access == "read":
+            marks += login_marks(names, path)
         if access == "write" and names[-1] == ".claude" and path.is_symlink():
             marks.append(".claude")  # to change the link is to change the settings
         return marks

@@ -5,42 +5,93 @@ covers the path only if it spells them out.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from tandem.key_redaction import without_credential_values
 
 SECRET_FOLDERS = frozenset({".aws", ".azure", ".gnupg", ".kube", ".password-store", ".ssh"})
 SECRET_FILES = frozenset(
     {
+        ".authinfo",
+        ".boto",
         ".claude.json",
+        ".credentials",
+        ".credentials.json",
+        ".databrickscfg",
+        ".dev.vars",
         ".dockercfg",
         ".envrc",
         ".git-credentials",
         ".htpasswd",
         ".my.cnf",
+        ".mylogin.cnf",
         ".netrc",
         ".npmrc",
+        ".pg_service.conf",
         ".pgpass",
         ".pypirc",
         ".s3cfg",
+        ".sentryclirc",
+        ".terraformrc",
         ".vault-token",
+        ".vault_pass",
+        ".yarnrc",
+        ".yarnrc.yml",
         "_netrc",
         "application_default_credentials.json",
         "credentials.json",
-        ".credentials.json",
         "credentials.tfrc.json",
         "credentials.toml",
+        "hex.config",
+        "kaggle.json",
+        "kubeconfig",
+        "pub-credentials.json",
+        "pub-tokens.json",
+        "rclone.conf",
         "service-account.json",
+        "terraform.rc",
+        "terraform.tfstate",
     }
 )
-SETTINGS_FILES = frozenset({".npmrc"})
-"""The secret files that mostly hold settings, one to a line, which tools need."""
+SETTINGS_FILES = frozenset({".npmrc", ".yarnrc", ".yarnrc.yml"})
+"""The secret files that mostly hold settings, which tools need."""
 SECRET_PAIRS = frozenset(
     {
         (".cargo", "credentials"),
         (".codex", "auth.json"),
         (".docker", "config.json"),
         (".gem", "credentials"),
+        (".streamlit", "secrets.toml"),
+        ("containers", "auth.json"),
         ("gh", "hosts.yml"),
+        ("glab-cli", "config.yml"),
+        ("huggingface", "token"),
+        ("pypoetry", "auth.toml"),
+    }
+)
+# Most projects' copies of these hold no credential, so they are secret only while they do.
+BUILD_SETTINGS = frozenset(
+    {
+        ".bundle/config",
+        ".cargo/config",
+        ".cargo/config.toml",
+        ".bunfig.toml",
+        ".condarc",
+        ".gemrc",
+        "bunfig.toml",
+        "gradle.properties",
+        "key.properties",
+        "keystore.properties",
+        "local.properties",
+        "nuget.config",
+        "pdm.toml",
+        "pip.conf",
+        "pip.ini",
+        "sentry.properties",
+        "settings.xml",
+        "terraform.tfvars",
+        "uv.toml",
     }
 )
 KEY_SUFFIXES = (".jks", ".key", ".keystore", ".p12", ".p8", ".pem", ".pfx", ".ppk")
@@ -74,7 +125,8 @@ _DECORATION = re.compile(
     re.VERBOSE,
 )
 _MOST_DECORATIONS = 8
-_LOGIN = re.compile(rb"https?://[^/\s]*@|extraheader|password", re.IGNORECASE)
+_GIT_LOGIN = re.compile(r"https?://[^/\s]*@|extraheader|password", re.IGNORECASE)
+_COMPOSER_LOGIN = re.compile(r'"(http-basic|bearer|(github|gitlab|bitbucket)-(oauth|token))"')
 _SSH_KEY = re.compile(r"(id_(?:rsa|dsa|ecdsa|ed25519))(?!.*\.pub$)")
 _CERTIFICATE = re.compile(r"(?!.*(key|priv))(.*(cert|chain|bundle|public|roots).*|ca)\.pem$")
 
@@ -89,8 +141,35 @@ def secret_marks(names: Sequence[str]) -> list[str]:
     return marks
 
 
-def is_git_config(names: Sequence[str]) -> bool:
-    return len(names) > 1 and names[-2] == ".git" and "config" in _originals(names[-1])
+def is_settings_file(path: Path) -> bool:
+    """Whether commands need the file, and so see it less its credentials."""
+    name = path.name.lower()
+    return name in SETTINGS_FILES or _is_build_settings(path.parent.name.lower(), name)
+
+
+def _is_build_settings(parent: str, name: str) -> bool:
+    return name in BUILD_SETTINGS or f"{parent}/{name}" in BUILD_SETTINGS
+
+
+def login_marks(names: Sequence[str], path: Path) -> list[str]:
+    """For the files that are secret because of what they hold now."""
+    parent = names[-2] if len(names) > 1 else ""
+    for name in _originals(names[-1]):
+        if (parent, name) == (".git", "config"):
+            return [".git"] if _holds(path, _GIT_LOGIN.search) else []
+        if name == "auth.json":
+            return [name] if _holds(path, _COMPOSER_LOGIN.search) else []
+        if _is_build_settings(parent, name):
+            has_login = _holds(path, lambda text: without_credential_values(text) != text)
+            return [names[-1]] if has_login else []
+    return []
+
+
+def _holds(path: Path, is_found_in: Callable[[str], object]) -> bool:
+    try:
+        return path.is_file() and bool(is_found_in(path.read_text("utf-8", errors="replace")))
+    except OSError:
+        return True
 
 
 def _folder_marks(name: str) -> list[str]:
@@ -117,13 +196,6 @@ def _originals(name: str) -> list[str]:
         found.append(name := shorter)
     # An editor's swap file for `id_rsa` is hidden: `.id_rsa.swp`.
     return found + [one[1:] for one in found[1:] if one.startswith(".")]
-
-
-def holds_login(git_config: Path) -> bool:
-    try:
-        return git_config.is_file() and bool(_LOGIN.search(git_config.read_bytes()))
-    except OSError:
-        return True
 
 
 def protected_marks(names: Sequence[str]) -> list[str]:
