@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from pydantic import Field, field_validator
 
+from ._support.placeholders import refuse_key_marker
 from .command_output import KEPT_BYTES, KeepOutput, command_result
 from .contract import (
     Arguments,
@@ -49,6 +50,7 @@ class BashArguments(Arguments):
     timeout: float = Field(default=120_000, gt=0, description=f"ms, at most {MAX_TIMEOUT}")
     network: bool = Field(default=False, description="Allow network; asks the user")
     unsandboxed: bool = Field(default=False, description="Run on the real disk; asks the user")
+    use: list[str] = Field(default=[], description='Withheld variables, as "$NAME"; asks the user')
     workdir: str | None = None
     run_in_background: bool = False
 
@@ -58,6 +60,13 @@ class BashArguments(Arguments):
         if text and "\0" in text:
             raise ValueError("it cannot hold a NUL")
         return text
+
+    @field_validator("use")
+    @classmethod
+    def _names_variables(cls, names: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"\$\w+", name) for name in names):
+            raise ValueError('it takes variables such as "$DATABASE_URL", and no files')
+        return names
 
 
 class Bash(Tool[BashArguments]):
@@ -88,7 +97,8 @@ class Bash(Tool[BashArguments]):
     def schema(self) -> Json:
         schema = super().schema()
         if not self._shell.sandboxed:
-            del schema["properties"]["network"], schema["properties"]["unsandboxed"]
+            for name in ("network", "unsandboxed", "use"):
+                del schema["properties"][name]
         return schema
 
     def adapt(self, arguments: Json) -> Json:
@@ -107,12 +117,16 @@ class Bash(Tool[BashArguments]):
         return adapted
 
     def effects(self, args: BashArguments, view: View) -> Sequence[Effect]:
-        return [Nests() if _patch(args, view) else self._command(args, view)]
+        if _patch(args, view):
+            return [Nests()]
+        refuse_key_marker("", args.command)
+        return [self._command(args, view)]
 
     def _command(self, args: BashArguments, view: View) -> Runs:
         if not self._shell.sandboxed:
             return self._place(Runs(_line(args, view)))
-        return self._place(Runs(_line(args, view), args.network, args.unsandboxed))
+        use = tuple(name.removeprefix("$") for name in args.use)
+        return self._place(Runs(_line(args, view), args.network, args.unsandboxed, use))
 
     async def run(self, args: BashArguments, context: Context) -> Result:
         if patch := _patch(args, context.view):
@@ -129,6 +143,7 @@ class Bash(Tool[BashArguments]):
             seconds,
             network=command.network,
             unsandboxed=command.unsandboxed,
+            use=command.use,
             limit=KEPT_BYTES,
         )
         status = f"[Exit code {done.code}]"
@@ -149,6 +164,7 @@ class Bash(Tool[BashArguments]):
             f"{command.command}\nwait" if is_detached else command.command,
             network=command.network,
             unsandboxed=command.unsandboxed,
+            use=command.use,
             limit=KEPT_BYTES,
         )
         result = await as_result(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
@@ -123,6 +124,7 @@ class Grep(Tool[GrepArguments]):
             return listing(lines, most, context.room, "Narrow the pattern, path or glob.")
         lines = list(_lines(matches[:most], args, context))
         result = listing(lines, len(lines), context.room, "Narrow the pattern, path or glob.")
+        result = replace(result, sources=tuple({each.path for each in matches[:most]}))
         if len(matches) > most and not result.notes:
             return result.noting(
                 f"These are only the first {most:,}. Narrow it, or raise head_limit."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -162,7 +162,8 @@ class Lsp(Tool[LspArguments]):
         if args.action == "hover":
             return Result(await self._servers.hover(symbol, context.require) or "Nothing is known.")
         places = await self._servers.places(args.action, symbol)
-        return _listing([_render(place, view) for place in places], f"No {args.action} found.")
+        result = _listing([_render(place, view) for place in places], f"No {args.action} found.")
+        return replace(result, sources=tuple({place.path for place in places if place.text}))
 
     async def _rename(self, symbol: Symbol, new_name: str, context: Context) -> Result:
         if len(new_name.split()) != 1:

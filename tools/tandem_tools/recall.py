@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import Field
 
@@ -19,6 +20,7 @@ class Passage:
     text: str
     tool: str | None = None
     """The tool whose result this is, if it is one."""
+    sources: tuple[Path, ...] = ()
 
 
 Search = Callable[[list[str]], Awaitable[list[Passage]]]
@@ -45,7 +47,8 @@ class Recall(Tool[RecallArguments]):
         if not passages:
             return Result("Nothing was found.")
         found = "\n\n".join(f"[{p.where}]\n{_best_lines(p.text, words)}" for p in passages)
-        return Result(found).noting("These are from the past: files may have changed since.")
+        result = Result(found, sources=tuple(path for p in passages for path in p.sources))
+        return result.noting("These are from the past: files may have changed since.")
 
 
 def _best_lines(text: str, words: list[str]) -> str:

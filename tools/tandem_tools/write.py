@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ._support.placeholders import refuse_elisions, refuse_notices
+from ._support.placeholders import refuse_elisions, refuse_key_marker, refuse_notices
 from .contract import (
     PATH_ALIASES,
     Arguments,
@@ -50,6 +50,7 @@ class Write(Tool[WriteArguments]):
             return await create(path, args.content, context)
 
         plain, known = _plain(args.content), await view.read(path)
+        refuse_key_marker(known, plain)
         shown = await asyncio.to_thread(as_shown, path, known)
         unseen = ToolError(
             f"{name} exists, and you have not read all of its current text. "

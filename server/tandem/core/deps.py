@@ -32,6 +32,10 @@ class RunDeps(Frozen, kw_only=True):
     news: Sequence[News] = ()
     keep_output: Callable[[str], Awaitable[str]] | None = None
     """Stores a text that had to be cut, and returns a note that says where."""
+    redact: Callable[[str], str] = str
+    """Removes credentials from a text, before the model first sees it."""
+    sources_of: Callable[[str], Awaitable[tuple[str, ...]]] | None = None
+    """The files that an objection quotes, as the output of a failed check does."""
     output_schema: Json | None = None
     expand_prompt: Callable[[str, Call], Awaitable[str]] | None = None
     """Turns `/NAME words` into that command's text."""

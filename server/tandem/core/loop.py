@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from tandem.wording import well_formed
 from tandem_tools.contract import Result, Role
@@ -102,7 +103,8 @@ class Loop:
         if not steering.has_messages and (
             objection := await self._deps.middleware.on_answer(answer)
         ):
-            await self._history.append(User(well_formed(objection)))
+            sources = await self._deps.sources_of(objection) if self._deps.sources_of else ()
+            await self._history.append(User(well_formed(objection), sources=sources))
             return False
         return not steering.has_messages
 
@@ -110,15 +112,19 @@ class Loop:
         deps, system = self._deps.for_child(call, role), self._history.system
         if role:
             system = [System("\n\n".join([*(each.text for each in system), role.instructions]))]
-        history, ledger = History(deps.recorder, system), ReadLedger(deps.match_lines)
+        history, ledger = (
+            History(deps.recorder, system, redact=deps.redact),
+            ReadLedger(deps.match_lines),
+        )
         await history.begin(User(f"{_CHILD_BRIEF}\n\n{prompt}", said=(prompt,)), on_record=False)
         try:
-            return Result(await Loop(deps, history, ledger).run())
+            result = Result(await Loop(deps, history, ledger).run())
         except ModelError as error:
-            return Result(f"The child run failed: {error}", ok=False)
+            result = Result(f"The child run failed: {error}", ok=False)
         except Stop as stop:
             if stop.ending.reason not in ("stuck", "overflow", "incomplete"):
                 raise  # a shared limit or a middleware stops the parent too
-            return Result(f"The child run did not finish. {stop}", ok=False)
+            result = Result(f"The child run did not finish. {stop}", ok=False)
         finally:
             self._ledger.bytes_saved += ledger.bytes_saved
+        return replace(result, sources=tuple(map(Path, history.sources)))

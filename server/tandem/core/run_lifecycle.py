@@ -33,6 +33,10 @@ class Opening(Frozen):
     """Goes with the prompt: the file and selection in focus, say."""
     said: tuple[str, ...] = ()
     """The user's own words in `context`."""
+    sources: tuple[str, ...] = ()
+    """The files that `context` quotes."""
+    secrets_read: tuple[str, ...] = ()
+    """The secret files that `messages` quote, which any later answer may quote too."""
     images: tuple[Image, ...] = ()
     follows_up: bool = False
     """The messages are those of finished runs, so the oldest may be sealed."""
@@ -99,14 +103,20 @@ async def run_with_middleware(deps: RunDeps, opening: Opening, prompt: str) -> E
 
 
 async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
-    history = History(deps.recorder, opening.messages, opening.system, opening.reminder)
+    history = History(
+        deps.recorder, opening.messages, opening.system, opening.reminder, deps.redact
+    )
     loop = Loop(deps, history, opening.ledger)
-    prompt = await deps.middleware.before_run(prompt)
+    history.sources.update(opening.secrets_read)
+    typed = prompt = well_formed(await deps.middleware.before_run(prompt))
+    calls = loop.calls_for_prompt()
     if deps.expand_prompt:
-        prompt = await deps.expand_prompt(prompt, loop.calls_for_prompt().call)
-    prompt = well_formed(prompt)
+        prompt = well_formed(await deps.expand_prompt(typed, calls.call))
     text = f"{well_formed(opening.context)}\n\n{prompt}".lstrip()
-    message = User(text, said=(*opening.said, prompt), images=opening.images)
+    # The user's words outlast compaction and deny rules, so no file's text may be among them.
+    said = (*opening.said, typed if calls.sources else prompt)
+    sources = tuple(sorted({*opening.sources, *map(str, calls.sources)}))
+    message = User(text, said, images=opening.images, sources=sources)
     is_large = opening.follows_up and history.size > LARGE_CHAT
     await history.begin(message, on_record=opening.on_record)
     if is_large:

@@ -63,6 +63,8 @@ class Result:
     notes: tuple[str, ...] = ()
     """Remarks that follow the text, such as how to read on, or what a hook said."""
     images: tuple[Image, ...] = ()
+    sources: tuple[Path, ...] = ()
+    """The files that it quotes, beyond those that the call's effects name."""
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:

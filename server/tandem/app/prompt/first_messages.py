@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from tandem.core.history.compaction import cleared, without_whole_texts
 from tandem.core.history.read_ledger import ReadLedger
-from tandem.core.messages import Message, System, ToolOutput, User
+from tandem.core.messages import Message, System, User
 from tandem.core.run_lifecycle import Opening
 from tandem.journal import history as journal
 from tandem.journal.chat import PastRun
-from tandem.policy.policy import Policy
 from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks
-from tandem_tools.contract import Reads, clip
+from tandem_tools.contract import clip
 
 from ..middleware.folder_instructions import FolderInstructions
 from ..run.context import RunContext
@@ -21,10 +19,10 @@ from .earlier_runs import digest
 from .instructions import instruction_bytes, instruction_texts, listing
 from .orientation import Orientation
 from .system import describe_focus, ground_rules, is_users, system_prompt, users_words
+from .withheld import denial_check, empty_older_output, without_credentials, without_denied
 
 NOTICES_BYTES = 8_000
 _REPLACED = "[Your system prompt has changed. This replaces it:]\n"
-_WITHHELD = "[This result was removed: a rule now denies reading its file.]"
 
 
 async def open_run(
@@ -42,14 +40,20 @@ async def open_run(
     recorded = await journal.history(chat) if runs and not sealed else []
 
     system = await _system_message(context)
-    messages = [*_without_denied_files(recorded, context.policy)] or [system]
+    await asyncio.to_thread(empty_older_output, context)
+    any_denied = denial_check(context)
+    messages = [*without_denied(recorded, any_denied)] or [system]
+    quoted = {name for m in messages if not isinstance(m, System) for name in m.sources}
+    secrets = [name for name in quoted if context.policy.is_secret(Path(name))]
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
     parts = [*await orientation.news(messages, may_read), _new_instructions(system, messages)]
-    if sealed:
-        said = await journal.users_words(chat)
-        parts.append(await digest(runs, said, context.todos, view, may_read))
     focus = request.focus
+    sources = {str(focus.path)} if focus and focus.path and may_read(focus.path) else set[str]()
+    if sealed:
+        earlier = await digest(context, runs, any_denied)
+        parts.append(earlier.text)
+        sources.update(earlier.sources)
     parts += [
         folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages),
         _queued_text(queued),
@@ -63,6 +67,8 @@ async def open_run(
         ledger=ledger,
         context="\n\n".join(filter(None, parts)),
         said=users_words(queued),
+        sources=tuple(sources),
+        secrets_read=tuple(name for name in secrets if not any_denied([name])),
         images=tuple(request.images),
         follows_up=finished,
         system=system,
@@ -85,9 +91,8 @@ async def _system_message(context: RunContext) -> System:
         for name, text in context.resources.mcp_instructions.items()
     ]
     skills = listing(catalog.skills, "skills", context.warn)
-    return System(
-        well_formed(system_prompt(root, instructions, await context.chat.memory(), skills))
-    )
+    text = system_prompt(root, instructions, await context.chat.memory(), skills)
+    return System(well_formed(without_credentials(context, text)))
 
 
 def _new_instructions(system: System, messages: Sequence[Message]) -> str:
@@ -96,14 +101,3 @@ def _new_instructions(system: System, messages: Sequence[Message]) -> str:
     note, last = f"{_REPLACED}{system.text}\n[End of the system prompt.]", next(notes, None)
     is_told = messages[0] == system if last is None else note in last
     return "" if is_told else note
-
-
-def _without_denied_files(messages: Sequence[Message], policy: Policy) -> Sequence[Message]:
-    """A new deny rule outweighs the provider's cache."""
-    sources = {name for m in messages if isinstance(m, ToolOutput) and m.ok for name in m.sources}
-    denied = {name for name in sources if policy.judge([Reads(Path(name))]).decision == "deny"}
-    kept = [
-        cleared(m, _WITHHELD) if isinstance(m, ToolOutput) and denied & set(m.sources) else m
-        for m in messages
-    ]
-    return messages if kept == list(messages) else without_whole_texts(kept)

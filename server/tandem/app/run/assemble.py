@@ -23,6 +23,7 @@ from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
+from ..middleware.command_sources import CommandSources
 from ..middleware.conflicts import ConflictCheck, ConflictRecheck
 from ..middleware.external_changes import ExternalChanges
 from ..middleware.folder_instructions import FolderInstructions
@@ -37,6 +38,7 @@ from ..prompt.earlier_runs import RUNS, situation
 from ..prompt.first_messages import open_run
 from ..prompt.instructions import instruction_bytes
 from ..prompt.orientation import Orientation
+from ..prompt.withheld import keep_output, without_credentials
 from .context import RunContext
 from .named_prompts import expand_command
 from .previews import preview
@@ -51,8 +53,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
-        kept = context.resources.output
-        kept.make_folder()
+        context.resources.output.make_folder()
         shell = await stack.enter_async_context(borrow_shell(context))
         external_changes = _watch_external_changes(context, shell, stack)
 
@@ -70,7 +71,10 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         output = [StructuredOutput(request.schema)] if request.schema is not None else []
         conflicts = ConflictCheck(view)
         folders = _folder_instructions(context)
+        jobs = context.resources.jobs
+        command_sources = CommandSources(context.policy, jobs, sandboxed=shell.sandboxed)
         middleware = [
+            command_sources,
             *request.middleware,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             *([SandboxNotice(context.project.user_paths.state, context.emit)] * shell.sandboxed),
@@ -106,8 +110,10 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             steering=context.steering,
             match_lines=matching_blocks,
             situation=partial(situation, view, context.todos),
-            news=[external_changes.change_notice, context.resources.jobs.news],
-            keep_output=kept.keep,
+            news=[external_changes.change_notice, jobs.news],
+            keep_output=partial(keep_output, context),
+            redact=partial(without_credentials, context),
+            sources_of=command_sources.in_output,
             output_schema=request.schema,
             expand_prompt=partial(expand_command, context),
             instructions_due=folders.after_calls,

@@ -1,5 +1,6 @@
 """The tools of a run. One that is not configured is not offered."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -10,10 +11,11 @@ from tandem.core.middleware import Middleware
 from tandem.models.providers import is_openai_model
 from tandem.policy.shell.git_use import git_use
 from tandem.sandbox.process.child import has_bash
+from tandem.sandbox.project_shell import ProjectShell
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
-from tandem_tools.contract import BackgroundShell, Runs, Tool, ToolError
+from tandem_tools.contract import Runs, Tool, ToolError
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
 from tandem_tools.glob import Glob
@@ -31,14 +33,15 @@ from tandem_tools.web.search import WebSearch
 from tandem_tools.write import Write
 
 from ..project import model_options
+from ..prompt.withheld import keep_output
 from .context import RunContext
 from .memory_file import RunNotes
 from .named_prompts import delegate_tool, skill_tool
 from .recall_source import recall
 
 
-def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
-    settings, jobs, keep = context.settings, context.resources.jobs, context.resources.output.keep
+def own_tools(context: RunContext, shell: ProjectShell) -> list[Tool[Any]]:
+    settings, jobs, keep = context.settings, context.resources.jobs, partial(keep_output, context)
 
     async def keep_todos(items: list[dict[str, str]]) -> None:
         context.todos[:] = items
@@ -54,7 +57,7 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
         ApplyPatch() if is_openai_model(model_options(settings).model) else None,
         Grep(),
         Glob(),
-        Bash(shell, jobs, keep, partial(_placed, context)) if has_bash() else None,
+        Bash(shell, jobs, keep, partial(_placed, context, shell)) if has_bash() else None,
         Job(jobs, keep) if has_bash() else None,
         Ask(context.questions),
         Todo(keep_todos),
@@ -67,9 +70,7 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
             )
         ),
         skill_tool(context),
-        Recall(
-            partial(recall, context.chat, context.policy.may_read, is_attempt=context.is_attempt)
-        ),
+        Recall(partial(recall, context)),
         delegate_tool(context),
         Code(),
         WebFetch(),
@@ -78,14 +79,18 @@ def own_tools(context: RunContext, shell: BackgroundShell) -> list[Tool[Any]]:
     return [tool for tool in tools if tool]
 
 
-def _placed(context: RunContext, command: Runs) -> Runs:
-    if context.is_attempt and git_use(command.command, context.view.root).changes_repository:
+def _placed(context: RunContext, shell: ProjectShell, command: Runs) -> Runs:
+    if unset := [f"${name}" for name in command.use if name not in os.environ]:
+        raise ToolError(f"Not run: the user's environment has no {', '.join(unset)}.")
+    context.resources.used_variables.update(command.use)
+    line, root, has_stash = command.command, context.view.root, shell.has_stash
+    if context.is_attempt and git_use(line, root, has_stash=has_stash).changes_repository:
         raise ToolError(
             "Not run: this is one of several attempts at the prompt, and they share the "
             "repository, so none may commit or change a branch. Run the rest of the line alone, "
             "finish your edits, and say in your answer which git commands are left to run."
         )
-    return context.policy.placed(command)
+    return context.policy.placed(command, has_stash=has_stash)
 
 
 async def language_support(context: RunContext) -> tuple[list[Tool[Any]], list[Middleware]]:

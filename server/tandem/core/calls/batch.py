@@ -7,7 +7,7 @@ from functools import partial
 
 from tandem.uninterrupted import uninterrupted
 from tandem.wording import well_formed
-from tandem_tools.contract import Effect, Reads, Result, ToolError, clip
+from tandem_tools.contract import Effect, Result, ToolError, clip
 
 from ..deps import RunDeps
 from ..history.history import History
@@ -194,7 +194,7 @@ class BatchRunner:
         pending.events.start()
         context = CallContext(self._deps, authorized, self._ledger, pending.max_bytes, self._spawn)
         try:
-            pending.result = await self._gate.execute(authorized, context)
+            pending.result = await context.execute(self._gate)
         except Exception as error:
             self._fail(pending, error)
         finally:
@@ -223,7 +223,7 @@ class BatchRunner:
         text = text if text.strip() else "(no output)"
 
         pending.recorded = True
-        sources = tuple(str(e.path) for e in pending.effects if isinstance(e, Reads))
+        sources = tuple(map(str, result.sources))
         files = self._ledger.take_changes()
         message = ToolOutput(
             call.id, call.tool, text, result.ok, read, sources, result.images, files

@@ -115,14 +115,18 @@ class Gate:
         if ruling is not earlier:
             await self._record(authorized.valid, ruling)
 
-    async def execute(self, authorized: AuthorizedCall, context: Context) -> Result:
+    async def execute(
+        self, authorized: AuthorizedCall, effects: tuple[Effect, ...], context: Context
+    ) -> Result:
+        """`effects` are those that the call has now."""
         valid = authorized.valid
-        effects = self.effects_now(valid)
         await self.confirm(authorized, effects)
         call = replace(valid.proposal, effects=effects)
         run = partial(as_result, partial(self._run, valid, context))
         result = await self._deps.middleware.around_tool(call, run)
-        return result.noting(valid.unknown, *authorized.ruling.notes)
+        result = result.noting(valid.unknown, *authorized.ruling.notes)
+        redact = self._deps.redact
+        return replace(result, text=redact(result.text), notes=tuple(map(redact, result.notes)))
 
     async def _run(self, valid: ValidCall, context: Context) -> Result:
         tool = valid.tool

@@ -1,7 +1,7 @@
 """Detects a model that repeats itself: warns it, then blocks its calls, then stops the run."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tandem_tools.contract import Effect, Reads, Result, Runs, View, Writes
@@ -72,7 +72,9 @@ class RepetitionGuard:
             return result.noting(f"Warning: {complaint}. Try something else, or it is blocked.")
         if count > limit and self._this_step != "warned":
             blocked = self._blocked(tool, complaint)
-            return blocked if result.ok else blocked.noting(result.text)
+            if result.ok:
+                return blocked
+            return replace(blocked, notes=(result.text,), sources=result.sources)
         return result
 
     def check(self) -> None:

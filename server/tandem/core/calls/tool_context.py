@@ -9,7 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from tandem.frozen import Frozen
-from tandem_tools.contract import Effect, Json, Result, Role, Seen, Tool, ToolError, View
+from tandem_tools.contract import Effect, Json, Reads, Result, Role, Seen, Tool, ToolError, View
 
 from ..deps import RunDeps
 from ..events import inside
@@ -50,6 +50,8 @@ class ProgramCalls:
         self._seen = ProgramSeen(seen)
         self._prefix = parent or f"prompt-{uuid4().hex[:8]}"
         self._numbers = count(1)
+        self.sources: set[Path] = set()
+        """The files that the results so far came from."""
 
     async def call(self, tool: str, arguments: Json) -> Result:
         self._deps.budget.check_calls()
@@ -91,7 +93,7 @@ class ProgramCalls:
         )
         call = f"{self._prefix}.{next(self._numbers)}"
         events = CallEvents(deps, call, tool, parent=self._parent)
-        return _NestedCall(deps, call, tool, arguments, events, self._spawn)
+        return _NestedCall(deps, call, tool, arguments, events, self._spawn, self.sources)
 
     def _note_reading(self, result: Result) -> Result:
         excerpt = result.faithful_excerpt
@@ -112,6 +114,15 @@ class CallContext:
         self._id = self.authorized.valid.proposal.call
         self._calls = ProgramCalls(self.deps, self.seen, self.spawn, self._id)
 
+    async def execute(self, gate: Gate) -> Result:
+        """Run the call. Its result names all its sources, those of its nested calls too."""
+        effects = gate.effects_now(self.authorized.valid)
+        result = await gate.execute(self.authorized, effects, self)
+        read = {effect.path for effect in effects if isinstance(effect, Reads)}
+        return replace(
+            result, sources=tuple(sorted({*result.sources, *self._calls.sources, *read}))
+        )
+
     @property
     def view(self) -> View:
         return self.deps.view
@@ -125,6 +136,8 @@ class CallContext:
 
     async def require(self, effect: Effect) -> None:
         await Gate(self.deps).confirm(self.authorized, (effect,))
+        if isinstance(effect, Reads):
+            self._calls.sources.add(effect.path)
 
     async def call(self, tool: str, arguments: Json) -> Result:
         return await self._calls.call(tool, arguments)
@@ -140,6 +153,8 @@ class _NestedCall(Frozen):
     arguments: Json
     events: CallEvents
     spawn: Spawn
+    sources: set[Path]
+    """Its caller's, to which it adds."""
 
     @property
     def gate(self) -> Gate:
@@ -153,5 +168,6 @@ class _NestedCall(Frozen):
         return valid
 
     async def execute(self, authorized: AuthorizedCall, seen: Seen) -> Result:
-        context = CallContext(self.deps, authorized, seen, None, self.spawn)
-        return await self.gate.execute(authorized, context)
+        result = await CallContext(self.deps, authorized, seen, None, self.spawn).execute(self.gate)
+        self.sources.update(result.sources)
+        return result

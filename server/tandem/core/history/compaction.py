@@ -74,8 +74,8 @@ def compact(
         pinned = {i: rest[i] for i in (answer, asked) if i is not None and i < start}
         stays = {id(message) for message in (*pinned.values(), *rest[start:])}
         removed = [message for message in everything if id(message) not in stays]
-        if answer in pinned:
-            pinned[answer] = Assistant(clip(rest[answer].text, int(limit * ANSWER)))
+        if answer in pinned and isinstance(whole := rest[answer], Assistant):
+            pinned[answer] = replace(whole, text=clip(whole.text, int(limit * ANSWER)), native=None)
         kept = [*pinned.values(), *body]
         # The chat's first prompt stays first, which is how later notes tell it from the others.
         place = int(kept[0] is everything[0])

@@ -40,14 +40,16 @@ def checkpoint(
     """The note that stands for `removed`. An earlier note among them hands on the user's words."""
     spoken = [words for message in removed if isinstance(message, User) for words in message.said]
     said = words_that_fit(spoken, room)
-    answers = [message.text for message in removed if is_answer(message)][-_OLD_ANSWERS:]
+    answers = [m for m in removed if isinstance(m, Assistant) and is_answer(m)][-_OLD_ANSWERS:]
     failures = [m for m in (*removed, *kept) if isinstance(m, ToolOutput) and not m.ok]
     lines = [
         _HEADING,
         *(f"The user also said: {words}" for words in said),
-        *(f"You answered: {clip(text, min(_OLD_ANSWER_BYTES, room // 20))}" for text in answers),
+        *(f"You answered: {clip(m.text, min(_OLD_ANSWER_BYTES, room // 20))}" for m in answers),
         *(f"Goal: {clip(words, 600)}" for words in prompt.said[-1:]),
         situation,
         *(f"Last failure, in {m.tool}: {clip(m.text, 600)}" for m in failures[-1:]),
     ]
-    return User("\n".join(filter(None, lines)), said=tuple(said), checkpoint=True)
+    sources = sorted({source for quoted in (*answers, *failures[-1:]) for source in quoted.sources})
+    text = "\n".join(filter(None, lines))
+    return User(text, said=tuple(said), checkpoint=True, sources=tuple(sources))

@@ -1,0 +1,90 @@
+"""Notes which files a command's output came from, so that a later deny rule can remove it."""
+
+import asyncio
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Proposal
+from tandem.policy.policy import Policy
+from tandem_tools.contract import Nests, Result, Runs, Uses, clip
+
+from ..jobs import ChatJobs
+
+_MOST_NAMES = 2_000
+_SEARCHED_BYTES = 200_000
+_WORD = r"""[^\s"'`;&|<>(),=:]+"""
+_NAME_IN_A_COMMAND = rf"""(?="([^"\n]+)"|'([^'\n]+)')|({_WORD})"""
+# As grep, compilers, head, git and Python put it before a file's lines.
+_NAME_IN_OUTPUT = r"""(?mx)
+      ^ \s* (?:-->[ ])? ([^:\n]{1,300}) :
+    | ^ (\S+?) -\d+-
+    | ^ ==>[ ] (.+) [ ]<==
+    | ^ (?:---[ ]a | \+\+\+[ ]b) / ([^\t\n]+)
+    | File[ ]" ([^"\n]+) "
+"""
+
+
+class CommandSources(Middleware):
+    """All that can be known is which files a command or its output names."""
+
+    def __init__(self, policy: Policy, jobs: ChatJobs, *, sandboxed: bool) -> None:
+        self._policy, self._jobs, self._sandboxed = policy, jobs, sandboxed
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        result = await proceed()
+        lines: list[str] = []
+        confined = self._sandboxed
+        for effect in call.effects:
+            if isinstance(effect, Runs):
+                lines.append(effect.command)
+                confined &= not effect.unsandboxed
+            elif isinstance(effect, Uses):
+                lines += (f'"{value}"' for value in call.arguments.values())
+                confined = False
+            elif isinstance(effect, Nests):  # it may be passing on a job's output
+                lines += (job.command for job in self._jobs.statuses())
+        if not lines:
+            return result
+        found = await asyncio.to_thread(self._files, "\n".join(lines), result.text, confined)
+        return replace(result, sources=(*result.sources, *found))
+
+    async def in_output(self, output: str) -> tuple[str, ...]:
+        """For a command that the model did not call, such as `verify`."""
+        return tuple(map(str, await asyncio.to_thread(self._files, "", output, self._sandboxed)))
+
+    def _files(self, line: str, output: str, confined: bool) -> list[Path]:
+        root = self._policy.root
+        folders = [root, *(root / name for name in re.findall(rf"\bcd +['\"]?({_WORD})", line))]
+        names = [*_names(_NAME_IN_A_COMMAND, line), *_names(_NAME_IN_OUTPUT, output)]
+        found = {
+            Path(os.path.realpath(folder / match))
+            for folder in folders
+            for name in islice(dict.fromkeys(names), _MOST_NAMES)
+            for match in _matches(name, folder)
+            if os.path.isfile(folder / match)
+        }
+        return sorted(path for path in found if self._may_have_shown(path, confined=confined))
+
+    def _may_have_shown(self, path: Path, *, confined: bool) -> bool:
+        if confined:  # the others were masked, or are the system's
+            return self._policy.may_read(path)
+        return path.is_relative_to(self._policy.root) or not os.access(path, os.X_OK)
+
+
+def _names(pattern: str, text: str) -> Iterator[str]:
+    for found in re.finditer(pattern, clip(text, _SEARCHED_BYTES)):
+        yield "".join(found.groups(""))
+
+
+def _matches(name: str, folder: Path) -> list[str]:
+    if "\0" in name:
+        return []
+    name = os.path.expanduser(name)
+    is_glob = "*" in name and re.fullmatch(r"[\w./*?-]+", name) and not os.path.isabs(name)
+    return list(islice(glob.iglob(name, root_dir=folder), _MOST_NAMES)) if is_glob else [name]
