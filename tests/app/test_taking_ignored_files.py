@@ -1,9 +1,11 @@
 """An ignored file that a command changed is a change from the text that the command saw."""
 
 import shutil
+import subprocess
 
 import pytest
 
+from kit import needs
 from kit.world import after, bash, numbered
 
 SETTINGS = numbered(20)
@@ -69,3 +71,12 @@ async def test_jujutsus_state_is_never_named(world, agent):
     ended = await agent.run(bash("echo 2 > .jj/repo/head"))
     assert ended.changed == ()
     assert ended.ignored == ()
+
+
+@pytest.mark.parametrize("folder", [".hypothesis", ".venv", "build"])
+async def test_only_the_tracked_files_under_a_tools_name_are_staged(folder, world, agent):
+    world.save(f"{folder}/examples/a", "1\n")
+    for arguments in (["init", "-q"], ["add", "-f", folder]):
+        subprocess.run([needs.program("git"), *arguments], cwd=world.root, check=True)
+    ended = await agent.run(bash(f"cd {folder}/examples; echo 2 > a; echo 2 > b"))
+    assert ended.changed == (f"{folder}/examples/a",)

@@ -74,7 +74,7 @@ async def test_a_trial_sees_another_stage_and_leaves_no_trace(boxed):
     only_tests = Stage([boxed.view.stage.get(boxed.root / "test")])
     trial = ProjectView(boxed.root, Buffers(), only_tests)
     command = "cat code test out/a; echo x | tee -a code test more out/a out/b > /dev/null"
-    done = await (await boxed.shell()).try_on(trial, command, 30)
+    done = (await (await boxed.shell()).check(command, 30, trial)).done
     assert (done.output, done.notes) == ("old\ntest\nbuilt\n", ())
     assert await boxed.staged() == staged
     assert await boxed.out("cat code test out/*; ls") == "new\ntest\nbuilt\ncode\nout\ntest\n"
@@ -89,7 +89,7 @@ async def test_a_trial_without_a_sandbox_leaves_the_disk_and_the_stage(plain, th
     trial = ProjectView(
         plain.root, Buffers(), Stage([plain.view.stage.get(plain.root / "tests/new")])
     )
-    done = await (await plain.shell()).try_on(trial, f"cat code tests/new; {then}", 30)
+    done = (await (await plain.shell()).check(f"cat code tests/new; {then}", 30, trial)).done
     assert done.output == "old\ntest\n"
     assert plain.disk() == {"code": "old\n"} and await plain.staged() == staged
 

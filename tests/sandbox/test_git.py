@@ -229,7 +229,7 @@ async def test_a_worktree_has_its_own_branch_and_the_users_stashes(branches):
 
 async def test_a_trial_leaves_no_trace_in_gits_state(repository):
     await repository.stage("a", "new\n")
-    await (await repository.shell()).try_on(repository.view, f"{GIT} stash", 30)
+    await (await repository.shell()).check(f"{GIT} stash", 30, repository.view)
     assert await repository.out("git stash list; git status -s") == " M a\n"
 
 

@@ -19,14 +19,17 @@ from . import kept_output
 
 
 @asynccontextmanager
-async def copy_of(chat: Chat, user_paths: UserPaths, shell: ChatShell) -> AsyncGenerator[Chat]:
+async def copy_of(
+    chat: Chat, user_paths: UserPaths, shell: ChatShell, *, with_index: bool
+) -> AsyncGenerator[Chat]:
     """A new chat with the files of `chat`, for the caller to store. A failure leaves nothing."""
     new = Chat.new(chat.database, chat.root)
     folder = user_paths.for_chat(new.id)
     try:
         with new.locked(folder):
             try:
-                await shell.copy_ignored_files(chat.root, user_paths.for_sandbox(new.id))
+                scratch = user_paths.for_sandbox(new.id)
+                await shell.share_files(chat.root, scratch, with_index=with_index)
                 await asyncio.to_thread(kept_output.inherit, folder, user_paths.for_chat(chat.id))
             except OSError as error:
                 raise Refused(

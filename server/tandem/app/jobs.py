@@ -13,6 +13,7 @@ from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.transcript import count_events
+from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.process.output_buffer import Output
 from tandem_tools.command_output import KEPT_BYTES, plain_text
 from tandem_tools.contract import Completed, Running, ToolError
@@ -26,6 +27,7 @@ MOST_ENDED = 20
 SHOWN_BYTES = 200_000
 _QUICK_FAILURE_SECONDS = 0.2
 _SETTLE_SECONDS = 0.1
+_WITHHELD = b"[Its earlier output is withheld, since a new rule limits what may be read.]\n"
 _OUTDATED = "sees the files as they were when it started. Start it again to show it the changes"
 
 
@@ -81,6 +83,17 @@ class ChatJobs:
         self._chat, self._emit, self._is_idle = chat, emit, is_idle
         self._jobs: dict[str, _Job] = {}
         self._last_id = 0
+        self._read_limits: set[str] = set()
+
+    def follow(self, rules: Rules) -> None:
+        """A run begins. What was printed under looser rules may hold what these forbid."""
+        limits = {str(rule) for rule in (*rules.deny, *rules.ask) if rule.kind == "read"}
+        if limits - self._read_limits:
+            for job in self._jobs.values():
+                if job.has_unread:
+                    job.unread = Output(KEPT_BYTES)
+                    job.unread.add(_WITHHELD)
+        self._read_limits = limits
 
     # For the model
 

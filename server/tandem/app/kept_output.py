@@ -36,10 +36,6 @@ class KeptOutput:
         return [self.folder, *(Path(os.path.realpath(other / OUTPUT)) for other in others)]
 
     @property
-    def rule(self) -> Rule:
-        return self.rules[0]
-
-    @property
     def rules(self) -> tuple[Rule, ...]:
         """They let the model read the files."""
         names = (escape(folder.as_posix().lstrip("/")) for folder in self.folders)

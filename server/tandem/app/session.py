@@ -344,7 +344,8 @@ class ChatSession:
         """Make a new chat, as things stood before that run, or after its `step`."""
         from .rewind import rewind
 
-        async with copy_of(self._chat, self._project.user_paths, self._resources.shell) as new:
+        user_paths, shell = self._project.user_paths, self._resources.shell
+        async with copy_of(self._chat, user_paths, shell, with_index=False) as new:
             return await rewind(self._chat, new, self._buffers, run, step)
 
     # Reading the chat's state

@@ -1,7 +1,7 @@
 """What every way of running commands has in common."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -22,6 +22,11 @@ class Command(Frozen):
     """It may go on while other commands run, and after its run has ended."""
     trial_view: ProjectView | None = None
     """It sees this view in place of the run's, and nothing that it writes is staged."""
+    isolated: bool = False
+    """It has nothing that other commands left outside the project, but for package caches.
+
+    So its temporary folder, home, ports and git's state are its own.
+    """
     withheld: frozenset[str] | None = None
     """The variables that it does not get in a sandbox. None stands for every credential."""
 
@@ -37,6 +42,8 @@ class Access(Frozen):
     """A private folder that the project's chats share."""
     may_read_settings: Callable[[Path], bool] = lambda path: False
     """Whether a file that may not be read can be shown without its credentials."""
+    current_write_rules: Callable[[], Awaitable[Callable[[Path], bool]]] | None = None
+    """Reads the rules anew, for a job that ends long after it began."""
     bundled: Sequence[Path] = ()
     """Like `readable`, but these show even inside a hidden folder."""
     only_looks: Callable[[str], bool] = lambda line: False

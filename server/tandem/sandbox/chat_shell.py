@@ -59,8 +59,8 @@ class ChatShell:
         access: Access,
         owner: Callable[[], "Owner"],
     ) -> AsyncGenerator[ProjectShell]:
-        sandbox = self._sandbox_for(probe)
-        shell = ProjectShell(view, access, sandbox, owner, self._watch_view, self._started)
+        sandbox = self._sandbox_for(probe, view.root, access)
+        shell = ProjectShell(view, access, sandbox, owner, self._watch_view, self._running)
 
         async def take_back() -> None:
             async with AsyncExitStack() as last:
@@ -73,12 +73,18 @@ class ChatShell:
         finally:
             await uninterrupted(take_back())
 
-    async def copy_ignored_files(self, root: Path, scratch: Path) -> None:
-        """Give a new chat, whose folder is `scratch`, the ignored files that commands made here."""
+    async def share_files(self, root: Path, scratch: Path, *, with_index: bool) -> None:
+        """Give the chat whose folder is `scratch` the ignored files and git's state of this one.
+
+        `with_index`: what `git add` took too, for a chat with the same stage.
+        """
+
+        from .git.repositories import share_copies
 
         def copy() -> None:
             IgnoredLayer(self._scratch, root).copy_to(scratch)
             Mtimes(self._scratch).copy_to(scratch)  # build output is judged by them
+            share_copies(root, self._scratch, scratch, with_index=with_index)
 
         await in_thread(copy)
 
@@ -90,18 +96,21 @@ class ChatShell:
         for sandbox in sandboxes.values():
             await in_thread(sandbox.mechanism.close)
 
-    def _sandbox_for(self, probe: Probe | None) -> ChatSandbox | None:
+    def _sandbox_for(self, probe: Probe | None, root: Path, access: Access) -> ChatSandbox | None:
+        for sandbox in self._sandboxes.values():
+            sandbox.access = access
         if not (probe and probe.backend and probe.make):
             return None
         if probe.backend not in self._sandboxes:
             self._sandboxes[probe.backend] = ChatSandbox(
-                probe.make(self._scratch), self._scratch, self._open_view, self._watch_view
+                probe.make(self._scratch),
+                root,
+                self._scratch,
+                self._open_view,
+                self._watch_view,
+                access,
             )
         return self._sandboxes[probe.backend]
-
-    def _started(self, running: RunningCommand) -> None:
-        self._running.add(running)
-        running.ended.add_done_callback(lambda _: self._running.discard(running))
 
     async def _end_loan(self) -> None:
         async with self._merging:  # the run stores its stage next

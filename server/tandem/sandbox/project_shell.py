@@ -1,12 +1,13 @@
 """The shell that tools and hooks use: the sandbox where there is one, else the disk."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tandem.frozen import Frozen
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed
 
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
     from .shared.sandbox import Sandbox
     from .unsandboxed.backend import Unsandboxed
     from .unsandboxed.write_out import Owner
+
+
+class Checked(Frozen):
+    done: Completed
+    opened_masks: Sequence[Path]
+    """The files of which it read a placeholder, and not the user's text."""
 
 
 class ProjectShell:
@@ -34,10 +41,11 @@ class ProjectShell:
         chat_sandbox: ChatSandbox | None,
         owner: Callable[[], "Owner"],
         watch_view: Callable[[], Callable[[], bool]],
-        started: Callable[[RunningCommand], None],
+        running: set[RunningCommand],
     ) -> None:
+        """`running` holds the chat's commands, for as long as each runs."""
         self._view, self._access, self._chat_sandbox = view, access, chat_sandbox
-        self._owner, self._watch_view, self._started = owner, watch_view, started
+        self._owner, self._watch_view, self._running = owner, watch_view, running
         self._sandbox: Sandbox | None = None
         self._disk: Unsandboxed | None = None
 
@@ -76,19 +84,23 @@ class ProjectShell:
         request = Command(command, limit or OUTPUT_BYTES, network, background=True)
         return await self._start(request, unsandboxed, use)
 
-    async def try_on(self, view: ProjectView, command: str, seconds: float) -> Completed:
-        """Run a command on another view of the project, and stage nothing that it writes.
+    async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:
+        """Run a command as the user would after Apply: apart from the chat's other commands.
 
-        Without a sandbox, what it writes to files that the view has not staged stays on disk.
+        On another `view` of the project, nothing that it writes is staged. Without a sandbox, what
+        it writes to files that the view has not staged stays on disk.
         """
-        request = Command(command, OUTPUT_BYTES, trial_view=view)
-        return await (await self._start(request, unsandboxed=False)).finish(seconds)
+        request = Command(command, OUTPUT_BYTES, trial_view=view, isolated=True)
+        running = await self._start(request, unsandboxed=False)
+        return Checked(await running.finish(seconds), running.opened_masks)
+
+    @property
+    def has_outdated_job(self) -> bool:
+        """Whether the view has changed since a job that is still running began."""
+        return any(running.outdated for running in self._running)
 
     def noticed(self, paths: Iterable[Path] | None) -> None:
-        """Report paths that changed on disk, ignored ones too, since most secrets are ignored.
-
-        None means that any may have.
-        """
+        """Report paths that changed on disk, ignored ones too. None means that any may have."""
         if self._sandbox:
             self._sandbox.noticed(paths)
 
@@ -113,7 +125,8 @@ class ProjectShell:
     ) -> RunningCommand:
         command = replace(command, withheld=frozenset(self._access.withheld().difference(use)))
         running = await self._backend(unsandboxed).start(command)
-        self._started(running)
+        self._running.add(running)
+        running.ended.add_done_callback(lambda _: self._running.discard(running))
         return running
 
     def _backend(self, unsandboxed: bool) -> Backend:

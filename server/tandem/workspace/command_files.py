@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from pathlib import Path
 class CommandFiles:
     """`layer` holds them under their names in the project. Its methods block."""
 
-    def __init__(self, root: Path, layer: Path) -> None:
+    def __init__(self, root: Path, layer: Path, is_outdated: Callable[[Path], bool]) -> None:
+        """`is_outdated` tells whether the disk has a newer version of the file with that name."""
+        self._is_outdated = is_outdated
         self._root, self._layer = root, Path(os.path.realpath(layer))
 
     def file(self, path: Path) -> Path | None:
@@ -18,10 +20,7 @@ class CommandFiles:
         found = self._find(path)
         if found is None or not stat.S_ISREG(found[1].st_mode):
             return None
-        with suppress(OSError):
-            if os.lstat(path).st_ctime_ns > found[1].st_ctime_ns:
-                return None
-        return found[0]
+        return None if self._is_outdated(path.relative_to(self._root)) else found[0]
 
     def has_folder(self, path: Path) -> bool:
         found = self._find(path)

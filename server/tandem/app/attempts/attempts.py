@@ -90,10 +90,10 @@ class Attempts:
     async def _copy_chat(self) -> list[Chat]:
         """One copy for each attempt, or none."""
         context, chats = self._context, list[Chat]()
-        user_paths = context.project.user_paths
+        user_paths, shell = context.project.user_paths, context.resources.shell
         try:
             for number in range(1, context.settings.attempts + 1):
-                async with copy_of(context.chat, user_paths, context.resources.shell) as chat:
+                async with copy_of(context.chat, user_paths, shell, with_index=True) as chat:
                     await fork_attempt(context.chat, chat, context.run, number)
                 chats.append(chat)
         except (Refused, RecordingFailed):
@@ -111,7 +111,7 @@ class Attempts:
             await context.resources.shell.close()
         scratch = user_paths.for_sandbox(context.chat.id)
         try:
-            await best.resources.shell.copy_ignored_files(context.chat.root, scratch)
+            await best.resources.shell.share_files(context.chat.root, scratch, with_index=True)
         except OSError as error:
             await context.chat.set_verified(None)
             context.warn(f"Not all of the best attempt's ignored files could be kept: {error}")

@@ -55,10 +55,13 @@ class Prove(Middleware):
     async def _run_on(self, tests: Sequence[Change]) -> Proof:
         only_tests = ProjectView(self._view.root, self._view.buffers, Stage(tests))
         try:
-            code = (await self._shell.try_on(only_tests, self._command, self._seconds)).code
+            checked = await self._shell.check(self._command, self._seconds, only_tests)
         except ToolError as error:
             return Proof(None, f"not proven ({one_line(str(error))})")
-        if code is None:
+        if checked.opened_masks:
+            names = one_line(listed([*map(self._view.name_of, checked.opened_masks)], 3))
+            return Proof(None, f"not proven (without the change, the tests open masked {names})")
+        if (code := checked.done.code) is None:
             return Proof(None, "not proven (without the change, the tests ran out of time)")
         if why := _NO_VERDICT.get(128 - code if code < 0 else code):
             return Proof(None, f"not proven (without the change, the command {why})")

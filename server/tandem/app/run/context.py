@@ -76,9 +76,7 @@ class RunContext(Frozen, kw_only=True):
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
-        config = replace(
-            self.config, rules=self.config.rules + Rules((self.resources.output.rule,))
-        )
+        config = replace(self.config, rules=self.config.rules + Rules(self.resources.output.rules))
         return self.project.policy(config, sandboxed=sandboxed, stage=self.stage)
 
     @cached_property

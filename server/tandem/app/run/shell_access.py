@@ -1,12 +1,15 @@
 """What one run's commands may see and change."""
 
 import os
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tandem.customizations.bundled_files import showable
+from tandem.errors import Refused
 from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.backend import Access
 from tandem.sandbox.layers.ignored_layer import IgnoredLayer
@@ -24,7 +27,8 @@ async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
     view, user_paths = context.view, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
         layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
-        view.command_files = CommandFiles(view.root, layer.folder)
+        view.command_files = CommandFiles(view.root, layer.folder, layer.is_outdated)
+    context.resources.jobs.follow(context.config.rules)
     loan = context.resources.shell.lend(
         view, context.sandbox, _access(context), partial(_real_disk, context)
     )
@@ -38,6 +42,17 @@ def _real_disk(context: RunContext) -> "Owner":
     return RealDisk(context)
 
 
+async def _current_write_rules(context: RunContext) -> Callable[[Path], bool]:
+    """The mode is left out: a question that is asked meanwhile must not cost a job its writes."""
+    project, config = context.project, context.config
+    with suppress(Refused):  # the next run reports it
+        config = project.config(
+            await context.frontend.settings(project.root), context.request.flags
+        )
+    settings = config.settings.model_copy(update={"mode": "auto"})
+    return project.policy(replace(config, settings=settings), sandboxed=True).may_write
+
+
 def _access(context: RunContext) -> Access:
     view, settings, policy = context.view, context.settings, context.policy
     user_paths = context.project.user_paths
@@ -49,12 +64,13 @@ def _access(context: RunContext) -> Access:
         hidden=[user_paths.config, user_paths.state, *policy.withheld_outside()],
         may_read=policy.may_read,
         may_write=policy.may_write,
+        current_write_rules=partial(_current_write_rules, context),
         project_folder=context.project.folder,
         may_read_settings=policy.may_read_settings,
         only_looks=policy.only_looks,
         withheld=policy.withheld_variables,
         bundled=[
-            context.resources.output.folder,
+            *context.resources.output.folders,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),
         ],
     )

@@ -17,7 +17,7 @@ from ..shared.visible_paths import home_folders, surroundings
 from . import overlayfs
 from .command_dirs import CommandDirs
 from .ignored_layer import IgnoredLayer
-from .secrets_layer import SecretsLayer
+from .secrets_layer import PLACEHOLDER, SecretFinder, SecretsLayer
 from .staged_layer import Files, StagedLayer
 
 
@@ -36,7 +36,7 @@ class LayerStack:
         self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
         self.ignored_layer = IgnoredLayer(scratch, root)
         self.ignored_layer.folder.mkdir(exist_ok=True)
-        self.secrets_layer = SecretsLayer(self._folder / "masks", root, access)
+        self.secrets_layer = SecretsLayer(self._folder / "masks", root)
         self.secrets_layer.folder.mkdir()
         self.machine = surroundings(root, os.environ, access.readable, [*access.hidden, scratch])
         for path in access.bundled:
@@ -47,15 +47,15 @@ class LayerStack:
         self._clearing = threading.Lock()
 
     def refresh(self, changed: Collection[Path], *, everywhere: bool) -> None:
-        """Update the layers after changes on the real disk."""
-        self.secrets_layer.refresh(changed, everywhere=everywhere)
+        """Update the ignored layer after changes on the real disk."""
         if everywhere:
             self.ignored_layer.drop_outdated()
         for path in changed:
             self.ignored_layer.disk_changed(path.relative_to(self.root))
 
-    def show(self, dirs: CommandDirs, files: Files) -> Collection[Path]:
+    def show(self, dirs: CommandDirs, files: Files, secrets: SecretFinder) -> Collection[Path]:
         """Write `files` to the staged layer of `dirs`, and return all the paths that are masked."""
+        self.secrets_layer.cover(secrets.masks())
         shown, masked = dict(files), self.secrets_layer.paths
         for path in self.mtimes.outdated_on_disk(but=set(files)):
             if path not in masked and (state := read_state(path)):
@@ -64,15 +64,27 @@ class LayerStack:
             self._readable[path] = self._access.may_read(path)
         for path, state in files.items():
             is_secret = state and not (state.link or self._readable[path])
-            if state and is_secret and (mask := self.secrets_layer.mask_of(path, state.data)):
+            if state and is_secret and (mask := secrets.mask_of(path, state.data)):
                 shown[path] = replace(state, data=mask)
                 masked |= {path}
         dirs.staged.show(shown, trash=dirs.upper.parent)
         return masked
 
+    def blanked(self, dirs: CommandDirs, masked: Collection[Path]) -> list[Path]:
+        """Those of `masked` that show as nothing but a placeholder, once `show` is done."""
+
+        def is_blank(path: Path) -> bool:
+            name, kept = path.relative_to(self.root), self.ignored_layer
+            if dirs.staged.covers(path):
+                return dirs.staged.data_of(path) == PLACEHOLDER
+            is_covered = kept.has(name) or any(map(kept.hides, name.parents))
+            return not is_covered and self.secrets_layer.masks.get(path) == PLACEHOLDER
+
+        return list(filter(is_blank, masked))
+
     def git_for(self, command: Command) -> Repositories:
-        """A trial has git's state to itself, since it must leave no trace."""
-        if command.trial_view:
+        """Call it once for each command."""
+        if command.isolated:
             return self._new_git(Path(tempfile.mkdtemp(prefix="git-", dir=self._folder)))
         return self.git
 
@@ -83,9 +95,8 @@ class LayerStack:
         if self._idle:
             return self._idle.pop()
         folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
-        return CommandDirs(
-            folder, StagedLayer(folder / "staged", self.root, self.ignored_layer, self.mtimes)
-        )
+        staged = StagedLayer(folder / "staged", self.root, self.ignored_layer, self.mtimes)
+        return CommandDirs(folder, staged, self.git)
 
     def release_dirs(self, dirs: CommandDirs) -> None:
         """Unlike the other methods, this may run at any time, even after `close`."""

@@ -54,6 +54,7 @@ class Collector:
     start: StartState
     ignored_layer: IgnoredLayer
     is_ignored: Callable[[Path, bool], bool]
+    is_tracked: Callable[[Path], bool]
     may_write: Callable[[Path], bool]
     writes: list[Write] = field(default_factory=list[Write])
     kept: list[Path] = field(default_factory=list[Path])
@@ -226,10 +227,9 @@ class Collector:
             self.dropped[self._root / name] = why
 
     def _is_disposable(self, name: Path, *, folder: bool = False) -> bool:
-        layers = (self.upper, self.ignored_layer.folder)
-        return is_tool_output(self._root, name, layers, folder=folder) or self.is_ignored(
-            self._root / name, folder
-        )
+        path, layers = self._root / name, (self.upper, self.ignored_layer.folder)
+        by_tools = is_tool_output(self._root, name, layers, folder=folder)
+        return (by_tools or self.is_ignored(path, folder)) and not self.is_tracked(path)
 
     def _children_before(self, name: Path) -> set[str]:
         path = self._root / name

@@ -52,6 +52,10 @@ class StagedLayer:
         entries = self._entries or {}
         return path in entries or self._is_covered(path, entries)
 
+    def data_of(self, path: Path) -> bytes | None:
+        state = (self._entries or {}).get(path)
+        return state.data if state else None
+
     def _write(self, path: Path, state: FileState | None) -> None:
         name = path.relative_to(self._root)
         target = self.folder / name

@@ -44,6 +44,14 @@ class MirrorFolder:
             link.symlink_to(target)
         return link
 
+    def emptied(self, number: int) -> list[Path]:
+        """A home, a temporary folder and a list of servers, for the copy with that number alone."""
+        overlayfs.remove(parent := self.path / f"{number}-isolated")
+        folders = [parent / name for name in ("home", "tmp", "servers")]
+        for folder in folders:
+            folder.mkdir(parents=True)
+        return folders
+
     def remove(self) -> None:
         for name in set(overlayfs.names_in(self.path)) - {"lock"}:
             overlayfs.remove(self.path / name)

@@ -61,7 +61,11 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
     known = list(caches(homes, environ))
     for cache in known:
         seed = _SEEDS.get(cache.usual)
-        if not seed or overlayfs.find(home, Path(cache.usual)) or not cache.path.is_dir():
+        if os.path.lexists(home / cache.usual):
+            continue
+        if not seed and shutil.which(cache.program):  # so that an isolated home can lead to it
+            overlayfs.make_folder(home, Path(cache.usual), home)
+        if not seed or not cache.path.is_dir():
             continue
         if any(next(root.glob(f"{above}{seed.wanted_by}"), None) for above in ("", "*/")):
             overlayfs.make_folder(home, Path(cache.usual), home)
@@ -80,6 +84,16 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
                 name = path.relative_to(real)
                 if not overlayfs.find(home, name):
                     _make_room(home, name).symlink_to(path)
+
+
+def set_up_isolated_home(
+    home: Path, chats_home: Path, root: Path, machine: Mounts, environ: Mapping[str, str]
+) -> None:
+    """Of what commands left in the chat's home, it has only the package caches."""
+    for cache in caches(home_folders(environ), environ):
+        if os.path.isdir(chats_home / cache.usual) and not os.path.lexists(home / cache.usual):
+            _make_room(home, Path(cache.usual)).symlink_to(chats_home / cache.usual)
+    set_up_home(home, root, machine, environ)
 
 
 def _make_room(home: Path, name: Path) -> Path:

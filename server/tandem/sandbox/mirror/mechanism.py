@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -22,10 +22,11 @@ from ..shared.caches import pnpm_store
 from ..shared.disk_space import has_room
 from ..shared.mechanism import rule_files_above
 from ..shared.mounts import Mount, Mounts
+from ..shared.open_watch import OpenWatch
 from ..shared.visible_paths import home_folders
 from .confinement import Confinement, Grants
 from .folder import MirrorFolder
-from .home import set_up_home
+from .home import set_up_home, set_up_isolated_home
 from .relocation import Relocation
 from .spare_supervisor import SpareSupervisor
 from .tree import Tree
@@ -36,7 +37,6 @@ class Mirror:
     """Implements `Mechanism`. Commands that run side by side each have a copy."""
 
     name = "mirror"
-    copies_secrets = True
 
     def __init__(self, scratch: Path, confinement: Confinement) -> None:
         self._scratch = scratch
@@ -69,25 +69,35 @@ class Mirror:
             others = {store.path: home / store.usual} if store else {}
             self._trees[number] = Tree(copy, Relocation(root, copy, others))
         tree = self._trees[number]
-        repositories = _sync(tree, layers, dirs, command)
+        repositories = _sync(tree, layers, dirs)
 
+        servers, env_home = folder.servers, home
+        if command.isolated:
+            env_home, temporary, servers = folder.emptied(number)
+            set_up_isolated_home(env_home, home, root, layers.machine, os.environ)
+            own = [own[0], env_home, temporary]
         borrowed = [path for git in repositories for path in (git.hooks, *git.borrowed.values())]
         grants = Grants(
             without_project(layers.machine, root, folder.path.parent),
             readable=[folder.path / str(number), *borrowed, *tree.linked.values()],
             writable=[copy, *own, *(git.git_dir for git in repositories)],
             network=command.network,
-            servers=folder.servers,
+            servers=servers,
         )
-        env = mirror_environment(root, tree.relocation, home, temporary, network=command.network)
+        env = mirror_environment(root, tree.relocation, env_home, temporary, command)
+        if command.isolated:  # Cargo builds all again if its packages have another path
+            env["CARGO_HOME"] = str(home / ".cargo")
         if store:
             env["pnpm_config_store_dir"] = str(home / store.usual)
         program = [self._shell, "-c", tree.relocation.text_to_copy(command.line)]
         request = {**self._confinement.request(program, grants), "env": env}
+        names = (path.relative_to(root) for path in dirs.blanked)
+        masks = {copy / name: root / name for name in names if tree.clear_access_time(name)}
+        watch = OpenWatch(masks, through_overlay=False)
         self._busy.add(number)
         upper = None if command.trial_view else dirs.upper
         free = partial(self._busy.discard, number)
-        return _Launch(request, command, tree, upper, free, self._spare)
+        return _Launch(request, command, tree, upper, free, self._spare, root, watch)
 
     def rest(self) -> None:
         """The copies stay, since they are slow to make."""
@@ -110,9 +120,9 @@ def without_project(machine: Mounts, root: Path, copies: Path) -> Mounts:
     return machine
 
 
-def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs, command: Command) -> list[PrivateCopy]:
+def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs) -> list[PrivateCopy]:
     """Bring the copy up to date, and return the repositories that it leads to."""
-    root, git = layers.root, layers.git_for(command)
+    root, git = layers.root, dirs.git
     used: list[PrivateCopy] = []
 
     def git_folder(name: Path) -> Path | None:
@@ -145,6 +155,9 @@ class _Launch:
     upper: Path | None
     free: Callable[[], None]
     spare: SpareSupervisor
+    root: Path
+    watch: OpenWatch
+    opened_masks: list[Path] = field(default_factory=list[Path])
     _is_collected = False
 
     async def start(self) -> Child:
@@ -172,7 +185,11 @@ class _Launch:
                 "Earlier edits are still staged. Write less, or ask the user to free some space."
             ) from error
 
+    def shows(self, path: Path) -> bool:
+        return self.tree.was_copied(path.relative_to(self.root))
+
     async def release(self) -> None:
+        self.watch.close()
         try:
             if not self._is_collected:  # it may have run for a moment
                 await in_thread(partial(self.tree.collect, None))
@@ -180,6 +197,7 @@ class _Launch:
             self.free()
 
     def _collect(self) -> None:
+        self.opened_masks = self.watch.opened()
         if not has_room(self.tree.folder):  # any file may have been cut short
             self.tree.collect(None)
             raise OSError(errno.ENOSPC, "full", str(self.tree.folder))

@@ -17,14 +17,13 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
 
 from ..layers import overlayfs
 from ..layers.tool_leftovers import is_tagged_cache
-from ..shared.mtimes import SECOND
+from ..shared.mtimes import is_settled
+from ..shared.open_watch import clear_access_time
 from .relocation import LARGEST_TEXT, Relocation
 
 LARGEST_COPY = 512 * 2**20
 """Larger data files are linked, and can only be read."""
 
-# File times are coarse, so a file this fresh can change again without its time showing it.
-_SETTLED_NS = 20_000_000
 _PROJECT, _IGNORED = 0, 2
 
 GitFolder = Callable[[Path], Path | None]
@@ -78,6 +77,24 @@ class Tree:
             self._collect_folder("", os.lstat(self.folder), known, upper)
             self._known = known
 
+    def clear_access_time(self, name: Path) -> bool:
+        """Without it counting as a command's change. False if the copy has no such file."""
+        if not (entry := self._file(name)):
+            return False
+        clear_access_time(self.folder / name)
+        entry.version = _version(os.lstat(self.folder / name))
+        return True
+
+    def was_copied(self, name: Path) -> bool:
+        """Unlike the other methods, this may run while a command has the copy."""
+        return self._file(name) is not None
+
+    def _file(self, name: Path) -> _File | None:
+        entry: _File | _Folder | None = self._known
+        for part in name.parts:
+            entry = entry.entries.get(part) if isinstance(entry, _Folder) else None
+        return entry if isinstance(entry, _File) else None
+
     def _sync_folder(
         self, name: str, sources: list[_Found], known: _Folder, git_folder: GitFolder
     ) -> None:
@@ -130,8 +147,7 @@ class Tree:
                 _copy(source, target, status, relocation.to_copy if moves else None)
         except (FileNotFoundError, PermissionError):
             return  # it has just gone, or the user cannot read it either
-        coarse = 2 * SECOND if status.st_ctime_ns % SECOND == 0 else _SETTLED_NS
-        is_fresh = layer == _PROJECT and status.st_ctime_ns > self._now - coarse
+        is_fresh = layer == _PROJECT and not is_settled(status, self._now)
         version = None if is_fresh else _source_version(found)
         known.entries[child] = _File(version, _version(os.lstat(target)))
 

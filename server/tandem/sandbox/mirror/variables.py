@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..backend import Command
 from ..environment import sandbox_environment
 from ..shared.caches import MOVED_BY, caches
 from ..shared.visible_paths import home_folders
@@ -15,9 +16,10 @@ _ELSEWHERE = (*MOVED_BY, "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "OLDPWD")
 
 
 def mirror_environment(
-    root: Path, relocation: Relocation, home: Path, temporary: Path, *, network: bool
+    root: Path, relocation: Relocation, home: Path, temporary: Path, command: Command
 ) -> dict[str, str]:
-    variables = sandbox_environment(network=network) | {"PWD": str(root)}
+    variables = sandbox_environment(network=command.network, withheld=command.withheld)
+    variables["PWD"] = str(root)
     if folders := list(_editable_installs(root)):
         variables["PYTHONPATH"] = os.pathsep.join(
             filter(None, [variables.get("PYTHONPATH"), *folders])
@@ -33,7 +35,7 @@ def mirror_environment(
         # Git must note the copies' status once, or it would read every file each time.
         "GIT_OPTIONAL_LOCKS": "1",
     }
-    if not network and (downloads := next(_go_downloads(), None)):
+    if not command.network and (downloads := next(_go_downloads(), None)):
         variables["GOPROXY"] = downloads.as_uri()
     return variables
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tandem.uninterrupted import in_thread
 from tandem_tools.contract import Completed, ToolError
 
 from ..backend import Command
@@ -23,6 +24,33 @@ _GRACE_SECONDS = 60
 _POLL_SECONDS = 0.001
 
 
+class WatchedMasks:
+    """Copies of masks in the upper layer, since an overlay notes reads only there."""
+
+    def __init__(self, upper: Path, root: Path, paths: Sequence[Path]) -> None:
+        from ..layers.secrets_layer import PLACEHOLDER
+        from ..shared.open_watch import OpenWatch, clear_access_time
+
+        self._upper = upper
+        self._written: dict[Path, int] = {}
+        files = {upper / path.relative_to(root): path for path in paths}
+        for file in files:
+            overlayfs.make_folder(upper, file.parent.relative_to(upper), root)
+            file.write_bytes(PLACEHOLDER)
+            clear_access_time(file)
+            self._written[file.relative_to(upper)] = file.stat().st_ctime_ns
+        self.watch = OpenWatch(files, through_overlay=True)
+
+    def remove(self) -> None:
+        """Those that the command left alone, so that they do not count as its writes."""
+        for name, written in self._written.items():
+            if (found := overlayfs.find(self._upper, name)) and found.st_ctime_ns == written:
+                with suppress(OSError):  # at the first folder that holds more
+                    (self._upper / name).unlink()
+                    for parent in name.parents[:-1]:
+                        (self._upper / parent).rmdir()
+
+
 @dataclass
 class Bubblewrap:
     """Implements `Launch`. Its processes share a PID namespace, so all end with the first."""
@@ -35,6 +63,8 @@ class Bubblewrap:
     env: Mapping[str, str]
     command: Command
     upper: Path
+    masks: WatchedMasks | None = None
+    opened_masks: list[Path] = field(default_factory=list[Path], init=False)
     _status: int | None = field(default=None, init=False)
 
     async def start(self) -> Child:
@@ -68,8 +98,17 @@ class Bubblewrap:
         first = re.search(rb'"child-pid": (\d+)', report)
         if first and (done.code is None or overlayfs.names_in(self.upper)):
             await _wait_until_empty(int(first[1]))
+        if self.masks:
+            self.opened_masks = await in_thread(self.masks.watch.opened)
+            await in_thread(self.masks.remove)
+
+    def shows(self, path: Path) -> bool:
+        """The project itself is the lowest layer, and a mount cannot take on new masks."""
+        return True
 
     async def release(self) -> None:
+        if self.masks:
+            self.masks.watch.close()
         if self._status is not None:
             os.close(self._status)
 

@@ -17,7 +17,7 @@ from ..shared.mechanism import rule_files_above
 from ..shared.mounts import Mount, Mounts, mounted_below
 from ..shared.redacted_configs import user_configs
 from ..shared.visible_paths import home_folders, listening_sockets
-from .bubblewrap import ISOLATION, Bubblewrap
+from .bubblewrap import ISOLATION, Bubblewrap, WatchedMasks
 from .mount_arguments import around, share_folder
 from .namespaces import Namespaces, overlay_folder
 
@@ -62,7 +62,6 @@ class Overlay:
 
     name = "overlay"
     has_loopback = True
-    copies_secrets = False
     holds_files = False
 
     def __init__(self, scratch: Path, bwrap: Path, *, mounts_overlays: bool) -> None:
@@ -80,13 +79,16 @@ class Overlay:
         if not (self._surroundings and self._surroundings.layers is layers):
             self._surroundings = self._survey(layers, self._namespaces)
         surroundings = self._surroundings
-        before, after = self._mount_arguments(surroundings, command)
+        before, after = self._mount_arguments(surroundings, dirs, command)
         options = self.confine(self._namespaces, layers.lower(dirs), dirs.upper, before, command)
         line = _GIT_MV + command.line if "git mv" in command.line else command.line
         program = ["--chdir", str(layers.root), self._shell, "-c", line]
-        env = surroundings.variables | sandbox_environment(network=command.network)
+        env = surroundings.variables | sandbox_environment(
+            network=command.network, withheld=command.withheld
+        )
+        masks = WatchedMasks(dirs.upper, layers.root, dirs.blanked) if dirs.blanked else None
         return Bubblewrap(
-            [*options, *after], surroundings.configs, program, env, command, dirs.upper
+            [*options, *after], surroundings.configs, program, env, command, dirs.upper, masks
         )
 
     def confine(
@@ -107,6 +109,8 @@ class Overlay:
             line += namespaces.with_overlay(upper.parent)
             project = ["--bind", str(overlay_folder(upper.parent, lower))]
         bwrap = [str(self._bwrap), *namespaces.user, *ISOLATION]
+        if command.isolated:
+            bwrap.append("--unshare-net")
         return [*line, *bwrap, *machine, *project, str(lower[0])]
 
     def rest(self) -> None:
@@ -153,19 +157,20 @@ class Overlay:
             mounts.place(existing[folder], Mount(True, folder / "merged", writable=True))
 
     def _mount_arguments(
-        self, surroundings: _Surroundings, command: Command
+        self, surroundings: _Surroundings, dirs: "CommandDirs", command: Command
     ) -> tuple[Sequence[str], Sequence[str]]:
         """They are worked out again when what they cover has changed."""
         layers = surroundings.layers
-        copies = layers.git_for(command).copies(layers.secrets_layer.paths)
+        copies = dirs.git.copies(layers.secrets_layer.paths)
         sockets = surroundings.sockets_to_hide()
-        made_for = copies, sockets, os.path.lexists(layers.root / ".git")
+        temporary = dirs.upper.with_name("tmp") if command.isolated else self._scratch / "tmp"
+        made_for = copies, sockets, temporary, os.path.lexists(layers.root / ".git")
         if made_for != surroundings.made_for:
             mounts = surroundings.mounts.copy()
             _mount_git(mounts, layers.root, copies)
             for socket in sockets:
                 mounts.hide(socket)
-            share_folder(mounts, Path(os.path.realpath("/tmp")), self._scratch / "tmp")
+            share_folder(mounts, Path(os.path.realpath("/tmp")), temporary)
             surroundings.made_for, surroundings.arguments = made_for, around(mounts, layers.root)
         return surroundings.arguments
 

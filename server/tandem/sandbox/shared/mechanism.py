@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 class Launch(Protocol):
     """One command, ready to start."""
 
+    opened_masks: list[Path]
+    """After `finish`: those of `CommandDirs.blanked` that the command opened."""
+
     async def start(self) -> Child: ...
+
+    def shows(self, path: Path) -> bool:
+        """Whether the command could see a file that is in the project now, if it is not masked."""
+        ...
 
     async def finish(self, done: Completed) -> None:
         """Called once its child has ended. Leaves what it wrote in its upper layer."""
@@ -34,8 +41,6 @@ class Mechanism(Protocol):
     name: str
     has_loopback: bool
     """Whether commands can reach the chat's own servers without `network`."""
-    copies_secrets: bool
-    """Whether a secret that is not masked in time would be copied, so that all must be found."""
 
     @property
     def holds_files(self) -> bool:

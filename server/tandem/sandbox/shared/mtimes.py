@@ -6,6 +6,7 @@ is newer than its source. So each version gets a later second than the last, and
 
 import hashlib
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,13 @@ from tandem.workspace.disk.files import FileState
 from ..layers import overlayfs
 
 SECOND = 1_000_000_000
+_TICK = 20_000_000
+
+
+def is_settled(status: os.stat_result, now: int) -> bool:
+    """File times are coarse, so a fresh file can change again without its time showing it."""
+    tick = 2 * SECOND if status.st_ctime_ns % SECOND == 0 else _TICK
+    return status.st_ctime_ns <= now - tick
 
 
 def later_than(*times: int) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..layers.layer_stack import LayerStack
 from ..layers.read_upper import StartState
 from ..result_notes import SWITCHED_BRANCH, advice, masked_note
 from ..running import RunningCommand
+from .access_guard import Shown
 from .chat_sandbox import ChatSandbox
 from .disk_space import has_room
 from .mechanism import Launch
@@ -56,21 +57,26 @@ class Sandbox:
         await self._leave()
 
     async def start(self, command: Command) -> RunningCommand:
+        guard = self._chat.guard
         async with AsyncExitStack() as starting:
             self._users += 1
             starting.push_async_callback(self._leave)
             try:
                 layers, dirs, start, launch = await uninterrupted(self._prepare(command, starting))
-                stashes = {stash for copy in layers.git.in_use for stash in copy.own_stashes}
+                stashes = {stash for copy in dirs.git.in_use for stash in copy.own_stashes}
+                # Before it starts, since it could ask a job's server for the file.
+                await guard.check_against(layers.secrets_layer.masks)
                 child = await launch.start()
             except _FAILURES as error:
                 raise self._failure(error) from error
             cleanup = starting.pop_all()
 
         async def conclude(done: Completed, keeps_writes: bool) -> Completed:
+            guard.remove(running)
             async with cleanup:
                 try:
                     await launch.finish(done)
+                    running.opened_masks = launch.opened_masks
                     if done.code is None and self._users <= 2:  # the run, and this command
                         layers.git.unlock()
                     notes = advice(done, self._chat.mechanism, network=command.network)
@@ -83,7 +89,9 @@ class Sandbox:
             return replace(done, notes=tuple(notes))
 
         is_outdated = self._chat.watch_view() if command.background else bool
-        return RunningCommand(child, conclude, is_outdated)
+        running = RunningCommand(child, conclude, is_outdated, guard.check)
+        guard.add(running, Shown(self._access, start.masked, start.files, launch.shows))
+        return running
 
     async def _prepare(
         self, command: Command, cleanup: AsyncExitStack
@@ -98,9 +106,9 @@ class Sandbox:
             time_ns, files = time.time_ns(), read_files()
             if not command.trial_view:
                 files = chat.stashes.for_commands(files)
-            if chat.mechanism.copies_secrets:
-                layers.secrets_layer.refresh(everywhere=True)
-            masked = layers.show(dirs, files)
+            masked = layers.show(dirs, files, chat.guard.secrets)
+            dirs.git = layers.git_for(command)
+            dirs.blanked = layers.blanked(dirs, masked) if command.isolated else []
             start = StartState(view.root, time_ns, files, staged, masked, dirs.staged.covers)
             return start, chat.mechanism.prepare(layers, dirs, command)
 
@@ -123,7 +131,7 @@ class Sandbox:
         start: StartState,
         stashes_at_start: set[str],
     ) -> list[str]:
-        chat, copies = self._chat, layers.git.in_use
+        chat, copies = self._chat, dirs.git.in_use
         if await in_thread(lambda: [copy for copy in copies if copy.undo_switch()]):
             return [SWITCHED_BRANCH]
         if not (overlayfs.names_in(dirs.upper) or chat.stashes):
@@ -131,8 +139,16 @@ class Sandbox:
         async with chat.open_view() as view, chat.lock:
             chat.job_merges += command.background
             await in_thread(lambda: chat.stashes.command_ended(copies, stashes_at_start))
-            may_write = self._access.may_write
-            return await stage_writes(view, layers, dirs.upper, start, may_write, chat.stashes)
+            may_write = await self._write_rules(command)
+            return await stage_writes(view, layers, dirs, start, may_write, chat.stashes)
+
+    async def _write_rules(self, command: Command) -> Callable[[Path], bool]:
+        """A job is bound by the rules that it began with, and by those that have come since."""
+        then, read_rules = self._access.may_write, self._chat.access.current_write_rules
+        if not (command.background and read_rules):
+            return then
+        now = await read_rules()
+        return lambda path: then(path) and now(path)
 
     async def _release(self, layers: LayerStack, dirs: CommandDirs) -> None:
         is_full = not has_room(self._chat.scratch)

@@ -1,7 +1,6 @@
 """Merges what a command wrote into the stage, and says what became of it."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 from ..git.stashes import Stashes
+from ..layers.command_dirs import CommandDirs
 from ..layers.ignored_files import IgnoredFiles
 from ..layers.layer_stack import LayerStack
 from ..layers.read_upper import MAX_BYTES, MAX_FILES, Collector, StartState, TooManyChanges
@@ -34,16 +34,15 @@ _COPIES = 3
 async def stage_writes(
     view: ProjectView,
     layers: LayerStack,
-    upper: Path,
+    dirs: CommandDirs,
     start: StartState,
     may_write: Callable[[Path], bool],
     stashes: Stashes,
 ) -> list[str]:
     def is_ignored(path: Path, folder: bool) -> bool:
-        if not view.is_ignored(path, folder=folder):
-            return False
-        return not os.path.lexists(path) or not layers.git.tracks(path)
+        return view.is_ignored(path, folder=folder)
 
+    upper = dirs.upper
     # On a full disk any file may have been cut short, so none is staged.
     if not has_room(upper):
         return [_DISK_FULL]
@@ -52,7 +51,9 @@ async def stage_writes(
     kept: list[Path] = []
     notes: list[str] = []
     for step in (Collector.collect_ignore_files, Collector.collect):
-        found = Collector(upper, start, layers.ignored_layer, is_ignored, may_write)
+        found = Collector(
+            upper, start, layers.ignored_layer, is_ignored, dirs.git.tracks, may_write
+        )
         try:
             await asyncio.to_thread(step, found)
         except TooManyChanges:

@@ -10,9 +10,7 @@ from tandem.workspace.view import ProjectView
 
 from ..layers import overlayfs
 from ..layers.staged_layer import Files
-
-# File times are coarse, so a file this fresh can change again without its time showing it.
-_SETTLED_NS = 20_000_000
+from .mtimes import is_settled
 
 
 class Snapshot:
@@ -31,7 +29,7 @@ class Snapshot:
         unstaged = [(path, each, None) for path, each in opened.items() if not view.stage.get(path)]
 
         def read() -> Files:
-            settled = time.time_ns() - _SETTLED_NS
+            began = time.time_ns()
             known: dict[Path, tuple[object, FileLayers | None]] = {}
             for path, buffer, entry in (*inputs, *unstaged):
                 found = overlayfs.status(path)
@@ -39,7 +37,7 @@ class Snapshot:
                 if (before := self._known.get(path)) and before[0] == source:
                     known[path] = before
                 else:
-                    is_fresh = found and found.st_ctime_ns >= settled
+                    is_fresh = found and not is_settled(found, began)
                     read_file = partial(read_layers, path, buffer, entry, view.reloads.of(path))
                     now = _difference(read_file) if view.root in path.parents else None
                     known[path] = (None if is_fresh else source, now)
