@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
+from tandem.workspace.disk.names import folded
 
 from ..shared.command_writes import Write, half_moves
 from . import overlayfs
@@ -65,6 +66,8 @@ class Collector:
         self._root = self.start.root
         self._bytes = 0
         self._taken: list[Path] = []
+        self._respelled: set[Path] = set()
+        """New names that differ only in case from one that the command took away."""
         self._holds_staged = {parent for path in self.start.staged for parent in path.parents}
         self._children: dict[Path, set[str]] = defaultdict(set)
         for path, state in self.start.files.items():
@@ -99,6 +102,7 @@ class Collector:
             self._forget(name)
             for child in sorted(self._children_before(name) - found.keys()):
                 self._remove(name / child, ignored=ignored)
+        self._find_respellings(name, found, ignored=ignored)
         for child, entry in found.items():
             if child == ".git" and not ignored:
                 self.dropped[self._root / name / child] = GIT
@@ -119,6 +123,21 @@ class Collector:
         if is_empty and name.parts and self.may_write(self._root / name):
             self.ignored_layer.add_folder(name)
             self.kept.append(name)
+
+    def _find_respellings(
+        self, name: Path, found: dict[str, os.stat_result], *, ignored: bool
+    ) -> None:
+        """Where the layer's disk ignores case, it has no room for the old name's whiteout."""
+        new = {folded(child): child for child in found if not overlayfs.is_whiteout(found[child])}
+        for old in self._children_before(name) if new else ():
+            child = new.get(folded(old), old)
+            if child == old or not self._was_visible(name / old):
+                continue
+            if overlayfs.is_whiteout(found.get(old)):
+                self._respelled.add(name / child)
+            elif old not in found and overlayfs.status(self.upper / name / old):
+                self._respelled.add(name / child)
+                self._remove(name / old, ignored=ignored)
 
     def _folder(self, name: Path, found: os.stat_result, *, ignored: bool, opaque: bool) -> None:
         path, source = self._root / name, self.upper / name
@@ -175,7 +194,8 @@ class Collector:
     def _stage(self, name: Path, now: FileState | None, modified: int = 0) -> bool:
         path = self._root / name
         seen, raced = self.start.files.get(path), False
-        on_disk = None if path in self.start.files else overlayfs.find(self._root, name)
+        is_new = now and not self._respelled.isdisjoint((name, *name.parents))
+        on_disk = None if is_new or path in self.start.files else overlayfs.find(self._root, name)
         if on_disk and not overlayfs.is_folder(on_disk):
             raced = on_disk.st_ctime_ns > self.start.time_ns
             try:

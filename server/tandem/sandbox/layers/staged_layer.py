@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState
+from tandem.workspace.disk.names import is_misspelled
 
 from ..shared.mtimes import Mtimes
 from . import overlayfs
@@ -38,9 +39,12 @@ class StagedLayer:
             path for path in entries if path not in previous or previous[path] != entries[path]
         ]
         try:
-            for path in changed:
-                if not self._is_covered(path, entries):
-                    _discard(self.folder / path.relative_to(self._root), trash)
+            # Deletions go last: on a disk that ignores case, a new spelling takes their place.
+            for path in sorted(changed, key=lambda path: entries[path] is None):
+                target = self.folder / path.relative_to(self._root)
+                is_respelled = entries[path] is None and is_misspelled(target)
+                if not (is_respelled or self._is_covered(path, entries)):
+                    _discard(target, trash)
                     self._write(path, entries[path])
         except OSError:
             _discard(self.folder, trash)  # it may be what filled the disk

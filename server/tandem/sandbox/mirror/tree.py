@@ -8,12 +8,13 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
+from tandem.workspace.disk.names import folded
 
 from ..layers import overlayfs
 from ..layers.tool_leftovers import is_tagged_cache
@@ -159,10 +160,7 @@ class Tree:
             os.chmod(path, known.mode)
         with os.scandir(path) as listing:
             found = {entry.name: entry.stat(follow_symlinks=False) for entry in listing}
-        for child in known.entries.keys() - found.keys():
-            if upper:
-                overlayfs.make_whiteout(self._in_upper(upper, name) / child)
-            known.entries[child] = _File(None, None)
+        gone = known.entries.keys() - found.keys()
         for child, now in found.items():
             entry = known.entries.get(child)
             if stat.S_ISDIR(now.st_mode):
@@ -174,6 +172,13 @@ class Tree:
             elif not (isinstance(entry, _File) and entry.version == _version(now)):
                 kept = upper and self._copy_out(path + child, self._in_upper(upper, name) / child)
                 known.entries[child] = _File(kept, _version(now))
+        for child in gone:
+            # On a disk that ignores case, a new spelling of the name takes the whiteout's place.
+            if upper and not os.path.lexists(whiteout := self._in_upper(upper, name) / child):
+                overlayfs.make_whiteout(whiteout)
+            known.entries[child] = _File(None, None)
+            if os.path.lexists(path + child):  # removing it would remove the new spelling
+                del known.entries[child]
 
     def _in_upper(self, upper: Path, name: str) -> Path:
         if not os.path.lexists(folder := upper / name):
@@ -205,8 +210,14 @@ def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_F
         listing = _listing(source)
         if layer == _PROJECT and is_tagged_cache(listing):
             continue
+        respelled = _respelled(source, listing, files.keys() | folders.keys())
         for name, status in listing.items():
             mode, found = status.st_mode, (layer, f"{source}/{name}", status)
+            if (lower := respelled.get(name)) and layer == _IGNORED:
+                name = lower
+            elif lower:
+                files.pop(lower, None)
+                folders.pop(lower, None)
             if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
                 files[name] = found
                 folders.pop(name, None)
@@ -217,6 +228,14 @@ def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_F
             if stat.S_ISDIR(mode):
                 folders.setdefault(name, []).append(found)
     return files, folders
+
+
+def _respelled(source: str, listing: Collection[str], lower: set[str]) -> dict[str, str]:
+    """The names in a layer that its disk takes for other names in the layers below."""
+    if not lower or not (own := {folded(name): name for name in listing if name not in lower}):
+        return {}
+    alike = (name for name in lower if name not in listing and folded(name) in own)
+    return {own[folded(name)]: name for name in alike if os.path.lexists(f"{source}/{name}")}
 
 
 def _listing(folder: str) -> dict[str, os.stat_result]:

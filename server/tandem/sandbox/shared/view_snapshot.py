@@ -25,7 +25,7 @@ class Snapshot:
         """Capture the buffers and the stage now. The returned function reads the disk."""
         view = self._view
         opened = {each.path: each for each in view.buffers}
-        inputs = [(each.path, opened.get(each.path), each) for each in view.stage]
+        inputs = [(each.path, view.buffers.get(each.path), each) for each in view.stage]
         unstaged = [(path, each, None) for path, each in opened.items() if not view.stage.get(path)]
 
         def read() -> Files:
@@ -38,7 +38,9 @@ class Snapshot:
                     known[path] = before
                 else:
                     is_fresh = found and not is_settled(found, began)
-                    read_file = partial(read_layers, path, buffer, entry, view.reloads.of(path))
+                    read_file = partial(
+                        read_layers, path, buffer, entry, view.reloads.of(path), view.root
+                    )
                     now = _difference(read_file) if view.root in path.parents else None
                     known[path] = (None if is_fresh else source, now)
             self._known = known
