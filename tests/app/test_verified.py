@@ -1,17 +1,40 @@
 """Neither "verified" nor "proven" is said of files that `verify` did not see."""
 
 from kit.agent import Agent
-from kit.world import bash, edit, write
+import asyncio
+
+import psutil
+
+from kit.world import bash, edit, eventually, write
+
+
+def is_started(line):
+    return any(line in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
 
 
 async def test_verify_runs_again_if_a_job_stages_files_meanwhile(sandboxed, world, agent):
     world.save("a", "old\n")
-    job = "until [ -e /tmp/go ]; do sleep 0.05; done; echo broken > b; touch /tmp/gone"
-    wait = "touch /tmp/go; until [ -e /tmp/gone ]; do sleep 0.05; done; sleep 1"
-    world.configure(verify=f"test ! -e b && {{ {wait}; }}")
+    (signals := world.home / "signals").mkdir()
+    job = f"until [ -e {signals}/go ]; do sleep 0.05; done; echo broken > b"
+    verify = f"test ! -e b && until [ -e {signals}/gone ]; do sleep 0.05; done"
+    world.configure(verify=verify, sandbox_read=[str(signals)])
     world.model.otherwise = "Done."
-    ended = await agent.run([edit("a", "old", "new"), bash(job, run_in_background=True)])
-    assert ended.changed == ("a", "b") and not ended.verified
+    session = await agent.start([edit("a", "old", "new"), bash(job, run_in_background=True)])
+    await asyncio.to_thread(eventually, lambda: is_started(verify))
+    (signals / "go").touch()
+    await agent.event("job_ended")
+    (signals / "gone").touch()
+    ended = await session.wait()
+    assert ended.changed == ("a", "b")
+    assert not ended.verified
+
+
+async def test_without_a_sandbox_a_job_with_older_code_costs_the_label(world, agent):
+    world.configure(verify="true", permissions={"allow": ["run(*)"]})
+    world.save("a", "old\n")
+    ended = await agent.run(bash("sleep 600", run_in_background=True), edit("a", "old", "new"))
+    assert ended.verified is None
+    assert any("a job that runs older code" in each.text for each in agent.of_type("notice"))
 
 
 async def test_without_a_sandbox_unsaved_text_in_another_file_is_not_verified(world, agent):

@@ -112,7 +112,7 @@ async def test_a_new_chat_can_have_a_copy_of_the_ignored_files(boxed):
     boxed.save({".gitignore": "out\n", "out/gone": ""})
     await boxed.out("rm out/gone; echo 1 > out/made; ln -s made out/link")
     other = boxed.another_chat()
-    await boxed.chat.copy_ignored_files(boxed.root, other.scratch)
+    await boxed.chat.share_files(boxed.root, other.scratch, with_index=False)
     try:
         assert await other.out("echo 2 >> out/made; ls out; cat out/link") == "link\nmade\n1\n2\n"
     finally:

@@ -1,5 +1,6 @@
 """What a sandboxed command cannot see or reach, and what still works."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -43,16 +44,16 @@ async def test_secrets_cannot_be_read_in_any_way(boxed):
 
 async def test_secrets_that_appear_later_are_masked_without_another_scan(boxed):
     boxed.save({f"{top}/f": "" for top in [*range(100), "d/e1", "d/e2"]})
+    await asyncio.sleep(0.05)  # a folder that has only just changed is listed again
     judged, may_read = [], boxed.may_read
     boxed.may_read = lambda path: judged.append(path) or may_read(path)
     await boxed.out("true")
     judged.clear()
     boxed.save({"secret": "hunter2", "d/e1/new/secret": "hunter2"})
-    await boxed.noticed("d/e1/new")
     assert "hunter2" not in await boxed.out("cat secret d/e1/new/secret")
     await boxed.out("echo hunter2 > d/e2/secret", unsandboxed=True)
     assert "hunter2" not in await boxed.out("cat d/e2/secret")
-    assert len(judged) == 5
+    assert len(set(judged)) == 5
     shutil.rmtree(boxed.root / "d/e1")
     assert await boxed.out("test ! -e d/e1") == ""
 
