@@ -15,7 +15,7 @@ from .chat import Chat
 from .database import Database
 from .forks import deletion_of
 from .peek import FILE
-from .search import purge_deleted
+from .search import purge_deleted, write_to_index
 
 log = logging.getLogger(__name__)
 
@@ -53,17 +53,27 @@ class Journal:
     async def summaries(self, root: Path, limit: int | None) -> list[Summary]:
         """The project's chats, newest first."""
         rows = await self.database.read(
-            """SELECT id, title, updated,
-                   (SELECT json_extract(ended, '$.reason') FROM runs
-                    WHERE chat = chats.id ORDER BY id DESC LIMIT 1) AS reason,
+            """SELECT id, CAST(title AS BLOB), updated,
+                   (SELECT CAST(CASE WHEN json_valid(ended) THEN json_extract(ended, '$.reason')
+                                     WHEN ended IS NOT NULL THEN 'error' END AS BLOB)
+                    FROM runs WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
                    (SELECT count(*) FROM staged WHERE chat = chats.id), attempt_of
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
             os.fsencode(root),
             -1 if limit is None else limit,
         )
+        # Text is read as bytes, so that a damaged row does not hide the others.
         return [
-            Summary(*row, running=row["reason"] is None and self._is_locked(row["id"], root))
-            for row in rows
+            Summary(
+                id,
+                title.decode(errors="replace"),
+                updated,
+                reason and reason.decode(errors="replace"),
+                staged,
+                attempt_of,
+                running=reason is None and self._is_locked(id, root),
+            )
+            for id, title, updated, reason, staged, attempt_of in rows
         ]
 
     async def ids(self) -> set[str]:
@@ -76,7 +86,7 @@ class Journal:
             """SELECT id FROM (
                    SELECT id, (
                        SELECT min(entries.id) FROM entries WHERE chat = ?1 AND kind = 'trace'
-                       AND instr(body, chats.id) AND json_extract(body, '$.type') = 'attempt_ended'
+                       AND instr(body, chats.id) AND instr(body, '{"type": "attempt_ended"') = 1
                    ) AS ended FROM chats WHERE attempt_of = ?1
                ) AS attempt
                WHERE NOT EXISTS (
@@ -89,7 +99,8 @@ class Journal:
         return [Chat(self.database, row["id"], chat.root) for row in rows]
 
     async def delete(self, *chats: Chat) -> None:
-        await self.database.write(*(write for chat in chats for write in deletion_of(chat)))
+        writes = [write for chat in chats for write in deletion_of(chat)]
+        await write_to_index(self.database, *writes)
         # Both need spare disk space. They are deleted anyway, and the next delete tries again.
         for clean_up in (purge_deleted, Database.shrink):
             try:
