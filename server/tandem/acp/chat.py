@@ -130,8 +130,10 @@ class AcpChat:
 
     async def _run(self, text: str, images: Sequence[Image]) -> StopReason:
         self._asking.needs_a_prompt.clear()
-        if await self.session.send(self._request(text, images)) != "started":
-            await self.session.resume()
+        request = self._request(text, images)
+        await self.session.stop_if_less_restricted(request.flags)
+        if await self.session.send(request) != "started":
+            await self.session.resume(flags=request.flags)
         return await self._follow_run()
 
     async def _follow_run(self) -> StopReason:

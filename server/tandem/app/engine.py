@@ -21,6 +21,7 @@ from tandem_tools.contract import ToolError
 from .chat_folders import remove_folders, remove_sandbox
 from .frontend import Frontend
 from .project import Project, model_options, with_default_model
+from .run.memory_file import withdrawn_file
 from .run.plugins import load_plugins
 from .session import ChatSession
 
@@ -148,6 +149,8 @@ class Engine:
         if old.exists() and not new.exists():
             new.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             old.rename(new)
+            with suppress(FileNotFoundError):
+                withdrawn_file(old).rename(withdrawn_file(new))
 
     async def close(self) -> None:
         await asyncio.gather(*map(self.close_chat, self))

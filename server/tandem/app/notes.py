@@ -62,10 +62,9 @@ class ChatNotes:
             if each.run == run:
                 await self._switch(each.changes, in_force=True)
 
-    async def rewind_to(self, copy: str) -> str:
+    async def rewind_to(self, copy: Chat) -> str:
         """Withdraw the notes that the chat's rewound copy lacks. Returns what to tell the user."""
-        runs = await notes_by_run(replace(self._chat, id=copy))
-        kept = {each.id for run in runs for each in run.changes}
+        kept = {each.id for run in await notes_by_run(copy) for each in run.changes}
         changes = [each for run in await notes_by_run(self._chat) for each in run.changes]
         return await self._switch([each for each in changes if each.id not in kept], in_force=False)
 

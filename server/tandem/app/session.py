@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -39,7 +39,7 @@ from .prompt.system import addition
 from .questions import Questions
 from .resources import ChatResources
 from .run.active import ActiveRun
-from .run.carried_settings import carried_over, settings_to_record
+from .run.carried_settings import carried_over, is_stricter, settings_to_record
 from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
@@ -47,6 +47,7 @@ from .run.preflight import preflight
 from .stage_status import StageStatus
 
 if TYPE_CHECKING:
+    from .notes import ChatNotes
     from .review.by_name import ReviewByName
     from .rewind import Rewound
     from .staged_edits import ChatEdits
@@ -233,15 +234,27 @@ class ChatSession:
             raise Refused("No run is going.")
         self._run.context.steering.pause()
 
-    async def resume(self, tools: Sequence[Tool[Any]] = ()) -> bool:
+    async def stop_if_less_restricted(self, flags: Sequence[SettingsSource] = ()) -> None:
+        """Stop the run if the user has chosen a stricter mode, since a run keeps its own."""
+        if (run := self._run) is None or self.state == "idle":
+            return
+        chosen = self._project.config(await self._frontend.settings(self.root), flags).settings
+        if is_stricter(chosen.mode, run.context.settings.mode):
+            run.cancel()
+            await asyncio.wait([run.ended])
+
+    async def resume(
+        self, tools: Sequence[Tool[Any]] = (), flags: Sequence[SettingsSource] = ()
+    ) -> bool:
         """Go on with a paused or unfinished run. True if it is a new run, with `tools`."""
+        await self.stop_if_less_restricted(flags)
         if self._run and self.state != "idle":
             self._run.context.steering.resume()
             return False
         last = await self._chat.last_run()
         if last is None or last.done:
             raise Refused("There is nothing to resume: the chat's last run is done.")
-        await self.start(RunRequest("Go on.", keeps="settings", tools=tools))
+        await self.start(RunRequest("Go on.", flags, keeps="settings", tools=tools))
         return True
 
     def cancel(self) -> None:
@@ -308,6 +321,7 @@ class ChatSession:
                 self._frontend.apply_command,
                 quote=bool(show_diff),
             )
+            message = f"{message} {await self._notes.with_the_edits()}".rstrip()
             choice = await self._requests.ask_review(message, ended.text, choices)
             if choice != SHOW_DIFF or not show_diff:
                 break
@@ -346,7 +360,9 @@ class ChatSession:
 
         user_paths, shell = self._project.user_paths, self._resources.shell
         async with copy_of(self._chat, user_paths, shell, with_index=False) as new:
-            return await rewind(self._chat, new, self._buffers, run, step)
+            rewound = await rewind(self._chat, new, self._buffers, run, step)
+        notes = await self._notes.rewind_to(new)
+        return replace(rewound, text=f"{rewound.text} {notes}".rstrip())
 
     # Reading the chat's state
 
@@ -355,6 +371,12 @@ class ChatSession:
         from .staged_edits import ChatEdits
 
         return ChatEdits(self._chat, self._project, self._frontend, self._buffers, self._emit)
+
+    @cached_property
+    def _notes(self) -> "ChatNotes":
+        from .notes import ChatNotes
+
+        return ChatNotes(self._chat, self._project.memory_file, self._emit)
 
     async def refresh(self, *, sampled: bool = False) -> StageStatus:
         """Read the stage again, merged with the user's files as they are now, and announce it.
@@ -383,9 +405,10 @@ class ChatSession:
 
     async def next_settings(self, flags: Sequence[SettingsSource] = ()) -> Settings:
         """What a prompt that is sent now, with those flags, would run with."""
-        flags = [carried_over(RunRequest(""), await self._chat.last_run()), *flags]
-        settings = self._project.config(await self._frontend.settings(self.root), flags).settings
-        return with_default_model(settings)
+        config = partial(self._project.config, await self._frontend.settings(self.root))
+        last = await self._chat.last_run()
+        kept = carried_over(RunRequest(""), last, config(flags).settings.mode)
+        return with_default_model(config([kept, *flags]).settings)
 
     async def has_staged_edits(self) -> bool:
         async with self._lock:  # a decision may be about to take them
@@ -424,7 +447,7 @@ class ChatSession:
             await self._let_run_finish()
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):
                 edits = await self.edits.for_deciding(was_verified=bool(self.stage.verified))
-                decided = await decide(edits)
+                decided = await self._notes.follow(await decide(edits))
             if self.ended and decided.action == "apply":
                 applied = decided.ok and not await self._chat.staged_paths()
                 self.ended = replace(self.ended, applied=applied, conflicts=(*decided.conflicts,))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tandem.core.events import Event
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
-from tandem_tools.contract import Connects, Effect, Remembers, Result, Runs, Uses
+from tandem_tools.contract import Connects, Effect, Result, Runs, Uses
 
 from ..present.status_lines import brief
 
@@ -36,7 +36,5 @@ class LastingEffects(Middleware):
                 return f"{effect.host} was contacted"
             case Uses():
                 return f"{effect.name} was called"
-            case Remembers():
-                return "the project's memory was changed"
             case _:
                 return None

@@ -22,6 +22,7 @@ from .context import RunContext
 
 if TYPE_CHECKING:
     from ..attempts.attempts import Attempts
+    from ..notes import ChatNotes
 
 _IMAGES_TOO_LATE = "The run ended before the model got your images. Send them again with a prompt."
 
@@ -87,6 +88,7 @@ class ActiveRun:
         self.attempts = Attempts(self.context, ActiveRun)
         ending, stage = await self.attempts.run()
         self.context = replace(self.context, stage=stage)
+        await self._notes().keep_run(self.context.run)
         return ending
 
     async def _run_loop(self) -> Ending:
@@ -138,7 +140,24 @@ class ActiveRun:
             usage=deps.budget.usage if deps else self.context.spent.usage,
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
         )
-        return await conclude(self.context, ended, self.attempts and self.attempts.complete)
+        await self._show_notes()
+        ended = await conclude(self.context, ended, self.attempts and self.attempts.complete)
+        if ended.applied:
+            with suppress(RecordingFailed):
+                await self._notes().keep_with(ended.changed)
+        return ended
+
+    async def _show_notes(self) -> None:
+        with suppress(RecordingFailed):  # the writes that follow report it
+            if not self.context.applies_by_itself and (
+                text := await self._notes().with_the_edits()
+            ):
+                self.context.emit(Notice(text, "info"))
+
+    def _notes(self) -> "ChatNotes":
+        from ..notes import ChatNotes
+
+        return ChatNotes(self.context.chat, self.context.project.memory_file, self.context.emit)
 
     async def _drop_unrecorded_edits(self) -> None:
         """An edit that the journal refused must not be reported as staged."""

@@ -36,18 +36,15 @@ def read_memory(file: Path, notices: list[Notice]) -> str:
     return notes[:MEMORY_CHARACTERS]
 
 
-class MemoryFile:
-    """Beside the notes lie the ids of the model's changes that are withdrawn from them."""
+def withdrawn_file(file: Path) -> Path:
+    """It has the ids of the model's changes that are not in the notes, but can be put back."""
+    return file.with_suffix(".withdrawn")
 
+
+class MemoryFile:
     def __init__(self, file: Path, emit: Emit) -> None:
         self._file, self._emit = file, emit
-        self._withdrawn_file = file.with_suffix(".withdrawn")
-
-    async def revise(self, revision: Callable[[str], str], summary: str) -> str:
-        """Implements `tandem_tools.memory.Notes`."""
-        notes = await self._in_thread(lambda: self._rewrite(revision))
-        self._emit(Notice(f"Memory, {summary} ({self._file})", "info"))
-        return notes
+        self._withdrawn_file = withdrawn_file(file)
 
     def withdrawn(self) -> set[str]:
         state = read_state(self._withdrawn_file)

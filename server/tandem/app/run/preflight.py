@@ -14,7 +14,7 @@ from tandem.models.connections import Connections
 from ..frontend import PROMPT_CHARACTERS, RunRequest
 from ..middleware.structured_output import validator_of
 from ..project import Project, model_options
-from .carried_settings import carried_over
+from .carried_settings import carried_over, is_stricter
 
 
 async def preflight(
@@ -31,7 +31,10 @@ async def preflight(
     project.check_exists()
     notices = [Notice(text) for text in await project.recover()]
     config = project.config(frontend_settings, request.flags)
-    kept = carried_over(request, await chat.last_run())
+    last, mode = await chat.last_run(), config.settings.mode
+    kept = carried_over(request, last, mode)
+    if request.keeps == "settings" and last and last.mode and is_stricter(mode, last.mode):
+        notices.append(Notice(f"The run goes on in mode {mode}, which you have chosen.", "info"))
     if kept.values:
         usual = config.settings
         request = replace(request, flags=[kept, *request.flags])
