@@ -93,10 +93,9 @@ async def test_a_rule_lets_a_branch_be_made_at_the_first_try(world, agent, repos
     assert git(world, "git branch --show-current") == "feat/x\n"
 
 
-async def test_an_attempt_may_not_commit_and_nobody_is_asked(world, agent, repository):
-    world.model.otherwise = lambda request: (
-        "Done." if request.results else bash("git commit --allow-empty -m two")
-    )
+@pytest.mark.parametrize("call", [bash("git commit -am two"), bash("git stash", unsandboxed=True)])
+async def test_an_attempt_may_not_change_git_and_nobody_is_asked(world, agent, repository, call):
+    world.model.otherwise = lambda request: "Done." if request.results else call
     agent.attend()
     await agent.run(settings={"attempts": 2})
     assert not agent.of_type("approval_requested")

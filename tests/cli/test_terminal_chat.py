@@ -285,7 +285,7 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
     world.model.play([write("a.py", "x = 1\n"), bash("cat <<'EOF' | wc -l > n\none\nEOF")])
     chat.launch()
     chat.send("Run it.")
-    chat.see("+x = 1", "│ one", "Allow once")
+    chat.see("+x = 1", "│ one", "Waiting for your approval")
 
 
 def test_what_a_command_changed_on_disk_is_shown(world, chat):

@@ -22,7 +22,7 @@ _WORD = r"""[^\s"'`;&|<>(),=:]+"""
 _NAME_IN_A_COMMAND = rf"""(?="([^"\n]+)"|'([^'\n]+)')|({_WORD})"""
 # As grep, compilers, head, git and Python put it before a file's lines.
 _NAME_IN_OUTPUT = r"""(?mx)
-      ^ \s* (?:-->[ ])? ([^:\n]{1,300}) :
+      ^ [ \t]{,20} (?:-->[ ])? ([^:\n]{1,300}) :
     | ^ (\S+?) -\d+-
     | ^ ==>[ ] (.+) [ ]<==
     | ^ (?:---[ ]a | \+\+\+[ ]b) / ([^\t\n]+)

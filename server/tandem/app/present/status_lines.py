@@ -13,6 +13,8 @@ from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
+from ..events import ApprovalRequested, ApprovalSettled
+
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
 )
@@ -50,6 +52,10 @@ def activity(event: events.Event) -> str | None:
             doing = brief(f"Attempt {attempt_line(asdict(event.result))}")
         case events.Asked(wait=True):
             doing = brief(f"Waiting for your answer: {event.text}")
+        case ApprovalRequested():
+            doing = "Waiting for your approval"
+        case ApprovalSettled():
+            doing = "Working"
         case events.Paused():
             doing = "Paused"
         case _:

@@ -83,14 +83,18 @@ def _placed(context: RunContext, shell: ProjectShell, command: Runs) -> Runs:
     if unset := [f"${name}" for name in command.use if name not in os.environ]:
         raise ToolError(f"Not run: the user's environment has no {', '.join(unset)}.")
     context.resources.used_variables.update(command.use)
-    line, root, has_stash = command.command, context.view.root, shell.has_stash
-    if context.is_attempt and git_use(line, root, has_stash=has_stash).changes_repository:
+    command = context.policy.placed(command, has_stash=shell.has_stash)
+    if not context.is_attempt:
+        return command
+    git = git_use(command.command, context.view.root, has_stash=shell.has_stash)
+    is_outside = command.unsandboxed or not shell.sandboxed
+    if git.changes_repository or (git.leaves_stash and is_outside):
         raise ToolError(
             "Not run: this is one of several attempts at the prompt, and they share the "
-            "repository, so none may commit or change a branch. Run the rest of the line alone, "
+            "repository, so none may commit, change a branch or leave a stash. Run the rest of the line alone, "
             "finish your edits, and say in your answer which git commands are left to run."
         )
-    return context.policy.placed(command, has_stash=has_stash)
+    return command
 
 
 async def language_support(context: RunContext) -> tuple[list[Tool[Any]], list[Middleware]]:

@@ -8,7 +8,6 @@ from lsprotocol import types
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import (
     ON_DISK,
-    ApprovalRequested,
     Decided,
     Queued,
     Requested,
@@ -68,8 +67,6 @@ class ChatPresenter:
             case events.ToolEnded() | events.Steered() | Queued():
                 self.refresh_soon()
             case Requested():
-                if self.progress and isinstance(event, ApprovalRequested):
-                    self.progress.say("Waiting for your approval")
                 self.prompts.show(event)
             case Settled():
                 self.prompts.withdraw(event.request)
