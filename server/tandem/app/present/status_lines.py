@@ -13,7 +13,7 @@ from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
-from ..events import ApprovalRequested, ApprovalSettled
+from ..events import ApprovalRequested
 
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
@@ -54,8 +54,6 @@ def activity(event: events.Event) -> str | None:
             doing = brief(f"Waiting for your answer: {event.text}")
         case ApprovalRequested():
             doing = "Waiting for your approval"
-        case ApprovalSettled():
-            doing = "Working"
         case events.Paused():
             doing = "Paused"
         case _:

@@ -91,8 +91,8 @@ def _placed(context: RunContext, shell: ProjectShell, command: Runs) -> Runs:
     if git.changes_repository or (git.leaves_stash and is_outside):
         raise ToolError(
             "Not run: this is one of several attempts at the prompt, and they share the "
-            "repository, so none may commit, change a branch or leave a stash. Run the rest of the line alone, "
-            "finish your edits, and say in your answer which git commands are left to run."
+            "repository, so none may commit, change a branch or leave a stash. Run the rest of "
+            "the line alone, finish your edits, and say in your answer which git commands are left."
         )
     return command
 
