@@ -175,3 +175,10 @@ async def test_recall_leaves_out_a_secret_that_another_chat_could_read(world, ag
     await agent.run("I said that WORD is otter.", chat=ended.chat)
     await agent.run(Call("Recall", query="WORD"))
     assert "otter" not in sent(world)
+
+
+async def test_yarns_token_is_kept_from_grep_and_commands(world, agent, sandboxed):
+    world.save(".yarnrc.yml", "nodeLinker: pnp\nnpmAuthToken: otter\n")
+    await agent.run([Call("Grep", pattern="Token"), bash("cat .yarnrc.yml")])
+    assert 'nodeLinker: pnp\nnpmAuthToken: ""' in world.result(0)
+    assert "otter" not in sent(world)
