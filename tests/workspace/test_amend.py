@@ -34,37 +34,36 @@ def layers(base, staged, user):
     return plain.with_entry(Change(PATH, file(base), file(staged)))
 
 
-def outcome(now, seen, new):
+def outcome(now, seen, new, aimed=False):
     """What the user would get by keeping their lines, and by taking the staged ones."""
-    amended = amend(now, file(seen), file(new))
+    amended = amend(now, file(seen), file(new), aimed=aimed)
     [sides] = sides_of([now.with_entry(amended.entry)])
     return words(sides.mine), words(sides.theirs), amended.left_out
 
 
 @pytest.mark.parametrize(
-    ("staged", "user", "write", "mine", "theirs"),
+    ("staged", "user", "write", "theirs"),
     [
-        ("a M c d e f g h", "a U c d e f g h", "a U c d e f N h", None, "a M c d e f N h"),
-        ("a M c d e f g h", "a U c d e V g h", "a U c d e N g h", None, "a M c d e N g h"),
-        ("a M c d e P g h", "a U c d e V g h", "a N c d e V g h", None, "a N c d e P g h"),
-        ("a M c d e f g h", "a U c d e f g h", "a U M c d e f g h", None, None),
-        ("a b c d e f g h M", "a b c d e f g h U", "a b c d e f g h U M", None, None),
-        ("a M c d e f g h", "a c d e f g h", "a N c d e f g h", None, None),
-        ("a e f g h", "a b U c d e f g h", "a U e f g h", None, None),
-        (None, "a U c d e f g h", "a N c d e f g h", None, None),
-        ("a M c d e f g h", None, "N", None, None),
+        ("a M c d e f g h", "a U c d e f g h", "a U c d e f N h", "a M c d e f N h"),
+        ("a M c d e f g h", "a U c d e V g h", "a U c d e N g h", "a M c d e N g h"),
+        ("a M c d e P g h", "a U c d e V g h", "a N c d e V g h", "a N c d e P g h"),
+        ("a M c d e f g h", "a U c d e f g h", "a U M c d e f g h", None),
+        ("a b c d e f g h M", "a b c d e f g h U", "a b c d e f g h U M", None),
+        ("a M c d e f g h", "a c d e f g h", "a N c d e f g h", None),
+        ("a e f g h", "a b U c d e f g h", "a U e f g h", None),
+        (None, "a U c d e f g h", "a N c d e f g h", None),
+        ("a M c d e f g h", None, "N", None),
     ],
 )
-def test_a_conflict_lasts_until_its_own_hunk_is_redone(staged, user, write, mine, theirs):
+def test_a_conflict_lasts_until_its_own_hunk_is_redone(staged, user, write, theirs):
     now = layers(BASE, staged, user)
-    assert outcome(now, user, write) == (mine or write, theirs or write, False)
+    assert outcome(now, user, write, aimed=True) == (write, theirs or write, False)
 
 
 @pytest.mark.parametrize(
     ("staged", "write"),
     [
         ("a M c d e f g h", "a U N d e f g h"),
-        ("a M c d e f g h", "a (U); c d e f g h"),
         ("a M M M e f g h", "a U c N e f g h"),
         ("a M c d e f g h", None),
         (None, "a U c d e f N h"),
@@ -72,7 +71,13 @@ def test_a_conflict_lasts_until_its_own_hunk_is_redone(staged, user, write, mine
 )
 def test_a_write_that_would_displace_a_hidden_hunk_is_left_out(staged, write):
     user = "a U c d e f g h"
-    assert outcome(layers(BASE, staged, user), user, write) == (user, staged, True)
+    assert outcome(layers(BASE, staged, user), user, write, aimed=True) == (user, staged, True)
+
+
+@pytest.mark.parametrize(("write", "is_redone"), [("a N c", False), ("a U M c", True)])
+def test_a_command_redoes_a_hunk_only_by_making_the_same_change(write, is_redone):
+    expected = (write, write, False) if is_redone else ("a U c", "a M c", True)
+    assert outcome(layers("a b c", "a M c", "a U c"), "a U c", write) == expected
 
 
 def test_a_late_write_yields_to_a_newer_edit_and_conflicts_with_typing():

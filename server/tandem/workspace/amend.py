@@ -19,7 +19,7 @@ from .merge.diff import differences
 from .merge.three_way import Merged, merge
 from .stage import Change
 from .text.file_text import FileText
-from .text.lines import LINE_END, join, usual_end, whole_lines, without_layout
+from .text.lines import LINE_END, join, usual_end, whole_lines
 
 _MOST_SHOWN = 4000
 
@@ -85,8 +85,14 @@ class _Versions:
         return FileText.decode(state.data, self._path, [each.data for each in self._states])
 
 
-def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Amended:
-    """The file's entry, once the change from `seen` to `new` is added. This blocks."""
+def amend(
+    now: FileLayers, seen: FileState | None, new: FileState | None, *, aimed: bool = False
+) -> Amended:
+    """The file's entry, once the change from `seen` to `new` is added. This blocks.
+
+    Any write redoes a conflicting hunk by making most of the same change again. One that is
+    `aimed` at its lines, unlike a formatter's, also does so by rewriting what the user typed there.
+    """
     path, entry = now.path, now.entry
     written = merge(seen, new, now.state, path)
     if not (now.conflict or written.conflict):
@@ -101,8 +107,8 @@ def amend(now: FileLayers, seen: FileState | None, new: FileState | None) -> Ame
     staged = merge(entry.base, entry.new, now.user, path)
     if all(each.conflicts or not each.conflict for each in (staged, written)):
         with suppress(ValueError):  # a side is not text, or does not fit the encoding
-            return _amend_lines(now, entry, staged, Change(path, seen, new), written)
-    if not written.conflict and _redoes_file(now, entry, written.state):
+            return _amend_lines(now, entry, staged, Change(path, seen, new), written, aimed)
+    if not written.conflict and _redoes_file(now, entry, written.state, aimed):
         return Amended(Change(path, now.user, written.state), redone=True)
     return Amended(entry, left_out=True)
 
@@ -121,7 +127,7 @@ def hidden_text(now: FileLayers) -> str:
 
 
 def _amend_lines(
-    now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged
+    now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged, aimed: bool
 ) -> Amended:
     path, versions = now.path, _Versions(now, write.base, write.new)
     if not (now.base and now.state and written.state):
@@ -129,7 +135,7 @@ def _amend_lines(
     user, view = versions.lines(now.base), versions.lines(now.state)
     hunks = _hunks(view, versions.lines(written.state))
     earlier = _conflicts(versions, entry, staged, view, view_is_result=True)
-    lasting = [each for each in earlier if not _is_redone(each, hunks)]
+    lasting = [each for each in earlier if not _is_redone(each, hunks, aimed)]
     kept = [hunk for hunk in hunks if not any(map(hunk.touches, lasting))]
 
     edits = _hunks(view, user)
@@ -154,8 +160,7 @@ def _amend_lines(
     return Amended(Change(path, base, new), left_out, redone=len(lasting) < len(earlier))
 
 
-def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk]) -> bool:
-    """Whether the hunks make most of the same change again, or rewrite what the user typed."""
+def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk], aimed: bool) -> bool:
     added = _stripped(conflict.new) - _stripped(conflict.old)
     removed = _stripped(conflict.old) - _stripped(conflict.new)
     near = [hunk for hunk in hunks if hunk.touches(conflict)]
@@ -165,15 +170,15 @@ def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk]) -> bool:
         again = _stripped(line for hunk in near for line in hunk.old)
     if 2 * len(again & (added or removed)) > len(added or removed):
         return True
-    if not _is_layout(conflict):
-        near = [hunk for hunk in near if not _is_layout(hunk)]
+    if not aimed:
+        return False
     if typed := set(conflict.found) - set(conflict.old):
         return any(typed.intersection(hunk.old).difference(hunk.new) for hunk in near)
     # The user only deleted or moved lines, so any change in that very place is the new attempt.
     return any(conflict.start <= hunk.start and hunk.end <= conflict.end for hunk in near)
 
 
-def _redoes_file(now: FileLayers, entry: Change, new: FileState | None) -> bool:
+def _redoes_file(now: FileLayers, entry: Change, new: FileState | None, aimed: bool) -> bool:
     """For a conflict that has no lines of its own, as when one side has deleted the file."""
     if new is None:
         return False  # this may be half of a move, whose other half lacks the hidden hunks
@@ -182,7 +187,7 @@ def _redoes_file(now: FileLayers, entry: Change, new: FileState | None) -> bool:
         old, staged, view, lines = map(_Versions(now, new).lines, states)
     except ValueError:
         return True
-    return _is_redone(_Conflict(0, len(view), old, staged, view, 0), _hunks(view, lines))
+    return _is_redone(_Conflict(0, len(view), old, staged, view, 0), _hunks(view, lines), aimed)
 
 
 def _conflicts(
@@ -217,7 +222,3 @@ def _moved(line: int, hunks: Iterable[_Hunk]) -> int:
 
 def _stripped(lines: Iterable[str]) -> set[str]:
     return set(map(str.strip, lines)) - {""}
-
-
-def _is_layout(hunk: _Hunk) -> bool:
-    return without_layout("".join(hunk.old)) == without_layout("".join(hunk.new))

@@ -325,7 +325,7 @@ class ProjectView:
             like = now.state or now.user
             if not like or like.link:
                 like = FileState(b"", mode_for_new_files(), default_mode=True)
-            amended = amend(now, now.state, replace(like, data=data))
+            amended = amend(now, now.state, replace(like, data=data), aimed=True)
             if amended.left_out:
                 raise self._redo_first(now)
             return now, amended.entry, text.plain

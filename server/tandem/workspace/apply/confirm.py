@@ -11,8 +11,10 @@ from ..merge.diff import common_ends
 from ..merge.overlaps import regions
 from ..stage import Change
 from ..text.file_text import FileText
-from ..text.lines import Lines, without_layout
+from ..text.lines import Lines
 
+_LAYOUT = re.compile(r"""[\s'"(),;]+""")
+"""What a formatter adds, removes or swaps."""
 _WORD = re.compile(r"""\w+|[^\w\s'"(),;]""")
 _MOST_CHARACTERS = 20_000
 """Longer stretches are compared by line, which is quicker."""
@@ -32,7 +34,7 @@ def landed(change: Change, now: FileState | None) -> bool:
 
 def only_formatted(change: Change, now: FileState | None) -> bool:
     """Whether the text is what the change makes, in another layout."""
-    _, new, user = (without_layout("".join(lines.texts)) for lines in _lines(change, now))
+    _, new, user = (_LAYOUT.sub("", "".join(lines.texts)) for lines in _lines(change, now))
     return user == new
 
 

@@ -8,7 +8,6 @@ from tandem.frozen import Frozen
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 _WHOLE_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_LAYOUT = re.compile(r"""[\s'"(),;]+""")
 
 
 class Lines(Frozen):
@@ -35,11 +34,6 @@ def whole_lines(text: str) -> list[str]:
 
 def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def without_layout(text: str) -> str:
-    """The same before and after a formatter has been over the text, as a rule."""
-    return _LAYOUT.sub("", text)
 
 
 def usual_end(text: str) -> str:
