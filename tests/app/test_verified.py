@@ -1,10 +1,10 @@
 """Neither "verified" nor "proven" is said of files that `verify` did not see."""
 
-from kit.agent import Agent
 import asyncio
 
 import psutil
 
+from kit.agent import Agent
 from kit.world import bash, edit, eventually, write
 
 

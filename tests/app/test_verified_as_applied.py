@@ -71,6 +71,16 @@ async def test_verify_lacks_what_a_command_left_outside_the_project(leftover, wo
     assert "as it would after Apply" in world.model.requests[-1].text
 
 
+async def test_verify_lacks_a_cache_that_the_review_would_not_name(world, agent):
+    world.save(".gitignore", ".cache/\n")
+    fill = bash("mkdir .cache; echo kept > .cache/fixture")
+    ended = await agent.run(fill, EDIT, settings={"verify": "test -e .cache/fixture"})
+    assert ended.verified is False
+
+    await agent.run(bash("cat .cache/fixture"), chat=ended.chat)
+    assert world.model.requests[-1].results[0].startswith("kept")
+
+
 async def test_verify_has_the_users_index(world, agent):
     subprocess.run([needs.program("git"), "init", "-q", world.root], check=True)
     verify = "git ls-files --error-unmatch b.txt"

@@ -81,7 +81,7 @@ class Journal:
         return {row["id"] for row in await self.database.read("SELECT id FROM chats")}
 
     async def lost_attempts(self, chat: Chat) -> list[Chat]:
-        """Those of a chat that the user has neither gone on with nor decided on."""
+        """Those that ended, and that the user has neither gone on with nor decided on."""
         rows = await self.database.read(
             """SELECT id FROM (
                    SELECT id, (
@@ -89,7 +89,7 @@ class Journal:
                        AND instr(body, chats.id) AND instr(body, '{"type": "attempt_ended"') = 1
                    ) AS ended FROM chats WHERE attempt_of = ?1
                ) AS attempt
-               WHERE NOT EXISTS (
+               WHERE ended IS NOT NULL AND NOT EXISTS (
                    SELECT 1 FROM entries WHERE chat = attempt.id AND kind = 'message' AND id > ended
                ) AND NOT EXISTS (
                    SELECT 1 FROM decisions WHERE chat = attempt.id AND entry > ended

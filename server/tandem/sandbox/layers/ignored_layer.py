@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change
 
 from . import overlayfs
-from .tool_leftovers import is_in_cache
+from .tool_leftovers import TOOL_FOLDERS, is_in_cache
 
 _LARGEST_BASE = 1_000_000
 
@@ -75,6 +76,13 @@ class IgnoredLayer:
 
     def hides(self, name: Path) -> bool:
         return overlayfs.is_whiteout(overlayfs.find(self.folder, name))
+
+    def loose_cache_files(self) -> Iterator[Path]:
+        """Those in a `.cache`. No review names them, and no one tool checks that they are right."""
+        for folder, folders, files in os.walk(self.folder):
+            folders[:] = set(folders) - TOOL_FOLDERS - {"node_modules"}
+            if ".cache" in (name := Path(folder).relative_to(self.folder)).parts:
+                yield from map(name.joinpath, files)
 
     def seen_at(self, name: Path) -> int:
         """When a command last saw what an entry covers; 0 if it covered nothing."""

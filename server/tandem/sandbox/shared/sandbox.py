@@ -106,7 +106,9 @@ class Sandbox:
             time_ns, files = time.time_ns(), read_files()
             if not command.trial_view:
                 files = chat.stashes.for_commands(files)
-            masked = layers.show(dirs, files, chat.guard.secrets)
+            unseen = layers.ignored_layer.loose_cache_files() if command.isolated else ()
+            hidden = dict.fromkeys(view.root / name for name in unseen)
+            masked = layers.show(dirs, {**hidden, **files}, chat.guard.secrets)
             dirs.git = layers.git_for(command)
             dirs.blanked = layers.blanked(dirs, masked) if command.isolated else []
             start = StartState(view.root, time_ns, files, staged, masked, dirs.staged.covers)
