@@ -80,6 +80,12 @@ def test_a_command_redoes_a_hunk_only_by_making_the_same_change(write, is_redone
     assert outcome(layers("a b c", "a M c", "a U c"), "a U c", write) == expected
 
 
+@pytest.mark.parametrize(("staged", "left_out"), [("A B C D E F", False), ("A M B C D E F", True)])
+def test_formatting_again_redoes_only_formatting(staged, left_out):
+    user = "a b c d u f"
+    assert outcome(layers("a b c d e f", staged, user), user, user.upper())[2] == left_out
+
+
 def test_a_late_write_yields_to_a_newer_edit_and_conflicts_with_typing():
     user = "a b c d e f U h"
     now = layers(user, "M b c d e f U h", user)

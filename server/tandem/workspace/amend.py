@@ -90,8 +90,8 @@ def amend(
 ) -> Amended:
     """The file's entry, once the change from `seen` to `new` is added. This blocks.
 
-    Any write redoes a conflicting hunk by making most of the same change again. One that is
-    `aimed` at its lines, unlike a formatter's, also does so by rewriting what the user typed there.
+    Any write redoes a conflicting hunk by making the same change again. One that is `aimed` at its
+    lines, unlike a formatter's, may also make most of it, or rewrite what the user typed there.
     """
     path, entry = now.path, now.entry
     written = merge(seen, new, now.state, path)
@@ -168,10 +168,12 @@ def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk], aimed: bool) -> bool
         again = _stripped(line for hunk in hunks for line in hunk.new)
     else:
         again = _stripped(line for hunk in near for line in hunk.old)
-    if 2 * len(again & (added or removed)) > len(added or removed):
+    missing = len((added or removed) - again)
+    mostly_again = 2 * missing < len(added or removed)
+    if not aimed:  # it cannot make the change again in the lines that the user has replaced
+        return mostly_again and missing <= len(_stripped(conflict.old) - _stripped(conflict.found))
+    if mostly_again:
         return True
-    if not aimed:
-        return False
     if typed := set(conflict.found) - set(conflict.old):
         return any(typed.intersection(hunk.old).difference(hunk.new) for hunk in near)
     # The user only deleted or moved lines, so any change in that very place is the new attempt.
