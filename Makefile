@@ -28,6 +28,7 @@ check: install
 
 fuzz: install
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(if $(SEED),--seed $(SEED))
+	PYTHONPATH=tests $(BIN)/python -m fuzz.work $(if $(SEED),--seed $(SEED))
 
 bench: install
 	$(BIN)/python -m bench
