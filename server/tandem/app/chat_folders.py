@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Collection, Set
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tandem.config.paths import UserPaths
@@ -62,10 +63,17 @@ def remove_temporary_files(scratch: Path) -> None:
         overlayfs.remove(scratch / name)
 
 
-def remove_folders(user_paths: UserPaths, deleted: Collection[str], stored: Set[str]) -> None:
-    """Of deleted chats. Long output stays for as long as a stored chat's history names it."""
-    gone = {*deleted, *_output_named_by(deleted, user_paths)} - stored
-    needed = _output_named_by(stored, user_paths)
+async def remove_folders(user_paths: UserPaths, deleted: Sequence[Chat]) -> None:
+    """Long output stays for as long as another chat's history names it."""
+    gone = {chat.id for chat in deleted}
+    for other in await asyncio.to_thread(_output_named_by, gone, user_paths):
+        if not await replace(deleted[0], id=other).exists():
+            gone.add(other)
+    await asyncio.to_thread(_remove_folders, user_paths, gone)
+
+
+def _remove_folders(user_paths: UserPaths, gone: set[str]) -> None:
+    needed = _output_named_by(set(overlayfs.names_in(user_paths.chats)) - gone, user_paths)
     for chat in gone:
         folder = user_paths.for_chat(chat)
         if chat in needed:

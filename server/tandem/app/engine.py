@@ -139,8 +139,7 @@ class Engine:
             await self._journal.delete(*chats)
         for each in sessions:
             await self.close_chat(each)
-        stored = await self._journal.ids()
-        await asyncio.to_thread(remove_folders, self.user_paths, [c.id for c in chats], stored)
+        await remove_folders(self.user_paths, chats)
 
     async def adopt(self, root: Path, former: Path) -> None:
         """Give the project the chats and notes that it had when it was at `former`."""

@@ -76,10 +76,6 @@ class Journal:
             for id, title, updated, reason, staged, attempt_of in rows
         ]
 
-    async def ids(self) -> set[str]:
-        """Of all projects' chats."""
-        return {row["id"] for row in await self.database.read("SELECT id FROM chats")}
-
     async def lost_attempts(self, chat: Chat) -> list[Chat]:
         """Those that ended, and that the user has neither gone on with nor decided on."""
         rows = await self.database.read(
@@ -87,7 +83,7 @@ class Journal:
                    SELECT id, (
                        SELECT min(entries.id) FROM entries WHERE chat = ?1 AND kind = 'trace'
                        AND instr(body, chats.id) AND instr(body, '{"type": "attempt_ended"') = 1
-                   ) AS ended FROM chats WHERE attempt_of = ?1
+                   ) AS ended FROM chats WHERE project = ?2 AND attempt_of = ?1
                ) AS attempt
                WHERE ended IS NOT NULL AND NOT EXISTS (
                    SELECT 1 FROM entries WHERE chat = attempt.id AND kind = 'message' AND id > ended
@@ -95,6 +91,7 @@ class Journal:
                    SELECT 1 FROM decisions WHERE chat = attempt.id AND entry > ended
                )""",
             chat.id,
+            os.fsencode(chat.root),
         )
         return [Chat(self.database, row["id"], chat.root) for row in rows]
 
