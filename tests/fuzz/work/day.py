@@ -21,6 +21,7 @@ OTHERS = {"discard": 3, "restore": 2, "rewind": 2}
 WEIGHTS = BY_THE_USER | RUNS | DECISIONS | OTHERS
 
 _FRONTS = ["editor", "editor", "editor", "second", "terminal"]
+_CHOICES = ["mine", "mine", "theirs", "markers"]
 _MOST_RESTORES = 15
 
 
@@ -52,8 +53,8 @@ class Day:
         self.world, self.log = world, log
         self.desk, self.model = Desk(world, log), RandomModel(log)
         world.model.otherwise = self.model
-        for name in ("a.txt", "b.txt", "src/c.txt"):
-            world.save(name, "".join(f"{self.model.line('old')}\n" for _ in range(8)))
+        for name in ("a.txt", "src/b.txt"):  # few, so that changes often meet
+            world.save(name, "".join(f"{self.model.line('old')}\n" for _ in range(6)))
         self.desk.git(f"git init -q && {COMMIT} && git branch other")
         self.chats = []
         self.proposed = {}
@@ -211,7 +212,8 @@ class Day:
             task.before_step[chance.randint(1, 2 * len(task.moves))] = lambda: interruption(None)
         prompt = self.model.prompt(task)
         await self.desk.command(front, "run", chat, prompt=prompt, attempts=attempts, wait=True)
-        await self.jobs_end()
+        if chance.random() < 0.6:  # else a job ends during a later step
+            await self.jobs_end()
 
     async def attempts(self, chance):
         await self.prompt(chance, attempts=2)
@@ -249,7 +251,8 @@ class Day:
         chat, self.front = chat or self.some_chat(chance), front or chance.choice(_FRONTS)
         if name != "restore":
             self.decided_on.add(chat)
-        await self.desk.command(self.front, name, chat, **fields)
+        ok, _ = await self.desk.command(self.front, name, chat, **fields)
+        return ok
 
     async def decide_on_some(self, chance, name):
         """On all edits, a file or a hunk."""
@@ -278,8 +281,10 @@ class Day:
     async def resolve(self, chance):
         for chat in reversed(self.chats):
             if paths := [file.path for file in await self.staged(chat) if file.conflict]:
-                path = chance.choice(paths)
-                await self.decide(chance, "resolve", chat, "editor", path=path, choice="mine")
+                fields = {"path": chance.choice(paths), "choice": chance.choice(_CHOICES)}
+                ok = await self.decide(chance, "resolve", chat, "editor", **fields)
+                if ok and fields["choice"] != "mine":  # it has replaced the user's lines
+                    await self.decide(chance, "undo", chat, "editor")
                 return
 
     async def race(self, chance):
