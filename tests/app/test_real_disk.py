@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from kit import needs
+from kit.model import Call
 from kit.world import bash, edit, eventually, write
 from tandem.workspace import disk_changes
 from tandem.workspace.disk.write_record import WRITE_OUT
@@ -159,6 +160,60 @@ async def test_edits_that_are_stashed_in_the_sandbox_stay_off_the_disk(world, ag
     assert world.text("a") == NEW.replace("4", "four")
 
 
+async def test_a_stash_in_the_sandbox_leaves_the_users_index_alone(world, agent):
+    sh(world, "git branch other; echo added > b; git add b; echo later > b")
+    await agent.run(write("c", "c\n"), bash("git stash"), bash("git add c && git switch other"))
+    assert sh(world, "git show :b") == "added\n"
+
+
+async def test_the_users_stash_is_not_popped_in_place_of_the_sandboxs(world, agent):
+    sh(world, "echo mine > b; git stash")
+    await agent.run(EDITS, bash("git stash"), bash("git switch -c other && git stash pop"))
+    assert "Not run" in world.result(2)
+    assert len(sh(world, "git stash list").splitlines()) == 1
+
+
+async def test_the_model_is_told_of_an_entry_that_is_not_carried_over(world, agent):
+    sh(world, "echo TOKEN=hunter2 > .env; git add .env")
+    await agent.run(bash("git reset -q"), outside("true"))
+    assert "not done to the real one for .env" in world.result(1)
+
+
+@pytest.mark.parametrize("backend", ["auto", "mirror"])
+async def test_an_inner_repository_is_masked_and_can_be_committed_to(world, agent, backend):
+    world.configure(sandbox_backend=backend)
+    first = "echo TOKEN=hunter2 > .env; echo 1 > f; git add .; git commit -qm first"
+    sh(world, f"git init -q sub; cd sub; {first}; git rm -q .env; git commit -qm second")
+    line = "cd sub; echo 2 > f; git add f; git log -p"
+    await agent.run(bash(line), bash("git -C sub commit -m third"))
+    assert "hunter2" not in world.result(0)
+    assert sh(world, "git -C sub show HEAD:f") == "2\n"
+
+
+async def test_a_first_commit_in_a_new_repository_applies_the_edits(world, agent):
+    sh(world, "rm -rf .git")
+    await agent.run(EDITS, outside("git init -q && git add -A && git commit -qm first"))
+    assert sh(world, "git status -s") == ""
+
+
+async def test_a_lock_that_git_left_blocks_neither_commands_nor_apply(world, agent):
+    steps = bash("git add a"), outside("touch .git/index.lock"), outside("echo ran")
+    await agent.run(EDITS, *steps)
+    assert "index.lock" in world.result(2)
+    assert world.result(3).startswith("ran")
+    assert (await (await agent.latest()).apply()).ok
+
+
+@pytest.mark.parametrize("job", ["true", "git commit --allow-empty -m x"])
+async def test_edits_made_beside_a_job_build_on_the_users_text(world, agent, job):
+    start = bash(f"{job}; echo up; sleep 600", unsandboxed=True, run_in_background=True)
+    changes = edit("a", "one", "1"), edit("a", "5", "five"), bash("rm d/new; cat a")
+    await agent.run(EDITS, start, Call("Job", timeout=30_000), *changes, bash("cat d/new"))
+    assert "No such file" in world.result(6)
+    await (await agent.latest()).apply()
+    assert (world.text("a"), world.text("d/new")) == (OLD.replace("5", "five"), None)
+
+
 async def test_apply_never_refuses(world, agent):
     await agent.run(EDITS, outside("touch ran"), settings={"apply": "never"})
     assert "never" in world.result(1)
@@ -211,6 +266,13 @@ def test_after_a_crash_the_disk_stays_as_the_command_left_it(world, command):
     assert "tandem undo" in shown.err
     world.cli("undo")
     assert (world.text("a"), world.text("d/new")) == (OLD, None)
+
+
+def test_a_stash_before_a_crash_counts_too(world):
+    crash(interrupted(world, "git stash -u"))
+    assert world.cli("diff").out == b""
+    world.cli("restore")
+    assert b"+one" in world.cli("diff").out
 
 
 def released_record(world, agent):

@@ -20,7 +20,7 @@ class Bystander:
     async def permit(self, edits, unsaved):
         pass
 
-    async def index_changes(self):
+    async def index_changes(self, notes):
         return {}
 
     def watching(self, but):

@@ -71,12 +71,12 @@ def use(project):
 
 @pytest.mark.parametrize("line", CHANGES)
 def test_changes_the_repository(use, line):
-    assert use(line) == GitUse(runs=True, changes_repository=True)
+    assert use(line) == GitUse(changes_repository=True, takes_stash=line == "git stash pop")
 
 
 @pytest.mark.parametrize("line", STAYS)
 def test_works_in_the_sandbox(use, line):
-    assert use(line) == GitUse(runs=True)
+    assert use(line) == GitUse()
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_reaches_a_remote(use, line):
 
 
 def test_the_sandboxs_own_stash_is_popped_there(project):
-    assert git_use("git stash pop", project, has_stash=True) == GitUse(runs=True)
+    assert git_use("git stash pop", project, has_stash=True) == GitUse(takes_stash=True)
 
 
 def test_a_clone_into_the_temporary_folder_only_downloads(use):
     line = 'git clone --depth 1 https://example.invalid/a.git "$TMPDIR/a"'
-    assert use(line) == GitUse(runs=True, downloads=True)
+    assert use(line) == GitUse(downloads=True)
 
 
 @pytest.mark.parametrize("line", ["make", "echo git commit", "grep -r 'git push' .", "cat .git/x"])

@@ -170,9 +170,11 @@ async def test_text_that_was_only_written_out_is_not_taken_for_the_users(project
     path = project.save("a", "1\n2\n")
     await project.edit("a", "1", "one")
     project.view.reloads.expect(path, project.stage.get(path).new)
+    project.view.reloads.on_disk[path] = project.stage.get(path)
     (project.sync if lagging == "buffer" else project.save)("a", "one\n2\n")
     await project.edit("a", "2", "two")
     project.save("a", "1\n2\n")
+    project.view.reloads.on_disk.clear()
     project.sync("a", "1\n2\n")
     assert await project.read("a") == "one\ntwo\n"
 

@@ -86,11 +86,9 @@ async def repair(project: "Project") -> list[str]:
 
 
 async def _leave_the_stage(stage: Stage, entries: list[Entry]) -> None:
-    """What was not written stays: a conflict, a stashed edit, or one that was made meanwhile."""
+    """What was not written stays: a conflict, a stashed edit, or what was edited meanwhile."""
     for entry in entries:
-        if change := stage.get(entry.path):
-            merged = await asyncio.to_thread(
-                merge, change.base, change.new, entry.typed, entry.path
-            )
-            if not merged.conflict:
-                stage.put(Change(entry.path, entry.written, merged.state))
+        change = stage.get(entry.path) or Change(entry.path, entry.typed, entry.typed)
+        merged = await asyncio.to_thread(merge, change.base, change.new, entry.typed, entry.path)
+        if not merged.conflict:
+            stage.put(Change(entry.path, entry.written, merged.state))

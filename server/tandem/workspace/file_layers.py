@@ -1,7 +1,6 @@
 """One file through the three layers: the disk, its buffer, and its entry in the stage."""
 
 import os
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -13,10 +12,9 @@ from .disk.links import diverted
 from .disk.names import is_misspelled
 from .editor.buffer_bytes import is_saved, state_of
 from .editor.buffers import Buffer
-from .editor.reload_tracker import reload_key
+from .editor.reload_tracker import WrittenOut, reload_key
 from .merge.three_way import merge
 from .stage import Change
-from .text.file_text import FileText
 
 
 class FileLayers(Frozen):
@@ -57,30 +55,27 @@ def read_layers(
     path: Path,
     opened: Buffer | None,
     entry: Change | None,
-    reloads: Collection[int],
+    written: WrittenOut,
     root: Path | None = None,
 ) -> FileLayers:
-    """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read.
-
-    A buffer whose `reload_key` is in `reloads` was reloaded from a temporary write, not typed.
-    """
+    """Blocks, so it belongs in a thread. Raises `OSError` if the file cannot be read."""
     buffer = opened
     # What lies behind a link is another file, which nobody has judged. So is one of another name.
     if diverted(path) or is_misspelled(path, root):
         disk = buffer = None
     else:
         disk = read_state(path)
+    reloads = written.reloads
     if buffer and (_lags(buffer, disk) or (reloads and reload_key(buffer.text) in reloads)):
         buffer = None
     if buffer:
         check_size(len(buffer.text), path)
-    user = state_of(buffer.text, disk, path) if buffer else disk
+    saved = written.change.base if written.change else disk
+    user = state_of(buffer.text, saved, path) if buffer else saved
     if entry is None:
         return FileLayers(path, disk, opened, buffer, None, user, user, user, conflict=False)
     merged = merge(entry.base, entry.new, user, path)
-    provisional = reloads and user and reload_key(FileText.decode(user.data, path).plain) in reloads
-    base = entry.base if provisional and not merged.conflict else user
-    return FileLayers(path, disk, opened, buffer, entry, user, base, merged.state, merged.conflict)
+    return FileLayers(path, disk, opened, buffer, entry, user, user, merged.state, merged.conflict)
 
 
 def _lags(buffer: Buffer, disk: FileState | None) -> bool:

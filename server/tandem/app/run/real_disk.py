@@ -22,6 +22,10 @@ from .consent_prompts import may_save
 from .context import RunContext
 
 _APPLIED = "The disk stays as this command left it, so your edits to {} are applied, not staged."
+_LEFT_OUT = (
+    "What you did to the index in the sandbox was not done to the real one for {}: the entry is "
+    "masked, protected or changed by the user, or the index is locked. Check `git status`."
+)
 
 
 class RealDisk:
@@ -58,17 +62,20 @@ class RealDisk:
             )
         self._may_be_saved.update(paths)
 
-    async def index_changes(self) -> dict[str, IndexChanges]:
+    async def index_changes(self, notes: list[str]) -> dict[str, IndexChanges]:
         """Whatever the command is, since a script can run git too."""
-        context, root = self._context, self._context.view.root
-        scratch, policy = context.project.user_paths.for_sandbox(context.chat.id), context.policy
+        context, view, policy = self._context, self._context.view, self._context.policy
+        scratch = context.project.user_paths.for_sandbox(context.chat.id)
 
         def offered() -> dict[str, IndexChanges]:
-            return {
-                str(copy.top): changes
-                for copy in stored_copies(root, scratch)
-                if (changes := offer_index_changes(copy, policy.may_read, policy.may_write))
-            }
+            found: dict[str, IndexChanges] = {}
+            for copy in stored_copies(view.root, scratch):
+                changes, left_out = offer_index_changes(copy, policy.may_read, policy.may_write)
+                found |= {str(copy.top): changes} if changes else {}
+                notes.extend(
+                    [_LEFT_OUT.format(listing(left_out, view.name_of))] if left_out else []
+                )
+            return found
 
         return await asyncio.to_thread(offered)
 
@@ -77,6 +84,7 @@ class RealDisk:
         left, decided = await count_as_applied(context.project, context.chat, view.stage, record)
         for entry in record.entries:
             view.reloads.forget(entry.path)
+        view.reloads.on_disk.clear()
         if not decided:
             return []
         context.on_disk.applied.update(change.path for change in left)

@@ -84,11 +84,14 @@ def _placed(context: RunContext, shell: ProjectShell, command: Runs) -> Runs:
         raise ToolError(f"Not run: the user's environment has no {', '.join(unset)}.")
     context.resources.used_variables.update(command.use)
     command = context.policy.placed(command, has_stash=shell.has_stash)
-    if not context.is_attempt:
-        return command
     git = git_use(command.command, context.view.root, has_stash=shell.has_stash)
     is_outside = command.unsandboxed or not shell.sandboxed
-    if git.changes_repository or (git.leaves_stash and is_outside):
+    if is_outside and shell.has_stash and git.takes_stash:
+        raise ToolError(
+            "Not run: your stash exists only in the sandbox, and this line would take the user's. "
+            "Run the stash command by itself, without `unsandboxed`."
+        )
+    if context.is_attempt and (git.changes_repository or (git.leaves_stash and is_outside)):
         raise ToolError(
             "Not run: this is one of several attempts at the prompt, and they share the "
             "repository, so none may commit, change a branch or leave a stash. Run the rest of "

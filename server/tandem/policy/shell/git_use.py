@@ -59,14 +59,14 @@ _LETTERS_WITH_A_VALUE = {
 
 
 class GitUse(Frozen):
-    runs: bool = False
-    """The line runs git or GitHub's `gh`, anywhere."""
     changes_repository: bool = False
     """It changes the project's commits, refs or git settings, or takes the user's stash."""
     reaches_remote: bool = False
     """It talks to a remote on the project's behalf, so it needs the user's logins."""
     leaves_stash: bool = False
     """It makes a stash, and does not pop it."""
+    takes_stash: bool = False
+    """It pops, applies or drops a stash that it did not make."""
     downloads: bool = False
     """It names a URL for a repository elsewhere, such as a clone in the temporary folder."""
 
@@ -88,18 +88,21 @@ def git_use(text: str, root: Path, *, has_stash: bool = False) -> GitUse:
     here = [call for call in calls if call.is_in(root, if_unknown=by_default)]
     uses_github = any(command.program == "gh" for command in commands)
     changes_repository = any(call.changes_repository for call in here)
-    stashes = 0
+    stashes, takes_stash = 0, False
     for action in (call.action(1) for call in here):
         if action in ("stash", "stash push", "stash save"):
             stashes += 1
         elif action in ("stash pop", "stash drop", "stash clear"):
             changes_repository |= not (stashes or has_stash)
+            takes_stash |= not stashes
             stashes = max(stashes - 1, 0)
+        elif action == "stash apply":
+            takes_stash |= not stashes
     return GitUse(
-        runs=bool(calls) or uses_github,
         changes_repository=changes_repository,
         reaches_remote=uses_github or any(call.reaches_remote for call in here),
         leaves_stash=stashes > 0,
+        takes_stash=takes_stash,
         downloads=any(call.reaches_remote and call.names_url for call in calls if call not in here),
     )
 

@@ -34,7 +34,8 @@ class Git(Frozen):
     def must(self, *arguments: str, stdin: bytes = b"") -> bytes:
         if (printed := self(*arguments, stdin=stdin)) is None:
             command = next(word for word in arguments if word[0] != "-" and "=" not in word)
-            raise ToolError(f"`git {command}` failed in {self.top}. Is another git at work there?")
+            advice = "If no other git is at work there, remove its index.lock."
+            raise ToolError(f"`git {command}` failed in {self.top}. {advice}")
         return printed
 
     def using(self, **variables: Path) -> "Git":

@@ -93,6 +93,12 @@ class CopyFolder:
             if theirs("ls-files", "--unmerged") is None:
                 return {}  # it is damaged, which must not pass for empty
             changes = changes_between(*(g.with_intents(g.entries()) for g in (self.git, theirs)))
+        # What the user had added must not leave their index for a stash that they cannot see.
+        for stash in self.own_stashes:
+            stashed = changes_between(self.git.tree(f"{stash}^1"), self.git.tree(f"{stash}^2"))
+            for name in stashed.keys() & changes:
+                if changes[name][1] == stashed[name][0]:
+                    del changes[name]
         hidden = set(text_of(self.first / "hidden").decode().split())
         return {
             name: (old, new)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from .private_copy import LASTING, CopyFolder, PrivateCopy
 
 _REFS = ("HEAD", "FETCH_HEAD", "packed-refs", "reftable", "refs", "refs/heads", "refs/tags")
 _WATCHED = (*_REFS, "config", "config.worktree", "logs/HEAD", "logs/refs/stash", "info/exclude")
+_LOCK_SECONDS = 2
 
 
 @dataclass
@@ -55,9 +57,10 @@ class Repositories:
     def in_use(self) -> list[PrivateCopy]:
         return [made.copy for made in self._made.values()]
 
-    def copies(self, masked: Collection[Path]) -> list[PrivateCopy]:
-        """For the project's repository, and for those in it that have masked files."""
-        return [copy for top in self._tops(masked) if (copy := self.copy_for(top, masked))]
+    def copies(self, masked: Collection[Path], inner: Collection[Path]) -> list[PrivateCopy]:
+        """For the project's repository, and for the `inner` ones in it."""
+        tops = dict.fromkeys([*self._tops(masked), *sorted(inner)])
+        return [copy for top in tops if (copy := self.copy_for(top, masked))]
 
     def copy_for(self, top: Path, masked: Collection[Path]) -> PrivateCopy | None:
         return self._copy_of(top, self._tops(masked).get(top, set()))
@@ -156,8 +159,11 @@ def forget_index_changes(root: Path, scratch: Path, paths: Collection[Path] | No
 
 def offer_index_changes(
     copy: CopyFolder, may_read: Callable[[Path], bool], may_write: Callable[[Path], bool]
-) -> IndexChanges:
-    """Those that can be made to the real index, whose objects this puts in the real repository."""
+) -> tuple[IndexChanges, list[Path]]:
+    """Those that can be made to the real index, and the files that are left out.
+
+    This puts the objects that they need in the real repository.
+    """
 
     def is_allowed(path: Path, rows: list[str]) -> bool:
         """A file that commands may not write can still be added as the user has it."""
@@ -171,8 +177,8 @@ def offer_index_changes(
             )
         return False
 
-    real = Git(copy.top)
-    changes = still_fitting(copy.index_changes(), real)
+    real, made = Git(copy.top), copy.index_changes()
+    changes = still_fitting(made, real) if made and _is_unlocked(copy.top) else {}
     changes = {n: (old, new) for n, (old, new) in changes.items() if is_allowed(copy.top / n, new)}
     files = (row for _, new in changes.values() for row in new if not row.startswith("160000"))
     if wanted := "".join(f"{blob}\n" for blob in map(blob_of, files) if blob.isalnum()):
@@ -181,7 +187,17 @@ def offer_index_changes(
         pack = copy.git.must("pack-objects", "-q", "--stdout", stdin=b"".join(missing))
         real.must("unpack-objects", "-q", stdin=pack)
         _hand_over_large_files(copy)
-    return changes
+    return changes, [copy.top / name for name in made.keys() - changes]
+
+
+def _is_unlocked(top: Path) -> bool:
+    """An editor's git holds the lock for a moment, and a git that was killed leaves it."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while any((folder / "index.lock").exists() for folder in git_folders(top)[:1]):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
 
 
 def _hand_over_large_files(copy: CopyFolder) -> None:

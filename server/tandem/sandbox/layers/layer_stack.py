@@ -42,6 +42,8 @@ class LayerStack:
         for path in access.bundled:
             self.machine.show(path)
         self.git = self._new_git(copies_folder(scratch))
+        self.repositories: Collection[Path] = ()
+        """The tops of those that are in the project."""
         self._readable: dict[Path, bool] = {}
         self._idle: list[CommandDirs] = []
         self._clearing = threading.Lock()
@@ -56,6 +58,7 @@ class LayerStack:
     def show(self, dirs: CommandDirs, files: Files, secrets: SecretFinder) -> Collection[Path]:
         """Write `files` to the staged layer of `dirs`, and return all the paths that are masked."""
         self.secrets_layer.cover(secrets.masks())
+        self.repositories = secrets.repositories
         shown, masked = dict(files), self.secrets_layer.paths
         for path in self.mtimes.outdated_on_disk(but=set(files)):
             if path not in masked and (state := read_state(path)):

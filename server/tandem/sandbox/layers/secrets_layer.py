@@ -34,6 +34,8 @@ class SecretFinder:
         self._listed: dict[str, int | None] = {}
         """Each folder's change time when it was listed; None if it must be listed again."""
         self._secrets: dict[str, list[Path]] = {}
+        self.repositories: set[Path] = set()
+        """The folders that have had a `.git`, whose history may hold secrets."""
 
     def masks(self) -> Masks:
         self._listed.setdefault(self._root, None)
@@ -78,10 +80,12 @@ class SecretFinder:
         self._listed[folder] = None
         try:
             with os.scandir(folder) as listing:
-                entries = [entry for entry in listing if entry.name != ".git"]
+                every = list(listing)
         except OSError:
             return []
-        parent = Path(folder)
+        parent, entries = Path(folder), [entry for entry in every if entry.name != ".git"]
+        if len(entries) < len(every):
+            self.repositories = self.repositories | {parent}
         files = (parent / each.name for each in entries if not each.is_dir(follow_symlinks=False))
         if secrets := [path for path in files if not self.access.may_read(path)]:
             self._secrets[folder] = secrets

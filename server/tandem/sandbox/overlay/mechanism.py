@@ -161,7 +161,7 @@ class Overlay:
     ) -> tuple[Sequence[str], Sequence[str]]:
         """They are worked out again when what they cover has changed."""
         layers = surroundings.layers
-        copies = dirs.git.copies(layers.secrets_layer.paths)
+        copies = dirs.git.copies(layers.secrets_layer.paths, layers.repositories)
         sockets = surroundings.sockets_to_hide()
         temporary = dirs.upper.with_name("tmp") if command.isolated else self._scratch / "tmp"
         made_for = copies, sockets, temporary, os.path.lexists(layers.root / ".git")

@@ -24,23 +24,23 @@ class Snapshot:
     def reader(self) -> Callable[[], Files]:
         """Capture the buffers and the stage now. The returned function reads the disk."""
         view = self._view
-        opened = {each.path: each for each in view.buffers}
-        inputs = [(each.path, view.buffers.get(each.path), each) for each in view.stage]
-        unstaged = [(path, each, None) for path, each in opened.items() if not view.stage.get(path)]
+        layered = (*view.stage, *view.buffers, *view.reloads.on_disk.values())
+        inputs = {
+            path: (view.buffers.get(path), view.stage.get(path), view.reloads.of(path))
+            for path in (each.path for each in layered)
+        }
 
         def read() -> Files:
             began = time.time_ns()
             known: dict[Path, tuple[object, FileLayers | None]] = {}
-            for path, buffer, entry in (*inputs, *unstaged):
+            for path, layers in inputs.items():
                 found = overlayfs.status(path)
-                source = (found and (found.st_ino, found.st_ctime_ns), buffer, entry)
+                source = (found and (found.st_ino, found.st_ctime_ns), layers)
                 if (before := self._known.get(path)) and before[0] == source:
                     known[path] = before
                 else:
                     is_fresh = found and not is_settled(found, began)
-                    read_file = partial(
-                        read_layers, path, buffer, entry, view.reloads.of(path), view.root
-                    )
+                    read_file = partial(read_layers, path, *layers, view.root)
                     now = _difference(read_file) if view.root in path.parents else None
                     known[path] = (None if is_fresh else source, now)
             self._known = known

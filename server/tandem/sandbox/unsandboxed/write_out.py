@@ -42,7 +42,7 @@ class Owner(Protocol):
         """Raises `ToolError` unless those edits, and that unsaved typing, may go on the disk."""
         ...
 
-    async def index_changes(self) -> dict[str, IndexChanges]:
+    async def index_changes(self, notes: list[str]) -> dict[str, IndexChanges]:
         """What commands in the sandbox have done to each repository's index."""
         ...
 
@@ -73,7 +73,7 @@ async def written_out(
             typed = {entry.path for entry in entries if entry.typed != entry.before} & {*edits}
             if typed <= asked:
                 await owner.permit(edits, [])
-                index = {} if is_trial else await owner.index_changes()
+                index = {} if is_trial else await owner.index_changes(notes)
                 if not (entries or index):
                     break
                 record = Record(
@@ -96,9 +96,6 @@ async def _on_disk(
     record: Record, view: ProjectView, owner: Owner, notes: list[str], is_trial: bool
 ) -> AsyncGenerator[None]:
     async def conclude() -> None:
-        for entry in record.entries:  # an edit made meanwhile took the written text for the user's
-            if (change := view.stage.get(entry.path)) and change.base == entry.written:
-                view.stage.put(Change(entry.path, entry.typed, change.new))
         if has_run and record.chat and not await asyncio.to_thread(record.is_untouched):
             notes.extend(await owner.count_as_applied(record))
             await asyncio.to_thread(record.remove)
@@ -110,6 +107,7 @@ async def _on_disk(
             notices = await asyncio.to_thread(record.take_back)
         except (ToolError, OSError) as error:
             notices = [str(error)]
+        view.reloads.on_disk.clear()
         for entry, now in left if has_run and not is_trial else ():
             try:
                 await view.stage_command_write(entry.path, entry.written, now)
@@ -126,7 +124,10 @@ async def _on_disk(
         has_run = True
         yield
     finally:
-        await uninterrupted(conclude())
+        try:
+            await uninterrupted(conclude())
+        finally:
+            view.reloads.on_disk.clear()
 
 
 def _entries(
@@ -145,6 +146,7 @@ async def _put_out(record: Record, view: ProjectView) -> None:
                 raise ToolError(f"{view.name_of(change.path)} changed just now. Try again.")
             planned[change.path] = replace(entry, written=change.new)
             view.reloads.expect(change.path, change.new)
+            view.reloads.on_disk[change.path] = Change(change.path, entry.typed, change.new)
         record.entries = list(planned.values())
         await in_thread(lambda: _begin(record, view.root))
 
@@ -185,7 +187,8 @@ def _begin(record: Record, root: Path) -> None:
         record.save()
         for top, changes in record.index.items():
             make_changes(changes, Git(Path(top)))
-    tops = filter(None, map(repository_of, {root, *(path.parent for path in paths)}))
+    # The root counts even if it is no repository yet.
+    tops = {repository_of(folder) or root for folder in {root, *(path.parent for path in paths)}}
     record.git = {top: Git(Path(top)).state() for top in {*map(str, tops), *record.index}}
     record.save()
 

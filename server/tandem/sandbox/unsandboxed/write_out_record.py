@@ -70,8 +70,6 @@ class Record:
         found = list(zip(self.entries, self.as_left(), strict=True))
         if after_crash:  # which may have come halfway out, or halfway back
             found = [(entry, now) for entry, now in found if now != entry.before]
-            if self.entries and not found:
-                return True
         return all(now == entry.written for entry, now in found) and all(
             Git(Path(top)).state() == state for top, state in self.git.items()
         )
@@ -103,7 +101,12 @@ class Record:
             again = f"Tandem will try again, unless you delete {self.folder / WRITE_OUT}."
             raise ToolError(" ".join([*notices, *failures, again]))
         for top, changes in self.index.items():
-            make_changes(reverse(changes), Git(Path(top)))
+            self.git = {}  # so that a crash from here on does not look like the command's doing
+            self.save()
+            try:
+                make_changes(reverse(changes), Git(Path(top)))
+            except ToolError as error:
+                notices.append(f"Git's index still has what the model added. {error}")
         self.remove()
         return notices
 

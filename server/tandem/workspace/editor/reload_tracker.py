@@ -1,8 +1,11 @@
-"""Tracks text written to disk for a command, so that a reload of it is not taken for typing."""
+"""Tracks text written to disk for a command, so that it is not taken for the user's."""
 
 from pathlib import Path
 
+from tandem.frozen import Frozen
+
 from ..disk.files import FileState
+from ..stage import Change
 from ..text.file_text import FileText
 from ..text.lines import with_lf
 from .buffers import Buffers
@@ -13,13 +16,23 @@ def reload_key(text: str) -> int:
     return hash(with_lf(text).removeprefix("\ufeff").removesuffix("\n"))
 
 
+class WrittenOut(Frozen):
+    """What is known of one file."""
+
+    reloads: frozenset[int] = frozenset()
+    """A buffer whose `reload_key` is among these was reloaded from such a write, not typed."""
+    change: Change | None = None
+    """While the write lasts: from what the user had, to what the disk holds."""
+
+
 class ReloadTracker:
     def __init__(self, buffers: Buffers) -> None:
         self._buffers = buffers
         self._written: dict[Path, frozenset[int]] = {}
+        self.on_disk: dict[Path, Change] = {}
 
-    def of(self, path: Path) -> frozenset[int]:
-        return self._written.get(path, frozenset())
+    def of(self, path: Path) -> WrittenOut:
+        return WrittenOut(self._written.get(path, frozenset()), self.on_disk.get(path))
 
     def expect(self, path: Path, state: FileState | None) -> None:
         """Note that `state` is about to be written to the disk temporarily."""
@@ -29,7 +42,7 @@ class ReloadTracker:
                 reload_key(FileText.decode(state.data, path).plain),
             )
             if buffer is None or reload_key(buffer.text) != written:
-                self._written[path] = self.of(path) | {written}
+                self._written[path] = self.of(path).reloads | {written}
             else:
                 self._buffers.note_written_out(path, state)
 
