@@ -40,6 +40,16 @@ class Steering:
     def take(self) -> User | None:
         return self._messages.pop(0) if self._messages else None
 
+    def withdraw(self, said: str) -> bool:
+        """Remove the latest queued message with these words. False if there is none."""
+        found = False
+        for steering in self._attempts or [self]:
+            places = [at for at, each in enumerate(steering._messages) if each.said == (said,)]
+            if places:
+                del steering._messages[places[-1]]
+                found = True
+        return found
+
     def for_child(self) -> "Steering":
         """A child pauses with its parent, but does not get the parent's queued messages."""
         child = Steering()

@@ -1,7 +1,7 @@
 """Judges effects by the rules and the mode. It asks nobody and runs nothing."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -45,24 +45,28 @@ class Policy:
         protected: Collection[Path] = (),
         readable: Collection[Path] = (),
         stage: Stage | None = None,
+        private: Callable[[Path], bool] = lambda path: False,
     ) -> None:
         """`protected`: the project files that hooks name, and Tandem's config and state folders.
 
         `readable`: folders outside the project that are read as freely as the project is.
         `stage`: the run's. Without it, every command outside a sandbox needs a yes or a rule.
+        `private`: whether a file is one of Tandem's own that no rule or approval opens.
         """
         self._stage = stage if mode == "auto" and not sandboxed else None
         self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
         self._mode: Mode = mode
         self._sandboxed = sandboxed
-        self._protected = tuple(protected)
+        self._protected, self._private = tuple(protected), private
         self._adopt(rules)
 
     def _adopt(self, rules: Rules) -> None:
         root, mode = self.root, self._mode
         self._rules = rules
-        self._paths = paths = PathJudge(root, mode, rules, self._protected, self.readable)
+        self._paths = paths = PathJudge(
+            root, mode, rules, self._protected, self.readable, self._private
+        )
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
         self._outside = CommandJudge(

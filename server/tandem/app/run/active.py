@@ -37,6 +37,7 @@ class ActiveRun:
         self._lock, self._notices = lock, notices
         self._assembled: tuple[RunDeps, Opening] | None = None
         self._last_window: int | None = None
+        self._why_cancelled = ""
         started = RunStarted(context.chat.id, well_formed(context.request.prompt))
         self._run = Run(started, self._work, self._finish, context.emit)
         self.ended = asyncio.create_task(self._execute())
@@ -45,7 +46,9 @@ class ActiveRun:
     def context_window(self) -> int | None:
         return self._assembled[0].model.window if self._assembled else self._last_window
 
-    def cancel(self) -> None:
+    def cancel(self, why: str = "") -> None:
+        """`why` becomes the text of the run's ending."""
+        self._why_cancelled = self._why_cancelled or why
         self._run.cancel()
 
     async def _execute(self) -> RunEnded:
@@ -129,6 +132,8 @@ class ActiveRun:
         from .conclusion import conclude
 
         self.context.view.reloads.outdate_buffers()
+        if ending.reason == "cancelled" and self._why_cancelled:
+            ending = replace(ending, text=self._why_cancelled)
         if ending.reason == "error":
             await self._drop_unrecorded_edits()
         deps, opening = self._assembled or (None, None)

@@ -1,7 +1,7 @@
 """Judges reads and writes of files."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -28,8 +28,10 @@ class PathJudge:
         mode: Mode,
         rules: Rules,
         protected: Collection[Path],
-        readable: Collection[Path] = (),
+        readable: Collection[Path],
+        is_private: Callable[[Path], bool],
     ) -> None:
+        self._is_private = is_private
         self._root = root
         self._mode = mode
         self._folded = ignores_case(root)
@@ -45,7 +47,7 @@ class PathJudge:
         )
         spellings = {one for path in protected for one in (path, Path(os.path.realpath(path)))}
         self._protected = [(self._key(path) + "/", fold(path.name)) for path in spellings]
-        self._private = [
+        self._secret = [
             (self._key(path) + "/", fold(path.name))
             for path in spellings
             if path.is_dir() or not path.is_relative_to(root)
@@ -84,6 +86,8 @@ class PathJudge:
     def _judge(self, access: Access, path: Path, place: Place) -> Verdict:
         name = self._shown(path, place)
         action = f"{access} {name}"
+        if self._is_private(path):
+            return Verdict("deny", "private", f"{name} is for Tandem alone", action)
         for rule, glob in self._deny:
             if rule.kind == access and glob.catches(place):
                 return by_rule("deny", rule, name, action)
@@ -121,7 +125,7 @@ class PathJudge:
     def _marks(self, access: Access, path: Path, place: Place) -> list[str]:
         marks = self._own_marks(access, path, place)
         key = place.absolute + "/"
-        for prefix, mark in self._private if access == "read" else self._protected:
+        for prefix, mark in self._secret if access == "read" else self._protected:
             holds_project = place.relative is not None and self._prefix.startswith(prefix)
             if key.startswith(prefix) and not holds_project:
                 # Skills may be kept beside config.toml.
