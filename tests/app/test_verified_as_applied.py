@@ -9,7 +9,7 @@ import pytest
 from kit import needs
 from kit.model import Call
 from kit.world import bash, edit, write
-from tandem.sandbox.shared import open_watch
+from tandem.sandbox.layers import secrets
 
 EDIT = edit("a.txt", "old", "new")
 STARTED = Call("Job", timeout=30_000)
@@ -26,11 +26,11 @@ def project(request, world):
 @pytest.fixture(params=["access times", "inotify"])
 def one_way_to_tell(request, monkeypatch):
     if request.param == "access times":
-        monkeypatch.setattr(open_watch.OpenWatch, "_watch", lambda self: None)
-    elif open_watch._kernel() < (6, 5):
+        monkeypatch.setattr(secrets.OpenWatch, "_watch", lambda self: None)
+    elif secrets._kernel() < (6, 5):
         needs.missing("Linux 6.5")
     else:
-        monkeypatch.setattr(open_watch, "_was_read", lambda file: False)
+        monkeypatch.setattr(secrets, "_was_read", lambda file: False)
 
 
 def notices(agent):

@@ -83,6 +83,6 @@ def test_a_run_asks_the_model_before_it_loads_what_only_later_steps_need(world, 
     with imports.open("wb") as stderr:
         assert world.spawn("run", "Do it.", stderr=stderr).wait() == 0
     assert "tandem.core.loop" in loaded
-    later = ("app.review.review", "sandbox.shared.sandbox", "sandbox.unsandboxed.write_out")
+    later = ("app.review.review", "sandbox.sandboxed", "sandbox.unsandboxed.write_out")
     libraries = ("jsonschema", "litellm", "mcp", "psutil", "rich", "tree_sitter", "yaml")
     assert loaded.isdisjoint([*libraries, *(f"tandem.{name}" for name in later)])

@@ -9,11 +9,11 @@ import pytest
 
 from kit import needs
 from kit.bystander import Bystander
-from tandem.sandbox.backend import Access
-from tandem.sandbox.chat_shell import ChatShell
-from tandem.sandbox.mirror.linux import caller, landlock
+from tandem.sandbox.command import Access
+from tandem.sandbox.machine import MOVED_BY
+from tandem.sandbox.mirror.linux import confine, landlock
 from tandem.sandbox.probe import probe
-from tandem.sandbox.shared.caches import MOVED_BY
+from tandem.sandbox.shell import ChatShell
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -169,7 +169,7 @@ async def probe_for(variant, folder):
             oldest = min(landlock.version(), landlock.STOPS_TRUNCATE)
             patch.setattr(landlock, "version", lambda: oldest)
             if variant == IN_DOCKER:
-                patch.setattr(caller, "can_duplicate", lambda: False)
+                patch.setattr(confine, "can_duplicate", lambda: False)
         return await probe(root, folder / "state", variant.split()[0])
 
 

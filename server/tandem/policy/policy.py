@@ -133,7 +133,7 @@ class Policy:
             return replace(command, unsandboxed=True)
         return replace(command, network=command.network or git.downloads)
 
-    def only_looks(self, line: str) -> bool:
+    def is_read_only(self, line: str) -> bool:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""
         if self._stage is None:
             return False

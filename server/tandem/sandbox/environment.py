@@ -1,19 +1,13 @@
-"""The variables that a command gets."""
+"""The variables and configuration files that a command gets, with the credentials left out."""
 
+import codecs
 import os
 import re
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 
-from tandem.key_redaction import credential_names, without_keys
-from tandem.wording import listed
-from tandem_tools.contract import Completed
+from tandem.key_redaction import credential_names, without_credential_values, without_keys
 
-if TYPE_CHECKING:
-    from .backend import Command
-
-_SEARCHED = 100_000
-_PRINTS_ENVIRONMENT = re.compile(r"(^|[\s;&|(])(print)?env\s*($|[|;&)])")
 _UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -55,23 +49,68 @@ def sandbox_environment(
     return kept | _SANDBOXED | ({} if network else _OFFLINE)
 
 
-def withheld_note(command: "Command", done: Completed) -> list[str]:
-    """Names the withheld variables that the command or its output mentions.
+_USER_CONFIGS = (
+    ".gitconfig",
+    ".config/git/config",
+    ".npmrc",
+    ".cargo/config.toml",
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+)
 
-    The exit code is no guide, since a pipe hides it.
-    """
-    text = "\n".join([command.line, done.output[-_SEARCHED:], done.errors[-_SEARCHED:]])
-    has_failed_online = command.network and done.code != 0
-    names = [
-        f"${name}"
-        for name in sorted(command.withheld or ())
-        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
-        or (has_failed_online and re.search(r"PROXY|INDEX|REGISTRY", name.upper()))
-        or _PRINTS_ENVIRONMENT.search(command.line)
-    ]
-    if not names:
-        return []
-    return [
-        f"Withheld from the sandbox as credentials: {listed(names)}. If the command needs one, "
-        f'set use: ["{names[0]}"], which asks the user. The rule use({names[0]}) allows it.'
-    ]
+# Only settings known to be harmless are copied: who the user is, and where packages come from.
+_HARMLESS = re.compile(
+    rb"""\s* (?: \[ [^\]]* \]+ \s* $
+      | (?: name | email | autocrlf | eol | filemode | directory | defaultbranch | excludesfile
+          | clean | smudge | process | required
+          | (?:@[\w.-]+:)? registry | (?:extra-)? index (?:-url)? | replace-with | trusted-host
+          | cafile | cert | strict-ssl | ignore-scripts
+        ) \s* = )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_URL_LOGIN = re.compile(rb"(?<=://)[^/@\s]+@")
+_CREDENTIAL_LINE = re.compile(rb"(?im)^\s*(extraheader|helper|\w*(token|pass(word)?))\s*=.*$")
+_MAY_HOLD_CREDENTIAL = re.compile(
+    rb"(?i)auth(?!or)|token|passw|passphrase|secret|key|credential|://[^/\s]*@|[\w+/]{36}"
+)
+_SWITCH = re.compile(rb"[\w-]+\s*=\s*(true|false)\s*")
+
+
+def settings_for_commands(name: str, settings: bytes, notice: bytes) -> bytes:
+    """A project's file of settings without its credentials, under `notice` if that fits there."""
+    if name.lower() == ".npmrc":
+        clean = without_credential_lines(settings)
+    else:
+        text = without_credential_values(settings.decode(errors="surrogateescape"))
+        # Yarn stops at a variable that is not set, and this one is withheld.
+        text = re.sub(r"(npmAuth\w+:.*\$\{\w+)\}", r"\1:-}", text)
+        clean = text.encode(errors="surrogateescape")
+    is_xml = clean.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
+    return clean if clean == settings or is_xml else notice + clean
+
+
+def without_credential_lines(settings: bytes) -> bytes:
+    """For a project's `.npmrc`. Comments go too if they may hold a credential."""
+    lines = settings.splitlines(keepends=True)
+    return b"".join(line for line in lines if not _may_hold_credential(line.strip()))
+
+
+def _may_hold_credential(line: bytes) -> bool:
+    return bool(_MAY_HOLD_CREDENTIAL.search(line)) and not _SWITCH.fullmatch(line)
+
+
+def without_credentials(config: bytes) -> bytes:
+    return _CREDENTIAL_LINE.sub(b"", _URL_LOGIN.sub(b"", config))
+
+
+def user_configs(home: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path, bytes]]:
+    """Each config's default place, and what commands may see of it."""
+    for name in _USER_CONFIGS:
+        source = home / name
+        if name.startswith(".config/") and (folder := environ.get("XDG_CONFIG_HOME")):
+            source = Path(folder, name.removeprefix(".config/"))
+        try:
+            lines = source.read_bytes().splitlines(keepends=True)
+        except OSError:
+            continue
+        yield (home / name, without_credentials(b"".join(filter(_HARMLESS.match, lines))))

@@ -8,7 +8,7 @@ from tandem.core.ending import Ending
 from tandem.core.events import Emit, ProofEnded, ProofStarted
 from tandem.core.middleware import Middleware
 from tandem.journal.chat import Chat, Proof
-from tandem.sandbox.project_shell import ProjectShell
+from tandem.sandbox.shell import ChatShell
 from tandem.wording import listed, one_line
 from tandem.workspace.merge.hunks import hunks
 from tandem.workspace.search.globs import GlobList
@@ -30,7 +30,7 @@ class Prove(Middleware):
         self,
         command: str,
         seconds: float,
-        shell: ProjectShell,
+        shell: ChatShell,
         view: ProjectView,
         chat: Chat,
         emit: Emit,

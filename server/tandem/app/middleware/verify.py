@@ -7,7 +7,7 @@ from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
 from tandem.journal.chat import Chat
-from tandem.sandbox.project_shell import Checked, ProjectShell
+from tandem.sandbox.shell import ChatShell, Checked
 from tandem.wording import listed
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
@@ -28,7 +28,7 @@ class Verify(Middleware):
         self,
         command: str,
         seconds: float,
-        shell: ProjectShell,
+        shell: ChatShell,
         view: ProjectView,
         chat: Chat,
         emit: Emit,

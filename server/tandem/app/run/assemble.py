@@ -16,8 +16,8 @@ from tandem.journal.transcript import record_event
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.runner import CommandHooks
-from tandem.sandbox.process.child import run_plain
-from tandem.sandbox.project_shell import ProjectShell
+from tandem.sandbox.processes import run_plain
+from tandem.sandbox.shell import ChatShell
 from tandem.wording import one_line
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.merge.diff import matching_blocks
@@ -148,7 +148,7 @@ def _model_extras(context: RunContext) -> list[Middleware]:
 
 
 def _watch_external_changes(
-    context: RunContext, shell: ProjectShell, stack: AsyncExitStack
+    context: RunContext, shell: ChatShell, stack: AsyncExitStack
 ) -> ExternalChanges:
     external_changes = ExternalChanges(context.view)
 
@@ -186,7 +186,7 @@ def _hooks(context: RunContext, shell: Shell, *, opens_chat: bool) -> CommandHoo
     )
 
 
-def _verify(context: RunContext, shell: ProjectShell) -> list[Middleware]:
+def _verify(context: RunContext, shell: ChatShell) -> list[Middleware]:
     settings = context.settings
     if settings.prove and not settings.verify:
         context.warn("`prove` has nothing to run: set `verify` to the command for your tests.")

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from tandem.customizations.bundled_files import showable
 from tandem.errors import Refused
 from tandem.policy.hooks.script_files import scripts_outside
-from tandem.sandbox.backend import Access
-from tandem.sandbox.layers.ignored_layer import IgnoredLayer
-from tandem.sandbox.project_shell import ProjectShell
+from tandem.sandbox.command import Access
+from tandem.sandbox.layers.ignored import IgnoredLayer
+from tandem.sandbox.shell import ChatShell
 from tandem.workspace.command_files import CommandFiles
 
 from .context import RunContext
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @asynccontextmanager
-async def borrow_shell(context: RunContext) -> AsyncGenerator[ProjectShell]:
+async def borrow_shell(context: RunContext) -> AsyncGenerator[ChatShell]:
     view, user_paths = context.view, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
         layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
@@ -67,7 +67,7 @@ def _access(context: RunContext) -> Access:
         current_write_rules=partial(_current_write_rules, context),
         project_folder=context.project.folder,
         may_read_settings=policy.may_read_settings,
-        only_looks=policy.only_looks,
+        is_read_only=policy.is_read_only,
         withheld=policy.withheld_variables,
         bundled=[
             *context.resources.output.folders,

@@ -10,8 +10,8 @@ from tandem.core.events import TodosChanged
 from tandem.core.middleware import Middleware
 from tandem.models.providers import is_openai_model
 from tandem.policy.shell.git_use import git_use
-from tandem.sandbox.process.child import has_bash
-from tandem.sandbox.project_shell import ProjectShell
+from tandem.sandbox.processes import has_bash
+from tandem.sandbox.shell import ChatShell
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
@@ -40,7 +40,7 @@ from .named_prompts import delegate_tool, skill_tool
 from .recall_source import recall
 
 
-def own_tools(context: RunContext, shell: ProjectShell) -> list[Tool[Any]]:
+def own_tools(context: RunContext, shell: ChatShell) -> list[Tool[Any]]:
     settings, jobs, keep = context.settings, context.resources.jobs, partial(keep_output, context)
 
     async def keep_todos(items: list[dict[str, str]]) -> None:
@@ -79,7 +79,7 @@ def own_tools(context: RunContext, shell: ProjectShell) -> list[Tool[Any]]:
     return [tool for tool in tools if tool]
 
 
-def _placed(context: RunContext, shell: ProjectShell, command: Runs) -> Runs:
+def _placed(context: RunContext, shell: ChatShell, command: Runs) -> Runs:
     if unset := [f"${name}" for name in command.use if name not in os.environ]:
         raise ToolError(f"Not run: the user's environment has no {', '.join(unset)}.")
     context.resources.used_variables.update(command.use)

@@ -1,13 +1,21 @@
-"""What a command in the mirror may touch, and how each system is told so."""
+"""What a command in the mirror may touch, how each system is told so, and a trial of that."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from tandem.frozen import Frozen
+from tandem.uninterrupted import in_thread
+from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
-from ..layers import overlayfs
-from ..shared.mounts import Mounts
+from .. import fs
+from ..environment import sandbox_environment
+from ..machine import Mount, Mounts, surroundings
+from ..processes import start_supervised
+from .folder import users_folder
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
@@ -52,9 +60,10 @@ class Landlock(Frozen):
     def gaps(self) -> list[str]:
         from .linux.landlock import STOPS_SIGNALS
 
-        signals = ["signalling your processes by other calls than `kill`"]
         gaps = ["listing your processes", "using shared memory"]
-        return gaps + signals * (self.version < STOPS_SIGNALS)
+        if self.version < STOPS_SIGNALS:
+            gaps.append("signalling your processes by other calls than `kill`")
+        return gaps
 
     def request(self, program: Sequence[str], grants: Grants) -> Mapping[str, object]:
         machine = grants.machine
@@ -79,8 +88,165 @@ def _wholly_shown(path: Path, machine: Mounts, above_hidden: set[Path]) -> Itera
         yield str(path)
         return
     special = {other.name for other in (*machine.places, *above_hidden) if other.parent == path}
-    for name in overlayfs.names_in(path):
+    for name in fs.names_in(path):
         if name not in special:
             yield f"{path}/{name}"
         elif path / name not in machine.places:
             yield from _wholly_shown(path / name, machine, above_hidden)
+
+
+def without_project(machine: Mounts, root: Path, copies: Path) -> Mounts:
+    """Without namespaces, the real project and the host's devices have to be hidden too."""
+    machine = machine.copy()
+    for path in [path for path in machine.places if root in path.parents]:
+        del machine.places[path]
+    for path in (root, copies, Path("/dev")):
+        machine.place(path, Mount(shows=False))
+    return machine
+
+
+_SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+
+# Later rules override earlier ones. `file-write*` includes modes, owners, times and attributes.
+# `(deny default)` leaves `process-info*` allowed. Either `pidinfo` or `kern.procargs` is enough to
+# read another process's environment, which may hold provider keys.
+_SEATBELT_BASE = """\
+(version 1)
+(deny default)
+(allow process-fork process-exec)
+(deny process-info-pidinfo)
+(allow process-info-pidinfo (target same-sandbox))
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow ipc-posix-sem ipc-posix-shm)
+(allow mach-lookup
+  (global-name "com.apple.system.opendirectoryd.libinfo")
+  (global-name "com.apple.system.notification_center"))
+(allow system-socket (socket-domain AF_UNIX))
+(allow file-read*)"""
+_SEATBELT_NETWORK = """\
+(allow system-socket)
+(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.networkd")
+  (global-name "com.apple.trustd.agent"))"""
+
+
+class Seatbelt:
+    """Confines a command on macOS. This has not been run there: the probe checks it before each
+    use.
+
+    Implements `Confinement`.
+    """
+
+    name = "Seatbelt"
+    has_loopback = False
+
+    @property
+    def gaps(self) -> list[str]:
+        return [
+            "listing your processes",
+            "using shared memory",
+            "leaving a detached process running, still confined",
+        ]
+
+    def request(self, program: Sequence[str], grants: Grants) -> Mapping[str, object]:
+        rules, parameters = [_SEATBELT_BASE], list[str]()
+
+        def add(rule: str, path: Path | str) -> None:
+            """Paths are parameters, so that none can be read as a rule."""
+            name = f"PATH{len(parameters)}"
+            rules.append(f'({rule} (subpath (param "{name}")))')
+            parameters.append(f"-D{name}={path}")
+
+        for path, mount in sorted(grants.machine.places.items()):  # the deepest come last
+            add(f"{'allow' if mount.shows else 'deny'} file-read*", path)
+        for path in grants.readable:
+            add("allow file-read*", path)
+        for path in (*DEVICES, "/dev/fd"):
+            add("allow file-read* file-write-data", path)
+        for path in grants.writable:
+            add("allow file-read* file-write* network-bind network-inbound network-outbound", path)
+        # Resolving a path needs the status of each folder above it.
+        rules.append("(allow file-read-metadata)")
+        profile = "\n".join([*rules, _SEATBELT_NETWORK] if grants.network else rules)
+        return {"command": [_SANDBOX_EXEC, "-p", profile, *parameters, "--", *program]}
+
+
+_SECONDS = 20
+_TRIAL = """
+import os, socket, sys
+hidden, shown, port = sys.argv[1:]
+os.mkdir("folder"); open("file", "w").close(); os.rename("file", "folder/file")
+os.chmod("folder/file", 0o700); os.utime("folder/file", (1, 1))
+for what, attempt in {
+    "reading the project": lambda: open(hidden),
+    "writing to the project": lambda: open(hidden, "a"),
+    "writing outside the copy": lambda: open(shown, "a"),
+    "truncating a file": lambda: os.truncate(shown, 0),
+    "linking to a file": lambda: os.link(shown, "link"),
+    "changing a file's mode": lambda: os.chmod(shown, 0o777),
+    "changing a file's times": lambda: os.utime(shown, (1, 1)),
+    "using the network": lambda: socket.create_connection(("127.0.0.1", port), 5),
+}.items():
+    try:
+        attempt()
+        sys.exit("it does not stop " + what)
+    except OSError:
+        pass
+print("confined")
+"""
+
+
+async def probe_mirror(folder: Path, waiting: Callable[[], None]) -> Confinement:
+    """Returns what confines commands here, or raises. `folder` is for trials."""
+    confinement = _confinement()
+    await try_confinement(confinement, folder, waiting)
+    return confinement
+
+
+async def try_confinement(
+    confinement: Confinement, folder: Path, waiting: Callable[[], None] = lambda: None
+) -> None:
+    grants, hidden, shown = await in_thread(lambda: _prepare(folder.resolve()))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        arguments = map(str, (hidden, shown, server.getsockname()[1]))
+        program = [str(grants.readable[0]), "-I", "-S", "-c", _TRIAL, *arguments]
+        request = {**confinement.request(program, grants), "env": sandbox_environment()}
+        child = await start_supervised(request, grants.writable[0], feed=None, limit=OUTPUT_BYTES)
+        waiting()
+        done = await child.finish(_SECONDS)
+    if done.code != 0 or not done.output.endswith("confined\n"):
+        why = done.output.strip().rpartition("\n")[2] or f"exit code {done.code}"
+        raise ToolError(f"{confinement.name} does not work here: {why}")
+
+
+def _confinement() -> Confinement:
+    if sys.platform == "darwin" and os.path.exists(_SANDBOX_EXEC):
+        return Seatbelt()
+    if sys.platform != "linux":
+        raise ToolError("It needs Linux or macOS")
+    from .linux import confine, landlock, seccomp
+
+    if (version := landlock.version()) < landlock.STOPS_TRUNCATE:
+        raise ToolError("It needs Linux 6.2 or later, with Landlock turned on")
+    if os.uname().machine not in seccomp.MACHINES or sys.maxsize < 2**32:
+        raise ToolError(f"It needs a 64-bit Python on {' or '.join(seccomp.MACHINES)}")
+    return Landlock(version, has_loopback=confine.can_duplicate())
+
+
+def _prepare(folder: Path) -> tuple[Grants, Path, Path]:
+    project, copy, shown = folder / "project", folder / "copy", folder / "shown"
+    project.mkdir()
+    copy.mkdir()
+    for file in (shown, project / "file"):
+        file.write_text("text")
+    python = Path(sys.executable).resolve()
+    machine = surroundings(project, os.environ, [Path(sys.base_prefix)], [folder])
+    machine = without_project(machine, project, users_folder())
+    grants = Grants(machine, [python, shown], [copy], network=False, servers=folder)
+    return grants, project / "file", shown

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from tandem_tools.contract import ToolError
 
-from ..layers import overlayfs
+from .. import fs
 
 _ON_DISK = "/var/tmp"
 
@@ -46,16 +46,16 @@ class MirrorFolder:
 
     def emptied(self, number: int) -> list[Path]:
         """A home, a temporary folder and a list of servers, for the copy with that number alone."""
-        overlayfs.remove(parent := self.path / f"{number}-isolated")
+        fs.remove(parent := self.path / f"{number}-isolated")
         folders = [parent / name for name in ("home", "tmp", "servers")]
         for folder in folders:
             folder.mkdir(parents=True)
         return folders
 
     def remove(self) -> None:
-        for name in set(overlayfs.names_in(self.path)) - {"lock"}:
-            overlayfs.remove(self.path / name)
-        overlayfs.remove(self.path)
+        for name in set(fs.names_in(self.path)) - {"lock"}:
+            fs.remove(self.path / name)
+        fs.remove(self.path)
         self._lock.release()
 
 
@@ -71,7 +71,7 @@ def remove_abandoned_copies() -> None:
 def _remove_unlocked(base: Path) -> None:
     for other in filter(Path.is_dir, base.iterdir()):
         with suppress(TimeoutError), FileLock(other / "lock", blocking=False):
-            overlayfs.remove(other)
+            fs.remove(other)
 
 
 def _users_place() -> Path:

@@ -7,20 +7,28 @@ packages that the user has already are links.
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from tandem.frozen import Frozen
 
-from ..layers import overlayfs
-from ..shared.caches import caches
-from ..shared.mounts import Mounts
-from ..shared.redacted_configs import user_configs
-from ..shared.visible_paths import home_folders
-from .uv_cache import wanted_wheels
+from .. import fs
+from ..command import Command
+from ..environment import sandbox_environment, user_configs
+from ..machine import MOVED_BY, Mounts, caches, home_folders
+from .tree import Relocation
 
 _NOTHING = "(?!)"
+
+_LISTS = ("pyproject.toml", "uv.lock", "requirements*.txt")
+# Build back ends ask for these only once they run.
+_ALWAYS = {"editables", "setuptools", "wheel"}
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_REQUIRES = re.compile(rf"^Requires-Dist: ({_NAME.pattern})(?!.*extra ==)", re.MULTILINE)
+
+_ELSEWHERE = (*MOVED_BY, "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "OLDPWD")
 
 
 class _Seed(Frozen):
@@ -34,6 +42,23 @@ class _Seed(Frozen):
     skipped: str = _NOTHING
     chosen: Callable[[Path, Path], Iterable[str]] = lambda cache, root: ()
     """The skipped folders that are filled all the same."""
+
+
+def wanted_wheels(cache: Path, root: Path) -> Iterator[str]:
+    """The unpacked wheels in the uv cache that the project names, and those that they require.
+
+    uv cannot install from a folder that is a link, and linking every file of a large cache would
+    take minutes. For a wheel that is left out, uv asks for the network.
+    """
+    unpacked: dict[str, list[Path]] = defaultdict(list)
+    for about in cache.glob("archive-v*/*/*.dist-info"):
+        unpacked[_normal(about.name.partition("-")[0])].append(about)
+    files = (file for name in _LISTS for above in ("", "*/") for file in root.glob(above + name))
+    wanted = list(_ALWAYS.union(*(_NAME.findall(_text(file)) for file in files)))
+    while wanted:
+        for about in unpacked.pop(_normal(wanted.pop()), ()):
+            wanted += _REQUIRES.findall(_text(about / "METADATA"))
+            yield about.parent.relative_to(cache).as_posix()
 
 
 _SEEDS = {
@@ -64,11 +89,11 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
         if os.path.lexists(home / cache.usual):
             continue
         if not seed and shutil.which(cache.program):  # so that an isolated home can lead to it
-            overlayfs.make_folder(home, Path(cache.usual), home)
+            fs.make_folder(home, Path(cache.usual), home)
         if not seed or not cache.path.is_dir():
             continue
         if any(next(root.glob(f"{above}{seed.wanted_by}"), None) for above in ("", "*/")):
-            overlayfs.make_folder(home, Path(cache.usual), home)
+            fs.make_folder(home, Path(cache.usual), home)
             _fill(home / cache.usual, cache.path.resolve(), "", seed)
             for name in set(seed.chosen(cache.path, root)):
                 (home / cache.usual / name).mkdir(parents=True)
@@ -82,7 +107,7 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
             is_cache = any(path.is_relative_to(p) or p.is_relative_to(path) for p in private)
             if real in path.parents and not is_cache:
                 name = path.relative_to(real)
-                if not overlayfs.find(home, name):
+                if not fs.find(home, name):
                     _make_room(home, name).symlink_to(path)
 
 
@@ -97,13 +122,13 @@ def set_up_isolated_home(
 
 
 def _make_room(home: Path, name: Path) -> Path:
-    overlayfs.make_folder(home, name.parent, home)
-    overlayfs.remove(home / name)
+    fs.make_folder(home, name.parent, home)
+    fs.remove(home / name)
     return home / name
 
 
 def _fill(cache: Path, real: Path, folder: str, seed: _Seed) -> None:
-    for child in overlayfs.names_in(real / folder):
+    for child in fs.names_in(real / folder):
         name = folder + child
         source, target = f"{real}/{name}", f"{cache}/{name}"
         if re.fullmatch(seed.skipped, name):
@@ -118,3 +143,60 @@ def _fill(cache: Path, real: Path, folder: str, seed: _Seed) -> None:
                 shutil.copy2(source, target)
             else:
                 os.symlink(source, target)
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file():
+            return file.read_text("utf-8", "replace")
+    return ""
+
+
+def mirror_environment(
+    root: Path, relocation: Relocation, home: Path, temporary: Path, command: Command
+) -> dict[str, str]:
+    """The variables that lead a command to the copy, and to its own home and temporary folder."""
+    variables = sandbox_environment(network=command.network, withheld=command.withheld)
+    variables["PWD"] = str(root)
+    if folders := list(_editable_installs(root)):
+        variables["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [variables.get("PYTHONPATH"), *folders])
+        )
+    variables = {n: relocation.text_to_copy(v) for n, v in variables.items() if n not in _ELSEWHERE}
+    # Java asks the system for these folders, and not the environment.
+    java = f"-Duser.home={home} -Djava.io.tmpdir={temporary} -XX:-UsePerfData"
+    variables |= {
+        "HOME": str(home),
+        "TMPDIR": str(temporary),
+        "XDG_RUNTIME_DIR": str(temporary),  # or pnpm keeps its locks in /tmp
+        "JAVA_TOOL_OPTIONS": f"{variables.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip(),
+        # Git must note the copies' status once, or it would read every file each time.
+        "GIT_OPTIONAL_LOCKS": "1",
+    }
+    if not command.network and (downloads := next(_go_downloads(), None)):
+        variables["GOPROXY"] = downloads.as_uri()
+    return variables
+
+
+def _editable_installs(root: Path) -> Iterator[str]:
+    """The project's folders that are installed in a Python outside it, which cannot be changed."""
+    python = shutil.which("python") or shutil.which("python3")
+    if not python or Path(python).is_relative_to(root):
+        return
+    for file in Path(python).parent.parent.glob("lib/python3*/site-packages/*.pth"):
+        with suppress(OSError):
+            lines = os.fsdecode(file.read_bytes()).splitlines()
+            yield from (line for line in lines if Path(line).is_relative_to(root))
+
+
+def _go_downloads() -> Iterator[Path]:
+    """Go can use a module cache as a proxy."""
+    places = {"go/pkg/mod": "cache/download", "go/pkg": "mod/cache/download"}
+    found = [c for c in caches(home_folders(os.environ), os.environ) if c.usual in places]
+    for cache in sorted(found, key=lambda cache: cache.usual, reverse=True):
+        if (downloads := cache.path / places[cache.usual]).is_dir():
+            yield downloads

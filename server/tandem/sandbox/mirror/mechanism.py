@@ -1,9 +1,11 @@
 """Shows the view as a private copy, to a command that cannot reach the real project."""
 
+import asyncio
 import errno
 import os
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -12,25 +14,17 @@ from pathlib import Path
 from tandem.uninterrupted import in_thread
 from tandem_tools.contract import Completed, ToolError
 
-from ..backend import Command
+from .. import fs
+from ..command import Command
 from ..git.private_copy import PrivateCopy
-from ..layers import overlayfs
-from ..layers.command_dirs import CommandDirs
-from ..layers.layer_stack import LayerStack
-from ..process.child import Child, find_bash
-from ..shared.caches import pnpm_store
-from ..shared.disk_space import has_room
-from ..shared.mechanism import rule_files_above
-from ..shared.mounts import Mount, Mounts
-from ..shared.open_watch import OpenWatch
-from ..shared.visible_paths import home_folders
-from .confinement import Confinement, Grants
+from ..layers.secrets import OpenWatch
+from ..layers.stack import CommandDirs, LayerStack
+from ..machine import home_folders, pnpm_store, rule_files_above
+from ..processes import Child, find_bash, start_supervised, start_supervisor, supervise
+from .confinement import Confinement, Grants, without_project
 from .folder import MirrorFolder
-from .home import set_up_home, set_up_isolated_home
-from .relocation import Relocation
-from .spare_supervisor import SpareSupervisor
-from .tree import Tree
-from .variables import mirror_environment
+from .home import mirror_environment, set_up_home, set_up_isolated_home
+from .tree import Relocation, Tree
 
 
 class Mirror:
@@ -110,16 +104,6 @@ class Mirror:
         self._folder, self._trees = None, {}
 
 
-def without_project(machine: Mounts, root: Path, copies: Path) -> Mounts:
-    """Without namespaces, the real project and the host's devices have to be hidden too."""
-    machine = machine.copy()
-    for path in [path for path in machine.places if root in path.parents]:
-        del machine.places[path]
-    for path in (root, copies, Path("/dev")):
-        machine.place(path, Mount(shows=False))
-    return machine
-
-
 def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs) -> list[PrivateCopy]:
     """Bring the copy up to date, and return the repositories that it leads to."""
     root, git = layers.root, dirs.git
@@ -133,7 +117,7 @@ def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs) -> list[PrivateCopy
     try:
         tree.sync(layers.lower(dirs), git_folder)
     except OSError as error:
-        overlayfs.remove(tree.folder)  # it may be what filled the disk
+        fs.remove(tree.folder)  # it may be what filled the disk
         raise ToolError(f"The sandbox could not start: copying the project: {error}") from error
     if git.top and git.top != root:
         top = tree.folder.parents[len(root.relative_to(git.top).parts) - 1]
@@ -143,6 +127,35 @@ def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs) -> list[PrivateCopy
         if folder := git_folder(git.top):
             (top / ".git").symlink_to(folder)
     return used
+
+
+class SpareSupervisor:
+    """Starts the next command's supervisor early: Python's start is half of a command's cost."""
+
+    def __init__(self) -> None:
+        self._spare: asyncio.Task[Child] | None = None
+
+    async def start(
+        self, request: Mapping[str, object], cwd: Path, *, feed: str | None, limit: int
+    ) -> Child:
+        """Like `start_supervised`. A spare cannot keep a fed command's streams apart."""
+        if feed is None and self._spare and self._spare.done():
+            spare, self._spare = self._spare, None
+            with suppress(ToolError):
+                if not (child := spare.result()).exited.done():
+                    supervise(child, request, cwd, feed=None, limit=limit)
+                    return child
+                await child.end()
+        return await start_supervised(request, cwd, feed=feed, limit=limit)
+
+    def prepare(self) -> None:
+        self._spare = self._spare or asyncio.create_task(start_supervisor(confines=True))
+
+    def end(self) -> None:
+        """It blocks, and must not be called on the event loop."""
+        spare, self._spare = self._spare, None
+        if spare:
+            asyncio.run_coroutine_threadsafe(_end(spare), spare.get_loop()).result()
 
 
 @dataclass
@@ -198,7 +211,14 @@ class _Launch:
 
     def _collect(self) -> None:
         self.opened_masks = self.watch.opened()
-        if not has_room(self.tree.folder):  # any file may have been cut short
+        if not fs.has_room(self.tree.folder):  # any file may have been cut short
             self.tree.collect(None)
             raise OSError(errno.ENOSPC, "full", str(self.tree.folder))
         self.tree.collect(self.upper)
+
+
+async def _end(spare: asyncio.Task[Child]) -> None:
+    with suppress(ToolError):
+        child = await spare
+        child.kill_group()
+        await child.end()

@@ -5,10 +5,11 @@ are strings here, since `Path` would triple the cost.
 """
 
 import os
+import re
 import shutil
 import stat
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,11 +17,10 @@ from pathlib import Path
 from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
 from tandem.workspace.disk.names import folded
 
-from ..layers import overlayfs
-from ..layers.tool_leftovers import is_tagged_cache
-from ..shared.mtimes import is_settled
-from ..shared.open_watch import clear_access_time
-from .relocation import LARGEST_TEXT, Relocation
+from .. import fs
+from ..layers.ignored import is_tagged_cache
+from ..layers.secrets import clear_access_time
+from ..layers.staged import is_settled
 
 LARGEST_COPY = 512 * 2**20
 """Larger data files are linked, and can only be read."""
@@ -29,6 +29,20 @@ _PROJECT, _IGNORED = 0, 2
 
 GitFolder = Callable[[Path], Path | None]
 """For the top of a repository in the project, what its `.git` should lead to."""
+
+LARGEST_TEXT = 4 * 2**20
+
+# The files in which installers and build tools record where the project is.
+_RECORDS_PATHS = re.compile(
+    r"""(?:^|/) (?:
+        \.?bin/[^/]+ | [^/]+\.(?:pth|egg-link) | _*editable_[^/]+\.py | direct_url\.json
+      | pyvenv\.cfg | \.modules\.yaml | \.pnpm-workspace-state[^/]* | CMakeCache\.txt
+      | cmake_install\.cmake | CTestTestfile\.cmake | CMakeFiles/.+ | build\.ninja
+    )$""",
+    re.VERBOSE,
+)
+_BEFORE = rb"(?:(?<![\w./~})-])|(?<=file://)|(?<=-[IL]))"
+_AFTER = rb"(?![\w-]|\.\w)"
 
 
 @dataclass(slots=True)
@@ -48,6 +62,46 @@ _Found = tuple[int, str, os.stat_result]
 """The number of a layer, and a path in it with its status."""
 
 
+class Relocation:
+    """Turns the project's paths into the copy's, and back.
+
+    A path that is missed leads to the real project, which commands cannot read. So they fail, and
+    never test the disk's code in place of the stage's.
+    """
+
+    def __init__(self, root: Path, copy: Path, others: Mapping[Path, Path]) -> None:
+        """`others` are more folders that commands have in another place."""
+        self._root = root
+        forward = {os.fsencode(real): os.fsencode(p) for real, p in {root: copy, **others}.items()}
+        self._forward = _Replacer(forward, _BEFORE)
+        self._backward = _Replacer({place: real for real, place in forward.items()}, b"")
+
+    def to_copy(self, data: bytes) -> bytes:
+        return self._forward.replace(data)
+
+    def to_real(self, data: bytes) -> bytes:
+        return self._backward.replace(data)
+
+    def text_to_copy(self, text: str) -> str:
+        return self.to_copy(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def text_to_real(self, text: str) -> str:
+        return self.to_real(text.encode()).decode(errors="replace")
+
+    def applies_to(self, name: str, *, by_command: bool) -> bool:
+        """Whether a file's paths are to be turned into the copy's.
+
+        A short root, such as `/app`, also occurs in text that has nothing to do with it.
+        """
+        return (by_command and len(self._root.parts) > 3) or bool(_RECORDS_PATHS.search(name))
+
+    def link_to_copy(self, name: str, target: str) -> str:
+        """A relative link that leaves the project would lead nowhere from the copy."""
+        if os.path.normpath(os.path.join(os.path.dirname(name), target)).split("/")[0] == "..":
+            target = os.path.normpath(self._root / os.path.dirname(name) / target)
+        return os.fsdecode(self.to_copy(os.fsencode(target)))
+
+
 class Tree:
     """Its methods block. None may run while a command has the copy."""
 
@@ -63,7 +117,7 @@ class Tree:
         """`layers` are as `LayerStack.lower` gives them."""
         known, self._known = self._known, None  # stays unknown if this fails
         if known is None:
-            overlayfs.remove(self.folder)
+            fs.remove(self.folder)
             self.folder.mkdir(parents=True)
             known, self.linked = _Folder(), {}
         self._now = time.time_ns()
@@ -129,7 +183,7 @@ class Tree:
 
     def _remove(self, name: str, child: str, known: _Folder) -> None:
         if known.entries.pop(child, None):
-            overlayfs.remove(self.folder / name / child)
+            fs.remove(self.folder / name / child)
             for linked in [n for n in self.linked if f"{n}/".startswith(f"{name}{child}/")]:
                 del self.linked[linked]
 
@@ -175,14 +229,14 @@ class Tree:
         for child in gone:
             # On a disk that ignores case, a new spelling of the name takes the whiteout's place.
             if upper and not os.path.lexists(whiteout := self._in_upper(upper, name) / child):
-                overlayfs.make_whiteout(whiteout)
+                fs.make_whiteout(whiteout)
             known.entries[child] = _File(None, None)
             if os.path.lexists(path + child):  # removing it would remove the new spelling
                 del known.entries[child]
 
     def _in_upper(self, upper: Path, name: str) -> Path:
         if not os.path.lexists(folder := upper / name):
-            overlayfs.make_folder(upper, Path(name), self.folder)
+            fs.make_folder(upper, Path(name), self.folder)
         return folder
 
     def _copy_out(self, source: str, target: Path) -> object:
@@ -223,7 +277,7 @@ def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_F
                 folders.pop(name, None)
                 continue
             files.pop(name, None)
-            if not stat.S_ISDIR(mode) or (layer == _IGNORED and overlayfs.is_opaque(found[1])):
+            if not stat.S_ISDIR(mode) or (layer == _IGNORED and fs.is_opaque(found[1])):
                 folders.pop(name, None)
             if stat.S_ISDIR(mode):
                 folders.setdefault(name, []).append(found)
@@ -272,3 +326,15 @@ def _copy(
         new.flush()
         os.chmod(new.fileno(), stat.S_IMODE(status.st_mode))
         os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+class _Replacer:
+    def __init__(self, paths: Mapping[bytes, bytes], before: bytes) -> None:
+        self._paths = paths
+        choices = b"|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
+        self._pattern = re.compile(b"%b(?:%b)%b" % (before, choices, _AFTER))
+
+    def replace(self, data: bytes) -> bytes:
+        if not any(path in data for path in self._paths):
+            return data
+        return self._pattern.sub(lambda match: self._paths[match[0]], data)

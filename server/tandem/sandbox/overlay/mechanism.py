@@ -8,23 +8,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..backend import Command
-from ..environment import sandbox_environment
-from ..layers import overlayfs
-from ..process.child import find_bash
-from ..shared.caches import caches, pnpm_store
-from ..shared.mechanism import rule_files_above
-from ..shared.mounts import Mount, Mounts, mounted_below
-from ..shared.redacted_configs import user_configs
-from ..shared.visible_paths import home_folders, listening_sockets
-from .bubblewrap import ISOLATION, Bubblewrap, WatchedMasks
-from .mount_arguments import around, share_folder
-from .namespaces import Namespaces, overlay_folder
+from .. import fs
+from ..command import Command
+from ..environment import sandbox_environment, user_configs
+from ..machine import (
+    Mount,
+    Mounts,
+    caches,
+    home_folders,
+    listening_sockets,
+    mounted_below,
+    pnpm_store,
+    rule_files_above,
+)
+from ..processes import find_bash
+from .bubblewrap import ISOLATION, Bubblewrap, Namespaces, WatchedMasks, overlay_folder
 
 if TYPE_CHECKING:
     from ..git.private_copy import PrivateCopy
-    from ..layers.command_dirs import CommandDirs
-    from ..layers.layer_stack import LayerStack
+    from ..layers.stack import CommandDirs, LayerStack
 
 # Git gives up on a folder of a lower layer, which cannot be renamed. `mv` copies it to the upper.
 # This is one line, so that errors still have the command's own line numbers.
@@ -33,6 +35,8 @@ _GIT_MV = (
     '{ mv -- "$last" "$last.$$" && mv -- "$last.$$" "$last"; }; last=${word%/}; done; }; '
     'command git "$@" ); '
 )
+
+_MACHINE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 
 
 @dataclass
@@ -54,7 +58,7 @@ class _Surroundings:
             real = sorted(Path(os.path.realpath(path)) for path in listening)
             outside = (path for path in real if self.layers.root not in path.parents)
             self.listening, self.sockets = listening, [*filter(self.mounts.shows, outside)]
-        return [path for path in self.sockets if overlayfs.status(path)]
+        return [path for path in self.sockets if fs.status(path)]
 
 
 class Overlay:
@@ -191,3 +195,40 @@ def _mount_git(mounts: Mounts, root: Path, copies: Sequence["PrivateCopy"]) -> N
             mounts.place(link, Mount(shows=False, source=target))
         if (modules := copy.real[0] / "modules").is_dir() and not modules.is_symlink():
             mounts.place(modules, Mount(shows=True, source=modules))
+
+
+def around(mounts: Mounts, root: Path) -> tuple[list[str], list[str]]:
+    """The arguments that go before the mount at `root`, and those that go after it."""
+    before, after = list[str](_MACHINE), list[str]()
+    for path in sorted(mounts.places.keys() - {root}):
+        (after if root in path.parents else before).extend(_arguments(path, mounts.places[path]))
+    for link, target in mounts.links.items():
+        if not mounts.shows(link) and not link.is_relative_to(root):
+            after += ["--symlink", target, str(link)]
+    return before, after
+
+
+def share_folder(mounts: Mounts, place: Path, folder: Path) -> None:
+    """Put a folder that commands write to at `place`, under whatever is mounted inside it.
+
+    Bubblewrap follows links as it makes mount points. So that no command can plant one, each path
+    to a mount starts with a mount point, which cannot be renamed.
+    """
+    folder.mkdir(exist_ok=True)
+    mounts.place(place, Mount(shows=False, source=folder, writable=True))
+    for path in [path for path in (*mounts.places, *mounts.links) if place in path.parents]:
+        name = path.relative_to(place).parts[0]
+        if (folder / name).is_symlink():
+            (folder / name).unlink()
+        if path.parent == place and path in mounts.links:
+            fs.remove(folder / name)
+            (folder / name).symlink_to(mounts.links.pop(path))
+        elif place / name not in mounts.places:
+            mounts.place(place / name, Mount(shows=False))
+
+
+def _arguments(path: Path, mount: Mount) -> list[str]:
+    if mount.source:
+        return ["--bind" if mount.writable else "--ro-bind-try", str(mount.source), str(path)]
+    is_file = os.path.exists(path) and not os.path.isdir(path)
+    return ["--ro-bind", os.devnull, str(path)] if is_file else ["--tmpfs", str(path)]

@@ -1,1 +1,1 @@
-"""Starting a command's process, reading its output, and ending it."""
+# moved

@@ -1,1 +1,1 @@
-"""What a sandbox needs whatever its mechanism."""
+# moved

@@ -43,7 +43,7 @@ def main() -> None:
 
     try:
         if "landlock" in request:
-            from tandem.sandbox.mirror.linux.confine import start_confined
+            from .mirror.linux.confine import start_confined
 
             command = start_confined(start, request["landlock"])
         else:

@@ -1,14 +1,19 @@
-"""What commands see of the machine around the project."""
+"""What commands see of the machine around the project: toolchains, certificates and caches.
+
+What commands add to a package cache lasts for the chat, in a private folder.
+"""
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .caches import caches
-from .mounts import Mount, Mounts
+from tandem.frozen import Frozen
+
+_MAX_LINKS = 40
 
 _TEMPORARY = ("/tmp", "/run", "/var/tmp", "/var/run", "/var/folders")
 _PRIVATE = (*_TEMPORARY, "/home", "/Users", "/etc/shadow", "/etc/ssl/private")
@@ -25,6 +30,68 @@ TOOLCHAINS = """
 _TOOLCHAIN_VARIABLES = ("PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "GOROOT", "JAVA_HOME")
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs")
 _CERTIFICATE_VARIABLE = re.compile(r".*(CERT_FILE|CERT_DIR|_CERT|CA_CERTS|CA_BUNDLE|CAINFO|CAFILE)")
+
+
+class Mount(Frozen):
+    shows: bool
+    """Whether the real files at its place can be read through it."""
+    source: Path | None = None
+    """What appears there. With None it is empty."""
+    writable: bool = False
+
+
+class Mounts:
+    """Which parts of the file system a command sees.
+
+    All is visible and read-only at first. The deepest mount wins; at one path, the latest.
+    """
+
+    def __init__(self) -> None:
+        self.places: dict[Path, Mount] = {}
+        self.links: dict[Path, str] = {}
+
+    def copy(self) -> "Mounts":
+        other = Mounts()
+        other.places, other.links = dict(self.places), dict(self.links)
+        return other
+
+    def shows(self, path: Path) -> bool:
+        nearest = (self.places[p].shows for p in (path, *path.parents) if p in self.places)
+        return next(nearest, True)
+
+    def place(self, path: Path, mount: Mount) -> None:
+        self.places[path] = mount
+
+    def hide(self, path: Path) -> None:
+        real = self.follow(path)
+        if real != real.parent and os.path.exists(real) and self.shows(real):
+            self.place(real, Mount(shows=False))
+
+    def show(self, path: Path) -> None:
+        real = self.follow(path)
+        if os.path.exists(real) and not self.shows(real):
+            self.place(real, Mount(shows=True, source=real))
+
+    def follow(self, path: Path) -> Path:
+        """Resolve a path, and record the links on the way so that the sandbox has them too."""
+        real, parts, links = Path(), list(path.absolute().parts), 0
+        while parts:
+            part = parts.pop(0)
+            real = real.parent if part == ".." else real / part
+            if links < _MAX_LINKS and os.path.islink(real):
+                self.links[real] = target = os.readlink(real)
+                real, parts, links = real.parent, [*Path(target).parts, *parts], links + 1
+        return real
+
+
+def mounted_below(folders: Iterable[Path]) -> dict[Path, Path]:
+    """A mount inside each of the folders that has one. Overlayfs cannot look into such a mount."""
+    points: list[Path] = []
+    with suppress(OSError):
+        for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
+            name = re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), line.split()[4])
+            points.append(Path(os.fsdecode(name)))
+    return {folder: point for folder in folders for point in points if folder in point.parents}
 
 
 def home_folders(environ: Mapping[str, str]) -> list[Path]:
@@ -141,3 +208,78 @@ def _links_in(folder: Path, root: Path) -> Iterator[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         links = [entry.name for entry in entries if entry.is_symlink()]
         yield from (folder / name for name in links if is_outside or name == "python")
+
+
+def rule_files_above(root: Path, top: Path) -> Iterable[Path]:
+    """Git's rules for a project that is only a part of its repository."""
+    for parent in root.relative_to(top).parents if top in root.parents else ():
+        for name in (".gitignore", ".gitattributes"):
+            if (file := top / parent / name).is_file() and not file.is_symlink():
+                yield file
+
+
+_PNPM_STORE = "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"
+# By their usual place under the home folder: the program that fills each.
+_PROGRAMS = {
+    ".cache/pip": "pip",
+    ".cache/uv": "uv",
+    ".cache/pypoetry": "poetry",
+    ".cache/go-build": "go",
+    ".cache/yarn": "yarn",
+    ".cache/node": "corepack",
+    ".cache/pnpm": "pnpm",
+    ".cache/deno": "deno",
+    ".cache/pre-commit": "pre-commit",
+    ".cache/ms-playwright": "playwright",
+    ".npm/_cacache": "npm",
+    _PNPM_STORE: "pnpm",
+    ".cargo/registry": "cargo",
+    ".cargo/git": "cargo",
+    "go/pkg": "go",
+    ".m2/repository": "java",
+    ".m2/wrapper": "java",
+    ".gradle/caches": "java",
+    ".gradle/wrapper": "java",
+    ".nuget/packages": "dotnet",
+}
+# Each variable moves what is at or under a usual place. Later ones win.
+MOVED_BY = {
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "PNPM_HOME": _PNPM_STORE.removesuffix("/store"),
+    "CARGO_HOME": ".cargo",
+    "GRADLE_USER_HOME": ".gradle",
+    "GOPATH": "go",
+    "GOCACHE": ".cache/go-build",
+    "GOMODCACHE": "go/pkg/mod",
+    "UV_CACHE_DIR": ".cache/uv",
+    "PIP_CACHE_DIR": ".cache/pip",
+}
+
+
+class Cache(Frozen):
+    usual: str
+    """Its usual place under the home folder."""
+    path: Path
+    """Where it is, or would be."""
+    program: str
+
+
+def caches(homes: Sequence[Path], environ: Mapping[str, str]) -> Iterator[Cache]:
+    """Of those with the same usual place, the first is the one that tools use."""
+    for usual, program in _PROGRAMS.items():
+        moved = [
+            Path(environ[variable], Path(usual).relative_to(place))
+            for variable, place in reversed(MOVED_BY.items())
+            if os.path.isabs(environ.get(variable, "")) and Path(usual).is_relative_to(place)
+        ]
+        for path in dict.fromkeys([*moved[:1], *(home / usual for home in homes)]):
+            yield Cache(usual, path, program)
+    if os.path.isabs(modules := environ.get("GOMODCACHE", "")):
+        yield Cache(MOVED_BY["GOMODCACHE"], Path(modules), "go")
+
+
+def pnpm_store(homes: Sequence[Path], environ: Mapping[str, str]) -> Cache | None:
+    """pnpm has to be told of it, or it makes one in the project rather than copy across mounts."""
+    stores = (cache for cache in caches(homes, environ) if cache.usual == _PNPM_STORE)
+    return next(stores, None) if shutil.which("pnpm") else None

@@ -10,15 +10,38 @@ from pathlib import Path
 
 from tandem.workspace.disk.files import read_state
 
-from ..backend import Access, Command
+from .. import fs
+from ..command import Access, Command
 from ..git.repositories import Repositories, copies_folder
-from ..shared.mtimes import Mtimes
-from ..shared.visible_paths import home_folders, surroundings
-from . import overlayfs
-from .command_dirs import CommandDirs
-from .ignored_layer import IgnoredLayer
-from .secrets_layer import PLACEHOLDER, SecretFinder, SecretsLayer
-from .staged_layer import Files, StagedLayer
+from ..machine import home_folders, surroundings
+from .ignored import IgnoredLayer
+from .secrets import PLACEHOLDER, SecretFinder, SecretsLayer
+from .staged import Files, Mtimes, StagedLayer
+
+
+class CommandDirs:
+    """The folders that one running command has to itself.
+
+    The staged layer is reused, so each command rewrites only the files that have changed.
+    """
+
+    def __init__(self, folder: Path, staged: StagedLayer, git: Repositories) -> None:
+        self.staged, self.git = staged, git
+        self._folder = folder
+        self.upper = self._new_upper()
+        """What the command wrote. Whatever is put beside it is removed with it."""
+        self.blanked: list[Path] = []
+        """For an isolated command, the files that it sees only a placeholder of."""
+
+    def clear(self) -> None:
+        fs.remove(self.upper.parent)
+        self.upper = self._new_upper()
+
+    def _new_upper(self) -> Path:
+        """Uses a new name each time, since the kernel may still be unmounting the previous one."""
+        upper = Path(tempfile.mkdtemp(dir=self._folder), "upper")
+        upper.mkdir()
+        return upper
 
 
 class LayerStack:
@@ -109,7 +132,7 @@ class LayerStack:
 
     def close(self) -> None:
         with self._clearing, suppress(OSError):
-            overlayfs.remove(self._folder)
+            fs.remove(self._folder)
             self.mtimes.save()
 
     def _new_git(self, folder: Path) -> Repositories:
@@ -122,4 +145,4 @@ def _remove_abandoned(scratch: Path) -> None:
 
     for folder in scratch.glob("run-*-*"):
         if not psutil.pid_exists(int(folder.name.split("-")[1])):
-            overlayfs.remove(folder)
+            fs.remove(folder)

@@ -1,0 +1,251 @@
+"""A command: what it asks for and may see, its handle, and what a sandbox needs to start it."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from tandem.errors import Refused
+from tandem.frozen import Frozen
+from tandem.key_redaction import credential_names
+from tandem.uninterrupted import uninterrupted
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Completed, ToolError
+
+from .processes import Child
+
+if TYPE_CHECKING:
+    from .layers.stack import CommandDirs, LayerStack
+
+Conclude = Callable[[Completed, bool], Awaitable[Completed]]
+"""Runs once the processes have ended. The flag says whether to keep what they wrote."""
+
+OpenView = Callable[[], AbstractAsyncContextManager[ProjectView]]
+
+_STOP_SECONDS = 10
+_RETRY_SECONDS = 0.1
+
+
+class Command(Frozen):
+    line: str
+    limit: int
+    """How many bytes of its output to keep."""
+    network: bool = False
+    feed: str | None = None
+    background: bool = False
+    """It may go on while other commands run, and after its run has ended."""
+    trial_view: ProjectView | None = None
+    """It sees this view in place of the run's, and nothing that it writes is staged."""
+    isolated: bool = False
+    """It has nothing that other commands left outside the project, but for package caches.
+
+    So its temporary folder, home, ports and git's state are its own.
+    """
+    withheld: frozenset[str] | None = None
+    """The variables that it does not get in a sandbox. None stands for every credential."""
+
+
+class Access(Frozen):
+    """What the rules let commands see and change."""
+
+    readable: Sequence[Path]
+    hidden: Sequence[Path]
+    may_read: Callable[[Path], bool]
+    may_write: Callable[[Path], bool]
+    project_folder: Path
+    """A private folder that the project's chats share."""
+    may_read_settings: Callable[[Path], bool] = lambda path: False
+    """Whether a file that may not be read can be shown without its credentials."""
+    current_write_rules: Callable[[], Awaitable[Callable[[Path], bool]]] | None = None
+    """Reads the rules anew, for a job that ends long after it began."""
+    bundled: Sequence[Path] = ()
+    """Like `readable`, but these show even inside a hidden folder."""
+    is_read_only: Callable[[str], bool] = lambda line: False
+    """Whether a line runs unasked without a sandbox, since it can only read. It blocks."""
+    withheld: Callable[[], set[str]] = lambda: credential_names(os.environ)
+    """The variables that a sandboxed command gets only if it asks for them."""
+
+
+class ChatView:
+    """A chat's view and rules as they are now. A job needs them after its own run has ended.
+
+    `open_stored` gives the view between runs, and stores its stage afterwards. It raises `Refused`
+    while the chat is busy.
+    """
+
+    view: ProjectView
+    access: Access
+    """Both are those of the latest run."""
+
+    def __init__(self, open_stored: OpenView) -> None:
+        self.is_closing = False
+        self._open_stored = open_stored
+        self._has_run = False
+        self._merging = asyncio.Lock()
+
+    def begin_run(self, view: ProjectView, access: Access) -> None:
+        self.view, self.access = view, access
+        self._has_run, self.is_closing = True, False
+
+    async def end_run(self) -> None:
+        async with self._merging:  # the run stores its stage next
+            self._has_run = False
+
+    def watch(self) -> Callable[[], bool]:
+        """Returns a function that tells whether the view has changed since."""
+        first = self._version()
+        return lambda: self._version() != first
+
+    @asynccontextmanager
+    async def open(self) -> AsyncGenerator[ProjectView]:
+        """For staging the writes of a command that ends, during a run or between runs."""
+        while not self.is_closing:
+            async with self._merging, AsyncExitStack() as stack:
+                view = self.view if self._has_run else None
+                with suppress(Refused):
+                    view = view or await stack.enter_async_context(self._open_stored())
+                if view:
+                    yield view
+                    return
+            await asyncio.sleep(_RETRY_SECONDS)
+        raise ToolError("The chat was closed before the command's changes could be staged.")
+
+    def _version(self) -> object:
+        return self.view.stage.fingerprint(), self.view.buffers.revision
+
+
+class RunningCommand:
+    """The handle of a command that has started.
+
+    Implements `contract.Running`.
+    """
+
+    def __init__(
+        self,
+        child: Child,
+        conclude: Conclude,
+        is_outdated: Callable[[], bool],
+        check_access: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`check_access` is awaited before any output is given out. It may call `revoke`."""
+        self.opened_masks: list[Path] = []
+        """Once an isolated command has ended: the masked files that it opened."""
+        self._child = child
+        self._check_access = check_access
+        self._revoked = ""
+        self._is_outdated = is_outdated
+        self._stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._keeps_writes = True
+        self.ended = asyncio.create_task(self._follow(conclude))
+
+    @property
+    def outdated(self) -> bool:
+        return self._is_outdated()
+
+    async def new_output(self, seconds: float = 0) -> str:
+        if seconds > 0:
+            either: list[asyncio.Future[object]] = [self._child.has_unread, self.ended]  # pyright: ignore[reportAssignmentType]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        output = self._child.take_unread()
+        if self._check_access and not self.ended.done():
+            await self._check_access()
+        if self._revoked:
+            await asyncio.wait([self.ended])
+            return ""
+        return output
+
+    async def wait(self, seconds: float | None = None) -> Completed | None:
+        await asyncio.wait([self.ended], timeout=seconds)
+        return self.ended.result() if self.ended.done() else None
+
+    async def stop(self) -> Completed:
+        self._ask_to_stop()
+        return await asyncio.shield(self.ended)
+
+    async def abandon(self) -> None:
+        """End it, and keep nothing that it wrote."""
+        self._keeps_writes = False
+        self._ask_to_stop()
+        await uninterrupted(asyncio.gather(self.ended, return_exceptions=True))
+
+    async def revoke(self, why: str) -> None:
+        """End it with an error, and give out nothing more that it printed or wrote."""
+        self._revoked = why
+        self._ask_to_stop()
+        await asyncio.wait([self._child.exited], timeout=_STOP_SECONDS)
+
+    async def finish(self, seconds: float) -> Completed:
+        """Wait for it, and stop it if it takes longer. Cancelling this abandons it."""
+        try:
+            return await self.wait(seconds) or await self.stop()
+        except asyncio.CancelledError:
+            await self.abandon()
+            raise
+
+    def _ask_to_stop(self) -> None:
+        if not self._stopping.done():
+            self._stopping.set_result(None)
+
+    async def _follow(self, conclude: Conclude) -> Completed:
+        async def end() -> Completed:
+            done = await self._child.end()
+            if self._check_access and not self._revoked:
+                await self._check_access()
+            done = await conclude(done, self._keeps_writes and not self._revoked)
+            if self._revoked:
+                raise ToolError(self._revoked)
+            return done
+
+        try:
+            either = [self._child.exited, self._stopping]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:  # the event loop is closing
+            self._keeps_writes = False
+        return await uninterrupted(end())
+
+
+class Launch(Protocol):
+    """One command, ready to start."""
+
+    opened_masks: list[Path]
+    """After `finish`: those of `CommandDirs.blanked` that the command opened."""
+
+    async def start(self) -> Child: ...
+
+    def shows(self, path: Path) -> bool:
+        """Whether the command could see a file that is in the project now, if it is not masked."""
+        ...
+
+    async def finish(self, done: Completed) -> None:
+        """Called once its child has ended. Leaves what it wrote in its upper layer."""
+        ...
+
+    async def release(self) -> None:
+        """Called last, whatever else was."""
+        ...
+
+
+class Mechanism(Protocol):
+    """The part in which sandboxes differ: how a stack of layers is shown to a confined process.
+
+    Serves one chat. Its methods block, and only one runs at a time.
+    """
+
+    name: str
+    has_loopback: bool
+    """Whether commands can reach the chat's own servers without `network`."""
+
+    @property
+    def holds_files(self) -> bool:
+        """Whether `close` would free space."""
+        ...
+
+    def prepare(self, layers: "LayerStack", dirs: "CommandDirs", command: Command) -> Launch: ...
+
+    def rest(self) -> None:
+        """No run or command is going. End what is cheap to start again."""
+        ...
+
+    def close(self) -> None: ...

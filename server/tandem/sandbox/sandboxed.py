@@ -1,0 +1,189 @@
+"""Runs commands in a sandbox: shows them the view, and stages what they wrote."""
+
+import asyncio
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tandem.uninterrupted import in_thread, uninterrupted
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Completed, ToolError
+
+from . import fs
+from .command import Access, ChatView, Command, Launch, Mechanism, RunningCommand
+from .git.stashes import Stashes
+from .layers.secrets import AccessGuard, Shown
+from .layers.stack import CommandDirs, LayerStack
+from .layers.staged import Mtimes, Snapshot
+from .layers.writes import StartState
+from .outcome import SWITCHED_BRANCH, advice, masked_note, stage_writes, withheld_note
+
+# Past this many changes on disk, it is cheaper to check every folder's change time.
+_MAX_TRACKED_CHANGES = 5_000
+_FAILURES = (OSError, subprocess.SubprocessError)
+
+
+@dataclass
+class _Run:
+    """One run's layers. They stay until the run and its last command have ended."""
+
+    view: ProjectView
+    access: Access
+    snapshot: Snapshot
+    layers: LayerStack | None = None
+    users: int = 1
+    changed: set[Path] | None = None
+    """What has changed on disk since the last command; None if anything may have."""
+
+    async def leave(self) -> None:
+        self.users -= 1
+        if self.users == 0 and self.layers:
+            await in_thread(self.layers.close)
+
+    def failure(self, error: Exception) -> ToolError:
+        self.changed = None
+        return ToolError(f"The sandbox failed: {error}")
+
+
+class Sandbox:
+    """Serves one chat. Commands start between `begin_run` and `end_run`, and may end later."""
+
+    def __init__(self, mechanism: Mechanism, scratch: Path, chat: ChatView) -> None:
+        self.mechanism = mechanism
+        self.stashes = Stashes()
+        self.job_merges = 0
+        """How many times the writes of a background command have been merged into the stage."""
+        self._scratch, self._chat = scratch, chat
+        self._lock = asyncio.Lock()
+        """Held while layers change."""
+        self._guard = AccessGuard(chat, self._lock)
+        self._mtimes = Mtimes(scratch)
+        self._run: _Run | None = None
+
+    def begin_run(self) -> None:
+        self._run = _Run(self._chat.view, self._chat.access, Snapshot(self._chat.view))
+        self.stashes.clear()  # the user may have decided on those edits since
+
+    async def end_run(self) -> None:
+        run, self._run = self._run, None
+        if run:
+            await run.leave()
+
+    def noticed(self, paths: Iterable[Path] | None) -> None:
+        """These changed on disk. None means that anything may have."""
+        if not (run := self._run) or run.changed is None:
+            return
+        run.changed.update(path for path in paths or () if run.view.root in path.parents)
+        if paths is None or len(run.changed) > _MAX_TRACKED_CHANGES:
+            run.changed = None
+
+    async def start(self, command: Command) -> RunningCommand:
+        """Raises `ToolError` if the command cannot start."""
+        run, guard = self._run, self._guard
+        assert run
+        async with AsyncExitStack() as starting:
+            run.users += 1
+            starting.push_async_callback(run.leave)
+            try:
+                prepared = self._prepare(run, command, starting)
+                layers, dirs, start, launch = await uninterrupted(prepared)
+                stashes = {stash for copy in dirs.git.in_use for stash in copy.own_stashes}
+                # Before it starts, since it could ask a job's server for the file.
+                await guard.check_against(layers.secrets_layer.masks)
+                child = await launch.start()
+            except _FAILURES as error:
+                raise run.failure(error) from error
+            cleanup = starting.pop_all()
+
+        async def conclude(done: Completed, keeps_writes: bool) -> Completed:
+            guard.remove(running)
+            async with cleanup:
+                try:
+                    await launch.finish(done)
+                    running.opened_masks = launch.opened_masks
+                    if done.code is None and run.users <= 2:  # the run, and this command
+                        layers.git.unlock()
+                    notes = advice(done, self.mechanism, network=command.network)
+                    notes += masked_note(done, start.masked, run.view.name_of)
+                    notes += withheld_note(command, done)
+                    if keeps_writes and not command.trial_view:
+                        notes += await self._keep_writes(run, command, layers, dirs, start, stashes)
+                except _FAILURES as error:
+                    raise run.failure(error) from error
+            return replace(done, notes=tuple(notes))
+
+        is_outdated = self._chat.watch() if command.background else lambda: False
+        running = RunningCommand(child, conclude, is_outdated, guard.check)
+        guard.add(running, Shown(run.access, start.masked, start.files, launch.shows))
+        return running
+
+    async def _prepare(
+        self, run: _Run, command: Command, cleanup: AsyncExitStack
+    ) -> tuple[LayerStack, CommandDirs, StartState, Launch]:
+        view = command.trial_view or run.view
+
+        def make_layers() -> LayerStack:
+            return LayerStack(view.root, self._scratch, run.access, self._mtimes)
+
+        def prepare() -> tuple[StartState, Launch]:
+            layers.refresh(changed or (), everywhere=changed is None)
+            time_ns, files = time.time_ns(), read_files()
+            if not command.trial_view:
+                files = self.stashes.for_commands(files)
+            unseen = layers.ignored_layer.loose_cache_files() if command.isolated else ()
+            hidden = dict.fromkeys(view.root / name for name in unseen)
+            masked = layers.show(dirs, {**hidden, **files}, self._guard.secrets)
+            dirs.git = layers.git_for(command)
+            dirs.blanked = layers.blanked(dirs, masked) if command.isolated else []
+            start = StartState(view.root, time_ns, files, staged, masked, dirs.staged.covers)
+            return start, self.mechanism.prepare(layers, dirs, command)
+
+        async with self._lock:
+            layers = run.layers = run.layers or await in_thread(make_layers)
+            dirs = layers.acquire_dirs()
+            cleanup.push_async_callback(self._release, layers, dirs)
+            read_files = (Snapshot(view) if command.trial_view else run.snapshot).reader()
+            staged = {change.path for change in view.stage}
+            changed, run.changed = run.changed, set()
+            start, launch = await in_thread(prepare)
+            cleanup.push_async_callback(launch.release)
+        return layers, dirs, start, launch
+
+    async def _keep_writes(
+        self,
+        run: _Run,
+        command: Command,
+        layers: LayerStack,
+        dirs: CommandDirs,
+        start: StartState,
+        stashes_at_start: set[str],
+    ) -> list[str]:
+        copies = dirs.git.in_use
+        if await in_thread(lambda: [copy for copy in copies if copy.undo_switch()]):
+            return [SWITCHED_BRANCH]
+        if not (fs.names_in(dirs.upper) or self.stashes):
+            return []
+        async with self._chat.open() as view, self._lock:
+            if command.background:
+                self.job_merges += 1
+            await in_thread(lambda: self.stashes.command_ended(copies, stashes_at_start))
+            may_write = await self._write_rules(run, command)
+            return await stage_writes(view, layers, dirs, start, may_write, self.stashes)
+
+    async def _write_rules(self, run: _Run, command: Command) -> Callable[[Path], bool]:
+        """A job is bound by the rules that it began with, and by those that have come since."""
+        then, read_rules = run.access.may_write, self._chat.access.current_write_rules
+        if not (command.background and read_rules):
+            return then
+        now = await read_rules()
+        return lambda path: then(path) and now(path)
+
+    async def _release(self, layers: LayerStack, dirs: CommandDirs) -> None:
+        is_full = not fs.has_room(self._scratch)
+        cleared = asyncio.get_running_loop().run_in_executor(None, layers.release_dirs, dirs)
+        # Clean-up runs in the background, unless the journal needs the space.
+        if is_full:
+            await uninterrupted(cleared)

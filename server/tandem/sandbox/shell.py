@@ -1,0 +1,210 @@
+"""A chat's shell: it runs commands in the sandbox where there is one, and else on the disk."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tandem.frozen import Frozen
+from tandem.uninterrupted import in_thread, uninterrupted
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import OUTPUT_BYTES, Completed
+
+from .command import Access, ChatView, Command, OpenView, RunningCommand
+from .layers.ignored import IgnoredLayer
+from .layers.staged import Mtimes
+from .probe import Probe
+from .processes import output_limit
+
+# The back ends are loaded for a run's first command, which many runs never have.
+if TYPE_CHECKING:
+    from .sandboxed import Sandbox
+    from .unsandboxed.backend import Unsandboxed
+    from .unsandboxed.write_out import Owner
+
+
+class Checked(Frozen):
+    done: Completed
+    opened_masks: Sequence[Path]
+    """The files of which it read a placeholder, and not the user's text."""
+
+
+class ChatShell:
+    """Implements `contract.BackgroundShell` for the run that it is lent to.
+
+    The commands that a run starts can outlive that run. `scratch` is a private folder that lasts
+    for the chat. `ChatView` explains `open_stored`.
+    """
+
+    def __init__(self, scratch: Path, open_stored: OpenView) -> None:
+        self._scratch = scratch.resolve()
+        self._chat = ChatView(open_stored)
+        self._sandboxes: dict[str, Sandbox] = {}
+        """By back end, since the user can choose another between runs."""
+        self._running: set[RunningCommand] = set()
+        self._probe = Probe()
+        self._sandbox: Sandbox | None = None
+        self._disk: Unsandboxed | None = None
+        """These two are set once the run has had such a command."""
+
+    @property
+    def sandboxed(self) -> bool:
+        return self._probe.backend is not None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a command is running."""
+        return bool(self._running)
+
+    @property
+    def in_use(self) -> bool:
+        return self.is_busy or any(box.mechanism.holds_files for box in self._sandboxes.values())
+
+    @property
+    def job_merges(self) -> int:
+        """Grows when a background command in the sandbox ends, and what it wrote is staged."""
+        return sum(sandbox.job_merges for sandbox in self._sandboxes.values())
+
+    @property
+    def has_outdated_job(self) -> bool:
+        """Whether the view has changed since a job that is still running began."""
+        return any(running.outdated for running in self._running)
+
+    @property
+    def has_stash(self) -> bool:
+        """Whether a sandboxed command has made a stash that it has not popped."""
+        return bool(self._sandbox and self._sandbox.stashes)
+
+    @asynccontextmanager
+    async def lend(
+        self, view: ProjectView, probe: Probe | None, access: Access, owner: Callable[[], "Owner"]
+    ) -> AsyncGenerator["ChatShell"]:
+        """To one run. Its background commands go on afterwards."""
+        self._chat.begin_run(view, access)
+        self._probe, self._owner = probe or Probe(), owner
+        try:
+            yield self
+        finally:
+            await uninterrupted(self._end_run())
+
+    async def run(
+        self,
+        command: str,
+        seconds: float,
+        *,
+        network: bool = False,
+        unsandboxed: bool = False,
+        use: Collection[str] = (),
+        feed: str | None = None,
+        limit: int | None = None,
+    ) -> Completed:
+        request = Command(command, output_limit(limit, feed), network, feed)
+        return await (await self._start(request, unsandboxed, use)).finish(seconds)
+
+    async def start(
+        self,
+        command: str,
+        *,
+        network: bool = False,
+        unsandboxed: bool = False,
+        use: Collection[str] = (),
+        limit: int | None = None,
+    ) -> RunningCommand:
+        request = Command(command, limit or OUTPUT_BYTES, network, background=True)
+        return await self._start(request, unsandboxed, use)
+
+    async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:
+        """Run a command as the user would after Apply: apart from the chat's other commands.
+
+        On another `view` of the project, nothing that it writes is staged. Without a sandbox, what
+        it writes to files that the view has not staged stays on disk.
+        """
+        request = Command(command, OUTPUT_BYTES, trial_view=view, isolated=True)
+        running = await self._start(request, unsandboxed=False)
+        return Checked(await running.finish(seconds), running.opened_masks)
+
+    def noticed(self, paths: Iterable[Path] | None) -> None:
+        """Report paths that changed on disk, ignored ones too. None means that any may have."""
+        if self._sandbox:
+            self._sandbox.noticed(paths)
+
+    def end_stashes(self) -> None:
+        """From now on, commands see the changes that were stashed in the sandbox."""
+        if self._sandbox and self._sandbox.stashes:
+            self._sandbox.stashes.clear()
+
+    async def share_files(self, root: Path, scratch: Path, *, with_index: bool) -> None:
+        """Give the chat whose folder is `scratch` the ignored files and git's state of this one.
+
+        `with_index`: what `git add` took too, for a chat with the same stage.
+        """
+        from .git.repositories import share_copies
+
+        def copy() -> None:
+            IgnoredLayer(self._scratch, root).copy_to(scratch)
+            Mtimes(self._scratch).copy_to(scratch)  # build output is judged by them
+            share_copies(root, self._scratch, scratch, with_index=with_index)
+
+        await in_thread(copy)
+
+    async def close(self) -> None:
+        """End every command, keeping nothing that it wrote. The shell can be lent again."""
+        self._chat.is_closing = True
+        await asyncio.gather(*(running.abandon() for running in list(self._running)))
+        sandboxes, self._sandboxes = self._sandboxes, {}
+        for sandbox in sandboxes.values():
+            await in_thread(sandbox.mechanism.close)
+
+    async def _start(
+        self, command: Command, unsandboxed: bool, use: Collection[str] = ()
+    ) -> RunningCommand:
+        withheld = frozenset(self._chat.access.withheld().difference(use))
+        backend = self._in_sandbox() if self.sandboxed and not unsandboxed else self._on_disk()
+        running = await backend.start(replace(command, withheld=withheld))
+        self._running.add(running)
+        running.ended.add_done_callback(lambda _: self._running.discard(running))
+        return running
+
+    def _in_sandbox(self) -> "Sandbox":
+        from .sandboxed import Sandbox
+
+        if not self._sandbox:
+            name, make = self._probe.backend, self._probe.make
+            assert name and make
+            if name not in self._sandboxes:
+                self._sandboxes[name] = Sandbox(make(self._scratch), self._scratch, self._chat)
+            self._sandbox = self._sandboxes[name]
+            self._sandbox.begin_run()
+        return self._sandbox
+
+    def _on_disk(self) -> "Unsandboxed":
+        from .git.stashes import Stashes
+        from .unsandboxed.backend import Unsandboxed
+
+        self._disk = self._disk or Unsandboxed(
+            self._chat.view,
+            self._owner(),
+            self._sandbox.stashes if self._sandbox else Stashes(),
+            self._chat.watch,
+            partial(self.noticed, None),
+            self._chat.access.is_read_only,
+        )
+        return self._disk
+
+    async def _end_run(self) -> None:
+        async with AsyncExitStack() as ending:  # last in, first out, and each whatever else fails
+            ending.push_async_callback(self._rest)
+            ending.push_async_callback(self._chat.end_run)
+            if self._sandbox:
+                ending.push_async_callback(self._sandbox.end_run)
+            if self._disk:
+                ending.push_async_callback(self._disk.close)
+            self._sandbox = self._disk = None
+
+    async def _rest(self) -> None:
+        if not self._running:
+            for sandbox in list(self._sandboxes.values()):
+                await in_thread(sandbox.mechanism.rest)
