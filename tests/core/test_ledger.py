@@ -2,6 +2,7 @@ import asyncio
 import json
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.diff import matching_blocks
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Excerpt
+from tandem_tools.contract import Excerpt, ToolError
 from tandem_tools.read import Read
 
 FILE = Path("/project/a.py")
@@ -134,7 +135,8 @@ async def live_through(history, root):
 
     for version, (action, at, amount, detail) in enumerate(history):
         if action == "edit":
-            await view.write(file, spliced(await view.read(file), at, amount, detail))
+            with suppress(ToolError):  # an edit over a conflict is refused
+                await view.write(file, spliced(await view.read(file), at, amount, detail))
         elif action == "type":
             typed = buffers.get(file).text if buffers.get(file) else file.read_text()
             buffers.set(file.as_uri(), spliced(typed, at, amount, detail), version)

@@ -52,4 +52,5 @@ async def command_result(
 
     if keep and shown() != output:
         notes = [*notes, await keep(output)]
-    return Result(f"{shown()}\n{status}" if output else status, ok=ok, notes=tuple(notes))
+    text = f"{shown()}\n{status}" if output else status
+    return Result(text, ok=ok, notes=tuple(notes), status=status)

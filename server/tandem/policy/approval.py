@@ -27,6 +27,8 @@ class Approval(Frozen):
     kind: CallKind = "other"
     paths: tuple[str, ...] = ()
     diff: str = ""
+    reason: str = ""
+    """Why the user is asked: the end of `message`, as a sentence of its own."""
 
 
 class Preview(Frozen):
@@ -66,4 +68,5 @@ def approval_for(
     if len(message) > LONGEST_PROMPT:
         return None
     choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if saves else (DENY, ALLOW_ONCE)
-    return Approval(message, "\n".join(actions), choices, diff=preview.diff)
+    reason = one_line(f"Asked because {why}{note}{offer}.")
+    return Approval(message, "\n".join(actions), choices, diff=preview.diff, reason=reason)

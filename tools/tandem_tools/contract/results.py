@@ -65,6 +65,8 @@ class Result:
     images: tuple[Image, ...] = ()
     sources: tuple[Path, ...] = ()
     """The files that it quotes, beyond those that the call's effects name."""
+    status: str = ""
+    """For a command, the last line of `text`, which says how it ended."""
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:

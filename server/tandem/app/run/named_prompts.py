@@ -63,7 +63,8 @@ async def _rendered(context: RunContext, prompt: Prompt, arguments: str, call: C
             names |= dict.fromkeys(mentions(part.text))
         else:
             result = await call("Bash", {"command": part.text})
-            output = clip(result.text.removesuffix("[Exit code 0]").rstrip("\n"))
+            text = result.text.removesuffix(result.status) if result.ok else result.text
+            output = clip(text.rstrip("\n"))
             pieces.append(output if result.ok else f"[`{part.text}` did not succeed: {output}]")
     found = [await _first_file(_places(name, view.root, prompt), view) for name in names]
     files = [*dict.fromkeys(filter(None, found))]

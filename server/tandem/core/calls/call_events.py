@@ -56,7 +56,7 @@ class CallEvents:
             paths_of(self.effects),
             parent=self._parent,
         )
-        await (record or self._deps.recorder.trace)(ended)
         if not self.has_started:
             self.start()
+        await (record or self._deps.recorder.trace)(ended)
         self._deps.emit(ended)
