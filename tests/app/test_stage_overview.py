@@ -5,13 +5,13 @@ import os
 import pytest
 
 from kit.world import edit
-from tandem.workspace import file_layers, staged_file_stamps, view
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace import file_layers, snapshots, view
+from tandem.workspace.buffers import Buffers
 
 
 @pytest.fixture
 async def session(world, agent, monkeypatch):
-    monkeypatch.setattr(staged_file_stamps, "_SETTLED_NS", 0)
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
     world.save("src/a.py", "x = 1\n")
     world.save("b.py", "y = 1\n")
     session = await agent.start(edit("src/a.py", "1", "2"), edit("b.py", "1", "2"))
@@ -61,8 +61,8 @@ async def test_a_file_is_merged_without_the_others(session, monkeypatch):
 
 
 def test_a_folder_that_became_a_link_is_a_change(world, monkeypatch):
-    monkeypatch.setattr(staged_file_stamps, "_SETTLED_NS", 0)
-    files = staged_file_stamps.StagedFiles([world.save("src/a.py", "x = 1\n")], Buffers())
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
+    files = snapshots.StagedFiles([world.save("src/a.py", "x = 1\n")], Buffers())
     assert not files.have_changed()
     (world.root / "src").rename(world.root / "moved")
     (world.root / "src").symlink_to("moved")
@@ -70,14 +70,14 @@ def test_a_folder_that_became_a_link_is_a_change(world, monkeypatch):
 
 
 def test_a_file_that_was_just_written_is_never_taken_as_unchanged(world, monkeypatch):
-    monkeypatch.setattr(staged_file_stamps, "_SETTLED_NS", 3600 * 10**9)
-    assert staged_file_stamps.StagedFiles([world.save("a.py", "x = 1\n")], Buffers()).have_changed()
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 3600 * 10**9)
+    assert snapshots.StagedFiles([world.save("a.py", "x = 1\n")], Buffers()).have_changed()
 
 
 def test_a_sample_notices_typing_in_any_file_and_a_change_to_many(world, monkeypatch):
-    monkeypatch.setattr(staged_file_stamps, "_SETTLED_NS", 0)
+    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
     paths, buffers = [world.save(f"{number}.py", "x = 1\n") for number in range(100)], Buffers()
-    files = staged_file_stamps.StagedFiles(paths, buffers)
+    files = snapshots.StagedFiles(paths, buffers)
     buffers.set(paths[1].as_uri(), "x = 2\n", 1)
     assert files.have_changed(sampled=True)
     buffers.close(paths[1].as_uri())

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import ToolOutput
 from tandem.journal.messages import decode_message, encode_message
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.merge.diff import matching_blocks
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView

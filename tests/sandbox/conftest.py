@@ -14,7 +14,7 @@ from tandem.sandbox.machine import MOVED_BY
 from tandem.sandbox.mirror.linux import confine, landlock
 from tandem.sandbox.probe import probe
 from tandem.sandbox.shell import ChatShell
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

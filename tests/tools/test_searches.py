@@ -20,7 +20,7 @@ def use(request, world, monkeypatch):
     if request.param == "with rg":
         needs.program("rg")
     else:
-        monkeypatch.setattr("tandem.workspace.search.ripgrep.which", lambda name: None)
+        monkeypatch.setattr("tandem.workspace.search.grep.which", lambda name: None)
 
     async def use(tool, first, root=world.root, **arguments):
         view = ProjectView(root, Buffers(), Stage(), lambda path: path.name != ".env")

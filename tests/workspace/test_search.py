@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from kit import needs
-from tandem.workspace.search import matching
 from tandem_tools.contract import ToolError
 
 
@@ -14,7 +13,7 @@ def _either_way(request, monkeypatch):
     if request.param == "with rg":
         needs.program("rg")
     else:
-        monkeypatch.setattr("tandem.workspace.search.ripgrep.which", lambda name: None)
+        monkeypatch.setattr("tandem.workspace.search.grep.which", lambda name: None)
 
 
 async def grep(project, pattern, under=".", glob=None, limit=100):
@@ -182,7 +181,7 @@ async def test_large_but_cheap_patterns_work(project):
 
 
 async def test_a_catastrophic_pattern_leaves_the_loop_running(project, monkeypatch):
-    monkeypatch.setattr(matching, "_SECONDS_A_MATCH", 0.3)
+    monkeypatch.setattr("tandem.workspace.search.grep._SECONDS_A_MATCH", 0.3)
     project.save("a", "a" * 80 + "!\naa\n")
     searching = asyncio.create_task(grep(project, "^(a|aa|a?a)+$"))
     turns = 0

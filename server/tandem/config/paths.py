@@ -27,6 +27,11 @@ class UserPaths(Frozen):
     def mcp_logins(self) -> Path:
         return self.state / "mcp-logins"
 
+    @property
+    def channels(self) -> Path:
+        """Holds the secrets with which other processes reach running chats."""
+        return self.state / "channels"
+
     def for_project(self, root: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
         return self.state / "projects" / f"{root.name[:40]}-{digest}"

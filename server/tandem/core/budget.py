@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from .ending import Stop
 from .events import Emit, Notice
 from .messages import Reply, Usage
+from .ports import Stop
 
 
 class Limits(Protocol):

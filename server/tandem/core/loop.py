@@ -11,15 +11,12 @@ from .calls.batch import BatchRunner
 from .calls.repetition import RepetitionGuard
 from .calls.tool_context import ProgramCalls
 from .deps import RunDeps
-from .ending import Stop
 from .events import Paused, Steered, StepStarted
 from .history.history import History
 from .history.read_ledger import ReadLedger
 from .messages import Assistant, Reply, System, User
-from .ports import ModelError
-from .replies.classify import Act, Again, Answer, CutOff, ReplyClassifier
-from .replies.repair import repair_calls
-from .replies.request import ModelRequester
+from .ports import ModelError, Stop
+from .reply import Act, Again, Answer, CutOff, ModelRequester, ReplyClassifier, repair_calls
 
 _CHILD_BRIEF = (
     "Another agent has handed you this part of its task. You share its stage. It sees only "

@@ -5,9 +5,8 @@ from functools import partial
 
 from tandem_tools.contract import Result
 
-from .ending import Ending
 from .messages import Reply, Request
-from .ports import Proposal
+from .ports import Ending, Proposal
 
 CallModel = Callable[[Request], Awaitable[Reply]]
 CallTool = Callable[[], Awaitable[Result]]

@@ -1,13 +1,13 @@
-"""The interfaces that the loop depends on: the model, the authorizer and the recorder."""
+"""What the loop depends on (the model, the authorizer and the recorder), and how a run ends."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from tandem.frozen import Frozen
 from tandem_tools.contract import Effect, Json, View
 
-from .events import Emit, Event
+from .events import Emit, Event, Reason
 from .messages import Message, Reply, Request
 
 
@@ -108,3 +108,18 @@ class Recorder(Protocol):
     def child(self, call: str) -> "Recorder":
         """A recorder for the child run of `call`, whose messages stay out of this history."""
         ...
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: Reason
+    text: str
+    output: Any = None
+
+
+class Stop(Exception):
+    """Ends the run from anywhere inside it. Unless `reason` is "done", it can be resumed."""
+
+    def __init__(self, reason: Reason, text: str) -> None:
+        super().__init__(text)
+        self.ending = Ending(reason, text)

@@ -1,6 +1,7 @@
 """Copying a chat up to a point in it, as a new chat. Contents are shared, not copied."""
 
 import json
+import os
 import sqlite3
 import time
 from bisect import bisect_left
@@ -13,7 +14,7 @@ from tandem.frozen import Frozen
 from tandem.wording import counted
 
 from .chat import NEXT_ENTRY, Chat
-from .database import Statement
+from .database import Statement, Write
 from .file_contents import CHANGE_COLUMNS
 from .search import forget_chat
 
@@ -28,6 +29,24 @@ REBUILD_STAGE = """INSERT INTO staged SELECT :new, path, version FROM (
         SELECT path, max(id) AS version, base, new FROM stage_versions
         WHERE chat = :new GROUP BY path)
     WHERE base IS NOT NULL OR new IS NOT NULL"""
+
+_OWN_ENTRIES = "chat = :copy AND run = :copy_run"
+_ADOPTION = (
+    f"""UPDATE stage_versions SET chat = :new
+        WHERE chat = :copy AND entry > (SELECT min(id) FROM entries WHERE {_OWN_ENTRIES})""",
+    "DELETE FROM staged WHERE chat = :new",
+    REBUILD_STAGE,
+    f"UPDATE entries SET chat = :new, run = :run WHERE {_OWN_ENTRIES}",
+    "INSERT OR IGNORE INTO blob_uses SELECT :new, hash FROM blob_uses WHERE chat = :copy",
+    "UPDATE runs SET heard = (SELECT heard FROM runs WHERE id = :copy_run) WHERE id = :run",
+    """UPDATE chats SET (todos, verified, proof) =
+           (SELECT todos, verified, proof FROM chats WHERE id = :copy) WHERE id = :new""",
+    # Commands that name no chat mean the latest, which must be this one and not an attempt.
+    """UPDATE chats SET updated = 0.001 +
+           (SELECT max(updated) FROM chats WHERE project = :project) WHERE id = :new""",
+    "UPDATE mail SET chat = :new WHERE chat = :copy",
+    "UPDATE OR REPLACE questions SET chat = :new WHERE chat = :copy",
+)
 
 
 class Point(Frozen):
@@ -245,3 +264,18 @@ class _Fork:
 
     def _run(self, sql: str, **values: Any) -> list[sqlite3.Row]:
         return self._connection.execute(sql, self._values | values).fetchall()
+
+
+async def adopt_run(chat: Chat, run: int, copy: Chat, copy_run: int, *more: Write) -> None:
+    """Moves the best attempt's run into the chat that the attempt was a copy of.
+
+    The chat's `run` becomes what `copy_run` was, and `copy` is deleted. `more` goes first.
+    """
+    values: dict[str, object] = {"new": chat.id, "run": run, "copy": copy.id, "copy_run": copy_run}
+    values |= {"project": os.fsencode(chat.root)}
+
+    def move(connection: sqlite3.Connection) -> None:
+        for statement in _ADOPTION:
+            connection.execute(statement, values)
+
+    await chat.database.write(*more, move, *deletion_of(copy))

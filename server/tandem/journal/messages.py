@@ -1,6 +1,11 @@
-"""Messages as the journal stores them. These shapes are part of its format."""
+"""Messages as the journal stores them, and a chat's history read back.
+
+The stored shapes are part of the journal's format.
+"""
 
 import hashlib
+import json
+import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +21,11 @@ from tandem.core.messages import (
     ToolOutput,
     User,
 )
+
+from .chat import Chat
+from .file_contents import load_blob
+
+_WORDS_LOOKED_AT = 200
 
 
 def encode_message(message: Message) -> dict[str, Any]:
@@ -92,3 +102,63 @@ def _decode_file(path: str, key: int, whole: bool, lines: list[Any] | None) -> F
     count, *runs = lines
     held, deleted = (tuple((a, b, c, d) for a, b, c, d in each) for each in runs)
     return FileSeen(path, key, whole, HeldLines(count, held, deleted))
+
+
+async def history(chat: Chat) -> list[Message]:
+    """Rebuilds what the model was told from a chat's entries."""
+    with chat.decoding():
+        return await _messages(chat)
+
+
+async def _messages(chat: Chat) -> list[Message]:
+    rows = await chat.database.read(
+        """SELECT kind, body, text FROM entries
+           WHERE chat = ?1 AND kind IN ('history', 'message') AND parent IS NULL AND id >= (
+               SELECT id FROM entries WHERE chat = ?1 AND kind = 'history' AND parent IS NULL
+               ORDER BY id DESC LIMIT 1)
+           ORDER BY id""",
+        chat.id,
+    )
+    bodies: list[dict[str, Any]] = []
+    for kind, body, text in rows:
+        bodies += json.loads(body) if kind == "history" else [json.loads(body) | {"text": text}]
+    digests = {digest for body in bodies for _, digest in body.get("images", ())}
+
+    def images(connection: sqlite3.Connection) -> dict[str, bytes]:
+        return {each: load_blob(connection, bytes.fromhex(each), "an image") for each in digests}
+
+    blobs = await chat.database.read_together(images) if digests else {}
+    return [decode_message(body, body["text"], blobs) for body in bodies]
+
+
+async def answer_sources(chat: Chat, runs: int) -> list[list[str]]:
+    """For each of `past_runs`, the files that its last words may quote."""
+    rows = await chat.database.read(
+        """SELECT (SELECT json_extract(body, '$.sources') FROM entries
+                   WHERE chat = ?1 AND run = runs.id AND kind = 'message' AND parent IS NULL
+                       AND json_extract(body, '$.role') = 'assistant' AND text != ''
+                   ORDER BY id DESC LIMIT 1)
+           FROM runs WHERE chat = ?1 AND heard IS NOT NULL ORDER BY id DESC LIMIT ?2""",
+        chat.id,
+        runs,
+    )
+    return [json.loads(sources or "[]") for [sources] in reversed(rows)]
+
+
+async def users_words(chat: Chat) -> list[str]:
+    """The first prompt, then the latest prompts and what the user said between them."""
+    rows = await chat.database.read(
+        """SELECT * FROM (
+               SELECT id, 0, heard FROM runs WHERE chat = ?1 AND heard IS NOT NULL
+               ORDER BY id LIMIT 1)
+           UNION SELECT * FROM (
+               SELECT id, 0, heard FROM runs WHERE chat = ?1 AND heard IS NOT NULL
+               UNION ALL SELECT run, id, json_extract(body, '$.text') FROM entries
+               WHERE chat = ?1 AND kind IN ('trace', 'after')
+                   AND json_extract(body, '$.type') IN ('queued', 'steered')
+               ORDER BY 1 DESC, 2 DESC LIMIT ?2)
+           ORDER BY 1, 2""",
+        chat.id,
+        _WORDS_LOOKED_AT,
+    )
+    return [words for _, _, words in rows]

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tandem.workspace.editor.uris import path_of, uri_of
+from tandem.workspace.buffers import path_of, uri_of
 from tandem.workspace.text.positions import Encoding, Mapper
 from tandem_tools.contract import Json
 

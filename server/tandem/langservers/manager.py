@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal
 
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Reads, ToolError, Writes
 from tandem_tools.lsp import Diagnostics, Place, Problem, Require, Symbol, whole_word

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tandem.frozen import Frozen
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.lines import with_lf
 from tandem.workspace.text.positions import Encoding, Mapper

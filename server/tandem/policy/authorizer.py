@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tandem.core.calls.kinds import kind_of, paths_of
+from tandem.core.calls.gate import kind_of, paths_of
 from tandem.core.ports import Proposal, Ruling
 from tandem_tools.contract import Effect, Reads, Runs, Writes
 

@@ -15,17 +15,14 @@ from tandem.frozen import Frozen
 from tandem_tools.contract import GrepOptions, Match, Splice, ToolError
 
 from .amend import amend, hidden_text
-from .command_files import CommandFiles
+from .buffers import Buffers
 from .disk.files import FileState, check_size, mode_for_new_files
-from .disk.links import resolve
 from .disk.names import folded, is_misspelled
-from .editor.buffers import Buffers
-from .editor.reload_tracker import ReloadTracker
-from .file_layers import FileLayers, kind_on_disk, read_layers
+from .file_layers import CommandFiles, FileLayers, ReloadTracker, kind_on_disk, read_layers
 from .merge.three_way import merge
+from .paths import look_alike, resolve, suggestions
 from .search.gitignore import Ignores
 from .search.search import Search
-from .search.similar_names import look_alike, suggestions
 from .stage import Change, Stage
 from .text.file_text import FileText
 

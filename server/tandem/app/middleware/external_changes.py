@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tandem.core.history.read_ledger import ReadLedger
-from tandem.core.history.seen_lines import lines_key, text_key
+from tandem.core.history.read_ledger import ReadLedger, lines_key, text_key
 from tandem.core.messages import Request, User
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal

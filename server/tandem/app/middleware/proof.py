@@ -4,9 +4,9 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from tandem.core.ending import Ending
 from tandem.core.events import Emit, ProofEnded, ProofStarted
 from tandem.core.middleware import Middleware
+from tandem.core.ports import Ending
 from tandem.journal.chat import Chat, Proof
 from tandem.sandbox.shell import ChatShell
 from tandem.wording import listed, one_line

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from tandem.core.ending import Ending, Stop
 from tandem.core.middleware import Middleware
+from tandem.core.ports import Ending, Stop
 from tandem.errors import ConfigError
 from tandem_tools.contract import Json, clip
 

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
-from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
+from tandem.core.ports import Stop
 from tandem.journal.chat import Chat
 from tandem.sandbox.shell import ChatShell, Checked
 from tandem.wording import listed
+from tandem.workspace.snapshots import Fingerprint, changed_names, fingerprint
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
-from tandem.workspace.view_fingerprint import Fingerprint, changed_names, fingerprint
 from tandem_tools.command_output import plain_text
 from tandem_tools.contract import ToolError, clip
 

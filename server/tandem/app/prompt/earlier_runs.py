@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tandem.core.history.digest import words_that_fit
+from tandem.core.history.compaction import words_that_fit
 from tandem.core.messages import User
-from tandem.journal import history as journal
+from tandem.journal import messages as journal
 from tandem.journal.chat import PastRun
 from tandem.wording import listed
 from tandem.workspace.merge.git_patch import patch

@@ -7,7 +7,7 @@ from pathlib import Path
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Message, System, User
 from tandem.core.run_lifecycle import Opening
-from tandem.journal import history as journal
+from tandem.journal import messages as journal
 from tandem.journal.chat import PastRun
 from tandem.wording import well_formed
 from tandem.workspace.merge.diff import matching_blocks

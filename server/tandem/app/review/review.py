@@ -17,7 +17,7 @@ from tandem.sandbox.layers.ignored_layer import IgnoredLayer
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.disk.files import mode_for_new_files
-from tandem.workspace.disk.links import diverted
+from tandem.workspace.disk.names import diverted
 from tandem.workspace.editor.port import Editor
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves

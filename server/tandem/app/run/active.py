@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tandem.core.deps import RunDeps
-from tandem.core.ending import Ending, Stop
 from tandem.core.events import Notice, RunEnded, RunStarted
-from tandem.core.ports import RecordingFailed
+from tandem.core.ports import Ending, RecordingFailed, Stop
 from tandem.core.run_lifecycle import Opening, Run, run_with_middleware
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox

@@ -8,8 +8,8 @@ from tandem.config.resolve import Config
 from tandem.config.settings import Settings
 from tandem.config.sources import SettingsSource
 from tandem.core.budget import Spent
+from tandem.core.deps import Steering
 from tandem.core.events import Emit, Notice
-from tandem.core.steering import Steering
 from tandem.customizations.catalog import Catalog
 from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
@@ -18,7 +18,7 @@ from tandem.policy.approval import Approver
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.probe import Probe
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

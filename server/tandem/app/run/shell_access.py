@@ -14,7 +14,7 @@ from tandem.policy.hooks.script_files import scripts_outside
 from tandem.sandbox.command import Access
 from tandem.sandbox.layers.ignored import IgnoredLayer
 from tandem.sandbox.shell import ChatShell
-from tandem.workspace.command_files import CommandFiles
+from tandem.workspace.file_layers import CommandFiles
 
 from .context import RunContext
 

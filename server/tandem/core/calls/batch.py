@@ -14,10 +14,8 @@ from ..history.history import History
 from ..history.read_ledger import SENT_WHOLE_BELOW, SHORT_RANGE, ReadLedger
 from ..messages import Assistant, ToolOutput
 from ..ports import RecordingFailed
-from ..replies.repair import RepairedCall
-from .call_events import CallEvents
-from .collisions import collide, only_reads
-from .gate import AuthorizedCall, Denied, Gate, ValidCall, failure
+from ..reply import RepairedCall
+from .gate import AuthorizedCall, CallEvents, Denied, Gate, ValidCall, collide, failure, only_reads
 from .repetition import RepetitionGuard
 from .tool_context import OUT_OF_CALLS, CallContext, Spawn
 

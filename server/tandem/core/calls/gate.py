@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,17 +13,32 @@ from pydantic import BaseModel
 
 from tandem.frozen import Frozen
 from tandem.wording import well_formed
-from tandem_tools.contract import Context, Effect, Json, Result, Tool, ToolError, View
+from tandem_tools.contract import (
+    Connects,
+    Context,
+    Delegates,
+    Effect,
+    Json,
+    Nests,
+    Reads,
+    Remembers,
+    Result,
+    Runs,
+    Tool,
+    ToolError,
+    View,
+    Writes,
+    clip,
+)
 
 from ..deps import RunDeps
-from ..ending import Stop
-from ..events import Judged
-from ..ports import Proposal, RecordingFailed, Ruling
-from .collisions import only_reads
-from .kinds import paths_of
+from ..events import CallKind, Event, Judged, ToolEnded, ToolStarted
+from ..ports import Proposal, RecordingFailed, Ruling, Stop
 from .toolbox import as_meant, unknown_arguments, validate
 
 log = logging.getLogger(__name__)
+
+_OUTPUT_BYTES = 2_000
 
 
 class Denied(ToolError):
@@ -182,3 +198,101 @@ async def _deny_on_error(proposal: Proposal, judge: Callable[[], Awaitable[Rulin
         log.exception("the authorizer failed")
         why = f"Denied, because authorization failed: {type(error).__name__}: {error}"
         return Ruling(False, proposal, "fail closed", why)
+
+
+class CallEvents:
+    """The two events of a tool call.
+
+    `parent` is the call that made this one, if the model did not.
+    """
+
+    def __init__(self, deps: RunDeps, call: str, tool: str, parent: str | None = None) -> None:
+        self._deps, self._call, self._tool, self._parent = deps, call, tool, parent
+        self.title = ""
+        self.effects: Sequence[Effect] = ()
+        self._began: float | None = None
+        self._ms: int | None = None
+
+    @property
+    def has_started(self) -> bool:
+        return self._began is not None
+
+    def start(self) -> None:
+        self._began = time.monotonic()
+        kind, paths = kind_of(self.effects), paths_of(self.effects)
+        started = ToolStarted(self._call, self._tool, self.title, kind, paths, parent=self._parent)
+        self._deps.emit(started)
+
+    def stop_clock(self) -> None:
+        """For a call that has finished, but whose result must wait for earlier ones."""
+        if self._ms is None and self._began is not None:
+            self._ms = round((time.monotonic() - self._began) * 1000)
+
+    async def end(
+        self, ok: bool, output: str, record: Callable[[Event], Awaitable[None]] | None = None
+    ) -> None:
+        """Record the end, and only then show it. A call that never ran gets its start too.
+
+        `record` is for a caller that has more to write in the same transaction.
+        """
+        self.stop_clock()
+        ended = ToolEnded(
+            self._call,
+            self._tool,
+            self.title,
+            ok,
+            self._ms or 0,
+            clip(output, _OUTPUT_BYTES),
+            kind_of(self.effects),
+            paths_of(self.effects),
+            parent=self._parent,
+        )
+        if not self.has_started:
+            self.start()
+        await (record or self._deps.recorder.trace)(ended)
+        self._deps.emit(ended)
+
+
+def kind_of(effects: Sequence[Effect]) -> CallKind:
+    """What a call does and to which files, for front ends that show an icon or follow along."""
+    kinds: dict[type, CallKind] = {
+        Nests: "other",
+        Runs: "execute",
+        Writes: "edit",
+        Connects: "fetch",
+        Reads: "read",
+    }
+    found = {type(effect) for effect in effects}
+    for effect, kind in kinds.items():
+        if effect in found:
+            return kind
+    return "other"
+
+
+def paths_of(effects: Sequence[Effect]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(e.path) for e in effects if isinstance(e, Reads | Writes)))
+
+
+def collide(these: Sequence[Effect], those: Sequence[Effect]) -> bool:
+    """Which calls may not run side by side."""
+    return any(_collide(this, that) for this in these for that in those)
+
+
+def only_reads(effects: Sequence[Effect]) -> bool:
+    return bool(effects) and all(isinstance(effect, Reads) for effect in effects)
+
+
+def _collide(this: Effect, that: Effect) -> bool:
+    match this, that:
+        case (Reads(), Reads()) | (Delegates(), Delegates()):
+            return False
+        case (Reads(a) | Writes(a), Reads(b) | Writes(b)):
+            # Folded, since on some file systems `A` and `a` are one file.
+            pairs = zip(a.parts, b.parts, strict=False)
+            return all(x.casefold() == y.casefold() for x, y in pairs)
+        case (Remembers(), Remembers()):
+            return True
+        case _:
+            # The others may do anything, even start the server that a later call connects to.
+            narrow = Reads | Writes | Connects | Remembers
+            return not (isinstance(this, narrow) and isinstance(that, narrow))

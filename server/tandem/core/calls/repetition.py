@@ -6,7 +6,7 @@ from typing import Literal
 
 from tandem_tools.contract import Effect, Reads, Result, Runs, View, Writes
 
-from ..ending import Stop
+from ..ports import Stop
 
 REPEATS = 3
 FAILED_EDITS = 6

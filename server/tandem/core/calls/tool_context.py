@@ -13,9 +13,8 @@ from tandem_tools.contract import Effect, Json, Reads, Result, Role, Seen, Tool,
 
 from ..deps import RunDeps
 from ..events import inside
-from ..history.seen_lines import text_key
-from .call_events import CallEvents
-from .gate import AuthorizedCall, Gate, ValidCall, as_result
+from ..history.read_ledger import text_key
+from .gate import AuthorizedCall, CallEvents, Gate, ValidCall, as_result
 
 Spawn = Callable[[str, str, Role | None], Awaitable[Result]]
 """Runs a child for (call id, prompt, role)."""

@@ -9,7 +9,6 @@ from dataclasses import replace
 from tandem_tools.contract import clip
 
 from ..messages import Assistant, Message, System, ToolOutput, User
-from .digest import MOST_BYTES, checkpoint, is_answer
 from .history import size_of
 
 KEPT_MESSAGES = 10
@@ -27,6 +26,16 @@ LARGE_CHAT = 400_000
 """Characters. A new prompt finds no more than this, however large the model's window is."""
 
 CLEARED = "[This result was cleared to make room. Call again, or use Recall, if you need it.]"
+
+_WORDS_BYTES = 24_000
+"""For the user's words."""
+_OLD_ANSWERS = 5
+_OLD_ANSWER_BYTES = 400
+
+_HEADING = (
+    "[Checkpoint: older messages were removed to make room. Lines that you read in them are "
+    "gone too, so read again what you need. Recall finds the rest.]"
+)
 
 
 class Gauge:
@@ -66,7 +75,7 @@ def compact(
     rest = [m for m in everything if not (isinstance(m, User) and m.checkpoint)]
     asked = next(index for index, message in enumerate(rest) if message is prompt)
     answer = next((i for i in reversed(range(asked)) if is_answer(rest[i])), None)
-    state, words = situation(), int(min(limit * WORDS, MOST_BYTES))
+    state, words = situation(), int(min(limit * WORDS, _WORDS_BYTES))
 
     def keeping(body: Sequence[Message]) -> list[Message]:
         """The history, if `body` is what stays of the end of `rest`."""
@@ -147,3 +156,41 @@ def _drop_oldest(body: Sequence[Message], room: float) -> list[Message]:
 
 def _size(messages: Sequence[Message]) -> int:
     return sum(map(size_of, messages))
+
+
+def is_answer(message: Message) -> bool:
+    return isinstance(message, Assistant) and not message.calls
+
+
+def words_that_fit(said: Sequence[str], room: int) -> list[str]:
+    """The first always, and then as many of the latest as fit in `room` bytes."""
+    first, *later = dict.fromkeys(said) or [""]
+    first = clip(first, room // 2)
+    left, kept = room - len(first.encode()), list[str]()
+    for words in (clip(words, room // 4) for words in reversed(later)):
+        left -= len(words.encode()) + 20
+        if left < 0:
+            break
+        kept.append(words)
+    return list(filter(None, [first, *reversed(kept)]))
+
+
+def checkpoint(
+    removed: Sequence[Message], kept: Sequence[Message], prompt: User, situation: str, room: int
+) -> User:
+    """The note that stands for `removed`. An earlier note among them hands on the user's words."""
+    spoken = [words for message in removed if isinstance(message, User) for words in message.said]
+    said = words_that_fit(spoken, room)
+    answers = [m for m in removed if isinstance(m, Assistant) and is_answer(m)][-_OLD_ANSWERS:]
+    failures = [m for m in (*removed, *kept) if isinstance(m, ToolOutput) and not m.ok]
+    lines = [
+        _HEADING,
+        *(f"The user also said: {words}" for words in said),
+        *(f"You answered: {clip(m.text, min(_OLD_ANSWER_BYTES, room // 20))}" for m in answers),
+        *(f"Goal: {clip(words, 600)}" for words in prompt.said[-1:]),
+        situation,
+        *(f"Last failure, in {m.tool}: {clip(m.text, 600)}" for m in failures[-1:]),
+    ]
+    sources = sorted({source for quoted in (*answers, *failures[-1:]) for source in quoted.sources})
+    text = "\n".join(filter(None, lines))
+    return User(text, said=tuple(said), checkpoint=True, sources=tuple(sources))

@@ -1,1 +1,1 @@
-"""Getting a reply from the model, and making sense of it."""
+# moved

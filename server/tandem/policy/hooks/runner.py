@@ -6,11 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tandem.core.ending import Stop
 from tandem.core.events import Emit, Notice
 from tandem.core.messages import Request
 from tandem.core.middleware import CallTool, Middleware
-from tandem.core.ports import Proposal
+from tandem.core.ports import Proposal, Stop
 from tandem_tools.contract import Completed, Json, Reads, Result, Writes
 
 from .guards import Decision, Guard, TimedGuard

@@ -11,13 +11,23 @@ from tandem.frozen import Frozen
 
 from ..disk.names import respell_folders
 from ..disk.replace import Changed, remove_if_empty, replace_file, state_at
-from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
 from ..file_layers import FileLayers
 from ..merge.moves import respellings
 from ..stage import Change
 from ..view import ProjectView
-from .editor_renames import rename_routes
-from .plan import ClosedFiles, Refusal, Route, check, route
+from .plan import (
+    ClosedFiles,
+    CreateFile,
+    DeleteFile,
+    EditFile,
+    Editor,
+    Operation,
+    Refusal,
+    Route,
+    check,
+    rename_routes,
+    route,
+)
 from .via_editor import send
 
 __all__ = ["Applied", "CreateFile", "DeleteFile", "EditFile", "Editor", "Operation", "apply"]

@@ -1,26 +1,25 @@
 """How one file's change reaches the user: through the editor, or by the disk."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from tandem.frozen import Frozen
 
+from ..buffer_bytes import changes_form, is_saved, synced_after
+from ..buffers import uri_like, uri_of
 from ..disk.files import FileState, mode_for_new_files
-from ..disk.links import diverted
-from ..disk.names import name_on_disk
+from ..disk.names import diverted, folded, name_on_disk
 from ..disk.replace import READ_ONLY, is_read_only
-from ..editor.buffer_bytes import changes_form, is_saved, synced_after
-from ..editor.port import CreateFile, DeleteFile, EditFile, Editor, Operation
-from ..editor.uris import uri_of
 from ..file_layers import FileLayers, kind_on_disk
+from ..merge.moves import plain_moves
 from ..stage import Change
 from ..text.encoding import Codec, is_utf8
 from ..text.file_text import FileText
 from ..text.lines import Lines
-from ..text.positions import minimal_edits
+from ..text.positions import Encoding, TextEdit, minimal_edits
 
 ClosedFiles = Literal["disk", "editor"]
 
@@ -29,6 +28,31 @@ _LONGEST_NAME = 255
 
 class Refusal(Exception):
     """The change cannot be made. The message says why, and is about one file."""
+
+
+class EditFile(Frozen):
+    uri: str
+    version: int | None
+    """None for a file that is not open."""
+    edits: list[TextEdit]
+
+
+class CreateFile(Frozen):
+    uri: str
+
+
+class DeleteFile(Frozen):
+    uri: str
+
+
+class RenameFile(Frozen):
+    uri: str
+    new_uri: str
+    version: int | None
+    """Of the open file, for the edits that follow under its new name."""
+
+
+Operation = EditFile | CreateFile | DeleteFile | RenameFile
 
 
 class Route(Frozen):
@@ -60,6 +84,32 @@ class Route(Frozen):
         """A new mode, which no editor can set."""
         disk, new = self.layers.disk, self.layers.state
         return new.mode if disk and new and disk.mode != new.mode else None
+
+
+class Editor(Protocol):
+    """What applying needs from an editor."""
+
+    @property
+    def encoding(self) -> Encoding: ...
+
+    @property
+    def operations(self) -> frozenset[str]:
+        """The resource operations that it advertises: create, delete, rename."""
+        ...
+
+    @property
+    def atomic(self) -> bool:
+        """Whether it applies several documents in one request properly."""
+        ...
+
+    @property
+    def reliable(self) -> bool:
+        """Whether it has made every edit for which it reports success."""
+        ...
+
+    async def apply(self, operations: Sequence[Operation]) -> bool:
+        """Whether the editor reports success. False on any error."""
+        ...
 
 
 def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> Route | None:
@@ -151,3 +201,58 @@ def survives_an_editor(state: FileState, path: Path) -> bool:
     text = FileText.decode(state.data, path)
     uniform = set(Lines.of(text.raw).ends) - {""} in (set[str](), {"\n"}, {"\r\n"})
     return is_text(state, path) and text.codec == Codec() and is_utf8(state.data) and uniform
+
+
+def rename_routes(
+    files: Mapping[Path, FileLayers], editor: Editor | None, closed_files: ClosedFiles
+) -> dict[Path, Route]:
+    """A move as the editor's own rename, which keeps unsaved typing and is undone in one step.
+
+    Routes for both halves of each move that the editor can make. They go in one request.
+    """
+    if not (editor and "rename" in editor.operations):
+        return {}
+    entries = [now.entry for now in files.values() if now.entry and not now.conflict]
+    written = {path for path, now in files.items() if now.state}
+    folders = {parent for path in written for parent in path.parents}
+    routes: dict[Path, Route] = {}
+    for destination, deletion in plain_moves(entries).items():
+        old, new = files[deletion.path], files[destination]
+        in_the_way = old.path in folders or not written.isdisjoint(old.path.parents)
+        wanted = old.buffer or (closed_files == "editor" and editor.atomic and not old.opened)
+        is_taken = new.disk or new.opened not in (None, old.opened)
+        # The editor would leave the file in the folder, under the name that this has now.
+        old_folder, new_folder = str(old.path.parent), str(destination.parent)
+        respells_folder = old_folder != new_folder and folded(old_folder) == folded(new_folder)
+        if not wanted or in_the_way or old.path in routes or is_taken or respells_folder:
+            continue
+        if (edits := _edits_after_rename(old, new, editor)) is None:
+            continue
+        buffer = old.buffer
+        old_uri, version = (buffer.uri, buffer.version) if buffer else (uri_of(old.path), None)
+        uri = uri_like(old_uri, destination)
+        routes[old.path] = Route(old, (EditFile(old_uri, version, []),), renamed_to=destination)
+        operations = RenameFile(old_uri, uri, version), EditFile(uri, None, edits)
+        routes[destination] = Route(new, operations, renamed_to=destination)
+    return routes
+
+
+def _edits_after_rename(old: FileLayers, new: FileLayers, editor: Editor) -> list[TextEdit] | None:
+    """None if a rename and edits cannot make the new file from the old one."""
+    before, after = old.user, new.state
+    if not (old.disk and before and after) or old.disk.link or old.disk.mode != after.mode:
+        return None
+    if before == after:
+        return []
+    if changes_form(before, after, new.path):
+        return None
+    if old.buffer and is_text(before, old.path) and is_text(after, new.path):
+        synced = old.buffer.text
+        return minimal_edits(synced, synced_after(synced, before, after, old.path), editor.encoding)
+    if (
+        not old.buffer
+        and survives_an_editor(before, old.path)
+        and survives_an_editor(after, new.path)
+    ):
+        return minimal_edits(before.data.decode(), after.data.decode(), editor.encoding)
+    return None

@@ -62,3 +62,9 @@ def _answers_to_another_name(folder: str, name: str) -> bool:
 def _swapped(name: str) -> str:
     """Only ASCII letters, on which all disks agree."""
     return os.fsdecode(os.fsencode(name).swapcase())
+
+
+def diverted(path: Path) -> bool:
+    """Whether a folder on the way to a resolved path is now a link on the disk."""
+    folder = os.path.dirname(path)
+    return os.path.normcase(os.path.realpath(folder)) != os.path.normcase(folder)

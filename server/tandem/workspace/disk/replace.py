@@ -17,10 +17,16 @@ from itertools import zip_longest
 from pathlib import Path
 
 from .files import FileState, open_no_follow, read_state, write_new, write_state
-from .links import diverted
-from .metadata import Metadata, read_metadata, write_metadata
-from .names import is_misspelled
-from .syscalls import exchange, exclusively, is_open_for_writing, rename_if_absent
+from .names import diverted, is_misspelled
+from .syscalls import (
+    Metadata,
+    exchange,
+    exclusively,
+    is_open_for_writing,
+    read_metadata,
+    rename_if_absent,
+    write_metadata,
+)
 from .write_record import Intent, unfinished
 
 READ_ONLY = "it is read-only; make it writable with `chmod u+w`, and try again"

@@ -1,9 +1,12 @@
-"""The record of one write to the user's disk. It exists only while that write is unfinished."""
+"""The lock under which a project's files change, and the record of a write that is unfinished."""
 
+import asyncio
 import base64
 import errno
 import json
 import os
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,8 @@ from .files import FileState, sync_folder
 _FORMAT = 1
 WRITE_OUT = "written-out.json"
 """The record of staged edits that are on the disk for a command."""
+
+_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -85,3 +90,25 @@ def dump_state(state: FileState | None) -> list[Any] | None:
 
 def load_state(stored: list[Any] | None) -> FileState | None:
     return FileState(base64.b64decode(stored[0]), stored[1], stored[2]) if stored else None
+
+
+@asynccontextmanager
+async def project_lock(folder: Path, *, wait: bool = True) -> AsyncGenerator[bool]:
+    """The lock under which a project's files change: one apply or write-out at a time.
+
+    `folder` is the project's private one. Yields whether it is held. Raises `OSError`.
+    """
+    from filelock import FileLock
+
+    await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True, mode=0o700)
+    lock = FileLock(folder / "turn.lock", thread_local=False)
+    try:
+        while True:
+            with suppress(TimeoutError):
+                lock.acquire(blocking=False)
+            if lock.is_locked or not wait:
+                break
+            await asyncio.sleep(_POLL_SECONDS)  # a file lock has nothing to wait on
+        yield lock.is_locked
+    finally:
+        lock.release()

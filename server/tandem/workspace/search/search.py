@@ -4,28 +4,29 @@ import asyncio
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import TypeVar
 
 from tandem_tools.contract import GrepOptions, Match, ToolError
 from tandem_tools.notebook.cells import as_shown, is_notebook
 
-from ..command_files import CommandFiles
 from ..disk.files import FileState
+from ..file_layers import CommandFiles
+from ..paths import as_it_looks
 from ..stage import Change, Stage
 from ..text.file_text import FileText
 from ..text.lines import with_lf
-from . import ripgrep
 from .gitignore import IGNORE_FILE, Ignores
-from .matching import Matcher, check_pattern
-from .name_filter import NameFilter
-from .similar_names import as_it_looks
+from .globs import compile_glob
+from .grep import Matcher, check_pattern, ripgrep_candidates
 
 T = TypeVar("T")
 
 _LEADING_FOLDERS = re.compile(r"(?:[^/*?\[{\\]+/)*")
 _GLOB_IN_LIST = re.compile(r"(?:\{[^{}]*\}|[^\s,])+")
+
+_MOST_BRACKETED_NAMES = 6
 
 
 class Search:
@@ -79,7 +80,7 @@ class Search:
         of_type = NameFilter(options.names) if options.names else None
         staged, listed = self._stage.inside(folder), None
         if not any(change.path.name == IGNORE_FILE for change in self._stage):
-            listed = await ripgrep.candidates(pattern, folder, glob, multiline=options.multiline)
+            listed = await ripgrep_candidates(pattern, folder, glob, multiline=options.multiline)
 
         def matches() -> Iterator[Match]:
             matcher = Matcher(pattern, options, self._cancelled)
@@ -215,6 +216,32 @@ def _literal_folders(glob: str, *, lists: bool) -> set[str]:
     return {part for part in parts if part.strip(".") and not re.search(r"[*?\[{}\\]", part)}
 
 
+class NameFilter:
+    """A glob as a model means it, where git would read it more narrowly.
+
+    `[id]` also matches a name that is really `[id]`, and a name matches as it looks.
+    """
+
+    def __init__(self, *globs: str) -> None:
+        self._patterns: list[re.Pattern[str]] = []
+        self.fault: ToolError | None = None
+        """Why the first glob is not valid as git reads it, to be raised if nothing is found."""
+        for number, glob in enumerate(r for each in globs for r in _readings(each)):
+            try:
+                self._patterns.append(compile_glob(glob))
+            except ValueError as error:
+                if number == 0:
+                    self.fault = ToolError(f"The glob is not valid: {error}.")
+        if self.fault and not self._patterns:
+            raise self.fault
+
+    def matches(self, name: str) -> bool:
+        if any(pattern.fullmatch(name) for pattern in self._patterns):
+            return True
+        looks = as_it_looks(name)
+        return looks != name and any(pattern.fullmatch(looks) for pattern in self._patterns)
+
+
 def _filters(glob: str, *, lists: bool) -> tuple[NameFilter | None, NameFilter | None]:
     """What a name must match, and what it must not."""
     globs = [glob] if glob else []
@@ -225,3 +252,13 @@ def _filters(glob: str, *, lists: bool) -> tuple[NameFilter | None, NameFilter |
     # To leave out a folder is to leave out what is in it.
     unwanted += [f"{'' if '/' in e else '**/'}{e}/**" for e in unwanted if not e.endswith("/")]
     return NameFilter(*wanted) if wanted else None, NameFilter(*unwanted) if unwanted else None
+
+
+def _readings(glob: str) -> list[str]:
+    names = [(name, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", name)) for name in glob.split("/")]
+    if sum(name != literal for name, literal in names) <= _MOST_BRACKETED_NAMES:
+        spellings = product(*(dict.fromkeys(pair) for pair in names))
+    else:
+        spellings = zip(*names, strict=True)
+    readings = ["/".join(spelling) for spelling in spellings]
+    return list(dict.fromkeys([*readings, *map(as_it_looks, readings)]))

@@ -1,0 +1,249 @@
+"""Records of how a project's files are now, to tell later which of them have changed."""
+
+import asyncio
+import hashlib
+import json
+import os
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+
+from tandem.frozen import Frozen
+
+from .buffers import Buffers
+from .disk.files import FileState, read_state
+from .disk.names import diverted
+from .disk.replace import state_at
+from .search.gitignore import Ignores
+from .search.safe_git import git, git_bytes, safe_options
+from .stage import Change, Stage
+from .view import ProjectView, is_cache
+
+SAMPLE = 25
+
+_SETTLED_NS = 2_000_000_000
+"""File times can be this coarse, so a younger file may change again without its time showing it."""
+
+_MOST_FILES = 2_000
+_MOST_BYTES = 32 * 2**20
+
+_Stamp = tuple[int, int, int]
+"""A file's modification time, size and change time."""
+
+
+class Fingerprint(Frozen):
+    """Staged and open files count by content. The others count by size and time, which is cheap.
+
+    Ignored files and caches do not count.
+    """
+
+    by_content: frozenset[str]
+    files: dict[str, str]
+    """The project as it would be after Apply, by name."""
+    users_files: dict[str, str]
+    """The project as the user has it now."""
+
+    def serialized(self) -> str:
+        """Small, however large the project is."""
+        digest = hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()
+        return json.dumps({"by_content": sorted(self.by_content), "digest": digest})
+
+
+async def fingerprint(view: ProjectView, by_content: Collection[str] | None = None) -> Fingerprint:
+    """To compare two fingerprints, give the second the `by_content` of the first."""
+    opened = {each.path for each in view.buffers if view.root in each.path.parents}
+    layered = opened | {each.path for each in view.stage}
+    paths = layered if by_content is None else {view.root / name for name in by_content}
+    layers = await view.read_layers_of(paths | layered)
+
+    def take() -> Fingerprint:
+        files = {
+            name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            for name, status in files_on_disk(Ignores(view.root, view.stage))
+        }
+        users_files = files.copy()
+        for path, now in layers.items():
+            name = _name(path, view.root)
+            for marks, state in ((files, now.state), (users_files, now.user)):
+                if path in paths or state != now.disk:
+                    marks.pop(name, None)
+                    if state:
+                        marks[name] = Change(path, None, state).digest.hex()
+        return Fingerprint(frozenset(_name(path, view.root) for path in paths), files, users_files)
+
+    return await asyncio.to_thread(take)
+
+
+async def still_matches(view: ProjectView, serialized: str) -> bool:
+    by_content: list[str] = json.loads(serialized)["by_content"]
+    return (await fingerprint(view, by_content)).serialized() == serialized
+
+
+async def contents_digest(view: ProjectView) -> str:
+    """Unlike a fingerprint, it reads every file, and so survives one being written unchanged."""
+    taken = await fingerprint(view)
+
+    def mark(name: str) -> str:
+        with suppress(OSError):
+            if name not in taken.by_content and (state := read_state(view.root / name)):
+                return Change(view.root / name, None, state).digest.hex()
+        return taken.files[name]
+
+    marks = await asyncio.to_thread(lambda: [(name, mark(name)) for name in sorted(taken.files)])
+    return hashlib.sha256(json.dumps(marks).encode()).hexdigest()
+
+
+def changed_names(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    return sorted(name for name in before.keys() | after if before.get(name) != after.get(name))
+
+
+def _name(path: Path, root: Path) -> str:
+    return (path.relative_to(root) if root in path.parents else path).as_posix()
+
+
+def files_on_disk(ignores: Ignores) -> Iterator[tuple[str, os.stat_result]]:
+    """Less ignored files and caches."""
+    folders = [""]
+    while folders:
+        for name, entry in ignores.children(folders.pop()):
+            if is_cache(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(name)
+                continue
+            with suppress(OSError):
+                yield name, os.lstat(entry)
+
+
+class StagedFiles:
+    """Tells, without reading them, whether the user has changed any of the files that are
+    staged.
+
+    Remembers how `paths` are now. Its methods block.
+    """
+
+    def __init__(self, paths: Sequence[Path], buffers: Buffers) -> None:
+        self._paths, self._buffers = frozenset(paths), buffers
+        self._open = self._open_now()
+        self._all = _OnDisk(paths)
+        stride = ceil(len(paths) / SAMPLE)
+        self._sample = _OnDisk(paths[::stride]) if stride > 1 else self._all
+
+    def have_changed(self, *, sampled: bool = False) -> bool:
+        """With `sampled`, all open files count, but only `SAMPLE` of those on the disk."""
+        on_disk = self._sample if sampled else self._all
+        return self._open_now() != self._open or on_disk.has_changed()
+
+    def _open_now(self) -> object:
+        return [(each, each.saved) for each in self._buffers if each.path in self._paths]
+
+
+class _OnDisk:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._names = [str(path) for path in paths]
+        self._one_of_each_folder = list({path.parent: path for path in paths}.values())
+        self._first = self._stamp()
+
+    def has_changed(self) -> bool:
+        return self._stamp() != self._first
+
+    def _stamp(self) -> object:
+        settled = time.time_ns() - _SETTLED_NS
+        return (
+            [diverted(path) for path in self._one_of_each_folder],
+            [_status(name, settled) for name in self._names],
+        )
+
+
+def _status(name: str, settled: int) -> object:
+    try:
+        found = os.lstat(name)
+    except OSError as error:
+        return error.errno
+    if max(found.st_mtime_ns, found.st_ctime_ns) > settled:
+        return object()
+    return found.st_ino, found.st_size, found.st_mode, found.st_mtime_ns, found.st_ctime_ns
+
+
+class DiskChanges:
+    """What a command changes on the real disk, with the text from before, so that it can be
+    undone.
+
+    Made before a command. Ignored files count only if they are in `also`. It blocks.
+
+    Git has the text of the files that match its index. Of the rest, those that changed last are
+    read now, up to a limit.
+    """
+
+    def __init__(self, root: Path, also: Collection[Path]) -> None:
+        self._root, self._also = root, also
+        self._listing = listing = self._list()
+        self._in_git = {} if _within_limits(listing, listing) == [*listing] else self._clean_files()
+        newest = sorted(listing, key=lambda name: (name not in self._in_git, listing[name]))[::-1]
+        self._before = _read([*also, *(root / name for name in _within_limits(newest, listing))])
+
+    def since(self) -> tuple[list[Change], list[Path]]:
+        """The changes, and the other files that changed, whose text before or after is unknown."""
+        before, listing = self._listing, self._list()
+        names = sorted({name for name, _ in before.items() ^ listing.items()})
+        readable = [self._root / name for name in _within_limits(names, before | listing)]
+        new = _read([*self._also, *readable])
+        old = {self._root / name: None for name in names if name not in before}
+        old |= self._from_git([name for name in names if self._root / name in new]) | self._before
+        known = sorted(old.keys() & new)
+        unknown = [
+            path for name in names if (path := self._root / name) not in old or path not in new
+        ]
+        return [
+            Change(path, old[path], new[path]) for path in known if old[path] != new[path]
+        ], unknown
+
+    def _list(self) -> dict[str, _Stamp]:
+        files = files_on_disk(Ignores(self._root, Stage()))
+        return {name: (s.st_mtime_ns, s.st_size, s.st_ctime_ns) for name, s in files}
+
+    def _clean_files(self) -> dict[str, list[str]]:
+        """The mode and blob of each file that git knows to be unchanged without reading it."""
+        options = safe_options(self._root)
+        dirty = options and git(
+            self._root, *options, "diff-files", "-z", "--name-only", "--relative"
+        )
+        rows = "" if dirty is None else git(self._root, "ls-files", "-z", "-v", "--stage") or ""
+        unsure = set(str(dirty).split("\0"))
+        split = (row.partition("\t") for row in rows.split("\0") if row.startswith("H 100"))
+        return {name: facts.split()[1:3] for facts, _, name in split if name not in unsure}
+
+    def _from_git(self, names: list[str]) -> dict[Path, FileState | None]:
+        names = [n for n in names if n in self._in_git and self._root / n not in self._before]
+        wanted = "".join(f"{self._in_git[name][1]}\n" for name in names).encode()
+        if not (names and (printed := git_bytes(self._root, "cat-file", "--batch", stdin=wanted))):
+            return {}
+        found, start = dict[Path, FileState | None](), 0
+        for name in names:
+            end = printed.index(b"\n", start)
+            size = printed[start:end].split()[-1]
+            start = end + 1 + (int(size) + 1 if size.isdigit() else 0)
+            # With another size, a filter or other line ends stand between the file and its blob.
+            if size == b"%d" % self._listing[name][1]:
+                mode = int(self._in_git[name][0], 8) & 0o777
+                found[self._root / name] = FileState(printed[end + 1 : start - 1], mode)
+        return found
+
+
+def _within_limits(names: Iterable[str], listing: dict[str, _Stamp]) -> list[str]:
+    chosen, room = list[str](), _MOST_BYTES
+    for name in names:
+        if len(chosen) < _MOST_FILES and (size := listing[name][1]) <= room:
+            chosen.append(name)
+            room -= size
+    return chosen
+
+
+def _read(paths: Iterable[Path]) -> dict[Path, FileState | None]:
+    states: dict[Path, FileState | None] = {}
+    for path in paths:
+        with suppress(OSError):
+            states[path] = state_at(path)
+    return states
