@@ -20,6 +20,13 @@ DECISIONS = {"apply": 7, "undo": 3, "resolve": 3, "race": 2, "kill_apply": 1}
 OTHERS = {"discard": 3, "restore": 2, "rewind": 2}
 WEIGHTS = BY_THE_USER | RUNS | DECISIONS | OTHERS
 
+_LIKELY_NEXT = {
+    **dict.fromkeys(RUNS, ("apply", "apply", "apply", "race", "kill_apply", "discard", "type")),
+    **dict.fromkeys(["apply", "race"], ("undo", "resolve", "rewind", "save", "prompt", "git")),
+    **dict.fromkeys(["undo", "discard"], ("restore", "prompt")),
+    **dict.fromkeys(["restore", "resolve", "rewind"], ("apply", "prompt")),
+}
+"""Or most decisions would find nothing to decide on."""
 _FRONTS = ["editor", "editor", "editor", "second", "terminal"]
 _CHOICES = ["mine", "mine", "theirs", "markers"]
 _MOST_RESTORES = 15
@@ -27,7 +34,12 @@ _MOST_RESTORES = 15
 
 def steps_of(seed, count):
     chance = random.Random(seed)
-    names = ["prompt", *chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - 1)]
+    names = ["prompt"]
+    while len(names) < count:
+        if names[-1] in _LIKELY_NEXT and chance.random() < 0.7:
+            names.append(chance.choice(_LIKELY_NEXT[names[-1]]))
+        else:
+            names += chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
     return [(name, chance.randrange(1000)) for name in names]
 
 
@@ -35,7 +47,6 @@ async def play(folder, backend, steps, log):
     """Raises `AssertionError` at the first step after which something does not hold."""
     with MockModel() as server:
         world = World(folder, server)
-        world.settings.pop("sandbox", None)
         world.configure(sandbox_backend=backend)
         day = Day(world, log)
         await day.desk.start()
@@ -56,7 +67,7 @@ class Day:
         for name in ("a.txt", "src/b.txt"):  # few, so that changes often meet
             world.save(name, "".join(f"{self.model.line('old')}\n" for _ in range(6)))
         self.desk.git(f"git init -q && {COMMIT} && git branch other")
-        self.chats = []
+        self.chats, self.conflicts = [], set()
         self.proposed = {}
         """For each chat, the model's lines that it would add to the user's files."""
         self.ever_in = {}
@@ -69,6 +80,7 @@ class Day:
         disk, buffers = desk.disk(), desk.buffers()
         owed, had, proposed = self.users_lines("user"), self.users_lines("model"), self.proposed
         self.typed, self.may_write, self.decided_on = set(), name in DECISIONS, set()
+        self.has_typed, conflicts = False, self.conflicts
         model.seen.clear()
         await getattr(self, name)(chance)
         await self.look()
@@ -82,23 +94,30 @@ class Day:
         assert not lost, f"lost: the user's {sorted(lost)}"
         if not self.may_write:
             assert desk.disk() == disk, "touched: the disk"
-            assert self.typed or desk.buffers() == buffers, "touched: a buffer"
-        vanished = self.missing(model.seen, *self.chats)
+            assert self.has_typed or desk.buffers() == buffers, "touched: a buffer"
+        await self.check_models_lines(name, chance, proposed, conflicts, had)
+
+    async def check_models_lines(self, name, chance, proposed, conflicts, had):
+        """The last three are as they were before the step."""
+        vanished = self.missing(self.model.seen, *self.chats)
         assert not vanished, f"vanished: {sorted(vanished)}, during the run"
         for chat, lines in proposed.items():
-            if chat not in self.decided_on:
+            if name in RUNS and chat in conflicts:  # an edit in a hunk's place redoes that hunk
+                await self.check_restorable(chat, lines, "editor")
+            elif chat not in self.decided_on:
                 vanished = self.missing(lines, chat)
                 assert not vanished, f"vanished: {sorted(vanished)} from chat {chat}"
         # The others stay as they are, so that later steps meet decisions that still stand.
         if len(self.decided_on) == 1 and chance.random() < 0.5:
             [chat] = self.decided_on
-            await self.check_restorable(chat, proposed[chat] | (had if name == "undo" else set()))
+            lines = proposed[chat] | (had if name == "undo" else set())
+            await self.check_restorable(chat, lines, self.front)
 
-    async def check_restorable(self, chat, lines):
+    async def check_restorable(self, chat, lines, front):
         """What left the stage comes back, or the user is told what is in the way."""
         gone = self.missing(lines, chat)
         for _ in range(_MOST_RESTORES if gone else 0):
-            ok, text = await self.desk.command(self.front, "restore", chat)
+            ok, text = await self.desk.command(front, "restore", chat)
             await self.look()
             gone = self.missing(gone, chat)
             if not gone or (not ok and "lost nothing" not in text):
@@ -128,10 +147,13 @@ class Day:
     async def look(self):
         listed = await self.desk.request("second", "tandem/chats", uri=self.world.root.as_uri())
         self.chats += [each["chat"] for each in listed[::-1] if each["chat"] not in self.chats]
-        self.proposed = {chat: set() for chat in self.chats}
+        self.latest = listed[0]["chat"] if listed else None
+        self.proposed, self.conflicts = {chat: set() for chat in self.chats}, set()
         for chat in self.chats:
             for front in ("editor", "second"):
                 files = await self.staged(chat, front)
+                if any(file.conflict for file in files):
+                    self.conflicts.add(chat)
                 for file in files:
                     self.ever_in.setdefault(file.path, set()).update(lines_in(file.new, "model"))
                     self.proposed[chat] |= lines_in(file.new, "model") - lines_in(
@@ -139,7 +161,7 @@ class Day:
                     )
 
     def some_chat(self, chance):
-        return chance.choice([self.chats[-1], self.chats[-1], chance.choice(self.chats)])
+        return chance.choice([self.latest, self.latest, self.latest, chance.choice(self.chats)])
 
     # The user
 
@@ -153,6 +175,7 @@ class Day:
         return "".join(lines)
 
     async def type(self, chance):
+        self.has_typed = True
         editor, paths = self.desk.editor, sorted(self.desk.disk() | self.desk.buffers())
         if not paths:
             return
@@ -238,7 +261,7 @@ class Day:
         await self.desk.kill_server()
         await self.look()
         if self.may_write or chance.random() < 0.5:
-            await self.desk.command("editor", "resume", chat or self.chats[-1], wait=True)
+            await self.desk.command("editor", "resume", chat or self.latest, wait=True)
             await self.jobs_end()
 
     async def rewind(self, chance):
