@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # Programs that .ci/run has installed, such as bubblewrap and the editors.
-export PATH := $(CURDIR)/.tools/bin:$(PATH)
+TOOLS ?= $(CURDIR)/.tools/bin
+export PATH := $(TOOLS):$(PATH)
 
 .PHONY: install demo test check fuzz bench
 

@@ -18,6 +18,19 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, lambda number, frame: None)
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(each, str) and each.startswith("overlay") for each in parameters):
+            item.add_marker("bubblewrap")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("bubblewrap"):
+        needs.program("bwrap")
+
+
 @pytest.fixture
 def model():
     with MockModel() as model:
@@ -37,8 +50,12 @@ def world(tmp_path, monkeypatch, model):
 
 @pytest.fixture
 def sandboxed(world):
-    needs.program("bwrap")
     world.configure(sandbox="require")
+
+
+@pytest.fixture
+def no_sandbox(world):
+    world.configure(sandbox="off")
 
 
 @pytest.fixture

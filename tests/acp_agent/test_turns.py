@@ -112,6 +112,7 @@ def test_what_the_protocol_cannot_express_is_named_and_done_on_disk(world, conne
         "allow_once",
     ],
 )
+@pytest.mark.usefixtures("no_sandbox")
 def test_only_a_clear_yes_allows(world, client, answer):
     client.choose = lambda request: answer
     world.model.play(bash("touch ran"))
@@ -236,6 +237,7 @@ def test_an_approval_shows_its_diff(world, connect):
     assert "\n+{}\n" in client.asked[0]["toolCall"]["content"][1]["content"]["text"]
 
 
+@pytest.mark.usefixtures("no_sandbox")
 def test_what_a_command_changed_on_disk_is_shown(world, connect):
     client = connect({})
     client.new()

@@ -102,6 +102,7 @@ async def test_an_attempt_may_not_change_git_and_nobody_is_asked(world, agent, r
     assert "none may commit" in world.model.requests[-1].results[0]
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_command_of_several_lines_can_be_shown_as_lines(agent):
     _, asked = await first_approval(agent, bash("python3 - <<'EOF'\nprint(1)\x1b[2J\nEOF"))
     assert "\n" not in asked.message

@@ -35,8 +35,7 @@ def requests_of(world, model):
 
 @pytest.fixture(params=["require", "off"])
 def anywhere(request, world):
-    if request.param == "require":
-        request.getfixturevalue("sandboxed")
+    world.configure(sandbox=request.param)
     world.configure(permissions={"allow": ["run(*)"]})
 
 

@@ -119,6 +119,7 @@ async def test_verify_sees_the_edits_that_a_command_left_stashed(world, agent, s
     assert (ended.changed, ended.verified) == (("a",), True)
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_what_commands_changed_on_disk_is_named(world, agent):
     world.configure(permissions={"allow": ["run(*)"]})
     world.save("a", "old\n")
@@ -127,6 +128,7 @@ async def test_what_commands_changed_on_disk_is_named(world, agent):
     assert "changed b on disk" in agent.of_type("notice")[-1].text
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_looking_writes_nothing_out_and_an_edit_in_the_same_step_counts(world, agent):
     before = world.save("a", "old\n").stat().st_ctime_ns
     world.save("b", "other\n")
@@ -136,6 +138,7 @@ async def test_looking_writes_nothing_out_and_an_edit_in_the_same_step_counts(wo
     assert (world.root / "a").stat().st_ctime_ns == before
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_git_that_nobody_approved_runs_none_of_the_repositorys_programs(world, agent):
     world.save("a", "old\n")
     world.save(".gitattributes", "a filter=f diff=d\n")
@@ -149,6 +152,7 @@ async def test_git_that_nobody_approved_runs_none_of_the_repositorys_programs(wo
     assert not (world.home / "ran").exists()
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_always_allow_shows_its_rule_and_covers_other_arguments(world, agent):
     world.save("Makefile", "test:\n\t@echo ran $(X)\n")
     agent.attend()
@@ -161,6 +165,7 @@ async def test_always_allow_shows_its_rule_and_covers_other_arguments(world, age
 
 
 @pytest.mark.parametrize("attempts", [1, 2])
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_change_is_proven_without_a_sandbox(world, agent, attempts):
     world.save("code", "old\n")
     calls = [edit("code", "old", "new"), write("tests/check", "grep -q new code\n")]

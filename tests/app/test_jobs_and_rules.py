@@ -2,7 +2,6 @@
 
 import pytest
 
-from kit import needs
 from kit.model import Call
 from kit.world import after, bash
 
@@ -12,8 +11,6 @@ NOTE = "notes/plan.txt"
 
 @pytest.fixture(autouse=True, params=["overlay", "mirror"])
 def backend(request, world):
-    if request.param == "overlay":
-        needs.program("bwrap")
     world.configure(sandbox="require", sandbox_backend=request.param)
     world.save(NOTE, "swordfish\n")
     return request.param

@@ -14,7 +14,7 @@ AUTO = {"apply": "auto"}
 
 
 @pytest.fixture
-def unsandboxed(world):
+def unsandboxed(world, no_sandbox):
     world.configure(permissions={"allow": ["run(*)"]})
 
 

@@ -13,8 +13,7 @@ CHECK = f"{sys.executable} -B test_shop.py"
 
 @pytest.fixture(params=["require", "off"])
 def shop(request, world):
-    if request.param == "require":
-        request.getfixturevalue("sandboxed")
+    world.configure(sandbox=request.param)
     world.configure(verify=CHECK, prove=True)
     world.save("shop.py", "TAX = 20\n")
     world.save("test_shop.py", TEST)

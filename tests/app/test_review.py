@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from kit import needs
 from kit.model import Call
 from kit.world import after, bash, edit, numbered, read, write
 from tandem.errors import Refused
@@ -49,7 +48,6 @@ async def test_a_move_is_applied_and_undone_whole(world, agent, script, half):
 
 
 async def test_a_commands_move_is_discarded_whole(world, agent):
-    needs.program("bwrap")
     world.configure(sandbox="require")
     world.save("a.py", numbered(10))
     world.save("gone.py", "unrelated = 1\n")
@@ -122,8 +120,6 @@ async def test_a_project_that_was_copied_and_removed_is_not_made_again(world, ag
 
 @pytest.fixture(params=["require", "off"])
 def checked(request, world):
-    if request.param == "require":
-        needs.program("bwrap")
     world.configure(sandbox=request.param, verify="grep -q good b.py")
     for name, text in {"a.py": "x = 1\n", "b.py": "good\n", ".gitignore": "*.log\n"}.items():
         world.save(name, text)

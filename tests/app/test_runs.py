@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import pytest
 
-from kit import needs
 from kit.model import Call, Failure, Reply
 from kit.world import KEY, after, bash, edit, numbered, read, write
 from tandem.app.frontend import Focus
@@ -100,8 +99,6 @@ async def test_a_conflict_is_put_to_the_model_once_and_then_stops_the_apply(worl
 
 @pytest.mark.parametrize("sandbox", ["off", "require"])
 async def test_verify_sends_a_failure_back_and_its_pass_lapses(world, agent, sandbox):
-    if sandbox == "require":
-        needs.program("bwrap")
     world.configure(sandbox=sandbox, verify=r"printf '\033[31mred'; grep -q three a.txt")
     world.save("a.txt", "one\n")
     first = [edit("a.txt", "one", "two"), write("b.txt", "b\n")]
@@ -124,7 +121,6 @@ async def test_work_that_never_verifies_is_parked(world, agent):
 
 
 async def test_a_formatter_hook_formats_the_staged_file(world, agent):
-    needs.program("bwrap")
     hook = {"event": "PostToolUse", "matcher": "Write", "command": "sed -i s/ugly/neat/ a.py"}
     world.configure(sandbox="require", hooks=[hook])
     await agent.run(write("a.py", "ugly\n"), read("a.py"))
@@ -132,7 +128,6 @@ async def test_a_formatter_hook_formats_the_staged_file(world, agent):
 
 
 async def test_a_denied_place_outside_the_project_is_hidden_from_commands(world, agent):
-    needs.program("bwrap")
     shared = world.root.parent / "shared"
     shared.mkdir()
     for name in ("open.txt", "closed.log"):

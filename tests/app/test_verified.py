@@ -3,6 +3,7 @@
 import asyncio
 
 import psutil
+import pytest
 
 from kit.agent import Agent
 from kit.world import bash, edit, eventually, write
@@ -29,6 +30,7 @@ async def test_verify_runs_again_if_a_job_stages_files_meanwhile(sandboxed, worl
     assert not ended.verified
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_without_a_sandbox_a_job_with_older_code_costs_the_label(world, agent):
     world.configure(verify="true", permissions={"allow": ["run(*)"]})
     world.save("a", "old\n")
@@ -37,6 +39,7 @@ async def test_without_a_sandbox_a_job_with_older_code_costs_the_label(world, ag
     assert any("a job that runs older code" in each.text for each in agent.of_type("notice"))
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_without_a_sandbox_unsaved_text_in_another_file_is_not_verified(world, agent):
     world.configure(verify="grep -q good b")
     world.save("a", "old\n")

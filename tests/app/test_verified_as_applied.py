@@ -17,8 +17,6 @@ STARTED = Call("Job", timeout=30_000)
 
 @pytest.fixture(autouse=True, params=["overlay", "mirror"])
 def project(request, world):
-    if request.param == "overlay":
-        needs.program("bwrap")
     world.configure(sandbox="require", sandbox_backend=request.param)
     world.save("a.txt", "old\n")
 

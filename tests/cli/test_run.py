@@ -7,6 +7,8 @@ import signal
 import subprocess
 import time
 
+import pytest
+
 from kit.model import Call, Failure, Reply
 from kit.world import bash, edit, eventually, read, write
 
@@ -54,6 +56,7 @@ def test_a_file_that_is_not_on_disk_is_not_taken_for_a_chat(world):
     assert (world.text("LICENSE"), world.text("Makefile")) == ("MIT\n", "x\n")
 
 
+@pytest.mark.usefixtures("no_sandbox")
 def test_json_tells_the_story_and_what_needs_a_yes_is_denied(world):
     world.model.play([bash("touch allowed"), bash("touch denied")], write("a.py", "a\n"))
     run = world.cli("run", "Go.", "--json", "--apply", "--allow", "run(touch allowed)")
@@ -165,6 +168,7 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world):
     assert "│ touch ran" in shown
 
 
+@pytest.mark.usefixtures("no_sandbox")
 def test_what_a_command_changed_on_disk_is_shown_but_is_no_part_of_the_patch(world):
     world.model.play(bash("echo made > out.txt"))
     finished = world.cli("run", "Go.", "--allow", "run(*)")

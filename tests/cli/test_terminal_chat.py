@@ -288,6 +288,7 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
     chat.see("+x = 1", "│ one", "Waiting for your approval")
 
 
+@pytest.mark.usefixtures("no_sandbox")
 def test_what_a_command_changed_on_disk_is_shown(world, chat):
     world.configure(permissions={"allow": ["run(*)"]})
     world.model.play(bash("echo made > out.txt"))

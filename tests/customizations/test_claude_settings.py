@@ -158,6 +158,7 @@ async def test_a_projects_hook_runs_only_while_it_and_its_script_are_trusted(
         (hooks("test", args=["-d", "${CLAUDE_PROJECT_DIR}"]), True),
     ],
 )
+@pytest.mark.usefixtures("no_sandbox")
 async def test_what_a_guard_hook_decides(world, claude, agent, written, goes_on):
     world.configure(claude_settings="all", permissions={"allow": ["run(touch *)"]})
     claude(world.home / ".claude/settings.json", hooks=written)

@@ -54,6 +54,7 @@ async def test_which_file_a_name_leads_to(world, mine, told):
         assert text in await told(prompt), prompt
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_what_a_command_runs_or_reads_passes_the_gate(world, told):
     world.configure(permissions={"allow": ["run(expr *)"]})
     world.save("a.py", "otter = 1\n")

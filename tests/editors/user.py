@@ -22,7 +22,7 @@ class User:
         self.install("tandem")
         self.configure(
             ".config/tandem/config.toml",
-            f'model = "openai/gpt-4o"\napi_base = "{model_url}/v1"\nsandbox = "off"\n',
+            f'model = "openai/gpt-4o"\napi_base = "{model_url}/v1"\n',
         )
 
     def install(self, name):

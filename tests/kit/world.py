@@ -83,7 +83,7 @@ class World:
         self.config_file.parent.mkdir(parents=True)
         self.model, self.program = model, [TANDEM]
         self.env = environment(self.home)
-        self.settings = {"model": "openai/mock", "api_base": f"{model.url}/v1", "sandbox": "off"}
+        self.settings = {"model": "openai/mock", "api_base": f"{model.url}/v1"}
         self.configure()
 
     def configure(self, **settings):

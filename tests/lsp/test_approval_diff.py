@@ -40,6 +40,7 @@ async def test_the_code_action_shows_it_and_answers_nothing(world, editor):
     await editor.command("status")  # by then the client has answered the withdrawn prompt
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_code_action_shows_what_a_command_changed_on_disk(world, editor):
     buffer = editor.open(world.save("a.py", "x = 1\n"))
     world.model.play(bash("echo made > out.txt"))

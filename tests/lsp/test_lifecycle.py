@@ -120,6 +120,7 @@ def test_the_server_exits_when_the_editor_dies(world):
 
 
 @pytest.mark.parametrize("end", ["close", "close during shutdown", "kill"])
+@pytest.mark.usefixtures("no_sandbox")
 def test_an_end_in_mid_command_leaves_no_process_and_the_disk_as_it_was(world, end):
     world.configure(permissions={"allow": ["run(*)"]})
     world.save("a.py", "x = 1\n")

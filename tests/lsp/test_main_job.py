@@ -98,6 +98,7 @@ async def test_an_editor_that_only_claims_to_apply_is_not_believed(world, editor
 
 
 @pytest.mark.parametrize("choice", ["Deny", None, "Yes please", "Allow once"])
+@pytest.mark.usefixtures("no_sandbox")
 async def test_only_a_clear_yes_runs_a_command(world, editor, choice):
     editor.on_prompt = choosing(choice)
     world.model.play(bash("touch ran\n"))
@@ -108,6 +109,7 @@ async def test_only_a_clear_yes_runs_a_command(world, editor, choice):
     assert prompt.actions[0].title == "Deny"
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_bare_approve_is_refused_while_several_requests_wait(world, editor):
     dismissed = asyncio.get_running_loop().create_future()
     editor.on_prompt = lambda prompt: dismissed
@@ -126,6 +128,7 @@ async def test_a_bare_approve_is_refused_while_several_requests_wait(world, edit
     assert (world.text("one"), world.text("two")) == (None, "")
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_projects_settings_take_effect_only_after_a_yes(world, editor):
     world.save(".tandem/config.toml", 'permissions = { allow = ["run(touch *)"] }\n')
     editor.on_prompt = choosing("Not now", "Deny", "Deny", "Trust")

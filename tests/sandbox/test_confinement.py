@@ -305,6 +305,7 @@ async def test_a_sandbox_that_cannot_start_says_why(boxed):
         await boxed.run("true")
 
 
+@pytest.mark.bubblewrap
 async def test_the_probe_says_what_is_wrong(project_on, tmp_path, monkeypatch):
     overlay, _ = await project_on("overlay"), await project_on("mirror")
     root, scratch = overlay.root, tmp_path / "scratch"
@@ -320,6 +321,7 @@ async def test_the_probe_says_what_is_wrong(project_on, tmp_path, monkeypatch):
     assert second.backend == "mirror" and "Allow user namespaces" in second.passed_over
 
 
+@pytest.mark.bubblewrap
 def test_the_sandbox_works_for_an_unprivileged_user():
     bwrap = Path(needs.program("bwrap"))
     if os.getuid() != 0:

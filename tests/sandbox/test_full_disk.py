@@ -15,6 +15,7 @@ SMALL_FILES = "for n in 1 2 3 4 5; do seq $n 160000 > part$n.txt; done"
     ["head -c 20M /dev/zero > out.log", "head -c 20M /dev/zero > out.txt", SMALL_FILES],
     ids=["ignored", "not ignored", "fits, but not in the journal"],
 )
+@pytest.mark.bubblewrap
 def test_the_space_is_given_back_and_the_chat_goes_on(world, command):
     bwrap = needs.program("bwrap")
     world.save(".gitignore", "*.log\n")

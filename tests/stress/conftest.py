@@ -18,7 +18,7 @@ async def editor(server, world):
     """One server takes all of a module's stress, each time in a new project."""
     server.reset()
     server.change_folders(added=[world.root])
-    world.settings |= {"apply": "auto", "sandbox": "auto"}
+    world.settings |= {"apply": "auto"}
     world.settings["permissions"] = {"allow": ["run(echo *)"]}  # for where there is no sandbox
     server.client.set_configuration(world.settings, section="tandem")
     yield server
