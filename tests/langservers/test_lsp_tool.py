@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tandem.langservers import client, lifecycle
+from tandem.langservers import client, manager
 from tandem_tools.contract import Nests, Reads, Writes
 
 SHAPES = 'def area(side):\n    """Of a square."""\n    return side * side\n'
@@ -143,7 +143,7 @@ async def test_mistakes_are_explained(project):
 
 
 async def test_the_wait_for_a_start_is_bounded(project, monkeypatch):
-    monkeypatch.setattr(lifecycle, "START_SECONDS", 0.2)
+    monkeypatch.setattr(manager, "START_SECONDS", 0.2)
     p = project([sys.executable, "-c", "import time; time.sleep(60)"], FILES)
     for _ in range(2):
         assert "did not start" in (await p.lsp("diagnostics", "main.py")).text

@@ -1,10 +1,14 @@
 """Where Tandem keeps things. None of it is in the project."""
 
 import hashlib
+import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from tandem.frozen import Frozen
+
+_MOST_BYTES = 2_000_000
 
 
 class UserPaths(Frozen):
@@ -76,3 +80,17 @@ def _folder(variable: str) -> Path:
     config = variable == "XDG_CONFIG_HOME"
     find = platformdirs.user_config_path if config else platformdirs.user_state_path
     return find("tandem", appauthor=False).resolve()
+
+
+def log_to_file(user_paths: UserPaths) -> None:
+    """If there is nowhere to write, log nothing: the journal reports the cause later."""
+    handler: logging.Handler = logging.NullHandler()
+    with suppress(OSError):
+        user_paths.make_private()
+        file = user_paths.state / "tandem.log"
+        if file.exists() and file.stat().st_size > _MOST_BYTES:
+            file.replace(file.with_suffix(".log.old"))
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    form = "%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"
+    logging.basicConfig(level=logging.WARNING, format=form, handlers=[handler])
+    logging.getLogger("tandem").setLevel(logging.INFO)

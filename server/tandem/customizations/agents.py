@@ -1,19 +1,38 @@
 """Named agents: a prompt, and the tools that a child run may use."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tandem.frozen import Frozen
 
-from .files import Reader, Unusable
-from .front_matter import Document
-from .locations import Locations
-from .named_files import NamedFiles, NotOne, ignored_fields
-from .tool_names import has_counterpart, tandem_name
+from .files import Locations, Reader, Unusable
+from .markdown import Document, NamedFiles, NotOne, ignored_fields
 
 _FIELDS = ("name", "description", "tools", "disallowedTools", "skills", "color")
 _CHANGE_FILES = ("Delete", "Move", "apply_patch")
 """Claude Code has none of these. An agent that is kept from editing is kept from them too."""
+
+_TANDEMS = {
+    "Agent": "Delegate",
+    "Task": "Delegate",
+    "AskUserQuestion": "Ask",
+    "TodoWrite": "Todo",
+    "TodoRead": "Todo",
+    "TaskCreate": "Todo",
+    "TaskUpdate": "Todo",
+    "MultiEdit": "Edit",
+    "LS": "Glob",
+    "LSP": "Lsp",
+    "NotebookRead": "Read",
+    "BashOutput": "Job",
+    "KillBash": "Job",
+    "KillShell": "Job",
+    "TaskOutput": "Job",
+    "TaskStop": "Job",
+    "SlashCommand": "Skill",
+}
+_SHARED = {"Bash", "Edit", "Glob", "Grep", "Read", "Skill", "WebFetch", "WebSearch", "Write"}
 
 
 class Agent(Frozen):
@@ -70,4 +89,26 @@ def _agent(file: Path, document: Document) -> Agent:
         tuple(forbidden),
         tuple(document.items("skills") or ()),
         remarks,
+    )
+
+
+def tandem_name(name: str) -> str:
+    """As a pattern, in which `*` is any text. An MCP server's name stands for all of its tools."""
+    if name.startswith("mcp__") and name.count("__") == 1 and "*" not in name:
+        return f"{name}__*"
+    return _TANDEMS.get(name, name)
+
+
+def has_counterpart(name: str) -> bool:
+    return name in _SHARED or name in _TANDEMS or name.startswith("mcp__") or "*" in name
+
+
+def claude_names(matcher: str) -> tuple[tuple[str, str], ...]:
+    """For each renamed tool that a hook's matcher selects: Tandem's name, and the hook's."""
+    if not matcher:
+        return ()
+    return tuple(
+        (ours, theirs)
+        for theirs, ours in _TANDEMS.items()
+        if re.fullmatch(matcher, theirs) and not re.fullmatch(matcher, ours)
     )

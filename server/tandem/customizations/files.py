@@ -1,14 +1,63 @@
-"""Finding and reading Markdown files, without following a link or an import to a secret."""
+"""Where the user's set-up is, how it is read without exposing a secret, and what became of it."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, Literal, cast
 
+from tandem.errors import ConfigError
 from tandem.frozen import Frozen
 from tandem.workspace.text.file_text import FileText
 
 MOST_BYTES = 1_000_000
 MOST_FOLDERS = 500
+
+Json = dict[str, Any]
+
+
+class Locations(Frozen):
+    """Where the files are. In each list, an earlier place hides a later one."""
+
+    root: Path
+    config: Path
+    """The folder of Tandem's `config.toml`."""
+
+    @property
+    def claude(self) -> Path:
+        return _user_folder("CLAUDE_CONFIG_DIR", ".claude")
+
+    @property
+    def codex(self) -> Path:
+        return _user_folder("CODEX_HOME", ".codex")
+
+    @property
+    def user_instructions(self) -> list[Path]:
+        codex = [self.codex / "AGENTS.override.md", self.codex / "AGENTS.md"]
+        return [self.config / "AGENTS.md", *codex, self.claude / "CLAUDE.md"]
+
+    def in_project(self, name: str) -> list[Path]:
+        """The project's folders called `skills`, `commands` or `agents`."""
+        return [self.root / folder / name for folder in (".agents", ".claude", ".codex")]
+
+    def of_user(self, name: str) -> list[Path]:
+        folders = (self.config, Path.home() / ".agents", self.claude, self.codex)
+        return [folder / name for folder in folders]
+
+    @property
+    def user_settings(self) -> Path:
+        return self.claude / "settings.json"
+
+    @property
+    def project_settings(self) -> list[Path]:
+        files = [self.root / ".claude" / name for name in ("settings.json", "settings.local.json")]
+        # The project may be the home folder.
+        return [file for file in files if file != self.user_settings]
+
+
+def _user_folder(variable: str, name: str) -> Path:
+    chosen = os.path.expanduser(os.environ.get(variable, ""))
+    return Path(chosen) if os.path.isabs(chosen) else Path.home() / name
 
 
 class Unusable(Exception):
@@ -68,3 +117,37 @@ def names_in(folder: Path) -> list[str]:
 def _unlisted(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         raise Unusable(f"{error.filename} cannot be listed: {error.strerror}")
+
+
+class Finding(Frozen):
+    """What became of each file that was found, for `doctor` and for a run's warnings."""
+
+    status: Literal["used", "unused", "problem"]
+    """`unused` is for `doctor` alone. A `problem` is also a warning in each run."""
+    path: Path
+    text: str
+
+    def described(self, root: Path) -> str:
+        return f"{short_name(self.path, root)}: {self.text}"
+
+
+def short_name(path: Path, root: Path) -> str:
+    """Relative to the project, or else to the home folder."""
+    for folder, prefix in ((root, ""), (Path.home(), "~/")):
+        if path.is_relative_to(folder):
+            return prefix + path.relative_to(folder).as_posix()
+    return str(path)
+
+
+def json_object(path: Path, data: bytes) -> Json:
+    """A blank file is an empty object. Raises `ConfigError`, naming the line."""
+    try:
+        value: object = json.loads(data) if data.removeprefix(b"\xef\xbb\xbf").strip() else {}
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line} is not valid UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}") from error
+    if not isinstance(value, dict):
+        raise ConfigError(f"{path}: should hold a JSON object")
+    return cast(Json, value)

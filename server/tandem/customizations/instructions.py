@@ -9,11 +9,8 @@ from tandem.frozen import Frozen
 from tandem.wording import listed
 from tandem.workspace.search.globs import GlobList
 
-from .files import Reader, Unusable
-from .findings import Finding, short_name
-from .front_matter import parse
-from .locations import Locations
-from .mentions import mentions
+from .files import Finding, Locations, Reader, Unusable, short_name
+from .markdown import mentions, parse
 
 MOST_HOPS = 5
 MOST_IMPORTS = 200

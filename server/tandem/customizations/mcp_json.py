@@ -8,8 +8,7 @@ from typing import Any, cast
 
 from tandem.errors import ConfigError
 
-from .findings import Finding
-from .json_file import Json, json_object
+from .files import Finding, Json, json_object
 
 _WRAPPERS = ("mcpServers", "servers")
 _AS_WRITTEN = ("command", "args", "env", "cwd", "url", "headers")

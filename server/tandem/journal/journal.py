@@ -147,7 +147,7 @@ class Journal:
 
 
 def folder_identity(folder: Path) -> str | None:
-    """Recognizing a folder after it has been renamed.
+    """Recognizes a folder after it has been renamed.
 
     Its inode and time of creation; None if it is gone, or its file system keeps no such time.
 

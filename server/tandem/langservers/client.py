@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import count
@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from tandem.workspace.buffers import path_of, uri_of
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.positions import Encoding, Mapper
-from tandem_tools.contract import Json
+from tandem.workspace.view import ProjectView
+from tandem_tools.contract import Json, ToolError
 
 from .jsonrpc import METHOD_NOT_FOUND, RpcConnection, RpcError
 from .lsp_types import (
@@ -38,6 +41,8 @@ _ACKNOWLEDGED = (
     "window/workDoneProgress/create",
     "workspace/diagnostic/refresh",
 )
+
+KEPT_OPEN = 64
 
 
 @dataclass
@@ -208,3 +213,84 @@ class LspClient:
     def _announce(self) -> None:
         self._news.set_result(None)
         self._news = asyncio.get_running_loop().create_future()
+
+
+class OpenFiles:
+    """LSP cannot hide a file. So one that is deleted, or kept from the model, is shown as empty."""
+
+    def __init__(
+        self, view: ProjectView, handles: Callable[[Path], bool], may_read: Callable[[Path], bool]
+    ) -> None:
+        self.hidden: list[Path] = []
+        self._view = view
+        self._handles = handles
+        self._may_read = may_read
+        self._change_times: dict[Path, int] = {}
+        self._recent: list[Path] = []
+        self._decoded: dict[Path, tuple[FileState, str]] = {}
+
+    def use_view(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
+        self._view, self._may_read = view, may_read
+
+    async def scan_disk(self) -> dict[Path, DiskChange]:
+        """Find the files to hide, and return those that have changed since the last scan.
+
+        A hidden file's text would otherwise come back in the types and messages of other files.
+        """
+        before = self._change_times
+        self.hidden, now = await asyncio.to_thread(self._walk)
+        self._change_times = now
+        return {
+            path: "created" if path not in before else "changed" if path in now else "deleted"
+            for path in before.keys() | now
+            if before.get(path) != now.get(path)
+        }
+
+    def _walk(self) -> tuple[list[Path], dict[Path, int]]:
+        hidden, change_times = list[Path](), dict[Path, int]()
+        for name, folders, files in os.walk(self._view.root):
+            folder = Path(name)
+            folders[:] = [each for each in folders if self._may_hide_files(folder / each)]
+            for path in filter(self._handles, map(folder.joinpath, files)):
+                if not self._may_read(path):
+                    hidden.append(path)
+                    continue
+                with suppress(OSError):
+                    change_times[path] = path.stat().st_ctime_ns
+        return hidden, change_times
+
+    def _may_hide_files(self, folder: Path) -> bool:
+        """Ignored folders can be huge, so one is scanned only if all of it is unreadable."""
+        if folder.name == ".git":
+            return False
+        return not (self._view.is_ignored(folder, folder=True) and self._may_read(folder / "any"))
+
+    async def texts(self, wanted: Collection[Path]) -> dict[Path, str]:
+        """`wanted` have been judged readable. Recent ones stay open, since opening is slow."""
+        earlier = [path for path in self._recent if path not in wanted and self._may_read(path)]
+        self._recent = [*wanted, *earlier[: max(KEPT_OPEN - len(wanted), 0)]]
+        texts = dict.fromkeys(self.hidden, "")
+        overlay = await self._view.overlay()
+        for path, state in overlay.items():
+            if self._handles(path):
+                readable = path in wanted or self._may_read(path)
+                texts[path] = await self._plain(path, state) if state and readable else ""
+        for path in self._recent:
+            if path not in overlay:
+                texts[path] = await read_or_empty(self._view, path)
+        return texts
+
+    async def _plain(self, path: Path, state: FileState) -> str:
+        if state.link:
+            return ""
+        if path not in self._decoded or self._decoded[path][0] != state:
+            plain = await asyncio.to_thread(lambda: FileText.decode(state.data, path).plain)
+            self._decoded[path] = state, plain
+        return self._decoded[path][1]
+
+
+async def read_or_empty(view: ProjectView, path: Path) -> str:
+    try:
+        return await view.read(path)
+    except ToolError:
+        return ""

@@ -13,12 +13,10 @@ from tandem.wording import single_spaced, well_formed
 from tandem_tools.contract import OUTPUT_BYTES
 
 from . import json_tool_calls
-from .advice import with_advice
-from .connections import Connections
+from .connections import Connections, ModelOptions
 from .failure import Failed, Failure
-from .failure_causes import Cause, diagnose
+from .failure_causes import Cause, diagnose, with_advice
 from .model_in_run import Target
-from .options import ModelOptions
 
 _LONGEST_RETRY_AFTER = 120
 _MESSAGE_LENGTH = 2_000
@@ -42,7 +40,7 @@ class ModelClient:
 
     @property
     def result_bytes(self) -> int:
-        return json_tool_calls.RESULT_BYTES if self._targets[0].approach.style else OUTPUT_BYTES
+        return json_tool_calls.RESULT_BYTES if self._targets[0].adjustments.style else OUTPUT_BYTES
 
     async def complete(self, request: Request, emit: Emit) -> Reply:
         while True:
@@ -67,7 +65,7 @@ class ModelClient:
         """Ask one model until it replies, or until that is hopeless."""
         retries, key_command = 0, target.options.key_command
         while True:
-            approach, key = target.approach, await target.key()
+            adjustments, key = target.adjustments, await target.key()
             try:
                 return await target.attempt(request, key, emit)
             except Failed as failed:
@@ -79,7 +77,7 @@ class ModelClient:
                 self._connections.forget_key(key_command, key)
                 key_command = None  # if a fresh key is refused too, another will not help
                 emit(Retrying(failure.message, retries + 1, 0))
-            elif approach != target.approach or target.adapt(request, failure, cause, emit):
+            elif adjustments != target.adjustments or target.adapt(request, failure, cause, emit):
                 pass  # this request or a child run's has found what to change
             elif cause is Cause.TRANSIENT and retries < len(self._options.retry_seconds):
                 seconds = _pause(failure, self._options.retry_seconds[retries])

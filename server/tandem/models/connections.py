@@ -1,24 +1,75 @@
-"""What a process keeps between runs in order to reach models."""
+"""What a process keeps between runs in order to reach models, and the user's options for them."""
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import field, replace
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Literal
 
 from tandem.core.ports import ModelError
+from tandem.frozen import Frozen
 from tandem.key_redaction import key_values
+from tandem.wording import single_spaced
 
-from .approach import Approach
 from .catalog import Catalog
-from .formats.model_info import ModelInfo
+from .formats.query import Level, ModelInfo, Option
 from .http import HttpTransport
-from .key_command import run_key_command
+from .json_tool_calls import Style
 from .litellm_worker.process import Worker
-from .options import ModelOptions
-from .providers import provider_of
-from .routes import Route, choose_route
-from .transport import Transport
+from .providers import missing_key, provider_of
+from .routes import Api, Route, Transport, choose_route
+
+_KEY_SECONDS = 120
+"""It may wait for the user to unlock a password manager."""
+
+
+class ModelOptions(Frozen):
+    """What the user's settings say about models."""
+
+    model: str
+    api_base: str | None = None
+    api: Api = "auto"
+    headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False, hash=False)
+    key_command: str | None = field(default=None, repr=False)
+    fallback_models: tuple[str, ...] = ()
+    context_window: int | None = None
+    reasoning: Level = "auto"
+    max_output_tokens: int | None = None
+    tool_calling: Literal["auto", "native", "json", "plan"] = "auto"
+    cache_key: str = ""
+    """The same for all requests of a chat, so that they reach the same prompt cache."""
+    stall_seconds: float = 120
+    retry_seconds: tuple[float, ...] = (0.5, 2, 4, 8)
+    """About how long to wait before each retry, unless the provider says."""
+
+    @property
+    def missing_key(self) -> str | None:
+        """The variable to set, if it is surely needed and absent."""
+        has_other_means = self.key_command or self.headers
+        return None if has_other_means else missing_key(self.model, self.api_base, os.environ)
+
+    def for_fallback(self, model: str) -> "ModelOptions":
+        """Only a model of the same provider shares the server and its credentials."""
+        shared = replace(self, model=model, context_window=None)
+        if provider_of(model) == provider_of(self.model):
+            return shared
+        api = "litellm" if self.api == "litellm" else "auto"
+        return replace(shared, api_base=None, api=api, headers={}, key_command=None)
+
+
+class Adjustments(Frozen):
+    """How a model is asked, as far as its refusals have changed that."""
+
+    style: Style | None
+    """None while it calls tools natively."""
+    reasoning: Level
+    omitted: frozenset[Option] = frozenset()
+    moved_to_responses: bool = False
+    told: frozenset[str] = field(default=frozenset[str](), compare=False)
+    """The notices that the user has had about this model."""
 
 
 class Connections:
@@ -29,8 +80,8 @@ class Connections:
         self.worker = Worker(worker_log)
         self.secrets = key_values(os.environ)
         """What must not be stored or logged. It grows, so hold this list and not a copy."""
-        self.approaches: dict[ModelOptions, Approach] = {}
-        """Those that refusals have changed. A chat's next run starts from them."""
+        self.adjustments: dict[ModelOptions, Adjustments] = {}
+        """A chat's next run starts from them."""
         self._infos: dict[str, ModelInfo] = {}
         self._keys: dict[str, str] = {}
         self._key_lock = asyncio.Lock()
@@ -73,3 +124,40 @@ class Connections:
     async def close(self) -> None:
         await self.http.close()
         await self.worker.close()
+
+
+async def run_key_command(command: str) -> str:
+    """The first line that the user's `key_command` prints."""
+    try:
+        # Not in the project, whose files `python -m` or `npx` would load.
+        process = await asyncio.create_subprocess_shell(
+            command, cwd=Path.home(), stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        )
+    except (OSError, ValueError) as error:
+        raise ModelError(f"key_command cannot be started: {error}") from None
+    try:
+        async with asyncio.timeout(_KEY_SECONDS):
+            output, complaint = await process.communicate()
+    except TimeoutError:
+        raise ModelError(f"key_command did not finish in {_KEY_SECONDS} seconds.") from None
+    finally:
+        if process.returncode is None:
+            _kill_with_children(process.pid)
+    if process.returncode:
+        said = single_spaced(complaint.decode(errors="replace"))[-300:]
+        raise ModelError(f"key_command failed with exit code {process.returncode}. {said}".strip())
+    lines = output.decode("utf-8-sig", "replace").strip().splitlines()
+    if not lines:
+        raise ModelError("key_command printed nothing. It should print the key.")
+    return lines[0].strip()
+
+
+def _kill_with_children(pid: int) -> None:
+    """It has no process group of its own, since it may need the terminal for a passphrase."""
+    import psutil
+
+    with suppress(psutil.Error):
+        shell = psutil.Process(pid)
+        for process in [*shell.children(recursive=True), shell]:
+            with suppress(psutil.Error):
+                process.kill()

@@ -1,6 +1,26 @@
-"""A request that brought no reply."""
+"""A request that brought no reply, and the error responses of providers."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 from tandem.frozen import Frozen
+
+from .formats.json_values import Json, as_object, as_text, compact, parse_object
+
+# In mid-stream an error has a type, but often no status.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+# The codes of a failed response that say what is wrong with the request. A retry would not help.
+_BAD_REQUEST = re.compile(r"^invalid_prompt$|image|_policy(_violation)?$|^data_residency")
 
 
 class Failure(Frozen):
@@ -32,3 +52,54 @@ def unreachable(host: str, why: str) -> Failure:
         message = f"The certificate of {host} is not trusted: {why}. {advice}"
         return Failure(message, should_retry=False)
     return Failure(f"{host} cannot be reached: {why}", code=UNREACHABLE)
+
+
+def failure_in(body: Json) -> Failure:
+    error = as_object(body.get("error")) or body
+    said = (as_text(error.get(field)) for field in ("message", "error", "detail"))
+    message = next((words for words in said if words), compact(body))
+    # OpenAI names the parameter that it refuses here, and not always in the message.
+    if (parameter := as_text(error.get("param"))) and parameter not in message:
+        message = f"{message} [{parameter}]"
+    # OpenRouter says "Provider returned error", and keeps that provider's words here.
+    if raw := as_text(as_object(error.get("metadata")).get("raw")):
+        inner = parse_object(raw)
+        message = f"{message}: {failure_in(inner).message if inner else raw}"
+    kind, code = as_text(error.get("type")), as_text(error.get("code"))
+    numbers = (error.get(field) for field in ("status_code", "code", "status"))
+    statuses = (number for number in numbers if isinstance(number, int) and 400 <= number < 600)
+    status = next(statuses, _STATUS_OF_TYPE.get(kind) or _STATUS_OF_TYPE.get(code))
+    if status is None and _BAD_REQUEST.search(code):
+        status = 400
+    return Failure(message, status, code or kind)
+
+
+def failure_of_response(status: int | None, body: str, headers: Mapping[str, str]) -> Failure:
+    """`headers` has its names in lower case."""
+    is_page = body.lstrip().startswith("<")  # from a proxy in front of the provider
+    found = {} if is_page else parse_object(body[max(body.find("{"), 0) : body.rfind("}") + 1])
+    failure = failure_in(found) if found else Failure(_page_text(body) if is_page else body)
+    return replace(
+        failure,
+        message=failure.message.strip() or f"HTTP status {status}",
+        status=status or failure.status,
+        retry_after=_retry_after(headers),
+        should_retry={"true": True, "false": False}.get(headers.get("x-should-retry", "")),
+    )
+
+
+def _page_text(page: str) -> str:
+    return re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", page)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if 0 <= (seconds := float(headers.get(name, "")) / per_second) < math.inf:
+                return seconds
+    with suppress(ValueError):
+        until = parsedate_to_datetime(headers.get("retry-after", "")).timestamp()
+        return max(math.ceil(until - time.time()), 0)
+    return None

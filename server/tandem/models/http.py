@@ -7,13 +7,13 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from .failure import Failed, Failure, unreachable
-from .formats import sse
-from .formats.error_bodies import failure_of_response
-from .formats.json_values import Json, parse_object
+from tandem.frozen import Frozen
+
+from .failure import Failed, Failure, failure_of_response, unreachable
+from .formats.assembly import sse_events
+from .formats.json_values import Json, as_count, as_object, parse_object
 from .providers import key_variable_in_use
-from .routes import Route
-from .transport import Post, Stream
+from .routes import Post, Route, Stream
 
 if TYPE_CHECKING:
     import httpx2
@@ -26,6 +26,9 @@ _OPENAI_VARIABLES = {
     "OPENAI_ORG_ID": "openai-organization",
     "OPENAI_PROJECT_ID": "openai-project",
 }
+
+LLAMA_SERVER = "llama.cpp"
+"""Its Server header."""
 
 
 class HttpTransport:
@@ -58,7 +61,7 @@ class HttpTransport:
             async with request as response:
                 if not response.is_success:
                     raise Failed(await _refusal(response))
-                yield Stream(sse.events(response.aiter_bytes()), response.headers.get("server", ""))
+                yield Stream(sse_events(response.aiter_bytes()), response.headers.get("server", ""))
         except httpx2.ConnectTimeout:
             why = f"no connection in {_CONNECT_SECONDS} seconds"
             raise Failed(unreachable(route.host, why)) from None
@@ -152,3 +155,22 @@ async def _refusal(response: "httpx2.Response") -> Failure:
             break
     text = body.decode(errors="replace")
     return failure_of_response(response.status_code, text, response.headers)
+
+
+class LlamaProperties(Frozen):
+    window: int
+    """Zero if the server does not say."""
+    takes_tools: bool
+
+
+async def llama_properties(http: HttpTransport, post: Post) -> LlamaProperties:
+    """Asks llama.cpp's server for its window, and whether the chat template supports tools.
+
+    If it does not, the server ignores them without a word.
+    """
+    root = (post.route.base or "").rstrip("/").removesuffix("/v1")
+    found = await http.get(post, f"{root}/props")
+    return LlamaProperties(
+        as_count(as_object(found.get("default_generation_settings")).get("n_ctx")),
+        as_object(found.get("chat_template_caps")).get("supports_tools") is not False,
+    )

@@ -1,31 +1,30 @@
 """One model in one run: a single attempt at a reply, and what to change after a refusal."""
 
+import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from tandem.core.events import Emit, Notice, Reasoning, Text, TextWithdrawn
-from tandem.core.messages import Message, Reply, Request
+from tandem.core.messages import Message, Reply, Request, Usage
 from tandem.core.ports import ModelError
 
-from . import json_tool_calls, llama_server
-from .advice import login_needed
-from .approach import Approach
-from .connections import Connections
-from .exchange import exchange
-from .failure import Failed, Failure
-from .failure_causes import Cause, refused_options
-from .formats.assembly import Progress
-from .formats.chat_request import ChatConversation
-from .formats.encoded_conversation import Conversation
-from .formats.messages_request import MessagesConversation
-from .formats.model_info import ModelInfo
-from .formats.query import Query
-from .formats.responses_request import ResponsesConversation
-from .logins import LOGINS
-from .options import ModelOptions
-from .routes import Format, Route, choose_route
-from .transport import Post, Stream
+from . import json_tool_calls
+from .catalog import cost_of
+from .connections import Adjustments, Connections, ModelOptions
+from .failure import STALLED, Failed, Failure
+from .failure_causes import Cause, login_needed, refused_options
+from .formats.assembly import Metered, Progress, ThinkTags
+from .formats.chat import ChatConversation
+from .formats.conversation import Conversation, Draft
+from .formats.json_values import Json, compact
+from .formats.messages import MessagesConversation
+from .formats.query import ModelInfo, Query
+from .formats.responses import ResponsesConversation
+from .http import LLAMA_SERVER, llama_properties
+from .providers import LOGINS
+from .routes import Format, Post, Route, Stream, Transport, choose_route
 
 _FORMATS: dict[Format, Callable[[Query], Conversation]] = {
     "chat": ChatConversation,
@@ -34,14 +33,17 @@ _FORMATS: dict[Format, Callable[[Query], Conversation]] = {
 }
 _CONVERSATIONS = 10  # the run's own, and those of the child runs that a step may have at once
 
+_CHARACTERS_PER_TOKEN = 3.5
+_DRAIN_SECONDS = 0.2
+
 
 class Target:
     def __init__(self, connections: Connections, options: ModelOptions) -> None:
         self.options = options
         self._connections = connections
         style = options.tool_calling if options.tool_calling in ("json", "plan") else None
-        self.approach: Approach = connections.approaches.get(
-            options, Approach(style, options.reasoning)
+        self.adjustments: Adjustments = connections.adjustments.get(
+            options, Adjustments(style, options.reasoning)
         )
         self._reported_window: int | None = None
         self._has_replied = False
@@ -58,7 +60,7 @@ class Target:
     @property
     def route(self) -> Route:
         """Raises `ModelError` if there is none."""
-        return self._route(self.approach)
+        return self._route(self.adjustments)
 
     async def key(self) -> str | None:
         """What `key_command` prints, if it is set. Raises `ModelError` if a key is missing."""
@@ -74,14 +76,14 @@ class Target:
 
     async def attempt(self, request: Request, key: str | None, emit: Emit) -> Reply:
         """Raises `Failed`."""
-        style, route, shown = self.approach.style, self.route, False
-        conversation = self._conversation(request, self.approach)
+        style, route, shown = self.adjustments.style, self.route, False
+        conversation = self._conversation(request, self.adjustments)
         self._tell_what_it_lacks(conversation, emit)
         draft = conversation.draft(request.allowance, self.window)
         post = Post(route, draft.body, {**conversation.headers(), **self.options.headers}, key)
 
         async def opened(stream: Stream) -> None:
-            if stream.server == llama_server.NAME and not self._has_replied:
+            if stream.server == LLAMA_SERVER and not self._has_replied:
                 await self._ask_llama_server(post, has_tools=bool(conversation.query.tools))
 
         def report(progress: Progress) -> None:
@@ -116,24 +118,28 @@ class Target:
         return reply
 
     def adapt(self, request: Request, failure: Failure, cause: Cause, emit: Emit) -> bool:
-        """Change the approach so as to avoid this refusal. False if no change can."""
-        approach, model = self.approach, self.options.model
-        if cause is Cause.NO_TOOLS and not approach.style and self.options.tool_calling == "auto":
+        """Ask in another way that avoids this refusal. False if there is none."""
+        adjustments, model = self.adjustments, self.options.model
+        if (
+            cause is Cause.NO_TOOLS
+            and not adjustments.style
+            and self.options.tool_calling == "auto"
+        ):
             notice = Notice(f"{model} takes no tools, so it is asked for JSON.", "info")
-            self._change(replace(approach, style="json"), notice, emit)
+            self._change(replace(adjustments, style="json"), notice, emit)
             return True
         if cause is Cause.NEEDS_RESPONSES and self.route.format == "chat":
             if self.options.api == "auto" and not self.route.via_litellm:
                 notice = Notice(f"{model} is asked through the Responses API from now on.", "info")
-                self._change(replace(approach, moved_to_responses=True), notice, emit)
+                self._change(replace(adjustments, moved_to_responses=True), notice, emit)
                 return True
-            if approach.reasoning != "off":
+            if adjustments.reasoning != "off":
                 notice = Notice(f"{model} is asked not to reason, since: {failure.message}")
-                self._change(replace(approach, reasoning="off"), notice, emit)
+                self._change(replace(adjustments, reasoning="off"), notice, emit)
                 return True
-        sent = self._conversation(request, approach).draft(request.allowance, self.window).body
+        sent = self._conversation(request, adjustments).draft(request.allowance, self.window).body
         for option in refused_options(failure):
-            without = replace(approach, omitted=approach.omitted | {option})
+            without = replace(adjustments, omitted=adjustments.omitted | {option})
             draft = self._conversation(request, without).draft(request.allowance, self.window)
             if draft.body != sent:
                 text = f"{model} is asked without {option.value}, since: {failure.message}"
@@ -141,31 +147,31 @@ class Target:
                 return True
         return False
 
-    def _change(self, approach: Approach, notice: Notice, emit: Emit) -> None:
-        self.approach = self._connections.approaches[self.options] = approach
+    def _change(self, adjustments: Adjustments, notice: Notice, emit: Emit) -> None:
+        self.adjustments = self._connections.adjustments[self.options] = adjustments
         emit(notice)
 
-    def _route(self, approach: Approach) -> Route:
+    def _route(self, adjustments: Adjustments) -> Route:
         options = self.options
-        api = "responses" if approach.moved_to_responses else options.api
+        api = "responses" if adjustments.moved_to_responses else options.api
         if api == "auto" and self.info.name.startswith("responses/"):  # litellm's own notation
             api = "litellm"
         return choose_route(self.info.provider, api, options.api_base, os.environ)
 
-    def _conversation(self, request: Request, approach: Approach) -> Conversation:
+    def _conversation(self, request: Request, adjustments: Adjustments) -> Conversation:
         """The request in its wire format, built on an earlier one where it extends that."""
-        options, route = self.options, self._route(approach)
+        options, route = self.options, self._route(adjustments)
         query = Query(
             options.model,
             self.info,
             route,
-            reasoning=approach.reasoning,
+            reasoning=adjustments.reasoning,
             max_output_tokens=options.max_output_tokens,
             cache_key=options.cache_key,
-            omitted=approach.omitted,
+            omitted=adjustments.omitted,
         )
         messages: Sequence[Message] = request.messages
-        if style := approach.style:
+        if style := adjustments.style:
             messages = json_tool_calls.history(request, style)
             query = replace(query, reply_schema=json_tool_calls.reply_schema(request, style))
         else:
@@ -187,11 +193,74 @@ class Target:
         if query.reasoning not in ("auto", "off") and query.info.listed and not query.info.efforts:
             notices.append(f"{query.model} does not reason, so `reasoning` has no effect on it.")
         for notice in notices:
-            if notice not in (told := self.approach.told):
-                self._change(replace(self.approach, told=told | {notice}), Notice(notice), emit)
+            if notice not in (told := self.adjustments.told):
+                self._change(replace(self.adjustments, told=told | {notice}), Notice(notice), emit)
 
     async def _ask_llama_server(self, post: Post, *, has_tools: bool) -> None:
-        properties = await llama_server.properties(self._connections.http, post)
+        properties = await llama_properties(self._connections.http, post)
         self._reported_window = properties.window or None
         if has_tools and not properties.takes_tools:
             raise Failed(Failure("The model's chat template does not support tools.", 400))
+
+
+async def exchange(
+    transport: Transport,
+    post: Post,
+    conversation: Conversation,
+    draft: Draft,
+    *,
+    stall_seconds: float,
+    opened: Callable[[Stream], Awaitable[None]],
+    report: Callable[[Progress], None],
+) -> Reply:
+    """One request and its reply, the same on either transport. Raises `Failed`."""
+    assembly, think_tags = conversation.new_assembly(), ThinkTags()
+    clock, now = asyncio.timeout(None), asyncio.get_running_loop().time
+
+    def alive() -> None:
+        if not clock.expired():
+            clock.reschedule(now() + stall_seconds)
+
+    try:
+        async with clock, transport.open(post, alive) as stream:
+            await opened(stream)
+            async for event in stream.events:
+                if progress := assembly.add(event):
+                    alive()
+                    report(think_tags.sort(progress))
+                if assembly.ended:
+                    alive()
+                    await _drain(stream.events)
+                    break
+    except TimeoutError:
+        message = f"The reply stalled for {stall_seconds:g} seconds."
+        raise Failed(Failure(message, code=STALLED)) from None
+    query = conversation.query
+    written = assembly.reply(query.model)
+    if written.finish == "stop" and assembly.metered.output == draft.output_limit:
+        written = replace(written, finish="length")  # llama.cpp's Responses calls this complete
+    reply, last = think_tags.finish(written)
+    report(last)
+    conversation.measured(draft, assembly.metered.input)
+    usage = _usage(assembly.metered, draft, written, query.info.prices)
+    return replace(draft.bind(reply), usage=usage)
+
+
+async def _drain(events: AsyncIterator[Json]) -> None:
+    """Only a response that is read to its end leaves the connection fit for the next request."""
+    with suppress(Exception):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in events:
+                pass
+
+
+def _usage(metered: Metered, draft: Draft, reply: Reply, prices: Json) -> Usage:
+    """What the provider leaves out is estimated, so that budgets still hold."""
+    if not metered.input:
+        metered = replace(metered, input=round(draft.size / _CHARACTERS_PER_TOKEN))
+    if not metered.output:
+        arguments = [call.arguments for call in reply.calls]
+        written = compact([reply.text, arguments, reply.native and reply.native.data])
+        metered = replace(metered, output=round(len(written) / _CHARACTERS_PER_TOKEN))
+    cost = cost_of(metered, prices) if metered.cost is None else metered.cost
+    return Usage(metered.input, metered.output, metered.cache_read, cost)

@@ -1,7 +1,9 @@
-"""The providers that Tandem has a default model for, and what a model's name gives away."""
+"""The providers that Tandem knows: their keys and log-ins, and what a model's name gives away."""
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from tandem.frozen import Frozen
 
@@ -94,3 +96,31 @@ def unset_key(provider: str, environ: Mapping[str, str]) -> str | None:
     if provider in _ALWAYS_WANT_A_KEY and not key_variable_in_use(provider, environ):
         return key_variables(provider)[0]
     return None
+
+
+class Login(Frozen):
+    """A provider that takes a device log-in in place of a key, and where litellm keeps it."""
+
+    provider: str
+    folder_variable: str
+    file_variable: str
+    usual_file: str
+
+    def token_file(self, environ: Mapping[str, str]) -> Path:
+        usual_folder = os.path.expanduser(f"~/.config/litellm/{self.provider}")
+        folder = environ.get(self.folder_variable, usual_folder)
+        return Path(folder, environ.get(self.file_variable, self.usual_file))
+
+
+LOGINS = {
+    login.provider: login
+    for login in (
+        Login(
+            "github_copilot",
+            "GITHUB_COPILOT_TOKEN_DIR",
+            "GITHUB_COPILOT_ACCESS_TOKEN_FILE",
+            "access-token",
+        ),
+        Login("chatgpt", "CHATGPT_TOKEN_DIR", "CHATGPT_AUTH_FILE", "auth.json"),
+    )
+}

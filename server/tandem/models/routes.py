@@ -1,13 +1,16 @@
 """How a model is reached: in which format, at which address, and whether through litellm."""
 
 import ipaddress
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import field
+from typing import Literal, Protocol
 from urllib.parse import urlsplit
 
 from tandem.core.ports import ModelError
 from tandem.frozen import Frozen
 
+from .formats.json_values import Json
 from .providers import address_variable
 
 Format = Literal["chat", "responses", "messages"]
@@ -102,3 +105,30 @@ def _check_address(base: str, source: str) -> None:
         _ = urlsplit(base).port
     except ValueError as error:
         raise ModelError(f"{source} is not a valid address: {error}.") from None
+
+
+class Post(Frozen):
+    route: Route
+    body: bytes
+    """JSON, in the route's format."""
+    headers: Mapping[str, str] = field(repr=False)
+    """The user's and the format's. The transport adds the key."""
+    command_key: str | None = field(default=None, repr=False)
+    """From `key_command`. It takes the place of the key in the environment."""
+
+
+class Stream(Frozen):
+    events: AsyncIterator[Json]
+    server: str = ""
+    """The response's Server header, if the transport can tell."""
+
+
+class Transport(Protocol):
+    """What the two transports, direct HTTP and litellm's worker, have in common."""
+
+    def open(self, post: Post, sending: Callable[[], None]) -> AbstractAsyncContextManager[Stream]:
+        """Raises `Failed`, as the stream may. Leaving the context hangs up.
+
+        `sending` is called once the transport has started up, so that this is not timed.
+        """
+        ...

@@ -3,34 +3,66 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tandem.core.calls.gate import kind_of, paths_of
+from tandem.core.events import CallKind
 from tandem.core.ports import Proposal, Ruling
+from tandem.frozen import Frozen
+from tandem.wording import one_line
 from tandem_tools.contract import Effect, Reads, Runs, Writes
 
-from .approval import (
-    ALLOW_ONCE,
-    ALWAYS_ALLOW,
-    DENY,
-    LONGEST_PROMPT,
-    Approval,
-    Approver,
-    Denial,
-    Preview,
-    approval_for,
-)
 from .hooks.guards import Decision, Guard, consult
-from .json_store import StoredError
 from .policy import Policy
-from .rules.syntax import SAVED, Rule, RuleError
-from .saved_rules import SavedRules
-from .verdict import Verdict, strictest
+from .rules.syntax import SAVED, Rule, RuleError, Verdict, strictest
+from .stores import SavedRules, StoredError
 
 _HOOK = "hook"
+
+DENY, ALLOW_ONCE, ALWAYS_ALLOW = "Deny", "Allow once", "Always allow"
+
+LONGEST_PROMPT = 4000
+"""In characters. A longer one is refused, since cutting it could hide the part that matters."""
+
+
+class Approval(Frozen):
+    """The question that the user is asked before a call runs."""
+
+    message: str
+    """One line that is safe to show."""
+    detail: str
+    """The full command or path, as it is."""
+    choices: tuple[str, ...]
+    call: str | None = None
+    """The id of the tool call that it is about, if any."""
+    kind: CallKind = "other"
+    paths: tuple[str, ...] = ()
+    diff: str = ""
+    reason: str = ""
+    """Why the user is asked: the end of `message`, as a sentence of its own."""
+
+
+class Preview(Frozen):
+    """What a call would do to the user's files, as far as that is known before it runs."""
+
+    action: str = ""
+    """Such as `delete a.py`, where rules know only of a write."""
+    diff: str = ""
+    note: str = ""
+
+
+class Denial(Frozen):
+    """The answer `Deny`, with what the model should do instead."""
+
+    instead: str
+
+
+Approver = Callable[[Approval], Awaitable[str | Denial | None]]
+"""Returns the choice that was picked, or None if the prompt was dismissed."""
 
 
 class PolicyAuthorizer:
@@ -229,3 +261,25 @@ def _denied(proposal: Proposal, verdicts: Sequence[Verdict], why: str) -> Ruling
 def _failed(proposal: Proposal, error: Exception) -> Ruling:
     why = f"Denied, because authorization failed: {type(error).__name__}: {error}"
     return Ruling(False, proposal, "error", why)
+
+
+def approval_for(
+    asks: Sequence[Verdict], saves: Sequence[Rule], preview: Preview
+) -> Approval | None:
+    """None if the request is too long to show. `saves` are the rules of `Always allow`."""
+    actions = list(dict.fromkeys(preview.action or verdict.action for verdict in asks))
+    reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
+    what = "; ".join(actions)
+    why = "; ".join(reasons).replace(f"`{what.partition(': ')[2]}`", "it")
+    # The other rules allow just what the message shows already.
+    wider = ", ".join(str(rule) for rule in saves if rule.pattern.endswith(" *"))
+    offer = f". {ALWAYS_ALLOW} saves {wider}" if wider else ""
+    note = f". {preview.note}" if preview.note else ""
+    message = one_line(f"Tandem wants to {what} — asked because {why}{note}{offer}")
+    # A long run of spaces could push the rest of a command out of sight.
+    message = re.sub(r" {20,}", lambda run: f" [{len(run[0])} spaces] ", message)
+    if len(message) > LONGEST_PROMPT:
+        return None
+    choices = (DENY, ALLOW_ONCE, ALWAYS_ALLOW) if saves else (DENY, ALLOW_ONCE)
+    reason = one_line(f"Asked because {why}{note}{offer}.")
+    return Approval(message, "\n".join(actions), choices, diff=preview.diff, reason=reason)

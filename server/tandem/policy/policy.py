@@ -22,14 +22,23 @@ from tandem_tools.contract import (
 )
 from tandem_tools.editor_and_mcp_tools import without_digest
 
+from .rules.any_order_match import wildcard_matches
+from .rules.command_patterns import occurs_in
 from .rules.commands import ONLY_READS, CommandJudge
 from .rules.paths import PathJudge
 from .rules.sensitive_files import is_settings_file
-from .rules.syntax import Kind, Rule, Rules, split_rule
-from .rules.whole_lines import occurs_in
-from .rules.wildcards import wildcard_matches
+from .rules.syntax import (
+    Kind,
+    Mode,
+    Permission,
+    Rule,
+    Rules,
+    Verdict,
+    by_rule,
+    split_rule,
+    strictest,
+)
 from .shell.git_use import git_use
-from .verdict import Mode, Permission, Verdict, by_rule, strictest
 
 MEMORY_TOOL = "Memory"
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from tandem.core.messages import Reply, Request, System, Usage, User
 from tandem.core.middleware import CallModel, Middleware
 from tandem.key_redaction import redact
-from tandem.models.options import ModelOptions
+from tandem.models.connections import ModelOptions
 from tandem.models.providers import address_in, provider_of
 
 _VERSION = 1

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tandem.customizations.agents import Agent
-from tandem.customizations.findings import short_name
+from tandem.customizations.files import short_name
 from tandem.customizations.instructions import Section
 from tandem.customizations.prompts import Prompt
 from tandem.wording import listed, one_line

@@ -12,7 +12,7 @@ from pathlib import Path
 from tandem.core.history.compaction import CLEARED, cleared, without_whole_texts
 from tandem.core.messages import Assistant, Call, Message, ToolOutput, User
 from tandem.key_redaction import redact, without_credentials_of
-from tandem.policy.json_store import StoredList
+from tandem.policy.stores import StoredList
 
 from ..run.context import RunContext
 

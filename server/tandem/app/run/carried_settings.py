@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.journal.chat import PastRun
 
 from ..frontend import RunRequest

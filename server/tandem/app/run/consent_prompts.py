@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from tandem.config.resolve import Config
-from tandem.policy.approval import ALLOW_ONCE, DENY, Approval, Approver
+from tandem.policy.authorizer import ALLOW_ONCE, DENY, Approval, Approver
 from tandem.wording import listed, one_line
 
 from .context import RunContext

@@ -5,8 +5,7 @@ from dataclasses import field, replace
 from functools import cached_property
 
 from tandem.config.resolve import Config
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.core.budget import Spent
 from tandem.core.deps import Steering
 from tandem.core.events import Emit, Notice
@@ -14,7 +13,7 @@ from tandem.customizations.catalog import Catalog
 from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.models.connections import Connections
-from tandem.policy.approval import Approver
+from tandem.policy.authorizer import Approver
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.probe import Probe

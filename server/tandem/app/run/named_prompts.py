@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tandem.customizations.agents import Agent
-from tandem.customizations.mentions import mentions
+from tandem.customizations.markdown import mentions
 from tandem.customizations.prompts import Prompt
 from tandem_tools.contract import Call, Role, Tool, ToolError, View, clip
 from tandem_tools.delegate import Delegate

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from tandem.config.resolve import Config
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.core.events import Notice
 from tandem.errors import ConfigError
 from tandem.journal.chat import Chat

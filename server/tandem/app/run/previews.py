@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from tandem.core.ports import Proposal
-from tandem.policy.approval import Preview
+from tandem.policy.authorizer import Preview
 from tandem.wording import counted, listed
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.stage import Change, Stage

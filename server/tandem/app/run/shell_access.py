@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tandem.customizations.bundled_files import showable
+from tandem.customizations.prompts import showable
 from tandem.errors import Refused
-from tandem.policy.hooks.script_files import scripts_outside
+from tandem.policy.hooks.hook import scripts_outside
 from tandem.sandbox.command import Access
 from tandem.sandbox.layers.ignored import IgnoredLayer
 from tandem.sandbox.shell import ChatShell

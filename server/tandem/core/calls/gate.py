@@ -274,7 +274,7 @@ def paths_of(effects: Sequence[Effect]) -> tuple[str, ...]:
 
 
 def collide(these: Sequence[Effect], those: Sequence[Effect]) -> bool:
-    """Which calls may not run side by side."""
+    """Whether two calls may not run side by side."""
     return any(_collide(this, that) for this in these for that in those)
 
 

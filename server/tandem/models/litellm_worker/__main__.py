@@ -8,7 +8,7 @@ from threading import Thread
 from typing import IO
 
 from .environment import prepare_for_litellm
-from .protocol import Command
+from .process import Command
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
 
     prepare_for_litellm()
     gc.disable()  # what the import makes is there to stay: never scan it
-    from .jobs import Jobs
+    from .call import Jobs
 
     gc.freeze()
     gc.enable()

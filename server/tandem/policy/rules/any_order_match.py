@@ -12,7 +12,6 @@ from tandem.frozen import Frozen
 
 from ..shell.part_types import UNKNOWN, Command, Word, program_name
 from ..shell.wrappers import GIT_OPTIONS, may_split
-from .wildcards import wildcard_matches, wildcards_overlap
 
 # In these programs `-delete` is one option, and not the group `-d -e -l -t`.
 _ONE_DASH_PROGRAMS = re.compile(
@@ -218,3 +217,30 @@ def _fits(pattern: str, text: str, possibly: bool) -> bool:
     if possibly:
         return wildcards_overlap(pattern.split(UNKNOWN), text.split(UNKNOWN))
     return wildcard_matches(pattern.split(UNKNOWN), text)
+
+
+def wildcard_matches(pieces: Sequence[str], text: str) -> bool:
+    """A wildcard matches any text. The pattern is given as the pieces between its wildcards.
+
+    Whether `text` is the pieces in order, with anything between them. Takes linear time.
+    """
+    if len(pieces) == 1:
+        return text == pieces[0]
+    first, *middle, last = pieces
+    position, end = len(first), len(text) - len(last)
+    if position > end or not text.startswith(first) or not text.endswith(last):
+        return False
+    for piece in middle:
+        found = text.find(piece, position, end)
+        if found < 0:
+            return False
+        position = found + len(piece)
+    return True
+
+
+def wildcards_overlap(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether some text matches both wildcards."""
+    if len(one) == 1 or len(other) == 1:
+        return wildcard_matches(other, one[0]) if len(one) == 1 else wildcard_matches(one, other[0])
+    heads_agree = one[0].startswith(other[0]) or other[0].startswith(one[0])
+    return heads_agree and (one[-1].endswith(other[-1]) or other[-1].endswith(one[-1]))

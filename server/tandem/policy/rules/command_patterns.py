@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..shell.part_types import UNKNOWN, Command, program_name
 from ..shell.wrappers import perhaps_started_by
-from .any_order_match import UnorderedPattern
-from .wildcards import wildcard_matches, wildcards_overlap
+from .any_order_match import UnorderedPattern, wildcard_matches, wildcards_overlap
 
 _BREAK = "\ud800"
 """Separates words, so that `rm 'a b'` differs from `rm a b`. It cannot occur in a command."""
@@ -17,6 +16,8 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^\\"])*\"""", re.DOTALL)
 _JOINED_OPERATOR = re.compile(r"&&|[\s*][|;]|[|;](?:[\s*]|$)|^[^\s|;]*[|;]")
 _REDIRECT = re.compile(r"(?:^|\s)(?:\d*|&|\*)[<>]")
 _ONE_COMMAND = "each command of a line is judged alone, so give each its own rule"
+
+_OPERATOR = re.compile(r"[|&;<>()\n]")
 
 
 class CommandPattern:
@@ -151,3 +152,24 @@ def _spellings(command: Command) -> Iterable[str]:
     if texts:
         yield " ".join(texts)
         yield " ".join([command.program, *texts[1:]])
+
+
+def has_operator(pattern: str) -> bool:
+    return bool(_OPERATOR.search(pattern))
+
+
+def occurs_in(pattern: str, line: str) -> bool:
+    """For Claude Code's deny and ask rules that span commands, such as `curl * | sh`.
+
+    Tandem's own rules judge each command alone. These are compared with the text of the line
+    instead, so they stop what they spell out and nothing that is worded differently.
+
+    As whole words, however the operators are spaced.
+    """
+    spaced = _spaced(re.sub(r":\*$", " *", pattern)).replace(" * ", "*")
+    return wildcard_matches(["", *spaced.split("*"), ""], _spaced(line))
+
+
+def _spaced(text: str) -> str:
+    """Each word and operator with a space of its own on both sides."""
+    return "".join(f" {word} " for word in _OPERATOR.sub(r" \g<0> ", text).split())

@@ -8,7 +8,6 @@ from typing import Literal
 
 from tandem.workspace.search.globs import escape
 
-from ..verdict import Mode, Permission, Verdict, by_rule, strictest
 from .path_patterns import Glob, Place, fold, globs_of, ignores_case
 from .sensitive_files import (
     PROTECTED_FOLDERS,
@@ -16,7 +15,7 @@ from .sensitive_files import (
     protected_marks,
     secret_marks,
 )
-from .syntax import Rule, Rules
+from .syntax import Mode, Permission, Rule, Rules, Verdict, by_rule, strictest
 
 Access = Literal["read", "write"]
 

@@ -1,7 +1,7 @@
-"""Rules as users write them: `run(git log *)`, `read(secrets/**)`."""
+"""Rules as users write them, such as `run(git log *)`, and the verdicts that they lead to."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import field
 from typing import Literal, Self, cast, get_args
 
@@ -18,6 +18,11 @@ _FORMS = (
     "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST), tool(NAME) "
     "or use($NAME)"
 )
+
+Mode = Literal["auto", "ask", "read"]
+Permission = Literal["allow", "ask", "deny"]
+
+_STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
 
 class RuleError(ValueError):
@@ -99,3 +104,35 @@ def _check_can_match(kind: Kind, pattern: str) -> None:
         raise ValueError("no host has an empty part; write `*.example.com` for subdomains")
     elif "[" in pattern and (kind == "tool" or ":" not in pattern):
         raise ValueError("`*` is the only wildcard here")
+
+
+class Verdict(Frozen):
+    """The policy's decision on an effect."""
+
+    decision: Permission
+    rule: str
+    """The rule or default that decided."""
+    why: str
+    action: str = ""
+    """What was judged, in full, worded to follow "wants to": `write src/a.py`."""
+    by_default: bool = False
+    """The mode requires approval and no rule does, so a hook may answer instead of the user."""
+    remedy: Rule | None = None
+    """The allow rule that `Always allow` would save."""
+    broad_remedy: Rule | None = None
+    """A broader allow rule, for when there is no narrow one. It is suggested but never saved."""
+
+
+def by_rule(decision: Permission, rule: Rule, subject: str, action: str) -> Verdict:
+    return Verdict(
+        decision, str(rule), f"{subject} matches the {decision} rule {rule.cited}", action
+    )
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    nothing = Verdict("allow", "default", "it needs no approval")
+    return max(verdicts, key=_strictness, default=nothing)
+
+
+def _strictness(verdict: Verdict) -> tuple[int, bool]:
+    return _STRICTNESS[verdict.decision], not verdict.by_default

@@ -185,7 +185,7 @@ def _copies(least: str) -> int:
 async def ripgrep_candidates(
     pattern: str, folder: Path, glob: str | None, *, multiline: bool
 ) -> list[str] | None:
-    """Asking `rg` which files are worth searching. It may name too many, but never too few.
+    """Asks `rg` which files are worth searching. It may name too many, but never too few.
 
     Names relative to `folder`; None if there is no `rg`, or it cannot take the pattern.
     """

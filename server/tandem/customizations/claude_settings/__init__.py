@@ -1,1 +1,0 @@
-"""Claude Code's settings files, as Tandem's rules and hooks."""

@@ -1,0 +1,210 @@
+"""The format of OpenAI's Responses API. Nothing is left on the server."""
+
+from collections.abc import Sequence
+
+from tandem.core.messages import Assistant, Call, Image, Native, Reply, ToolOutput, ToolSpec
+
+from ..failure import Failed, failure_in
+from .assembly import BROKEN_OFF, Assembly, Metered, Progress, ended_by
+from .conversation import Conversation, data_url, result_text, short_id
+from .json_values import Json, as_count, as_list, as_object, as_text, mended
+from .query import Option, Query, strict_arguments
+
+
+class ResponsesConversation(Conversation):
+    """A request in the format of OpenAI's Responses API. Nothing is left on the server."""
+
+    history_field = "input"
+
+    def __init__(self, query: Query) -> None:
+        super().__init__(query)
+        self._instructions: list[str] = []
+        self._tools = [_tool(tool, query.strict) for tool in query.tools]
+
+    def new_assembly(self) -> Assembly:
+        return ResponsesAssembly()
+
+    def _settings(self, output_limit: int | None) -> Json:
+        query, settings = self.query, self._reasoning() | self._text_format()
+        if self._instructions:
+            settings["instructions"] = "\n\n".join(self._instructions)
+        if query.tools:
+            settings["tools"] = self._tools
+        if output_limit:
+            settings["max_output_tokens"] = output_limit
+        if query.allows(Option.STORE):
+            settings["store"] = False
+        if query.cache_key and query.allows(Option.CACHING):
+            settings["prompt_cache_key"] = query.cache_key
+        return settings
+
+    def _reasoning(self) -> Json:
+        effort = self.query.effort
+        if effort is None:
+            return {}
+        if effort == "none":
+            return {"reasoning": {"effort": effort}}
+        shown = {"summary": "auto"} if self.query.allows(Option.REASONING_SUMMARY) else {}
+        reasoning = {"effort": effort, **shown}
+        return {"reasoning": reasoning, "include": ["reasoning.encrypted_content"]}
+
+    def _text_format(self) -> Json:
+        if (wanted := self.query.response_schema()) is None:
+            return {}
+        schema, strict = wanted
+        format = {"type": "json_schema", "name": "reply", "schema": schema, "strict": strict}
+        return {"text": {"format": format}}
+
+    def _system(self, text: str) -> list[Json]:
+        self._instructions.append(text)
+        self._depends_on(text)
+        return []
+
+    def _user(self, text: str, images: Sequence[Image]) -> list[Json]:
+        return [{"type": "message", "role": "user", "content": _parts(text, images)}]
+
+    def _assistant(self, message: Assistant, own: Json, unchanged: bool) -> list[Json]:
+        items = [as_object(item) for item in as_list(own.get("items"))]
+        said = [item for item in items if item["type"] == "message"]
+        call_count = sum(item["type"] == "function_call" for item in items)
+        same_text = "".join(map(text_of, said)).strip() == message.text.strip()
+        is_whole = bool(items) and all("content" in item for item in said)
+        if unchanged and is_whole and same_text and call_count == len(message.calls):
+            calls = iter(message.calls)  # as the core has repaired them
+            return [i | _call(next(calls)) if i["type"] == "function_call" else i for i in items]
+        # Without their ids, since the server would ask for the reasoning that came with those.
+        phase = {"phase": said[-1]["phase"]} if said and "phase" in said[-1] else {}
+        words = {"type": "message", "role": "assistant", "content": message.text, **phase}
+        return [*([words] if message.text.strip() else []), *map(_call, message.calls)]
+
+    def _results(self, results: Sequence[ToolOutput]) -> list[Json]:
+        return [_result(each) for each in results]
+
+
+def _parts(text: str, images: Sequence[Image]) -> list[Json]:
+    words: list[Json] = [{"type": "input_text", "text": text}] if text.strip() else []
+    return words + [
+        {"type": "input_image", "image_url": data_url(image), "detail": "auto"} for image in images
+    ]
+
+
+def _call(call: Call) -> Json:
+    named = {"name": call.tool, "arguments": call.arguments}
+    return {"type": "function_call", "call_id": _id(call.id), **named}
+
+
+def _result(result: ToolOutput) -> Json:
+    text = result_text(result)
+    output = _parts(text, result.images) if result.images else text
+    return {"type": "function_call_output", "call_id": _id(result.call), "output": output}
+
+
+def _id(id: str) -> str:
+    """Another model may have made it, and longer than is allowed here."""
+    return id if len(id) <= 64 else short_id(id)
+
+
+def _tool(tool: ToolSpec, strict: bool) -> Json:
+    schema = strict_arguments(tool.schema) if strict else None
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": schema or tool.schema,
+        "strict": schema is not None,  # left out, it would be taken as true
+    }
+
+
+class ResponsesAssembly:
+    def __init__(self) -> None:
+        self.metered = Metered()
+        self.ended = False
+        self._items: list[Json] = []
+        self._has_open_item = False
+        self._has_summary = False
+        self._streamed: list[str] = []
+        self._stop_reason = ""
+
+    def add(self, event: Json) -> Progress | None:
+        piece = mended(as_text(event.get("delta")))
+        match as_text(event.get("type")).removeprefix("response."):
+            case "output_text.delta" | "refusal.delta":
+                self._streamed.append(piece)
+                return Progress(piece)
+            case "reasoning_summary_text.delta" | "reasoning_text.delta":
+                self._has_summary = True
+                return Progress(reasoning=piece)
+            case "reasoning_summary_part.added":
+                return Progress(reasoning="\n\n" if self._has_summary else "")
+            case "output_item.added":
+                self._has_open_item = True
+                return Progress()
+            case "output_item.done":  # only now is encrypted reasoning whole
+                self._has_open_item = False
+                self._items.append(as_object(event.get("item")))
+                return Progress()
+            case "completed" | "incomplete" as status:
+                self._end(status, as_object(event.get("response")))
+                return None
+            case "failed":
+                raise Failed(failure_in(as_object(event.get("response"))))
+            case _:  # a part of a call, or a keep-alive
+                return Progress() if self._has_open_item else None
+
+    def reply(self, model: str) -> Reply:
+        if not self.ended:
+            raise Failed(BROKEN_OFF)
+        items = mended(self._items)
+        calls = [
+            Call(*(as_text(item.get(name)) for name in ("call_id", "name", "arguments")))
+            for item in items
+            if item.get("type") == "function_call"
+        ]
+        text = "".join(text_of(item) for item in items if item.get("type") == "message")
+        kept = [replayed for item in items if (replayed := _to_replay(item))]
+        if any(item.get("type") == "reasoning" and not _to_replay(item) for item in items):
+            # The server refuses an id without the reasoning that came with it. Keep only the phase.
+            kept = [{"type": "message", "phase": item["phase"]} for item in kept if "phase" in item]
+        is_ordinary = not any(item["type"] == "reasoning" or "phase" in item for item in kept)
+        native = None if is_ordinary else Native(model, {"items": kept})
+        reply = Reply(text or "".join(self._streamed), tuple(calls), model=model, native=native)
+        return ended_by(self._stop_reason, reply)
+
+    def _end(self, status: str, response: Json) -> None:
+        self.ended = True
+        status = as_text(response.get("status")) or status
+        reason = as_text(as_object(response.get("incomplete_details")).get("reason"))
+        self._stop_reason = reason or status
+        output = [as_object(item) for item in as_list(response.get("output"))]
+        if len(output) > len(self._items):  # some servers do not announce every item
+            self._items = output
+        usage = as_object(response.get("usage"))
+        details, cost = as_object(usage.get("input_tokens_details")), usage.get("cost")
+        self.metered = Metered(
+            as_count(usage.get("input_tokens")),
+            as_count(usage.get("output_tokens")),
+            as_count(details.get("cached_tokens")),
+            as_count(details.get("cache_write_tokens")),
+            as_count(as_object(usage.get("output_tokens_details")).get("reasoning_tokens")),
+            cost if isinstance(cost, int | float) and cost > 0 else None,
+        )
+
+
+def text_of(message: Json) -> str:
+    parts = map(as_object, as_list(message.get("content")))
+    return "".join(as_text(part.get("text")) + as_text(part.get("refusal")) for part in parts)
+
+
+def _to_replay(item: Json) -> Json | None:
+    """What of an item goes back to the model in later requests."""
+    given = {name: value for name, value in item.items() if value is not None}
+    match item.get("type"):
+        case "reasoning" if item.get("encrypted_content") or item.get("content"):
+            return given  # with neither, the server would look in its store, which has nothing
+        case "message":
+            text: Json = {"type": "output_text", "text": text_of(item), "annotations": []}
+            return {"status": "completed", **given, "content": [text]}
+        case "function_call":  # only its place and id: the call is stored by itself
+            return {name: given[name] for name in ("type", "id") if name in given}
+        case _:
+            return None
