@@ -10,8 +10,7 @@ from kit.model import Call
 from kit.world import bash, edit, read, write
 from tandem.policy.hooks.guards import Decision
 from tandem_tools.contract import ToolError
-from tandem_tools.patch.hunks import as_replacement, patched
-from tandem_tools.patch.syntax import parse
+from tandem_tools.patch import as_replacement, parse, patched
 
 TWINS = "def one():\n    return 0\n\n\ndef two():\n    return 0\n"
 

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 from pydantic import Field, field_validator
 
-from ._support.placeholders import refuse_key_marker
 from .command_output import KEPT_BYTES, KeepOutput, command_result
 from .contract import (
     Arguments,
@@ -24,6 +23,7 @@ from .contract import (
     View,
 )
 from .job import MAX_TIMEOUT, Jobs, as_result
+from .placeholders import refuse_key_marker
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from ._support.empty_search import why_no_files
-from ._support.listing import MOST_FOR_PROGRAMS, listing
 from .contract import Arguments, Context, Effect, Reads, Result, Tool, View
+from .listing import MOST_FOR_PROGRAMS, listing, why_no_files
 
 MOST_FILES = 500
 

@@ -11,8 +11,6 @@ from typing import Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from ._support.empty_search import why_no_files
-from ._support.listing import MOST_FOR_PROGRAMS, listing
 from .contract import (
     Arguments,
     Context,
@@ -26,6 +24,7 @@ from .contract import (
     ToolError,
     View,
 )
+from .listing import MOST_FOR_PROGRAMS, listing, why_no_files
 
 MOST_MATCHES = 200
 _WIDTH = 300

@@ -5,8 +5,8 @@ from typing import Literal, Protocol
 
 from pydantic import Field
 
-from ._support.placeholders import refuse_key_marker
 from .contract import Arguments, Context, Effect, Remembers, Result, Tool, ToolError, Traits, View
+from .placeholders import refuse_key_marker
 
 MEMORY_CHARACTERS = 2200
 

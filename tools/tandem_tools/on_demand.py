@@ -26,7 +26,7 @@ from .contract import (
     Traits,
     View,
 )
-from .editor_and_mcp_tools import ExternalTool
+from .external import ExternalTool
 
 MOST_LISTED = 40
 MOST_LISTED_BYTES = 20_000

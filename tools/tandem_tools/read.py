@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ._support.listing import listing
 from .contract import (
     PATH_ALIASES,
     Arguments,
@@ -23,7 +22,8 @@ from .contract import (
     View,
 )
 from .images import SUFFIXES, prepare_image
-from .notebook.cells import as_shown, is_notebook
+from .listing import listing
+from .notebook import as_shown, is_notebook
 
 MOST_LINES = 2000
 MOST_ENTRIES = 500

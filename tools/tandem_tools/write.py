@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ._support.placeholders import refuse_elisions, refuse_key_marker, refuse_notices
 from .contract import (
     PATH_ALIASES,
     Arguments,
@@ -20,8 +19,8 @@ from .contract import (
     View,
     Writes,
 )
-from .notebook.cells import as_shown, is_notebook
-from .notebook.rewrite import EMPTY, check_notebook, has_headings, with_cells
+from .notebook import EMPTY, as_shown, check_notebook, has_headings, is_notebook, with_cells
+from .placeholders import refuse_elisions, refuse_key_marker, refuse_notices
 
 
 class WriteArguments(Arguments):

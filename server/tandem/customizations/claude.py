@@ -16,7 +16,7 @@ from tandem.policy.rules.command_patterns import has_operator
 from tandem.policy.rules.syntax import Rule, RuleError, Rules
 from tandem.wording import counted, listed
 from tandem.workspace.search.globs import escape
-from tandem_tools.editor_and_mcp_tools import NAME_LENGTH, SHORTENED_LENGTH
+from tandem_tools.external import NAME_LENGTH, SHORTENED_LENGTH
 
 from .agents import claude_names, has_counterpart, tandem_name
 from .files import Finding, json_object

@@ -20,7 +20,7 @@ from tandem_tools.contract import (
     Uses,
     Writes,
 )
-from tandem_tools.editor_and_mcp_tools import without_digest
+from tandem_tools.external import without_digest
 
 from .rules.any_order_match import wildcard_matches
 from .rules.command_patterns import occurs_in

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._support.lazy_import import preload
 from ..contract import Arguments, Context, Effect, Nests, Result, Tool, Traits, View
+from ..lazy_import import preload
 
 
 class CodeArguments(Arguments):

@@ -1,6 +1,9 @@
 """One server's connection, from its start to its end."""
 
 import asyncio
+import base64
+import binascii
+import json
 import logging
 import os
 import tempfile
@@ -14,13 +17,11 @@ from mcp import Client, types
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
 
-from ..contract import Json, Result, ToolError, clip
-from ..editor_and_mcp_tools import DESCRIPTION_BYTES, ExternalTool
-from .content import result_of
-from .failures import cause, innermost
-from .oauth import auth_for
+from ..contract import Image, Json, Result, ToolError, clip
+from ..external import DESCRIPTION_BYTES, ExternalTool
+from ..images import prepare_image
 from .servers import McpServer
-from .transports import over_stdio, remote_transports
+from .transports import auth_for, cause, innermost, over_stdio, remote_transports
 
 MAX_PAGES = 100
 CHECK_SECONDS = 10
@@ -28,6 +29,8 @@ STDERR_TAIL_BYTES = 300
 
 # Without a handler, Python prints the SDK's tracebacks over Tandem's own output.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+MOST_IMAGES = 8
 
 
 class Connection:
@@ -176,3 +179,51 @@ def _stderr_tail(stderr: TextIO) -> str:
     stderr.buffer.seek(max(size - STDERR_TAIL_BYTES, 0))
     words = " ".join(stderr.buffer.read().decode(errors="replace").split())
     return f" (it printed: {words})" if words else ""
+
+
+def result_of(reply: types.CallToolResult) -> Result:
+    """Blocks while it checks the images, so it belongs in a thread."""
+    images: list[Image] = []
+    parts = [_take_image(block, images) or _text_of(block) for block in reply.content]
+    has_text = any(isinstance(block, types.TextContent) for block in reply.content)
+    if reply.structured_content is not None and not has_text:
+        parts.append(json.dumps(reply.structured_content, ensure_ascii=False))
+    text = "\n".join(parts) or "The tool returned nothing."
+    return Result(text, ok=not reply.is_error, images=tuple(images))
+
+
+def _take_image(block: types.ContentBlock, images: list[Image]) -> str | None:
+    """If the block is an image, add it to `images`, and return the text that stands for it."""
+    match block:
+        case types.ImageContent():
+            encoded = block.data
+        case types.EmbeddedResource(resource=types.BlobResourceContents() as resource) if (
+            resource.mime_type or ""
+        ).startswith("image/"):
+            encoded = resource.blob
+        case _:
+            return None
+    if len(images) == MOST_IMAGES:
+        return f"[image not shown: a result may have {MOST_IMAGES}]"
+    try:
+        image, size = prepare_image(base64.b64decode(encoded))
+    except binascii.Error:
+        return "[image not shown: it is not valid base64]"
+    except ValueError as error:
+        return f"[image not shown: it {error}]"
+    images.append(image)
+    return f"[image, {size}]"
+
+
+def _text_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"[resource {resource.uri}]\n{resource.text}"
+        case types.EmbeddedResource():
+            return f"[binary resource {block.resource.uri}, not shown]"
+        case types.ResourceLink():
+            return f"[link to resource {block.uri}]"
+        case _:
+            return f"[{block.type} ({block.mime_type}), not shown]"

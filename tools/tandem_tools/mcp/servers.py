@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._support.lazy_import import preload
-from ..editor_and_mcp_tools import ExternalTool, keep_apart
+from ..external import ExternalTool, keep_apart
+from ..lazy_import import preload
 
 if TYPE_CHECKING:
     from .connection import Connection

@@ -4,10 +4,10 @@ import asyncio
 import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any
 
 import httpx2
 
-from .._support.http_client import new_client
 from ..contract import Connects, Effect, ToolError
 from .address import Address
 
@@ -17,6 +17,8 @@ SECONDS = 30.0
 _HEADERS = {"User-Agent": "Tandem", "Accept-Encoding": "gzip"}
 
 Require = Callable[[Effect], Awaitable[None]]
+
+_LOOPBACK = ("*localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
 
 @dataclass(frozen=True)
@@ -91,3 +93,12 @@ async def _read_body(response: httpx2.Response) -> bytes:
         if len(body) > MAX_BYTES or unpacker.eof:
             break
     return bytes(body)
+
+
+def new_client(**options: Any) -> httpx2.AsyncClient:
+    """It takes the environment's proxy, except to loopback, which a proxy cannot reach.
+
+    Slow, since it loads certificates.
+    """
+    direct = dict.fromkeys(f"all://{host}" for host in _LOOPBACK)
+    return httpx2.AsyncClient(mounts=direct, **options)

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from .._support.lazy_import import preload
 from ..contract import Arguments, Connects, Context, Effect, Result, Tool, Traits, View, clip
+from ..lazy_import import preload
 from .address import Address
 
 ERROR_PAGE_BYTES = 1_000

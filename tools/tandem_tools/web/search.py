@@ -5,8 +5,8 @@ from urllib.parse import urlencode, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from .._support.lazy_import import preload
 from ..contract import Arguments, Connects, Context, Effect, Result, Tool, ToolError, Traits, View
+from ..lazy_import import preload
 from .address import Address
 
 MAX_HITS = 10

@@ -1,16 +1,19 @@
-"""Runs the `verify` command when the model finishes, and sends the model back if it fails."""
+"""Checks the model's edits with the `verify` command, and whether the tests need those edits."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
-from tandem.core.events import Emit, Notice, VerifyEnded, VerifyStarted
+from tandem.core.events import Emit, Notice, ProofEnded, ProofStarted, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
-from tandem.core.ports import Stop
-from tandem.journal.chat import Chat
+from tandem.core.ports import Ending, Stop
+from tandem.journal.chat import Chat, Proof
 from tandem.sandbox.shell import ChatShell, Checked
-from tandem.wording import listed
+from tandem.wording import listed, one_line
+from tandem.workspace.merge.hunks import hunks
+from tandem.workspace.search.globs import GlobList
 from tandem.workspace.snapshots import Fingerprint, changed_names, fingerprint
-from tandem.workspace.stage import Change
+from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.command_output import plain_text
 from tandem_tools.contract import ToolError, clip
@@ -22,8 +25,18 @@ _APART = (
     "left in the temporary folder, the home folder or git's index. Stop a job that holds its port."
 )
 
+_NOT_NEEDED = Proof(False, "passes without the change too")
+# A shell's codes for a command that could not start, or was killed: no test has failed then.
+_NO_VERDICT = {126: "could not start", 127: "was not found", 137: "was killed", 143: "was killed"}
+_IMPORT = re.compile(r"\s*(import|from|use|using|require|#include)\b")
+_DISABLES_A_TEST = re.compile(
+    r"\b(skip(if)?|xfail|xit|xdescribe)\b|\.only\b|@(Disabled|Ignore)\b|#\[ignore", re.IGNORECASE
+)
+
 
 class Verify(Middleware):
+    """Runs the `verify` command when the model finishes, and sends the model back if it fails."""
+
     def __init__(
         self,
         command: str,
@@ -134,3 +147,83 @@ class Verify(Middleware):
             self._emit(Notice(f"Not verified: {unseen}"))
         else:
             await self._chat.set_verified(after.serialized())
+
+
+class Prove(Middleware):
+    """Once `verify` has passed, runs it on the staged tests alone, to see if they need the rest."""
+
+    def __init__(
+        self,
+        command: str,
+        seconds: float,
+        shell: ChatShell,
+        view: ProjectView,
+        chat: Chat,
+        emit: Emit,
+        test_files: Sequence[str],
+    ) -> None:
+        self._command, self._seconds, self._shell = command, seconds, shell
+        self._view, self._chat, self._emit = view, chat, emit
+        self._test_files = test_files
+
+    async def after_run(self, ending: Ending) -> Ending:
+        changes = (await self._view.pending()).changes
+        if ending.reason != "done" or not changes or not await self._chat.verified():
+            return ending
+        tests = staged_tests(changes, self._view, self._test_files)
+        self._emit(ProofStarted(self._command))
+        proof = _NOT_NEEDED if len(tests) == len(changes) else await self._run_on(tests)
+        text = "; ".join([proof.text, *await asyncio.to_thread(self._altered, tests)])
+        await self._chat.set_proof(Proof(proof.proven, text))
+        self._emit(ProofEnded(proof.proven, text))
+        return ending
+
+    async def _run_on(self, tests: Sequence[Change]) -> Proof:
+        only_tests = ProjectView(self._view.root, self._view.buffers, Stage(tests))
+        try:
+            checked = await self._shell.check(self._command, self._seconds, only_tests)
+        except ToolError as error:
+            return Proof(None, f"not proven ({one_line(str(error))})")
+        if checked.opened_masks:
+            names = one_line(listed([*map(self._view.name_of, checked.opened_masks)], 3))
+            return Proof(None, f"not proven (without the change, the tests open masked {names})")
+        if (code := checked.done.code) is None:
+            return Proof(None, "not proven (without the change, the tests ran out of time)")
+        if why := _NO_VERDICT.get(128 - code if code < 0 else code):
+            return Proof(None, f"not proven (without the change, the command {why})")
+        return Proof(True, "proven") if code else _NOT_NEEDED
+
+    def _altered(self, tests: Sequence[Change]) -> list[str]:
+        altered = {self._view.name_of(each.path): each for each in altered_tests(tests)}
+        kinds = {
+            "removed": [name for name, each in altered.items() if not each.new],
+            "changed": [name for name, each in altered.items() if each.new],
+        }
+        return [
+            f"existing tests {kind} in {one_line(listed(names, 3))}"
+            for kind, names in kinds.items()
+            if names
+        ]
+
+
+def staged_tests(
+    changes: Sequence[Change], view: ProjectView, globs: Sequence[str]
+) -> list[Change]:
+    test_files = GlobList()
+    for glob in globs:
+        test_files.add(glob)
+    return [change for change in changes if test_files.matches(view.name_of(change.path))]
+
+
+def altered_tests(tests: Sequence[Change]) -> list[Change]:
+    """Those that remove or change a test that was there before."""
+    return [each for each in tests if each.base and (not each.new or _alters(each))]
+
+
+def _alters(change: Change) -> bool:
+    """Adding tests, and importing what they need, leaves the existing ones as they were."""
+    for hunk in hunks(change):
+        lost = [line for line in hunk.old.splitlines() if line.strip() and not _IMPORT.match(line)]
+        if lost or _DISABLES_A_TEST.search(hunk.new) or not (hunk.old or hunk.new):
+            return True
+    return False

@@ -1,15 +1,19 @@
-"""The system prompt, and the notes that go with the user's prompt."""
+"""The system prompt with its instructions and skills, and the notes that go with a prompt."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tandem.config.settings import READ_ONLY_MODES, Settings
+from tandem.customizations.agents import Agent
+from tandem.customizations.files import short_name
+from tandem.customizations.instructions import Section
+from tandem.customizations.prompts import Prompt
+from tandem.wording import listed, one_line
 from tandem_tools.contract import View, clip
 
 from ..frontend import Focus
 from ..questions import LATE_ANSWER
-from .instructions import MayRead
 
 FOCUS_BYTES = 12_000
 
@@ -36,6 +40,14 @@ _PLAN = (
 _MAY_WRITE = "You can change files again."
 _ADDITION = "[The user adds:]\n"
 _VERIFY = "When you finish with edits, `{command}` is run for you and must pass."
+
+MOST_BYTES = 128_000
+LEAST_BYTES = 32_000
+"""The limit in a small window."""
+LISTING_BYTES = 40_000
+
+MayRead = Callable[[Path], bool]
+Warn = Callable[[str], None]
 
 
 def system_prompt(root: Path, instructions: Sequence[str], memory: str, skills: str) -> str:
@@ -80,3 +92,46 @@ def describe_focus(focus: Focus | None, view: View, may_read: MayRead) -> str:
     lines = focus.text.removesuffix("\n").split("\n")
     numbered = "\n".join(f"{n}\t{line}" for n, line in enumerate(lines, focus.first_line))
     return f"[The user is in {name}. In focus:]\n{clip(numbered, FOCUS_BYTES)}"
+
+
+def instruction_bytes(context_window: int | None) -> int:
+    """About a quarter of the window."""
+    return min(MOST_BYTES, max(LEAST_BYTES, context_window or MOST_BYTES))
+
+
+def instruction_texts(sections: Sequence[Section], root: Path, room: int, warn: Warn) -> list[str]:
+    """Each under its heading. If they do not fit in `room` bytes, the longest are cut."""
+    encoded = [section.text.encode() for section in sections]
+    most = _fair_share([*map(len, encoded)], room)
+    texts: list[str] = []
+    cut: list[str] = []
+    for section, data in zip(sections, encoded, strict=True):
+        name, text = one_line(short_name(section.path, root)), section.text
+        if len(data) > most:
+            text = data[:most].decode(errors="ignore")
+            line = text.count("\n") + 1
+            text += f"\n[Cut in line {line}. Read the file for the rest.]"
+            cut.append(f"{name} from line {line}")
+        texts.append(f"# Instructions in {name} ({section.scope})\n{text}")
+    if cut:
+        warn(f"Instructions are limited to {room:,} bytes, so the model lacks {listed(cut)}.")
+    return texts
+
+
+def listing(named: Mapping[str, Prompt] | Mapping[str, Agent], kind: str, warn: Warn) -> str:
+    """A line for each. If they are too long together, the longest descriptions are cut."""
+    descriptions = {name: each.description for name, each in named.items()}
+    room = max(LISTING_BYTES - sum(len(name) + 5 for name in descriptions), 0)
+    most = _fair_share([*map(len, descriptions.values())], room)
+    if any(len(text) > most for text in descriptions.values()):
+        warn(f"With {len(descriptions)} {kind}, each description is cut to {most} characters.")
+    return "\n".join(f"- {one_line(name)}: {text[:most]}" for name, text in descriptions.items())
+
+
+def _fair_share(sizes: Sequence[int], room: int) -> int:
+    """The largest limit for each under which all fit in `room`."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - done)):
+            return share
+        room -= size
+    return max(sizes, default=0)

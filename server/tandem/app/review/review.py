@@ -29,10 +29,9 @@ from tandem.workspace.view_fingerprint import still_matches
 from ..events import Action, Decided
 from ..frontend import Resolution
 from ..project import Project
-from .conflicts import sides_of
 from .ignored import Taken
 from .outcome import PAST_TENSE, describe
-from .restage import reopen_conflicts, restore
+from .restage import reopen_conflicts, restore, sides_of
 from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]

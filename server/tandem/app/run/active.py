@@ -14,10 +14,10 @@ from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.wording import well_formed
 
+from .asking import trusts
 from .assemble import assemble
-from .carried_settings import settings_to_record
-from .consent_prompts import trusts
 from .context import RunContext
+from .preflight import settings_to_record
 
 if TYPE_CHECKING:
     from ..attempts.attempts import Attempts

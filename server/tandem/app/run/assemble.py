@@ -1,55 +1,57 @@
 """The one place where a run is put together."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, asynccontextmanager
+import os
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tandem.core.budget import Budget
 from tandem.core.deps import RunDeps
 from tandem.core.middleware import Chain, Middleware
 from tandem.core.run_lifecycle import Opening
+from tandem.customizations.prompts import showable
+from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.transcript import record_event
 from tandem.models.client import ModelClient
 from tandem.policy.authorizer import PolicyAuthorizer
+from tandem.policy.hooks.hook import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
+from tandem.sandbox.command import Access
+from tandem.sandbox.layers.ignored import IgnoredLayer
 from tandem.sandbox.processes import run_plain
 from tandem.sandbox.shell import ChatShell
 from tandem.wording import one_line
 from tandem.workspace.disk_watcher import watch
+from tandem.workspace.file_layers import CommandFiles
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
-from ..middleware.command_sources import CommandSources
-from ..middleware.conflicts import ConflictCheck, ConflictRecheck
-from ..middleware.external_changes import ExternalChanges
-from ..middleware.folder_instructions import FolderInstructions
-from ..middleware.lasting_effects import LastingEffects
-from ..middleware.request_log import RequestLog
-from ..middleware.response_cache import ResponseCache
-from ..middleware.sandbox_notice import SandboxNotice
-from ..middleware.stashes import EndStashes
+from ..middleware.commands import CommandSources, EndStashes, LastingEffects, SandboxNotice
+from ..middleware.files import ConflictCheck, ConflictRecheck, ExternalChanges, FolderInstructions
+from ..middleware.requests import RequestLog, ResponseCache
 from ..middleware.structured_output import StructuredOutput
 from ..project import model_options
-from ..prompt.earlier_runs import RUNS, situation
-from ..prompt.first_messages import open_run
-from ..prompt.instructions import instruction_bytes
-from ..prompt.orientation import Orientation
+from ..prompt.opening import RUNS, Whereabouts, open_run, situation
+from ..prompt.system import instruction_bytes
 from ..prompt.withheld import keep_output, without_credentials
+from .asking import preview
 from .context import RunContext
-from .named_prompts import expand_command
-from .previews import preview
-from .shell_access import borrow_shell
-from .tools import language_support, own_tools, toolbox_of
+from .tools import expand_command, language_support, own_tools, toolbox_of
+
+if TYPE_CHECKING:
+    from tandem.sandbox.unsandboxed.write_out import Owner
 
 
 @asynccontextmanager
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
     runs = await context.chat.past_runs(RUNS)
-    orientation = Orientation(context.chat.root, context.request.folder, opens_chat=not runs)
+    orientation = Whereabouts(context.chat.root, context.request.folder, opens_chat=not runs)
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
@@ -192,9 +194,63 @@ def _verify(context: RunContext, shell: ChatShell) -> list[Middleware]:
         context.warn("`prove` has nothing to run: set `verify` to the command for your tests.")
     if not settings.verify or settings.read_only:
         return []
-    from ..middleware.proof import Prove
-    from ..middleware.verify import Verify
+    from ..middleware.verify import Prove, Verify
 
     parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
     proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []
     return [Verify(*parts, context.emit), *proofs]
+
+
+@asynccontextmanager
+async def borrow_shell(context: RunContext) -> AsyncGenerator[ChatShell]:
+    """The chat's shell, bound by this run's rules."""
+    view, user_paths = context.view, context.project.user_paths
+    if context.sandbox and context.sandbox.backend:
+        layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
+        view.command_files = CommandFiles(view.root, layer.folder, layer.is_outdated)
+    context.resources.jobs.follow(context.config.rules)
+    loan = context.resources.shell.lend(
+        view, context.sandbox, _access(context), partial(_real_disk, context)
+    )
+    async with loan as shell:
+        yield shell
+
+
+def _real_disk(context: RunContext) -> "Owner":
+    from .real_disk import RealDisk
+
+    return RealDisk(context)
+
+
+async def _current_write_rules(context: RunContext) -> Callable[[Path], bool]:
+    """The mode is left out: a question that is asked meanwhile must not cost a job its writes."""
+    project, config = context.project, context.config
+    with suppress(Refused):  # the next run reports it
+        config = project.config(
+            await context.frontend.settings(project.root), context.request.flags
+        )
+    settings = config.settings.model_copy(update={"mode": "auto"})
+    return project.policy(replace(config, settings=settings), sandboxed=True).may_write
+
+
+def _access(context: RunContext) -> Access:
+    view, settings, policy = context.view, context.settings, context.policy
+    user_paths = context.project.user_paths
+    return Access(
+        readable=[
+            *(view.root / os.path.expanduser(name) for name in settings.sandbox_read),
+            *scripts_outside(context.config.hooks, view.root),
+        ],
+        hidden=[user_paths.config, user_paths.state, *policy.withheld_outside()],
+        may_read=policy.may_read,
+        may_write=policy.may_write,
+        current_write_rules=partial(_current_write_rules, context),
+        project_folder=context.project.folder,
+        may_read_settings=policy.may_read_settings,
+        is_read_only=policy.is_read_only,
+        withheld=policy.withheld_variables,
+        bundled=[
+            *context.resources.output.folders,
+            *(part for each in policy.readable for part in showable(each, policy.may_read)),
+        ],
+    )

@@ -1,13 +1,24 @@
-"""The tools of a run. One that is not configured is not offered."""
+"""The tools of a run, and its commands, skills and agents.
+
+A tool that is not configured is not offered. What a command's or a skill's file runs or reads
+passes the gate.
+"""
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tandem.core.calls.toolbox import Toolbox
 from tandem.core.events import TodosChanged
+from tandem.core.messages import Assistant, System, ToolOutput
 from tandem.core.middleware import Middleware
+from tandem.customizations.agents import Agent
+from tandem.customizations.markdown import mentions
+from tandem.customizations.prompts import Prompt
+from tandem.journal.search import search
 from tandem.models.providers import is_openai_model
 from tandem.policy.shell.git_use import git_use
 from tandem.sandbox.processes import has_bash
@@ -15,7 +26,8 @@ from tandem.sandbox.shell import ChatShell
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
-from tandem_tools.contract import Runs, Tool, ToolError
+from tandem_tools.contract import Call, Role, Runs, Tool, ToolError, View, clip
+from tandem_tools.delegate import Delegate
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
 from tandem_tools.glob import Glob
@@ -24,20 +36,24 @@ from tandem_tools.job import Job
 from tandem_tools.memory import Memory
 from tandem_tools.move import Move
 from tandem_tools.on_demand import within_budget
-from tandem_tools.patch.tool import ApplyPatch
+from tandem_tools.patch import ApplyPatch
 from tandem_tools.read import Read
-from tandem_tools.recall import Recall
+from tandem_tools.recall import Passage, Recall
+from tandem_tools.skill import Skill
 from tandem_tools.todo import Todo
 from tandem_tools.web.fetch import WebFetch
 from tandem_tools.web.search import WebSearch
 from tandem_tools.write import Write
 
 from ..project import model_options
-from ..prompt.withheld import keep_output
+from ..prompt.system import listing
+from ..prompt.withheld import denial_check, keep_output
 from .context import RunContext
 from .memory_file import RunNotes
-from .named_prompts import delegate_tool, skill_tool
-from .recall_source import recall
+
+MOST_ATTACHED = 20
+
+_CANDIDATES = 40
 
 
 def own_tools(context: RunContext, shell: ChatShell) -> list[Tool[Any]]:
@@ -118,3 +134,95 @@ def toolbox_of(context: RunContext, tools: Sequence[Tool[Any]]) -> Toolbox:
         if by_name.setdefault(tool.name, tool) is not tool:
             context.warn(f"There are two tools named {tool.name}; the second is left out.")
     return Toolbox(within_budget([*by_name.values()]))
+
+
+async def expand_command(context: RunContext, prompt: str, call: Call) -> str:
+    """`prompt` with its `/NAME words` expanded. A hook may have added to it."""
+    typed = context.request.prompt if context.request.prompt in prompt else prompt
+    found = context.catalog.command_in(typed)
+    if found is None:
+        return prompt
+    command, arguments = found
+    text = await _rendered(context, command, arguments, call)
+    return prompt.replace(typed, f"[The user's command /{command.name}:]\n{text}", 1)
+
+
+def skill_tool(context: RunContext) -> Tool[Any] | None:
+    skills = context.catalog.skills
+    loaders = {name: partial(_rendered, context, skill) for name, skill in skills.items()}
+    return Skill(loaders) if skills else None
+
+
+def delegate_tool(context: RunContext) -> Tool[Any]:
+    agents = context.catalog.agents
+    about = listing(agents, "agents", context.warn)
+    return Delegate({name: _role(context, agent) for name, agent in agents.items()}, about)
+
+
+def _role(context: RunContext, agent: Agent) -> Role:
+    skills = context.catalog.skills
+    loaded = [
+        skills[name].as_text("", context.view.root, context.chat.id)
+        for name in agent.skills
+        if name in skills
+    ]
+    return Role("\n\n".join([f"# Your role: {agent.name}", agent.prompt, *loaded]), agent.may_use)
+
+
+async def _rendered(context: RunContext, prompt: Prompt, arguments: str, call: Call) -> str:
+    """A command that fails or is denied leaves that result in its place."""
+    view = context.view
+    pieces: list[str] = []
+    names: dict[str, None] = {}
+    for part in prompt.filled(arguments, view.root, context.chat.id):
+        if part.kind == "text":
+            pieces.append(part.text)
+            names |= dict.fromkeys(mentions(part.text))
+        else:
+            result = await call("Bash", {"command": part.text})
+            text = result.text.removesuffix(result.status) if result.ok else result.text
+            output = clip(text.rstrip("\n"))
+            pieces.append(output if result.ok else f"[`{part.text}` did not succeed: {output}]")
+    found = [await _first_file(_places(name, view.root, prompt), view) for name in names]
+    files = [*dict.fromkeys(filter(None, found))]
+    for file in files[:MOST_ATTACHED]:
+        result = await call("Read", {"file_path": file})
+        pieces.append(f"\n\n[{file}{'' if result.ok else ' was not read'}:]\n{clip(result.text)}")
+    if rest := files[MOST_ATTACHED:]:
+        pieces.append(f"\n\n[Not attached, so read them if you need them: {', '.join(rest)}]")
+    return "".join(pieces)
+
+
+def _places(name: str, root: Path, prompt: Prompt) -> list[str]:
+    folders = (root, prompt.path.parent)
+    return [os.path.normpath(folder / os.path.expanduser(name)) for folder in folders]
+
+
+async def _first_file(paths: list[str], view: View) -> str | None:
+    for path in paths:
+        with suppress(ToolError, OSError):  # such as a word that is too long for a name
+            if await view.kind(view.locate(path)) == "file":
+                return view.name_of(Path(path))
+    return None
+
+
+async def recall(context: RunContext, words: list[str]) -> list[Passage]:
+    """Current rules apply to old messages too, so what may not be read now is not recalled."""
+    chat, policy, any_denied = context.chat, context.policy, denial_check(context)
+    state = context.project.user_paths.state.resolve()
+
+    def may_quote(path: Path) -> bool:
+        """A message is not left out just because its run read beyond the project."""
+        return policy.may_search(path) or path.is_relative_to(state)
+
+    passages: list[Passage] = []
+    for found in await search(chat, words, _CANDIDATES, other_attempts=not context.is_attempt):
+        where = "this chat" if found.chat == chat.id else f"chat {found.chat}"
+        message = found.message
+        names = () if isinstance(message, System) else message.sources
+        sources = tuple(map(Path, names))
+        tool = message.tool if isinstance(message, ToolOutput) else None
+        if all(map(policy.may_read if tool else may_quote, sources)) and not any_denied(names):
+            speaker = tool or ("you" if isinstance(message, Assistant) else "the user")
+            passages.append(Passage(f"{where}, {speaker}", message.text, tool, sources))
+    return passages

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tandem_tools.contract import GrepOptions, Match, ToolError
-from tandem_tools.notebook.cells import as_shown, is_notebook
+from tandem_tools.notebook import as_shown, is_notebook
 
 from ..disk.files import FileState
 from ..file_layers import CommandFiles

@@ -1,17 +1,32 @@
-"""Says why a glob found no file, where the reason may not be that there is none."""
+"""Search results, one to a line and cut to the caller's limit, or why there are none."""
 
 import asyncio
 import re
+from itertools import accumulate
 from pathlib import Path
 
-from ..contract import View
+from .contract import Result, View
+
+MOST_FOR_PROGRAMS = 10_000
+_NOTE_BYTES = 200
 
 _SECONDS = 5.0
 _EXAMPLES = 20
 _UNSUPPORTED = re.compile(r"[@+?*!]\(|\*\*[^/*]|\\[\w*]|\{[^,}]*\}")
 
 
+def listing(lines: list[str], most: int, room: int | None, advice: str) -> Result:
+    """Search results, one per line, cut to the caller's size limit."""
+    shown = lines[:most]
+    if room is not None:
+        sizes = accumulate(len(line.encode()) + 1 for line in shown)
+        shown = shown[: max(sum(size <= room - _NOTE_BYTES for size in sizes), 1)]
+    note = f"These are only the first {len(shown):,}. {advice}" if len(shown) < len(lines) else ""
+    return Result("\n".join(shown)).noting(note)
+
+
 async def why_no_files(view: View, glob: str, under: Path) -> str:
+    """Says why a glob found no file, where the reason may not be that there is none."""
     if _UNSUPPORTED.search(glob):
         return "Globs have only *, ?, [a-z], {a,b} and **/, and use / between folders."
     is_positive = not glob.startswith("!")

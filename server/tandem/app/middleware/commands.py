@@ -1,20 +1,23 @@
-"""Notes which files a command's output came from, so that a later deny rule can remove it."""
+"""Middleware around commands: what they read, what they leave done, and their sandbox."""
 
 import asyncio
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from tandem.core.events import Emit, Event, Notice
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
 from tandem.policy.policy import Policy
-from tandem_tools.contract import Nests, Result, Runs, Uses, clip
+from tandem.sandbox.shell import ChatShell
+from tandem_tools.contract import Connects, Effect, Nests, Result, Runs, Uses, clip
 
 from ..jobs import ChatJobs
+from ..present.status_lines import brief
 
 _MOST_NAMES = 2_000
 _SEARCHED_BYTES = 200_000
@@ -29,9 +32,18 @@ _NAME_IN_OUTPUT = r"""(?mx)
     | File[ ]" ([^"\n]+) "
 """
 
+_TEXT = (
+    "Commands run in a sandbox, without asking: they have no network or home folder, and what "
+    "they write is staged. To let one out, add a rule such as `unsandboxed(docker ps *)`, or set "
+    '`sandbox = "off"`.'
+)
+
 
 class CommandSources(Middleware):
-    """All that can be known is which files a command or its output names."""
+    """Notes which files a command's output came from, so that a later deny rule can remove it.
+
+    All that can be known is which files a command or its output names.
+    """
 
     def __init__(self, policy: Policy, jobs: ChatJobs, *, sandboxed: bool) -> None:
         self._policy, self._jobs, self._sandboxed = policy, jobs, sandboxed
@@ -88,3 +100,68 @@ def _matches(name: str, folder: Path) -> list[str]:
     name = os.path.expanduser(name)
     is_glob = "*" in name and re.fullmatch(r"[\w./*?-]+", name) and not os.path.isabs(name)
     return list(islice(glob.iglob(name, root_dir=folder), _MOST_NAMES)) if is_glob else [name]
+
+
+class LastingEffect(Event):
+    """Goes to the journal alone."""
+
+    type = "lasting_effect"
+    what: str
+
+
+class LastingEffects(Middleware):
+    """Records the calls that reach beyond the stage, so that a rewind can name what it leaves
+    done.
+    """
+
+    def __init__(self, record: Callable[[Event], None], *, sandboxed: bool) -> None:
+        self._record, self._sandboxed = record, sandboxed
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        for what in filter(None, map(self._describe, call.effects)):
+            self._record(LastingEffect(what))
+        return await proceed()
+
+    def _describe(self, effect: Effect) -> str | None:
+        match effect:
+            case Runs() if effect.unsandboxed or not self._sandboxed:
+                return f"`{brief(effect.command, 60)}` ran outside the sandbox"
+            case Runs(network=True):
+                return f"`{brief(effect.command, 60)}` used the network"
+            case Connects():
+                return f"{effect.host} was contacted"
+            case Uses():
+                return f"{effect.name} was called"
+            case _:
+                return None
+
+
+class SandboxNotice(Middleware):
+    """Tells a user, once, that commands run in a sandbox."""
+
+    def __init__(self, state: Path, emit: Emit) -> None:
+        self._marker, self._emit = state / "told-of-sandbox", emit
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        confined = any(isinstance(each, Runs) and not each.unsandboxed for each in call.effects)
+        if confined and await asyncio.to_thread(self._is_first):
+            self._emit(Notice(_TEXT, "info"))
+        return await proceed()
+
+    def _is_first(self) -> bool:
+        try:
+            self._marker.touch(exist_ok=False)
+        except OSError:
+            return False
+        return True
+
+
+class EndStashes(Middleware):
+    """Ends the stashes that commands left, so that hooks and `verify` see the edits."""
+
+    def __init__(self, shell: ChatShell) -> None:
+        self._shell = shell
+
+    async def on_answer(self, answer: str) -> str | None:
+        self._shell.end_stashes()
+        return None

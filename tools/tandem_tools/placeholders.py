@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..contract import KEY_MARKER, ToolError
+from .contract import KEY_MARKER, ToolError
 
 _READ_NOTICE = re.compile(
     r"\[(?:.+, read \d+: .*(?:lines?|empty).*"

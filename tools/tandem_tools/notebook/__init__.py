@@ -1,1 +1,0 @@
-"""Jupyter notebooks, which the model reads and edits as cells."""

@@ -1,1 +1,0 @@
-"""The apply_patch tool, for models that were trained on that format."""
