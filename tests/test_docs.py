@@ -7,7 +7,6 @@ import sys
 import tomllib
 from dataclasses import fields
 from pathlib import Path
-from typing import get_type_hints
 
 import pytest
 
@@ -18,8 +17,7 @@ from tandem.app import events as chat_events
 from tandem.cli.arguments import parser
 from tandem.config.settings import Limits, Settings
 from tandem.core import events
-from tandem.lsp.chats.commands import Commands
-from tandem.lsp.command_names import COMMANDS
+from tandem.lsp.chats.commands import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "client-vscode/README.md"]
@@ -79,11 +77,12 @@ def test_every_command_and_flag_is_documented():
         assert all(flag in text for flag in flags - {"-h", "--help", "--stdio"}), name
 
 
-def test_every_lsp_command_and_event_is_documented_with_its_fields():
+def test_the_table_of_commands_is_current():
+    assert reference() in page("protocol.md"), "paste in what `reference()` gives"
+
+
+def test_every_event_is_documented_with_its_fields():
     text = page("protocol.md")
-    for name in set(COMMANDS) - {"ask"}:
-        shape = get_type_hints(getattr(Commands, name))["args"]
-        assert set() < named(row(text, f"tandem.{name}")[1]) <= set(shape.model_fields), name
     kinds = [*vars(events).values(), *vars(chat_events).values()]
     for event in {each for each in kinds if hasattr(each, "to_json") and hasattr(each, "type")} - {
         events.Judged

@@ -50,7 +50,7 @@ def test_the_commands_apply_undo_restore_and_rewind(world, client):
     client.prompt("/rewind 1")
     assert len(client.request("session/list", cwd=str(world.root))["sessions"]) == 2
     assert len(world.model.requests) == 2
-    with pytest.raises(Failed, match="run's number"):
+    with pytest.raises(Failed, match="Usage: /rewind RUN"):
         client.prompt("/rewind soon")
 
 

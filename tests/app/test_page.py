@@ -9,7 +9,10 @@ from markdown_it import MarkdownIt
 
 from kit.model import Call
 from kit.world import write
+from tandem.app.events import Decided
 from tandem.app.present.markdown import contained, markdown
+from tandem.app.reducer import Reducer
+from tandem.core.events import Answered, Asked, Notice, RunStarted, Text, ToolEnded
 
 ORDINARY = [
     "It has two parts:\n\n- a limit\n- a *print*\n\n1. Run `pytest`\n2. **Done**",
@@ -53,15 +56,18 @@ HOSTILE = st.lists(st.sampled_from(PIECES.split("|")), max_size=10).map("".join)
 
 def structure(text):
     """The headings, lines in italics and markup of a page that has `text` in every place."""
-    events = [
-        {"type": "run_started", "prompt": text},
-        {"type": "text", "text": text},
-        {"type": "tool_ended", "tool": f"a{text}", "title": text, "ok": False, "output": text},
-        {"type": "question", "text": text, "options": []},
-        {"type": "answered", "text": text},
-        {"type": "decision", "text": f"Applied the edits to {text}."},
-    ]
-    tokens = MarkdownIt().parse(markdown("1", events))
+    reducer = Reducer("1")
+    for event in [
+        RunStarted("1", text),
+        Text(text or "Hello."),
+        ToolEnded("c1", f"a{text}", text, False, 1, text),
+        Asked("q1", text, True),
+        Answered("q1", text),
+        Notice(f"About {text}."),
+        Decided("apply", True, f"Applied the edits to {text}.", []),
+    ]:
+        reducer.apply(event)
+    tokens = MarkdownIt().parse(markdown(reducer.state))
     found = []
     for token, content in pairwise(tokens):
         kinds = [span.type for span in content.children or () if span.content or span.tag]

@@ -113,6 +113,7 @@ class TandemAgent:
 
     async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
         if chat := self._chats.pop(session_id, None):
+            await chat.session.stop_following()  # or its run in another process would be stopped
             chat.cancel()
             await self._engine.close_chat(chat.session)
         return schema.CloseSessionResponse()

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import acp
 from acp import RequestError, schema
 
-from tandem.app.events import ApprovalRequested, Requested, Settled
+from tandem.app.events import ApprovalRequested, Requested
+from tandem.app.present.following import Prompts, Waiting
 from tandem.app.session import APPLY, ChatSession
-from tandem.core.events import Answered, Asked, Event, RunEnded
+from tandem.core.events import Asked
 from tandem.errors import Refused
 from tandem.workspace.apply.plan import survives_an_editor
 
@@ -23,7 +24,6 @@ from .updates import Updates
 log = logging.getLogger(__name__)
 
 _CLIENT_FAILURES = (RequestError, ConnectionError, ValueError)
-_PLAN = "plan"
 
 
 class Asking:
@@ -41,51 +41,42 @@ class Asking:
         """The run waits for an answer that only the user's next message can give."""
         self._client, self._session, self._files = client, session, files
         self._updates, self._outbox, self._has_forms = updates, outbox, has_forms
-        self._open: dict[str, asyncio.Task[Any]] = {}
-
-    def on_event(self, event: Event) -> None:
-        match event:
-            case Requested():
-                self._start(event.request, self._settle(event))
-            case Asked() if self._has_forms:
-                self._start(event.question, self._answer(event))
-            case Asked(wait=True):
-                self.needs_a_prompt.set()
-            case Settled(request=id) | Answered(question=id):
-                if (task := self._open.get(id)) and task is not asyncio.current_task():
-                    task.cancel()
-            case RunEnded():
-                self.withdraw_all()
-            case _:
-                pass
+        self.prompts = Prompts(self._ask)
+        self._plan: asyncio.Task[str | None] | None = None
 
     def withdraw_all(self) -> None:
-        for task in self._open.values():
-            task.cancel()
+        self.prompts.withdraw_all()
+        if self._plan:
+            self._plan.cancel()
 
     async def offer_plan(self) -> bool:
         """Whether the user wants it carried out."""
-        asking = self._start(_PLAN, self._pick(permissions.PLAN_FIELDS, permissions.plan_options()))
-        await asyncio.wait([asking])
-        return not asking.cancelled() and asking.result() == permissions.CARRY_OUT
+        asking = self._pick(permissions.PLAN_FIELDS, permissions.plan_options())
+        self._plan = asyncio.create_task(asking)
+        await asyncio.wait([self._plan])
+        return not self._plan.cancelled() and self._plan.result() == permissions.CARRY_OUT
 
-    def _start(self, id: str, asking: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = self._open[id] = asyncio.create_task(asking)
-        task.add_done_callback(lambda _: self._open.pop(id, None))
-        return task
+    async def _ask(self, waiting: Waiting) -> None:
+        if not isinstance(waiting, Asked):
+            await self._settle(waiting)
+        elif self._has_forms:
+            await self._answer(waiting)
+        elif waiting.wait:
+            self.needs_a_prompt.set()
 
     async def _settle(self, request: Requested) -> None:
         """Anything but one of the offered options dismisses the request, which denies."""
-        call, choice = request.call if isinstance(request, ApprovalRequested) else None, None
+        call = request.call if isinstance(request, ApprovalRequested) else None
         try:
             options = permissions.options_for(request)
-            picked = await self._pick(await self._describe(request), options, call)
-            if picked == APPLY:  # the user may have typed while they read the diff
+            choice = await self._pick(await self._describe(request), options, call)
+            if choice == APPLY:  # the user may have typed while they read the diff
                 await self._files.refresh(await self._session.edits.staged_paths())
-            choice = picked
-        finally:
-            with suppress(Refused):  # it has been withdrawn
-                self._session.settle(request.request, choice)
+        except Exception:  # or the run would wait for an answer that cannot come
+            log.warning("a request could not be put to the client", exc_info=True)
+            choice = None
+        with suppress(Refused):  # it has been withdrawn
+            self._session.settle(request.request, choice)
 
     async def _pick(
         self,

@@ -8,13 +8,18 @@ from typing import Literal
 import acp
 from acp import schema
 
+from tandem.app.commands.arguments import ProceedArgs, slash_command
+from tandem.app.commands.perform import perform, typed_arguments
+from tandem.app.commands.table import COMMANDS
 from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.log import Update
+from tandem.app.present.markdown import fenced
+from tandem.app.present.status_lines import conflict_in
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.core.events import Event, RunEnded
+from tandem.core.events import RunEnded
 from tandem.core.replies.classify import FILTERED
 from tandem.errors import Refused
-from tandem.wording import listed
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import Image
 
@@ -58,10 +63,11 @@ class AcpChat:
         self._has_forms = bool(offers.elicitation and offers.elicitation.form is not None)
         self._files = ClientFiles(client, offers.fs, buffers)
         self.frontend = Frontend(
-            self._on_event,
             interactive=True,
             editor=self._files if self._files.can_write else None,
             settings=options.settings,
+            request=self._request,
+            leave_plan_mode=self._leave_plan_mode,
             offers_trust=True,
             apply_command="/apply",
         )
@@ -79,16 +85,14 @@ class AcpChat:
             self._outbox,
             has_forms=self._has_forms,
         )
+        session.log.subscribe(self._follow)
 
     def offer_commands_soon(self) -> None:
         """A client drops updates for a session whose id it has not been told yet."""
         asyncio.get_running_loop().call_later(_AFTER_RESPONSE_SECONDS, self._offer_commands)
 
     async def replay(self) -> None:
-        self._updates.replaying = True
-        for event in await self.session.transcript():
-            self._outbox.send(*self._updates.of(event))
-        self._updates.replaying = False
+        self._outbox.send(*self._updates.replay(await self.session.read_state()))
         await self._say_what_is_staged()
         await self._outbox.flush()
 
@@ -110,11 +114,9 @@ class AcpChat:
         prompt = read_prompt(blocks, self.session.root)
         self._in_turn, self._cancelled = True, False
         try:
-            if command := slash_commands.find(prompt.words):
-                await self._files.refresh(await self.session.edits.decided_or_staged_paths())
-                if text := await command(self.session):
-                    self._outbox.send(self._updates.note(text))
-                return "cancelled" if self._cancelled else "end_turn"
+            name, typed = slash_command(prompt.words)
+            if name in COMMANDS:
+                return await self._perform(name, typed)
             return await self._run(prompt.text, await load_images(prompt.images))
         except asyncio.CancelledError:  # the client has withdrawn the request, or has gone
             self.cancel()
@@ -122,6 +124,20 @@ class AcpChat:
         finally:
             self._in_turn = False
             await self._outbox.flush()
+
+    async def _perform(self, name: str, typed: str) -> StopReason:
+        await self._files.refresh(await self.session.edits.decided_or_staged_paths())
+        self._asking.needs_a_prompt.clear()
+        outcome = await perform(self.session, name, typed_arguments(name, typed))
+        if outcome.is_verbatim:
+            self._outbox.send(acp.update_agent_message_text(f"\n\n{fenced(outcome.text)}\n\n"))
+        elif outcome.text:
+            advice = " Open it from the history to go on there." if name == "rewind" else ""
+            self._outbox.send(self._updates.note(outcome.text + advice))
+        if self.session.runs_here and (outcome.started or name in ("answer", "resume")):
+            self.session.unpause()  # between turns a run is held
+            return await self._follow_run()
+        return "cancelled" if self._cancelled else "end_turn"
 
     def _request(self, text: str, images: Sequence[Image] = ()) -> RunRequest:
         middleware = [ClientToolCalls(self.session, self._files, self._updates.diffs)]
@@ -133,7 +149,7 @@ class AcpChat:
         request = self._request(text, images)
         await self.session.stop_if_less_restricted(request.flags)
         if await self.session.send(request) != "started":
-            await self.session.resume(flags=request.flags)
+            self.session.unpause()
         return await self._follow_run()
 
     async def _follow_run(self) -> StopReason:
@@ -169,10 +185,12 @@ class AcpChat:
         return _STOP_REASONS.get(ended.reason, "end_turn")
 
     async def _carry_out_plan(self) -> StopReason:
+        await perform(self.session, "proceed", ProceedArgs())
+        return await self._follow_run()
+
+    def _leave_plan_mode(self) -> None:
         self.options.leave_plan_mode()
         self._announce_mode()
-        await self.session.carry_out_plan(self._request(""))
-        return await self._follow_run()
 
     async def _say_what_is_staged(self) -> None:
         stage = await self.session.refresh()
@@ -182,7 +200,7 @@ class AcpChat:
             ]
             advice = "/apply takes the edits, and /discard drops them."
             if conflicts:
-                advice = f"You changed the same lines in {listed(conflicts, 5)}. Ask for a redo."
+                advice = f"{conflict_in(conflicts)} /resolve settles it, or ask for a redo."
             self._outbox.send(
                 self._updates.note(f"Staged: {stage.summary}, {stage.verdict}. {advice}")
             )
@@ -198,9 +216,10 @@ class AcpChat:
         )
         return selects
 
-    def _on_event(self, chat: str, event: Event) -> None:
-        self._outbox.send(*self._updates.of(event.to_json(), self.session.context_window))
-        self._asking.on_event(event)
+    def _follow(self, update: Update) -> None:
+        state = self.session.log.state
+        self._outbox.send(*self._updates.of(update, state, self.session.context_window))
+        self._asking.prompts.follow(state)
 
     def _offer_commands(self) -> None:
         self._outbox.send(slash_commands.on_offer(self.options.commands()))

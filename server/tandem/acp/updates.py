@@ -1,17 +1,34 @@
-"""A chat's events, live or replayed, as the protocol's session updates."""
+"""A chat's state, live or reopened, as the protocol's session updates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
 from acp import schema
 
+from tandem.app import log
+from tandem.app.chat_state import (
+    AttemptsItem,
+    ChatState,
+    DecisionItem,
+    EndingItem,
+    Item,
+    ItemChange,
+    JobItem,
+    NoticeItem,
+    QuestionItem,
+    TextItem,
+    ToolItem,
+    UserItem,
+)
 from tandem.app.events import ON_DISK
+from tandem.app.present.following import Additions, from_the_start
 from tandem.app.present.markdown import fenced
-from tandem.app.present.status_lines import attempt_line, brief, is_of_attempt, job_change
+from tandem.app.present.status_lines import attempt_line, brief
+from tandem.core import events
+from tandem.core.events import split_data_uri
 from tandem.wording import one_line
 
-Event = dict[str, Any]
 Update = (
     schema.UserMessageChunk
     | schema.AgentMessageChunk
@@ -24,37 +41,38 @@ Update = (
     | schema.ConfigOptionUpdate
     | schema.UsageUpdate
 )
+_STATUSES = {"running": "in_progress", "ok": "completed", "failed": "failed", "unknown": "failed"}
 
 
 class Updates:
     def __init__(self) -> None:
         self.diffs: dict[str, list[schema.FileEditToolCallContent]] = {}
         """What each running call has changed, by its id in the run."""
-        self.replaying = False
         self._ids = (f"call-{number}" for number in count(1))  # a model's ids repeat across runs
-        self._announced: dict[tuple[str | None, str], str] = {}
+        self._announced: dict[int, str] = {}
+        """The ids of the running calls, by the index of their item."""
         self._awaiting_start: dict[str, str] = {}
-        self._reply = ""
+        self._additions = Additions()
         self._mid_paragraph = False
-        self._warned: set[str] = set()
-        self._cost: float | None = None
 
-    def of(self, event: Event, window: int | None = None) -> Iterator[Update]:
-        kind, own = event["type"], not event.get("parent")
-        if kind in ("tool_started", "tool_ended"):
-            yield self._tool_call(event)
-        elif kind in ("verify_started", "verify_ended"):
-            call = {
-                "call": "verify",
-                "tool": "Verify",
-                "title": event["command"],
-                "kind": "execute",
-            }
-            yield self._tool_call(event | call)
-        elif kind == "model_called":
-            yield from self._usage(event["usage"], window if own else None)
-        elif own or kind in ("question", "notice"):
-            yield from self._conversation(event)
+    def of(self, update: log.Update, state: ChatState, window: int | None) -> Iterator[Update]:
+        yield from self._items(update.changes, is_live=True)
+        match update.event:
+            case events.TodosChanged(parent=None):
+                yield _plan(state)
+            case events.ModelCalled(parent=None) if window:
+                yield _usage(state, window)
+            case events.Retrying(parent=None, seconds=seconds) if seconds >= 2:
+                yield self.note(state.activity)
+            case _:
+                pass
+
+    def replay(self, state: ChatState) -> Iterator[Update]:
+        yield from self._items(from_the_start(state), is_live=False)
+        for queued in state.queued:
+            yield from _said(UserItem(queued.text, queued.images))
+        if state.todos:
+            yield _plan(state)
 
     def note(self, text: str) -> schema.AgentMessageChunk:
         """Tandem's own words, set apart from the model's."""
@@ -68,108 +86,100 @@ class Updates:
             self._awaiting_start[call] = id
         return id
 
-    def _conversation(self, event: Event) -> Iterator[Update]:
-        match event["type"]:
-            case "run_started" | "answered" | "queued":
-                self._reply, self._mid_paragraph = "", False
-                if self.replaying:  # otherwise the client shows what its user has just sent
-                    said = _text(event.get("prompt") or event["text"])
-                    yield schema.UserMessageChunk(session_update="user_message_chunk", content=said)
-            case "step_started":
-                self._reply = ""
-            case "text":
-                starts_reply = self.replaying or not self._reply
-                self._reply = event["text"] if starts_reply else self._reply + event["text"]
-                yield self._paragraph(event["text"]) if starts_reply else _message(event["text"])
-            case "reasoning":
-                thought = _text(event["text"])
-                yield schema.AgentThoughtChunk(
-                    session_update="agent_thought_chunk", content=thought
-                )
-            case "todos":
-                entries = [schema.PlanEntry(**item, priority="medium") for item in event["items"]]
-                yield schema.AgentPlanUpdate(session_update="plan", entries=entries)
-            case "question":
-                choices = "".join(f"\n- {option}" for option in event.get("options") or ())
-                yield self._paragraph(f"**Question:** {event['text']}{choices}")
-            case "run_ended":
-                yield from self._ending(event)
+    def _items(self, changes: Iterable[ItemChange], *, is_live: bool) -> Iterator[Update]:
+        for change in self._additions.of(changes):
+            match item := change.new:
+                case UserItem():
+                    self._mid_paragraph = is_live and not item.moment and self._mid_paragraph
+                    if not is_live:  # else the client shows what its user has just sent
+                        yield from _said(item)
+                case TextItem(kind="reasoning"):
+                    yield schema.AgentThoughtChunk(
+                        session_update="agent_thought_chunk", content=_text(item.text)
+                    )
+                case TextItem():
+                    yield _message(item.text) if change.old else self._paragraph(item.text)
+                case ToolItem():
+                    yield self._tool_call(change.index, item)
+                case EndingItem():
+                    yield from self._ending(item, is_live=is_live)
+                case _:
+                    yield from self._remarks(item)
+
+    def _ending(self, ending: EndingItem, *, is_live: bool) -> Iterator[Update]:
+        # The response to the prompt tells of a cancel and of an error.
+        is_told = ending.reason == "cancelled" or (is_live and ending.reason == "error")
+        if ending.text and not is_told:
+            yield self.note(ending.text)
+        if ending.disk_diff:
+            yield self._paragraph(f"{ON_DISK}\n\n{fenced(ending.disk_diff, 'diff')}")
+
+    def _remarks(self, item: Item) -> Iterator[Update]:
+        match item:
+            case QuestionItem():
+                choices = "".join(f"\n- {option}" for option in item.options)
+                yield self._paragraph(f"**Question:** {item.text}{choices}")
+            case NoticeItem() | DecisionItem():
+                yield self.note(item.text)
+            case JobItem():
+                yield self.note(f"{item.text}: {brief(item.command)}")
+            case AttemptsItem():
+                for result in filter(None, (row.result for row in item.rows)):
+                    yield self.note(f"Attempt {attempt_line(result)}")
             case _:
-                if text := self._remark(event):
-                    yield self.note(text)
+                pass
 
-    def _ending(self, event: Event) -> Iterator[Update]:
-        reason = event["reason"]
-        rest = event["text"].strip().removeprefix(self._reply.strip()).strip()
-        if rest and reason != "cancelled" and (self.replaying or reason != "error"):
-            yield self._paragraph(rest) if reason == "done" else self.note(rest)
-        if diff := event.get("disk_diff"):
-            yield self._paragraph(f"{ON_DISK}\n\n{fenced(diff, 'diff')}")
-
-    def _remark(self, event: Event) -> str:
-        match event["type"]:
-            case "notice" if event["text"] not in self._warned:
-                if event["level"] == "warning":  # one that every run repeats is shown once
-                    self._warned.add(event["text"])
-                return event["text"]
-            case "decision":
-                return event["text"]
-            case "text_withdrawn" if self._reply:
-                self._reply = ""
-                return "That reply broke off. Disregard its text."
-            case "retrying" if event["seconds"] >= 2:
-                return f"Trying again in {event['seconds']:.0f} s: {brief(event['error'])}"
-            case "model_fallback":
-                return f"Going on with {event['model']}: {brief(event['why'], 300)}"
-            case "attempt_ended":
-                return f"Attempt {attempt_line(event['result'])}"
-            case "job_started" | "job_ended":
-                return f"{job_change(event)}: {brief(event['command'])}"
-            case "compacted":
-                return "Older messages were removed to make room."
-            case _:
-                return ""
-
-    def _tool_call(self, event: Event) -> Update:
+    def _tool_call(self, index: int, call: ToolItem) -> Update:
         self._mid_paragraph = False
-        key = event.get("parent"), event["call"]
-        id = self._announced.pop(key, None) or self._awaiting_start.pop(event["call"], None)
-        whose = f"{event['parent']}: " if is_of_attempt(event.get("parent")) else ""
+        id = self._announced.pop(index, None) or self._awaiting_start.pop(call.call, None)
+        whose = f"attempt {call.attempt}: " if call.attempt else ""
         fields: dict[str, Any] = {
             "tool_call_id": id or next(self._ids),
-            "title": brief(f"{whose}{event['tool']} {event['title']}", 200),
-            "kind": event.get("kind", "other"),
-            "locations": [schema.ToolCallLocation(path=path) for path in event.get("paths", ())],
+            "title": brief(f"{whose}{call.tool} {call.title}", 200),
+            "kind": call.call_kind,
+            "locations": [schema.ToolCallLocation(path=path) for path in call.paths],
+            "status": _STATUSES[call.status],
         }
-        if "ok" not in event:
-            self._announced[key] = fields["tool_call_id"]
-            fields["status"] = "in_progress"
+        if call.status == "running":
+            self._announced[index] = fields["tool_call_id"]
         else:
-            fields["status"] = "completed" if event["ok"] else "failed"
-            output = [content(fenced(event["output"]))] if event.get("output") else []
-            fields["content"] = self.diffs.pop(event["call"], None) or output
+            output = [content(fenced(call.output))] if call.output else []
+            fields["content"] = self.diffs.pop(call.call, None) or output
         if id:
             return schema.ToolCallProgress(session_update="tool_call_update", **fields)
         return schema.ToolCallStart(session_update="tool_call", **fields)
 
-    def _usage(self, usage: Event, window: int | None) -> Iterator[Update]:
-        if usage["cost"] is not None:
-            self._cost = (self._cost or 0) + usage["cost"]
-        if window:
-            yield schema.UsageUpdate(
-                session_update="usage_update",
-                used=usage["input_tokens"] + usage["output_tokens"],
-                size=window,
-                cost=None if self._cost is None else schema.Cost(amount=self._cost, currency="USD"),
-            )
-
     def _paragraph(self, text: str) -> schema.AgentMessageChunk:
-        gap, self._mid_paragraph = "\n\n" * self._mid_paragraph, True
+        gap, self._mid_paragraph = "\n\n" if self._mid_paragraph else "", True
         return _message(gap + text)
 
 
 def content(text: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(type="content", content=_text(text))
+
+
+def _said(item: UserItem) -> Iterator[Update]:
+    images = [
+        schema.ImageContentBlock(type="image", mime_type=media_type, data=data)
+        for media_type, data in map(split_data_uri, item.images)
+    ]
+    for block in (_text(item.text), *images):
+        yield schema.UserMessageChunk(session_update="user_message_chunk", content=block)
+
+
+def _plan(state: ChatState) -> Update:
+    entries = [schema.PlanEntry(**vars(todo), priority="medium") for todo in state.todos]
+    return schema.AgentPlanUpdate(session_update="plan", entries=entries)
+
+
+def _usage(state: ChatState, window: int) -> Update:
+    cost = state.usage.cost
+    return schema.UsageUpdate(
+        session_update="usage_update",
+        used=state.context_tokens,
+        size=window,
+        cost=None if cost is None else schema.Cost(amount=cost, currency="USD"),
+    )
 
 
 def _message(text: str) -> schema.AgentMessageChunk:

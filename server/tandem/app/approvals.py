@@ -42,6 +42,7 @@ class OpenRequests:
             approval.kind,
             approval.paths,
             approval.diff,
+            approval.reason,
         )
         return await self._ask(request, ApprovalSettled)
 

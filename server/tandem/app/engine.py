@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from tandem.models.listing import ListedModel, reachable_models
 from tandem.workspace.editor.buffers import Buffers
 from tandem_tools.contract import ToolError
 
+from . import channel
 from .chat_folders import remove_folders, remove_sandbox
 from .frontend import Frontend
 from .project import Project, model_options, with_default_model
@@ -70,6 +71,22 @@ class Engine:
         """The project's chats, newest first."""
         await self._follow_rename(root)
         return await self._journal.summaries(root, limit)
+
+    async def served_chats(
+        self,
+        roots: Sequence[Path],
+        frontend: Frontend | None = None,
+        before_attaching: Callable[[ChatSession], None] = lambda session: None,
+    ) -> list[ChatSession]:
+        """Attach to the projects' chats that have a run or a job in some process. Oldest first."""
+        sessions: list[ChatSession] = []
+        for id in channel.served_chats(self.user_paths.state / channel.FOLDER, roots):
+            if chat := await self._journal.find(id):
+                sessions.append(session := self._open(chat, frontend))
+                before_attaching(session)
+                with suppress(Refused):  # its process is suspended, as a command on it will say
+                    await session.attach()
+        return sessions
 
     async def project_roots(self) -> list[Path]:
         """The projects that have chats."""
@@ -128,6 +145,7 @@ class Engine:
         parent = Chat(self._journal.database, session.id, session.root)
         chats = [parent, *await self._journal.lost_attempts(parent)]
         sessions = [self._sessions[chat.id] for chat in chats if chat.id in self._sessions]
+        await session.attach()  # which clears away what a crash has left
         with ExitStack() as locks:
             for chat in chats:
                 locks.enter_context(chat.locked(self.user_paths.for_chat(chat.id)))

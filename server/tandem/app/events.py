@@ -3,8 +3,7 @@
 from dataclasses import field
 from typing import Literal
 
-from tandem.core import events
-from tandem.core.events import CallKind, Event
+from tandem.core.events import AttemptResult, CallKind, Event
 from tandem.wording import one_line
 
 Action = Literal["apply", "discard", "undo", "restore"]
@@ -35,6 +34,8 @@ class ApprovalRequested(Requested):
     paths: tuple[str, ...] = ()
     diff: str = ""
     """What the call would change, or the staged edits that a command would find on the disk."""
+    reason: str = ""
+    """What `message` says after `detail`, as a sentence, for showing the two apart."""
 
     @property
     def message_in_lines(self) -> str:
@@ -71,6 +72,65 @@ class Queued(ChatEvent):
 
     type = "queued"
     text: str
+    images: tuple[str, ...] = ()
+    """As `data:` URIs."""
+
+
+class Unqueued(ChatEvent):
+    """The user took a queued message back before the model got it."""
+
+    type = "unqueued"
+    text: str
+
+
+class Attached(ChatEvent):
+    """The images of the prompt that has just started a run, as `data:` URIs."""
+
+    type = "attached"
+    images: tuple[str, ...]
+
+
+class ModeSet(ChatEvent):
+    """The mode of the run that is going."""
+
+    type = "mode_set"
+    mode: str
+
+
+class Pausing(ChatEvent):
+    """The run will pause before its next step, and `paused` says when it has."""
+
+    type = "pausing"
+
+
+class Resumed(ChatEvent):
+    type = "resumed"
+
+
+class Reopened(ChatEvent):
+    """The chat has been read again, so any of its state may have changed."""
+
+    type = "reopened"
+    running: bool
+    """Whether its last run is still going, in any process."""
+    mode: str | None
+    """Of that run."""
+    jobs: tuple[str, ...]
+    """Those that are known to be running. Any other has ended with its process."""
+
+
+class AttemptsRanked(ChatEvent):
+    """Follows the run of an attempt that was not the best, in that attempt's own chat."""
+
+    type = "attempts_ranked"
+    attempts: tuple[AttemptResult, ...]
+
+
+class Saved(ChatEvent):
+    """Files that a decision left unsaved are now the same as on the disk."""
+
+    type = "saved"
+    files: tuple[str, ...]
 
 
 class JobStarted(Event):
@@ -107,6 +167,10 @@ class StageChanged(ChatEvent):
     """The decisions that can still be taken back: an apply by `undo`, any other by `restore`."""
     proven: bool | None = None
     proof: str = ""
+    verdict: str = ""
+    """All that in words, such as `verified, proven`."""
+    applied_attempts: tuple[tuple[int, int], ...] = ()
+    """The attempts whose edits are in the user's files, each as its run's number and its own."""
 
 
 class Decided(ChatEvent):
@@ -124,23 +188,3 @@ class Decided(ChatEvent):
     """The files whose new text is only in a buffer."""
     decision: int | None = None
     """Its id, for taking back this one alone."""
-
-
-NOT_RECORDED_BY_THE_LOOP = (
-    events.Answered,
-    events.Asked,
-    events.AttemptEnded,
-    events.Compacted,
-    events.ModelCalled,
-    events.ModelSwitched,
-    events.Notice,
-    events.ProofEnded,
-    events.StepStarted,
-    events.TodosChanged,
-    events.VerifyEnded,
-    Decided,
-    JobEnded,
-    JobStarted,
-    Queued,
-)
-"""The transcript needs these too, to be all that was shown."""

@@ -1,6 +1,7 @@
 """What a front end offers to a chat, and what it asks of one."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,14 +28,20 @@ async def _no_settings(root: Path) -> Sequence[SettingsSource]:
     return ()
 
 
-class Frontend(Frozen):
+@dataclass
+class Frontend:
     on_event: Callable[[str, Event], None] = lambda chat, event: None
     """Gets the chat's id and each of its events. It must not block."""
     interactive: bool = False
     """Someone is there to answer approvals, questions and reviews."""
     editor: "Editor | None" = None
+    """It becomes None if the editor quits and its runs go on."""
     settings: Callable[[Path], Awaitable[Sequence[SettingsSource]]] = _no_settings
     """The front end's own settings for a project. They are asked for each time they are needed."""
+    request: "Callable[[str], RunRequest]" = lambda prompt: RunRequest(prompt)
+    """How it would send that prompt, for the commands that start a run."""
+    leave_plan_mode: Callable[[], None] = lambda: None
+    """Called as a plan is carried out, for a front end that keeps the user's choice of mode."""
     offers_trust: bool = False
     """Ask whether to trust the project, rather than point at `tandem trust`."""
     apply_command: str = "tandem apply {chat}"

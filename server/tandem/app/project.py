@@ -32,6 +32,8 @@ from tandem.workspace.disk.write_record import needs_repair
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import ToolError
 
+from . import channel
+
 
 class Project:
     def __init__(self, root: Path, user_paths: UserPaths) -> None:
@@ -77,6 +79,7 @@ class Project:
         hook_files = files_of_hooks(config.hooks, self.root)
         claude_files = [self.locations.user_settings, *self.locations.project_settings]
         protected = [*hook_files, *claude_files, self.user_paths.config, self.user_paths.state]
+        channels = self.user_paths.state / channel.FOLDER
         mode = "read" if config.settings.mode == "plan" else config.settings.mode
         return Policy(
             self.root,
@@ -86,6 +89,7 @@ class Project:
             protected=protected,
             readable=user_skill_folders(self.locations),
             stage=stage,
+            private=lambda path: channels in (path, path.parent),
         )
 
     def catalog(self, policy: Policy) -> Catalog:

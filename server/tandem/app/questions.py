@@ -99,7 +99,7 @@ class Questions:
             text = _chosen(text, question.options)
             await self._mailbox.save(replace(question, answer=text))
         self._emit(Answered(question.id, text))
-        late = f"{LATE_ANSWER} {question.id}, “{question.text}”:]\n{text}"
+        late = late_answer(question.id, question.text, text)
         if self._run is None:
             await self._mailbox.post(late)
             return
@@ -113,6 +113,11 @@ class Questions:
     def _urgency(self, question: Question) -> int:
         run = self._run
         return (question.id in run.waiters) + (question.id in run.unanswered) if run else 0
+
+
+def late_answer(question_id: str, question: str, answer: str) -> str:
+    """What the model is told of an answer that it did not wait for."""
+    return f"{LATE_ANSWER} {question_id}, “{question}”:]\n{answer}"
 
 
 def _chosen(answer: str, options: Sequence[str]) -> str:

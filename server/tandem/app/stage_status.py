@@ -24,13 +24,8 @@ class StageStatus(Frozen):
     ignored: tuple[str, ...] = ()
     """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
     reversible: tuple[int, ...] = ()
-    is_sampled: bool = field(default=False, compare=False)
-    """`files` and `summary` may lag behind the disk until the next full refresh."""
-
-    @property
-    def may_lag(self) -> bool:
-        """Whether it is worth another refresh although the stage has not changed."""
-        return bool(self.verified) or self.is_sampled
+    applied_attempts: tuple[tuple[int, int], ...] = ()
+    """As in `StageChanged`."""
 
     @property
     def short_verdict(self) -> str:
@@ -48,5 +43,12 @@ class StageStatus(Frozen):
         staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())
         proof = self.proof if self.verified else Proof()
         return StageChanged(
-            staged, self.verified, undoable, self.reversible, proof.proven, proof.text
+            staged,
+            self.verified,
+            undoable,
+            self.reversible,
+            proof.proven,
+            proof.text,
+            self.verdict,
+            self.applied_attempts,
         )

@@ -1,28 +1,40 @@
 """A chat's edits as they are now: read from the journal, and merged with the user's files."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tandem.core.events import Emit
 from tandem.errors import ConfigError
+from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, may_be_moved, with_other_halves
-from tandem.workspace.staged_file_stamps import SAMPLE
+from tandem.workspace.stage import Change, Stage
+from tandem.workspace.staged_file_stamps import StagedFiles
 from tandem.workspace.view import Pending, ProjectView, name_in
 
 from .changes import FileChange, file_changes
+from .chat_state import AttemptsItem, ChatState
 from .frontend import Frontend, Names
+from .present.status_lines import change_summary
 from .project import Project
 from .review.by_name import ReviewByName, locate
 from .review.ignored import IgnoredChanges
 from .review.review import Review
 from .review.undo import reversible, undoable_files
-from .stage_overview import StageOverview
 from .stage_status import StageStatus
 
 _MOST_FILE_NAMES = 100_000
+
+
+class Rival(Frozen):
+    chat: str
+    attempt: int
+    applies: list[int]
+    """The decisions that put its edits in the user's files, newest first."""
 
 
 class ChatEdits:
@@ -33,7 +45,7 @@ class ChatEdits:
     ) -> None:
         self._chat, self._project, self._frontend = chat, project, frontend
         self._buffers, self._emit = buffers, emit
-        self._overview = StageOverview(chat, buffers)
+        self._last_overview: tuple[object, StagedFiles, StageStatus] | None = None
 
     async def pending(self, names: Names = None) -> Pending:
         return await _pending(await self.view(), names)
@@ -65,23 +77,75 @@ class ChatEdits:
         view = await self.view()
         return [view.name_of(path) for path in await view.glob("**/*", _MOST_FILE_NAMES)]
 
-    async def status(self, *, failed: bool, for_good: bool, sampled: bool) -> StageStatus:
-        """`failed`: `verify` did, in the last run. `Review.verified` explains `for_good`."""
-        view = await self._view_if_verified(for_good=for_good)
+    async def status(
+        self, state: ChatState, *, verify_failed: bool, record_lapse: bool
+    ) -> StageStatus:
+        """`verify_failed` is of the last run. For `record_lapse`, see `Review.verified`."""
+        view = await self._view_if_verified(for_good=record_lapse)
         ignored = await asyncio.to_thread(self._ignored_changes(view).names) if view else []
-        overview = await self._overview.current(sampled=sampled)
         decisions = await Decisions(self._chat).all()
-        return StageStatus(
-            overview.files,
-            overview.summary,
-            True if view else False if failed else None,
-            {path: name_in(self._chat.root, path) for path in undoable_files(decisions)},
-            overview.fingerprint,
-            await self._chat.proof(),
-            tuple(ignored),
-            reversible(decisions),
-            is_sampled=sampled and overview.entries > SAMPLE,
+        applied = await self._applied_attempts(state)
+        verified = False if verify_failed else None
+        return replace(
+            await self._overview(),
+            verified=True if view else verified,
+            undoable={path: name_in(self._chat.root, path) for path in undoable_files(decisions)},
+            proof=await self._chat.proof(),
+            ignored=tuple(ignored),
+            reversible=reversible(decisions),
+            applied_attempts=tuple(applied),
         )
+
+    async def saved(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Those of the files that are open, and the same in their buffers as on the disk."""
+        named = {self._chat.root / name: name for name in names}
+        users = ProjectView(self._chat.root, self._buffers, Stage())
+        layers = await users.read_layers_of(filter(self._buffers.get, named))
+        return await asyncio.to_thread(
+            lambda: tuple(
+                named[path] for path, now in layers.items() if not now.differs_from_disk()
+            )
+        )
+
+    async def applied_rival(self, state: ChatState) -> Rival | None:
+        """Another attempt at this chat's last prompt, if its edits are in the user's files."""
+        attempts = state.items[state.attempts_at] if state.attempts_at is not None else None
+        if not isinstance(attempts, AttemptsItem) or attempts.run != state.runs:
+            return None
+        others = {row.result.chat: row.attempt for row in attempts.rows if row.result}
+        if others.pop(state.chat, None) is None:  # it was rewound from one of them
+            return None
+        for chat, attempt in others.items():
+            if applies := await self._decisions_of(chat).applies_after(attempts.run):
+                return Rival(chat, attempt, applies)
+        return None
+
+    async def _applied_attempts(self, state: ChatState) -> list[tuple[int, int]]:
+        return [
+            (item.run, row.attempt)
+            for item in [*state.items]
+            if isinstance(item, AttemptsItem)
+            for row in item.rows
+            if row.result and await self._decisions_of(row.result.chat).applies_after(item.run)
+        ]
+
+    def _decisions_of(self, chat: str) -> Decisions:
+        return Decisions(replace(self._chat, id=chat))
+
+    async def _overview(self) -> StageStatus:
+        """The files that would change. They are merged again only if they or the stage changed."""
+        # The revision and the files are noted first, so a change meanwhile shows the next time.
+        revision = await self._chat.stage_revision()
+        if self._last_overview and self._last_overview[0] == revision:
+            _, files, overview = self._last_overview
+            if not await asyncio.to_thread(files.have_changed):
+                return overview
+        view = await self.view()
+        paths = [change.path for change in view.stage]
+        files = await asyncio.to_thread(StagedFiles, paths, self._buffers)
+        overview = await asyncio.to_thread(_overview, view, (await view.pending()).changes)
+        self._last_overview = revision, files, overview
+        return overview
 
     async def view(self) -> ProjectView:
         return ProjectView(self._chat.root, self._buffers, await self._chat.stage())
@@ -107,6 +171,12 @@ class ChatEdits:
 
     def _ignored_changes(self, view: ProjectView) -> IgnoredChanges:
         return IgnoredChanges(self._project.user_paths.for_sandbox(self._chat.id), view)
+
+
+def _overview(view: ProjectView, changes: list[Change]) -> StageStatus:
+    names = {change.path: view.name_of(change.path) for change in changes}
+    summary = change_summary(changes, names.__getitem__)
+    return StageStatus(names, summary, fingerprint=view.stage.fingerprint())
 
 
 async def _pending(view: ProjectView, names: Names) -> Pending:

@@ -1,8 +1,9 @@
 """The commands and flags."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 
 from tandem import __version__
+from tandem.app.commands.table import COMMANDS, Command
 
 _EPILOG = (
     "Exit codes: 0 done, 1 error, 2 bad usage or config, 3 parked or in conflict, 130 interrupted."
@@ -29,6 +30,8 @@ def parser() -> ArgumentParser:
     serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
     command("acp", "serve the Agent Client Protocol on standard input and output")
     _run_flags(command("run", "do one task in the current project"))
+    attach = command("attach", "show a chat's latest run from its start, and then live", chat=True)
+    attach.add_argument("--json", action="store_true", help="print one event a line")
     demo = command("demo", "see a whole run on a scratch project, with a scripted model and no key")
     demo.add_argument("--attempts", action="store_true", help="see three attempts compete instead")
 
@@ -38,19 +41,8 @@ def parser() -> ArgumentParser:
     chats.add_argument("--moved-from", metavar="FOLDER", help="take over the chats of that folder")
     show = command("show", "print a chat, with its trace and totals", chat=True)
     show.add_argument("--json", action="store_true", help="one event a line")
-    for name, purpose in [
-        ("diff", "print a chat's staged edits as a patch"),
-        ("apply", "take a chat's staged edits"),
-        ("discard", "drop a chat's staged edits"),
-        ("undo", "take back what a chat last applied"),
-    ]:
-        sub = command(name, purpose, chat=True)
-        sub.add_argument("paths", nargs="*", metavar="FILE", help="only these files")
-    command("restore", "stage again what was last discarded, undone or lost", chat=True)
-    rewind = command("rewind", "start a new chat from an earlier moment of one", chat=True)
-    rewind.add_argument("--run", type=int, required=True, metavar="N", help="to before this run")
-    rewind.add_argument("--step", type=int, metavar="K", help="or to after this step of it")
-    rewind.add_argument("--json", action="store_true", help="print the new chat as an object")
+    for name, entry in COMMANDS.items():
+        _add_words(command(name, entry.help[0].lower() + entry.help[1:]), entry)
     delete = command("delete", "delete a chat, or this project's old ones, for good")
     which = delete.add_mutually_exclusive_group(required=True)
     which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")
@@ -74,10 +66,24 @@ def parser() -> ArgumentParser:
     return top
 
 
+def _add_words(sub: ArgumentParser, entry: Command) -> None:
+    """Whether the first word is a chat's id is known only once the journal has been read."""
+    usage = " ".join(["[ID]", *(word.usage(with_flag=True) for word in entry.words), "[--json]"])
+    sub.usage = f"%(prog)s {usage}"
+    sub.epilog = "ID defaults to the latest chat here that the command makes sense for."
+    sub.add_argument("words", nargs="*", help=SUPPRESS)
+    for word in entry.words:
+        if word.flag:
+            needed = not word.optional
+            sub.add_argument(word.flag, dest=word.field, metavar=word.shown, required=needed)
+    sub.add_argument("--json", action="store_true", help="print the result as an object")
+
+
 def _run_flags(run: ArgumentParser) -> None:
     run.epilog = f"What stays staged is printed as a patch for `git apply`. {_EPILOG}"
     run.add_argument("prompt", metavar="PROMPT", help="the task; `-` reads it from standard input")
     run.add_argument("--json", action="store_true", help="print one event a line")
+    run.add_argument("--detach", action="store_true", help="print the chat's id, and let it go on")
     run.add_argument("--chat", metavar="ID", help="go on with this chat, or with the `last`")
     run.add_argument("--image", action="append", metavar="FILE", help="attach an image; repeats")
     run.add_argument("--schema", metavar="FILE", help="a JSON Schema that the answer must fit")

@@ -1,15 +1,31 @@
 """Runs a command that needs the engine, and turns its failures into messages and exit codes."""
 
 import asyncio
-import gc
 from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from importlib import import_module
 from pathlib import Path
 
+from tandem.app.commands.table import COMMANDS
+from tandem.app.engine import EXPLAINED, Engine
+from tandem.app.frontend import Frontend
+from tandem.app.project import Project
 from tandem.config.log_file import log_to_file
 from tandem.config.paths import UserPaths, project_root
+from tandem.core.events import Event, Notice
+from tandem.errors import ConfigError
+from tandem.workspace.editor.buffers import Buffers
 
-_STARTING_SECONDS = 0.5
-"""A run goes on importing until its first request."""
+from .terminal.output import say
+
+_MODULES = {
+    ".chat.main": ["chat"],
+    ".commands.run": ["run", "attach"],
+    ".commands.chats": ["chats", "show", "delete"],
+    ".commands.settings": ["trust", "check", "schema", "mcp", "models"],
+    ".commands.doctor": ["doctor"],
+}
+"""Where the command line's own commands are. Only the one that is asked for is imported."""
 
 
 def dispatch(args: Namespace) -> int:
@@ -19,31 +35,26 @@ def dispatch(args: Namespace) -> int:
 
 
 async def _perform(args: Namespace, user_paths: UserPaths) -> int:
-    gc.disable()  # what the imports make is there to stay, so scanning it only delays the start
-    from tandem.app.engine import EXPLAINED, Engine
-    from tandem.app.frontend import Frontend
-    from tandem.core.events import Event, Notice
-    from tandem.errors import ConfigError
-    from tandem.workspace.editor.buffers import Buffers
-
-    from .commands.registry import COMMANDS
-    from .terminal.output import say
-
-    gc.freeze()
-    asyncio.get_running_loop().call_later(_STARTING_SECONDS, gc.enable)
-
-    def show_notices(chat: str, event: Event) -> None:
-        if isinstance(event, Notice):
-            say(event.text)
-
-    engine = Engine(user_paths, Buffers(), Frontend(show_notices))
+    engine = Engine(user_paths, Buffers(), Frontend(_show_notices))
     try:
         project = engine.project(project_root(Path.cwd()))
         for notice in await project.recover():
             say(notice)
-        return await COMMANDS[args.command](engine, project, args)
+        return await _function_of(args.command)(engine, project, args)
     except EXPLAINED as error:
         say(f"tandem: {error}")
         return 2 if isinstance(error, ConfigError) else 1
     finally:
         await engine.close()
+
+
+def _function_of(name: str) -> Callable[[Engine, Project, Namespace], Awaitable[int]]:
+    if name in COMMANDS:
+        return import_module(".commands.chats", __package__).from_table
+    [module] = [module for module, names in _MODULES.items() if name in names]
+    return getattr(import_module(module, __package__), name)
+
+
+def _show_notices(chat: str, event: Event) -> None:
+    if isinstance(event, Notice):
+        say(event.text)

@@ -28,11 +28,14 @@ class Event(Frozen, kw_only=True):
     type: ClassVar[str]
     parent: str | None = None
     """The call that this happened inside of, such as a child run's Delegate."""
+    of_attempt: int | None = None
+    """The attempt that this happened in. It is on record in that attempt's own chat."""
 
     def to_json(self) -> dict[str, Any]:
         fields = {name: _as_json(value) for name, value in vars(self).items()}
-        if self.parent is None:
-            del fields["parent"]
+        for name in ("parent", "of_attempt"):
+            if fields[name] is None:
+                del fields[name]
         return {"type": self.type, **fields}
 
 
@@ -43,6 +46,12 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_as_json, cast(tuple[Any, ...], value)))
     return asdict(value) if hasattr(value, "__dataclass_fields__") else deepcopy(value)
+
+
+def split_data_uri(image: str) -> tuple[str, str]:
+    """The media type and the base64 text of an image as events have it."""
+    media_type, _, data = image.removeprefix("data:").partition(";base64,")
+    return media_type, data
 
 
 Emit = Callable[[Event], None]
@@ -259,3 +268,5 @@ class RunEnded(Event):
     """The files whose edits such a command left on the disk, where they count as applied."""
     disk_diff: str = ""
     """What became of the files in those two lists."""
+    filtered: bool = False
+    """The run is `incomplete` because the provider's filter ended its reply."""

@@ -77,6 +77,14 @@ class Decisions:
                 found[id].files[load_path(path, root)] = status
         return list(found.values())
 
+    async def applies_after(self, run: int) -> list[int]:
+        """The applies that followed the run with that number, and are not undone. Newest first."""
+        query = """SELECT DISTINCT id FROM decisions JOIN decided_files ON decision = id
+            WHERE chat = ?1 AND kind = 'apply' AND status = 'applied'
+                AND run = (SELECT id FROM runs WHERE chat = ?1 ORDER BY id LIMIT 1 OFFSET ?2 - 1)
+            ORDER BY id DESC"""
+        return [row["id"] for row in await self._database.read(query, self._chat.id, run)]
+
     async def changes(self, decision: Decision) -> list[Change]:
         source = "FROM decided_files WHERE decision = ? AND status != ? ORDER BY path"
         return await load_changes(self._database, self._chat.root, source, decision.id, _ENTRY)

@@ -27,6 +27,14 @@ class Mailbox:
         insert = "INSERT INTO mail (chat, text) VALUES (?, ?)"
         await self._database.write((insert, (self._chat, text)))
 
+    async def withdraw(self, text: str) -> bool:
+        """Remove the latest message with this text. False if there is none."""
+        query = "SELECT id FROM mail WHERE chat = ? AND text = ? ORDER BY id DESC LIMIT 1"
+        rows = await self._database.read(query, self._chat, text)
+        if rows:
+            await self._database.write(("DELETE FROM mail WHERE id = ?", (rows[0]["id"],)))
+        return bool(rows)
+
     async def waiting(self) -> tuple[list[str], list[Statement]]:
         """The messages left so far, and the statements that remove them once delivered."""
         query = "SELECT id, text FROM mail WHERE chat = ? ORDER BY id"

@@ -34,6 +34,8 @@ class Client:
         self._warned_of: set[Path] = set()
         """The projects whose settings have failed since they last came."""
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._unanswered: set[asyncio.Future[Any]] = set()
+        self._is_gone = False
 
     @property
     def has_own_ui(self) -> bool:
@@ -67,11 +69,26 @@ class Client:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def notify(self, method: str, params: Any) -> None:
-        self.protocol.notify(method, params)
+        if not self._is_gone:
+            self.protocol.notify(method, params)
 
     async def request(self, method: str, params: Any) -> Any:
         """The result, as plain JSON. Raises `JsonRpcException` for an error."""
-        return await asyncio.wrap_future(self.protocol.send_request(method, params))
+        if self._is_gone:
+            raise _gone()
+        answer = asyncio.wrap_future(self.protocol.send_request(method, params))
+        self._unanswered.add(answer)
+        try:
+            return await answer
+        finally:
+            self._unanswered.discard(answer)
+
+    def disconnect(self) -> None:
+        """The editor has quit. From now on it is like one that supports no request."""
+        self._is_gone = True
+        for answer in self._unanswered:
+            if not answer.done():
+                answer.set_exception(_gone())
 
     async def attempt(self, method: str, params: Any, seconds: float = _TIMEOUT_SECONDS) -> Any:
         """The result; None after an error or a timeout."""
@@ -144,3 +161,7 @@ class Client:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("a background task failed", exc_info=error)
+
+
+def _gone() -> JsonRpcException:
+    return JsonRpcException("it has quit", types.ErrorCodes.MethodNotFound)

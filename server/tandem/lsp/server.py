@@ -17,7 +17,7 @@ from tandem.workspace.disk.write_record import needs_repair
 
 from . import code_actions
 from .client import Client
-from .command_names import COMMANDS, REQUESTS
+from .command_names import wire_names
 from .diagnostics_and_actions import PinnedActions, offer
 from .documents import CHAT_PAGE, Documents
 from .parent_process import watch_parent
@@ -43,7 +43,18 @@ class Server:
         self._loading: asyncio.Task[Dispatcher] | None = None
         self._register()
 
+    def end_runs(self) -> None:
+        """Even those that `keep_running` would keep."""
+        self._client.options.pop("keep_running", None)
+        if self._dispatcher:
+            self._dispatcher.end_runs()
+
+    async def leave_editor(self) -> None:
+        if self._dispatcher:
+            await self._dispatcher.leave_editor()
+
     async def close(self) -> None:
+        """Once the runs that outlive the editor have ended."""
         if self._dispatcher:
             await self._dispatcher.close()
         await self._client.stop_tasks()
@@ -63,10 +74,10 @@ class Server:
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._configured,
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._progress_cancelled,
         }
-        self.protocol.register(
-            handlers | {f"tandem/{name}": self._handler_for(name) for name in REQUESTS},
-            {f"tandem.{name}": self._handler_for(name) for name in COMMANDS},
-        )
+        commands: dict[str, Callable[..., Any]] = {}
+        for wire, name in wire_names().items():
+            (handlers if "/" in wire else commands)[wire] = self._handler_for(name)
+        self.protocol.register(handlers, commands)
 
     def _handler_for(self, name: str) -> Callable[..., Any]:
         async def perform(*arguments: Any) -> Any:
@@ -111,19 +122,20 @@ class Server:
         self._client.spawn(self._follow_journal())
 
     async def _follow_journal(self) -> None:
-        """Until a project here has staged edits to offer, the engine stays unloaded."""
+        """Until a project here has a run to show or edits to offer, the engine stays unloaded."""
         watch = JournalWatch(self._user_paths)
         async for _ in watch.changes():
-            offers_edits = not self._client.has_own_ui
-            if self._loading or (
-                offers_edits and await watch.has_staged_edits(self._client.folders())
+            folders, offers_edits = self._client.folders(), not self._client.has_own_ui
+            if (
+                self._loading
+                or watch.has_served_chats(folders)
+                or (offers_edits and await watch.has_staged_edits(folders))
             ):
                 await (await self._load()).follow_journal()
 
     async def _shutdown(self, params: object) -> None:
         self.was_shut_down = True
-        if self._dispatcher:
-            await self._dispatcher.close()
+        await self.leave_editor()
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         document = self._documents.open(params.text_document)

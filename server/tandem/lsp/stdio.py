@@ -45,14 +45,17 @@ async def _serve(user_paths: UserPaths, source: BinaryIO, sink: BinaryIO) -> int
         soon(server.exiting.set)
 
     def stop(number: int, frame: object) -> None:
+        if number != getattr(signal, "SIGHUP", None):  # that only says that the editor has gone
+            soon(server.end_runs)
         soon(server.exiting.set)
 
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         signal.signal(getattr(signal, name, signal.SIGTERM), stop)
     threading.Thread(target=read, name="lsp-read", daemon=True).start()
     await server.exiting.wait()
-    await server.close()
+    await server.leave_editor()
     writer.close()
+    await server.close()
     return 0 if server.was_shut_down else 1
 
 
@@ -112,3 +115,5 @@ class _Writer:
             with suppress(OSError):  # the editor is gone, as the reader will find
                 self._sink.write(data)
                 self._sink.flush()
+        with suppress(OSError):
+            self._sink.close()

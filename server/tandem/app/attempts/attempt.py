@@ -12,14 +12,13 @@ from tandem.core.steering import Steering
 from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.journal.transcript import record_event
 from tandem.sandbox.chat_shell import ChatShell
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.view_fingerprint import contents_digest, fingerprint
 
-from ..events import NOT_RECORDED_BY_THE_LOOP
 from ..jobs import ChatJobs
 from ..kept_output import inherit
+from ..log import store
 from ..middleware.proof import altered_tests, staged_tests
 from ..project import model_options
 from ..questions import Questions
@@ -87,7 +86,7 @@ class Attempt:
     async def run(self, start: StartRun, turns: asyncio.Lock | None) -> None:
         """With `turns`, it works only while it holds that lock."""
         turn = turns and Turn(turns, lambda: self.resources.shell.is_busy)
-        self._parent.show(events.AttemptStarted(self.number, self.model))
+        self._parent.emit(events.AttemptStarted(self.number, self.model))
         try:
             if turn:
                 await turn.take()
@@ -154,10 +153,9 @@ class Attempt:
             self._verified_contents = await contents_digest(context.view)
 
     def _emit(self, event: events.Event) -> None:
-        if isinstance(event, NOT_RECORDED_BY_THE_LOOP):
-            record_event(self.chat, event)
+        store(self.chat, event)
         if not isinstance(event, events.RunStarted | events.RunEnded):
-            self._parent.show(labelled(event, self.number))
+            self._parent.emit(labelled(event, self.number))
 
 
 def _own_settings(settings: Settings, model: str) -> Settings:

@@ -17,6 +17,8 @@ from tandem.sandbox.layers import overlayfs
 from tandem.workspace.stage import Stage
 
 from ..chat_folders import copy_of, remove_copy, remove_temporary_files
+from ..events import AttemptsRanked
+from ..log import store
 from ..project import model_options
 from ..run.context import RunContext
 from .attempt import Attempt, StartRun
@@ -51,15 +53,14 @@ class Attempts:
         return Ending(best.reason, best.text, best.output), stage
 
     def complete(self, ended: events.RunEnded) -> events.RunEnded:
-        """Add to the chat's `run_ended` what only the attempts know."""
+        """Add the ranking to the chat's `run_ended`, and to the other attempts' chats."""
         if not self._attempts:
             return ended
         best, *others = self._ranked()
-        return replace(
-            ended,
-            bytes_saved=best.ended.bytes_saved,
-            attempts=(replace(best.result, chat=ended.chat), *(each.result for each in others)),
-        )
+        results = (replace(best.result, chat=ended.chat), *(each.result for each in others))
+        for other in others:
+            store(other.chat, AttemptsRanked(results))
+        return replace(ended, bytes_saved=best.ended.bytes_saved, attempts=results)
 
     async def _compete(self) -> tuple[events.RunEnded, Stage]:
         context, settings = self._context, self._context.settings
@@ -117,7 +118,7 @@ class Attempts:
             context.warn(f"Not all of the best attempt's ignored files could be kept: {error}")
         await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(best.chat.id))
         if (todos := await context.chat.todos()) != context.todos:
-            context.show(events.TodosChanged(todos))
+            context.emit(events.TodosChanged(todos))
 
     def _ranked(self) -> list[Attempt]:
         return sorted(self._attempts, key=lambda attempt: attempt.rank)

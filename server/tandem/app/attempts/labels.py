@@ -14,11 +14,6 @@ _WITH_CALL = (events.ToolStarted, events.ToolEnded)
 _WITH_QUESTION = (events.Asked, events.Answered)
 
 
-def attempt_name(number: int) -> str:
-    """The `parent` of its events."""
-    return f"attempt {number}"
-
-
 def labelled(event: events.Event, number: int) -> events.Event:
     """Ids are unique only within one attempt, so they get its number too."""
     if isinstance(event, _WITH_CALL):
@@ -27,7 +22,7 @@ def labelled(event: events.Event, number: int) -> events.Event:
         event = replace(event, question=f"{number}.{event.question}")
     if isinstance(event, events.Asked | events.Notice):
         event = replace(event, text=f"Attempt {number}: {event.text}")
-    return replace(event, parent=attempt_name(number))
+    return replace(event, parent=f"attempt {number}", of_attempt=number)
 
 
 def labelled_approver(approver: Approver, number: int) -> Approver:

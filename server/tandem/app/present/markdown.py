@@ -4,35 +4,37 @@ The page's own parts are headings down to level 3, lines in italics, questions, 
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from itertools import count
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from tandem.core.messages import Usage
+from tandem.core import events
 from tandem.wording import counted, one_line
 from tandem.workspace.text.lines import with_lf
 
-from ..events import ON_DISK
-from .status_lines import (
-    attempt_line,
-    brief,
-    failure_line,
-    job_change,
-    numbered_options,
-    spending,
-    verification_label,
+from ..chat_state import (
+    AttemptsItem,
+    ChatState,
+    DecisionItem,
+    EndingItem,
+    Item,
+    JobItem,
+    NoticeItem,
+    QuestionItem,
+    TextItem,
+    ToolItem,
+    UserItem,
 )
+from ..events import ON_DISK
+from ..reducer import Reducer
+from .status_lines import attempt_line, brief, failure_line, numbered_options, spending
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-Event = dict[str, Any]
-
 _QUESTION = "Question:"
-_LISTED = ("tool_ended", "job_started", "job_ended", "attempt_ended", "model_called", "verdict")
-"""The events that are items of a list."""
 _OWN_LEVELS = 3
 _PROSE = re.compile(r"(?:[^\W\d_][^<\[\n]*(?:\n+|\Z))*")
 """Lines that start with a letter and have no tag or link need no parser."""
@@ -48,23 +50,42 @@ _TOP_HEADING = re.compile(r"(?<!#)#{1,3}(?!#)")
 _END = "end of the text"
 
 
-def markdown(chat: str, events: Sequence[Event], *, trace: bool = False) -> str:
-    """With `trace`, runs and steps are numbered, and each model call and verdict has a line."""
-    text, reply, runs, in_list = f"# Tandem chat {chat}\n", "", count(1), False
-    for event in _without_repeats(events):
-        if event["type"] in ("text", "run_started") and not event.get("parent"):
-            reply = event.get("text", "").strip()
-        if trace and event["type"] == "run_started":
-            text += f"\n# Run {next(runs)}\n"
-        for block in _blocks(event, reply, trace):
-            is_item = event["type"] in _LISTED
-            text += f"{block}\n" if in_list and is_item else f"\n{block}\n"
-            in_list = is_item
-    calls = [Usage(**event["usage"]) for event in events if event["type"] == "model_called"]
-    if calls and (trace or sum(event["type"] == "run_started" for event in events) > 1):
-        total = spending(asdict(sum(calls, Usage())))
-        text += f"\n*In all: {counted(len(calls), 'model call')}, {total}.*\n"
-    return text
+class _ListItem(str):
+    """A block that has no blank line between it and another of its kind."""
+
+
+def markdown(state: ChatState) -> str:
+    return _page(state, None)
+
+
+def traced_markdown(chat: str, log: Sequence[events.Event]) -> str:
+    """Runs and steps are numbered, and each model call and verdict has a line."""
+    reducer, trace = Reducer(chat), defaultdict[int, list[str]](list)
+    for event in log:
+        reducer.apply(event)
+        reducer.end_reply()
+        place = len(reducer.state.items)
+        if isinstance(event, events.RunStarted):
+            trace[place - 1].append(f"# Run {reducer.state.runs}")
+        trace[place] += _trace_lines(event)
+    return _page(reducer.state, trace)
+
+
+def _page(state: ChatState, trace: Mapping[int, Sequence[str]] | None) -> str:
+    """`trace` has the blocks that go before the item with each index."""
+    blocks = [f"# Tandem chat {state.chat}"]
+    items = [*state.items, *(UserItem(each.text, each.images) for each in state.queued)]
+    for index, item in enumerate(items):
+        blocks += trace.get(index, ()) if trace else ()
+        blocks += _blocks(item, timed=bool(trace))
+    blocks += trace.get(len(items), ()) if trace else ()
+    if state.model_calls and (trace or state.runs > 1):
+        blocks.append(f"*In all: {counted(state.model_calls, 'model call')}, {state.spending}.*")
+    parts = [blocks[0]]
+    for before, block in pairwise(blocks):
+        in_list = isinstance(before, _ListItem) and isinstance(block, _ListItem)
+        parts += "\n" if in_list else "\n\n", block
+    return "".join(parts) + "\n"
 
 
 def question(text: str, options: Sequence[str] = ()) -> str:
@@ -73,74 +94,67 @@ def question(text: str, options: Sequence[str] = ()) -> str:
     return f"{asked}\n\n{contained(numbered_options(options))}".strip()
 
 
-def _without_repeats(events: Sequence[Event]) -> Iterator[Event]:
-    """What the user says is recorded when they say it, and again when the model gets it."""
-    said: list[str] = []
-    for event in events:
-        if event["type"] in ("queued", "answered"):
-            said.append(event["text"])
-        elif event["type"] == "steered" and any(map(event["text"].endswith, said)):
-            continue
-        yield event
-
-
-def _blocks(event: Event, reply: str, trace: bool) -> Iterator[str]:
-    item = "  - ↳" if event.get("parent") else "-"
-    match event["type"]:
-        case "run_started":
-            yield from ("## You", contained(event["prompt"]), "## Tandem")
-        case "question":
-            yield question(event["text"], event.get("options", ()))
-        case "job_started" | "job_ended":
-            yield f"{item} *{job_change(event)}:* {_code(event['command'])}"
-        case "decision":
-            yield f"*{_inline(event['text'])}*"
-        case "answered" | "queued" | "steered":
-            yield from ("## You", contained(event["text"]), "## Tandem")
-        case "text" if not event.get("parent"):
-            yield contained(event["text"])
-        case "tool_ended":
-            outcome = "" if event["ok"] else f" failed: {_code(failure_line(event['output'], 160))}"
-            took = f" ({event['ms']} ms)" if trace else ""
-            yield f"{item} {_inline(event['tool'])} {_code(event['title'])}{outcome}{took}"
-        case "attempt_ended":
-            yield f"- Attempt {_code(attempt_line(event['result']))}"
-        case "run_ended":
-            yield from _ending(event, reply)
-        case _:
-            yield from _trace_lines(event, item) if trace else ()
-
-
-def _trace_lines(event: Event, item: str) -> Iterator[str]:
-    match event["type"]:
-        case "step_started" if not event.get("parent"):
-            yield f"### Step {event['step']}"
-        case "model_called":
-            model = _inline(event["model"])
-            yield f"{item} *{model}: {spending(event['usage'])} ({event['ms']} ms)*"
-        case "verdict":
-            decided = "allowed" if event["allowed"] else "denied"
-            yield f"{item} *{_inline(event['tool'])} {decided} by* {_code(event['rule'])}"
+def _blocks(item: Item, *, timed: bool) -> Iterator[str]:
+    match item:
+        case UserItem():
+            yield from ("## You", contained(item.text))
+            if item.images:
+                yield f"*With {counted(len(item.images), 'image')}.*"
+            yield "## Tandem"
+        case TextItem(kind="reply") if item.text:
+            yield contained(item.text)
+        case ToolItem(attempt=None) if item.status != "running":
+            yield _call_line(item, timed=timed)
+        case JobItem():
+            yield _ListItem(f"- *{item.text}:* {_code(item.command)}")
+        case AttemptsItem():
+            yield from _attempt_lines(item)
+        case QuestionItem():
+            yield question(item.text, item.options)
+        case NoticeItem() | DecisionItem():
+            yield f"*{_inline(item.text.strip())}*"
+        case EndingItem():
+            if item.text:
+                yield contained(item.text)
+            if item.disk_diff:
+                yield from (f"*{ON_DISK}*", fenced(item.disk_diff, "diff"))
+            yield f"*{_inline(item.facts)}*"
         case _:
             pass
 
 
-def _ending(event: Event, reply: str) -> Iterator[str]:
-    if rest := event["text"].strip().removeprefix(reply).strip():
-        yield contained(rest)
-    if diff := event.get("disk_diff"):
-        yield from (f"*{ON_DISK}*", fenced(diff, "diff"))
-    facts = [event["reason"].replace("_", " ")]
-    if event["changed"]:
-        files = counted(len(event["changed"]), "file")
-        facts += [f"{files} {'applied' if event['applied'] else 'changed'}"]
-        facts += [verification_label(event["verified"], event.get("proof", ""))]
-    if applied := event.get("applied_by_commands"):
-        facts += [f"{counted(len(applied), 'file')} applied by commands"]
-    if ranked := event.get("attempts"):
-        others = (f"attempt {each['attempt']} is chat {each['chat']}" for each in ranked[1:])
-        yield f"*This was attempt {ranked[0]['attempt']}, the best; {', '.join(others)}.*"
-    yield f"*{_inline(' · '.join([*facts, spending(event['usage'])]))}*"
+def _call_line(call: ToolItem, *, timed: bool) -> _ListItem:
+    line = f"{_bullet(nested=call.nested)} {_inline(call.tool)} {_code(call.title)}"
+    if call.status != "ok":
+        line += f" failed: {_code(failure_line(call.output, 160))}" if call.output else " failed"
+    return _ListItem(f"{line} ({call.ms} ms)" if timed and call.ms is not None else line)
+
+
+def _attempt_lines(attempts: AttemptsItem) -> Iterator[_ListItem]:
+    for row in attempts.rows:
+        if row.result:
+            where = f" is chat {row.result.chat}" if attempts.ranked else ""
+            applied = ", and is applied" if row.applied else ""
+            yield _ListItem(f"- Attempt {_code(attempt_line(row.result))}{where}{applied}")
+
+
+def _trace_lines(event: events.Event) -> Iterator[str]:
+    bullet = _bullet(nested=bool(event.parent))
+    match event:
+        case events.StepStarted(parent=None):
+            yield f"### Step {event.step}"
+        case events.ModelCalled():
+            spent = f"{spending(event.usage)} ({event.ms} ms)"
+            yield _ListItem(f"{bullet} *{_inline(event.model)}: {spent}*")
+        case events.Judged():
+            decided = "allowed" if event.allowed else "denied"
+            yield _ListItem(f"{bullet} *{_inline(event.tool)} {decided} by* {_code(event.rule)}")
+        case _:
+            pass
+
+
+def _bullet(*, nested: bool) -> str:
+    return "  - ↳" if nested else "-"
 
 
 # Other people's text

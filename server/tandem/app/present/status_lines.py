@@ -2,17 +2,18 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tandem.core import events
-from tandem.wording import listed, one_line, single_spaced
+from tandem.core.messages import Usage
+from tandem.wording import counted, listed, one_line, single_spaced
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
+from ..chat_state import Todo
 from ..events import ApprovalRequested
 
 _DEPENDENCIES = re.compile(
@@ -49,7 +50,7 @@ def activity(event: events.Event) -> str | None:
         case events.ProofStarted():
             doing = "Running the tests without the change"
         case events.AttemptEnded():
-            doing = brief(f"Attempt {attempt_line(asdict(event.result))}")
+            doing = brief(f"Attempt {attempt_line(event.result)}")
         case events.Asked(wait=True):
             doing = brief(f"Waiting for your answer: {event.text}")
         case ApprovalRequested():
@@ -58,37 +59,43 @@ def activity(event: events.Event) -> str | None:
             doing = "Paused"
         case _:
             return None
-    if is_of_attempt(event.parent):
-        return f"{event.parent}: {doing}"
+    if event.of_attempt:
+        return f"attempt {event.of_attempt}: {doing}"
     return f"↳ {doing}" if event.parent else doing
 
 
-def is_of_attempt(parent: str | None) -> bool:
-    return bool(parent and parent.startswith("attempt "))
+def conflict_in(names: Sequence[str]) -> str:
+    return one_line(f"Conflict: the same lines have changed in {listed(names, 5)}.")
 
 
-def job_change(event: Mapping[str, Any]) -> str:
-    if event["type"] == "job_started":
-        return f"Job {event['job']} started"
-    how = "was stopped" if event["code"] is None else f"ended with exit code {event['code']}"
-    return f"Job {event['job']} {how}"
+def ending_facts(ended: events.RunEnded) -> str:
+    facts = [ended.reason.replace("_", " ")]
+    if ended.attempts:
+        facts.insert(0, f"attempt {ended.attempts[0].attempt} is the best")
+    if ended.changed:
+        files = counted(len(ended.changed), "file")
+        facts.append(f"{files} {'applied' if ended.applied else 'changed'}")
+        facts.append(verification_label(ended.verified, ended.proof))
+    if ended.applied_by_commands:
+        facts.append(f"{counted(len(ended.applied_by_commands), 'file')} applied by commands")
+    return " · ".join([*facts, spending(ended.usage)])
 
 
 def numbered_options(options: Sequence[str]) -> str:
     return "\n".join(f"{number}. {option}" for number, option in enumerate(options, 1))
 
 
-def todo_progress(items: Sequence[Mapping[str, str]]) -> str:
-    done = sum(item["status"] == "completed" for item in items)
-    now = next((item["content"] for item in items if item["status"] == "in_progress"), "")
-    return brief(f"{done}/{len(items)} {now}", 50) if items else ""
+def todo_progress(todos: Sequence[Todo]) -> str:
+    done = sum(todo.status == "completed" for todo in todos)
+    now = next((todo.content for todo in todos if todo.status == "in_progress"), "")
+    return brief(f"{done}/{len(todos)} {now}", 50) if todos else ""
 
 
-def spending(usage: Mapping[str, Any]) -> str:
-    share = usage["cached_tokens"] / max(usage["input_tokens"], 1)
+def spending(usage: Usage) -> str:
+    share = usage.cached_tokens / max(usage.input_tokens, 1)
     cached = f" ({share:.0%} cached)" if share else ""
-    cost = "" if usage["cost"] is None else f", ${usage['cost']:.4f}"
-    return f"{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out{cost}"
+    cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{cost}"
 
 
 def change_summary(changes: Sequence[Change], name_of: Callable[[Path], str]) -> str:
@@ -147,10 +154,10 @@ def verification_label(verified: bool | None, proof: str = "") -> str:
     return f"{label}, {proof}" if verified and proof else label
 
 
-def attempt_line(result: Mapping[str, Any]) -> str:
+def attempt_line(result: events.AttemptResult) -> str:
     """Such as `2 (openai/gpt-5): verified, proven · a.py`."""
-    is_judged = result["changed"] and result["reason"] in ("done", "unverified")
-    verdict = verification_label(result["verified"], result["proof"]) if is_judged else ""
-    outcome = verdict or result["reason"].replace("_", " ")
-    files = listed(result["changed"], 3) if result["changed"] else "no change"
-    return one_line(f"{result['attempt']} ({result['model']}): {outcome} · {files}")
+    outcome = result.reason.replace("_", " ")
+    if result.changed and result.reason in ("done", "unverified"):
+        outcome = verification_label(result.verified, result.proof)
+    files = listed(result.changed, 3) if result.changed else "no change"
+    return one_line(f"{result.attempt} ({result.model}): {outcome} · {files}")

@@ -8,6 +8,7 @@ from tandem.workspace.apply.apply import Applied
 from tandem.workspace.view import ProjectView
 
 from ..events import Action, Decided
+from ..present.status_lines import conflict_in
 
 PAST_TENSE = {"apply": "Applied", "discard": "Discarded", "undo": "Undid", "restore": "Restored"}
 _MOST_NAMED = 5
@@ -30,7 +31,7 @@ def describe(
     ok = not conflicts and not refused
     parts = [f"{PAST_TENSE[action]} {what} {listed(files, _MOST_NAMED)}."] if files else []
     if conflicts:
-        parts.append(f"Conflict: the same lines have changed in {listed(conflicts, _MOST_NAMED)}.")
+        parts.append(conflict_in(conflicts))
     parts += [f"Not changed: {name} ({why})." for name, why in refused.items()][:_MOST_NAMED]
     if not ok and action == "apply":
         parts.append("The rest stays staged." if files else "The edits stay staged.")

@@ -7,9 +7,14 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
+from tandem.app.chat_state import ItemChange, Moment, ToolItem
+from tandem.app.commands.arguments import ProceedArgs
+from tandem.app.commands.perform import perform
 from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.log import Update
 from tandem.app.picked_settings import PickedSettings
+from tandem.app.present.following import from_the_start
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
@@ -19,13 +24,13 @@ from tandem.core import events
 from tandem.errors import Refused
 from tandem_tools.contract import Image
 
+from ..terminal.transcript import Transcript
 from .attachments import named_images
 from .menus import Menus
 from .rendering import Renderer
 from .requests import RequestMenus
 from .review import TerminalReview
 from .status import Status
-from .transcript import Transcript
 
 log = logging.getLogger(__name__)
 
@@ -53,27 +58,34 @@ class Conversation:
         self._flags, self._redraw = flags, redraw
         self._picked = PickedSettings("the command")
         self._frontend = Frontend(
-            self._on_event, interactive=True, offers_trust=True, apply_command="/apply"
+            interactive=True,
+            request=lambda prompt: self._request(prompt, {}),
+            leave_plan_mode=self._leave_plan_mode,
+            offers_trust=True,
+            apply_command="/apply",
         )
         self._tasks: set[asyncio.Task[None]] = set()
         self._asked_at = 0.0
-        self._shown: str | None = None
+        self._unsubscribe: Callable[[], None] | None = None
 
     async def open(self, chat: str | None) -> None:
         """Go to the chat with that id, or for None to a new one."""
-        if self._shown and self.session.state != "idle":
+        if self._unsubscribe and self.session.runs_here:
             raise Refused("A run is going. Esc stops it.")
         engine, root, frontend = self.engine, self.project.root, self._frontend
         session = await (
             engine.open_chat(root, chat, frontend) if chat else engine.new_chat(root, frontend)
         )
-        if self._shown:
+        await session.attach()
+        await session.read_state()
+        if self._unsubscribe:
+            self._unsubscribe()
             self.close_review()
             self._requests.withdraw_all()
-        self.session, self._shown = session, session.id
-        self.status = Status(self.renderer, lambda: session.jobs)
+        self.session, self.status = session, Status(self.renderer, session)
         self.review = TerminalReview(session, self.renderer, self.transcript, self.menus)
         self._requests = RequestMenus(session, self.menus, self.review, self.spawn, self._carry_out)
+        self._unsubscribe = session.log.subscribe(self._follow)
         if chat:
             await self._replay()
         await self.show_settings()
@@ -119,11 +131,15 @@ class Conversation:
         task.add_done_callback(self._task_ended)
         return task
 
-    async def close(self) -> None:
-        self.session.cancel()
-        if self.session.state != "idle":
+    async def close(self, *, keep_running: bool) -> None:
+        """A run of another process goes on in any case."""
+        if keep_running:
+            self.session.detach()
+        elif self.session.runs_here:
+            self.session.cancel()
             await self.session.wait()
-        self._shown = None  # the jobs that end with the process are no news
+        if self._unsubscribe:  # the jobs that end with the process are no news
+            self._unsubscribe()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -137,36 +153,44 @@ class Conversation:
         flags = [*self.flags(), SettingsSource("the command", settings)]
         return RunRequest(text, flags, folder=Path.cwd(), images=images)
 
-    async def _carry_out(self) -> None:
+    def _leave_plan_mode(self) -> None:
         self._picked.leave_plan_mode(lambda: self.settings().mode)
-        await self.show_settings()
-        await self.session.carry_out_plan(self._request("", {}))
+        self.spawn(self.show_settings())
+
+    async def _carry_out(self) -> None:
+        await perform(self.session, "proceed", ProceedArgs())
 
     async def _replay(self) -> None:
-        recorded = await self.session.transcript()
-        starts = [n for n, event in enumerate(recorded) if event["type"] == "run_started"]
-        self.transcript.note(f"Chat {self.session.id}", "bold")
-        first = starts[-_REPLAYED_RUNS] if len(starts) > _REPLAYED_RUNS else 0
-        if first:
-            self.transcript.note(f"`tandem show {self.session.id}` has its earlier runs.")
-        self.transcript.replay(recorded[first:])
-        for event in recorded:
-            self.status.replay(event)
-        if (stage := await self.session.refresh()).files:
-            self.transcript.note(f"Staged: {stage.summary}, {stage.verdict}. See /diff or /review.")
+        state = self.session.log.state
+        self.transcript.finish_text()
+        self.transcript.note(f"Chat {state.chat}", "bold")
+        first = 0
+        if state.runs > _REPLAYED_RUNS:
+            moment = Moment(state.runs - _REPLAYED_RUNS + 1)
+            first = next(at for at, item in enumerate(state.items) if item.moment == moment)
+            self.transcript.note(f"`tandem show {state.chat}` has its earlier runs.")
+        self._show(from_the_start(state, first))
+        self._requests.follow(None)
+        if state.state == "idle":
+            self.transcript.finish_text()
+            if (stage := await self.session.refresh()).files:
+                staged = f"Staged: {stage.summary}, {stage.verdict}. See /diff or /review."
+                self.transcript.note(staged)
 
-    def _on_event(self, chat: str, event: events.Event) -> None:
-        if chat != self._shown:  # a job of a chat that the user has left
-            return
-        if isinstance(event, events.Asked):
+    def _follow(self, update: Update) -> None:
+        if isinstance(update.event, events.Asked):
             self._asked_at = time.monotonic()
-        elif isinstance(event, events.RunEnded):
+        elif isinstance(update.event, events.RunEnded):
             self.spawn(self.show_settings())
-        self.transcript.add(event.to_json())
-        self.status.context_window = self.session.context_window or self.status.context_window
-        self.status.follow(event)
-        self._requests.on_event(event)
+        self._show(update.changes)
+        self._requests.follow(update.event)
         self._redraw()
+
+    def _show(self, changes: Sequence[ItemChange]) -> None:
+        """An attempt's calls are left out, since the status has a line for each attempt."""
+        self.transcript.show(
+            each for each in changes if not (isinstance(each.new, ToolItem) and each.new.attempt)
+        )
 
     def _task_ended(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -11,6 +11,7 @@ from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.project import Project
 from tandem.errors import ConfigError, Refused
 
+from ..detach import Parent
 from ..flags import settings_from_flags
 from ..terminal.input import at_terminal
 from ..terminal.output import say
@@ -44,11 +45,13 @@ class TerminalChat:
             redraw=lambda: self._screen.redraw(),
         )
         commands = self._commands = SlashCommands(
-            chat, lambda: self._screen.leave(), lambda text: self._screen.offer_draft(text)
+            chat, self.leave, lambda text: self._screen.offer_draft(text)
         )
         completer = DraftCompleter(commands.descriptions, commands.arguments, self._file_names)
         history = InputHistory(project.folder / "input-history", engine.connections.secrets)
         self._screen: Screen = Screen(self, chat.menus, completer, history)
+        self._parent: Parent | None = args.parent
+        self._is_leaving = self._detaches = False
         self._in_order = asyncio.Lock()
         self._files: tuple[float, Sequence[str]] = 0, ()
 
@@ -61,15 +64,47 @@ class TerminalChat:
         except EXPLAINED as error:
             chat.transcript.note(str(error), "yellow")
         chat.spawn(self._animate())
+        if self._parent:
+            asyncio.get_running_loop().add_reader(self._parent.link, self._screen.leave)
         try:
             with on_signals(self._screen.leave, "SIGTERM", "SIGHUP"):
                 await self._screen.run()
         finally:
-            await chat.close()
+            if self._parent:
+                asyncio.get_running_loop().remove_reader(self._parent.link)
+            await chat.close(keep_running=self._detaches)
             self._screen.flush()
-        if await chat.session.is_stored():
-            staged = " Its edits are still staged." * await chat.session.has_staged_edits()
-            say(f"\nTo go on with this chat: tandem chat {chat.session.id}{staged}")
+        session = chat.session
+        if session.state != "idle":
+            say(f"\nThe run goes on. To join it again: tandem chat {session.id}")
+        elif await session.is_stored():
+            staged = " Its edits are still staged." if await session.has_staged_edits() else ""
+            say(f"\nTo go on with this chat: tandem chat {session.id}{staged}")
+        if session.runs_here:
+            await self._finish_run()
+
+    def leave(self) -> None:
+        """During a run it asks first. Asked twice, it stops the run and leaves."""
+        if self._chat.session.runs_here and not self._is_leaving:
+            self._is_leaving = True
+            self._chat.spawn(self._offer_to_detach())
+        else:
+            self._screen.leave()
+
+    async def _offer_to_detach(self) -> None:
+        choices = ["Detach: let the run go on, and leave", "Stop the run, and leave", "Stay"]
+        index = await self._chat.menus.browse("A run is going.", choices)
+        self._is_leaving, self._detaches = False, index == 0
+        if index in (0, 1):
+            self._screen.leave()
+
+    async def _finish_run(self) -> None:
+        if self._parent:
+            self._parent.release()
+        else:
+            say("It needs this window until it ends.")
+        with on_signals(self._chat.session.cancel, "SIGINT", "SIGTERM"):
+            await self._chat.session.wait()
 
     def unfinished_reply(self) -> list[str]:
         return self._chat.transcript.unfinished()

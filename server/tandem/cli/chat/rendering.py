@@ -16,6 +16,7 @@ from ..terminal.output import diff_style, printable
 
 # The terminal's own colours, and no background, so that it reads on light and dark alike.
 _THEME = Theme({"markdown.code": "cyan", "markdown.code_block": "none"})
+_REDRAWN_CHARACTERS = 20_000
 
 
 def markdown_parser() -> MarkdownIt:
@@ -71,6 +72,9 @@ class Renderer:
         text.truncate(self.width - 1, overflow="ellipsis")
         return self._line(text.render(self._console))
 
+    def stream(self, kind: str) -> "MarkdownStream | ReasoningStream":
+        return MarkdownStream(self) if kind == "reply" else ReasoningStream(self)
+
     def patch(self, text: str) -> list[str]:
         return self.diff("\n".join(_without_headers(text.split("\n"))))
 
@@ -93,6 +97,67 @@ class Renderer:
         with self._console.capture() as captured:
             self._console.print(Segments(safe), end="", crop=False)
         return captured.get()
+
+
+class MarkdownStream:
+    """A block is final once the next one has begun."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer, self._parser = renderer, markdown_parser()
+        self._open = ""
+        self._drawn: tuple[tuple[str, int], list[str]] = ("", 0), []
+
+    def add(self, text: str) -> list[str]:
+        """Returns the lines that have become final, if any."""
+        self._open += text
+        if "\n" not in text:
+            return []
+        lines = self._open.replace("\r\n", "\n").split("\n")
+        tokens = self._parser.parse("\n".join(lines[:-1]).replace("\r", " "))
+        starts = [each.map[0] for each in tokens if each.level == 0 and each.map]
+        if len(starts) < 2:
+            return []
+        self._open = "\n".join(lines[starts[-1] :])
+        return _paragraph(self._renderer.markdown("\n".join(lines[: starts[-1]])))
+
+    def finish(self) -> list[str]:
+        text, self._open = self._open, ""
+        return _paragraph(self._renderer.markdown(text)) if text.strip() else []
+
+    def unfinished(self) -> list[str]:
+        """Asked for at each redraw."""
+        key = self._open, self._renderer.width
+        if self._drawn[0] != key:
+            is_long = len(self._open) > _REDRAWN_CHARACTERS
+            draw = self._renderer.text if is_long else self._renderer.markdown
+            self._drawn = key, draw(self._open[-_REDRAWN_CHARACTERS:])
+        return self._drawn[1]
+
+
+class ReasoningStream:
+    """Dimmed plain text. A paragraph is final once it has ended."""
+
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._open = ""
+
+    def add(self, text: str) -> list[str]:
+        final, _, self._open = (self._open + text).rpartition("\n\n")
+        return _paragraph(self._draw(final))
+
+    def finish(self) -> list[str]:
+        text, self._open = self._open, ""
+        return _paragraph(self._draw(text))
+
+    def unfinished(self) -> list[str]:
+        return self._draw(self._open[-_REDRAWN_CHARACTERS:])
+
+    def _draw(self, text: str) -> list[str]:
+        return self._renderer.text(text.strip(), "dim italic") if text.strip() else []
+
+
+def _paragraph(lines: list[str]) -> list[str]:
+    return ["", *lines] if lines else []
 
 
 def _without_headers(lines: list[str]) -> list[str]:

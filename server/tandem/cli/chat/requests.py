@@ -1,23 +1,20 @@
 """Puts a chat's approvals, questions, review and plan to the user, as menus."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
 
-from tandem.app.events import ApprovalRequested, PlanOffered, Requested, Settled
+from tandem.app.events import ApprovalRequested, PlanOffered, ReviewRequested
+from tandem.app.present.following import Prompts, Spawn, Waiting
 from tandem.app.session import ChatSession
-from tandem.core.events import Answered, Asked, Event, RunEnded, RunStarted
+from tandem.core.events import Asked, Event, RunEnded
 from tandem.errors import Refused
 
 from .menus import Menus
 from .review import TerminalReview
 
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
-
 _REVIEW_DIFF_LINES = 200
 _PICK = "Pick files and hunks"
-_PLAN = "plan"
 
 
 class RequestMenus:
@@ -31,36 +28,33 @@ class RequestMenus:
     ) -> None:
         self._session, self._menus, self._review = session, menus, review
         self._spawn, self._carry_out_plan = spawn, carry_out_plan
-        self._open: dict[str, asyncio.Task[None]] = {}
+        self._prompts = Prompts(self._ask, spawn)
+        self._plan_menu: asyncio.Task[None] | None = None
 
-    def on_event(self, event: Event) -> None:
-        match event:
-            case ApprovalRequested():
-                self._open[event.request] = self._spawn(self._approve(event))
-            case Requested():
-                self._open[event.request] = self._spawn(self._decide(event))
-            case Asked() if event.options:
-                self._open[event.question] = self._spawn(self._answer(event))
-            case PlanOffered():
-                self._open[_PLAN] = self._spawn(self._offer_plan())
-            case Settled(request=id) | Answered(question=id):
-                self._withdraw(id)
-            case RunStarted():
-                self.withdraw_all()
-            case RunEnded():
-                self.withdraw_all()
-                self._spawn(self._after_run(event))
-            case _:
-                pass
+    def follow(self, event: Event | None) -> None:
+        state = self._session.log.state
+        self._prompts.follow(state)
+        if isinstance(event, RunEnded):
+            self._spawn(self._after_run(event))
+        elif isinstance(event, PlanOffered):
+            self._plan_menu = self._spawn(self._offer_plan())
+        elif self._plan_menu and not state.has_plan:
+            self._plan_menu.cancel()
 
     def withdraw_all(self) -> None:
-        for id in list(self._open):
-            self._withdraw(id)
+        self._prompts.withdraw_all()
+        if self._plan_menu:
+            self._plan_menu.cancel()
 
-    def _withdraw(self, id: str) -> None:
-        task = self._open.pop(id, None)
-        if task and task is not asyncio.current_task():
-            task.cancel()
+    async def _ask(self, waiting: Waiting) -> None:
+        match waiting:
+            case ApprovalRequested():
+                await self._approve(waiting)
+            case ReviewRequested():
+                await self._decide(waiting)
+            case Asked():
+                if waiting.options:  # any other is answered in the draft
+                    await self._answer(waiting)
 
     async def _after_run(self, ended: RunEnded) -> None:
         await self._session.wait()
@@ -79,14 +73,13 @@ class RequestMenus:
             choice = picked and request.choices[picked.index]
             self._session.settle(request.request, choice, picked.text if picked else "")
 
-    async def _decide(self, request: Requested) -> None:
+    async def _decide(self, request: ReviewRequested) -> None:
         choices = [*request.choices, _PICK]
         picked = await self._menus.ask(request.message, choices, "Or ask for changes.")
         choice = picked and choices[picked.index]
-        del self._open[request.request]  # so that settling it does not cancel this task
         self._session.settle(request.request, None if choice == _PICK else choice)
         if choice == _PICK:
-            await self._review.go_through()
+            self._spawn(self._review.go_through())  # this task ends with the request
 
     async def _answer(self, asked: Asked) -> None:
         if picked := await self._menus.ask(asked.text, asked.options, "Or answer in your words."):
@@ -95,6 +88,6 @@ class RequestMenus:
     async def _offer_plan(self) -> None:
         choices = ["Keep planning", "Carry it out"]
         picked = await self._menus.ask("The plan is ready.", choices, "Or ask for changes.")
-        del self._open[_PLAN]
+        self._plan_menu = None
         if picked and picked.index:
             await self._carry_out_plan()

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from tandem.app.changes import FileChange
 from tandem.app.frontend import Resolution
+from tandem.app.present.status_lines import conflict_in
 from tandem.app.session import ChatSession
 from tandem.errors import Refused
 from tandem.wording import one_line
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.merge.hunks import Hunk
+from tandem.workspace.view import name_in
 
+from ..terminal.transcript import Transcript
 from .menus import Menus
 from .rendering import Renderer
-from .transcript import Transcript
 
 _KEEP, _APPLY, _DISCARD, _HUNKS = "Keep staged", "Apply", "Discard", "Go through its hunks"
 _RESOLUTIONS: dict[str, Resolution] = {
@@ -40,9 +42,8 @@ class TerminalReview:
         self._transcript.paragraph(lines[:most] or self._renderer.text("Nothing is staged.", "dim"))
         if most and len(lines) > most:
             self._transcript.note(f"{len(lines) - most:,} more lines: /diff shows them all.")
-        for path in pending.conflicts:
-            conflict = f"Conflict: you have changed the same lines in {path.name}. See /review."
-            self._transcript.note(conflict, "yellow")
+        if conflicts := [name_in(self._session.root, path) for path in pending.conflicts]:
+            self._transcript.note(f"{conflict_in(conflicts)} See /review.", "yellow")
 
     def show_patch(self, text: str) -> None:
         self._transcript.paragraph(self._renderer.patch(text))

@@ -47,6 +47,7 @@ class Chat(Protocol):
     def above_draft(self) -> list[str]: ...
     def below_draft(self) -> list[str]: ...
     def submit(self, text: str, begun_at: float) -> None: ...
+    def leave(self) -> None: ...
     def stop(self) -> bool:
         """Whether there was something to stop."""
         ...
@@ -160,7 +161,7 @@ class Screen:
         bind(self._complete, "tab")
         bind(self._escape, "escape")
         bind(self._interrupt, "c-c", "<sigint>")
-        bind(self.leave, "c-d", when=is_empty)
+        bind(self._chat.leave, "c-d", when=is_empty)
         bind(self._edit, "c-g", "c-x c-e")
         bind(self._suspend, "c-z", when=Condition(lambda: sys.platform != "win32"))
         bind(lambda: menus.move(1), "tab", when=has_menu & is_empty)
@@ -205,7 +206,7 @@ class Screen:
             self._draft.reset(append_to_history=True)
             self._begun_at = None
         elif self._leaves_at_ctrl_c:
-            self.leave()
+            self._chat.leave()
         elif not self._chat.stop():
             self._leaves_at_ctrl_c = True
             self.write(["", "Press Ctrl+C again to leave."])

@@ -1,12 +1,16 @@
 """The `/commands` of the terminal chat. Any other line goes to the chat."""
 
-import shlex
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from tandem.app.present.outline import RunOutline, latest_attempts, outline
+from tandem.app.chat_state import Moment
+from tandem.app.commands.arguments import slash_command
+from tandem.app.commands.perform import perform, typed_arguments
+from tandem.app.commands.table import COMMANDS
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
@@ -35,16 +39,15 @@ class SlashCommands:
     ) -> None:
         self._chat, self._leave, self._offer_draft = chat, leave, offer_draft
         self._note = chat.transcript.note
-        self._ranked: list[dict[str, Any]] = []
-        """The attempts that were last listed, so that one leads to the others."""
         self._commands = {
-            "diff": _Command("[FILE…]", "Show the staged edits", self._diff),
-            "review": _Command("", "Take or drop them by file and hunk", self._review),
-            "apply": _Command("[FILE…]", "Take them", self._apply),
-            "discard": _Command("[FILE…]", "Drop them", self._discard),
-            "undo": _Command("[FILE…]", "Take back the last apply", self._undo),
-            "restore": _Command("", "Stage again what was dropped or undone", self._restore),
-            "rewind": _Command("[RUN [STEP]]", "Go back, in a new chat", self._rewind),
+            name: _Command(entry.usage, entry.help, partial(self._from_table, name))
+            for name, entry in COMMANDS.items()
+        }
+        # These keep the table's words, and add a menu or colours.
+        for name, own in {"diff": self._diff, "rewind": self._rewind, "jobs": self._jobs}.items():
+            self._commands[name] = replace(self._commands[name], perform=own)
+        self._commands |= {
+            "review": _Command("", "Take or drop the staged edits by file and hunk", self._review),
             "attempts": _Command(
                 "[N [PROMPT]]", "Let N attempts compete, or see the last ones", self._attempts
             ),
@@ -52,7 +55,6 @@ class SlashCommands:
             "model": _Command("[NAME]", "Choose the model", self._model),
             "reasoning": _Command("[LEVEL]", "Choose how hard it thinks", self._reasoning),
             "mode": _Command("[MODE]", "Choose what needs your yes", self._mode),
-            "jobs": _Command("[ID | stop ID]", "List, read or stop background jobs", self._jobs),
             "chats": _Command("[ID]", "Go to another chat", self._chats),
             "new": _Command("", "Start a new chat", lambda _: chat.open(None)),
             "help": _Command("", "List the commands and keys", self._help),
@@ -61,13 +63,12 @@ class SlashCommands:
 
     async def perform(self, line: str) -> bool:
         """False if the line is not one of these commands."""
-        name, *rest = line.split(maxsplit=1)
-        command = self._commands.get(name[1:]) if name.startswith("/") else None
-        if command is None:
+        name, typed = slash_command(line)
+        if (command := self._commands.get(name)) is None:
             return False
-        if rest and not command.usage:
-            raise ConfigError(f"{name} takes no arguments.")
-        await command.perform("".join(rest).strip())
+        if typed and not command.usage and name not in COMMANDS:
+            raise ConfigError(f"/{name} takes no arguments.")
+        await command.perform(typed)
         return True
 
     async def descriptions(self) -> dict[str, str]:
@@ -80,7 +81,7 @@ class SlashCommands:
     async def arguments(self, name: str) -> Sequence[str]:
         stage = self._chat.session.stage
         match name:
-            case "diff" | "apply" | "discard":
+            case "diff" | "apply" | "discard" | "resolve":
                 return sorted(stage.files.values())
             case "undo":
                 return sorted(stage.undoable.values())
@@ -91,51 +92,56 @@ class SlashCommands:
             case _:
                 return ()
 
-    async def _diff(self, words: str) -> None:
-        await self._chat.review.show_diff(await self._files(words))
+    async def _from_table(self, name: str, typed: str) -> None:
+        outcome = await perform(self._chat.session, name, await self._arguments(name, typed))
+        if outcome.text:
+            self._note(outcome.text, "")
+
+    async def _arguments(self, name: str, typed: str) -> Any:
+        """A name is relative to the user's folder if the chat has such a file, else to the root."""
+        known = await self._chat.session.edits.decided_or_staged_paths()
+        return typed_arguments(name, typed).located(
+            lambda file: str(here) if (here := Path.cwd() / file) in known else file
+        )
+
+    async def _diff(self, typed: str) -> None:
+        await self._chat.review.show_diff((await self._arguments("diff", typed)).paths)
+
+    async def _jobs(self, typed: str) -> None:
+        """`/jobs ID` and `/jobs stop ID` are other ways to say `/output ID` and `/stop ID`."""
+        match typed.split():
+            case ["stop", job]:
+                await self._from_table("stop", job)
+            case _:
+                await self._from_table("output" if typed else "jobs", typed)
 
     async def _review(self, words: str) -> None:
         self._chat.close_review()
         await self._chat.review.go_through()
 
-    async def _apply(self, words: str) -> None:
-        await self._chat.session.apply(await self._files(words))
-
-    async def _discard(self, words: str) -> None:
-        await self._chat.session.discard(await self._files(words))
-
-    async def _undo(self, words: str) -> None:
-        await self._chat.session.undo(await self._files(words))
-
-    async def _restore(self, words: str) -> None:
-        await self._chat.session.restore()
-
-    async def _rewind(self, words: str) -> None:
-        chat, numbers = self._chat, words.split()
-        if len(numbers) > 2 or not all(map(str.isdecimal, numbers)):
-            raise ConfigError("/rewind takes a run's number, and perhaps a step's: /rewind 2 5")
+    async def _rewind(self, typed: str) -> None:
+        chat = self._chat
         if chat.session.state != "idle":
             raise Refused("A run is going. Esc stops it.")
-        runs = outline(await chat.session.transcript())
-        moment = [*map(int, numbers)] or await self._choose_moment(runs)
-        if moment:
-            rewound = await chat.session.rewind(*moment)
-            await chat.open(rewound.chat)
-            self._note(rewound.text, "")
-            if len(moment) == 1:
-                self._offer_draft(runs[moment[0] - 1].prompt)
+        moments = dict((await chat.session.read_state()).moments())
+        if typed := typed or " ".join(map(str, await self._choose_moment(moments))):
+            args = await self._arguments("rewind", typed)
+            outcome = await perform(chat.session, "rewind", args)
+            await chat.open(outcome.result["chat"])
+            if args.step is None:
+                self._offer_draft(moments[Moment(int(args.run))])
 
-    async def _choose_moment(self, runs: Sequence[RunOutline]) -> list[int]:
+    async def _choose_moment(self, moments: dict[Moment, str]) -> list[int]:
+        runs = [(each.run, prompt) for each, prompt in moments.items() if each.step is None]
         if not runs:
             raise Refused("This chat has no run yet.")
-        latest, menus = list(enumerate(runs, 1))[::-1][:_LISTED], self._chat.menus
-        index = await menus.browse(
-            "Go back to", [f"Run {n}: {brief(r.prompt, 50)}" for n, r in latest]
-        )
+        latest, menus = runs[::-1][:_LISTED], self._chat.menus
+        index = await menus.browse("Go back to", [f"Run {n}: {brief(p, 50)}" for n, p in latest])
         if index is None:
             return []
-        number, run = latest[index]
-        steps = list(enumerate(run.steps, 1))[-_LISTED:]
+        number = latest[index][0]
+        steps = [(m.step, done) for m, done in moments.items() if m.step and m.run == number]
+        steps = steps[-_LISTED:]
         choices = ["Before it", *(f"After step {n}: {brief(done, 44)}" for n, done in steps)]
         index = await menus.browse(f"Run {number}", choices, "/rewind RUN STEP reaches any step.")
         return [] if index is None else [number, steps[index - 1][0]] if index else [number]
@@ -152,14 +158,15 @@ class SlashCommands:
             await self._chat.pick(attempts=int(count))
 
     async def _choose_attempt(self) -> None:
-        session = self._chat.session
-        if session.id not in [each["chat"] for each in self._ranked[1:]]:
-            self._ranked = latest_attempts(await session.transcript())
-        if not (ranked := self._ranked):
+        rows = (await self._chat.session.read_state()).latest_attempts()
+        if not (ranked := [(row.result, row.applied) for row in rows if row.result]):
             raise Refused("This chat has had no attempts. To start three: /attempts 3 PROMPT")
-        choices = [f"Attempt {attempt_line(each)}" for each in ranked]
+        choices = [
+            f"Attempt {attempt_line(each)}{' · applied' if applied else ''}"
+            for each, applied in ranked
+        ]
         if (index := await self._chat.menus.browse("Open one, best first", choices)) is not None:
-            await self._chat.open(ranked[index]["chat"])
+            await self._chat.open(ranked[index][0].chat)
 
     async def _plan(self, prompt: str) -> None:
         if self._chat.session.state != "idle":
@@ -192,20 +199,6 @@ class SlashCommands:
         if self._chat.session.state != "idle":
             self._note("That takes effect with the next run.")
 
-    async def _jobs(self, words: str) -> None:
-        session = self._chat.session
-        match words.split():
-            case []:
-                states = {True: "running", False: "ended"}
-                lines = [f"{j.job}  {states[j.running]}  {brief(j.command)}" for j in session.jobs]
-                self._note("\n".join(lines) or "This chat has no jobs.", "")
-            case ["stop", job]:
-                await session.stop_job(job)
-            case [job]:
-                self._note(await session.job_output(job) or "It has printed nothing.", "")
-            case _:
-                raise ConfigError("/jobs takes a job's id, or `stop` and an id.")
-
     async def _chats(self, chat: str) -> None:
         if not chat:
             latest = await self._chat.engine.summaries(self._chat.project.root, _LISTED)
@@ -233,12 +226,3 @@ class SlashCommands:
 
     async def _quit(self, words: str) -> None:
         self._leave()
-
-    async def _files(self, words: str) -> list[str] | None:
-        """A name is relative to the user's folder if the chat has such a file, else to the root."""
-        try:
-            names = [word.removeprefix("@") for word in shlex.split(words)]
-        except ValueError as error:
-            raise ConfigError(f"{words}: {error}") from error
-        known = await self._chat.session.edits.decided_or_staged_paths()
-        return [str(here) if (here := Path.cwd() / n) in known else n for n in names] or None

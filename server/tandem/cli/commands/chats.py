@@ -1,23 +1,35 @@
-"""The commands on stored chats."""
+"""The commands on chats: listing, printing and deleting them, and those of the table."""
 
 import asyncio
 import os
+import re
 import time
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from tandem.app.commands.arguments import Arguments, DiffArgs, by_position
+from tandem.app.commands.perform import chat_for, perform, shape_of
+from tandem.app.commands.table import COMMANDS, OF_A_RUN, Command
 from tandem.app.engine import Engine
 from tandem.app.events import Decided
-from tandem.app.present.markdown import markdown
+from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.log import Update
+from tandem.app.present.markdown import traced_markdown
+from tandem.app.present.status_lines import conflict_in
 from tandem.app.project import Project
 from tandem.app.session import ChatSession
+from tandem.core.events import Notice
 from tandem.errors import ConfigError
 from tandem.wording import counted
+from tandem.workspace.view import name_in
 
+from ..terminal.input import at_terminal
 from ..terminal.output import print_changes, print_json, printable, say
+from .run import show_run
 
 LISTED = 50
+_CHAT_ID = re.compile("[0-9a-f]{10}")
 
 
 async def chats(engine: Engine, project: Project, args: Namespace) -> int:
@@ -42,51 +54,12 @@ async def chats(engine: Engine, project: Project, args: Namespace) -> int:
 
 async def show(engine: Engine, project: Project, args: Namespace) -> int:
     session = await engine.open_chat(project.root, args.chat)
-    events = await session.transcript()
     if args.json:
-        for event in events:
+        for event in await session.transcript():
             print_json(event)
     else:
-        print(printable(markdown(session.id, events, trace=True)), end="")
-    return 0
-
-
-async def diff(engine: Engine, project: Project, args: Namespace) -> int:
-    session, paths = await _chat_and_files(engine, project, args)
-    pending = await session.edits.pending(paths)
-    print_changes(pending.changes, session.root)
-    for path in pending.conflicts:
-        name = path.relative_to(session.root) if path.is_relative_to(session.root) else path
-        say(f"Conflict: {name} has changed in the same lines since.")
-    return 0
-
-
-async def apply(engine: Engine, project: Project, args: Namespace) -> int:
-    session, paths = await _chat_and_files(engine, project, args)
-    return _report(await session.apply(paths))
-
-
-async def discard(engine: Engine, project: Project, args: Namespace) -> int:
-    session, paths = await _chat_and_files(engine, project, args)
-    return _report(await session.discard(paths))
-
-
-async def undo(engine: Engine, project: Project, args: Namespace) -> int:
-    session, paths = await _chat_and_files(engine, project, args)
-    return _report(await session.undo(paths))
-
-
-async def restore(engine: Engine, project: Project, args: Namespace) -> int:
-    return _report(await (await engine.open_chat(project.root, args.chat)).restore())
-
-
-async def rewind(engine: Engine, project: Project, args: Namespace) -> int:
-    session = await engine.open_chat(project.root, args.chat)
-    rewound = await session.rewind(args.run, args.step)
-    if args.json:
-        print_json(asdict(rewound))
-    else:
-        say(f"{rewound.text}\nTo go on from there: tandem run --chat {rewound.chat} PROMPT")
+        await session.read_state()
+        print(printable(traced_markdown(session.id, session.log.events)), end="")
     return 0
 
 
@@ -103,28 +76,79 @@ async def delete(engine: Engine, project: Project, args: Namespace) -> int:
     return 0
 
 
-def _report(decided: Decided) -> int:
-    say(decided.text)
-    return 0 if decided.ok else 1
+async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
+    name, command = args.command, COMMANDS[args.command]
+    engine.frontend = Frontend(
+        interactive=at_terminal(), request=lambda prompt: RunRequest(prompt, folder=Path.cwd())
+    )
+    chat, words = await _split_off_chat(engine, project, command, args.words)
+    arguments = _arguments(args, words)
+    session = None
+    if chat is None and command.fits in OF_A_RUN:
+        session = await chat_for(name, arguments, await engine.served_chats([project.root]))
+    session = session or await engine.open_chat(project.root, chat)
+    if isinstance(arguments, DiffArgs) and not args.json:
+        return await _print_patch(session, arguments)
+    await session.attach()
+    unsubscribe = session.log.subscribe(_say_outcome)
+    outcome = await perform(session, name, arguments)
+    unsubscribe()
+    if outcome.started:
+        return await show_run(session, project, as_json=args.json)
+    if args.json:
+        print_json(outcome.result)
+    elif name == "rewind":
+        new = outcome.result["chat"]
+        say(f"{outcome.text}\nTo go on from there: tandem run --chat {new} PROMPT")
+    elif outcome.text:
+        print(printable(outcome.text.removesuffix("\n")))
+    return 0 if outcome.ok else 1
 
 
-async def _chat_and_files(
-    engine: Engine, project: Project, args: Namespace
-) -> tuple[ChatSession, list[Path] | None]:
-    """`tandem apply Makefile` means that file of the latest chat."""
-    word, names = args.chat, args.paths
-    if word in (None, "last") or await engine.find_chat(project.root, word):
-        return await engine.open_chat(project.root, word), [*map(_located, names)] or None
-    latest, path = await engine.open_chat(project.root, None), _located(word)
-    # A mistyped id must not send the files after it to the latest chat.
+def _say_outcome(update: Update) -> None:
+    if isinstance(update.event, Notice | Decided):
+        say(update.event.text)
+
+
+def _arguments(args: Namespace, words: list[str]) -> Arguments:
+    command = COMMANDS[args.command]
+    given = {word.field: getattr(args, word.field) for word in command.words if word.flag}
+    flagged = {field: value for field, value in given.items() if value is not None}
+    unflagged = [word for word in command.words if not word.flag]
+    values = flagged | by_position(unflagged, words)
+    return shape_of(args.command).checked(values).located(lambda name: str(_located(name)))
+
+
+async def _split_off_chat(
+    engine: Engine, project: Project, command: Command, words: list[str]
+) -> tuple[str | None, list[str]]:
+    """The first word is a chat, or else an argument: `tandem apply Makefile` means that file."""
+    kinds = [word.kind for word in command.words if not word.flag]
+    if not words:
+        return None, []
+    first, is_one_too_many = words[0], "files" not in kinds and len(words) > len(kinds)
+    if first == "last" or is_one_too_many or await engine.find_chat(project.root, first):
+        return first, words[1:]
+    # A mistyped id must not send the words after it to the latest chat.
+    if kinds[0] not in ("file", "files"):
+        return (first, words[1:]) if _CHAT_ID.fullmatch(first) else (None, words)
+    latest, path = await engine.open_chat(project.root, None), _located(first)
     is_known = path in await latest.edits.decided_or_staged_paths()
-    is_file = is_known or await asyncio.to_thread(os.path.lexists, path)
-    if word.isalnum() and not is_file:
+    if first.isalnum() and not (is_known or await asyncio.to_thread(os.path.lexists, path)):
         raise ConfigError(
-            f"There is no chat {word}, and the latest chat has no such file. "
+            f"There is no chat {first}, and the latest chat has no such file. "
             "`tandem chats` lists the chats."
         )
-    return latest, [path, *map(_located, names)]
+    return latest.id, words
+
+
+async def _print_patch(session: ChatSession, args: DiffArgs) -> int:
+    """As the very bytes that `git apply` needs."""
+    pending = await session.edits.pending(args.paths)
+    print_changes(pending.changes, session.root)
+    if pending.conflicts:
+        say(conflict_in([name_in(session.root, path) for path in pending.conflicts]))
+    return 0
 
 
 def _located(name: str) -> Path:

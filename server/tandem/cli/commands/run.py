@@ -1,5 +1,6 @@
-"""`tandem run`: one run, headless or at a terminal."""
+"""`tandem run` and `tandem attach`: one run, headless or at a terminal."""
 
+import asyncio
 import json
 import sys
 from argparse import Namespace
@@ -7,24 +8,27 @@ from pathlib import Path
 from typing import cast
 
 from tandem.app.engine import Engine
-from tandem.app.events import ChatEvent
+from tandem.app.events import ApprovalRequested, ApprovalSettled, ChatEvent
 from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
+from tandem.app.log import Update
 from tandem.app.plan import writing_mode
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
 from tandem.config.sources import read_file
-from tandem.core.events import Event, RunEnded
-from tandem.errors import ConfigError
+from tandem.core.events import Event, Judged, RunEnded, RunStarted
+from tandem.errors import ConfigError, Refused
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
+from ..detach import return_with
 from ..flags import settings_from_flags
 from ..terminal.input import Keyboard, at_terminal
 from ..terminal.output import print_changes, print_json, say
-from ..terminal.progress import ProgressPrinter
-from ..terminal.prompts import TerminalPrompts
+from ..terminal.progress import ProgressPrinter, TerminalPrompts
 from ..terminal.signals import on_signals
+
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
 async def run(engine: Engine, project: Project, args: Namespace) -> int:
@@ -35,31 +39,101 @@ async def run(engine: Engine, project: Project, args: Namespace) -> int:
         images=await load_images([Path(name) for name in args.image or ()]),
         schema=_schema(args),
     )
-    printer, interactive = ProgressPrinter(), at_terminal()
-    prompts: TerminalPrompts | None = None
-
-    def on_event(chat: str, event: Event) -> None:
-        if not args.json:
-            printer(event)
-        elif not isinstance(event, ChatEvent):
-            print_json(event.to_json())
-        if prompts:
-            prompts.on_event(event)
-
-    frontend = Frontend(on_event, interactive)
+    frontend = Frontend(interactive=args.detach or at_terminal())
     if args.chat:
         session = await engine.open_chat(project.root, args.chat, frontend)
     else:
         session = await engine.new_chat(project.root, frontend)
-    prompts = TerminalPrompts(Keyboard(printer.paused), session) if interactive else None
+    if args.detach:
+        session.detach()
     await session.start(request)
-    with on_signals(session.cancel, "SIGINT", "SIGTERM", "SIGHUP"):  # so that it can be resumed
-        ended = await session.wait()
+    if not args.detach:
+        return await show_run(session, project, as_json=args.json)
+    with on_signals(session.cancel, *_STOPPING):
+        return_with(json.dumps({"chat": session.id}) if args.json else session.id)
+        return _exit_code(await session.wait(), session)
 
-    if not args.json and await session.has_plan():
+
+async def attach(engine: Engine, project: Project, args: Namespace) -> int:
+    frontend = Frontend(interactive=at_terminal())
+    served = [] if args.chat else await engine.served_chats([project.root], frontend)
+    running = [each for each in served if each.state != "idle"]
+    session = running[-1] if running else await engine.open_chat(project.root, args.chat, frontend)
+    await session.attach()
+    if session.state != "idle":
+        return await show_run(session, project, as_json=args.json)
+    state = await session.read_state()
+    printer = _RunPrinter(session, as_json=args.json, asks=False)
+    if printer.ended:
+        return await _conclude(printer.ended, session, project, as_json=args.json)
+    if state.state != "idle":
+        raise Refused(f"The process that runs chat {session.id} cannot be reached.")
+    if not state.unfinished:
+        raise Refused(f"Chat {session.id} has had no run.")
+    raise Refused(f"The run was interrupted. To go on: tandem resume {session.id}")
+
+
+async def show_run(session: ChatSession, project: Project, *, as_json: bool) -> int:
+    """The run that is going, from its start to its end. Returns the exit code."""
+    _RunPrinter(session, as_json=as_json, asks=session.frontend.interactive)
+    ending = asyncio.create_task(session.wait())
+    # A run of this process is stopped, so that it can be resumed. Any other is only left.
+    left = asyncio.Event()
+    leaving = asyncio.create_task(left.wait())
+    with on_signals(session.cancel if session.runs_here else left.set, *_STOPPING):
+        await asyncio.wait([ending, leaving], return_when=asyncio.FIRST_COMPLETED)
+    if not ending.done():
+        say(f"The run goes on. To stop it: tandem cancel {session.id}")
+        return 130
+    return await _conclude(ending.result(), session, project, as_json=as_json)
+
+
+class _RunPrinter:
+    """Prints a chat's latest run: what the log has of it, and then what comes."""
+
+    def __init__(self, session: ChatSession, *, as_json: bool, asks: bool) -> None:
+        self.ended: RunEnded | None = None
+        self._session, self._as_json, self._is_own = session, as_json, session.runs_here
+        self._progress = ProgressPrinter(session)
+        self._prompts = TerminalPrompts(Keyboard(self._progress.paused), session) if asks else None
+        events = session.log.events
+        starts = [at for at, each in enumerate(events) if isinstance(each, RunStarted)]
+        has_begun = starts and not (self._is_own and session.log.state.state == "idle")
+        session.log.subscribe(self._show, after=starts[-1] if has_begun else None)
+
+    def _show(self, update: Update) -> None:
+        event = update.event
+        if self._prompts:
+            self._prompts.follow()
+        if self.ended:
+            return
+        if isinstance(event, RunEnded):
+            self.ended = event
+        if not self._as_json:
+            self._print(update)
+        elif self._is_of_stream(event):
+            print_json(event.to_json())
+
+    def _print(self, update: Update) -> None:
+        self._progress.follow(update)
+        if isinstance(event := update.event, ApprovalRequested) and not self._prompts:
+            chat, request = self._session.id, event.request
+            self._progress.note(f"{event.message}. To allow it: tandem approve {chat} {request}")
+
+    def _is_of_stream(self, event: Event) -> bool:
+        """A program that watches another process's run is the one to answer its approvals."""
+        if isinstance(event, ApprovalRequested | ApprovalSettled):
+            return not self._is_own
+        return not isinstance(event, ChatEvent | Judged)
+
+
+async def _conclude(
+    ended: RunEnded, session: ChatSession, project: Project, *, as_json: bool
+) -> int:
+    if not as_json and await session.has_plan():
         mode = writing_mode(project.config().settings.mode)
         say(f'To carry it out: tandem run --chat {session.id} --mode {mode} "Go ahead."')
-    if not args.json and ended.changed and not ended.applied:
+    if not as_json and ended.changed and not ended.applied and await session.has_staged_edits():
         print_changes((await session.edits.pending()).changes, session.root)
         decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None
         say(decided.text if decided else f"To take these edits: tandem apply {session.id}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from tandem.app.present.status_lines import attempt_line
+from tandem.core.events import AttemptResult
 from tandem_tools.contract import Json
 
 from ..terminal.output import print_patch
@@ -39,7 +40,7 @@ async def _compete(root: Path, console: Console) -> int:
         return 1
     for place, attempt in zip(("best", "then", "last"), ended["attempts"], strict=True):
         style = "green" if attempt["proven"] else "yellow" if attempt["verified"] else "red"
-        console.print(f"{place}: attempt {attempt_line(attempt)}", style=style)
+        console.print(f"{place}: attempt {attempt_line(AttemptResult(**attempt))}", style=style)
     console.print("\nThe one review is of the best:\n")
     print_patch(await _tandem(root, "diff"))
     return 0 if ended["proven"] else 1

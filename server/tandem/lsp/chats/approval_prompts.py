@@ -8,8 +8,11 @@ from contextlib import suppress
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tandem.app.chat_state import ChatState
 from tandem.app.events import ApprovalRequested, Requested, ReviewRequested
+from tandem.app.present.following import Prompts, Waiting
 from tandem.app.session import SHOW_DIFF, ChatSession
+from tandem.core.events import Asked
 from tandem.errors import Refused
 from tandem.wording import one_line
 
@@ -23,15 +26,20 @@ log = logging.getLogger(__name__)
 class ApprovalPrompts:
     def __init__(self, services: EditorServices, session: ChatSession, page: ChatPage) -> None:
         self._services, self._session, self._page = services, session, page
-        self._prompts: dict[str, asyncio.Task[None]] = {}
+        self._prompts = Prompts(self._ask, services.client.spawn)
 
-    def show(self, request: Requested) -> None:
-        self._pin(request, as_diagnostic=False)
-        self._prompts[request.request] = self._services.client.spawn(self._prompt(request))
+    def follow(self, state: ChatState) -> None:
+        self._prompts.follow(state)
 
-    def withdraw(self, request_id: str) -> None:
-        self._prompts.pop(request_id).cancel()
-        self._services.pinned.pin(request_id)
+    async def _ask(self, waiting: Waiting) -> None:
+        if isinstance(waiting, Asked):  # the page and `ChoiceActions` have those
+            return
+        self._pin(waiting, as_diagnostic=False)
+        try:
+            await self._prompt(waiting)
+            await asyncio.Event().wait()  # the actions stay until the request is over
+        finally:
+            self._services.pinned.pin(waiting.request)
 
     async def show_diff(self, request: ApprovalRequested) -> None:
         await self._page.show_diff("approval.diff", request.detail, request.diff)

@@ -1,15 +1,12 @@
-"""The arguments of commands: one object, a plain string for the first field, or nothing."""
+"""The arguments of the editor's own commands, and the forms that any command's can take."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
+from tandem.app.commands.arguments import AnswerArgs, Arguments, ChatArgs
 from tandem.errors import ConfigError
-
-
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Point(Arguments):
@@ -38,22 +35,13 @@ class RunArgs(Arguments):
     apply: str | None = None
     prove: bool | None = None
     attempts: int | None = None
-    images: list[str] = []
+    images: list[str] = Field(default=[])
     """Paths, relative to the project or absolute, or URIs."""
     wait: bool = False
 
 
-class TextArgs(Arguments):
-    text: str = ""
-    chat: str | None = None
-
-
-class AnswerArgs(TextArgs):
-    question: str | None = None
-
-
 class SendArgs(AnswerArgs):
-    images: list[str] = []
+    images: list[str] = Field(default=[])
     mode: str | None = None
     attempts: int | None = None
     """Like `mode`, only for a message that starts a run."""
@@ -62,101 +50,30 @@ class SendArgs(AnswerArgs):
     range: Span | None = None
 
 
-class ChatArgs(Arguments):
-    chat: str | None = None
-
-
 class ShowArgs(ChatArgs):
     job: str | None = None
-
-
-class ProceedArgs(Arguments):
-    text: str = ""
-    """What to do differently from the plan."""
-    chat: str | None = None
-    wait: bool = False
-
-
-class JobArgs(Arguments):
-    job: str | None = None
-    """By default, the latest that is running."""
-    chat: str | None = None
-
-
-class ResumeArgs(ChatArgs):
-    wait: bool = False
-
-
-class RequestArgs(ChatArgs):
-    request: str | None = None
-
-
-class ApprovalArgs(RequestArgs):
-    choice: str | None = None
-
-
-class DenialArgs(RequestArgs):
-    text: str = ""
-    """What the model should do instead."""
-
-
-class ReviewArgs(ChatArgs):
-    paths: list[str] | None = None
-    hunk: str | None = None
-    wait: bool = True
-
-
-class UndoArgs(ChatArgs):
-    paths: list[str] | None = None
-    decision: int | None = None
-    wait: bool = True
 
 
 class FileArgs(ChatArgs):
     path: str
 
 
-class ResolveArgs(FileArgs):
-    choice: Literal["mine", "theirs", "markers"]
-    wait: bool = True
-
-
 class SettingsArgs(ChatArgs):
     uri: str | None = None
-
-
-class RestoreArgs(ChatArgs):
-    decision: int | None = None
-    wait: bool = True
-
-
-class RewindArgs(ChatArgs):
-    run: int
-    step: int | None = None
 
 
 class ProjectArgs(Arguments):
     uri: str | None = None
 
 
-F = TypeVar("F", bound=Arguments)
-
-
-def parse(shape: type[F], arguments: Sequence[Any]) -> F:
-    given: Any
+def parse(shape: type[Arguments], arguments: Sequence[Any]) -> Arguments:
+    """They are one object, a plain string for the first field, or nothing."""
     match [each for each in arguments if each is not None]:
         case []:
-            given = {}
+            return shape.checked({})
         case words if shape.model_fields and all(isinstance(word, str) for word in words):
-            given = {next(iter(shape.model_fields)): " ".join(words)}
+            return shape.checked({next(iter(shape.model_fields)): " ".join(words)})
         case [only]:
-            given = only
+            return shape.checked(only)
         case _:
             raise ConfigError("A command takes one object, or a string, or nothing.")
-    try:
-        return shape.model_validate(given)
-    except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, e['loc'])) or 'argument'}: {e['msg']}" for e in error.errors()
-        )
-        raise ConfigError("; ".join(problems)) from None

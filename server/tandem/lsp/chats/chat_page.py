@@ -3,6 +3,7 @@
 import asyncio
 import textwrap
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tandem.app.engine import EXPLAINED
@@ -126,8 +127,8 @@ class ChatPage:
         return text_of(self.path, self._documents)
 
     async def _body(self) -> str:
-        events = await self._session.transcript()
-        text = await asyncio.to_thread(markdown, self._session.id, events)
+        state = await self._session.read_state()
+        text = await asyncio.to_thread(markdown, replace(state, items=[*state.items]))
         title, _, conversation = text.partition("\n")
         parts = [f"{title}\n"]
         # The diff goes on top, so that the latest answer stays in sight of the draft.

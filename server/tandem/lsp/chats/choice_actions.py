@@ -1,11 +1,12 @@
 """Code actions for what a chat leaves to the user: a question's options, a plan, its jobs."""
 
-from lsprotocol import types
+from collections.abc import Iterator
 
-from tandem.app.events import JobEnded, JobStarted, PlanOffered
+from tandem.app.chat_state import QuestionItem
+from tandem.app.log import Update
 from tandem.app.present.status_lines import brief
 from tandem.app.session import ChatSession
-from tandem.core import events
+from tandem.core.events import RunStarted
 
 from ..diagnostics_and_actions import Pin, offer
 from .services import EditorServices
@@ -13,43 +14,40 @@ from .services import EditorServices
 
 class ChoiceActions:
     def __init__(self, services: EditorServices, session: ChatSession) -> None:
-        self._services, self._chat = services, session.id
-        self._question: events.Asked | None = None
+        self._services, self._session = services, session
+        self._question: QuestionItem | None = None
+        """The latest that has options, until it is closed or the next run starts."""
+        self._pinned_for: object = None, False, ()
 
-    def follow(self, event: events.Event) -> None:
-        asked = self._question
-        match event:
-            case events.Asked(question, options=options) if options:
-                self._pin(
-                    *(
-                        offer(title, "answer", chat=self._chat, question=question, text=option)
-                        for number, option in enumerate(options, 1)
-                        for title in [f"answer {number}: {brief(option, 60)}"]
-                    )
-                )
-                self._question = event
-            case events.Answered(question) if asked and asked.question == question:
-                self.remove()
-            case events.RunEnded() if asked and asked.wait:
-                self.remove()
-            case events.RunStarted():
-                self.remove()
-            case PlanOffered():
-                self._pin(offer("carry out the plan", "proceed", chat=self._chat))
-            case JobStarted(job, command):
-                stop = offer(
-                    f"stop job {job}: {brief(command, 40)}", "stop", chat=self._chat, job=job
-                )
-                self._services.pinned.pin(f"job {self._chat} {job}", Pin([stop]))
-            case JobEnded(job):
-                self._services.pinned.pin(f"job {self._chat} {job}")
-            case _:
-                pass
+    def follow(self, update: Update) -> None:
+        if isinstance(update.event, RunStarted):
+            self._question = None
+        for change in update.changes:
+            if not (isinstance(item := change.new, QuestionItem) and item.options):
+                continue
+            if item.open:
+                self._question = item
+            elif self._question and self._question.question == item.question:
+                self._question = None
+        state = self._session.log.state
+        if (now := (self._question, state.has_plan, state.jobs)) != self._pinned_for:
+            self._pinned_for = now
+            self._services.pinned.pin(f"choices {self._session.id}", *self._pins())
 
     def remove(self) -> None:
-        self._pin()
+        self._services.pinned.pin(f"choices {self._session.id}")
 
-    def _pin(self, *commands: types.Command) -> None:
-        self._question = None
-        pins = [Pin([*commands], urgent=True)] if commands else []
-        self._services.pinned.pin(f"choices {self._chat}", *pins)
+    def _pins(self) -> Iterator[Pin]:
+        chat, state = self._session.id, self._session.log.state
+        if state.has_plan:
+            yield Pin([offer("carry out the plan", "proceed", chat=chat)], urgent=True)
+        if asked := self._question:
+            arguments = {"chat": chat, "question": asked.question}
+            answers = [
+                offer(f"answer {number}: {brief(option, 60)}", "answer", text=option, **arguments)
+                for number, option in enumerate(asked.options, 1)
+            ]
+            yield Pin(answers, urgent=True)
+        for each in state.jobs:
+            title = f"stop job {each.job}: {brief(each.command, 40)}"
+            yield Pin([offer(title, "stop", chat=chat, job=each.job)])

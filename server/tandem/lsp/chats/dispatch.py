@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem.app.engine import EXPLAINED, Engine
-from tandem.app.frontend import Frontend
+from tandem.app.frontend import Frontend, RunRequest
+from tandem.app.session import CLOSED, ChatSession
 from tandem.config.paths import UserPaths
-from tandem.core.events import Event
 
 from ..client import Client
 from ..diagnostics_and_actions import PinnedActions
 from ..documents import Document, Documents
-from .arguments import parse
 from .commands import Commands
-from .editor_config import settings_of
+from .editor_config import settings_of, tools_of
 from .page_actions import page_actions
 from .registry import ChatRegistry
 from .services import EditorServices
@@ -39,10 +38,10 @@ class Dispatcher:
     ) -> None:
         edits = WorkspaceEdits(client, documents)
         frontend = Frontend(
-            self._on_event,
             interactive=True,
             editor=edits,
             settings=partial(settings_of, client),
+            request=self._request,
             offers_trust=True,
             apply_command="" if client.has_own_ui else Frontend.apply_command,
         )
@@ -51,13 +50,14 @@ class Dispatcher:
         self._chats = ChatRegistry(self._services)
         self._commands = Commands(self._services, self._chats)
         self._hinting: dict[str, asyncio.Task[None]] = {}
-        self._closing: asyncio.Task[None] | None = None
+        self._leaving: asyncio.Task[None] | None = None
+        self._kept: list[ChatSession] = []
+        """Those whose runs go on after the editor has quit."""
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
         """The command's result, or the error to answer with."""
-        command = getattr(self._commands, name)
         try:
-            return await command(parse(get_type_hints(command)["args"], arguments))
+            return await self._commands.perform(name, arguments)
         except EXPLAINED as error:
             # Shown too, since not every editor shows the error of a command.
             self._services.client.tell(str(error), types.MessageType.Error)
@@ -74,7 +74,7 @@ class Dispatcher:
 
     def file_changed(self, path: Path) -> None:
         for each in self._chats:
-            if each.session.stage.verified and path.is_relative_to(each.session.root):
+            if each.can_go_stale and path.is_relative_to(each.session.root):
                 each.refresh_soon()
 
     def show_hints_soon(self, document: Document) -> None:
@@ -101,7 +101,7 @@ class Dispatcher:
         return []
 
     async def follow_journal(self) -> None:
-        if not self._closing:
+        if not self._leaving:
             with suppress(*EXPLAINED, OSError):  # the user's next command reports it
                 await self._chats.follow_journal()
 
@@ -122,21 +122,46 @@ class Dispatcher:
             if each.progress and each.progress.token == token:
                 each.session.cancel()
 
-    async def close(self) -> None:
+    async def leave_editor(self) -> None:
         """A second call waits for the first: an editor may quit before `shutdown` is answered."""
-        self._closing = self._closing or asyncio.create_task(self._close())
-        await asyncio.shield(self._closing)
+        self._leaving = self._leaving or asyncio.create_task(self._leave_editor())
+        await asyncio.shield(self._leaving)
 
-    async def _close(self) -> None:
+    def end_runs(self) -> None:
+        for session in self._kept:
+            session.cancel(CLOSED)
+
+    async def close(self) -> None:
+        await self.leave_editor()
+        await asyncio.gather(*map(self._close_after_run, self._kept))
+        await self._services.engine.close()
+
+    async def _leave_editor(self) -> None:
+        engine, client = self._services.engine, self._services.client
+        documents = self._services.documents
+        if client.options.get("keep_running") is True:
+            self._kept = [session for session in engine if session.runs_here]
+        for session in self._kept:
+            session.detach()
         for each in self._chats:
-            if document := self._services.documents.at(each.page.path):
+            if document := documents.at(each.page.path):
                 each.page.keep(document)
             await each.page.remove_if_unused(even_if_open=True)
-        await self._services.engine.close()
+        if self._kept:
+            client.disconnect()
+            engine.frontend.editor = None
+            for document in documents:
+                documents.close(document.uri)
+        await asyncio.gather(*(engine.close_chat(s) for s in engine if s not in self._kept))
+
+    async def _close_after_run(self, session: ChatSession) -> None:
+        await session.wait()
+        await self._services.engine.close_chat(session)
 
     async def _show_hunks(self, document: Document) -> None:
         for each in self._chats:
             await each.hunks.show_in(document)
 
-    def _on_event(self, chat: str, event: Event) -> None:
-        self._chats[chat].on_event(event)
+    def _request(self, prompt: str) -> RunRequest:
+        self._services.documents.user_stopped_typing()
+        return RunRequest(prompt, tools=tools_of(self._services.client))

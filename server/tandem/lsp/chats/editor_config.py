@@ -14,7 +14,7 @@ from tandem_tools.editor_and_mcp_tools import ExternalTool
 
 from ..client import Client
 
-_EXTRAS = ("events", "own_ui", "tools")
+_EXTRAS = ("events", "keep_running", "own_ui", "state", "tools")
 
 
 class _Declared(BaseModel, defer_build=True):

@@ -1,11 +1,10 @@
 """The code actions on a chat's page: all that can be done with the chat, and the other chats."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from lsprotocol import types
 
-from tandem.app.present.outline import latest_attempts, outline
+from tandem.app.chat_state import ChatState
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.app.session import ChatSession
 
@@ -22,15 +21,16 @@ async def page_actions(
 ) -> list[types.Command]:
     chat, offers = session.id, list[types.Command]()
     if session.state == "idle":
-        transcript = await session.transcript()
+        state = await session.read_state()
         offers += [
             offer("send, and ask for a plan", "send", chat=chat, mode="plan"),
             offer(f"send to {_ATTEMPTS} attempts", "send", chat=chat, attempts=_ATTEMPTS),
-            *_rewinds(chat, transcript),
+            *_rewinds(state),
         ]
         offers += [
-            offer(f"open attempt {brief(attempt_line(each), 70)}", "show", chat=each["chat"])
-            for each in latest_attempts(transcript)[1:]
+            offer(f"open attempt {brief(attempt_line(each), 70)}", "show", chat=each.chat)
+            for row in state.latest_attempts()
+            if (each := row.result) and each.chat != chat
         ]
         if await session.edits.can_restore():
             offers.append(offer(RESTORE, "restore", chat=chat, wait=False))
@@ -51,13 +51,16 @@ async def page_actions(
     return offers
 
 
-def _rewinds(chat: str, transcript: list[dict[str, Any]]) -> Iterator[types.Command]:
+def _rewinds(state: ChatState) -> Iterator[types.Command]:
     """The latest moments. `tandem.rewind` takes any other."""
-    runs = list(enumerate(outline(transcript), 1))[::-1]
-    for number, run in runs[:1]:
-        for step, done in list(enumerate(run.steps[:-1], 1))[::-1][:_STEPS]:
-            title = f"rewind to after step {step} ({brief(done, 30)})"
-            yield offer(title, "rewind", chat=chat, run=number, step=step)
-    for number, run in runs[:_RUNS]:
-        title = f"rewind to before run {number} ({brief(run.prompt, 30)})"
-        yield offer(title, "rewind", chat=chat, run=number)
+    moments = state.moments()[::-1]
+    runs = [(moment.run, words) for moment, words in moments if moment.step is None]
+    steps = [
+        (moment, words) for moment, words in moments if moment.step and moment.run == state.runs
+    ]
+    for moment, words in steps[1 : _STEPS + 1]:  # the last step is where the chat is now
+        title = f"rewind to after step {moment.step} ({brief(words, 30)})"
+        yield offer(title, "rewind", chat=state.chat, run=moment.run, step=moment.step)
+    for run, prompt in runs[:_RUNS]:
+        title = f"rewind to before run {run} ({brief(prompt, 30)})"
+        yield offer(title, "rewind", chat=state.chat, run=run)

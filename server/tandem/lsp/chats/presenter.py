@@ -2,19 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from lsprotocol import types
 
 from tandem.app.engine import EXPLAINED
-from tandem.app.events import (
-    ON_DISK,
-    Decided,
-    Queued,
-    Requested,
-    Settled,
-    StageChanged,
-)
-from tandem.app.present.status_lines import brief
+from tandem.app.events import ON_DISK, Decided, Queued, Reopened, StageChanged, Unqueued
+from tandem.app.log import Update
+from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
 from tandem.core import events
 from tandem.wording import listed
@@ -27,6 +22,7 @@ from .hunk_hints import HunkHints
 from .progress import Progress
 from .review_hints import ReviewHints
 from .services import EditorServices
+from .state_sender import StateSender
 
 _SHORT_ANSWER = 160
 _REFRESH_DELAY_SECONDS = 0.3
@@ -44,18 +40,23 @@ class ChatPresenter:
         self.prompts = ApprovalPrompts(services, session, self.page)
         self._choices = ChoiceActions(services, session)
         self._page_is_shown = False
-        self._left_unsaved: Sequence[str] = ()
+        self._sender = StateSender(services.client, session)
         self._refreshing: asyncio.Task[None] | None = None
         self._after_run: asyncio.Task[None] | None = None
+        session.log.subscribe(self._follow)
 
-    def on_event(self, event: events.Event) -> None:
-        self._services.client.event(self.session.id, event.to_json())
+    def _follow(self, update: Update) -> None:
+        event, state = update.event, self.session.log.state
+        self._sender.follow(update)
+        if not isinstance(event, Reopened):
+            self._services.client.event(self.session.id, event.to_json())
         if isinstance(event, events.RunStarted | StageChanged):  # the title is read before these
             self._services.pinned.name_chat(self.session.id, self.session.title)
         if self.progress:
-            self.progress.follow(event)
+            self.progress.follow(state)
+        self.prompts.follow(state)
+        self._choices.follow(update)
         self._show_messages(event)
-        self._choices.follow(event)
         match event:
             case events.RunStarted():
                 self._begin_run()
@@ -64,20 +65,21 @@ class ChatPresenter:
             case events.Answered():
                 self._pin_notice()
                 self.refresh_soon()
-            case events.ToolEnded() | events.Steered() | Queued():
+            case events.ToolEnded() | events.Steered() | events.Notice() | Queued() | Unqueued():
                 self.refresh_soon()
-            case Requested():
-                self.prompts.show(event)
-            case Settled():
-                self.prompts.withdraw(event.request)
             case StageChanged():
                 self._update_hints()
             case Decided():
-                self._left_unsaved = event.unsaved
                 self._hints.follow_decision(event)
                 self.refresh_soon()
             case _:
                 pass
+
+    async def state(self) -> Any:
+        """The answer to `tandem/state`."""
+        if self.session.state == "idle":
+            await self.session.refresh()
+        return await self._sender.whole()
 
     async def until_settled(self) -> events.RunEnded:
         """Until the run has ended, and its review has been answered or has waited long enough."""
@@ -128,11 +130,16 @@ class ChatPresenter:
             self._refreshing = None
             if self._page_is_shown:
                 await self.page.refresh()
-            if session.stage.may_lag and session.state == "idle":
+            if self.can_go_stale and session.state == "idle":
                 await session.refresh()
 
-        if not self._refreshing and (self._page_is_shown or session.stage.may_lag):
+        if not self._refreshing and (self._page_is_shown or self.can_go_stale):
             self._refreshing = self._services.client.spawn(refresh())
+
+    @property
+    def can_go_stale(self) -> bool:
+        """Whether typing or saving can make what is shown untrue."""
+        return bool(self.session.stage.verified or self.session.log.state.unsaved)
 
     @property
     def can_be_closed(self) -> bool:
@@ -213,16 +220,14 @@ class ChatPresenter:
         if ended.reason == "error":
             client.tell(brief(ended.text, 500), types.MessageType.Error)
         elif ended.conflicts:
-            names = ", ".join(ended.conflicts)
-            client.warn(f"nothing was applied, since you changed the same lines in {names}.")
+            client.warn(f"{conflict_in(ended.conflicts)} Nothing was applied.")
         elif ended.reason not in ("done", "cancelled"):
             client.warn(f"{text} To go on, send a message in the chat.")
         elif not ended.changed and text != ended.text:
             self._open_page_for(f"Tandem has answered in the chat: {brief(ended.text, 40)}")
         else:
-            client.tell(
-                f"applied. {self._unsaved(self._left_unsaved)}{text}" if ended.applied else text
-            )
+            unsaved = [name for name in self.session.log.state.unsaved if name in ended.changed]
+            client.tell(f"applied. {self._unsaved(unsaved)}{text}" if ended.applied else text)
 
     def _unsaved(self, names: Sequence[str]) -> str:
         """It goes first in a message, since editors cut a long one off."""

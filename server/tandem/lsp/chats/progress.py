@@ -9,8 +9,8 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from tandem.app.present.status_lines import activity, todo_progress
-from tandem.core.events import Event, TodosChanged
+from tandem.app.chat_state import ChatState, Todo
+from tandem.app.present.status_lines import todo_progress
 
 from ..client import Client
 
@@ -22,7 +22,7 @@ class Progress:
         self.token = f"tandem-{secrets.token_hex(4)}"
         self.doing = "Starting"
         self._client = client
-        self._todos = ""
+        self._todos: tuple[Todo, ...] = ()
         self._since = time.monotonic()
         self._begun = self._ended = False
         self._changed = asyncio.Event()
@@ -31,15 +31,11 @@ class Progress:
         if self._client.capability("window.workDoneProgress"):
             self._client.spawn(self._report())
 
-    def follow(self, event: Event) -> None:
-        if isinstance(event, TodosChanged):
-            self._todos = todo_progress(event.items)
-        if doing := activity(event):
-            self.say(doing)
-
-    def say(self, doing: str) -> None:
-        self.doing, self._since = doing, time.monotonic()
-        self._changed.set()
+    def follow(self, state: ChatState) -> None:
+        if state.activity and state.activity != self.doing:
+            self.doing, self._since = state.activity, time.monotonic()
+            self._changed.set()
+        self._todos = state.todos
 
     def end(self, outcome: str) -> None:
         """Sent at once: in a status line, a later end would overwrite the run's answer."""
@@ -67,7 +63,7 @@ class Progress:
     def _message(self) -> str:
         waited = time.monotonic() - self._since
         clock = f"{waited:.0f} s" if waited >= _HEARTBEAT_SECONDS else ""
-        return " · ".join(filter(None, [self.doing, clock, self._todos]))
+        return " · ".join(filter(None, [self.doing, clock, todo_progress(self._todos)]))
 
     def _send(self, value: Any) -> None:
         self._client.notify(types.PROGRESS, types.ProgressParams(self.token, value))

@@ -1,9 +1,11 @@
 """The chats that this editor shows, and which of them a command means."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from tandem.app.commands.arguments import Arguments
+from tandem.app.commands.perform import chat_for
 from tandem.app.engine import EXPLAINED
 from tandem.app.session import ChatSession
 from tandem.workspace.editor.uris import path_of
@@ -21,8 +23,8 @@ class ChatRegistry:
     def __init__(self, services: EditorServices) -> None:
         self._services = services
         self._presenters: dict[str, ChatPresenter] = {}
-        self._only_hinted: set[str] = set()
-        """Chats from elsewhere whose edits are offered here. No command means one unless named."""
+        self._unasked: set[str] = set()
+        """Chats from elsewhere, whose runs or edits are shown here. None counts as the latest."""
 
     def __iter__(self) -> Iterator[ChatPresenter]:
         """In the order of their last runs."""
@@ -45,7 +47,7 @@ class ChatRegistry:
         return next(reversed(self._used_here()), None)
 
     def add(self, session: ChatSession) -> ChatPresenter:
-        self._only_hinted.discard(session.id)
+        self._unasked.discard(session.id)
         if session.id not in self._presenters:
             self._presenters[session.id] = ChatPresenter(self._services, session)
         return self._presenters[session.id]
@@ -61,21 +63,37 @@ class ChatRegistry:
             if presenter.can_be_closed:
                 await self.close(presenter)
 
+    async def for_command(self, name: str, args: Arguments) -> ChatPresenter:
+        """The chat that a command of the table goes to."""
+        if (chat := getattr(args, "chat", None)) not in (None, "last"):
+            return await self.resolve(chat)
+        await self._follow_runs()
+        # A run of another process counts too, but this editor's own come first.
+        unasked = (each.session for each in self if each.session.id in self._unasked)
+        elsewhere = [each for each in unasked if each.state != "idle" or each.jobs]
+        candidates = [*elsewhere, *(each.session for each in self._used_here())]
+        fitting = await chat_for(name, args, candidates)
+        return self[fitting.id] if fitting else await self.resolve(None)
+
     async def resolve(
-        self, chat: str | None, fits: Callable[[ChatPresenter], object] = lambda _: False
+        self, chat: str | None, preferred: Sequence[ChatPresenter] = ()
     ) -> ChatPresenter:
-        """The named chat; else the latest that the command `fits`; else the latest."""
+        """The named chat; else the last of those `preferred`; else the latest."""
         if chat in self._presenters:
-            return self.add(self._presenters[chat].session)
-        candidates = [*filter(fits, self._used_here())] or self._used_here()
+            presenter = self.add(self._presenters[chat].session)
+            await presenter.session.attach()
+            return presenter
+        candidates = preferred or self._used_here()
         if chat in (None, "last") and candidates:
             return candidates[-1]
         presenter = self.add(await self._services.engine.open_chat(self.root(), chat))
+        await presenter.session.attach()
         await presenter.session.refresh()
         return presenter
 
     async def follow_journal(self) -> None:
-        """Show what other processes have staged, decided or said."""
+        """Show what other processes are running, and what they have staged, decided or said."""
+        await self._follow_runs()
         engine, client = self._services.engine, self._services.client
         for root in () if client.has_own_ui else client.folders():
             latest = await engine.summaries(root, _SEARCHED)
@@ -83,15 +101,22 @@ class ChatRegistry:
                 each for each in latest if each.staged and each.reason and not each.attempt_of
             ]
             for chat in (each.chat for each in staged[:_HINTED]):
-                session = await engine.find_chat(root, chat)
-                if session and chat not in self._presenters:
-                    self.add(session)
-                    self._only_hinted.add(chat)
+                if session := await engine.find_chat(root, chat):
+                    self._add_unasked(session)
         for each in self:
             if each.session.state == "idle":
                 with suppress(*EXPLAINED):  # the user's next command on this chat reports it
                     await each.session.catch_up()
                     each.refresh_page_soon()
 
+    async def _follow_runs(self) -> None:
+        folders = self._services.client.folders()
+        await self._services.engine.served_chats(folders, before_attaching=self._add_unasked)
+
+    def _add_unasked(self, session: ChatSession) -> None:
+        if session.id not in self._presenters:
+            self.add(session)
+            self._unasked.add(session.id)
+
     def _used_here(self) -> list[ChatPresenter]:
-        return [each for each in self if each.session.id not in self._only_hinted]
+        return [each for each in self if each.session.id not in self._unasked]

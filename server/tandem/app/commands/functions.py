@@ -1,0 +1,230 @@
+"""What each command of the table does. The type of its second argument says what it takes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tandem.errors import Refused
+from tandem.frozen import Frozen
+from tandem.workspace.merge.git_patch import patch
+
+from ..events import ApprovalRequested, Decided, Requested
+from ..present.status_lines import brief
+from ..session import ChatSession
+from .arguments import (
+    AnswerArgs,
+    ApprovalArgs,
+    ChatArgs,
+    DenialArgs,
+    DiffArgs,
+    JobArgs,
+    ProceedArgs,
+    RequestArgs,
+    ResolveArgs,
+    RestoreArgs,
+    ResumeArgs,
+    ReviewArgs,
+    RewindArgs,
+    TextArgs,
+    UndoArgs,
+)
+
+
+class Outcome(Frozen):
+    result: Any
+    """For a program, as JSON."""
+    text: str = ""
+    """For the user, unless the chat's events say it."""
+    ok: bool = True
+    is_verbatim: bool = False
+    """The text is a patch or a program's output."""
+    started: bool = False
+    """A run has started in this process."""
+
+
+# The run
+
+
+async def status(chat: ChatSession, args: ChatArgs) -> Outcome:
+    stage = await chat.refresh() if chat.state == "idle" else chat.stage
+    doing = None if chat.state == "idle" else chat.log.state.activity
+    reason = chat.ended and chat.ended.reason
+    approvals = _approvals(chat)
+    facts = [f"chat {chat.id}", doing or reason or "idle"]
+    if stage.files:
+        facts.append(f"staged: {stage.summary}, {stage.verdict}")
+    facts += [f"job {j.job}: {brief(j.command, 40)}" for j in chat.jobs if j.running]
+    facts += [f"request {each.request}: {each.message}" for each in approvals]
+    result = {
+        "chat": chat.id,
+        "state": chat.state,
+        "doing": doing,
+        "reason": reason,
+        "staged": sorted(stage.files.values()),
+        "verified": stage.verified,
+        "verdict": stage.verdict,
+        "plan": await chat.has_plan(),
+        "requests": [
+            {key: value for key, value in each.to_json().items() if key != "type"}
+            for each in approvals
+        ],
+    }
+    return Outcome(result, " · ".join(facts))
+
+
+async def steer(chat: ChatSession, args: TextArgs) -> Outcome:
+    await chat.steer(args.text)
+    late = "No run is going, so the chat's next one will be told."
+    return Outcome({"chat": chat.id}, late if chat.state == "idle" else "")
+
+
+async def unqueue(chat: ChatSession, args: TextArgs) -> Outcome:
+    text = await chat.unqueue(args.text)
+    return Outcome({"chat": chat.id, "text": text}, f"Taken back: {brief(text)}")
+
+
+async def answer(chat: ChatSession, args: AnswerArgs) -> Outcome:
+    await chat.answer(args.text, args.question)
+    late = "The run has ended, so the chat's next one gets your answer."
+    return Outcome({"chat": chat.id}, late if chat.state == "idle" else "")
+
+
+async def approve(chat: ChatSession, args: ApprovalArgs) -> Outcome:
+    _, request = find_request([chat], args)
+    chat.settle(request.request, args.choice or request.choices[1])
+    return Outcome({"chat": chat.id})
+
+
+async def deny(chat: ChatSession, args: DenialArgs) -> Outcome:
+    _, request = find_request([chat], args)
+    choice = request.choices[0] if isinstance(request, ApprovalRequested) else None
+    chat.settle(request.request, choice, args.text)
+    return Outcome({"chat": chat.id})
+
+
+async def pause(chat: ChatSession, args: ChatArgs) -> Outcome:
+    chat.pause()
+    return Outcome({"chat": chat.id})
+
+
+async def resume(chat: ChatSession, args: ResumeArgs) -> Outcome:
+    return Outcome({"chat": chat.id}, started=await chat.resume(chat.frontend.request("")))
+
+
+async def cancel(chat: ChatSession, args: ChatArgs) -> Outcome:
+    text = "No run is going." if chat.state == "idle" else ""
+    chat.cancel()
+    return Outcome({"chat": chat.id}, text)
+
+
+async def proceed(chat: ChatSession, args: ProceedArgs) -> Outcome:
+    if await chat.has_plan():
+        chat.frontend.leave_plan_mode()
+    await chat.carry_out_plan(chat.frontend.request(args.text))
+    return Outcome({"chat": chat.id}, started=True)
+
+
+def find_request(chats: Sequence[ChatSession], args: RequestArgs) -> tuple[ChatSession, Requested]:
+    """A review is answered only by its id, so that a bare yes never applies anything."""
+    if args.request is None:
+        found = [(chat, request) for chat in chats for request in _approvals(chat)]
+    else:
+        found = [(c, each) for c in chats for each in c.requests if each.request == args.request]
+    if len(found) > 1:
+        ids = ", ".join(request.request for _, request in found)
+        raise Refused(f"Several requests are waiting, so name one: {ids}.")
+    if not found:
+        raise Refused(
+            "That request is no longer waiting." if args.request else "No request is waiting."
+        )
+    return found[0]
+
+
+def _approvals(chat: ChatSession) -> list[Requested]:
+    return [request for request in chat.requests if isinstance(request, ApprovalRequested)]
+
+
+# Background jobs
+
+
+async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
+    lines = [
+        f"{each.job}  {'running' if each.running else 'ended'}  {brief(each.command)}"
+        for each in chat.jobs
+    ]
+    text = "\n".join(lines) or "This chat has no jobs."
+    return Outcome([*map(asdict, chat.jobs)], text, is_verbatim=bool(lines))
+
+
+async def output(chat: ChatSession, args: JobArgs) -> Outcome:
+    job = args.job or _latest_job(chat)
+    text = await chat.job_output(job)
+    result = {"chat": chat.id, "job": job, "text": text}
+    return Outcome(result, text or "It has printed nothing.", is_verbatim=bool(text))
+
+
+async def stop(chat: ChatSession, args: JobArgs) -> Outcome:
+    job = args.job or _latest_job(chat)
+    await chat.stop_job(job)
+    return Outcome({"chat": chat.id, "job": job})
+
+
+def _latest_job(chat: ChatSession) -> str:
+    running = [each.job for each in chat.jobs if each.running]
+    if not running:
+        raise Refused("No job is running.")
+    return running[-1]
+
+
+# Staged edits
+
+
+async def diff(chat: ChatSession, args: DiffArgs) -> Outcome:
+    pending = await chat.edits.pending(args.paths)
+    text = patch(pending.changes, chat.root).decode(errors="replace")
+    result = {"chat": chat.id, "patch": text}
+    return Outcome(result, text or "Nothing is staged.", is_verbatim=bool(text))
+
+
+async def apply(chat: ChatSession, args: ReviewArgs) -> Outcome:
+    return _decided(chat, await chat.apply(args.paths, args.hunk))
+
+
+async def swap(chat: ChatSession, args: ChatArgs) -> Outcome:
+    return _decided(chat, await chat.swap())
+
+
+async def discard(chat: ChatSession, args: ReviewArgs) -> Outcome:
+    return _decided(chat, await chat.discard(args.paths, args.hunk))
+
+
+async def resolve(chat: ChatSession, args: ResolveArgs) -> Outcome:
+    return _decided(chat, await chat.resolve(args.path, args.choice))
+
+
+async def undo(chat: ChatSession, args: UndoArgs) -> Outcome:
+    return _decided(chat, await chat.undo(args.paths, args.decision))
+
+
+async def restore(chat: ChatSession, args: RestoreArgs) -> Outcome:
+    return _decided(chat, await chat.restore(args.decision))
+
+
+async def rewind(chat: ChatSession, args: RewindArgs) -> Outcome:
+    rewound = await chat.rewind(args.run, args.step)
+    return Outcome(asdict(rewound), rewound.text)
+
+
+def _decided(chat: ChatSession, decided: Decided) -> Outcome:
+    result = {
+        "chat": chat.id,
+        "ok": decided.ok,
+        "applied": decided.action == "apply" and decided.ok and bool(decided.files),
+        "changed": decided.files,
+        "conflicts": decided.conflicts,
+        "refused": decided.refused,
+        "unsaved": decided.unsaved,
+        "text": decided.text,
+        "decision": decided.decision,
+    }
+    return Outcome(result, ok=decided.ok)

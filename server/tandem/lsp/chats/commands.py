@@ -1,0 +1,278 @@
+"""The commands in an editor: its own, and what it adds to those of the table."""
+
+import asyncio
+import os
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from tandem.app.commands import perform as table
+from tandem.app.commands.arguments import (
+    AnswerArgs,
+    ApprovalArgs,
+    Arguments,
+    ChatArgs,
+    DecisionArgs,
+    DiffArgs,
+    RewindArgs,
+    slash_command,
+)
+from tandem.app.commands.functions import find_request
+from tandem.app.commands.table import COMMANDS
+from tandem.app.engine import EXPLAINED
+from tandem.app.events import ApprovalRequested
+from tandem.app.frontend import RunRequest
+from tandem.app.session import SHOW_DIFF, ChatSession
+from tandem.config.settings import Settings
+from tandem.errors import ConfigError, Refused
+from tandem.models.providers import PROVIDERS
+from tandem.workspace.editor.uris import name_in, uri_of
+
+from ..command_names import EDITOR_COMMANDS, wire_names
+from .arguments import FileArgs, ProjectArgs, RunArgs, SendArgs, SettingsArgs, ShowArgs, parse
+from .presenter import ChatPresenter
+from .registry import ChatRegistry
+from .services import EditorServices
+from .start_run import page_as_chat, send_prompt
+from .unsent_pages import new_chat_with_last_draft
+
+Json = dict[str, Any]
+
+
+def shape_of(name: str) -> type[Arguments]:
+    if name in EDITOR_COMMANDS:
+        return get_type_hints(getattr(Commands, name))["args"]
+    return table.shape_of(name)
+
+
+def schemas() -> dict[str, Json]:
+    """The JSON Schema of the arguments of each command and request, by its name on the wire."""
+    return {wire: shape_of(name).model_json_schema() for wire, name in wire_names().items()}
+
+
+def reference() -> str:
+    """The table of commands in docs/protocol.md."""
+    rows = ["| Over LSP | Fields | In a chat | Does |", "|---|---|---|---|"]
+    for wire, name in wire_names().items():
+        command = (EDITOR_COMMANDS | COMMANDS)[name]
+        fields = ", ".join(f"`{field}`" for field in shape_of(name).model_fields)
+        typed = f"/{name} {command.usage}".rstrip().replace("|", r"\|")
+        slash = f"`{typed}`" if name in COMMANDS else ""
+        rows.append(f"| `{wire}` | {fields} | {slash} | {command.help} |")
+    return "\n".join(rows) + "\n"
+
+
+class Commands:
+    """A public method has its command's name. For one of the table's, it takes that one's place."""
+
+    def __init__(self, services: EditorServices, chats: ChatRegistry) -> None:
+        self._services, self._chats, self._client = services, chats, services.client
+
+    async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
+        return await self._perform(name, parse(shape_of(name), arguments))
+
+    async def _perform(self, name: str, args: Arguments) -> Any:
+        args = args.located(lambda path: name_in(path, windows=os.name == "nt") or path)
+        if own := getattr(self, name, None):
+            return await own(args)
+        return await self._from_table(await self._chats.for_command(name, args), name, args)
+
+    async def _from_table(self, presenter: ChatPresenter, name: str, args: Arguments) -> Any:
+        if isinstance(args, DecisionArgs) and not args.wait:
+            self._client.spawn(self._in_background(presenter, name, args))
+            return {"chat": presenter.session.id}
+        outcome = await table.perform(presenter.session, name, args)
+        if outcome.text and not COMMANDS[name].is_request:
+            self._client.tell(outcome.text)
+        if outcome.started and getattr(args, "wait", False):
+            return (await presenter.until_settled()).to_json()
+        return outcome.result
+
+    async def _in_background(self, presenter: ChatPresenter, name: str, args: Arguments) -> None:
+        try:
+            await table.perform(presenter.session, name, args)
+        except EXPLAINED as error:
+            self._client.warn(str(error))
+
+    # What an editor adds to the table's commands
+
+    async def status(self, args: ChatArgs) -> Json:
+        try:
+            presenter = await self._chats.for_command("status", args)
+        except ConfigError:
+            if args.chat:
+                raise
+            self._client.tell("there is no chat here yet.")
+            return {"chat": None, "state": "idle"}
+        return await self._from_table(presenter, "status", args)
+
+    async def approve(self, args: ApprovalArgs) -> Json:
+        presenter = await self._chats.for_command("approve", args)
+        _, request = find_request([presenter.session], args)
+        if args.choice == SHOW_DIFF and isinstance(request, ApprovalRequested):
+            self._client.spawn(presenter.prompts.show_diff(request))
+            return {"chat": presenter.session.id}
+        return await self._from_table(presenter, "approve", args)
+
+    async def diff(self, args: DiffArgs) -> Json:
+        presenter = await self._chats.for_command("diff", args)
+        if args.paths:
+            patch = (await table.perform(presenter.session, "diff", args)).result["patch"]
+            self._client.spawn(presenter.page.show_diff("files.diff", "Staged:", patch))
+        else:
+            self._client.spawn(presenter.show_diff())
+        return {"chat": presenter.session.id}
+
+    async def rewind(self, args: RewindArgs) -> Json:
+        old = await self._chats.for_command("rewind", args)
+        rewound = await self._from_table(old, "rewind", args)
+        new = await self._chats.resolve(rewound["chat"])
+        new.session.make_latest()
+        if self._services.documents.at(old.page.path):
+            self._client.spawn(new.show())
+        return rewound
+
+    # Prompts
+
+    async def run(self, args: RunArgs) -> Json:
+        async def start(session: ChatSession, request: RunRequest) -> None:
+            await session.start(replace(request, keeps="nothing"))  # `run` or `ask` is the choice
+
+        presenter = await send_prompt(self._services, self._chats, args, start)
+        if args.wait:
+            return (await presenter.until_settled()).to_json()
+        return {"chat": presenter.session.id}
+
+    async def ask(self, args: RunArgs) -> Json:
+        return await self.run(args.model_copy(update={"mode": "read"}))
+
+    async def send(self, args: SendArgs) -> Json:
+        """Without text, it sends the draft on the chat's page."""
+        shared = args.model_dump(exclude={"text", "chat", "question"})
+        prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
+        if args.new and not prompt.chat:
+            presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
+            return {"chat": presenter.session.id}
+        drafting = [each for each in self._chats if not args.text and each.page.draft()]
+        presenter = await self._chats.resolve(prompt.chat, drafting)
+        chat, text = presenter.session.id, args.text or presenter.page.draft()
+        if not text:
+            raise Refused("Write under the chat's last heading first, and save if you must.")
+        name, typed = slash_command(text)
+        if args.question:
+            if args.images:
+                raise ConfigError("images: cannot go with `question`")
+            await self._perform("answer", AnswerArgs(text=text, chat=chat, question=args.question))
+        elif name in COMMANDS:
+            await self._typed_command(presenter, name, typed)
+        elif (args.mode or args.attempts) and presenter.session.state != "idle":
+            raise Refused("A run is going, so its mode and attempts cannot be changed.")
+        else:
+            prompt = prompt.model_copy(update={"prompt": text, "chat": chat})
+            await send_prompt(self._services, self._chats, prompt, ChatSession.send)
+        if not args.text:
+            self._client.spawn(presenter.page.refresh(sent=text))
+        return {"chat": chat}
+
+    async def _typed_command(self, presenter: ChatPresenter, name: str, typed: str) -> None:
+        args = table.typed_arguments(name, typed).model_copy(update={"chat": presenter.session.id})
+        if COMMANDS[name].is_request:  # the answer is for the user here, and not for a program
+            self._client.tell((await table.perform(presenter.session, name, args)).text)
+        else:
+            await self._perform(name, args)
+
+    # Pages
+
+    async def new(self, args: ProjectArgs) -> Json:
+        """A page that has not been sent yet is opened again, so that its draft is not lost."""
+        root = self._chats.root(args.uri)
+        here = (each.session for each in self._chats if each.session.root == root)
+        unsent = [each for each in here if not await each.is_stored()]
+        session = unsent[-1] if unsent else await new_chat_with_last_draft(self._services, root)
+        return await self.show(ShowArgs(chat=self._chats.add(session).session.id))
+
+    async def show(self, args: ShowArgs) -> Json:
+        presenter = await self._chats.resolve(args.chat)
+        session, page = presenter.session, presenter.page
+        if args.job:
+            await page.write_job(args.job)
+            self._client.spawn(self._client.show(page.job_path))
+            return {"chat": session.id, "uri": page.job_path.as_uri()}
+        if args.chat:
+            session.make_latest()
+        await presenter.adopt_page()
+        self._client.spawn(page.show())
+        return {"chat": session.id, "uri": page.path.as_uri()}
+
+    # What a client with its own interface draws
+
+    async def chats(self, args: ProjectArgs) -> list[Json]:
+        summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
+        live = {
+            session.id: {
+                "state": "waiting" if session.needs_user else session.state,
+                "jobs": len(session.log.state.jobs),
+            }
+            for session in self._services.engine
+        }
+        idle = {"state": "idle", "jobs": 0}
+        return [asdict(each) | live.get(each.chat, idle) for each in summaries]
+
+    async def state(self, args: ChatArgs) -> Json:
+        return await (await self._chats.resolve(args.chat)).state()
+
+    async def transcript(self, args: ChatArgs) -> list[Json]:
+        return await (await self._chats.resolve(args.chat)).session.transcript()
+
+    async def changes(self, args: ChatArgs) -> Json:
+        session = (await self._chats.for_command("diff", args)).session
+        files: list[Json] = []
+        for change in await session.edits.changes():
+            described = asdict(change) | {"path": change.name, "uri": uri_of(change.path)}
+            del described["name"]
+            files.append(described)
+        verified, ignored = await session.edits.verified(), await session.edits.ignored()
+        return {"chat": session.id, "verified": verified, "ignored": ignored, "files": files}
+
+    async def contents(self, args: FileArgs) -> Json:
+        session = (await self._chats.for_command("diff", args)).session
+        changes = (await session.edits.pending([args.path])).changes  # two, for a move
+        sides = {"old": [each.base for each in changes], "new": [each.new for each in changes]}
+        return {
+            side: next((b64encode(state.data).decode() for state in states if state), None)
+            for side, states in sides.items()
+        }
+
+    async def settings(self, args: SettingsArgs) -> Json:
+        root, settings = await self._next_run(args)
+        shown = settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
+        return shown | {"root": uri_of(root)}
+
+    async def models(self, args: SettingsArgs) -> list[Json]:
+        _, settings = await self._next_run(args)
+        return [asdict(each) for each in await self._services.engine.models(settings)]
+
+    async def commands(self, args: ProjectArgs) -> list[Json]:
+        engine, root = self._services.engine, self._chats.root(args.uri)
+        settings = await engine.frontend.settings(root)
+        commands = await asyncio.to_thread(engine.project(root).commands, settings)
+        return [
+            {"name": each.name, "description": each.description, "hint": each.argument_hint}
+            for each in commands
+        ]
+
+    async def providers(self, args: Arguments) -> list[Json]:
+        return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
+
+    async def _next_run(self, args: SettingsArgs) -> tuple[Path, Settings]:
+        if args.chat:
+            session = (await self._chats.resolve(args.chat)).session
+            return session.root, await session.next_settings()
+        engine = self._services.engine
+        session = await engine.new_chat(self._chats.root(args.uri))
+        try:
+            return session.root, await session.next_settings()
+        finally:
+            await engine.close_chat(session)
