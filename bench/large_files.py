@@ -8,8 +8,8 @@ import random
 import time
 from functools import partial
 
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change, Stage

@@ -8,8 +8,8 @@ from statistics import median
 from kit.model import Call
 from kit.world import bash, edit, read, write
 from tandem.journal.journal import Journal
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import read_state
-from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

@@ -13,11 +13,11 @@ from statistics import median
 
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
-from tandem.sandbox.backend import Access
-from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.command import Access
 from tandem.sandbox.overlay.bubblewrap import ISOLATION
 from tandem.sandbox.probe import probe
-from tandem.workspace.editor.buffers import Buffers
+from tandem.sandbox.shell import ChatShell
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tandem.core.ports import Ending, Stop
     from tandem_tools.contract import Tool
 
     from .api import arun, run
-    from .core.ending import Ending, Stop
     from .core.events import Event, RunEnded
     from .core.messages import Reply, Request
     from .core.middleware import Middleware

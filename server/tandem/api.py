@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tandem.config.settings import SettingsSource
+from tandem.workspace.buffers import Buffers
 from tandem_tools.contract import Tool
 
 from .app.engine import Engine
@@ -15,12 +17,10 @@ from .app.events import ChatEvent
 from .app.frontend import Frontend, Guard, RunRequest
 from .app.prompt.images import load_images
 from .config.paths import UserPaths, project_root
-from .config.sources import SettingsSource
 from .core.events import Emit, Event, RunEnded
 from .core.middleware import Middleware
 from .core.ports import RecordingFailed
 from .errors import Refused
-from .workspace.editor.buffers import Buffers
 
 
 async def arun(

@@ -4,7 +4,7 @@ import pytest
 
 from tandem.app.project import Project, model_options
 from tandem.config.paths import UserPaths, project_root
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.errors import ConfigError
 
 PROJECT_CONFIG = """

@@ -12,7 +12,7 @@ from kit.model import Call
 from kit.world import KEY, after, bash, edit, eventually, read, write
 from tandem.errors import Refused
 from tandem_tools.contract import Result
-from tandem_tools.editor_and_mcp_tools import ExternalTool
+from tandem_tools.external import ExternalTool
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 

@@ -6,8 +6,7 @@ import pytest
 
 from kit.bare import Bare, Probe, call, calls, history_faults
 from tandem.core.calls.batch import AT_ONCE, CALLS_PER_STEP
-from tandem.core.ending import Stop
-from tandem.core.ports import RecordingFailed
+from tandem.core.ports import RecordingFailed, Stop
 from tandem_tools.contract import Reads, Runs, Writes
 
 

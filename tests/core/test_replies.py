@@ -2,7 +2,7 @@ import pytest
 
 from kit.bare import Bare, Probe, call, calls
 from tandem.core.messages import Reply
-from tandem.core.replies.repair import repair_calls
+from tandem.core.reply import repair_calls
 
 
 def test_missing_repeated_and_odd_ids_are_replaced():

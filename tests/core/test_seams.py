@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 from kit.bare import Bare, Probe, call, calls
-from tandem.core.ending import Stop
 from tandem.core.messages import Reply, User
 from tandem.core.middleware import Middleware
+from tandem.core.ports import Stop
 
 
 class Tagging(Middleware):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.customizations.template import Template
+from tandem.customizations.prompts import Template
 from tandem.errors import ConfigError
 
 

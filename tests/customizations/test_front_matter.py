@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tandem.customizations.files import Unusable
-from tandem.customizations.front_matter import parse
+from tandem.customizations.markdown import parse
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,11 @@ from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.run import assemble
 from tandem.config.paths import UserPaths
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.core.messages import Assistant, Call, Reply
 from tandem.journal.database import Database
 from tandem.workspace.apply import apply
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 
 SETTINGS = {
     "model": "openai/none",

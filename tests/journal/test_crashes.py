@@ -10,7 +10,7 @@ import pytest
 
 from kit.agent import Agent
 from tandem.core.messages import Assistant, ToolOutput
-from tandem.journal.history import history
+from tandem.journal.messages import history
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from tandem.core.ports import RecordingFailed
 from tandem.journal import database
 from tandem.journal.database import Database
 from tandem.journal.decisions import Decisions
-from tandem.journal.history import history
 from tandem.journal.journal import Journal
+from tandem.journal.messages import history
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.schema import MIGRATIONS
 from tandem.journal.search import search

@@ -6,8 +6,8 @@ from dataclasses import replace
 from tandem.app.engine import Engine
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.config.paths import UserPaths
-from tandem.config.sources import SettingsSource
-from tandem.workspace.editor.buffers import Buffers
+from tandem.config.settings import SettingsSource
+from tandem.workspace.buffers import Buffers
 
 
 class Agent:

@@ -1,8 +1,8 @@
 """Applying a view's stage directly, through an editor that is only an object."""
 
 from tandem.workspace.apply.apply import CreateFile, DeleteFile, EditFile, apply
-from tandem.workspace.editor.port import RenameFile
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.apply.plan import RenameFile
+from tandem.workspace.buffers import path_of
 from tandem.workspace.stage import Stage
 from tandem.workspace.text.positions import splice
 from tandem.workspace.view import ProjectView

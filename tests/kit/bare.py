@@ -9,14 +9,13 @@ from types import SimpleNamespace
 from tandem.config.settings import Limits
 from tandem.core.budget import Budget
 from tandem.core.calls.toolbox import Toolbox
-from tandem.core.deps import RunDeps
+from tandem.core.deps import RunDeps, Steering
 from tandem.core.events import RunEnded, RunStarted, Text
 from tandem.core.history.read_ledger import ReadLedger
 from tandem.core.messages import Assistant, Call, Reply, System, ToolOutput, Usage
 from tandem.core.middleware import Chain
 from tandem.core.ports import Ruling
 from tandem.core.run_lifecycle import Opening, Run, run_with_middleware
-from tandem.core.steering import Steering
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Arguments, Result, Tool, Traits
 

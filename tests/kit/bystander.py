@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 
-from tandem.workspace.disk.project_lock import project_lock
+from tandem.workspace.disk.write_record import project_lock
 
 
 class Bystander:

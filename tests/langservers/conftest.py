@@ -8,7 +8,7 @@ from kit.toolbox import PlainContext
 from tandem.core.ports import Proposal
 from tandem.langservers.manager import LanguageServers, ServerConfig
 from tandem.langservers.new_errors import NewErrors
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Result, Writes

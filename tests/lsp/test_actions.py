@@ -9,7 +9,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 from kit.editor import until
 from kit.model import Failure, Reply
 from kit.world import bash, edit, read
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

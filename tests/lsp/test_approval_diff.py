@@ -6,7 +6,7 @@ import pytest
 
 from kit.editor import until
 from kit.world import bash, edit
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

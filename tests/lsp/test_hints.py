@@ -4,7 +4,7 @@ import pytest
 
 from kit.editor import Editor, until
 from kit.world import edit, numbered, write
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from kit.editor import until
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

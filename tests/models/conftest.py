@@ -10,9 +10,8 @@ from kit.model import MockModel
 from tandem.core.events import Text
 from tandem.core.messages import Assistant, Request, System, ToolOutput, ToolSpec, User
 from tandem.models.client import ModelClient
-from tandem.models.connections import Connections
+from tandem.models.connections import Connections, ModelOptions
 from tandem.models.litellm_worker.process import Worker
-from tandem.models.options import ModelOptions
 
 # The test against a real server is opt-in.
 collect_ignore = [] if os.environ.get("LLAMA_SERVER_URL") else ["test_llama_server.py"]

@@ -9,9 +9,8 @@ import pytest
 
 from kit.model import Call, Reply, chunk, sse
 from tandem.core.messages import User
-from tandem.models.catalog import Catalog
+from tandem.models.catalog import Catalog, cost_of
 from tandem.models.formats.assembly import Metered
-from tandem.models.prices import cost_of
 from tandem.models.providers import PROVIDERS
 
 LITELLMS_COSTS = """

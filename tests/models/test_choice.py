@@ -1,11 +1,10 @@
 import pytest
 
 from tandem.core.ports import ModelError
-from tandem.models.advice import with_advice
-from tandem.models.catalog import Catalog
+from tandem.models.catalog import Catalog, listed_for, reachable_models
+from tandem.models.connections import ModelOptions
 from tandem.models.failure import Failure
-from tandem.models.listing import listed_for, reachable_models
-from tandem.models.options import ModelOptions
+from tandem.models.failure_causes import with_advice
 from tandem.models.providers import NO_MODEL, PROVIDERS, default_model, is_openai_model, missing_key
 from tandem.models.routes import choose_route
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from kit.world import read
-from tandem.app.middleware.request_log import RequestLog
-from tandem.app.middleware.response_cache import ResponseCache
+from tandem.app.middleware.requests import RequestLog, ResponseCache
 from tandem.core.messages import Assistant, Call, Native, Reply, Request, System, Usage, User
 from tandem.core.ports import ModelError
-from tandem.models.options import ModelOptions
+from tandem.models.connections import ModelOptions
 
 REQUEST = Request((System("Be brief."), User("Go.")))
 REPLY = Reply("Hi.", (Call("a", "Read", "{}"),), "stop", Usage(9, 1), "m", Native("m", [{"x": 1}]))

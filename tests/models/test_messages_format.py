@@ -10,7 +10,7 @@ from tandem.core import messages
 from tandem.core.events import Retrying
 from tandem.core.messages import Assistant, ToolOutput
 from tandem.models.catalog import Catalog
-from tandem.models.formats.messages_request import MessagesConversation
+from tandem.models.formats.messages import MessagesConversation
 from tandem.models.formats.query import Option, Query
 
 CLAUDE = "anthropic/claude-sonnet-4-6"

@@ -11,8 +11,7 @@ from kit.model import Call, Failure, Reply, chunk, sse
 from tandem.core import messages
 from tandem.core.events import Notice, Reasoning, Retrying, Text, TextWithdrawn
 from tandem.core.messages import ToolSpec, User
-from tandem.models.formats.assembly import Progress
-from tandem.models.formats.think_tags import ThinkTags
+from tandem.models.formats.assembly import Progress, ThinkTags
 
 FIELDS = ("thinking", "output_config", "reasoning", "reasoning_effort")
 ADAPTIVE = {"thinking": {"type": "adaptive", "display": "summarized"}}

@@ -4,7 +4,7 @@ from tandem.core.ports import Proposal
 from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rule, Rules
-from tandem.policy.saved_rules import SavedRules
+from tandem.policy.stores import SavedRules
 from tandem_tools.contract import Connects, Reads, Runs, ToolError, Uses, Writes
 
 

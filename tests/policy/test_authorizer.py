@@ -10,8 +10,8 @@ from tandem.policy.hooks import guards
 from tandem.policy.hooks.guards import Decision, TimedGuard
 from tandem.policy.policy import Policy
 from tandem.policy.rules import commands, paths
-from tandem.policy.saved_rules import SavedRules
 from tandem.policy.shell import reader
+from tandem.policy.stores import SavedRules
 from tandem.wording import one_line
 from tandem_tools.contract import Connects, Writes
 

@@ -4,7 +4,7 @@ import pytest
 
 from tandem.key_redaction import credential_names, key_values, without_credentials_of
 from tandem.policy.rules.syntax import Rule, RuleError
-from tandem.sandbox.shared.redacted_configs import settings_for_commands
+from tandem.sandbox.environment import settings_for_commands
 
 
 @pytest.mark.parametrize(

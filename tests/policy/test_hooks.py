@@ -5,12 +5,11 @@ import shlex
 
 import pytest
 
-from tandem.core.ending import Stop
 from tandem.core.messages import Request
-from tandem.policy.hooks.hook import Hook
+from tandem.core.ports import Stop
+from tandem.policy.hooks.hook import Hook, files_named
 from tandem.policy.hooks.runner import MOST_OBJECTIONS, CommandHooks
-from tandem.policy.hooks.script_files import files_named
-from tandem.sandbox.process.child import run_plain
+from tandem.sandbox.processes import run_plain
 from tandem_tools.contract import Result
 
 

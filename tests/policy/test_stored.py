@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tandem.policy.json_store import StoredError
 from tandem.policy.rules.syntax import Rule
-from tandem.policy.saved_rules import SavedRules
-from tandem.policy.trust import Trust
+from tandem.policy.stores import SavedRules, StoredError, Trust
 
 CONFIG, GUARD = Path("/project/.tandem/config.toml"), Path("/project/guard")
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 

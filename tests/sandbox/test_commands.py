@@ -15,8 +15,7 @@ from pydantic import ValidationError
 from kit import needs
 from tandem.key_redaction import key_values, without_keys
 from tandem.sandbox.environment import sandbox_environment
-from tandem.sandbox.process.child import has_bash, run_plain
-from tandem.sandbox.process.output_buffer import Output
+from tandem.sandbox.processes import Output, has_bash, run_plain
 from tandem_tools.bash import Bash, BashArguments
 from tandem_tools.contract import Runs, ToolError
 

@@ -7,12 +7,10 @@ import venv
 import pytest
 
 from kit.processes import command_line, running_children
+from tandem.sandbox.machine import Mounts
 from tandem.sandbox.mirror import tree
-from tandem.sandbox.mirror.confinement import Grants
+from tandem.sandbox.mirror.confinement import Grants, Seatbelt, try_confinement
 from tandem.sandbox.mirror.folder import MirrorFolder
-from tandem.sandbox.mirror.probe import try_confinement
-from tandem.sandbox.mirror.seatbelt import Seatbelt
-from tandem.sandbox.shared.mounts import Mounts
 from tandem_tools.contract import ToolError
 
 

@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from kit import needs
-from tandem.sandbox.layers.read_upper import MAX_FILES
+from tandem.sandbox.layers.writes import MAX_FILES
 from tandem.workspace.disk.files import FileState
 
 TREE = {"a": "a\n", "d/b": "b\n", "d/e/c": "c\n"}

@@ -4,10 +4,10 @@ import pytest
 
 from kit.model import Call
 from kit.world import bash, numbered, read
-from tandem.core.calls.argument_types import converted
+from tandem.core.calls.toolbox import converted
 from tandem.policy.hooks.guards import Decision
 from tandem_tools.contract import Result
-from tandem_tools.editor_and_mcp_tools import ExternalTool
+from tandem_tools.external import ExternalTool
 
 WORDS = {"type": "array", "items": {"type": "string"}}
 POINT = {"type": "object", "properties": {"x": {"type": "integer"}}}

@@ -6,13 +6,13 @@ import pytest
 from kit.processes import running_children
 from kit.toolbox import PlainContext
 from kit.world import eventually
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.code import interpreter
 from tandem_tools.code.tool import Code
 from tandem_tools.contract import Result
-from tandem_tools.editor_and_mcp_tools import ExternalTool
+from tandem_tools.external import ExternalTool
 from tandem_tools.read import Read
 
 PAIR = {"properties": {"left": {}, "right": {}}, "required": ["left"]}

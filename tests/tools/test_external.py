@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem_tools.contract import Result, Uses
-from tandem_tools.editor_and_mcp_tools import ExternalTool, keep_apart
+from tandem_tools.external import ExternalTool, keep_apart
 
 SIZED = {"properties": {"size": {"type": "integer"}}, "required": ["size"]}
 

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from kit.model import Call
 from kit.toolbox import PlainContext
 from tandem_tools.contract import Result
-from tandem_tools.editor_and_mcp_tools import ExternalTool
+from tandem_tools.external import ExternalTool
 
 NAMES = st.sampled_from("abc")
 VALUES = st.recursive(

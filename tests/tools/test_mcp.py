@@ -12,7 +12,7 @@ import pytest
 from kit.processes import is_running
 from kit.site import Site
 from kit.toolbox import PlainContext
-from tandem.config.sources import from_environment
+from tandem.config.settings import from_environment
 from tandem_tools.contract import Result, Uses
 from tandem_tools.mcp.servers import McpServer, McpServers
 

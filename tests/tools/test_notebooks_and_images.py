@@ -8,7 +8,7 @@ from kit.model import Call
 from kit.world import edit, read, write
 from tandem.app.prompt.images import load_images
 from tandem.errors import ConfigError
-from tandem.journal.history import history
+from tandem.journal.messages import history
 from tandem_tools.images import prepare_image
 
 PLOT = {"output_type": "display_data", "metadata": {}, "data": {"image/png": "iVBOR" * 9000}}

@@ -7,7 +7,7 @@ import pytest
 
 from kit import needs
 from kit.toolbox import PlainContext
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.glob import Glob

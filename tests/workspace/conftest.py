@@ -1,6 +1,6 @@
 import pytest
 
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Splice

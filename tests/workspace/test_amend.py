@@ -7,7 +7,7 @@ import pytest
 
 from fuzz.cases import Case, edited, lines
 from fuzz.oracle import as_bytes, git_merge
-from tandem.app.review.conflicts import sides_of
+from tandem.app.review.restage import sides_of
 from tandem.workspace.amend import amend
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.file_layers import FileLayers

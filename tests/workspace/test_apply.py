@@ -5,8 +5,8 @@ import pytest
 
 from kit.applying import Editor, take, tree, undo
 from tandem.workspace.apply.apply import EditFile
+from tandem.workspace.apply.plan import RenameFile
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.editor.port import RenameFile
 from tandem.workspace.stage import Change
 
 

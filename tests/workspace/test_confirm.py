@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tandem.workspace.apply.confirm import landed, untouched
+from tandem.workspace.apply.via_editor import landed, untouched
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.stage import Change
 

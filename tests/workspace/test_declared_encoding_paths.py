@@ -4,8 +4,8 @@ import asyncio
 from types import SimpleNamespace
 
 from tandem.workspace.apply.plan import route
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 

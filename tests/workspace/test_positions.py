@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.workspace.editor.buffers import Buffers
-from tandem.workspace.editor.uris import name_in, path_of, uri_of
+from tandem.workspace.buffers import Buffers, name_in, path_of, uri_of
 from tandem.workspace.text.positions import Mapper, Position, TextEdit, minimal_edits, splice
 
 texts = st.text("ab é😀\u2028\x0c\r\n\n", max_size=25)

@@ -18,9 +18,9 @@ from tandem.app.present.status_lines import conflict_in
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
 from tandem.core.events import RunEnded
-from tandem.core.replies.classify import FILTERED
+from tandem.core.reply import FILTERED
 from tandem.errors import Refused
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem_tools.contract import Image
 
 from . import slash_commands

@@ -10,12 +10,10 @@ from pathlib import Path
 import acp
 from acp import RequestError, schema
 
-from tandem.workspace.apply.plan import survives_an_editor
+from tandem.workspace.apply.plan import EditFile, Operation, survives_an_editor
+from tandem.workspace.buffer_bytes import is_saved
+from tandem.workspace.buffers import Buffers, path_of, uri_of
 from tandem.workspace.disk.files import read_state
-from tandem.workspace.editor.buffer_bytes import is_saved
-from tandem.workspace.editor.buffers import Buffers
-from tandem.workspace.editor.port import EditFile, Operation
-from tandem.workspace.editor.uris import path_of, uri_of
 from tandem.workspace.text.positions import Encoding, splice
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,7 @@ from acp import schema
 from tandem.app.engine import Engine
 from tandem.app.picked_settings import PickedSettings
 from tandem.app.project import Project, with_default_model
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.customizations.prompts import Prompt
 from tandem.errors import ConfigError
 

@@ -10,7 +10,7 @@ from acp import schema
 
 from tandem.app.present.markdown import fenced
 from tandem.errors import ConfigError
-from tandem.workspace.editor.uris import name_in
+from tandem.workspace.buffers import name_in
 
 ContentBlock = (
     schema.TextContentBlock

@@ -10,9 +10,8 @@ import acp
 
 from tandem.app.engine import Engine
 from tandem.app.frontend import Frontend
-from tandem.config.log_file import log_to_file
-from tandem.config.paths import UserPaths
-from tandem.workspace.editor.buffers import Buffers
+from tandem.config.paths import UserPaths, log_to_file
+from tandem.workspace.buffers import Buffers
 
 from .agent import TandemAgent
 

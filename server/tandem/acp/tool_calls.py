@@ -5,9 +5,8 @@ from pathlib import Path
 from acp import schema
 
 from tandem.app.session import ChatSession
-from tandem.core.ending import Ending
 from tandem.core.middleware import CallTool, Middleware
-from tandem.core.ports import Proposal
+from tandem.core.ports import Ending, Proposal
 from tandem_tools.contract import Reads, Result, Writes
 
 from .client_files import ClientFiles

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tandem.core.events import Emit
 from tandem.errors import ConfigError, Refused
-from tandem.policy.approval import Approval, Denial
+from tandem.policy.authorizer import Approval, Denial
 
 from .events import (
     ApprovalRequested,

@@ -13,7 +13,7 @@ from tandem.workspace.stage import Change
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.view import Pending, ProjectView
 
-from .review.conflicts import sides_of
+from .review.restage import sides_of
 
 
 class FileChange(Frozen):

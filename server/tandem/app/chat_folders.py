@@ -12,8 +12,8 @@ from tandem.core.ports import RecordingFailed
 from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.forks import deletion_of
-from tandem.sandbox.chat_shell import ChatShell
-from tandem.sandbox.layers import overlayfs
+from tandem.sandbox import fs
+from tandem.sandbox.shell import ChatShell
 from tandem.uninterrupted import uninterrupted
 
 from . import kept_output
@@ -45,7 +45,7 @@ async def copy_of(
 
 async def remove_copy(chat: Chat, user_paths: UserPaths) -> None:
     """For one that has had no run."""
-    await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(chat.id))
+    await asyncio.to_thread(fs.remove, user_paths.for_chat(chat.id))
     with suppress(RecordingFailed):
         await chat.database.write(*deletion_of(chat))
 
@@ -53,14 +53,14 @@ async def remove_copy(chat: Chat, user_paths: UserPaths) -> None:
 def remove_sandbox(scratch: Path) -> None:
     from tandem.sandbox.mirror.folder import remove_abandoned_copies
 
-    overlayfs.remove(scratch)
+    fs.remove(scratch)
     remove_abandoned_copies()
 
 
 def remove_temporary_files(scratch: Path) -> None:
     """Commands' temporary folder, home and package caches. The ignored files stay."""
     for name in ("tmp", "home", "caches"):
-        overlayfs.remove(scratch / name)
+        fs.remove(scratch / name)
 
 
 async def remove_folders(user_paths: UserPaths, deleted: Sequence[Chat]) -> None:
@@ -73,22 +73,22 @@ async def remove_folders(user_paths: UserPaths, deleted: Sequence[Chat]) -> None
 
 
 def _remove_folders(user_paths: UserPaths, gone: set[str]) -> None:
-    needed = _output_named_by(set(overlayfs.names_in(user_paths.chats)) - gone, user_paths)
+    needed = _output_named_by(set(fs.names_in(user_paths.chats)) - gone, user_paths)
     for chat in gone:
         folder = user_paths.for_chat(chat)
         if chat in needed:
-            for name in set(overlayfs.names_in(folder)) - {kept_output.OUTPUT}:
-                overlayfs.remove(folder / name)
+            for name in set(fs.names_in(folder)) - {kept_output.OUTPUT}:
+                fs.remove(folder / name)
             kept_output.remove_after(folder, needed[chat])
         else:
-            overlayfs.remove(folder)
+            fs.remove(folder)
 
 
 def bytes_used(folder: Path) -> int:
     """A file with several hard links counts once."""
     sizes: dict[int, int] = {}
     for parent, _, names in os.walk(folder):
-        for found in filter(None, (overlayfs.status(f"{parent}/{name}") for name in names)):
+        for found in filter(None, (fs.status(f"{parent}/{name}") for name in names)):
             sizes[found.st_ino] = found.st_size
     return sum(sizes.values())
 

@@ -13,9 +13,9 @@ from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
 from tandem.journal.journal import Journal, Summary
+from tandem.models.catalog import ListedModel, reachable_models
 from tandem.models.connections import Connections
-from tandem.models.listing import ListedModel, reachable_models
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem_tools.contract import ToolError
 
 from . import channel

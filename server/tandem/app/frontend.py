@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.core.events import Event
 from tandem.core.middleware import Middleware
 from tandem.frozen import Frozen
@@ -13,7 +13,7 @@ from tandem.policy.hooks.guards import Guard
 from tandem_tools.contract import Image, Json, Tool
 
 if TYPE_CHECKING:
-    from tandem.workspace.editor.port import Editor
+    from tandem.workspace.apply.plan import Editor
 
 __all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "Names", "Resolution", "RunRequest"]
 

@@ -14,7 +14,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.transcript import count_events
 from tandem.policy.rules.syntax import Rules
-from tandem.sandbox.process.output_buffer import Output
+from tandem.sandbox.processes import Output
 from tandem_tools.command_output import KEPT_BYTES, plain_text
 from tandem_tools.contract import Completed, Running, ToolError
 from tandem_tools.job import Action, JobReport

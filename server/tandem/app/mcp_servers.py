@@ -43,7 +43,7 @@ async def _try(project: Project, server: McpServer, known: Sequence[str] = ()) -
 
 async def log_in(project: Project, name: str) -> tuple[bool, str]:
     """Opens the browser, and then tries the server."""
-    from tandem_tools.mcp.login import log_in
+    from tandem_tools.mcp.transports import log_in
 
     config = project.config()
     servers = {server.name: server for server in enabled_servers(config.settings)}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 
 from .plan import writing_mode
 

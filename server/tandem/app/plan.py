@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.errors import Refused
 from tandem.journal.chat import Chat, PastRun
 

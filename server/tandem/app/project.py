@@ -9,26 +9,21 @@ from pathlib import Path
 
 from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.core.ports import RecordingFailed
 from tandem.customizations.catalog import Catalog
-from tandem.customizations.locations import Locations
+from tandem.customizations.files import Locations
 from tandem.customizations.prompts import Prompt, user_skill_folders
 from tandem.errors import ConfigError, NoKey, Refused
-from tandem.models.options import ModelOptions
+from tandem.models.connections import ModelOptions
 from tandem.models.providers import NO_MODEL, default_model
-from tandem.policy.hooks.script_files import files_of_hooks
-from tandem.policy.json_store import StoredError
+from tandem.policy.hooks.hook import files_of_hooks
 from tandem.policy.policy import Policy
-from tandem.policy.rules.syntax import RuleError
-from tandem.policy.saved_rules import SavedRules
-from tandem.policy.trust import ProjectFiles, ProjectTrust
-from tandem.policy.verdict import Verdict
+from tandem.policy.rules.syntax import RuleError, Verdict
+from tandem.policy.stores import ProjectFiles, ProjectTrust, SavedRules, StoredError
 from tandem.sandbox.probe import Choice, Probe, probe
 from tandem.uninterrupted import uninterrupted
-from tandem.workspace.disk.project_lock import project_lock
-from tandem.workspace.disk.write_record import needs_repair
+from tandem.workspace.disk.write_record import needs_repair, project_lock
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import ToolError
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from tandem.core.deps import Steering
 from tandem.core.events import Answered, Asked, Emit
 from tandem.core.messages import User
-from tandem.core.steering import Steering
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.wording import single_spaced

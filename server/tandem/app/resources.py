@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tandem.config.resolve import Config
 from tandem.core.ports import RecordingFailed
 from tandem.journal.chat import Chat
-from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 

@@ -11,13 +11,13 @@ from tandem.journal.decisions import Decision, Decisions
 from tandem.journal.forks import Point, events_after, find_point, fork
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.wording import listed
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.editor.buffers import Buffers
 from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 
-from .middleware.lasting_effects import LastingEffect
+from .middleware.commands import LastingEffect
 from .review.outcome import PAST_TENSE
 
 _NOTE = (

@@ -9,8 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.core import events
 from tandem.core.messages import User
 from tandem.core.ports import RecordingFailed
@@ -19,10 +18,10 @@ from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox, Question
 from tandem.journal.transcript import data_uri, transcript
 from tandem.models.connections import Connections
-from tandem.policy.approval import Approval
-from tandem.sandbox.chat_shell import ChatShell
+from tandem.policy.authorizer import Approval
+from tandem.sandbox.shell import ChatShell
 from tandem.wording import well_formed
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image, ToolError
 
@@ -56,11 +55,10 @@ from .questions import Questions
 from .remote import Follower, serve
 from .resources import ChatResources
 from .run.active import ActiveRun
-from .run.carried_settings import carried_over, is_stricter, settings_to_record
 from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
-from .run.preflight import preflight
+from .run.preflight import carried_over, is_stricter, preflight, settings_to_record
 from .stage_status import StageStatus
 
 if TYPE_CHECKING:

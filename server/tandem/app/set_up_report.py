@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from tandem.config.resolve import Config
-from tandem.customizations.findings import Finding
+from tandem.customizations.catalog import unread_files
+from tandem.customizations.files import Finding
 from tandem.customizations.instructions import LOCAL_NAME, NAMES
-from tandem.customizations.unread import unread_files
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
 from .project import Project
-from .prompt.instructions import instruction_bytes, instruction_texts, listing
+from .prompt.system import instruction_bytes, instruction_texts, listing
 
 _ONLY_AT_THE_ROOT = (
     "settings.json",

@@ -10,10 +10,10 @@ from tandem.errors import ConfigError
 from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.merge.moves import find_moves, may_be_moved, with_other_halves
+from tandem.workspace.snapshots import StagedFiles
 from tandem.workspace.stage import Change, Stage
-from tandem.workspace.staged_file_stamps import StagedFiles
 from tandem.workspace.view import Pending, ProjectView, name_in
 
 from .changes import FileChange, file_changes

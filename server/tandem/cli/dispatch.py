@@ -10,11 +10,10 @@ from tandem.app.commands.table import COMMANDS
 from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend
 from tandem.app.project import Project
-from tandem.config.log_file import log_to_file
-from tandem.config.paths import UserPaths, project_root
+from tandem.config.paths import UserPaths, log_to_file, project_root
 from tandem.core.events import Event, Notice
 from tandem.errors import ConfigError
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 
 from .terminal.output import say
 

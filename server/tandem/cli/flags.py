@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 
 
 def settings_from_flags(args: Namespace) -> list[SettingsSource]:

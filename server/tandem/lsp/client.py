@@ -12,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 from tandem.config.paths import project_root
 from tandem.errors import Refused
 from tandem.wording import single_spaced
-from tandem.workspace.editor.uris import path_of, uri_of
+from tandem.workspace.buffers import path_of, uri_of
 
 from .pygls_adapter import Protocol, lookup
 

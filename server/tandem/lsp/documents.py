@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.text.positions import Encoding, Position, splice
 
 CHAT_PAGE = "chat.md"

@@ -11,8 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from tandem.config.log_file import log_to_file
-from tandem.config.paths import UserPaths
+from tandem.config.paths import UserPaths, log_to_file
 
 from .pygls_adapter import Unreadable
 from .server import Server

@@ -8,7 +8,7 @@ from collections import Counter
 from kit.editor import until
 from kit.model import MockModel
 from kit.world import World
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 from .desk import Desk
 from .model import COMMIT, RandomModel, Task, lines_in

@@ -8,7 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kit.editor import Editor
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 _GIT_CONFIG = "[user]\nname = A\nemail = a@example.invalid\n[init]\ndefaultBranch = main\n"
 

@@ -8,23 +8,23 @@ from typing import Any, NoReturn, Protocol
 
 from tandem.config.settings import Settings
 from tandem.core import events
-from tandem.core.steering import Steering
+from tandem.core.deps import Steering
 from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.shell import ChatShell
 from tandem.workspace.merge.git_patch import line_counts
-from tandem.workspace.view_fingerprint import contents_digest, fingerprint
+from tandem.workspace.snapshots import contents_digest, fingerprint
 
 from ..jobs import ChatJobs
 from ..kept_output import inherit
 from ..log import store
-from ..middleware.proof import altered_tests, staged_tests
+from ..middleware.verify import altered_tests, staged_tests
 from ..project import model_options
 from ..questions import Questions
 from ..resources import ChatResources
-from ..run.carried_settings import settings_to_record
 from ..run.context import RunContext
+from ..run.preflight import settings_to_record
 from .labels import labelled, labelled_approver
 from .turns import Turn
 

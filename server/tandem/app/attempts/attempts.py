@@ -5,15 +5,13 @@ from dataclasses import replace
 from itertools import count, cycle
 
 from tandem.core import events
-from tandem.core.ending import Ending
-from tandem.core.ports import RecordingFailed
+from tandem.core.ports import Ending, RecordingFailed
 from tandem.errors import Refused
-from tandem.journal.best_attempt import adopt_run
 from tandem.journal.chat import Chat
 from tandem.journal.database import Statement
-from tandem.journal.forks import fork_attempt
+from tandem.journal.forks import adopt_run, fork_attempt
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.sandbox.layers import overlayfs
+from tandem.sandbox import fs
 from tandem.workspace.stage import Stage
 
 from ..chat_folders import copy_of, remove_copy, remove_temporary_files
@@ -116,7 +114,7 @@ class Attempts:
         except OSError as error:
             await context.chat.set_verified(None)
             context.warn(f"Not all of the best attempt's ignored files could be kept: {error}")
-        await asyncio.to_thread(overlayfs.remove, user_paths.for_chat(best.chat.id))
+        await asyncio.to_thread(fs.remove, user_paths.for_chat(best.chat.id))
         if (todos := await context.chat.todos()) != context.todos:
             context.emit(events.TodosChanged(todos))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tandem.core import events
 from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Question
-from tandem.policy.approval import Approval, Approver, Denial
+from tandem.policy.authorizer import Approval, Approver, Denial
 
 from ..questions import Questions
 

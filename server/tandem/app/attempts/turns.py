@@ -7,10 +7,9 @@ disk that the others read. So one attempt works at a time, while the rest wait f
 import asyncio
 from collections.abc import Callable
 
-from tandem.core.ending import Ending
 from tandem.core.messages import Reply, Request
 from tandem.core.middleware import CallModel, CallTool, Middleware
-from tandem.core.ports import Proposal
+from tandem.core.ports import Ending, Proposal
 from tandem_tools.contract import Result
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tandem.errors import Refused
-from tandem.sandbox.layers.ignored_files import IgnoredFiles
-from tandem.sandbox.layers.ignored_layer import IgnoredLayer
+from tandem.sandbox.layers.ignored import IgnoredFiles, IgnoredLayer
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
 

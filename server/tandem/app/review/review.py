@@ -13,18 +13,18 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.git.repositories import forget_index_changes
-from tandem.sandbox.layers.ignored_layer import IgnoredLayer
+from tandem.sandbox.layers.ignored import IgnoredLayer
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
+from tandem.workspace.apply.plan import Editor
 from tandem.workspace.disk.files import mode_for_new_files
 from tandem.workspace.disk.names import diverted
-from tandem.workspace.editor.port import Editor
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.merge.three_way import merge
+from tandem.workspace.snapshots import still_matches
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
-from tandem.workspace.view_fingerprint import still_matches
 
 from ..events import Action, Decided
 from ..frontend import Resolution

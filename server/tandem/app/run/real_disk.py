@@ -8,17 +8,17 @@ from pathlib import Path
 from tandem.journal.decisions import Decisions
 from tandem.sandbox.git.index import IndexChanges
 from tandem.sandbox.git.repositories import offer_index_changes, stored_copies
-from tandem.sandbox.result_notes import listing
+from tandem.sandbox.outcome import listing
 from tandem.sandbox.unsandboxed.write_out_record import Record
 from tandem.uninterrupted import uninterrupted
 from tandem.workspace.apply.apply import apply
-from tandem.workspace.disk_changes import DiskChanges
+from tandem.workspace.snapshots import DiskChanges
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 from ..applied_by_commands import count_as_applied
-from .consent_prompts import may_save
+from .asking import may_save
 from .context import RunContext
 
 _APPLIED = "The disk stays as this command left it, so your edits to {} are applied, not staged."

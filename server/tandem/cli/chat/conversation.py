@@ -18,8 +18,7 @@ from tandem.app.present.following import from_the_start
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.config.settings import Settings
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import Settings, SettingsSource
 from tandem.core import events
 from tandem.errors import Refused
 from tandem_tools.contract import Image

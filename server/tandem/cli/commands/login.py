@@ -1,9 +1,8 @@
 """`tandem login`: the device log-in of a provider that has no keys."""
 
 from tandem.errors import Refused
-from tandem.models.litellm_worker.login import log_in
-from tandem.models.logins import LOGINS
-from tandem.models.providers import key_variables
+from tandem.models.litellm_worker.environment import log_in
+from tandem.models.providers import LOGINS, key_variables
 
 from ..terminal.input import at_terminal
 from ..terminal.output import say

@@ -15,7 +15,7 @@ from tandem.app.plan import writing_mode
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.config.sources import read_file
+from tandem.config.settings import read_file
 from tandem.core.events import Event, Judged, RunEnded, RunStarted
 from tandem.errors import ConfigError, Refused
 from tandem.workspace.text.file_text import FileText

@@ -8,7 +8,7 @@ from tandem.app.engine import Engine
 from tandem.app.mcp_servers import log_in
 from tandem.app.project import Project
 from tandem.config.settings import Settings
-from tandem.models.listing import ListedModel
+from tandem.models.catalog import ListedModel
 from tandem.models.providers import NO_MODEL
 
 from ..terminal.output import print_json, printable, say

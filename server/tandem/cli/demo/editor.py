@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import Console
 
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 from tandem.workspace.text.positions import Position, splice
 from tandem_tools.contract import Json
 

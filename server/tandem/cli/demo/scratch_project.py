@@ -8,7 +8,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tandem.sandbox.layers.overlayfs import remove
+from tandem.sandbox.fs import remove
 from tandem_tools.contract import Json
 
 from .script import FILES, TEST_LINE

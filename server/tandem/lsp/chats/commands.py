@@ -28,7 +28,7 @@ from tandem.app.session import SHOW_DIFF, ChatSession
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
 from tandem.models.providers import PROVIDERS
-from tandem.workspace.editor.uris import name_in, uri_of
+from tandem.workspace.buffers import name_in, uri_of
 
 from ..command_names import EDITOR_COMMANDS, wire_names
 from .arguments import FileArgs, ProjectArgs, RunArgs, SendArgs, SettingsArgs, ShowArgs, parse

@@ -7,10 +7,10 @@ from typing import Any, cast
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pygls.exceptions import JsonRpcException
 
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.errors import ConfigError
 from tandem_tools.contract import Json, Result, ToolError
-from tandem_tools.editor_and_mcp_tools import ExternalTool
+from tandem_tools.external import ExternalTool
 
 from ..client import Client
 

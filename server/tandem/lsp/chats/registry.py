@@ -8,7 +8,7 @@ from tandem.app.commands.arguments import Arguments
 from tandem.app.commands.perform import chat_for
 from tandem.app.engine import EXPLAINED
 from tandem.app.session import ChatSession
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 from .presenter import ChatPresenter
 from .run_location import root_for

@@ -9,8 +9,8 @@ from tandem.config.paths import project_root
 from tandem.core.messages import Reply
 from tandem.core.middleware import Middleware
 from tandem.errors import Refused
+from tandem.workspace.buffers import path_of
 from tandem.workspace.disk.files import read_state
-from tandem.workspace.editor.uris import path_of
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.positions import Mapper, Position
 

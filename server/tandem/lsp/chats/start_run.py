@@ -7,10 +7,10 @@ from pathlib import Path
 from tandem.app.frontend import RunRequest
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.config.sources import SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.core.middleware import Middleware
 from tandem.errors import ConfigError
-from tandem.workspace.editor.uris import path_of
+from tandem.workspace.buffers import path_of
 
 from .arguments import RunArgs
 from .editor_config import tools_of

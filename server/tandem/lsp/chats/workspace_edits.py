@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
-from tandem.workspace.editor.port import CreateFile, DeleteFile, EditFile, Operation, RenameFile
+from tandem.workspace.apply.plan import CreateFile, DeleteFile, EditFile, Operation, RenameFile
 from tandem.workspace.text.positions import Encoding, TextEdit, minimal_edits
 
 from ..client import Client

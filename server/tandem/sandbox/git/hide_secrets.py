@@ -15,7 +15,7 @@ from pathlib import Path
 from tandem.workspace.disk.files import FileState, write_state
 from tandem.workspace.search.safe_git import git_bytes
 
-from ..layers.secrets_layer import PLACEHOLDER
+from ..layers.secrets import PLACEHOLDER
 from .index import Entries, Git, blob_of, object_id
 
 # A row of `git log --raw`. It has a colon, a mode and a blob for each parent, and then the file's.

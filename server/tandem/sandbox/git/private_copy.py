@@ -14,8 +14,8 @@ from pathlib import Path
 from tandem.workspace.disk.files import FileState, write_state
 from tandem.workspace.search.globs import escape
 
-from ..layers import overlayfs
-from ..shared.redacted_configs import without_credentials
+from .. import fs
+from ..environment import without_credentials
 from .hide_secrets import blobs_in_history, hide, write_placeholder
 from .index import Entries, Git, IndexChanges, changes_between, make_changes
 from .locate import stashes, text_of
@@ -144,7 +144,7 @@ class PrivateCopy(CopyFolder):
         self.borrowed = {
             folder / "real" / name: real[-1] / name
             for name in _BORROWED
-            if overlayfs.is_folder(overlayfs.find(real[-1], Path(name)))
+            if fs.is_folder(fs.find(real[-1], Path(name)))
         }
         """Links by which git finds the objects that it may only read, and where they lead."""
         self.borrowed[folder / "real/masks"] = folder / "masks"
@@ -267,7 +267,7 @@ class PrivateCopy(CopyFolder):
 
     def _copy_tools_state(self, new: Path, root: Path, may_read: Callable[[Path], bool]) -> None:
         for real in reversed(self.real):
-            for name in overlayfs.names_in(real):
+            for name in fs.names_in(real):
                 is_gits = any(fnmatchcase(name, pattern) for pattern in _GITS)
                 if not is_gits and may_read(root / name) and _is_small(real / name):
                     _copy_plain_files(real / name, new / name)
@@ -283,7 +283,7 @@ class PrivateCopy(CopyFolder):
     def _move_in(self, new: Path, old: Path) -> None:
         """Commands may have left links in `git_dir`, so none is followed."""
         names = {*os.listdir(new), *os.listdir(self.git_dir)}.difference(LASTING)
-        if not overlayfs.is_folder(overlayfs.status(self.git_dir / "objects")):
+        if not fs.is_folder(fs.status(self.git_dir / "objects")):
             names.add("objects")
         for name in names:
             _move(new / name, self.git_dir / name, old / name)
@@ -306,7 +306,7 @@ def _move(source: Path, target: Path, trash: Path) -> None:
 
 def _is_small(path: Path) -> bool:
     files = [path, *islice(path.rglob("*"), _MOST_TOOL_FILES)]
-    size = sum(found.st_size for found in map(overlayfs.status, files) if found)
+    size = sum(found.st_size for found in map(fs.status, files) if found)
     return len(files) <= _MOST_TOOL_FILES and size <= _MOST_TOOL_BYTES
 
 
@@ -315,7 +315,7 @@ def _copy_plain_files(source: Path, target: Path) -> None:
         return
     if source.is_dir():
         target.mkdir(exist_ok=True)
-        for name in overlayfs.names_in(source):
+        for name in fs.names_in(source):
             _copy_plain_files(source / name, target / name)
     elif source.is_file():
         with suppress(FileNotFoundError):  # the user's git may be at work

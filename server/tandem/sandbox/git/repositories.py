@@ -13,7 +13,7 @@ from pathlib import Path
 from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.search.safe_git import repository_of
 
-from ..layers import overlayfs
+from .. import fs
 from .index import Git, IndexChanges, blob_of, object_id, still_fitting
 from .locate import git_folders, text_of
 from .private_copy import LASTING, CopyFolder, PrivateCopy
@@ -68,7 +68,7 @@ class Repositories:
     def unlock(self) -> None:
         """After a command was killed, which may have been git."""
         for copy in self.in_use:
-            overlayfs.remove(copy.git_dir / "index.lock")
+            fs.remove(copy.git_dir / "index.lock")
 
     def tracks(self, path: Path) -> bool:
         """Whether the project's repository has this file, or files in this folder."""
@@ -131,7 +131,7 @@ def share_copies(root: Path, scratch: Path, target: Path, *, with_index: bool) -
     """
     for copy in stored_copies(root, scratch):
         other = CopyFolder(copy.top, copies_folder(target) / copy.folder.name)
-        overlayfs.remove(other.folder)
+        fs.remove(other.folder)
         for name in LASTING:
             _link_files(copy.git_dir, name, other.git_dir)
         if with_index:
@@ -205,7 +205,7 @@ def _hand_over_large_files(copy: CopyFolder) -> None:
     own, real = copy.git_dir / "lfs/objects", git_folders(copy.top)[-1] / "lfs/objects"
     for file in own.glob("*/*/*"):
         name = file.relative_to(own)
-        if not (real / name).exists() and overlayfs.find(copy.git_dir, "lfs/objects" / name):
+        if not (real / name).exists() and fs.find(copy.git_dir, "lfs/objects" / name):
             data = text_of(file)
             if hashlib.sha256(data).hexdigest() == file.name:
                 (real / name).parent.mkdir(parents=True, exist_ok=True)
@@ -213,5 +213,5 @@ def _hand_over_large_files(copy: CopyFolder) -> None:
 
 
 def _version(path: Path) -> tuple[int, int] | None:
-    found = overlayfs.status(path)
+    found = fs.status(path)
     return found and (found.st_ino, found.st_ctime_ns)

@@ -16,8 +16,8 @@ from tandem.workspace.file_layers import FileLayers
 from tandem.workspace.merge.three_way import merge
 from tandem.workspace.view import ProjectView
 
-from ..layers.staged_layer import Files
-from ..shared.command_writes import Write
+from ..layers.staged import Files
+from ..layers.writes import Write
 from .index import changes_between
 from .private_copy import CopyFolder
 

@@ -10,10 +10,9 @@ from tandem.workspace.search.safe_git import with_safe_git
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
 
-from ..backend import Command
+from ..command import Command, RunningCommand
 from ..git.stashes import Stashes
-from ..process.child import start_plain
-from ..running import RunningCommand
+from ..processes import start_plain
 from .write_out import Owner, written_out
 
 _ENDED_EARLY = "The staged edits may have been taken off the disk before this command ended."

@@ -11,9 +11,9 @@ from typing import Protocol
 
 from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.apply.apply import apply
+from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
-from tandem.workspace.disk.metadata import Metadata, read_metadata
-from tandem.workspace.editor.buffers import Buffers
+from tandem.workspace.disk.syscalls import Metadata, read_metadata
 from tandem.workspace.file_layers import FileLayers, kind_on_disk
 from tandem.workspace.search.safe_git import repository_of
 from tandem.workspace.stage import Change, Stage

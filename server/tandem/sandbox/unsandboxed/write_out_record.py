@@ -11,10 +11,9 @@ from typing import Any
 
 from tandem.frozen import Frozen
 from tandem.workspace.disk.files import FileState, sync_folder, write_state
-from tandem.workspace.disk.links import diverted
-from tandem.workspace.disk.metadata import Metadata, write_metadata
-from tandem.workspace.disk.names import respell_folders
+from tandem.workspace.disk.names import diverted, respell_folders
 from tandem.workspace.disk.replace import remove_if_empty, replace_file, set_aside, state_at
+from tandem.workspace.disk.syscalls import Metadata, write_metadata
 from tandem.workspace.disk.write_record import WRITE_OUT, dump_state, load_state
 from tandem.workspace.merge.moves import respellings
 from tandem.workspace.merge.three_way import merge
@@ -22,7 +21,7 @@ from tandem.workspace.stage import Change
 from tandem_tools.contract import ToolError
 
 from ..git.index import Git, IndexChanges, make_changes, reverse
-from ..shared.mtimes import later_than
+from ..layers.staged import later_than
 
 _FORMAT = 2
 PYTHON_CACHE = "__pycache__"

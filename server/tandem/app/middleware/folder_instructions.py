@@ -1,2 +1,0 @@
-# moved
-from tandem.app.middleware.files import FolderInstructions as FolderInstructions

@@ -1,2 +1,0 @@
-# moved
-from tandem.app.middleware.requests import RequestLog as RequestLog

@@ -1,2 +1,0 @@
-# moved
-from tandem.app.run.tools import recall as recall

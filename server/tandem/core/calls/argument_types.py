@@ -1,2 +1,0 @@
-# moved
-from tandem.core.calls.toolbox import converted as converted

@@ -1,2 +1,0 @@
-# moved
-from tandem.customizations.files import Locations as Locations

@@ -1,2 +1,0 @@
-# moved
-from tandem.customizations.catalog import unread_files as unread_files

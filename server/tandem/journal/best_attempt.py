@@ -1,2 +1,0 @@
-# moved
-from tandem.journal.forks import adopt_run as adopt_run

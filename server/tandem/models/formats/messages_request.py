@@ -1,2 +1,0 @@
-# moved
-from tandem.models.formats.messages import MessagesConversation as MessagesConversation

@@ -1,2 +1,0 @@
-# moved
-from tandem.models.formats.assembly import ThinkTags as ThinkTags

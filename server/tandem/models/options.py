@@ -1,2 +1,0 @@
-# moved
-from tandem.models.connections import ModelOptions as ModelOptions

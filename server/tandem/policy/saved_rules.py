@@ -1,2 +1,0 @@
-# moved
-from tandem.policy.stores import SavedRules as SavedRules

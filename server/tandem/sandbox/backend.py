@@ -1,3 +1,0 @@
-# moved
-from tandem.sandbox.command import Access as Access
-from tandem.sandbox.command import Command as Command

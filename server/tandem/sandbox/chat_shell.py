@@ -1,2 +1,0 @@
-# moved
-from tandem.sandbox.shell import ChatShell as ChatShell

@@ -1,2 +1,0 @@
-# moved
-from tandem.sandbox.layers.ignored import IgnoredLayer as IgnoredLayer

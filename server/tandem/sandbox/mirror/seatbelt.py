@@ -1,2 +1,0 @@
-# moved
-from tandem.sandbox.mirror.confinement import Seatbelt as Seatbelt

@@ -1,3 +1,0 @@
-# moved
-from tandem.sandbox.command import Conclude as Conclude
-from tandem.sandbox.command import RunningCommand as RunningCommand

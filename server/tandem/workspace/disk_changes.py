@@ -1,2 +1,0 @@
-# moved
-from tandem.workspace.snapshots import DiskChanges as DiskChanges

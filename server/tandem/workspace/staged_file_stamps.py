@@ -1,3 +1,0 @@
-# moved
-from tandem.workspace.snapshots import SAMPLE as SAMPLE
-from tandem.workspace.snapshots import StagedFiles as StagedFiles

@@ -1,2 +1,0 @@
-# moved
-from tandem_tools.mcp.transports import log_in as log_in
