@@ -14,7 +14,7 @@ import tandem
 from kit.model import Call
 from kit.world import read
 from tandem.app import events as chat_events
-from tandem.cli.arguments import parser
+from tandem.cli.main import parser
 from tandem.config.settings import Limits, Settings
 from tandem.core import events
 from tandem.lsp.chats.commands import reference

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from acp import schema
 
 from tandem.app.engine import Engine
-from tandem.app.picked_settings import PickedSettings
+from tandem.app.plan import PickedSettings
 from tandem.app.project import Project, with_default_model
 from tandem.config.settings import Settings, SettingsSource
 from tandem.customizations.prompts import Prompt

@@ -31,7 +31,7 @@ from .chat_state import (
 )
 from .events import Decided, JobEnded, JobStarted, Reopened, StageChanged
 from .present.status_lines import activity, brief, conflict_in, ending_facts, spending
-from .questions import late_answer
+from .waiting import late_answer
 
 T = TypeVar("T")
 Level = Literal["info", "warning", "error"]

@@ -25,7 +25,6 @@ from tandem.workspace.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image, ToolError
 
-from .approvals import Answer, OpenRequests
 from .attempts.labels import AttemptQuestions
 from .channel import FOLDER, Address, Listener, connect
 from .chat_folders import copy_of
@@ -51,7 +50,6 @@ from .plan import carrying_out, ends_in_plan
 from .present.status_lines import brief, review_question
 from .project import Project, with_default_model
 from .prompt.system import addition, describe_focus
-from .questions import Questions
 from .remote import Follower, serve
 from .resources import ChatResources
 from .run.active import ActiveRun
@@ -60,6 +58,7 @@ from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import carried_over, is_stricter, preflight, settings_to_record
 from .stage_status import StageStatus
+from .waiting import Answer, OpenRequests, Questions
 
 if TYPE_CHECKING:
     from .notes import ChatNotes

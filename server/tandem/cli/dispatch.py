@@ -19,10 +19,10 @@ from .terminal.output import say
 
 _MODULES = {
     ".chat.main": ["chat"],
-    ".commands.run": ["run", "attach"],
-    ".commands.chats": ["chats", "show", "delete"],
-    ".commands.settings": ["trust", "check", "schema", "mcp", "models"],
-    ".commands.doctor": ["doctor"],
+    ".run": ["run", "attach"],
+    ".chats": ["chats", "show", "delete"],
+    ".settings": ["trust", "check", "schema", "mcp", "models"],
+    ".doctor": ["doctor"],
 }
 """Where the command line's own commands are. Only the one that is asked for is imported."""
 
@@ -49,7 +49,7 @@ async def _perform(args: Namespace, user_paths: UserPaths) -> int:
 
 def _function_of(name: str) -> Callable[[Engine, Project, Namespace], Awaitable[int]]:
     if name in COMMANDS:
-        return import_module(".commands.chats", __package__).from_table
+        return import_module(".chats", __package__).from_table
     [module] = [module for module, names in _MODULES.items() if name in names]
     return getattr(import_module(module, __package__), name)
 

@@ -1,14 +1,18 @@
-"""The entry point. It imports little, so that each command pays only for what it uses."""
+"""The entry point, with the commands and flags. Each command imports only what it uses."""
 
 import io
 import os
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from .arguments import parser
+from tandem import __version__
+from tandem.app.commands.table import COMMANDS, Command
 
 INTERRUPTED = 130
+_EPILOG = (
+    "Exit codes: 0 done, 1 error, 2 bad usage or config, 3 parked or in conflict, 130 interrupted."
+)
 
 
 def main(argv: Sequence[str] | None = None, *, is_detached: bool = False) -> int:
@@ -52,11 +56,11 @@ def _start(args: Namespace) -> int:
 
             return demo()
         case "setup":
-            from .commands.setup import setup
+            from .setup import setup
 
             return setup(args.editor)
         case "login":
-            from .commands.login import login
+            from .setup import login
 
             return login(args.provider)
         case _:
@@ -67,3 +71,102 @@ def _start(args: Namespace) -> int:
             from .dispatch import dispatch
 
             return dispatch(args)
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="tandem", description="A coding agent that is a language server.", epilog=_EPILOG
+    )
+    top.add_argument("--version", action="version", version=f"tandem {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *, chat: bool = False) -> ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        if chat:
+            sub.add_argument("chat", nargs="?", metavar="ID", help="default: the latest chat here")
+        return sub
+
+    chat = command("chat", "start a conversation in the terminal, as plain `tandem` does")
+    chat.add_argument("chat", nargs="?", metavar="ID", help="go on with this chat, or the `last`")
+    _setting_flags(chat)
+    serve = command("serve", "run the language server on standard input and output")
+    serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
+    command("acp", "serve the Agent Client Protocol on standard input and output")
+    _run_flags(command("run", "do one task in the current project"))
+    attach = command("attach", "show a chat's latest run from its start, and then live", chat=True)
+    attach.add_argument("--json", action="store_true", help="print one event a line")
+    demo = command("demo", "see a whole run on a scratch project, with a scripted model and no key")
+    demo.add_argument("--attempts", action="store_true", help="see three attempts compete instead")
+
+    chats = command("chats", "list this project's chats, newest first")
+    chats.add_argument("--json", action="store_true", help="one object a line")
+    chats.add_argument("--all", action="store_true", help="not just the latest 50")
+    chats.add_argument("--moved-from", metavar="FOLDER", help="take over the chats of that folder")
+    show = command("show", "print a chat, with its trace and totals", chat=True)
+    show.add_argument("--json", action="store_true", help="one event a line")
+    for name, entry in COMMANDS.items():
+        _add_words(command(name, entry.help[0].lower() + entry.help[1:]), entry)
+    delete = command("delete", "delete a chat, or this project's old ones, for good")
+    which = delete.add_mutually_exclusive_group(required=True)
+    which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")
+    which.add_argument("--older-than", type=_days, metavar="DAYS", help="all not used since")
+
+    trust = command("trust", "let this project's own config take effect, as it is now")
+    trust.add_argument("--revoke", action="store_true", help="stop trusting it")
+    check = command("check", "explain what the rules make of an action")
+    check.add_argument("rule", metavar="RULE", help="such as 'run(git push)' or 'read(.env)'")
+    command("doctor", "check the key, model, sandbox, config, trust and your set-up")
+    mcp = command("mcp", "log in to an MCP server, with OAuth in your browser")
+    mcp.add_argument("action", choices=["login"])
+    mcp.add_argument("name", metavar="NAME", help="the server's name in your settings")
+    models = command("models", "list the models that the present keys reach")
+    models.add_argument("--json", action="store_true", help="one object a line")
+    login = command("login", "log in to a provider that has no keys")
+    login.add_argument("provider", metavar="PROVIDER", help="github_copilot or chatgpt")
+    setup = command("setup", "print the config for an editor")
+    setup.add_argument("editor", choices=["neovim", "helix", "emacs", "zed", "jetbrains"])
+    command("schema", "print the JSON Schema of config.toml")
+    return top
+
+
+def _add_words(sub: ArgumentParser, entry: Command) -> None:
+    """Whether the first word is a chat's id is known only once the journal has been read."""
+    usage = " ".join(["[ID]", *(word.usage(with_flag=True) for word in entry.words), "[--json]"])
+    sub.usage = f"%(prog)s {usage}"
+    sub.epilog = "ID defaults to the latest chat here that the command makes sense for."
+    sub.add_argument("words", nargs="*", help=SUPPRESS)
+    for word in entry.words:
+        if word.flag:
+            needed = not word.optional
+            sub.add_argument(word.flag, dest=word.field, metavar=word.shown, required=needed)
+    sub.add_argument("--json", action="store_true", help="print the result as an object")
+
+
+def _run_flags(run: ArgumentParser) -> None:
+    run.epilog = f"What stays staged is printed as a patch for `git apply`. {_EPILOG}"
+    run.add_argument("prompt", metavar="PROMPT", help="the task; `-` reads it from standard input")
+    run.add_argument("--json", action="store_true", help="print one event a line")
+    run.add_argument("--detach", action="store_true", help="print the chat's id, and let it go on")
+    run.add_argument("--chat", metavar="ID", help="go on with this chat, or with the `last`")
+    run.add_argument("--image", action="append", metavar="FILE", help="attach an image; repeats")
+    run.add_argument("--schema", metavar="FILE", help="a JSON Schema that the answer must fit")
+    _setting_flags(run)
+
+
+def _setting_flags(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", metavar="M", help="such as anthropic/NAME; `tandem models` lists them")
+    levels = ["auto", "off", "low", "medium", "high", "max"]
+    add("--reasoning", choices=levels, help="how much the model thinks")
+    add("--mode", choices=["auto", "ask", "read", "plan"], help="what it may change")
+    add("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
+    add("--verify", metavar="CMD", help="a command that the edits must pass")
+    add("--prove", action="store_true", help="check that the tests fail without the change")
+    add("--attempts", type=int, metavar="N", help="let N attempts compete, and review the best")
+    add("--apply", action="store_true", help="apply the edits of a run that is done")
+
+
+def _days(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError("should be a whole number of days")
+    return int(text)

@@ -21,10 +21,10 @@ from ..kept_output import inherit
 from ..log import store
 from ..middleware.verify import altered_tests, staged_tests
 from ..project import model_options
-from ..questions import Questions
 from ..resources import ChatResources
 from ..run.context import RunContext
 from ..run.preflight import settings_to_record
+from ..waiting import Questions
 from .labels import labelled, labelled_approver
 from .turns import Turn
 

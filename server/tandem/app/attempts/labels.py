@@ -8,7 +8,7 @@ from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Question
 from tandem.policy.authorizer import Approval, Approver, Denial
 
-from ..questions import Questions
+from ..waiting import Questions
 
 _WITH_CALL = (events.ToolStarted, events.ToolEnded)
 _WITH_QUESTION = (events.Asked, events.Answered)

@@ -13,7 +13,7 @@ from tandem.wording import listed, one_line
 from tandem_tools.contract import View, clip
 
 from ..frontend import Focus
-from ..questions import LATE_ANSWER
+from ..waiting import LATE_ANSWER
 
 FOCUS_BYTES = 12_000
 

@@ -23,8 +23,8 @@ from tandem.workspace.view import ProjectView
 
 from ..frontend import Frontend, RunRequest
 from ..project import Project
-from ..questions import Questions
 from ..resources import ChatResources
+from ..waiting import Questions
 from .on_disk import OnDisk
 from .plugins import Plugins
 

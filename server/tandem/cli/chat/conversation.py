@@ -13,7 +13,7 @@ from tandem.app.commands.perform import perform
 from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update
-from tandem.app.picked_settings import PickedSettings
+from tandem.app.plan import PickedSettings
 from tandem.app.present.following import from_the_start
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
@@ -24,7 +24,7 @@ from tandem.errors import Refused
 from tandem_tools.contract import Image
 
 from ..terminal.transcript import Transcript
-from .attachments import named_images
+from .draft import named_images
 from .menus import Menus
 from .rendering import Renderer
 from .requests import RequestMenus

@@ -12,13 +12,12 @@ from tandem.app.project import Project
 from tandem.errors import ConfigError, Refused
 
 from ..detach import Parent
-from ..flags import settings_from_flags
+from ..run import settings_from_flags
 from ..terminal.input import at_terminal
 from ..terminal.output import say
 from ..terminal.signals import on_signals
-from .completion import DraftCompleter
 from .conversation import Conversation
-from .input_history import InputHistory
+from .draft import DraftCompleter, InputHistory
 from .screen import Screen
 from .slash_commands import SlashCommands
 

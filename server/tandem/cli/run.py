@@ -5,7 +5,7 @@ import json
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from tandem.app.engine import Engine
 from tandem.app.events import ApprovalRequested, ApprovalSettled, ChatEvent
@@ -15,18 +15,17 @@ from tandem.app.plan import writing_mode
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.config.settings import read_file
+from tandem.config.settings import SettingsSource, read_file
 from tandem.core.events import Event, Judged, RunEnded, RunStarted
 from tandem.errors import ConfigError, Refused
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
-from ..detach import return_with
-from ..flags import settings_from_flags
-from ..terminal.input import Keyboard, at_terminal
-from ..terminal.output import print_changes, print_json, say
-from ..terminal.progress import ProgressPrinter, TerminalPrompts
-from ..terminal.signals import on_signals
+from .detach import return_with
+from .terminal.input import Keyboard, at_terminal
+from .terminal.output import print_changes, print_json, say
+from .terminal.progress import ProgressPrinter, TerminalPrompts
+from .terminal.signals import on_signals
 
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
 
@@ -169,3 +168,22 @@ def _schema(args: Namespace) -> Json | None:
     if not isinstance(schema, dict):
         raise ConfigError(f"{args.schema}: a schema should be a JSON object")
     return cast(Json, schema)
+
+
+def settings_from_flags(args: Namespace) -> list[SettingsSource]:
+    """One source for each flag that was given, so that an error names the flag."""
+    given: dict[str, dict[str, Any]] = {
+        "--model": {"model": args.model},
+        "--reasoning": {"reasoning": args.reasoning},
+        "--mode": {"mode": args.mode},
+        "--verify": {"verify": args.verify},
+        "--prove": {"prove": args.prove or None},
+        "--attempts": {"attempts": args.attempts},
+        "--apply": {"apply": "auto" if args.apply else None},
+        "--allow": {"permissions": args.allow and {"allow": args.allow}},
+    }
+    return [
+        SettingsSource(flag, values)
+        for flag, values in given.items()
+        if None not in values.values()
+    ]

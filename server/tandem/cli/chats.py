@@ -24,9 +24,9 @@ from tandem.errors import ConfigError
 from tandem.wording import counted
 from tandem.workspace.view import name_in
 
-from ..terminal.input import at_terminal
-from ..terminal.output import print_changes, print_json, printable, say
 from .run import show_run
+from .terminal.input import at_terminal
+from .terminal.output import print_changes, print_json, printable, say
 
 LISTED = 50
 _CHAT_ID = re.compile("[0-9a-f]{10}")

@@ -1,18 +1,29 @@
-"""Completes `/commands`, their arguments and `@files`."""
+"""What goes with the line being typed: its completions, its history, and the images it names."""
 
+import os
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
 
 from tandem.app.engine import EXPLAINED
-from tandem.wording import one_line
+from tandem.key_redaction import redact
+from tandem.wording import one_line, well_formed
 
 _SHOWN = 50
 _MENTION = re.compile(r"(?:^|\s)@(\S*)$")
 _COMMAND = re.compile(r"/(\S*)(?:(?: +\S+)*? +(\S*))?")
+_IMAGE = r"\.(?:png|jpe?g|gif|webp)"
+_NAMED = re.compile(
+    rf"""(?<!\S) (?P<at>@)?
+         (?: (?P<quote>["']) (?P<quoted>[^"'\n]+{_IMAGE}) (?P=quote)
+           | (?P<bare>(?:\\[ ]|\S)+{_IMAGE})\b )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class DraftCompleter(Completer):
@@ -62,3 +73,26 @@ def _matching(typed: str, names: Sequence[str], about: Mapping[str, str]) -> lis
 
 def _quoted(name: str) -> str:
     return f'"{name}"' if " " in name else name
+
+
+class InputHistory(FileHistory):
+    def __init__(self, path: Path, secrets: Sequence[str]) -> None:
+        super().__init__(path)
+        self._path, self._secrets = path, secrets
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # the journal is on the same disk, and reports the cause
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.touch(mode=0o600)
+            super().store_string(redact(well_formed(string), self._secrets))
+
+
+def named_images(prompt: str, folders: Sequence[Path]) -> list[Path]:
+    """A relative name is looked for in each of `folders`. One that is no file stays plain text."""
+    images: list[Path] = []
+    for found in _NAMED.finditer(prompt):
+        name = os.path.expanduser(found["quoted"] or found["bare"].replace("\\ ", " "))
+        if found["at"] or os.path.isabs(name):
+            places = (folder / name for folder in folders)
+            images += [path for path in places if os.path.isfile(path)][:1]
+    return list(dict.fromkeys(images))

@@ -1,11 +1,35 @@
-"""`tandem login`: the device log-in of a provider that has no keys."""
+"""`tandem setup` prints an editor's config, and `tandem login` logs in to a provider."""
+
+import json
+import os
+import sys
+from importlib.resources import files
+from shutil import which
 
 from tandem.errors import Refused
 from tandem.models.litellm_worker.environment import log_in
 from tandem.models.providers import LOGINS, key_variables
 
-from ..terminal.input import at_terminal
-from ..terminal.output import say
+from .terminal.input import at_terminal
+from .terminal.output import say
+
+_CONFIGS = {
+    "neovim": "neovim.lua",
+    "helix": "helix.toml",
+    "emacs": "emacs.el",
+    "zed": "zed.json",
+    "jetbrains": "jetbrains.json",
+}
+
+
+def setup(editor: str) -> int:
+    config = files("tandem.cli") / "configs" / _CONFIGS[editor]
+    text = config.read_text(encoding="utf-8")
+    # An editor that is started from the desktop often lacks the shell's PATH.
+    found = which(sys.argv[0]) or which("tandem")
+    program = json.dumps(os.path.abspath(found) if found else "tandem")
+    sys.stdout.write(text.replace('"command": "tandem"', f'"command": {program}'))
+    return 0
 
 
 def login(name: str) -> int:

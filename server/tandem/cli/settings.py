@@ -11,7 +11,7 @@ from tandem.config.settings import Settings
 from tandem.models.catalog import ListedModel
 from tandem.models.providers import NO_MODEL
 
-from ..terminal.output import print_json, printable, say
+from .terminal.output import print_json, printable, say
 
 _HEADINGS = ("MODEL", "WINDOW", "$ IN", "$ OUT", "")
 

@@ -1,1 +1,0 @@
-"""The commands, apart from `serve` and `demo`."""
