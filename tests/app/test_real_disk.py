@@ -10,7 +10,7 @@ import pytest
 from kit import needs
 from kit.model import Call
 from kit.world import bash, edit, eventually, write
-from tandem.workspace import disk_changes
+from tandem.workspace import snapshots
 from tandem.workspace.disk.write_record import WRITE_OUT
 
 OLD, NEW = "1\n2\n3\n4\n5\n", "one\n2\n3\n4\n5\n"
@@ -89,7 +89,7 @@ async def test_what_a_command_wrote_is_shown_and_can_be_undone_by_name(world, ag
 async def test_git_has_the_earlier_text_of_files_that_were_too_many_to_read(
     world, agent, monkeypatch
 ):
-    monkeypatch.setattr(disk_changes, "_MOST_FILES", 1)
+    monkeypatch.setattr(snapshots, "_MOST_FILES", 1)
     world.save("untracked", "mine\n")
     await agent.run(outside("echo more >> untracked"), outside("echo more >> b"))
     await (await agent.latest()).undo(["b", "untracked"])

@@ -1,18 +1,23 @@
 """The protocol's methods. A session there is a chat here, and has the chat's id."""
 
+import asyncio
+import signal
+import sys
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
 
 from tandem import __version__
 from tandem.app.engine import EXPLAINED, Engine
-from tandem.config.paths import project_root
+from tandem.app.frontend import Frontend
+from tandem.config.paths import UserPaths, log_to_file, project_root
 from tandem.errors import ConfigError, NoKey
+from tandem.workspace.buffers import Buffers
 
 from .chat import AcpChat
 from .options import ChatOptions
@@ -24,6 +29,7 @@ _KEY_ADVICE = (
     "Put your provider's key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY, in the `env` of "
     "Tandem's entry in this editor's settings, and restart the agent. `tandem doctor` checks it."
 )
+MESSAGE_BYTES = 128 * 2**20
 
 
 class TandemAgent:
@@ -177,3 +183,29 @@ def _as_request_error() -> Generator[None]:
     except EXPLAINED as error:
         code = _INVALID_PARAMS if isinstance(error, ConfigError) else _FAILED
         raise RequestError(code, str(error)) from error
+
+
+def serve() -> int:
+    """`tandem acp`: serves one client on the standard streams, until it goes away."""
+    user_paths = UserPaths.of_user()
+    log_to_file(user_paths)
+    asyncio.run(_serve(user_paths))
+    return 0
+
+
+async def _serve(user_paths: UserPaths) -> None:
+    reader, writer = await acp.stdio_streams(limit=MESSAGE_BYTES)
+    sys.stdout = sys.stderr  # a stray `print` would break the protocol
+    engine = Engine(user_paths, Buffers(), Frontend())
+    # The package routes only the methods that an agent has, though its Protocol lists them all.
+    agent = cast(acp.Agent, TandemAgent(engine))
+    serving = asyncio.create_task(acp.run_agent(agent, writer, reader))
+    loop = asyncio.get_running_loop()
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        number = getattr(signal, name, signal.SIGTERM)
+        signal.signal(number, lambda number, frame: loop.call_soon_threadsafe(serving.cancel))
+    try:
+        with suppress(asyncio.CancelledError, ConnectionError):
+            await serving
+    finally:
+        await engine.close()

@@ -4,26 +4,30 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import acp
 from acp import RequestError, schema
 
+from tandem.app.changes import FileChange
 from tandem.app.events import ApprovalRequested, Requested
 from tandem.app.present.following import Prompts, Waiting
-from tandem.app.session import APPLY, ChatSession
+from tandem.app.present.markdown import fenced
+from tandem.app.session import APPLY, KEEP, ChatSession
 from tandem.core.events import Asked
 from tandem.errors import Refused
+from tandem.wording import one_line
 from tandem.workspace.apply.plan import survives_an_editor
 
-from . import permissions
-from .client_files import ClientFiles
-from .outbox import Outbox
-from .updates import Updates
+from .client_files import ClientFiles, diff
+from .updates import Outbox, Updates, content
 
 log = logging.getLogger(__name__)
 
 _CLIENT_FAILURES = (RequestError, ConnectionError, ValueError)
+CARRY_OUT = "Carry it out"
+PLAN_FIELDS: dict[str, Any] = {"title": "Carry out the plan?", "kind": "switch_mode"}
 
 
 class Asking:
@@ -51,10 +55,10 @@ class Asking:
 
     async def offer_plan(self) -> bool:
         """Whether the user wants it carried out."""
-        asking = self._pick(permissions.PLAN_FIELDS, permissions.plan_options())
+        asking = self._pick(PLAN_FIELDS, plan_options())
         self._plan = asyncio.create_task(asking)
         await asyncio.wait([self._plan])
-        return not self._plan.cancelled() and self._plan.result() == permissions.CARRY_OUT
+        return not self._plan.cancelled() and self._plan.result() == CARRY_OUT
 
     async def _ask(self, waiting: Waiting) -> None:
         if not isinstance(waiting, Asked):
@@ -68,7 +72,7 @@ class Asking:
         """Anything but one of the offered options dismisses the request, which denies."""
         call = request.call if isinstance(request, ApprovalRequested) else None
         try:
-            options = permissions.options_for(request)
+            options = options_for(request)
             choice = await self._pick(await self._describe(request), options, call)
             if choice == APPLY:  # the user may have typed while they read the diff
                 await self._files.refresh(await self._session.edits.staged_paths())
@@ -109,18 +113,18 @@ class Asking:
 
     async def _describe(self, request: Requested) -> dict[str, Any]:
         if isinstance(request, ApprovalRequested):
-            return permissions.approval_fields(request)
+            return approval_fields(request)
         on_disk = [
             change.path
             for change in (await self._session.edits.pending()).changes
             if not all(survives_an_editor(s, change.path) for s in (change.base, change.new) if s)
         ]
-        return permissions.review_fields(request, await self._session.edits.changes(), on_disk)
+        return review_fields(request, await self._session.edits.changes(), on_disk)
 
     async def _answer(self, asked: Asked) -> None:
         await self._outbox.flush()
         try:
-            form = permissions.question_form(self._session.id, asked)
+            form = question_form(self._session.id, asked)
             answer = await self._client.create_elicitation(message=asked.text, mode=form)
         except _CLIENT_FAILURES as error:
             log.info("a form failed: %r", error)
@@ -131,3 +135,71 @@ class Asking:
         text = ". ".join(str(value) for value in (given or {}).values() if value)
         with suppress(Refused):  # the run has just ended
             await self._session.answer(text or "(The user gave no answer.)", asked.question)
+
+
+def options_for(request: Requested) -> list[schema.PermissionOption]:
+    """Each option's id is its choice."""
+    if not isinstance(request, ApprovalRequested):
+        return [_option(APPLY, "allow_once"), _option(KEEP, "reject_once")]
+    no, *others = request.choices
+    # "Always allow" and "Trust" are remembered, and a client must not pick them as a plain yes.
+    yes = [_option(c, "allow_once" if c == "Allow once" else "allow_always") for c in others]
+    return [*yes, _option(no, "reject_once")]
+
+
+def plan_options() -> list[schema.PermissionOption]:
+    return [_option(CARRY_OUT, "allow_once"), _option("Keep planning", "reject_once")]
+
+
+def approval_fields(request: ApprovalRequested) -> dict[str, Any]:
+    blocks = [fenced(request.detail), request.diff and fenced(request.diff, "diff")]
+    return {
+        "title": request.message,
+        "kind": request.kind,
+        "content": [content(block) for block in blocks if block],
+        "locations": [schema.ToolCallLocation(path=path) for path in request.paths],
+    }
+
+
+def review_fields(
+    request: Requested, changes: Sequence[FileChange], on_disk: Sequence[Path]
+) -> dict[str, Any]:
+    """`on_disk` are the files whose bytes the protocol cannot carry."""
+    notes = [one_line(note) for change in changes if (note := _beyond_a_diff(change, on_disk))]
+    diffs = [
+        diff(change.path, None if change.kind == "created" else change.old, change.new)
+        for change in changes
+        if change.old is not None and change.new is not None
+    ]
+    text = (
+        [content("Done on disk, not in the editor:\n" + fenced("\n".join(notes)))] if notes else []
+    )
+    return {
+        "title": request.message,
+        "kind": "edit",
+        "content": [*text, *diffs],
+        "locations": [schema.ToolCallLocation(path=str(change.path)) for change in changes],
+    }
+
+
+def question_form(session_id: str, asked: Asked) -> schema.ElicitationFormSessionMode:
+    field, fields = schema.ElicitationStringPropertySchema, dict[str, Any]()
+    if asked.options:
+        fields["choice"] = field(type="string", title="Your choice", enum=[*asked.options])
+    fields["answer"] = field(type="string", title="In your words" if fields else "Your answer")
+    form = schema.ElicitationSchema(type="object", properties=fields)
+    return schema.ElicitationFormSessionMode(session_id=session_id, requested_schema=form)
+
+
+def _beyond_a_diff(change: FileChange, on_disk: Sequence[Path]) -> str:
+    if change.kind == "deleted":
+        return f"delete {change.name}"
+    if change.kind == "moved":
+        return f"move {change.source} to {change.name}"
+    if change.old == change.new and change.old is not None and change.kind == "modified":
+        return f"change the mode or line ends of {change.name}"
+    return f"write {change.name}, which is not plain UTF-8 text" if change.path in on_disk else ""
+
+
+def _option(choice: str, kind: Any) -> schema.PermissionOption:
+    return schema.PermissionOption(option_id=choice, name=choice, kind=kind)

@@ -25,12 +25,10 @@ from tandem_tools.contract import Image
 
 from . import slash_commands
 from .asking import Asking
-from .client_files import ClientFiles
+from .client_files import ClientFiles, ClientToolCalls
 from .options import ChatOptions
-from .outbox import Outbox
 from .prompt_content import ContentBlock, read_prompt
-from .tool_calls import ClientToolCalls
-from .updates import Updates
+from .updates import Outbox, Updates
 
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
 

@@ -18,7 +18,7 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 
 from .middleware.commands import LastingEffect
-from .review.outcome import PAST_TENSE
+from .review.review import PAST_TENSE
 
 _NOTE = (
     "[The user rewound the chat to this point. The files are as they were then, apart from the "

@@ -25,7 +25,6 @@ from tandem.workspace.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image, ToolError
 
-from .attempts.labels import AttemptQuestions
 from .channel import FOLDER, Address, Listener, connect
 from .chat_folders import copy_of
 from .chat_state import ChatState
@@ -47,7 +46,7 @@ from .jobs import ChatJobs, JobStatus
 from .kept_output import KeptOutput
 from .log import ChatLog, store
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import brief, review_question
+from .present.status_lines import StageStatus, brief, review_question
 from .project import Project, with_default_model
 from .prompt.system import addition, describe_focus
 from .remote import Follower, serve
@@ -57,10 +56,10 @@ from .run.context import RunContext
 from .run.memory_file import read_memory
 from .run.plugins import Plugins
 from .run.preflight import carried_over, is_stricter, preflight, settings_to_record
-from .stage_status import StageStatus
 from .waiting import Answer, OpenRequests, Questions
 
 if TYPE_CHECKING:
+    from .attempts import AttemptQuestions
     from .notes import ChatNotes
     from .review.by_name import ReviewByName
     from .rewind import Rewound
@@ -324,7 +323,7 @@ class ChatSession:
         return await self._asked.open()
 
     @property
-    def _asked(self) -> Questions | AttemptQuestions:
+    def _asked(self) -> "Questions | AttemptQuestions":
         attempts = self._going and self._going.attempts
         return attempts.questions if attempts else self._questions
 

@@ -19,13 +19,12 @@ from tandem.workspace.view import Pending, ProjectView, name_in
 from .changes import FileChange, file_changes
 from .chat_state import AttemptsItem, ChatState
 from .frontend import Frontend, Names
-from .present.status_lines import change_summary
+from .present.status_lines import StageStatus, change_summary
 from .project import Project
 from .review.by_name import ReviewByName, locate
 from .review.ignored import IgnoredChanges
 from .review.review import Review
 from .review.undo import reversible, undoable_files
-from .stage_status import StageStatus
 
 _MOST_FILE_NAMES = 100_000
 

@@ -44,15 +44,15 @@ def _start(args: Namespace) -> int:
 
             return serve()
         case "acp":
-            from tandem.acp.stdio import serve as serve_acp
+            from tandem.acp.agent import serve as serve_acp
 
             return serve_acp()
         case "demo" if args.attempts:
-            from .demo.attempts import demo_attempts
+            from .demo import demo_attempts
 
             return demo_attempts()
         case "demo":
-            from .demo.tour import demo
+            from .demo import demo
 
             return demo()
         case "setup":

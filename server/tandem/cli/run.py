@@ -22,10 +22,9 @@ from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
 from .detach import return_with
-from .terminal.input import Keyboard, at_terminal
+from .terminal.input import Keyboard, at_terminal, on_signals
 from .terminal.output import print_changes, print_json, say
 from .terminal.progress import ProgressPrinter, TerminalPrompts
-from .terminal.signals import on_signals
 
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
 

@@ -1,20 +1,22 @@
-"""How a run is put into words, the same in every front end."""
+"""How a run and its stage are put into words, the same in every front end."""
 
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from tandem.core import events
 from tandem.core.messages import Usage
+from tandem.frozen import Frozen
+from tandem.journal.chat import Proof
 from tandem.wording import counted, listed, one_line, single_spaced
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
 from ..chat_state import Todo
-from ..events import ApprovalRequested
+from ..events import ApprovalRequested, StageChanged
 
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
@@ -161,3 +163,46 @@ def attempt_line(result: events.AttemptResult) -> str:
         outcome = verification_label(result.verified, result.proof)
     files = listed(result.changed, 3) if result.changed else "no change"
     return one_line(f"{result.attempt} ({result.model}): {outcome} · {files}")
+
+
+class StageStatus(Frozen):
+    files: dict[Path, str] = field(default_factory=dict[Path, str])
+    """What is staged, with each file's name in the project."""
+    summary: str = ""
+    """Such as `a.py, b.py (+3 -1)`."""
+    verified: bool | None = None
+    undoable: dict[Path, str] = field(default_factory=dict[Path, str])
+    """The files that `undo` would change."""
+    fingerprint: str = ""
+    proof: Proof = field(default_factory=Proof)
+    ignored: tuple[str, ...] = ()
+    """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
+    reversible: tuple[int, ...] = ()
+    applied_attempts: tuple[tuple[int, int], ...] = ()
+    """As in `StageChanged`."""
+
+    @property
+    def short_verdict(self) -> str:
+        """Such as `verified, proven`."""
+        label = verification_label(self.verified, self.proof.text)
+        return f"{label}, with ignored files" if self.ignored else label
+
+    @property
+    def verdict(self) -> str:
+        """The same, with the names of those ignored files."""
+        names = f" ({one_line(listed(self.ignored, 3))})" if self.ignored else ""
+        return self.short_verdict + names
+
+    def as_event(self) -> StageChanged:
+        staged, undoable = tuple(sorted(self.files.values())), tuple(self.undoable.values())
+        proof = self.proof if self.verified else Proof()
+        return StageChanged(
+            staged,
+            self.verified,
+            undoable,
+            self.reversible,
+            proof.proven,
+            proof.text,
+            self.verdict,
+            self.applied_attempts,
+        )

@@ -1,4 +1,4 @@
-"""Applying, discarding, undoing and restoring a chat's edits. No decision is final."""
+"""Carries out the user's decisions on a chat's staged edits, and says what came of each."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
@@ -28,14 +28,16 @@ from tandem.workspace.view import ProjectView
 
 from ..events import Action, Decided
 from ..frontend import Resolution
+from ..present.status_lines import conflict_in
 from ..project import Project
 from .ignored import Taken
-from .outcome import PAST_TENSE, describe
 from .restage import reopen_conflicts, restore, sides_of
 from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]
 _ALL, _A_HUNK = "the edits to", "a hunk of"
+PAST_TENSE = {"apply": "Applied", "discard": "Discarded", "undo": "Undid", "restore": "Restored"}
+_MOST_NAMED = 5
 
 
 class Review(Frozen):
@@ -301,3 +303,28 @@ def _make_folders(folders: Iterable[Path], refused: dict[Path, str]) -> list[Pat
 
 async def _unrecorded(plan: list[Change]) -> None:
     """An undo that is interrupted is finished by undoing again."""
+
+
+def describe(
+    action: Action,
+    result: Applied,
+    view: ProjectView,
+    *,
+    unsaved: Iterable[Path] = (),
+    note: str = "",
+    what: str = "the edits to",
+) -> Decided:
+    def names(paths: Iterable[Path]) -> list[str]:
+        return sorted({view.name_of(path) for path in paths})
+
+    files, conflicts = names(change.path for change in result.done), names(result.conflicts)
+    refused = {view.name_of(path): why for path, why in result.refused.items()}
+    ok = not conflicts and not refused
+    parts = [f"{PAST_TENSE[action]} {what} {listed(files, _MOST_NAMED)}."] if files else []
+    if conflicts:
+        parts.append(conflict_in(conflicts))
+    parts += [f"Not changed: {name} ({why})." for name, why in refused.items()][:_MOST_NAMED]
+    if not ok and action == "apply":
+        parts.append("The rest stays staged." if files else "The edits stay staged.")
+    text = " ".join(filter(None, [*parts, note])) or "There was nothing to change."
+    return Decided(action, ok, text, files, conflicts, refused, names(unsaved))

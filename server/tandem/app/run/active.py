@@ -20,7 +20,7 @@ from .context import RunContext
 from .preflight import settings_to_record
 
 if TYPE_CHECKING:
-    from ..attempts.attempts import Attempts
+    from ..attempts import Attempts
     from ..notes import ChatNotes
 
 _IMAGES_TOO_LATE = "The run ended before the model got your images. Send them again with a prompt."
@@ -85,7 +85,7 @@ class ActiveRun:
         return settings.attempts > 1
 
     async def _run_attempts(self) -> Ending:
-        from ..attempts.attempts import Attempts
+        from ..attempts import Attempts
 
         self.attempts = Attempts(self.context, ActiveRun)
         ending, stage = await self.attempts.run()

@@ -26,10 +26,8 @@ from tandem_tools.contract import Image
 from ..terminal.transcript import Transcript
 from .draft import named_images
 from .menus import Menus
-from .rendering import Renderer
-from .requests import RequestMenus
-from .review import TerminalReview
-from .status import Status
+from .rendering import Renderer, Status
+from .requests import RequestMenus, TerminalReview
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,8 @@ from tandem.errors import ConfigError, Refused
 
 from ..detach import Parent
 from ..run import settings_from_flags
-from ..terminal.input import at_terminal
+from ..terminal.input import at_terminal, on_signals
 from ..terminal.output import say
-from ..terminal.signals import on_signals
 from .conversation import Conversation
 from .draft import DraftCompleter, InputHistory
 from .screen import Screen

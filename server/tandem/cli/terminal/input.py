@@ -1,11 +1,12 @@
-"""Questions for the person at the terminal."""
+"""Questions for the person at the terminal, and the signals that they send."""
 
 import asyncio
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from .output import printable, say
 
@@ -80,3 +81,24 @@ def _drop_typeahead() -> None:
 
         with suppress(termios.error):
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+@contextmanager
+def on_signals(callback: Callable[[], None], *names: str) -> Generator[None]:
+    """A signal that is ignored, as under `nohup`, stays ignored. Windows lacks some."""
+    loop = asyncio.get_running_loop()
+
+    def handle(number: int, frame: object) -> None:
+        loop.call_soon_threadsafe(callback)
+
+    numbers = [each for each in signal.Signals if each.name in names]
+    before = {
+        number: signal.signal(number, handle)
+        for number in numbers
+        if signal.getsignal(number) is not signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -18,9 +18,9 @@ from tandem.config.paths import UserPaths
 from ..client import Client
 from ..diagnostics_and_actions import PinnedActions
 from ..documents import Document, Documents
+from .chat_actions import page_actions
 from .commands import Commands
 from .editor_config import settings_of, tools_of
-from .page_actions import page_actions
 from .registry import ChatRegistry
 from .services import EditorServices
 from .workspace_edits import WorkspaceEdits

@@ -1,1 +1,0 @@
-"""Several chats work on one prompt side by side, and the tests pick the best."""
