@@ -42,6 +42,11 @@ class Client:
         """It shows answers, notices and the review itself, from events."""
         return self.options.get("own_ui") is True
 
+    @property
+    def draws_state(self) -> bool:
+        """It is sent each chat's state."""
+        return self.options.get("state") is True
+
     def capability(self, name: str) -> Any:
         """By its dotted name in the specification; None if it is not advertised."""
         return lookup(self.protocol.capabilities, name)

@@ -147,6 +147,12 @@ def _approvals(chat: ChatSession) -> list[Requested]:
 # Background jobs
 
 
+class JobOutput(Frozen):
+    chat: str
+    job: str
+    text: str
+
+
 async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
     lines = [
         f"{each.job}  {'running' if each.running else 'ended'}  {brief(each.command)}"
@@ -159,7 +165,7 @@ async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
 async def output(chat: ChatSession, args: JobArgs) -> Outcome:
     job = args.job or _latest_job(chat)
     text = await chat.job_output(job)
-    result = {"chat": chat.id, "job": job, "text": text}
+    result = asdict(JobOutput(chat.id, job, text))
     return Outcome(result, text or "It has printed nothing.", is_verbatim=bool(text))
 
 

@@ -29,7 +29,9 @@ class ApprovalPrompts:
         self._prompts = Prompts(self._ask, services.client.spawn)
 
     def follow(self, state: ChatState) -> None:
-        self._prompts.follow(state)
+        client = self._services.client
+        if not (client.has_own_ui and client.draws_state):
+            self._prompts.follow(state)
 
     async def _ask(self, waiting: Waiting) -> None:
         if isinstance(waiting, Asked):  # the page and `ChoiceActions` have those

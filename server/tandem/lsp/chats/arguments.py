@@ -66,6 +66,11 @@ class ProjectArgs(Arguments):
     uri: str | None = None
 
 
+class CommandsArgs(ProjectArgs):
+    builtin: bool = False
+    """Whether to list the table's commands too."""
+
+
 def parse(shape: type[Arguments], arguments: Sequence[Any]) -> Arguments:
     """They are one object, a plain string for the first field, or nothing."""
     match [each for each in arguments if each is not None]:

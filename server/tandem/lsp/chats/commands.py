@@ -4,7 +4,7 @@ import asyncio
 import os
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -27,13 +27,34 @@ from tandem.app.frontend import RunRequest
 from tandem.app.session import SHOW_DIFF, ChatSession
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
+from tandem.models.catalog import ListedModel
 from tandem.models.providers import PROVIDERS
 from tandem.workspace.buffers import name_in, uri_of
 
 from ..command_names import EDITOR_COMMANDS, wire_names
-from .arguments import FileArgs, ProjectArgs, RunArgs, SendArgs, SettingsArgs, ShowArgs, parse
+from .arguments import (
+    CommandsArgs,
+    FileArgs,
+    ProjectArgs,
+    RunArgs,
+    SendArgs,
+    SettingsArgs,
+    ShowArgs,
+    parse,
+)
 from .presenter import ChatPresenter
 from .registry import ChatRegistry
+from .results import (
+    Changes,
+    ChatSummary,
+    Contents,
+    ListedProvider,
+    RunSettings,
+    Sent,
+    SlashCommand,
+    StagedFile,
+    as_json,
+)
 from .services import EditorServices
 from .start_run import page_as_chat, send_prompt
 from .unsent_pages import new_chat_with_last_draft
@@ -45,11 +66,6 @@ def shape_of(name: str) -> type[Arguments]:
     if name in EDITOR_COMMANDS:
         return get_type_hints(getattr(Commands, name))["args"]
     return table.shape_of(name)
-
-
-def schemas() -> dict[str, Json]:
-    """The JSON Schema of the arguments of each command and request, by its name on the wire."""
-    return {wire: shape_of(name).model_json_schema() for wire, name in wire_names().items()}
 
 
 def reference() -> str:
@@ -64,6 +80,10 @@ def reference() -> str:
     return "\n".join(rows) + "\n"
 
 
+def _local_name(path: str) -> str:
+    return name_in(path, windows=os.name == "nt") or path
+
+
 class Commands:
     """A public method has its command's name. For one of the table's, it takes that one's place."""
 
@@ -71,10 +91,10 @@ class Commands:
         self._services, self._chats, self._client = services, chats, services.client
 
     async def perform(self, name: str, arguments: Sequence[Any]) -> Any:
-        return await self._perform(name, parse(shape_of(name), arguments))
+        return as_json(await self._perform(name, parse(shape_of(name), arguments)))
 
     async def _perform(self, name: str, args: Arguments) -> Any:
-        args = args.located(lambda path: name_in(path, windows=os.name == "nt") or path)
+        args = args.located(_local_name)
         if own := getattr(self, name, None):
             return await own(args)
         return await self._from_table(await self._chats.for_command(name, args), name, args)
@@ -148,25 +168,28 @@ class Commands:
     async def ask(self, args: RunArgs) -> Json:
         return await self.run(args.model_copy(update={"mode": "read"}))
 
-    async def send(self, args: SendArgs) -> Json:
+    async def send(self, args: SendArgs) -> Sent:
         """Without text, it sends the draft on the chat's page."""
         shared = args.model_dump(exclude={"text", "chat", "question"})
         prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
         if args.new and not prompt.chat:
+            if (name := slash_command(args.text)[0]) in COMMANDS:
+                raise Refused(f"This chat has not begun, so there is nothing for /{name} to do.")
             presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
-            return {"chat": presenter.session.id}
+            return Sent(presenter.session.id)
         drafting = [each for each in self._chats if not args.text and each.page.draft()]
         presenter = await self._chats.resolve(prompt.chat, drafting)
         chat, text = presenter.session.id, args.text or presenter.page.draft()
         if not text:
             raise Refused("Write under the chat's last heading first, and save if you must.")
         name, typed = slash_command(text)
+        sent = Sent(chat)
         if args.question:
             if args.images:
                 raise ConfigError("images: cannot go with `question`")
             await self._perform("answer", AnswerArgs(text=text, chat=chat, question=args.question))
         elif name in COMMANDS:
-            await self._typed_command(presenter, name, typed)
+            sent = await self._typed_command(presenter, name, typed)
         elif (args.mode or args.attempts) and presenter.session.state != "idle":
             raise Refused("A run is going, so its mode and attempts cannot be changed.")
         else:
@@ -174,14 +197,17 @@ class Commands:
             await send_prompt(self._services, self._chats, prompt, ChatSession.send)
         if not args.text:
             self._client.spawn(presenter.page.refresh(sent=text))
-        return {"chat": chat}
+        return sent
 
-    async def _typed_command(self, presenter: ChatPresenter, name: str, typed: str) -> None:
+    async def _typed_command(self, presenter: ChatPresenter, name: str, typed: str) -> Sent:
         args = table.typed_arguments(name, typed).model_copy(update={"chat": presenter.session.id})
-        if COMMANDS[name].is_request:  # the answer is for the user here, and not for a program
-            self._client.tell((await table.perform(presenter.session, name, args)).text)
-        else:
-            await self._perform(name, args)
+        if name in ("approve", "diff", "rewind"):  # these may open a page
+            result = await self._perform(name, args)
+            return Sent(result["chat"])
+        outcome = await table.perform(presenter.session, name, args.located(_local_name))
+        if outcome.text:
+            self._client.tell(outcome.text)
+        return Sent(presenter.session.id, outcome.text)
 
     # Pages
 
@@ -208,17 +234,17 @@ class Commands:
 
     # What a client with its own interface draws
 
-    async def chats(self, args: ProjectArgs) -> list[Json]:
+    async def chats(self, args: ProjectArgs) -> list[ChatSummary]:
         summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
-        live = {
+        live: dict[str, Json] = {
             session.id: {
                 "state": "waiting" if session.needs_user else session.state,
                 "jobs": len(session.log.state.jobs),
             }
             for session in self._services.engine
         }
-        idle = {"state": "idle", "jobs": 0}
-        return [asdict(each) | live.get(each.chat, idle) for each in summaries]
+        idle: Json = {"state": "idle", "jobs": 0}
+        return [ChatSummary(**vars(each), **live.get(each.chat, idle)) for each in summaries]
 
     async def state(self, args: ChatArgs) -> Json:
         return await (await self._chats.resolve(args.chat)).state()
@@ -226,45 +252,46 @@ class Commands:
     async def transcript(self, args: ChatArgs) -> list[Json]:
         return await (await self._chats.resolve(args.chat)).session.transcript()
 
-    async def changes(self, args: ChatArgs) -> Json:
+    async def changes(self, args: ChatArgs) -> Changes:
         session = (await self._chats.for_command("diff", args)).session
-        files: list[Json] = []
+        files: list[StagedFile] = []
         for change in await session.edits.changes():
-            described = asdict(change) | {"path": change.name, "uri": uri_of(change.path)}
+            described: Json = vars(change) | {"path": change.name, "uri": uri_of(change.path)}
             del described["name"]
-            files.append(described)
+            files.append(StagedFile(**described))
         verified, ignored = await session.edits.verified(), await session.edits.ignored()
-        return {"chat": session.id, "verified": verified, "ignored": ignored, "files": files}
+        return Changes(session.id, uri_of(session.root), verified, [*ignored], files)
 
-    async def contents(self, args: FileArgs) -> Json:
+    async def contents(self, args: FileArgs) -> Contents:
         session = (await self._chats.for_command("diff", args)).session
         changes = (await session.edits.pending([args.path])).changes  # two, for a move
-        sides = {"old": [each.base for each in changes], "new": [each.new for each in changes]}
-        return {
-            side: next((b64encode(state.data).decode() for state in states if state), None)
-            for side, states in sides.items()
-        }
+        old = (b64encode(each.base.data).decode() for each in changes if each.base)
+        new = (b64encode(each.new.data).decode() for each in changes if each.new)
+        return Contents(next(old, None), next(new, None))
 
-    async def settings(self, args: SettingsArgs) -> Json:
+    async def settings(self, args: SettingsArgs) -> RunSettings:
         root, settings = await self._next_run(args)
         shown = settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
-        return shown | {"root": uri_of(root)}
+        return RunSettings(**shown, root=uri_of(root))
 
-    async def models(self, args: SettingsArgs) -> list[Json]:
+    async def models(self, args: SettingsArgs) -> list[ListedModel]:
         _, settings = await self._next_run(args)
-        return [asdict(each) for each in await self._services.engine.models(settings)]
+        return await self._services.engine.models(settings)
 
-    async def commands(self, args: ProjectArgs) -> list[Json]:
+    async def commands(self, args: CommandsArgs) -> list[SlashCommand]:
         engine, root = self._services.engine, self._chats.root(args.uri)
         settings = await engine.frontend.settings(root)
         commands = await asyncio.to_thread(engine.project(root).commands, settings)
-        return [
-            {"name": each.name, "description": each.description, "hint": each.argument_hint}
-            for each in commands
-        ]
+        own = [SlashCommand(each.name, each.description, each.argument_hint) for each in commands]
+        if not args.builtin:
+            return own
+        builtin = [SlashCommand(name, each.help, each.usage) for name, each in COMMANDS.items()]
+        return builtin + [each for each in own if each.name not in COMMANDS]
 
-    async def providers(self, args: Arguments) -> list[Json]:
-        return [asdict(each) | {"has_key": each.variable in os.environ} for each in PROVIDERS]
+    async def providers(self, args: Arguments) -> list[ListedProvider]:
+        return [
+            ListedProvider(**vars(each), has_key=each.variable in os.environ) for each in PROVIDERS
+        ]
 
     async def _next_run(self, args: SettingsArgs) -> tuple[Path, Settings]:
         if args.chat:

@@ -42,6 +42,7 @@ class Dispatcher:
             editor=edits,
             settings=partial(settings_of, client),
             request=self._request,
+            leave_plan_mode=self._leave_plan_mode,
             offers_trust=True,
             apply_command="" if client.has_own_ui else Frontend.apply_command,
         )
@@ -161,6 +162,10 @@ class Dispatcher:
     async def _show_hunks(self, document: Document) -> None:
         for each in self._chats:
             await each.hunks.show_in(document)
+
+    def _leave_plan_mode(self) -> None:
+        if self._services.client.draws_state:
+            self._services.client.notify("tandem/leavePlanMode", {})
 
     def _request(self, prompt: str) -> RunRequest:
         self._services.documents.user_stopped_typing()

@@ -21,7 +21,6 @@ _GATHER_SECONDS = 0.03
 class StateSender:
     def __init__(self, client: Client, session: ChatSession) -> None:
         self._client, self._session = client, session
-        self._is_wanted = client.options.get("state") is True
         self._changed: set[int] = set()
         self._timer: asyncio.TimerHandle | None = None
 
@@ -29,7 +28,7 @@ class StateSender:
         return _adapter(ChatState).dump_python(await self._session.read_state(), mode="json")
 
     def follow(self, update: Update) -> None:
-        if not self._is_wanted:
+        if not self._client.draws_state:
             return
         if isinstance(update.event, Reopened):
             self._changed = set(range(len(self._session.log.state.items)))
