@@ -23,8 +23,8 @@ OWNER = """
 import asyncio, sys
 from pathlib import Path
 sys.path.append(sys.argv.pop())
-from tandem.sandbox.backend import Access
-from tandem.sandbox.chat_shell import ChatShell
+from tandem.sandbox.command import Access
+from tandem.sandbox.shell import ChatShell
 from tandem.sandbox.probe import probe
 from kit.bystander import Bystander
 from tandem.workspace.view import Buffers, ProjectView, Stage

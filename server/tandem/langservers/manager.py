@@ -222,7 +222,7 @@ class LanguageServers:
                 await require(Reads(path))
         return hover.text()
 
-    async def lsp_types(self, symbol: Symbol, new_name: str, require: Require) -> list[Path]:
+    async def rename(self, symbol: Symbol, new_name: str, require: Require) -> list[Path]:
         async with self._asking("rename", symbol) as (server, client, offset):
             answer = await client.ask_at("rename", symbol.path, offset, newName=new_name)
             edits = lsp_types.edits_by_file(WorkspaceEdit.model_validate(answer or {}))
