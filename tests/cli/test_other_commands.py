@@ -32,7 +32,7 @@ def test_the_demo_fails_without_a_sandbox_if_one_is_required(world):
     assert demo.code == 1 and "sandbox" in demo.err
 
 
-def test_check_explains_a_verdict_before_and_after_trust(world):
+def test_check_explains_a_verdict_before_and_after_trust(world, no_sandbox):
     world.save(
         ".tandem/config.toml",
         'permissions = { allow = ["run(git *)"], deny = ["run(git push *)"] }',

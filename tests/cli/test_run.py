@@ -90,7 +90,7 @@ def test_ctrl_c_parks_and_keeps_the_stage(world):
     assert process.returncode == 130 and b"+a\n" in out
 
 
-def test_at_a_terminal_it_asks_and_shows_a_coloured_diff(world):
+def test_at_a_terminal_it_asks_and_shows_a_coloured_diff(world, no_sandbox):
     world.model.play(bash("touch ran"), Call("Ask", question="Which port?"), write("a.py", "a\n"))
     world.env["TERM"] = "xterm"
     keyboard, terminal = pty.openpty()

@@ -67,6 +67,8 @@ def served_chats(folder: Path, roots: Collection[Path]) -> list[str]:
 class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
+        self.answering = asyncio.Lock()
+        """Held while a call is being answered, since the call itself may end the serving."""
 
     def send(self, message: Json) -> None:
         """It never waits, so that a slow reader cannot hold up a run."""
@@ -95,6 +97,9 @@ class Connection:
 
     async def close(self) -> None:
         """What has been sent still arrives, unless the other side has stopped reading."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_SECONDS), self.answering:
+                pass
         self._writer.close()
         try:
             await asyncio.wait_for(asyncio.shield(self._writer.wait_closed()), _CLOSING_SECONDS)

@@ -24,6 +24,7 @@ from .frontend import Frontend
 from .project import Project, model_options, with_default_model
 from .run.memory_file import withdrawn_file
 from .run.plugins import load_plugins
+from .runner import Host
 from .session import ChatSession
 
 EXPLAINED = (Refused, RecordingFailed, ToolError)
@@ -176,14 +177,9 @@ class Engine:
 
     def _open(self, chat: Chat, frontend: Frontend | None) -> ChatSession:
         if chat.id not in self._sessions:
-            self._sessions[chat.id] = ChatSession(
-                chat,
-                self.project(chat.root),
-                frontend or self.frontend,
-                self.buffers,
-                self.connections,
-                self._plugins,
-            )
+            project, frontend = self.project(chat.root), frontend or self.frontend
+            host = Host(project, frontend, self.buffers, self.connections, self._plugins)
+            self._sessions[chat.id] = ChatSession(chat, host)
         return self._sessions[chat.id]
 
     async def _follow_rename(self, root: Path) -> None:

@@ -102,7 +102,7 @@ class TerminalChat:
         else:
             say("It needs this window until it ends.")
         with on_signals(self._chat.session.cancel, "SIGINT", "SIGTERM"):
-            await self._chat.session.wait()
+            await self._chat.session.wait_for_all()
 
     def unfinished_reply(self) -> list[str]:
         return self._chat.transcript.unfinished()
