@@ -12,7 +12,7 @@ BYTES = "{:,.0f} B"
 def measure(scratch):
     with world_of(scratch) as world, Editor(world) as editor:
         editor.run()
-        yield Row("First request", world.model.requester[0].size, BYTES)
+        yield Row("First request", world.model.exchanges[0].size, BYTES)
 
         everything = reread(world, editor, fresh=True)
         sent = reread(world, editor)
@@ -32,7 +32,7 @@ def first_requests(world, editor):
     for number in range(1, 101):
         world.model.play(read(module(number)), f"Module {number} sets 200 values. " * 10)
         chat = editor.run(prompt=f"What is in module {number}?", chat=chat)["chat"]
-        openings.append(world.model.requester[0].size)
+        openings.append(world.model.exchanges[0].size)
     return openings
 
 
@@ -47,4 +47,4 @@ def reread(world, editor, **how):
         read(name, **how),
     )
     editor.run()
-    return sum(exchange.size for exchange in world.model.requester)
+    return sum(exchange.size for exchange in world.model.exchanges)

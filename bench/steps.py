@@ -42,7 +42,7 @@ def late_and_early(world):
     def steps(count):
         world.model.play(*(read(module(number % LONG_FILES)) for number in range(count)))
         editor.run()
-        sizes = [exchange.size for exchange in world.model.requester[1:]]
+        sizes = [exchange.size for exchange in world.model.exchanges[1:]]
         return list(zip(sizes, world.model.step_seconds, strict=True))
 
     with Editor(world) as editor:

@@ -47,16 +47,16 @@ class InstantModel:
         self._server.server_close()
 
     def play(self, *script):
-        self.script, self.requester, self.last_request = deque(script), [], b""
+        self.script, self.exchanges, self.last_request = deque(script), [], b""
 
     @property
     def first_arrival(self):
-        return self.requester[0].arrived
+        return self.exchanges[0].arrived
 
     @property
     def step_seconds(self):
         """The agent's own time for each step: from a reply until the next request is all in."""
-        return [after.arrived - before.answered for before, after in pairwise(self.requester)]
+        return [after.arrived - before.answered for before, after in pairwise(self.exchanges)]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -71,7 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         exchange = Exchange(len(body), time.perf_counter())
         model.last_request = body
-        model.requester.append(exchange)
+        model.exchanges.append(exchange)
 
         step = model.script.popleft() if model.script else "Done."
         words = [sse(chunk(content="word "))] * step.words if isinstance(step, Streamed) else []

@@ -11,7 +11,7 @@ from tandem.workspace.buffers import Buffers
 
 @pytest.fixture
 async def session(world, agent, monkeypatch):
-    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
+    monkeypatch.setattr(snapshots, "is_settled", lambda *_: True)
     world.save("src/a.py", "x = 1\n")
     world.save("b.py", "y = 1\n")
     session = await agent.start(edit("src/a.py", "1", "2"), edit("b.py", "1", "2"))
@@ -61,7 +61,7 @@ async def test_a_file_is_merged_without_the_others(session, monkeypatch):
 
 
 def test_a_folder_that_became_a_link_is_a_change(world, monkeypatch):
-    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
+    monkeypatch.setattr(snapshots, "is_settled", lambda *_: True)
     files = snapshots.StagedFiles([world.save("src/a.py", "x = 1\n")], Buffers())
     assert not files.have_changed()
     (world.root / "src").rename(world.root / "moved")
@@ -70,18 +70,5 @@ def test_a_folder_that_became_a_link_is_a_change(world, monkeypatch):
 
 
 def test_a_file_that_was_just_written_is_never_taken_as_unchanged(world, monkeypatch):
-    monkeypatch.setattr(snapshots, "_SETTLED_NS", 3600 * 10**9)
+    monkeypatch.setattr(snapshots, "is_settled", lambda *_: False)
     assert snapshots.StagedFiles([world.save("a.py", "x = 1\n")], Buffers()).have_changed()
-
-
-def test_a_sample_notices_typing_in_any_file_and_a_change_to_many(world, monkeypatch):
-    monkeypatch.setattr(snapshots, "_SETTLED_NS", 0)
-    paths, buffers = [world.save(f"{number}.py", "x = 1\n") for number in range(100)], Buffers()
-    files = snapshots.StagedFiles(paths, buffers)
-    buffers.set(paths[1].as_uri(), "x = 2\n", 1)
-    assert files.have_changed(sampled=True)
-    buffers.close(paths[1].as_uri())
-    assert not files.have_changed(sampled=True)
-    for path in paths[50:60]:
-        path.unlink()
-    assert files.have_changed(sampled=True)

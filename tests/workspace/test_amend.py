@@ -30,7 +30,7 @@ def words(state):
 
 def layers(base, staged, user):
     user = file(user)
-    plain = FileLayers(PATH, user, None, None, None, user, user, user, False)
+    plain = FileLayers(PATH, user, None, None, None, user, user, False)
     return plain.with_entry(Change(PATH, file(base), file(staged)))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tandem.workspace.buffers import path_of, uri_of
-from tandem.workspace.disk.files import FileState
+from tandem.workspace.disk.files import FileState, Stamp, stamp_at
 from tandem.workspace.text.file_text import FileText
 from tandem.workspace.text.positions import Encoding, Mapper
 from tandem.workspace.view import ProjectView
@@ -225,7 +225,7 @@ class OpenFiles:
         self._view = view
         self._handles = handles
         self._may_read = may_read
-        self._change_times: dict[Path, int] = {}
+        self._stamps: dict[Path, Stamp] = {}
         self._recent: list[Path] = []
         self._decoded: dict[Path, tuple[FileState, str]] = {}
 
@@ -237,27 +237,26 @@ class OpenFiles:
 
         A hidden file's text would otherwise come back in the types and messages of other files.
         """
-        before = self._change_times
+        before = self._stamps
         self.hidden, now = await asyncio.to_thread(self._walk)
-        self._change_times = now
+        self._stamps = now
         return {
             path: "created" if path not in before else "changed" if path in now else "deleted"
             for path in before.keys() | now
             if before.get(path) != now.get(path)
         }
 
-    def _walk(self) -> tuple[list[Path], dict[Path, int]]:
-        hidden, change_times = list[Path](), dict[Path, int]()
+    def _walk(self) -> tuple[list[Path], dict[Path, Stamp]]:
+        hidden, stamps = list[Path](), dict[Path, Stamp]()
         for name, folders, files in os.walk(self._view.root):
             folder = Path(name)
             folders[:] = [each for each in folders if self._may_hide_files(folder / each)]
             for path in filter(self._handles, map(folder.joinpath, files)):
                 if not self._may_read(path):
                     hidden.append(path)
-                    continue
-                with suppress(OSError):
-                    change_times[path] = path.stat().st_ctime_ns
-        return hidden, change_times
+                elif stamp := stamp_at(path, follow=True):
+                    stamps[path] = stamp
+        return hidden, stamps
 
     def _may_hide_files(self, folder: Path) -> bool:
         """Ignored folders can be huge, so one is scanned only if all of it is unreadable."""

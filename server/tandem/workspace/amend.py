@@ -96,7 +96,7 @@ def amend(
     path, entry = now.path, now.entry
     written = merge(seen, new, now.state, path)
     if not (now.conflict or written.conflict):
-        return Amended(Change(path, now.base, written.state))
+        return Amended(Change(path, now.user, written.state))
     # If all that the write did not see is the user's, it builds on the entry as it is.
     if entry is None or (entry.new == seen and seen != now.state):
         return Amended(Change(path, entry.base if entry else seen, new))
@@ -130,9 +130,9 @@ def _amend_lines(
     now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged, aimed: bool
 ) -> Amended:
     path, versions = now.path, _Versions(now, write.base, write.new)
-    if not (now.base and now.state and written.state):
+    if not (now.user and now.state and written.state):
         raise ValueError("there is no such file")
-    user, view = versions.lines(now.base), versions.lines(now.state)
+    user, view = versions.lines(now.user), versions.lines(now.state)
     hunks = _hunks(view, versions.lines(written.state))
     earlier = _conflicts(versions, entry, staged, view, view_is_result=True)
     lasting = [each for each in earlier if not _is_redone(each, hunks, aimed)]
@@ -150,11 +150,11 @@ def _amend_lines(
         _Hunk(each.user_start, each.user_start + len(each.found), each.found, each.old)
         for each in conflicts
     )
-    base = versions.patched(now.base, user, older_lines)
+    base = versions.patched(now.user, user, older_lines)
     new = versions.patched(written.state, view, [*kept, *conflicts])
     # Among alike lines, a later merge may read the entry in another way than it is meant.
     meant = Merged(versions.patched(written.state, view, kept), bool(conflicts))
-    if merge(base, new, now.base, path) != meant:
+    if merge(base, new, now.user, path) != meant:
         return Amended(entry, left_out=True)
     left_out = len(kept) < len(hunks) or len(fresh) < len(collisions)
     return Amended(Change(path, base, new), left_out, redone=len(lasting) < len(earlier))

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from tandem.frozen import Frozen
 
-from .disk.files import FileState, read_state
+from .disk.files import FileState, Stamp, read_state, stamp_of
 from .disk.names import folded
 
 # Not urlsplit: editors leave `#` and `?` unescaped in file names, and mean no fragment by them.
@@ -34,7 +34,7 @@ class SavedFile(Frozen):
     """LSP does not say whether a buffer has unsaved typing. Comparing its text with this does."""
 
     state: FileState | None
-    status: tuple[int, ...] | None
+    stamp: Stamp | None
 
 
 class Buffers:
@@ -109,9 +109,8 @@ class Buffers:
 def _saved_file(path: Path, known: SavedFile | None) -> SavedFile | None:
     """The file is read only if it has changed, so that a keystroke costs one `stat`."""
     try:
-        found = os.lstat(path)
-        status = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-        return known if known and known.status == status else SavedFile(read_state(path), status)
+        stamp = stamp_of(os.lstat(path))
+        return known if known and known.stamp == stamp else SavedFile(read_state(path), stamp)
     except FileNotFoundError:
         return SavedFile(None, None)
     except OSError:

@@ -31,8 +31,6 @@ class FileLayers(Frozen):
     entry: Change | None
     user: FileState | None
     """What the user has: the buffer, else the disk."""
-    base: FileState | None
-    """What a new entry builds on: the same, unless that is on the disk only provisionally."""
     state: FileState | None
     """What tools see: the entry merged with what the user has."""
     conflict: bool
@@ -55,7 +53,7 @@ class FileLayers(Frozen):
 
 
 class WrittenOut(Frozen):
-    """What is known of one file."""
+    """What was put in one file on the disk for a command outside the sandbox."""
 
     reloads: frozenset[int] = frozenset()
     """A buffer whose `reload_key` is among these was reloaded from such a write, not typed."""
@@ -85,9 +83,9 @@ def read_layers(
     saved = written.change.base if written.change else disk
     user = state_of(buffer.text, saved, path) if buffer else saved
     if entry is None:
-        return FileLayers(path, disk, opened, buffer, None, user, user, user, conflict=False)
+        return FileLayers(path, disk, opened, buffer, None, user, user, conflict=False)
     merged = merge(entry.base, entry.new, user, path)
-    return FileLayers(path, disk, opened, buffer, entry, user, user, merged.state, merged.conflict)
+    return FileLayers(path, disk, opened, buffer, entry, user, merged.state, merged.conflict)
 
 
 def _lags(buffer: Buffer, disk: FileState | None) -> bool:
@@ -124,10 +122,8 @@ class ReloadTracker:
     def expect(self, path: Path, state: FileState | None) -> None:
         """Note that `state` is about to be written to the disk temporarily."""
         if state and not state.link:
-            buffer, written = (
-                self._buffers.get(path),
-                reload_key(FileText.decode(state.data, path).plain),
-            )
+            buffer = self._buffers.get(path)
+            written = reload_key(FileText.decode(state.data, path).plain)
             if buffer is None or reload_key(buffer.text) != written:
                 self._written[path] = self.of(path).reloads | {written}
             else:
@@ -145,8 +141,7 @@ class ReloadTracker:
 
 
 class CommandFiles:
-    """The ignored files that sandboxed commands wrote. They are on neither the disk nor the
-    stage.
+    """The ignored files that sandboxed commands wrote, which are neither on disk nor staged.
 
     `layer` holds them under their names in the project. Its methods block.
     """

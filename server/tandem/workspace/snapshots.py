@@ -5,15 +5,14 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from math import ceil
 from pathlib import Path
 
 from tandem.frozen import Frozen
 
 from .buffers import Buffers
-from .disk.files import FileState, read_state
+from .disk.files import FileState, Stamp, is_settled, read_state, stamp_of
 from .disk.names import diverted
 from .disk.replace import state_at
 from .search.gitignore import Ignores
@@ -21,16 +20,10 @@ from .search.safe_git import git, git_bytes, safe_options
 from .stage import Change, Stage
 from .view import ProjectView, is_cache
 
-SAMPLE = 25
-
-_SETTLED_NS = 2_000_000_000
-"""File times can be this coarse, so a younger file may change again without its time showing it."""
-
 _MOST_FILES = 2_000
 _MOST_BYTES = 32 * 2**20
 
-_Stamp = tuple[int, int, int]
-"""A file's modification time, size and change time."""
+_Listing = dict[str, os.stat_result]
 
 
 class Fingerprint(Frozen):
@@ -95,7 +88,7 @@ async def contents_digest(view: ProjectView) -> str:
     return hashlib.sha256(json.dumps(marks).encode()).hexdigest()
 
 
-def changed_names(before: dict[str, str], after: dict[str, str]) -> list[str]:
+def changed_names(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
     return sorted(name for name in before.keys() | after if before.get(name) != after.get(name))
 
 
@@ -118,58 +111,36 @@ def files_on_disk(ignores: Ignores) -> Iterator[tuple[str, os.stat_result]]:
 
 
 class StagedFiles:
-    """Tells, without reading them, whether the user has changed any of the files that are
-    staged.
-
-    Remembers how `paths` are now. Its methods block.
-    """
+    """Tells, without reading them, whether the user has changed any of `paths`. It blocks."""
 
     def __init__(self, paths: Sequence[Path], buffers: Buffers) -> None:
         self._paths, self._buffers = frozenset(paths), buffers
-        self._open = self._open_now()
-        self._all = _OnDisk(paths)
-        stride = ceil(len(paths) / SAMPLE)
-        self._sample = _OnDisk(paths[::stride]) if stride > 1 else self._all
-
-    def have_changed(self, *, sampled: bool = False) -> bool:
-        """With `sampled`, all open files count, but only `SAMPLE` of those on the disk."""
-        on_disk = self._sample if sampled else self._all
-        return self._open_now() != self._open or on_disk.has_changed()
-
-    def _open_now(self) -> object:
-        return [(each, each.saved) for each in self._buffers if each.path in self._paths]
-
-
-class _OnDisk:
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._names = [str(path) for path in paths]
         self._one_of_each_folder = list({path.parent: path for path in paths}.values())
-        self._first = self._stamp()
+        self._first = self._now()
 
-    def has_changed(self) -> bool:
-        return self._stamp() != self._first
+    def have_changed(self) -> bool:
+        return self._now() != self._first
 
-    def _stamp(self) -> object:
-        settled = time.time_ns() - _SETTLED_NS
+    def _now(self) -> object:
+        now = time.time_ns()
         return (
+            [(each, each.saved) for each in self._buffers if each.path in self._paths],
             [diverted(path) for path in self._one_of_each_folder],
-            [_status(name, settled) for name in self._names],
+            [_settled_stamp(path, now) for path in self._paths],
         )
 
 
-def _status(name: str, settled: int) -> object:
+def _settled_stamp(path: Path, now: int) -> object:
+    """For a fresh file, something that equals nothing else."""
     try:
-        found = os.lstat(name)
+        found = os.lstat(path)
     except OSError as error:
         return error.errno
-    if max(found.st_mtime_ns, found.st_ctime_ns) > settled:
-        return object()
-    return found.st_ino, found.st_size, found.st_mode, found.st_mtime_ns, found.st_ctime_ns
+    return stamp_of(found) if is_settled(found, now) else object()
 
 
 class DiskChanges:
-    """What a command changes on the real disk, with the text from before, so that it can be
-    undone.
+    """What a command changes on the real disk, with the earlier text, so that it can be undone.
 
     Made before a command. Ignored files count only if they are in `also`. It blocks.
 
@@ -181,13 +152,14 @@ class DiskChanges:
         self._root, self._also = root, also
         self._listing = listing = self._list()
         self._in_git = {} if _within_limits(listing, listing) == [*listing] else self._clean_files()
-        newest = sorted(listing, key=lambda name: (name not in self._in_git, listing[name]))[::-1]
+        newest = sorted(listing, key=lambda name: listing[name].st_mtime_ns, reverse=True)
+        newest.sort(key=self._in_git.__contains__)
         self._before = _read([*also, *(root / name for name in _within_limits(newest, listing))])
 
     def since(self) -> tuple[list[Change], list[Path]]:
         """The changes, and the other files that changed, whose text before or after is unknown."""
         before, listing = self._listing, self._list()
-        names = sorted({name for name, _ in before.items() ^ listing.items()})
+        names = changed_names(_stamps(before), _stamps(listing))
         readable = [self._root / name for name in _within_limits(names, before | listing)]
         new = _read([*self._also, *readable])
         old = {self._root / name: None for name in names if name not in before}
@@ -200,9 +172,8 @@ class DiskChanges:
             Change(path, old[path], new[path]) for path in known if old[path] != new[path]
         ], unknown
 
-    def _list(self) -> dict[str, _Stamp]:
-        files = files_on_disk(Ignores(self._root, Stage()))
-        return {name: (s.st_mtime_ns, s.st_size, s.st_ctime_ns) for name, s in files}
+    def _list(self) -> _Listing:
+        return dict(files_on_disk(Ignores(self._root, Stage())))
 
     def _clean_files(self) -> dict[str, list[str]]:
         """The mode and blob of each file that git knows to be unchanged without reading it."""
@@ -226,16 +197,20 @@ class DiskChanges:
             size = printed[start:end].split()[-1]
             start = end + 1 + (int(size) + 1 if size.isdigit() else 0)
             # With another size, a filter or other line ends stand between the file and its blob.
-            if size == b"%d" % self._listing[name][1]:
+            if size == b"%d" % self._listing[name].st_size:
                 mode = int(self._in_git[name][0], 8) & 0o777
                 found[self._root / name] = FileState(printed[end + 1 : start - 1], mode)
         return found
 
 
-def _within_limits(names: Iterable[str], listing: dict[str, _Stamp]) -> list[str]:
+def _stamps(listing: _Listing) -> dict[str, Stamp]:
+    return {name: stamp_of(status) for name, status in listing.items()}
+
+
+def _within_limits(names: Iterable[str], listing: _Listing) -> list[str]:
     chosen, room = list[str](), _MOST_BYTES
     for name in names:
-        if len(chosen) < _MOST_FILES and (size := listing[name][1]) <= room:
+        if len(chosen) < _MOST_FILES and (size := listing[name].st_size) <= room:
             chosen.append(name)
             room -= size
     return chosen

@@ -150,7 +150,7 @@ class ProjectView:
         async with self._lock:
             now = await self._read_layers(path)
             self._existing(now)
-            self.stage.put(Change(path, now.base, None))
+            self.stage.put(Change(path, now.user, None))
 
     async def move(self, source: Path, destination: Path) -> None:
         if source == destination:
@@ -168,8 +168,8 @@ class ProjectView:
             if new.state:
                 state = await asyncio.to_thread(self._moved_again, old, new)
             origin = (old.entry and old.entry.moved_from) or source
-            self.stage.put(Change(destination, new.base, state, moved_from=origin))
-            self.stage.put(Change(source, old.base, None))
+            self.stage.put(Change(destination, new.user, state, moved_from=origin))
+            self.stage.put(Change(source, old.user, None))
 
     @contextmanager
     def all_or_nothing(self, paths: Collection[Path]) -> Generator[None]:

@@ -11,17 +11,17 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from tandem.workspace.disk.files import FileState, write_state
+from tandem.workspace.disk.files import FileState, read_state, write_state
 from tandem.workspace.search.globs import escape
 
 from .. import fs
 from ..environment import without_credentials
 from .hide_secrets import blobs_in_history, hide, write_placeholder
 from .index import Entries, Git, IndexChanges, changes_between, make_changes
-from .locate import stashes, text_of
 
 REFUSAL = "Commits, branches and tags cannot change in the sandbox"
 
+_STASH = re.compile(rb"(?m)^[0-9a-f]+ ([0-9a-f]+) .*\n")
 _SHARED = ("shallow", "info")
 _REFS = ("packed-refs", "refs", "logs/refs")
 _OWN = ("HEAD", "*_HEAD", "MERGE_M*", "index", "sharedindex.*", "logs/HEAD", "rebase-*")
@@ -217,9 +217,7 @@ class PrivateCopy(CopyFolder):
             for path in (path for pattern in patterns for path in source.glob(pattern)):
                 _copy_plain_files(path, new / path.relative_to(source))
         if has_tables:
-            from .reftable import write_as_files
-
-            write_as_files(self._git_on(self.real[0]), new)
+            _write_refs_as_files(self._git_on(self.real[0]), new)
         stores = (os.fsencode(self.folder / "real" / name) for name in ("objects", "masks"))
         (new / "objects/info/alternates").write_bytes(b"\n".join([*stores, b""]))
         formats = _FORMAT.findall(text_of(self.real[-1] / "config"))
@@ -320,3 +318,39 @@ def _copy_plain_files(source: Path, target: Path) -> None:
     elif source.is_file():
         with suppress(FileNotFoundError):  # the user's git may be at work
             shutil.copy2(source, target)
+
+
+def _write_refs_as_files(git: Callable[..., bytes | None], git_dir: Path) -> None:
+    """Git can keep refs in tables, but Tandem reads only plain files.
+
+    `git` runs on the real repository. Of the reflogs, only that of the stash is kept.
+    """
+    refs = git("for-each-ref", "--format=%(objectname) %(refname)")
+    (git_dir / "packed-refs").write_bytes(refs or b"")
+    branch = git("symbolic-ref", "-q", "HEAD")
+    head = b"ref: " + branch if branch else git("rev-parse", "HEAD")
+    (git_dir / "HEAD").write_bytes(head or b"")
+
+    entry = "--format=%H %gn <%ge> %ct +0000%x09%gs"
+    stashes = git("log", "-g", "--no-show-signature", entry, "refs/stash", "--") or b""
+    log, previous = b"", b""
+    for row in reversed(stashes.splitlines()):
+        stash = row.partition(b" ")[0]
+        log += b"%b %b\n" % (previous or b"0" * len(stash), row)
+        previous = stash
+    (git_dir / "logs/refs").mkdir()
+    (git_dir / "logs/refs/stash").write_bytes(log)
+
+
+def stashes(git_folder: Path) -> dict[str, bytes]:
+    """Each one's row in the log, by its id. The latest is last."""
+    rows = _STASH.finditer(text_of(git_folder / "logs/refs/stash"))
+    return {row[1].decode(): row[0] for row in rows}
+
+
+def text_of(file: Path) -> bytes:
+    """Empty unless it is a plain file."""
+    with suppress(OSError):
+        if (state := read_state(file)) and not state.link:
+            return state.data
+    return b""

@@ -10,13 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tandem.workspace.disk.files import FileState, read_state, write_state
-from tandem.workspace.search.safe_git import repository_of
+from tandem.workspace.disk.files import FileState, read_state, stamp_at, write_state
+from tandem.workspace.search.safe_git import git_folders, repository_of
 
 from .. import fs
 from .index import Git, IndexChanges, blob_of, object_id, still_fitting
-from .locate import git_folders, text_of
-from .private_copy import LASTING, CopyFolder, PrivateCopy
+from .private_copy import LASTING, CopyFolder, PrivateCopy, text_of
 
 _REFS = ("HEAD", "FETCH_HEAD", "packed-refs", "reftable", "refs", "refs/heads", "refs/tags")
 _WATCHED = (*_REFS, "config", "config.worktree", "logs/HEAD", "logs/refs/stash", "info/exclude")
@@ -78,8 +77,8 @@ class Repositories:
     def _copy_of(self, top: Path, secrets: set[Path]) -> PrivateCopy | None:
         if not (real := git_folders(top)):
             return None
-        made_from = secrets, [_version(folder / name) for folder in real for name in _WATCHED]
-        index, made = _version(real[0] / "index"), self._made.get(top)
+        made_from = secrets, [stamp_at(folder / name) for folder in real for name in _WATCHED]
+        index, made = stamp_at(real[0] / "index"), self._made.get(top)
         # Editors run `git status` all the time, which rewrites the index and changes no entry.
         if (
             made
@@ -210,8 +209,3 @@ def _hand_over_large_files(copy: CopyFolder) -> None:
             if hashlib.sha256(data).hexdigest() == file.name:
                 (real / name).parent.mkdir(parents=True, exist_ok=True)
                 (real / name).write_bytes(data)
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    found = fs.status(path)
-    return found and (found.st_ino, found.st_ctime_ns)

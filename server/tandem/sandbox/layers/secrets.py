@@ -18,13 +18,12 @@ from pathlib import Path
 from tandem.frozen import Frozen
 from tandem.uninterrupted import in_thread
 from tandem.wording import listed
-from tandem.workspace.disk.files import read_state
+from tandem.workspace.disk.files import Stamp, is_settled, read_state, stamp_at, stamp_of
 from tandem.workspace.view import name_in
 
 from .. import fs
 from ..command import Access, ChatView, RunningCommand
 from ..environment import settings_for_commands
-from .staged import is_settled
 
 # A comment, and readable, since programs that load `.env` crash on a file that they cannot open.
 PLACEHOLDER = (
@@ -48,7 +47,7 @@ class SecretFinder:
     def __init__(self, root: Path, access: Access) -> None:
         self.access = access
         self._root = str(root)
-        self._listed: dict[str, int | None] = {}
+        self._listed: dict[str, Stamp | None] = {}
         """Each folder's change time when it was listed; None if it must be listed again."""
         self._secrets: dict[str, list[Path]] = {}
         self.repositories: set[Path] = set()
@@ -78,14 +77,8 @@ class SecretFinder:
         return PLACEHOLDER
 
     def _changed_folders(self) -> list[str]:
-        changed: list[str] = []
-        for folder, changed_at in self._listed.items():
-            try:
-                if os.lstat(folder).st_ctime_ns != changed_at:
-                    changed.append(folder)
-            except OSError:
-                changed.append(folder)
-        return changed
+        listed = self._listed.items()
+        return [folder for folder, stamp in listed if stamp is None or stamp_at(folder) != stamp]
 
     def _list(self, folder: str) -> list[str]:
         """Find the secrets in a folder, and return its subfolders that are new."""
@@ -107,7 +100,7 @@ class SecretFinder:
         if secrets := [path for path in files if not self.access.may_read(path)]:
             self._secrets[folder] = secrets
         if is_settled(found, now):
-            self._listed[folder] = found.st_ctime_ns
+            self._listed[folder] = stamp_of(found)
         inside = (entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
         return [path for path in inside if path not in self._listed]
 

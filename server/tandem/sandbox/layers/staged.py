@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from tandem.workspace.disk.files import FileState
+from tandem.workspace.disk.files import SECOND, FileState, is_settled, stamp_of
 from tandem.workspace.disk.names import is_misspelled
 from tandem.workspace.file_layers import FileLayers, read_layers
 from tandem.workspace.view import ProjectView
@@ -18,9 +18,6 @@ from .. import fs
 from .ignored import IgnoredLayer
 
 Files = Mapping[Path, FileState | None]
-
-SECOND = 1_000_000_000
-_TICK = 20_000_000
 
 
 class Mtimes:
@@ -191,7 +188,7 @@ class Snapshot:
             known: dict[Path, tuple[object, FileLayers | None]] = {}
             for path, layers in inputs.items():
                 found = fs.status(path)
-                source = (found and (found.st_ino, found.st_ctime_ns), layers)
+                source = (found and stamp_of(found), layers)
                 if (before := self._known.get(path)) and before[0] == source:
                     known[path] = before
                 else:
@@ -218,12 +215,6 @@ def _differs(now: FileLayers) -> bool:
         # The disk may agree only while the stage is written out for another command.
         return bool(now.entry and now.state)
     return now.differs_from_disk()
-
-
-def is_settled(status: os.stat_result, now: int) -> bool:
-    """File times are coarse, so a fresh file can change again without its time showing it."""
-    tick = 2 * SECOND if status.st_ctime_ns % SECOND == 0 else _TICK
-    return status.st_ctime_ns <= now - tick
 
 
 def later_than(*times: int) -> int:

@@ -14,13 +14,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tandem.workspace.disk.files import MAX_FILE_BYTES, open_no_follow
+from tandem.workspace.disk.files import MAX_FILE_BYTES, is_settled, open_no_follow, stamp_of
 from tandem.workspace.disk.names import folded
 
 from .. import fs
 from ..layers.ignored import is_tagged_cache
 from ..layers.secrets import clear_access_time
-from ..layers.staged import is_settled
 
 LARGEST_COPY = 512 * 2**20
 """Larger data files are linked, and can only be read."""
@@ -137,7 +136,7 @@ class Tree:
         if not (entry := self._file(name)):
             return False
         clear_access_time(self.folder / name)
-        entry.version = _version(os.lstat(self.folder / name))
+        entry.version = stamp_of(os.lstat(self.folder / name))
         return True
 
     def was_copied(self, name: Path) -> bool:
@@ -179,7 +178,7 @@ class Tree:
         if git and not (isinstance(entry, _File) and entry.source == git):
             self._remove(name, ".git", known)
             os.symlink(git, f"{target}.git")
-            known.entries[".git"] = _File(git, _version(os.lstat(f"{target}.git")))
+            known.entries[".git"] = _File(git, stamp_of(os.lstat(f"{target}.git")))
 
     def _remove(self, name: str, child: str, known: _Folder) -> None:
         if known.entries.pop(child, None):
@@ -204,7 +203,7 @@ class Tree:
             return  # it has just gone, or the user cannot read it either
         is_fresh = layer == _PROJECT and not is_settled(status, self._now)
         version = None if is_fresh else _source_version(found)
-        known.entries[child] = _File(version, _version(os.lstat(target)))
+        known.entries[child] = _File(version, stamp_of(os.lstat(target)))
 
     def _collect_folder(
         self, name: str, status: os.stat_result, known: _Folder, upper: Path | None
@@ -223,9 +222,9 @@ class Tree:
                     if upper:
                         self._in_upper(upper, name + child)
                 self._collect_folder(f"{name}{child}/", now, entry, upper)
-            elif not (isinstance(entry, _File) and entry.version == _version(now)):
+            elif not (isinstance(entry, _File) and entry.version == stamp_of(now)):
                 kept = upper and self._copy_out(path + child, self._in_upper(upper, name) / child)
-                known.entries[child] = _File(kept, _version(now))
+                known.entries[child] = _File(kept, stamp_of(now))
         for child in gone:
             # On a disk that ignores case, a new spelling of the name takes the whiteout's place.
             if upper and not os.path.lexists(whiteout := self._in_upper(upper, name) / child):
@@ -301,10 +300,6 @@ def _listing(folder: str) -> dict[str, os.stat_result]:
             except FileNotFoundError:
                 continue
     return found
-
-
-def _version(status: os.stat_result) -> object:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _source_version(found: _Found) -> object:

@@ -1,4 +1,4 @@
-"""Reading and writing one file on the disk, exactly."""
+"""Reading and writing one file on the disk, exactly, and telling whether it has changed."""
 
 import errno
 import os
@@ -12,6 +12,8 @@ from pathlib import Path
 from tandem.frozen import Frozen
 
 MAX_FILE_BYTES = 32 * 2**20
+SECOND = 1_000_000_000
+_CLOCK_TICK = SECOND // 50
 
 # Windows keeps only whether a file is read-only. Python guesses the rest from its name.
 _MODE_BITS = 0o666 if sys.platform == "win32" else 0o7777
@@ -27,6 +29,30 @@ class FileState(Frozen):
     link: bool = False
     default_mode: bool = field(default=False, compare=False, repr=False)
     """Nobody chose this new file's mode, so the umask of whoever applies it does."""
+
+
+Stamp = tuple[int, int, int, int]
+"""It differs once a file has changed, provided that the file `is_settled`."""
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def stamp_at(path: Path | str, *, follow: bool = False) -> Stamp | None:
+    """None if there is nothing that can be looked at."""
+    try:
+        return stamp_of(os.stat(path, follow_symlinks=follow))
+    except OSError:
+        return None
+
+
+def is_settled(status: os.stat_result, now: int) -> bool:
+    """File times are coarse, so a fresh file can change again without its stamp showing it."""
+    # On Windows, the change time is when the file was created.
+    changed = status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+    keeps_whole_seconds = changed % SECOND == 0
+    return changed <= now - (2 * SECOND if keeps_whole_seconds else _CLOCK_TICK)
 
 
 def check_size(size: int, path: Path) -> None:

@@ -11,14 +11,15 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 
-from ..disk.files import read_state
+from ..disk.files import Stamp, read_state, stamp_at
 from ..stage import Stage
 from .globs import IgnoreRule, ignore_rule
-from .safe_git import git, repository_of
+from .safe_git import git, git_folders, repository_of
 
 IGNORE_FILE = ".gitignore"
 
-Stamp = tuple[object, ...]
+_Stamps = tuple[tuple[Path, Stamp | None], ...]
+"""Part of a cache's key, so that git is asked again once one of these files has changed."""
 
 
 class IgnoreSettings(Frozen):
@@ -28,16 +29,15 @@ class IgnoreSettings(Frozen):
 
 
 class Repository:
-    """What a git repository adds to `.gitignore` files: more rules, and the files that it
-    tracks.
+    """What a git repository adds to `.gitignore` files: more rules, and its tracked files.
 
     Git is asked again only when its config or index has changed.
     """
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        self._own = _pointed_at(top / ".git", "gitdir: ") or top / ".git"
-        self._common = _pointed_at(self._own / "commondir", "") or self._own
+        folders = git_folders(top) or [top / ".git"]
+        self._own, self._common = folders[0], folders[-1]
 
     @cached_property
     def settings(self) -> IgnoreSettings:
@@ -45,7 +45,7 @@ class Repository:
         users = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git")
         chosen = Path(os.environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig")
         excludes, ignore_case = _config(
-            self._top, _stamp(self._common / "config", users / "config", chosen)
+            self._top, _stamps(self._common / "config", users / "config", chosen)
         )
         users_rules = users / "ignore" if excludes is None else self._top / excludes
         return IgnoreSettings((self._common / "info/exclude", users_rules), ignore_case)
@@ -63,7 +63,7 @@ class Repository:
     @cached_property
     def _tracked(self) -> list[str]:
         index = self._own / "index"
-        return _tracked_files(self._top, _stamp(index)) if os.path.exists(index) else []
+        return _tracked_files(self._top, _stamps(index)) if os.path.exists(index) else []
 
 
 class _Folder(Frozen):
@@ -188,31 +188,16 @@ def tracked_despite_rules(folder: Path) -> list[str]:
 
 
 @lru_cache(maxsize=32)
-def _config(top: Path, stamp: Stamp) -> tuple[str | None, bool]:
+def _config(top: Path, stamps: _Stamps) -> tuple[str | None, bool]:
     excludes = git(top, "config", "--type=path", "core.excludesFile")
     ignore_case = git(top, "config", "--type=bool", "core.ignoreCase")
     return excludes and excludes.removesuffix("\n"), ignore_case == "true\n"
 
 
 @lru_cache(maxsize=8)
-def _tracked_files(top: Path, stamp: Stamp) -> list[str]:
+def _tracked_files(top: Path, stamps: _Stamps) -> list[str]:
     return sorted((git(top, "ls-files", "-z") or "").split("\0")[:-1])
 
 
-def _stamp(*files: Path) -> Stamp:
-    stamp: list[object] = [*files]
-    for file in files:
-        with suppress(OSError):
-            status = os.stat(file)
-            stamp += status.st_ino, status.st_size, status.st_mtime_ns
-    return tuple(stamp)
-
-
-def _pointed_at(file: Path, prefix: str) -> Path | None:
-    """A linked work tree or a submodule names its git folders in small files."""
-    with suppress(OSError):
-        if file.is_file():
-            with open(file, "rb") as opened:
-                target = os.fsdecode(opened.readline(4096)).rstrip("\r\n").removeprefix(prefix)
-            return None if "\0" in target else file.parent / target
-    return None
+def _stamps(*files: Path) -> _Stamps:
+    return tuple((file, stamp_at(file, follow=True)) for file in files)

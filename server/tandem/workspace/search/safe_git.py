@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from shutil import which
 
@@ -32,6 +33,25 @@ _SHELL_FUNCTION = (
 def repository_of(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`."""
     return next((top for top in (folder, *folder.parents) if os.path.exists(top / ".git")), None)
+
+
+def git_folders(top: Path) -> list[Path]:
+    """A repository's own folder and then, for a worktree, the one that it shares."""
+    own = _pointed_at(top / ".git", "gitdir: ") or top / ".git"
+    named = filter(None, [own, _pointed_at(own / "commondir", "")])
+    folders = [Path(os.path.realpath(folder)) for folder in named]
+    # The project controls these pointers, so they may expose only real git folders.
+    return folders if all(os.path.isfile(folder / "HEAD") for folder in folders) else []
+
+
+def _pointed_at(file: Path, prefix: str) -> Path | None:
+    """A linked work tree or a submodule names its git folders in small files."""
+    with suppress(OSError):
+        if file.is_file():
+            with open(file, "rb") as opened:
+                target = os.fsdecode(opened.readline(4096)).rstrip("\r\n").removeprefix(prefix)
+            return None if "\0" in target else file.parent / target
+    return None
 
 
 def git(folder: Path, *arguments: str, seconds: float = 10) -> str | None:
