@@ -43,7 +43,8 @@ def main() -> None:
 
     try:
         if "landlock" in request:
-            from .mirror.linux.confine import start_confined
+            # This file runs as a script, so it has no relative imports.
+            from tandem.sandbox.mirror.linux.confine import start_confined
 
             command = start_confined(start, request["landlock"])
         else:
