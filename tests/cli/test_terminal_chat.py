@@ -7,34 +7,14 @@ import time
 
 import pytest
 
-from editors.terminal import Terminal
+from editors.terminal import Chat
 from kit.model import Call, Reply
-from kit.world import KEY, TANDEM, bash, edit, eventually, numbered, write
+from kit.world import KEY, bash, edit, eventually, numbered, write
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg"
     "=="
 )
-
-
-class Chat(Terminal):
-    def launch(self, *arguments, **size):
-        self.start("sh", "-c", '"$@"; echo "exit $?"; sleep 60', "sh", TANDEM, *arguments, **size)
-        self.see("· /help")
-
-    def send(self, text):
-        self.type(text)
-        self.press("Enter")
-
-    def pick(self, choice):
-        """By its number, once the user has had the time to read it."""
-        pattern = re.compile(rf"^[▸ ] (\d+)  {re.escape(choice)}", re.MULTILINE)
-        number = self.until(lambda: pattern.search(self.screen()), f"for {choice!r}")[1]
-        time.sleep(0.6)
-        self.send(number)
-
-    def until_idle(self):
-        self.see_no("Esc stops")
 
 
 @pytest.fixture
@@ -60,7 +40,7 @@ def test_a_conversation_with_a_steer_and_a_review(world, chat):
     chat.send("Double it.")
     chat.see("▸ Double x", "Thinking (step 2)", "openai/mock · mode auto · context ")
     chat.send("Use tabs.")
-    chat.see("> Use tabs.")
+    chat.see("queued: Use tabs.")
     release()
     chat.see("✓ Edit a.py", "It is small.", "I doubled it:", "+x = 2", "1 staged")
     assert "Use tabs." in world.model.requests[2].text and "```" not in chat.screen()

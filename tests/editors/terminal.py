@@ -1,5 +1,6 @@
 """A terminal of its own, in tmux: keys go in, and the screen comes out."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kit.needs import program
+from kit.world import TANDEM
 
 PATIENCE_SECONDS = 60
 
@@ -69,3 +71,25 @@ class Terminal:
             command, env=self._environment, capture_output=True, encoding="utf-8", check=check
         )
         return done.stdout
+
+
+class Chat(Terminal):
+    """`tandem`, the terminal chat."""
+
+    def launch(self, *arguments, **size):
+        self.start("sh", "-c", '"$@"; echo "exit $?"; sleep 60', "sh", TANDEM, *arguments, **size)
+        self.see("· /help")
+
+    def send(self, text):
+        self.type(text)
+        self.press("Enter")
+
+    def pick(self, choice):
+        """By its number, once the user has had the time to read it."""
+        pattern = re.compile(rf"^[▸ ] (\d+)  {re.escape(choice)}", re.MULTILINE)
+        number = self.until(lambda: pattern.search(self.screen()), f"for {choice!r}")[1]
+        time.sleep(0.6)
+        self.send(number)
+
+    def until_idle(self):
+        self.see_no("Esc stops")
