@@ -18,6 +18,7 @@ from tandem.core.ports import RecordingFailed
 from tandem.journal.database import Database
 from tandem.journal.decisions import Decisions
 from tandem.journal.journal import Journal
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.schema import MIGRATIONS
 
 HERE, NEUTRAL = Path(__file__).parent, "/neutral"
@@ -28,14 +29,16 @@ AFTER_RUN_2 = AFTER_RUN_1.replace("line_10 =", "tenth =").replace("line_20 =", "
 KILL_AFTER_STEP = """
 import asyncio, os, pathlib, signal, sys
 from tandem.journal.database import Database
+from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.schema import MIGRATIONS
-first, second = MIGRATIONS[:2]
+version, step = map(int, sys.argv[2:])
 steps = [
     "PRAGMA cache_size = 1",  # so that uncommitted pages reach the disk
-    *second[: int(sys.argv[2])],
+    *MIGRATIONS[version][:step],
     lambda connection: os.kill(os.getpid(), signal.SIGKILL),
 ]
-asyncio.run(Database(pathlib.Path(sys.argv[1]), migrations=[first, steps]).read("SELECT 1"))
+migrations = [*MIGRATIONS[:version], steps]
+asyncio.run(Database(pathlib.Path(sys.argv[1]), migrations=migrations).read("SELECT 1"))
 """
 WITH_FILE_SIZE_LIMIT = """
 import os, resource, sys
@@ -160,6 +163,15 @@ async def test_the_parked_run_goes_on_and_its_stage_applies(world, agent, path):
     assert not any(os.path.lexists(world.root / name) for name in ("gone.txt", "link", "logo.bin"))
 
 
+async def test_old_mail_says_which_words_are_the_users(world, path):
+    journal = Journal(world.state)
+    queued, _ = await Mailbox(await journal.find(IDS["parked"])).waiting()
+    notices, _ = await Mailbox(await journal.find(IDS["applied"])).waiting()
+    await journal.close()
+    assert [each.said for each in queued] == [(queued[0].text,), ("Keep the tests green.",)]
+    assert [each.said for each in notices] == [(), ()]
+
+
 async def test_a_file_that_a_crashed_apply_listed_twice_keeps_its_later_plan(world, path):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute(
@@ -186,13 +198,19 @@ async def test_deleting_a_migrated_chat_shrinks_the_file_and_keeps_shared_conten
     assert [path.read_bytes().count(word) for word in (b"only-here", b"walrus")] == [0, 0]
 
 
-async def test_a_kill_in_the_migration_leaves_format_1(world, path, printed):
-    before, steps = contents(path), len(MIGRATIONS[1])
+@pytest.mark.parametrize("version", [1, 2])
+async def test_a_kill_in_the_migration_leaves_the_old_format(world, path, printed, version):
+    old = Database(path, migrations=MIGRATIONS[:version])
+    await old.read("SELECT 1")
+    await old.close()
+    before, steps = contents(path), len(MIGRATIONS[version])
     for step in (steps // 3, 2 * steps // 3, steps):
-        killed = subprocess.run([sys.executable, "-c", KILL_AFTER_STEP, path, str(step)])
+        killed = subprocess.run(
+            [sys.executable, "-c", KILL_AFTER_STEP, path, str(version), str(step)]
+        )
         assert killed.returncode == -signal.SIGKILL
-        assert Path(f"{path}-wal").stat().st_size > 0
-        assert contents(path) == before and before[0] == 1
+        assert Path(f"{path}-wal").stat().st_size > 0 or version == 2  # its few pages fit the cache
+        assert contents(path) == before and before[0] == version
     await assert_migrates(world, printed)
 
 

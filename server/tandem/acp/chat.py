@@ -1,7 +1,7 @@
 """One chat for one client, and its turns."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,8 +17,7 @@ from tandem.app.present.markdown import fenced
 from tandem.app.present.status_lines import conflict_in
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
-from tandem.core.events import RunEnded
-from tandem.core.reply import FILTERED
+from tandem.core.events import Retrying, RunEnded
 from tandem.errors import Refused
 from tandem.workspace.buffers import Buffers
 from tandem_tools.contract import Image
@@ -48,6 +47,7 @@ class AcpChat:
     session: ChatSession
     _outbox: Outbox
     _asking: Asking
+    _unsubscribe: Callable[[], None]
 
     def __init__(
         self,
@@ -83,14 +83,20 @@ class AcpChat:
             self._outbox,
             has_forms=self._has_forms,
         )
-        session.log.subscribe(self._follow)
+        self._unsubscribe = session.log.subscribe(self._follow)
 
     def offer_commands_soon(self) -> None:
         """A client drops updates for a session whose id it has not been told yet."""
         asyncio.get_running_loop().call_later(_AFTER_RESPONSE_SECONDS, self._offer_commands)
 
     async def replay(self) -> None:
-        self._outbox.send(*self._updates.replay(await self.session.read_state()))
+        """A run that another process has going is shown from here on too."""
+        self._unsubscribe()
+        await self.session.attach()
+        state = await self.session.read_state()
+        self._outbox.send(*self._updates.replay(state))
+        self._unsubscribe = self.session.log.subscribe(self._follow)
+        self._asking.prompts.follow(state)
         await self._say_what_is_staged()
         await self._outbox.flush()
 
@@ -178,7 +184,7 @@ class AcpChat:
             return "cancelled"
         if ended.reason == "error":
             raise Refused(ended.text)
-        if ended.reason == "incomplete" and FILTERED in ended.text:
+        if ended.filtered:
             return "refusal"
         return _STOP_REASONS.get(ended.reason, "end_turn")
 
@@ -216,7 +222,9 @@ class AcpChat:
 
     def _follow(self, update: Update) -> None:
         state = self.session.log.state
-        self._outbox.send(*self._updates.of(update, state, self.session.context_window))
+        self._outbox.send(*self._updates.of(update.changes, state, self.session.context_window))
+        if isinstance(retry := update.event, Retrying) and not retry.parent and retry.seconds >= 2:
+            self._outbox.send(self._updates.note(state.activity))
         self._asking.prompts.follow(state)
 
     def _offer_commands(self) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import acp
 from acp import schema
 
-from tandem.app import log
 from tandem.app.chat_state import (
     AttemptsItem,
     ChatState,
@@ -21,6 +20,7 @@ from tandem.app.chat_state import (
     NoticeItem,
     QuestionItem,
     TextItem,
+    Todo,
     ToolItem,
     UserItem,
 )
@@ -28,8 +28,7 @@ from tandem.app.events import ON_DISK
 from tandem.app.present.following import Additions, from_the_start
 from tandem.app.present.markdown import fenced
 from tandem.app.present.status_lines import attempt_line, brief
-from tandem.core import events
-from tandem.core.events import split_data_uri
+from tandem.core.messages import Usage, split_data_uri
 from tandem.wording import one_line
 
 Update = (
@@ -57,25 +56,23 @@ class Updates:
         self._awaiting_start: dict[str, str] = {}
         self._additions = Additions()
         self._mid_paragraph = False
+        self._todos: tuple[Todo, ...] = ()
+        self._usage = Usage()
 
-    def of(self, update: log.Update, state: ChatState, window: int | None) -> Iterator[Update]:
-        yield from self._items(update.changes, is_live=True)
-        match update.event:
-            case events.TodosChanged(parent=None):
-                yield _plan(state)
-            case events.ModelCalled(parent=None) if window:
-                yield _usage(state, window)
-            case events.Retrying(parent=None, seconds=seconds) if seconds >= 2:
-                yield self.note(state.activity)
-            case _:
-                pass
+    def of(
+        self, changes: Iterable[ItemChange], state: ChatState, window: int | None
+    ) -> Iterator[Update]:
+        yield from self._items(changes, is_live=True)
+        yield from self._changed_plan(state)
+        if window and state.context_tokens and state.usage != self._usage:
+            self._usage = state.usage
+            yield _usage(state, window)
 
     def replay(self, state: ChatState) -> Iterator[Update]:
         yield from self._items(from_the_start(state), is_live=False)
         for queued in state.queued:
             yield from _said(UserItem(queued.text, queued.images))
-        if state.todos:
-            yield _plan(state)
+        yield from self._changed_plan(state)
 
     def note(self, text: str) -> schema.AgentMessageChunk:
         """Tandem's own words, set apart from the model's."""
@@ -88,6 +85,11 @@ class Updates:
         if call:
             self._awaiting_start[call] = id
         return id
+
+    def _changed_plan(self, state: ChatState) -> Iterator[Update]:
+        if state.todos != self._todos:
+            self._todos = state.todos
+            yield _plan(state)
 
     def _items(self, changes: Iterable[ItemChange], *, is_live: bool) -> Iterator[Update]:
         for change in self._additions.of(changes):
@@ -111,7 +113,7 @@ class Updates:
 
     def _ending(self, ending: EndingItem, *, is_live: bool) -> Iterator[Update]:
         # The response to the prompt tells of a cancel and of an error.
-        is_told = ending.reason == "cancelled" or (is_live and ending.reason == "error")
+        is_told = ending.level == "info" or (is_live and ending.reason == "error")
         if ending.text and not is_told:
             yield self.note(ending.text)
         if ending.disk_diff:

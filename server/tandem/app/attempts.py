@@ -211,7 +211,7 @@ class Attempts:
         best, stage = work.result()
         if self._is_cancelled:
             return Ending("cancelled", "Cancelled."), stage
-        return Ending(best.reason, best.text, best.output), stage
+        return Ending(best.reason, best.text, best.output, best.filtered), stage
 
     def complete(self, ended: events.RunEnded) -> events.RunEnded:
         """Add the ranking to the chat's `run_ended`, and to the other attempts' chats."""

@@ -30,7 +30,7 @@ from .chat_state import (
     rival_among,
 )
 from .events import Decided, JobEnded, JobStarted, Reopened, StageChanged
-from .present.status_lines import activity, brief, conflict_in, ending_facts, spending
+from .present.status_lines import activity, brief, ending_facts, not_applied, spending
 from .waiting import late_answer
 
 T = TypeVar("T")
@@ -135,8 +135,9 @@ class Reducer:
         if is_done and unsaid:
             self._add(TextItem("reply", unsaid))
         if ended.conflicts:
-            self._add(NoticeItem("warning", f"{conflict_in(ended.conflicts)} Nothing was applied."))
-        level, why = _ENDING_LEVELS.get(ended.reason, "warning"), "" if is_done else unsaid
+            self._add(NoticeItem("warning", not_applied(ended.conflicts)))
+        level = "warning" if ended.interrupted else _ENDING_LEVELS.get(ended.reason, "warning")
+        why = "" if is_done else unsaid
         self._add(EndingItem(ended.reason, level, why, ending_facts(ended), ended.disk_diff))
         state.unstaged = ended.unstaged
         state.has_plan = is_done and state.mode == "plan"

@@ -195,12 +195,12 @@ class LocalRunner:
         elif images:
             raise Refused("The run has ended, so send the images with a prompt.")
         else:
-            await Mailbox(self._chat).post(addition(text))
+            await Mailbox(self._chat).post(addition(text), said=[text])
         self._emit(Queued(text, tuple(map(data_uri, images))))
 
     async def unqueue(self, text: str) -> None:
         is_withdrawn = self._going and self._going.context.steering.withdraw(text)
-        if not (is_withdrawn or await Mailbox(self._chat).withdraw(addition(text))):
+        if not (is_withdrawn or await Mailbox(self._chat).withdraw(text)):
             raise Refused("No such message is queued. The model may have got it already.")
         self._emit(Unqueued(text))
 

@@ -25,7 +25,6 @@ from .events import (
 )
 
 Answer = str | Denial | None
-LATE_ANSWER = "[The answer to your question"
 _CLOSED = 0
 """No run has this id, so a question that ends with it is over."""
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
@@ -174,7 +173,7 @@ class Questions:
         self._emit(Answered(question.id, text))
         late = late_answer(question.id, question.text, text)
         if self._run is None:
-            await self._mailbox.post(late)
+            await self._mailbox.post(late, said=[late])
             return
         self._run.unanswered.discard(question.id)
         waiter = self._run.waiters.get(question.id)
@@ -190,7 +189,7 @@ class Questions:
 
 def late_answer(question_id: str, question: str, answer: str) -> str:
     """What the model is told of an answer that it did not wait for."""
-    return f"{LATE_ANSWER} {question_id}, “{question}”:]\n{answer}"
+    return f"[The answer to your question {question_id}, “{question}”:]\n{answer}"
 
 
 def _chosen(answer: str, options: Sequence[str]) -> str:

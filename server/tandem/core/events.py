@@ -48,12 +48,6 @@ def _as_json(value: Any) -> Any:
     return asdict(value) if hasattr(value, "__dataclass_fields__") else deepcopy(value)
 
 
-def split_data_uri(image: str) -> tuple[str, str]:
-    """The media type and the base64 text of an image as events have it."""
-    media_type, _, data = image.removeprefix("data:").partition(";base64,")
-    return media_type, data
-
-
 Emit = Callable[[Event], None]
 
 
@@ -270,3 +264,5 @@ class RunEnded(Event):
     """What became of the files in those two lists."""
     filtered: bool = False
     """The run is `incomplete` because the provider's filter ended its reply."""
+    interrupted: bool = False
+    """The run is `cancelled` because its editor or terminal closed."""

@@ -60,9 +60,9 @@ class Loop:
                         return text
                 case Again(nudge, said):
                     await self._note(Assistant(said), User(nudge))
-                case CutOff(said, why):
+                case CutOff(said, why, filtered):
                     await self._note(Assistant(said))
-                    raise Stop("incomplete", f"{said}\n\n[{why}]".strip())
+                    raise Stop("incomplete", f"{said}\n\n[{why}]".strip(), filtered=filtered)
 
     async def _note(self, *messages: Assistant | User) -> None:
         for message in messages:

@@ -65,6 +65,10 @@ class User:
     """The paths that it says have changed since the model read them."""
     sources: tuple[str, ...] = ()
     """The files that it quotes, outside `said`."""
+    whereabouts: str = ""
+    """The line with the date, the folder and the branch, if it has one."""
+    system_digest: str = ""
+    """Of the changed system prompt that it brings, if it brings one."""
 
 
 @dataclass(frozen=True)
@@ -148,3 +152,9 @@ class Reply:
     """Why the reply cannot be used, in words for the model: it broke the agreed format."""
     stop_reason: str = ""
     """In the provider's own words, if `finish` is not "stop"."""
+
+
+def split_data_uri(image: str) -> tuple[str, str]:
+    """The media type and the base64 text of an image as events have it."""
+    media_type, _, data = image.removeprefix("data:").partition(";base64,")
+    return media_type, data

@@ -115,11 +115,13 @@ class Ending:
     reason: Reason
     text: str
     output: Any = None
+    filtered: bool = False
+    """The provider's filter ended the reply."""
 
 
 class Stop(Exception):
     """Ends the run from anywhere inside it. Unless `reason` is "done", it can be resumed."""
 
-    def __init__(self, reason: Reason, text: str) -> None:
+    def __init__(self, reason: Reason, text: str, *, filtered: bool = False) -> None:
         super().__init__(text)
-        self.ending = Ending(reason, text)
+        self.ending = Ending(reason, text, filtered=filtered)

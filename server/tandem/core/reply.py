@@ -23,7 +23,6 @@ from .ports import ContextOverflow, Stop
 
 NUDGES = 3
 MOST_ALLOWANCE = 4
-FILTERED = "The provider's filter ended the reply"
 
 _EMPTY = "Your reply was empty. Go on with the task, or give your final answer."
 _PRINTED = "That call was printed as text, so it did not run. Make a real tool call."
@@ -157,6 +156,7 @@ class CutOff(Frozen):
 
     said: str
     why: str
+    filtered: bool = False
 
 
 class ReplyClassifier:
@@ -192,7 +192,7 @@ class ReplyClassifier:
     def _cut_off(self, reply: Reply, text: str) -> Again | CutOff:
         if reply.finish == "content_filter":
             why = f" ({reply.stop_reason})" if reply.stop_reason else ""
-            return CutOff(text, f"{FILTERED}{why}.")
+            return CutOff(text, f"The provider's filter ended the reply{why}.", filtered=True)
         if reply.finish == "other":
             self._nudges += 1
             if self._nudges > NUDGES:

@@ -17,7 +17,7 @@ from .history.compaction import LARGE_CHAT
 from .history.history import History, size_of
 from .history.read_ledger import ReadLedger
 from .loop import Loop
-from .messages import Assistant, Image, Message, Reply, Request, System, User
+from .messages import Assistant, Message, Reply, Request, System, User
 from .ports import Ending, ModelError, RecordingFailed, Stop
 from .reply import ModelRequester, repair_calls
 
@@ -37,15 +37,10 @@ class Opening(Frozen):
     on_record: bool
     """The messages are the chat's history, just as the journal has it."""
     ledger: ReadLedger
-    context: str = ""
-    """Goes with the prompt: the file and selection in focus, say."""
-    said: tuple[str, ...] = ()
-    """The user's own words in `context`."""
-    sources: tuple[str, ...] = ()
-    """The files that `context` quotes."""
+    context: User = User("")
+    """The prompt is added to this. It has the file and selection in focus, say, and the images."""
     secrets_read: tuple[str, ...] = ()
     """The secret files that `messages` quote, which any later answer may quote too."""
-    images: tuple[Image, ...] = ()
     follows_up: bool = False
     """The messages are those of finished runs, so the oldest may be sealed."""
     system: System | None = None
@@ -107,7 +102,7 @@ async def run_with_middleware(deps: RunDeps, opening: Opening, prompt: str) -> E
     except asyncio.CancelledError:
         ending = Ending("cancelled", "Cancelled.")
     ending = await deps.middleware.after_run(ending)
-    return Ending(ending.reason, ending.text.strip() or f"({ending.reason})", ending.output)
+    return replace(ending, text=ending.text.strip() or f"({ending.reason})")
 
 
 async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
@@ -120,11 +115,12 @@ async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
     calls = loop.calls_for_prompt()
     if deps.expand_prompt:
         prompt = well_formed(await deps.expand_prompt(typed, calls.call))
-    text = f"{well_formed(opening.context)}\n\n{prompt}".lstrip()
+    context = opening.context
+    text = f"{well_formed(context.text)}\n\n{prompt}".lstrip()
     # The user's words outlast compaction and deny rules, so no file's text may be among them.
-    said = (*opening.said, typed if calls.sources else prompt)
-    sources = tuple(sorted({*opening.sources, *map(str, calls.sources)}))
-    message = User(text, said, images=opening.images, sources=sources)
+    said = (*context.said, typed if calls.sources else prompt)
+    sources = tuple(sorted({*context.sources, *map(str, calls.sources)}))
+    message = replace(context, text=text, said=said, sources=sources)
     is_large = opening.follows_up and history.size > LARGE_CHAT
     await history.begin(message, on_record=opening.on_record)
     if is_large:

@@ -113,7 +113,8 @@ async def fork(chat: Chat, new: Chat, point: Point, label: str) -> None:
 async def fork_attempt(chat: Chat, new: Chat, run: int, number: int) -> None:
     """Copy all that the chat holds, apart from the run with that id, which has just begun."""
     await fork(chat, new, Point(run - 1, _END, _END), f"attempt {number}")
-    mail = "INSERT INTO mail (chat, text) SELECT ?, text FROM mail WHERE chat = ? ORDER BY id"
+    mail = """INSERT INTO mail (chat, text, said, sources)
+        SELECT ?, text, said, sources FROM mail WHERE chat = ? ORDER BY id"""
     await chat.database.write(
         (mail, (new.id, chat.id)),
         ("UPDATE chats SET attempt_of = ? WHERE id = ?", (chat.id, new.id)),

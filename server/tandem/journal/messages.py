@@ -35,8 +35,9 @@ def encode_message(message: Message) -> dict[str, Any]:
         body["images"] = [[i.media_type, hashlib.sha256(i.data).hexdigest()] for i in images]
     if isinstance(message, ToolOutput) and message.files:
         body["files"] = [_encode_file(file) for file in message.files]
-    if isinstance(message, User) and message.outdates:
-        body["outdates"] = message.outdates
+    if isinstance(message, User):
+        optional = ("outdates", "whereabouts", "system_digest")
+        body |= {name: value for name in optional if (value := getattr(message, name))}
     if isinstance(message, User | Assistant) and message.sources:
         body["sources"] = message.sources
     return body
@@ -79,7 +80,10 @@ def decode_message(body: dict[str, Any], text: str, blobs: Mapping[str, bytes]) 
             return System(text)
         case "user":
             outdates = tuple(body.get("outdates", ()))
-            return User(text, tuple(body["said"]), body["checkpoint"], images, outdates, sources)
+            told = body.get("whereabouts", ""), body.get("system_digest", "")
+            return User(
+                text, tuple(body["said"]), body["checkpoint"], images, outdates, sources, *told
+            )
         case "assistant":
             calls = tuple(Call(*call) for call in body["calls"])
             native = Native(*body["native"]) if body["native"] else None

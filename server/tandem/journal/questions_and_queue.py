@@ -1,8 +1,10 @@
 """What passes between the user and a chat outside its prompts: questions and queued messages."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import astuple
 
+from tandem.core.messages import User
 from tandem.frozen import Frozen
 
 from .chat import Chat
@@ -22,27 +24,34 @@ class Mailbox:
     def __init__(self, chat: Chat) -> None:
         self._database, self._chat, self._decoding = chat.database, chat.id, chat.decoding
 
-    async def post(self, text: str) -> None:
-        """Leave a message for the chat's next run."""
-        insert = "INSERT INTO mail (chat, text) VALUES (?, ?)"
-        await self._database.write((insert, (self._chat, text)))
+    async def post(self, text: str, said: Sequence[str] = (), sources: Sequence[str] = ()) -> None:
+        """Leave a message for the chat's next run. The arguments are those of a `User`."""
+        insert = "INSERT INTO mail (chat, text, said, sources) VALUES (?, ?, ?, ?)"
+        values = self._chat, text, json.dumps(said), json.dumps(sources)
+        await self._database.write((insert, values))
 
-    async def withdraw(self, text: str) -> bool:
-        """Remove the latest message with this text. False if there is none."""
-        query = "SELECT id FROM mail WHERE chat = ? AND text = ? ORDER BY id DESC LIMIT 1"
-        rows = await self._database.read(query, self._chat, text)
+    async def withdraw(self, said: str) -> bool:
+        """Remove the latest message with these words of the user's. False if there is none."""
+        query = """SELECT id FROM mail WHERE chat = ? AND json_extract(said, '$[0]') = ?
+            ORDER BY id DESC LIMIT 1"""
+        rows = await self._database.read(query, self._chat, said)
         if rows:
             await self._database.write(("DELETE FROM mail WHERE id = ?", (rows[0]["id"],)))
         return bool(rows)
 
-    async def waiting(self) -> tuple[list[str], list[Statement]]:
+    async def waiting(self) -> tuple[list[User], list[Statement]]:
         """The messages left so far, and the statements that remove them once delivered."""
-        query = "SELECT id, text FROM mail WHERE chat = ? ORDER BY id"
+        query = "SELECT id, text, said, sources FROM mail WHERE chat = ? ORDER BY id"
         rows = await self._database.read(query, self._chat)
         delivered: list[Statement] = [
             ("DELETE FROM mail WHERE id = ?", (row["id"],)) for row in rows
         ]
-        return [row["text"] for row in rows], delivered
+        with self._decoding():
+            messages = [
+                User(text, tuple(json.loads(said)), sources=tuple(json.loads(sources)))
+                for _, text, said, sources in rows
+            ]
+        return messages, delivered
 
     async def questions(self) -> list[Question]:
         query = """SELECT id, text, answer, ends_with, options FROM questions

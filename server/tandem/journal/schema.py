@@ -205,4 +205,14 @@ _VERSION_2 = (
     "DROP TABLE applied",
 )
 
-MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2)
+# Mail has the user's own words, and the files that it quotes, as JSON lists. Before, only its
+# first words told the user's from Tandem's.
+_VERSION_3 = (
+    "ALTER TABLE mail ADD COLUMN said TEXT NOT NULL DEFAULT '[]'",
+    "ALTER TABLE mail ADD COLUMN sources TEXT NOT NULL DEFAULT '[]'",
+    """UPDATE mail SET said = json_array(substr(text, instr(text, char(10)) + 1))
+       WHERE instr(text, '[The user adds:]' || char(10)) = 1""",
+    "UPDATE mail SET said = json_array(text) WHERE instr(text, '[The answer to your question') = 1",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2, _VERSION_3)

@@ -16,9 +16,8 @@ from tandem.core.events import (
     StepStarted,
     Text,
     ToolStarted,
-    split_data_uri,
 )
-from tandem.core.messages import Image
+from tandem.core.messages import Image, split_data_uri
 from tandem.frozen import Frozen
 
 from .chat import Chat

@@ -70,8 +70,12 @@ def conflict_in(names: Sequence[str]) -> str:
     return one_line(f"Conflict: the same lines have changed in {listed(names, 5)}.")
 
 
+def not_applied(conflicts: Sequence[str]) -> str:
+    return f"{conflict_in(conflicts)} Nothing was applied."
+
+
 def ending_facts(ended: events.RunEnded) -> str:
-    facts = [ended.reason.replace("_", " ")]
+    facts = ["interrupted" if ended.interrupted else ended.reason.replace("_", " ")]
     if ended.attempts:
         facts.insert(0, f"attempt {ended.attempts[0].attempt} is the best")
     if ended.changed:

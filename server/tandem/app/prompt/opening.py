@@ -1,6 +1,7 @@
 """Where a run starts from: a new chat, the chat's history, or a digest of it."""
 
 import asyncio
+import hashlib
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial
@@ -27,27 +28,25 @@ from .system import (
     ground_rules,
     instruction_bytes,
     instruction_texts,
-    is_users,
     listing,
     system_prompt,
-    users_words,
 )
 from .withheld import (
     REMOVED,
     AnyDenied,
     denial_check,
     empty_older_output,
+    only_own_words,
     without_credentials,
     without_denied,
 )
 
 NOTICES_BYTES = 8_000
-_REPLACED = "[Your system prompt has changed. This replaces it:]\n"
+_REPLACED = "[Your system prompt has changed. This replaces it:]\n{}\n[End of the system prompt.]"
 
 MOST_FILES = 15
 GIT_SECONDS = 1.0
 _NAME_CHARACTERS = 150
-_OPENER = "[Today is "
 
 RUNS = 10
 LATEST_BYTES = 40_000
@@ -88,7 +87,7 @@ async def open_run(
     runs: Sequence[PastRun],
     orientation: Whereabouts,
     folders: FolderInstructions,
-    queued: Sequence[str],
+    queued: Sequence[User],
     format_rule: str,
 ) -> Opening:
     chat, view, may_read = context.chat, context.view, context.policy.may_read
@@ -105,9 +104,12 @@ async def open_run(
     secrets = [name for name in quoted if context.policy.is_secret(Path(name))]
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
-    parts = [*await orientation.news(messages, may_read), _new_instructions(system, messages)]
+    news, new_system = await orientation.news(messages, may_read), _is_new(system, messages)
+    parts = [*news, _REPLACED.format(system.text) if new_system else ""]
+    queued = [only_own_words(each) if any_denied(each.sources) else each for each in queued]
     focus = request.focus
     sources = {str(focus.path)} if focus and focus.path and may_read(focus.path) else set[str]()
+    sources.update(name for each in queued for name in each.sources)
     if sealed:
         earlier = await digest(context, runs, any_denied)
         parts.append(earlier.text)
@@ -123,21 +125,26 @@ async def open_run(
         messages,
         on_record=messages == recorded,
         ledger=ledger,
-        context="\n\n".join(filter(None, parts)),
-        said=users_words(queued),
-        sources=tuple(sources),
+        context=User(
+            "\n\n".join(filter(None, parts)),
+            said=tuple(words for each in queued for words in each.said),
+            images=tuple(request.images),
+            sources=tuple(sources),
+            whereabouts=news[0] if news else "",
+            system_digest=_digest_of(system) if new_system else "",
+        ),
         secrets_read=tuple(name for name in secrets if not any_denied([name])),
-        images=tuple(request.images),
         follows_up=finished,
         system=system,
         reminder=await orientation.line(),
     )
 
 
-def _queued_text(queued: Sequence[str]) -> str:
+def _queued_text(queued: Sequence[User]) -> str:
     """Tandem's own notices may be cut, but the user's words never are."""
-    notices = "\n".join(text for text in queued if not is_users(text))
-    return "\n".join([clip(notices, NOTICES_BYTES), *filter(is_users, queued)]).strip()
+    notices = "\n".join(each.text for each in queued if not each.said)
+    users = [each.text for each in queued if each.said]
+    return "\n".join([clip(notices, NOTICES_BYTES), *users]).strip()
 
 
 async def _system_message(context: RunContext) -> System:
@@ -153,16 +160,18 @@ async def _system_message(context: RunContext) -> System:
     return System(well_formed(without_credentials(context, text)))
 
 
-def _new_instructions(system: System, messages: Sequence[Message]) -> str:
+def _is_new(system: System, messages: Sequence[Message]) -> bool:
     """A changed system prompt goes with the user's, so that the request still extends the last."""
-    notes = (m.text for m in reversed(messages) if isinstance(m, User) and _REPLACED in m.text)
-    note, last = f"{_REPLACED}{system.text}\n[End of the system prompt.]", next(notes, None)
-    is_told = messages[0] == system if last is None else note in last
-    return "" if is_told else note
+    told = [m.system_digest for m in messages if isinstance(m, User) and m.system_digest]
+    return told[-1] != _digest_of(system) if told else messages[0] != system
+
+
+def _digest_of(system: System) -> str:
+    return hashlib.sha256(system.text.encode()).hexdigest()
 
 
 def _line(root: Path, top: Path | None, folder: Path | None) -> str:
-    facts = [f"{_OPENER}{date.today():%A, %Y-%m-%d}."]
+    facts = [f"[Today is {date.today():%A, %Y-%m-%d}."]
     if folder and root in folder.parents:
         name = _shown(folder.relative_to(root).as_posix())
         facts.append(
@@ -178,8 +187,8 @@ def _line(root: Path, top: Path | None, folder: Path | None) -> str:
 
 
 def _last_line(messages: Sequence[Message]) -> str | None:
-    prompts = (message.text for message in reversed(messages) if isinstance(message, User))
-    return next((text.partition("\n")[0] for text in prompts if text.startswith(_OPENER)), None)
+    lines = (message.whereabouts for message in reversed(messages) if isinstance(message, User))
+    return next(filter(None, lines), None)
 
 
 def _short_status(changes: list[tuple[str, str]], root: Path, top: Path, may_read: MayRead) -> str:

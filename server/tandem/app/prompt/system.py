@@ -13,7 +13,6 @@ from tandem.wording import listed, one_line
 from tandem_tools.contract import View, clip
 
 from ..frontend import Focus
-from ..waiting import LATE_ANSWER
 
 FOCUS_BYTES = 12_000
 
@@ -38,7 +37,6 @@ _PLAN = (
     "to have you carry it out."
 )
 _MAY_WRITE = "You can change files again."
-_ADDITION = "[The user adds:]\n"
 _VERIFY = "When you finish with edits, `{command}` is run for you and must pass."
 
 MOST_BYTES = 128_000
@@ -70,16 +68,7 @@ def ground_rules(settings: Settings, last_mode: str | None) -> str:
 
 def addition(text: str) -> str:
     """What the user says after the prompt, as the model is told it."""
-    return _ADDITION + text
-
-
-def is_users(queued: str) -> bool:
-    """Whether the user wrote a queued message, and not Tandem."""
-    return queued.startswith((_ADDITION, LATE_ANSWER))
-
-
-def users_words(queued: Sequence[str]) -> tuple[str, ...]:
-    return tuple(text.removeprefix(_ADDITION) for text in filter(is_users, queued))
+    return f"[The user adds:]\n{text}"
 
 
 def describe_focus(focus: Focus | None, view: View, may_read: MayRead) -> str:

@@ -62,6 +62,12 @@ def denial_check(context: RunContext) -> AnyDenied:
     return lambda sources: bool(policy.read_denials) and any(map(is_denied, sources))
 
 
+def only_own_words(message: User) -> User:
+    """For a message that quotes a denied file."""
+    text = "\n\n".join([REMOVED, *message.said])
+    return replace(message, text=text, sources=(), whereabouts="", system_digest="")
+
+
 def without_denied(messages: Sequence[Message], any_denied: AnyDenied) -> Sequence[Message]:
     """A new deny rule outweighs the provider's cache. The user's own words stay."""
     told = [message for message in messages if isinstance(message, User | ToolOutput)]
@@ -90,7 +96,7 @@ def without_denied(messages: Sequence[Message], any_denied: AnyDenied) -> Sequen
             case ToolOutput() if message.call in calls:
                 return cleared(message, REMOVED)
             case User() if any_denied(message.sources):
-                return replace(message, text="\n\n".join([REMOVED, *message.said]), sources=())
+                return only_own_words(message)
             case Assistant():
                 return without_quotes(message)
             case _:

@@ -56,9 +56,9 @@ class ActiveRun:
         # The history and the ledger are large, and the next run reads them from the journal.
         self._last_window, self._assembled = self.context_window, None
         with suppress(RecordingFailed):
-            while undelivered := self.context.steering.take():
-                await Mailbox(self.context.chat).post(undelivered.text)
-                if undelivered.images:
+            while late := self.context.steering.take():
+                await Mailbox(self.context.chat).post(late.text, late.said, late.sources)
+                if late.images:
                     self.context.warn(_IMAGES_TOO_LATE)
         return ended
 
@@ -131,7 +131,7 @@ class ActiveRun:
         from .conclusion import conclude
 
         self.context.view.reloads.outdate_buffers()
-        if ending.reason == "cancelled" and self._why_cancelled:
+        if is_interrupted := ending.reason == "cancelled" and bool(self._why_cancelled):
             ending = replace(ending, text=self._why_cancelled)
         if ending.reason == "error":
             await self._drop_unrecorded_edits()
@@ -143,6 +143,8 @@ class ActiveRun:
             output=ending.output,
             usage=deps.budget.usage if deps else self.context.spent.usage,
             bytes_saved=opening.ledger.bytes_saved if opening else 0,
+            filtered=ending.filtered,
+            interrupted=is_interrupted,
         )
         await self._show_notes()
         ended = await conclude(self.context, ended, self.attempts and self.attempts.complete)

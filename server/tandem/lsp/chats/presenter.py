@@ -14,7 +14,7 @@ from tandem.app.chat_state import ChatState, Todo
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import ON_DISK, Decided, Queued, Reopened, StageChanged, Unqueued
 from tandem.app.log import Update
-from tandem.app.present.status_lines import brief, conflict_in, todo_progress
+from tandem.app.present.status_lines import brief, not_applied, todo_progress
 from tandem.app.session import ChatSession
 from tandem.core import events
 from tandem.wording import listed
@@ -279,7 +279,7 @@ class ChatPresenter:
         if ended.reason == "error":
             client.tell(brief(ended.text, 500), types.MessageType.Error)
         elif ended.conflicts:
-            client.warn(f"{conflict_in(ended.conflicts)} Nothing was applied.")
+            client.warn(not_applied(ended.conflicts))
         elif ended.reason not in ("done", "cancelled"):
             client.warn(f"{text} To go on, send a message in the chat.")
         elif not ended.changed and text != ended.text:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tandem.app.changes import FileChange
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import Decided
-from tandem.app.present.status_lines import brief
+from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
 from tandem.wording import counted
 from tandem.workspace.merge.hunks import Hunk
@@ -157,7 +157,7 @@ class HunkHints:
                 range(first, first + removed) if removed else range(max(first - 1, 0), first + 1)
             )
             if hunk.id in change.conflicting_hunks:
-                message = f"Conflict with your typing. {_described(hunk)}"
+                message = f"{conflict_in([change.name])} {_described(hunk)}"
                 offers = [
                     offer(title, "resolve", path=change.name, choice=choice, **arguments)
                     for choice, title in _RESOLUTIONS.items()
