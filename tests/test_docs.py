@@ -7,6 +7,7 @@ import sys
 import tomllib
 from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -14,6 +15,7 @@ import tandem
 from kit.model import Call
 from kit.world import read
 from tandem.app import events as chat_events
+from tandem.app.chat_state import ChatState, Item
 from tandem.cli.main import parser
 from tandem.config.settings import Limits, Settings
 from tandem.core import events
@@ -85,10 +87,16 @@ def test_every_event_is_documented_with_its_fields():
     text = page("protocol.md")
     kinds = [*vars(events).values(), *vars(chat_events).values()]
     for event in {each for each in kinds if hasattr(each, "to_json") and hasattr(each, "type")} - {
-        events.Judged
+        chat_events.Reopened  # it never leaves the server
     }:
-        names = {field.name for field in fields(event)} - {"parent"}
+        names = {field.name for field in fields(event)} - {"parent", "of_attempt"}
         assert named(row(text, event.type)[1]) == names, event.type
+
+
+def test_every_field_of_a_chats_state_is_documented():
+    text = page("protocol.md").partition("## A chat's state")[2].partition("\n## ")[0]
+    for kind in (ChatState, *get_args(Item)):
+        assert {field.name for field in fields(kind)} <= named(text), kind
 
 
 async def test_every_tool_is_documented_with_its_arguments(world, agent):

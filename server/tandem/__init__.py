@@ -39,7 +39,7 @@ __all__ = [
 
 _HOMES = {
     "Decision": ".policy.hooks.guards",
-    "Ending": ".core.ending",
+    "Ending": ".core.ports",
     "Event": ".core.events",
     "Middleware": ".core.middleware",
     "Proposal": ".core.ports",
@@ -47,7 +47,7 @@ _HOMES = {
     "Reply": ".core.messages",
     "Request": ".core.messages",
     "RunEnded": ".core.events",
-    "Stop": ".core.ending",
+    "Stop": ".core.ports",
     "Tool": "tandem_tools.contract",
     "arun": ".api",
     "run": ".api",
