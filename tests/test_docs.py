@@ -84,7 +84,7 @@ def test_the_table_of_commands_is_current():
 
 
 def test_every_event_is_documented_with_its_fields():
-    text = page("protocol.md")
+    text = page("protocol.md").partition("## Events")[2]
     kinds = [*vars(events).values(), *vars(chat_events).values()]
     for event in {each for each in kinds if hasattr(each, "to_json") and hasattr(each, "type")} - {
         chat_events.Reopened  # it never leaves the server
@@ -94,7 +94,7 @@ def test_every_event_is_documented_with_its_fields():
 
 
 def test_every_field_of_a_chats_state_is_documented():
-    text = page("protocol.md").partition("## A chat's state")[2].partition("\n## ")[0]
+    text = page("protocol.md").partition("## State")[2].partition("\n## ")[0]
     for kind in (ChatState, *get_args(Item)):
         assert {field.name for field in fields(kind)} <= named(text), kind
 
