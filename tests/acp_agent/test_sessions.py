@@ -116,3 +116,15 @@ def test_the_printed_config_starts_the_agent(world, editor):
     config = json.loads("".join(line for line in lines if not line.startswith("//")))
     entry = config["agent_servers"]["Tandem"]
     assert [entry["command"], *entry["args"]] == [TANDEM, "acp"]
+
+
+def test_a_client_that_loads_a_running_chat_follows_it_and_can_approve(world, connect):
+    world.configure(mode="ask")
+    world.model.play(write("a.py", "x = 1\n"), "It is written.")
+    chat = world.cli("run", "--detach", "Write it.").out.decode().strip()
+    client = connect()
+    client.choose = lambda request: "allow_once"
+    client.load(chat)
+    client.until(lambda: "It is written." in client.said())
+    assert client.said("user_message_chunk") == "Write it."
+    assert len(client.asked) == 1

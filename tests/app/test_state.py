@@ -251,15 +251,22 @@ async def test_a_steer_that_a_stop_overtakes_goes_whole_to_the_next_run(world, a
     assert "selected_line" not in sent
 
 
-async def test_a_command_sent_during_a_run_waits_in_sight_and_then_runs(world, agent):
-    world.save(".claude/commands/greet.md", "Say hello in Welsh.")
-    session, release = await start_held(agent, "First.", "Helo.")
-    await session.send(RunRequest("/greet"))
-    assert [each.text for each in session.log.state.queued] == ["/greet"]
+async def test_commands_sent_during_a_run_wait_in_sight_and_then_run_in_turn(world, agent):
+    world.save(".claude/commands/greet.md", "Say hello in $ARGUMENTS.")
+    session, release = await start_held(agent, "First.", "Helo.", "Hallo.")
+    queued = []
+    agent.on_event = lambda event: (
+        event.type == "run_started" and queued.append([q.text for q in session.log.state.queued])
+    )
+    for command in ("/greet Welsh", "/greet Dutch"):
+        await session.send(RunRequest(command))
     release()
-    await agent.event("run_ended", 2)
+    await agent.event("run_ended", 3)
+
+    assert queued == [["/greet Dutch"], []]
     assert "Say hello in Welsh." in world.model.requests[1].text
-    assert [item.text for item in of_kind(session.log.state, "user")] == ["Do it.", "/greet"]
+    said = [item.text for item in of_kind(session.log.state, "user")]
+    assert said == ["Do it.", "/greet Welsh", "/greet Dutch"]
 
 
 def test_a_step_takes_no_more_work_in_a_long_chat():

@@ -74,6 +74,8 @@ class Queued(ChatEvent):
     text: str
     images: tuple[str, ...] = ()
     """As `data:` URIs."""
+    held: bool = False
+    """It is a `/command` that waits for a run of its own. It ends with its process."""
 
 
 class Unqueued(ChatEvent):

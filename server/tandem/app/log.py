@@ -152,7 +152,8 @@ class ChatLog:
         self._is_following = False
 
     def _start_over(self, recorded: list[Event], reopened: Reopened) -> None:
-        unstored = [each for each in (self._stage, self.state.review) if each]
+        held = [each for each in self.state.queued if each.held]
+        unstored = [each for each in (self._stage, self.state.review, *held) if each]
         self.events, self._reducer = [*recorded, *unstored], Reducer(self._chat.id)
         for event in self.events:
             self._reducer.apply(event)

@@ -118,12 +118,13 @@ class Reducer:
         state.verdict = Verdict()
         self._reply, self._usage_before_run = "", state.usage
         for queued in state.queued:
-            self._add(UserItem(queued.text, queued.images))
-        state.queued = ()
-        self.state.runs += 1
-        self._prompt = self._add(UserItem(prompt, moment=Moment(self.state.runs)))
-        if self.state.runs - 1 in self._attempts:
-            self._show_attempts(self.state.runs - 1)
+            if not queued.held:
+                self._add(UserItem(queued.text, queued.images))
+        state.queued = tuple(each for each in state.queued if each.held)
+        state.runs += 1
+        self._prompt = self._add(UserItem(prompt, moment=Moment(state.runs)))
+        if state.runs - 1 in self._attempts:
+            self._show_attempts(state.runs - 1)
 
     def _end_run(self, ended: events.RunEnded) -> None:
         state, is_done = self.state, ended.reason == "done"
@@ -372,13 +373,12 @@ class Reducer:
         self._show_attempts(self.state.runs)
 
     def _set_rows(self, rows: list[AttemptRow], *, ranked: bool) -> None:
-        if self.state.runs in self._attempts:
-            self._update(self._attempts[self.state.runs], rows=tuple(rows), ranked=ranked)
+        run = self.state.runs
+        if run in self._attempts:
+            self._update(self._attempts[run], rows=tuple(rows), ranked=ranked)
         else:
-            self._attempts[self.state.runs] = self._add(
-                AttemptsItem(self.state.runs, tuple(rows), ranked)
-            )
-            self.state.attempts_at = self._attempts[self.state.runs]
+            index = self._add(AttemptsItem(run, tuple(rows), ranked))
+            self._attempts[run] = self.state.attempts_at = index
 
     def _show_attempts(self, run: int) -> None:
         """Say of each attempt at that run whether it is applied, and where its edits are."""

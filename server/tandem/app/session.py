@@ -188,7 +188,7 @@ class ChatSession:
             return "started"
         if await self._is_users_command(request.prompt):
             self._held.append(request)
-            self.log.feed(Queued(request.prompt))  # not stored, since it ends with this process
+            self.log.feed(Queued(request.prompt, held=True))
             if self._holding is None or self._holding.done():
                 self._holding = self._spawn(self._start_held())
             return "held"
