@@ -106,7 +106,7 @@ async def test_the_transcript_has_all_that_was_shown_in_order(world, agent):
     assert all(text in page for text in ["Port?", "\n8123\n", "Discarded", "Next time, tabs."])
 
 
-async def test_a_denial_can_say_what_to_do_instead(world, agent):
+async def test_a_denial_can_say_what_to_do_instead(world, agent, no_sandbox):
     agent.attend()
     session = await agent.start(bash("touch ran"))
     request = await agent.event("approval_requested")

@@ -12,7 +12,7 @@ from kit.editor import until
 from kit.model import Call, Reply
 from kit.world import bash, edit, read, write
 from tandem.app.chat_state import Moment, Offer
-from tandem.app.commands.arguments import ProceedArgs
+from tandem.app.commands.functions import ProceedArgs
 from tandem.app.commands.perform import perform
 from tandem.app.frontend import Focus, RunRequest
 from tandem.app.plan import PickedSettings

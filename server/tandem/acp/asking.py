@@ -10,11 +10,11 @@ from typing import Any
 import acp
 from acp import RequestError, schema
 
-from tandem.app.changes import FileChange
 from tandem.app.events import ApprovalRequested, Requested
 from tandem.app.present.following import Prompts, Waiting
 from tandem.app.present.markdown import fenced
 from tandem.app.session import APPLY, KEEP, ChatSession
+from tandem.app.staged_edits import FileChange
 from tandem.core.events import Asked
 from tandem.errors import Refused
 from tandem.wording import one_line

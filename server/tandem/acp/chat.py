@@ -8,8 +8,8 @@ from typing import Literal
 import acp
 from acp import schema
 
-from tandem.app.commands.arguments import ProceedArgs, slash_command
-from tandem.app.commands.perform import perform, typed_arguments
+from tandem.app.commands.functions import ProceedArgs
+from tandem.app.commands.perform import perform, slash_command, typed_arguments
 from tandem.app.commands.table import COMMANDS
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update

@@ -26,10 +26,9 @@ from tandem.workspace.snapshots import contents_digest, fingerprint
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import Result
 
-from .chat_folders import copy_of, remove_copy, remove_temporary_files
+from .chat_folders import copy_of, inherit, remove_copy, remove_temporary_files
 from .events import AttemptsRanked
 from .jobs import ChatJobs
-from .kept_output import inherit
 from .log import store
 from .middleware.verify import altered_tests, staged_tests
 from .project import model_options

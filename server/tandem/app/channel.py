@@ -10,24 +10,25 @@ import json
 import os
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tandem.config.paths import UserPaths
 from tandem.frozen import Frozen
+from tandem.journal import peek
 
 Json = dict[str, Any]
-
 FOLDER = "channels"
 """In the state folder. It has a file for each chat that is served, named after the chat."""
-
 _HOST = "127.0.0.1"
 _SECRET_BYTES = 32
 _GREETING_SECONDS = 10
 _CLOSING_SECONDS = 2
 _LENGTH_BYTES = 4
+_POLL_SECONDS = 1
 
 
 class Address(Frozen):
@@ -163,3 +164,26 @@ async def connect(address: Address) -> Connection | None:
         if not is_genuine:
             await connection.close()
     return connection if is_genuine else None
+
+
+class JournalWatch:
+    """Notices what other processes write or serve. It loads little, so an idle editor can."""
+
+    def __init__(self, user_paths: UserPaths) -> None:
+        self._file = user_paths.state / peek.FILE
+        self._channels = user_paths.state / FOLDER
+
+    async def changes(self) -> AsyncGenerator[None]:
+        """Yields at once if there is a journal, and then after a write, or a chat's new channel."""
+        seen: object = list[tuple[int, int]](), set[Path]()
+        while True:
+            if (status := (peek.file_status(self._file), {*self._channels.glob("*")})) != seen:
+                seen = status
+                yield
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def has_served_chats(self, roots: Sequence[Path]) -> bool:
+        return bool(served_chats(self._channels, roots))
+
+    async def has_staged_edits(self, roots: Sequence[Path]) -> bool:
+        return await asyncio.to_thread(peek.has_staged_edits, self._file, roots)

@@ -13,9 +13,8 @@ from tandem.sandbox.shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Tool
 
-from .chat_folders import remove_sandbox
+from .chat_folders import KeptOutput, remove_sandbox
 from .jobs import ChatJobs
-from .kept_output import KeptOutput
 from .mcp_servers import enabled_servers, mcp_servers, unused_keys
 from .project import Project
 

@@ -21,10 +21,10 @@ from tandem.workspace.buffers import Buffers
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image
 
+from .chat_folders import KeptOutput
 from .events import Attached, ModeSet, Pausing, Queued, Requested, Resumed, Unqueued
 from .frontend import Focus, Frontend, RunRequest
 from .jobs import ChatJobs, JobStatus
-from .kept_output import KeptOutput
 from .project import Project
 from .prompt.system import addition, describe_focus
 from .resources import ChatResources

@@ -8,8 +8,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from tandem.app.commands.arguments import Arguments, DiffArgs, by_position
-from tandem.app.commands.perform import chat_for, perform, shape_of
+from tandem.app.commands.functions import Arguments, DiffArgs
+from tandem.app.commands.perform import by_position, chat_for, perform, shape_of
 from tandem.app.commands.table import COMMANDS, OF_A_RUN, Command
 from tandem.app.engine import Engine
 from tandem.app.events import Decided

@@ -11,23 +11,22 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tandem import __version__
-from tandem.app.journal_watch import JournalWatch
+from tandem.app.channel import JournalWatch
 from tandem.config.paths import UserPaths
 from tandem.workspace.disk.write_record import needs_repair
 
 from . import code_actions
 from .client import Client
+from .code_actions import PinnedActions, offer
 from .command_names import wire_names
-from .diagnostics_and_actions import PinnedActions, offer
 from .documents import CHAT_PAGE, Documents
-from .parent_process import watch_parent
 from .pygls_adapter import new_protocol
 
 if TYPE_CHECKING:
     from .chats.dispatch import Dispatcher
 
-
 _FIX, _REWRITE = types.CodeActionKind.QuickFix.value, types.CodeActionKind.RefactorRewrite.value
+_PARENT_POLL_SECONDS = 2
 
 
 class Server:
@@ -110,7 +109,7 @@ class Server:
         encoding = self.protocol.workspace.position_encoding or "utf-16"
         self._documents.encoding = types.PositionEncodingKind(encoding).value
         if params.process_id:
-            self._client.spawn(watch_parent(params.process_id, self.exiting.set))
+            self._client.spawn(_watch_parent(params.process_id, self.exiting.set))
 
     def _initialized(self, params: object) -> None:
         async def repair() -> None:
@@ -216,3 +215,22 @@ class Server:
             types.CodeLens(types.Range(lines.start, lines.start), command)
             for lines, command in code_actions.on_instructions(document, self._documents.encoding)
         ]
+
+
+async def _watch_parent(pid: int, then: Callable[[], None]) -> None:
+    """Notices an editor that died while another process holds our input open."""
+    await asyncio.to_thread(import_module, "psutil")
+    import psutil
+
+    try:
+        editor = psutil.Process(pid)
+    except (psutil.Error, ValueError):
+        return  # it runs in another container, or on another machine
+    while True:
+        await asyncio.sleep(_PARENT_POLL_SECONDS)
+        try:
+            if not editor.is_running() or editor.status() == psutil.STATUS_ZOMBIE:
+                break
+        except psutil.NoSuchProcess:
+            break
+    then()

@@ -1,33 +1,112 @@
 """What each command of the table does. The type of its second argument says what it takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
-from tandem.errors import Refused
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 from tandem.workspace.merge.git_patch import patch
 
 from ..events import ApprovalRequested, Decided, Requested
+from ..frontend import Resolution
 from ..present.status_lines import brief
 from ..session import ChatSession
-from .arguments import (
-    AnswerArgs,
-    ApprovalArgs,
-    ChatArgs,
-    DenialArgs,
-    DiffArgs,
-    JobArgs,
-    ProceedArgs,
-    RequestArgs,
-    ResolveArgs,
-    RestoreArgs,
-    ResumeArgs,
-    ReviewArgs,
-    RewindArgs,
-    TextArgs,
-    UndoArgs,
-)
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def checked(cls, given: object) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, e['loc'])) or 'argument'}: {e['msg']}" for e in error.errors()
+            )
+            raise ConfigError("; ".join(problems)) from None
+
+    def located(self, locate: Callable[[str], str]) -> Self:
+        """With each file's name as the chat knows it. Front ends name files in their own ways."""
+        if path := getattr(self, "path", None):
+            return self.model_copy(update={"path": locate(path)})
+        if paths := getattr(self, "paths", None):
+            return self.model_copy(update={"paths": [*map(locate, paths)]})
+        return self
+
+
+class ChatArgs(Arguments):
+    chat: str | None = None
+
+
+class TextArgs(Arguments):
+    text: str = ""
+    chat: str | None = None
+
+
+class AnswerArgs(TextArgs):
+    question: str | None = None
+
+
+class ProceedArgs(TextArgs):
+    wait: bool = False
+
+
+class ResumeArgs(ChatArgs):
+    wait: bool = False
+
+
+class JobArgs(Arguments):
+    job: str | None = None
+    """By default, the latest that is running."""
+    chat: str | None = None
+
+
+class RequestArgs(ChatArgs):
+    request: str | None = None
+
+
+class ApprovalArgs(RequestArgs):
+    choice: str | None = None
+
+
+class DenialArgs(RequestArgs):
+    text: str = ""
+    """What the model should do instead."""
+
+
+class DiffArgs(ChatArgs):
+    paths: list[str] | None = None
+
+
+class DecisionArgs(ChatArgs):
+    wait: bool = True
+
+
+class ReviewArgs(DecisionArgs):
+    paths: list[str] | None = None
+    hunk: str | None = None
+
+
+class ResolveArgs(DecisionArgs):
+    path: str
+    choice: Resolution
+
+
+class RestoreArgs(DecisionArgs):
+    decision: int | None = None
+
+
+class UndoArgs(RestoreArgs):
+    paths: list[str] | None = None
+
+
+class RewindArgs(ChatArgs):
+    run: int
+    step: int | None = None
 
 
 class Outcome(Frozen):

@@ -1,15 +1,15 @@
 """Carrying out a command of the table: its arguments, the chat that it goes to, and the call."""
 
+import shlex
 from collections.abc import Sequence
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 from tandem.errors import ConfigError
 
 from ..session import ChatSession
 from . import functions
-from .arguments import Arguments, RequestArgs, typed_values
-from .functions import Outcome, find_request
-from .table import COMMANDS, Fit
+from .functions import Arguments, Outcome, RequestArgs, find_request
+from .table import COMMANDS, Command, Fit, Word
 
 
 def shape_of(name: str) -> type[Arguments]:
@@ -63,3 +63,50 @@ async def fitting(fit: Fit, chats: Sequence[ChatSession]) -> list[ChatSession]:
             return [chat for chat in chats if chat.stage.undoable]
         case "decided":
             return sorted(chats, key=lambda chat: chat.decided_at)
+
+
+def slash_command(line: str) -> tuple[str, str]:
+    """The name in a line such as `/undo a.py`, and what follows it. Other lines have no name."""
+    first, *rest = line.split(maxsplit=1) or [""]
+    return (first[1:], "".join(rest).strip()) if first.startswith("/") else ("", line)
+
+
+def typed_values(name: str, typed: str) -> dict[str, Any]:
+    """What follows `/name`, by field."""
+    command = COMMANDS[name]
+    flags = {word.flag: word.field for word in command.words if word.flag}
+    if command.takes_text:
+        return _flags_and_text(command, flags, typed)
+    values: dict[str, Any] = {}
+    try:
+        pieces = iter(shlex.split(typed))
+    except ValueError as error:
+        raise ConfigError(str(error)) from error
+    unnamed: list[str] = []
+    for piece in pieces:
+        if piece in flags:
+            values[flags[piece]] = next(pieces, "")
+        else:
+            unnamed.append(piece.removeprefix("@"))  # as completion writes a file's name
+    return values | by_position([w for w in command.words if w.field not in values], unnamed)
+
+
+def by_position(words: Sequence[Word], typed: Sequence[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    rest = [*typed]
+    for word in words:
+        if rest and word.kind == "files":
+            values[word.field], rest = rest, []
+        elif rest:
+            values[word.field] = rest.pop(0)
+    if rest:
+        raise ConfigError(f"`{rest[0]}` is a word too many")
+    return values
+
+
+def _flags_and_text(command: Command, flags: dict[str, str], typed: str) -> dict[str, Any]:
+    """The text is taken as it was typed, so a quote in it is only a quote."""
+    values: dict[str, Any] = {}
+    while len(pieces := typed.split(maxsplit=2)) > 1 and pieces[0] in flags:
+        values[flags[pieces[0]]], typed = pieces[1], "".join(pieces[2:])
+    return values | {command.words[-1].field: typed}

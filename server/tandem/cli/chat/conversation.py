@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tandem.app.chat_state import ItemChange, Moment, ToolItem
-from tandem.app.commands.arguments import ProceedArgs
+from tandem.app.commands.functions import ProceedArgs
 from tandem.app.commands.perform import perform
 from tandem.app.engine import EXPLAINED, Engine
 from tandem.app.frontend import Frontend, RunRequest

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from tandem.app.changes import FileChange
 from tandem.app.events import ApprovalRequested, PlanOffered, ReviewRequested
 from tandem.app.frontend import Resolution
 from tandem.app.present.following import Prompts, Spawn, Waiting
 from tandem.app.present.status_lines import conflict_in
 from tandem.app.session import ChatSession
+from tandem.app.staged_edits import FileChange
 from tandem.core.events import Asked, Event, RunEnded
 from tandem.errors import Refused
 from tandem.wording import one_line

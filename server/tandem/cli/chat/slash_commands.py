@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tandem.app.chat_state import Moment
-from tandem.app.commands.arguments import slash_command
-from tandem.app.commands.perform import perform, typed_arguments
+from tandem.app.commands.perform import perform, slash_command, typed_arguments
 from tandem.app.commands.table import COMMANDS
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.config.settings import Settings

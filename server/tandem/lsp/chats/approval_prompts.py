@@ -16,9 +16,9 @@ from tandem.core.events import Asked
 from tandem.errors import Refused
 from tandem.wording import one_line
 
-from ..diagnostics_and_actions import Pin, offer
+from ..code_actions import Pin, offer
 from .chat_page import ChatPage
-from .services import EditorServices
+from .editor import EditorServices
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from tandem.app.present.status_lines import attempt_line, brief
 from tandem.app.session import ChatSession
 from tandem.core.events import RunStarted
 
-from ..diagnostics_and_actions import Pin, offer
+from ..code_actions import Pin, offer
+from .editor import EditorServices
 from .review_hints import RESTORE
-from .services import EditorServices
 
 _ATTEMPTS = 3
 _RUNS, _STEPS, _CHATS = 3, 3, 5

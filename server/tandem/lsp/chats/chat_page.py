@@ -17,8 +17,7 @@ from tandem.workspace.text.lines import with_lf
 from tandem_tools.contract import clip
 
 from ..documents import CHAT_PAGE, Document, Documents
-from .page_and_comment_edits import rewrite, settled
-from .services import EditorServices
+from .editor import EditorServices, rewrite, settled
 
 REPLY_HEADING = "## Reply"
 _HINT = '<!-- Write below, then choose the code action "Tandem: send". -->'

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from tandem.app.commands import perform as table
-from tandem.app.commands.arguments import (
+from tandem.app.commands.functions import (
     AnswerArgs,
     ApprovalArgs,
     Arguments,
@@ -17,9 +17,9 @@ from tandem.app.commands.arguments import (
     DecisionArgs,
     DiffArgs,
     RewindArgs,
-    slash_command,
+    find_request,
 )
-from tandem.app.commands.functions import find_request
+from tandem.app.commands.perform import slash_command
 from tandem.app.commands.table import COMMANDS
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import ApprovalRequested
@@ -32,32 +32,29 @@ from tandem.models.providers import PROVIDERS
 from tandem.workspace.buffers import name_in, uri_of
 
 from ..command_names import EDITOR_COMMANDS, wire_names
-from .arguments import (
-    CommandsArgs,
-    FileArgs,
-    ProjectArgs,
-    RunArgs,
-    SendArgs,
-    SettingsArgs,
-    ShowArgs,
-    parse,
-)
+from .editor import EditorServices
 from .presenter import ChatPresenter
-from .registry import ChatRegistry
-from .results import (
+from .registry import ChatRegistry, new_chat_with_last_draft
+from .shapes import (
     Changes,
     ChatSummary,
+    CommandsArgs,
     Contents,
+    FileArgs,
     ListedProvider,
+    ProjectArgs,
+    RunArgs,
     RunSettings,
+    SendArgs,
     Sent,
+    SettingsArgs,
+    ShowArgs,
     SlashCommand,
     StagedFile,
     as_json,
+    parse,
 )
-from .services import EditorServices
 from .start_run import page_as_chat, send_prompt
-from .unsent_pages import new_chat_with_last_draft
 
 Json = dict[str, Any]
 

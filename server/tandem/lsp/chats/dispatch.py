@@ -16,14 +16,12 @@ from tandem.app.session import CLOSED, ChatSession
 from tandem.config.paths import UserPaths
 
 from ..client import Client
-from ..diagnostics_and_actions import PinnedActions
+from ..code_actions import PinnedActions
 from ..documents import Document, Documents
 from .chat_actions import page_actions
 from .commands import Commands
-from .editor_config import settings_of, tools_of
+from .editor import EditorServices, WorkspaceEdits, settings_of, tools_of
 from .registry import ChatRegistry
-from .services import EditorServices
-from .workspace_edits import WorkspaceEdits
 
 _TYPING_PAUSE_SECONDS = 0.2
 

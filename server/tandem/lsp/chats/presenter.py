@@ -20,12 +20,12 @@ from tandem.core import events
 from tandem.wording import listed
 
 from ..client import Client
-from ..diagnostics_and_actions import Pin, offer
+from ..code_actions import Pin, offer
 from .approval_prompts import ApprovalPrompts
 from .chat_actions import ChoiceActions
 from .chat_page import ChatPage
+from .editor import EditorServices
 from .review_hints import HunkHints, ReviewHints
-from .services import EditorServices
 from .state_sender import StateSender
 
 _HEARTBEAT_SECONDS = 3

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tandem.app.commands.arguments import Arguments
+from tandem.app.commands.functions import Arguments
 from tandem.app.commands.perform import chat_for
 from tandem.app.engine import EXPLAINED
 from tandem.app.session import ChatSession
+from tandem.config.paths import project_root
 from tandem.workspace.buffers import path_of
+from tandem.workspace.disk.files import FileState, write_state
 
+from ..documents import CHAT_PAGE
+from .chat_page import below_heading, text_of, write_page
+from .editor import EditorServices
 from .presenter import ChatPresenter
-from .run_location import root_for
-from .services import EditorServices
 
 _KEPT_IDLE = 5
 _SEARCHED, _HINTED = 50, 5
@@ -120,3 +123,37 @@ class ChatRegistry:
 
     def _used_here(self) -> list[ChatPresenter]:
         return [each for each in self if each.session.id not in self._unasked]
+
+
+def root_for(path: Path | None, folders: Sequence[Path]) -> Path:
+    """The file's workspace folder; for a file outside them all, its repository if it has one."""
+    if path is None:
+        return folders[0] if folders else project_root(Path.cwd())
+    if holding := [folder for folder in folders if path.is_relative_to(folder)]:
+        return max(holding, key=lambda folder: len(folder.parts))
+    own = project_root(path.parent)
+    return own if (own / ".git").exists() or not folders else folders[0]
+
+
+async def new_chat_with_last_draft(services: EditorServices, root: Path) -> ChatSession:
+    """Brings back the draft of a new chat after a restart.
+
+    A chat is in the journal only once it has been sent. Until then, an empty file that is named
+    after it says which project its page belongs to.
+    """
+    engine, user_paths = services.engine, services.engine.user_paths
+    marks = user_paths.for_project(root) / "unsent"
+    session = await engine.new_chat(root)
+    earlier = sorted(marks.glob("[!.]*"), key=lambda mark: mark.stat().st_mtime, reverse=True)
+    write_state(marks / session.id, FileState(b"", 0o600))
+    for mark in earlier:
+        page = user_paths.for_chat(mark.name) / CHAT_PAGE
+        if await engine.is_stored(mark.name) or not page.exists():
+            write_state(mark, None)
+        # A page without a draft is left alone, since another editor may have it open.
+        elif below_heading(text := text_of(page, services.documents)).strip():
+            write_page(user_paths.for_chat(session.id) / CHAT_PAGE, text)
+            write_state(page, None, root=page.parent.parent)
+            write_state(mark, None)
+            break
+    return session

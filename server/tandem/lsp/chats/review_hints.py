@@ -4,18 +4,18 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tandem.app.changes import FileChange
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import Decided
 from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
+from tandem.app.staged_edits import FileChange
 from tandem.wording import counted
 from tandem.workspace.merge.hunks import Hunk
 
-from ..diagnostics_and_actions import Pin, offer
+from ..code_actions import Pin, offer
 from ..documents import Document
 from .chat_page import ChatPage
-from .services import EditorServices
+from .editor import EditorServices
 
 RESTORE = "restore what was last dropped"
 _MOST_HUNKS = 100
