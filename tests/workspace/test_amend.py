@@ -74,13 +74,21 @@ def test_a_write_that_would_displace_a_hidden_hunk_is_left_out(staged, write):
     assert outcome(layers(BASE, staged, user), user, write, aimed=True) == (user, staged, True)
 
 
+@pytest.mark.parametrize("user", ["a U c d e f g h", "a c d e f g h"])
+def test_a_small_edit_does_not_redo_a_large_hunk(user):
+    staged, write = "a M P Q R f g h", "a N d e f g h"
+    assert outcome(layers(BASE, staged, user), user, write, aimed=True) == (user, staged, True)
+
+
 @pytest.mark.parametrize(("write", "is_redone"), [("a N c", False), ("a U M c", True)])
 def test_a_command_redoes_a_hunk_only_by_making_the_same_change(write, is_redone):
     expected = (write, write, False) if is_redone else ("a U c", "a M c", True)
     assert outcome(layers("a b c", "a M c", "a U c"), "a U c", write) == expected
 
 
-@pytest.mark.parametrize(("staged", "left_out"), [("A B C D E F", False), ("A M B C D E F", True)])
+@pytest.mark.parametrize(
+    ("staged", "left_out"), [("A B C D E F", False), ("A M B C D E F", True), ("A B C D M F", True)]
+)
 def test_formatting_again_redoes_only_formatting(staged, left_out):
     user = "a b c d u f"
     assert outcome(layers("a b c d e f", staged, user), user, user.upper())[2] == left_out

@@ -22,6 +22,7 @@ from .text.file_text import FileText
 from .text.lines import LINE_END, join, usual_end, whole_lines
 
 _MOST_SHOWN = 4000
+_ALIKE = 70  # per cent
 
 
 class Amended(Frozen):
@@ -168,16 +169,26 @@ def _is_redone(conflict: _Conflict, hunks: Sequence[_Hunk], aimed: bool) -> bool
         again = _stripped(line for hunk in hunks for line in hunk.new)
     else:
         again = _stripped(line for hunk in near for line in hunk.old)
-    missing = len((added or removed) - again)
-    mostly_again = 2 * missing < len(added or removed)
-    if not aimed:  # it cannot make the change again in the lines that the user has replaced
-        return mostly_again and missing <= len(_stripped(conflict.old) - _stripped(conflict.found))
+    missing = (added or removed) - again
+    mostly_again = 2 * len(missing) < len(added or removed)
+    if not aimed:  # it can lack only its versions of the lines that the user has replaced
+        replaced = _stripped(conflict.old) - _stripped(conflict.found)
+        return mostly_again and all(_is_version_of(line, replaced) for line in missing)
     if mostly_again:
         return True
+    if added and 2 * sum(len(hunk.new) for hunk in near) <= len(missing):
+        return False  # too little to stand for the lines that would be dropped
     if typed := set(conflict.found) - set(conflict.old):
         return any(typed.intersection(hunk.old).difference(hunk.new) for hunk in near)
     # The user only deleted or moved lines, so any change in that very place is the new attempt.
     return any(conflict.start <= hunk.start and hunk.end <= conflict.end for hunk in near)
+
+
+def _is_version_of(line: str, lines: set[str]) -> bool:
+    """Whether a formatter could have made it from one of these."""
+    from rapidfuzz.fuzz import ratio
+
+    return any(ratio(line, each, processor=str.lower) >= _ALIKE for each in lines)
 
 
 def _redoes_file(now: FileLayers, entry: Change, new: FileState | None, aimed: bool) -> bool:
