@@ -30,6 +30,7 @@ check: install
 fuzz: install
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(if $(SEED),--seed $(SEED))
 	PYTHONPATH=tests $(BIN)/python -m fuzz.work $(if $(SEED),--seed $(SEED))
+	GIT_SEEDS=8:100 $(BIN)/pytest -q tests/app/test_against_git.py
 
 bench: install
 	$(BIN)/python -m bench
