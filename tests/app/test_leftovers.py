@@ -168,3 +168,11 @@ async def test_gits_index_goes_to_the_attempts_and_comes_back_from_the_best(worl
     await compete(agent, bash("echo b > b.py; git add b.py"), chat=chat)
     await agent.run(bash("git ls-files"), "Done.", chat=chat)
     assert world.model.requests[-1].results[0].splitlines()[:-1] == ["a.py", "b.py"]
+
+
+async def test_attempts_can_be_the_first_run_after_a_rewind(world, agent):
+    subprocess.run([needs.program("git"), "init", "-q", world.root], check=True)
+    await agent.run(bash("git add a.py"))
+    rewound = await (await agent.latest()).rewind(1, 1)
+    ended = await compete(agent, bash("echo b > b.py"), chat=rewound.chat)
+    assert ended.reason == "done", ended.text

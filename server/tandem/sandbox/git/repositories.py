@@ -133,7 +133,7 @@ def share_copies(root: Path, scratch: Path, target: Path, *, with_index: bool) -
         fs.remove(other.folder)
         for name in LASTING:
             _link_files(copy.git_dir, name, other.git_dir)
-        if with_index:
+        if with_index and copy.first.exists():  # a chat has none until its first command
             shutil.copytree(copy.first, other.first)
             write_state(other.git_dir / "index", FileState(text_of(copy.git_dir / "index")))
         write_state(other.folder / "top", FileState(text_of(copy.folder / "top")))
