@@ -1,5 +1,6 @@
 """The entry point, with the commands and flags. Each command imports only what it uses."""
 
+import gc
 import io
 import os
 import sys
@@ -68,8 +69,12 @@ def _start(args: Namespace) -> int:
                 from .detach import fork_from_shell
 
                 args.parent = fork_from_shell()
+            # What the imports make is there to stay, and scanning it would be a tenth of a launch.
+            gc.disable()
             from .dispatch import dispatch
 
+            gc.freeze()
+            gc.enable()
             return dispatch(args)
 
 
