@@ -120,9 +120,6 @@ class Notebook:
         self.traced.append(event)
         await asyncio.sleep(0)
 
-    def trace_with_next(self, event):
-        self.traced.append(event)
-
     def child(self, call):
         return Notebook()
 
