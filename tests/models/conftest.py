@@ -47,12 +47,12 @@ class Talk:
         self.messages += results or [User("Go on.")]
         return reply
 
-    def heard(self, kind):
+    def events_of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
     @property
     def shown(self):
-        return "".join(event.text for event in self.heard(Text))
+        return "".join(event.text for event in self.events_of(Text))
 
 
 @pytest.fixture(scope="package")

@@ -113,7 +113,7 @@ async def test_a_broken_stream_is_retried(talk, model, provider, stream):
     model.play(stream, "Whole.")
     chat = talk(f"{provider}/mock")
     reply = await chat.ask()
-    assert (reply.text, reply.calls, len(chat.heard(Retrying))) == ("Whole.", (), 1)
+    assert (reply.text, reply.calls, len(chat.events_of(Retrying))) == ("Whole.", (), 1)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ async def test_each_reason_in_anthropics_own_list(talk, model, api, reason):
 async def test_a_reply_that_the_provider_broke_off_is_retried(talk, model, name):
     model.play(Reply("Half", finish="insufficient_system_resource"), "Whole.")
     chat = talk(name)
-    assert (await chat.ask()).text == "Whole." and len(chat.heard(Retrying)) == 1
+    assert (await chat.ask()).text == "Whole." and len(chat.events_of(Retrying)) == 1
 
 
 async def test_the_model_is_told_of_an_early_end_and_gets_a_few_more_tries(world, agent):

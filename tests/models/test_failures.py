@@ -74,7 +74,7 @@ async def test_retry_after_is_honoured(talk, model, name):
     model.play(Failure(429, "Slow down.", {"Retry-After": "0.2"}))
     chat = talk(name)
     await chat.ask()
-    assert chat.heard(Retrying) == [Retrying("Slow down.", 1, 0.2)]
+    assert chat.events_of(Retrying) == [Retrying("Slow down.", 1, 0.2)]
     assert model.requests[1].arrived - model.requests[0].arrived >= 0.2
 
 
@@ -107,7 +107,7 @@ async def test_keep_alives_do_not_hide_a_stall(talk, model, name, eventually):
     model.play(Reply("Hm", stall=60))
     chat = talk(name, stall_seconds=0.7)
     assert (await chat.ask()).text == "Done."
-    assert "stalled" in chat.heard(Retrying)[0].error
+    assert "stalled" in chat.events_of(Retrying)[0].error
     await eventually(lambda: model.requests[1].hung_up)
 
 
@@ -116,7 +116,7 @@ async def test_a_fallback_is_announced_and_kept(talk, model):
     chat = talk(fallback_models=("openai/spare", "openai/unused"))
     replies = await asyncio.gather(chat.ask(), chat.ask())
     assert [reply.model for reply in replies] == ["openai/spare"] * 2
-    assert chat.heard(ModelSwitched) == [ModelSwitched("openai/spare", "Down.")]
+    assert chat.events_of(ModelSwitched) == [ModelSwitched("openai/spare", "Down.")]
     await chat.ask()
     assert len(model.requests) == 2 * 4 + 1
 
@@ -212,7 +212,7 @@ async def test_a_wait_in_milliseconds_comes_first(talk, model, name):
     model.play(Failure(429, "Slow down.", {"retry-after-ms": "150", "retry-after": "100"}))
     chat = talk(name)
     await chat.ask()
-    assert chat.heard(Retrying) == [Retrying("Slow down.", 1, 0.15)]
+    assert chat.events_of(Retrying) == [Retrying("Slow down.", 1, 0.15)]
 
 
 async def test_the_server_may_say_whether_to_retry(talk, model, name):

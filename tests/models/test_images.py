@@ -26,4 +26,4 @@ async def test_a_model_that_cannot_see_is_told_and_so_is_the_user(talk, model):
     chat = talk("deepseek/deepseek-v4-pro")
     assert await ask_about_pictures(chat, model) == [0, 0]
     assert model.requests[1].text.count("An image was left out") == 2
-    assert ["cannot see" in event.text for event in chat.heard(Notice)] == [True]
+    assert ["cannot see" in event.text for event in chat.events_of(Notice)] == [True]

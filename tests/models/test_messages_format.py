@@ -97,7 +97,7 @@ async def test_an_error_event_is_retried_in_its_own_words(talk, model):
     model.play(sse(START, error))
     chat = talk(CLAUDE)
     assert (await chat.ask()).text == "Done."
-    assert [event.error for event in chat.heard(Retrying)] == ["Overloaded"]
+    assert [event.error for event in chat.events_of(Retrying)] == ["Overloaded"]
 
 
 async def test_an_output_schema_is_enforced_where_it_can_be(talk, model):

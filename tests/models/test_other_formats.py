@@ -70,7 +70,7 @@ async def test_a_stream_that_just_ends_is_retried(talk, server):
     ]
     chat = talk("gemini/gemini-2.5-pro", api_base=server.url)
     assert (await chat.ask()).text == "Whole."
-    assert len(chat.heard(Retrying)) == 1
+    assert len(chat.events_of(Retrying)) == 1
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ async def test_geminis_thoughts_are_asked_for_and_shown(talk, server):
     thought = candidate({"text": "Hm.", "thought": True})
     server.streams = [sse(thought, candidate({"text": "Yes."}, finishReason="STOP"))]
     chat = talk("gemini/gemini-3.8-flash", api_base=server.url, reasoning="low")
-    assert (await chat.ask()).text == "Yes." and chat.heard(Reasoning) == [Reasoning("Hm.")]
+    assert (await chat.ask()).text == "Yes." and chat.events_of(Reasoning) == [Reasoning("Hm.")]
     asked = server.bodies[0]["generationConfig"]["thinkingConfig"]
     assert asked == {"thinkingLevel": "low", "includeThoughts": True}
 
@@ -132,7 +132,7 @@ async def test_claude_on_bedrock_thinks_is_cached_and_gets_its_thinking_back(tal
     name = "bedrock/us.anthropic.claude-sonnet-5-5"
     chat = talk(name, api_base=server.url, key_command="echo a-bedrock-key")
     usage = (await chat.step()).usage
-    assert "".join(event.text for event in chat.heard(Reasoning)) == "First look."
+    assert "".join(event.text for event in chat.events_of(Reasoning)) == "First look."
     assert (usage.input_tokens, usage.cached_tokens) == (1105, 1000)
     assert usage.cost == pytest.approx((5 * 2.2 + 1000 * 0.11 + 100 * 2.75 + 7 * 11) / 1e6)
     assert (await chat.ask()).finish == "other"
@@ -194,7 +194,7 @@ async def test_missing_credentials_are_not_retried(talk, server):
     chat = talk("azure/mock", api_base=server.url)
     with pytest.raises(ModelError, match="AZURE_OPENAI_API_KEY"):
         await chat.ask()
-    assert not chat.heard(Retrying)
+    assert not chat.events_of(Retrying)
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ async def test_a_missing_package_is_named_and_not_retried(talk, own_worker):
     chat = talk("vertex_ai/gemini-2.5-pro", worker=own_worker)
     with pytest.raises(ModelError, match=r"Install litellm\[google] "):
         await chat.ask()
-    assert not chat.heard(Retrying)
+    assert not chat.events_of(Retrying)
 
 
 async def test_claude_at_copilot_gets_the_users_reasoning_level(talk, model, own_worker):

@@ -72,7 +72,7 @@ async def test_a_level_that_cannot_be_had_is_named_once(talk, model_name, level,
     chat = talk(model_name, reasoning=level)
     await chat.step()
     await chat.step()
-    assert [notice in event.text for event in chat.heard(Notice)] == [True]
+    assert [notice in event.text for event in chat.events_of(Notice)] == [True]
 
 
 async def test_a_budget_leaves_room_for_the_answer(talk, model):
@@ -86,7 +86,7 @@ async def test_reasoning_is_shown_apart_from_the_text(talk, model, name):
     model.play(Reply("It adds.", reasoning="Let me see."))
     chat = talk(name)
     assert (await chat.ask()).text == chat.shown == "It adds."
-    assert "".join(event.text for event in chat.heard(Reasoning)) == "Let me see."
+    assert "".join(event.text for event in chat.events_of(Reasoning)) == "Let me see."
 
 
 SIGNING = [
@@ -159,7 +159,7 @@ async def test_pings_are_life_only_inside_a_block(talk, model):
     model.play((*pings, sse(opening, *ending)), (sse(opening), *pings, sse(*ending)))
     chat = talk("anthropic/mock", stall_seconds=1)
     await chat.ask()
-    assert ["stalled" in event.error for event in chat.heard(Retrying)] == [True]
+    assert ["stalled" in event.error for event in chat.events_of(Retrying)] == [True]
     assert len(model.requests) == 2
 
 
@@ -168,7 +168,7 @@ async def test_think_tags_are_reasoning_and_go_back_to_their_model(talk, model):
     model.play(sse(*(chunk(content=piece) for piece in pieces), chunk("stop"), "[DONE]"))
     chat = talk()
     assert (await chat.step()).text == chat.shown == "Use <think> tags."
-    assert "".join(event.text for event in chat.heard(Reasoning)) == "a < b"
+    assert "".join(event.text for event in chat.events_of(Reasoning)) == "a < b"
     await chat.ask()
     assert model.requests[1].messages[2]["content"] == "".join(pieces)
 

@@ -39,7 +39,7 @@ async def test_the_part_stays_out_and_the_user_is_told_once(
     await chat.step()
     await chat.step()
     assert [part in json.dumps(r.body) for r in model.requests] == [True, False, False]
-    assert [words in event.text for event in chat.heard(Notice)] == [True]
+    assert [words in event.text for event in chat.events_of(Notice)] == [True]
 
 
 async def test_a_refusal_that_nothing_cures_ends_in_its_own_words(talk, model):

@@ -78,7 +78,7 @@ def failed(code, message):
 async def test_a_response_that_does_not_complete_is_retried(talk, model, ending):
     model.play(sse(*done(CALL), ending))
     chat = talk(GPT)
-    assert not (await chat.ask()).calls and len(chat.heard(Retrying)) == 1
+    assert not (await chat.ask()).calls and len(chat.events_of(Retrying)) == 1
 
 
 PASSING = {"server_error", "rate_limit_exceeded", "vector_store_timeout"}

@@ -72,7 +72,7 @@ async def test_a_worker_minds_its_own_business_and_is_replaced_if_it_dies(
     assert (await asking).text == "Whole."
     await worker.close()
 
-    assert chat.heard(TextWithdrawn) and "worker stopped" in chat.heard(Retrying)[0].error
+    assert chat.events_of(TextWithdrawn) and "worker stopped" in chat.events_of(Retrying)[0].error
     assert model.requests[2].body == model.requests[1].body
     assert "from-the-project" not in model.requests[0].headers["authorization"]
     lines = (tmp_path / "worker.log").read_text().splitlines()

@@ -170,8 +170,9 @@ class Bash(Tool[BashArguments]):
         result = await as_result(
             await self._jobs.add(id, args.command, running), context, self._keep
         )
-        has_timeout = "timeout" in args.model_fields_set
-        return result.noting("[timeout had no effect: a job has no time limit.]" * has_timeout)
+        if "timeout" in args.model_fields_set:
+            return result.noting("[timeout had no effect: a job has no time limit.]")
+        return result
 
 
 def _patch(args: BashArguments, view: View) -> str | None:

@@ -24,7 +24,7 @@ from .contract import (
     ToolError,
     View,
 )
-from .listing import MOST_FOR_PROGRAMS, listing, why_no_files
+from .listing import MOST_FOR_PROGRAMS, listing, part_of, why_no_files
 
 MOST_MATCHES = 200
 _WIDTH = 300
@@ -106,7 +106,8 @@ class Grep(Tool[GrepArguments]):
         under = view.locate(args.path or ".", alike=True)
         most = MOST_FOR_PROGRAMS if context.room is None else MOST_MATCHES
         most = min(args.head_limit or most, MOST_FOR_PROGRAMS)
-        pattern = "(?i)" * args.ignore_case + "(?s)" * args.multiline + args.pattern
+        flags = ("(?i)" if args.ignore_case else "") + ("(?s)" if args.multiline else "")
+        pattern = flags + args.pattern
         matches = await view.grep(
             pattern, under, args.glob or None, args.offset + most + 1, options
         )
@@ -119,7 +120,9 @@ class Grep(Tool[GrepArguments]):
             )
         if options.per_file:
             counts = args.output_mode == "count"
-            lines = [view.name_of(each.path) + f":{each.count}" * counts for each in matches]
+            lines = [
+                view.name_of(each.path) + (f":{each.count}" if counts else "") for each in matches
+            ]
             return listing(lines, most, context.room, "Narrow the pattern, path or glob.")
         lines = list(_lines(matches[:most], args, context))
         result = listing(lines, len(lines), context.room, "Narrow the pattern, path or glob.")
@@ -175,7 +178,7 @@ def _shortened(line: str, column: int) -> str:
     if len(line) <= _WIDTH:
         return line
     start = max(column - _WIDTH // 3, 0)
-    return "…" * (start > 0) + line[start : start + _WIDTH] + "…" * (start + _WIDTH < len(line))
+    return part_of(line, start, _WIDTH)
 
 
 def _pattern_advice(pattern: str, options: GrepOptions) -> str:

@@ -40,8 +40,9 @@ async def why_no_files(view: View, glob: str, under: Path) -> str:
         async with asyncio.timeout(_SECONDS):
             for remark, pattern, ignored in tries if is_positive else ():
                 if paths := await view.glob(pattern, _EXAMPLES + 1, under=under, ignored=ignored):
-                    names = [*map(view.name_of, paths[:_EXAMPLES]), *["…"] * len(paths[_EXAMPLES:])]
-                    return f"{remark} {', '.join(names)}"
+                    names = ", ".join(map(view.name_of, paths[:_EXAMPLES]))
+                    more = ", …" if len(paths) > _EXAMPLES else ""
+                    return f"{remark} {names}{more}"
     except TimeoutError:
         return "Ignored files were not searched. Give an ignored folder as path to look in it."
     return "Private files, and folders behind links, were not searched."
@@ -52,3 +53,10 @@ def _any_case(glob: str) -> str:
         return glob
     folder, slash, name = glob.rpartition("/")
     return folder + slash + re.sub("[a-zA-Z]", lambda c: f"[{c[0].lower()}{c[0].upper()}]", name)
+
+
+def part_of(line: str, start: int, width: int) -> str:
+    """`width` characters from `start`, with an ellipsis at each end that was cut."""
+    before = "…" if start > 0 else ""
+    after = "…" if start + width < len(line) else ""
+    return before + line[start : start + width] + after

@@ -13,6 +13,7 @@ from typing import Any
 
 from .command_output import plain_text
 from .contract import Json, ToolError
+from .listing import part_of
 
 HEADING = re.compile(r"\[cell(?: (?P<number>\d{1,9}))?: (?P<kind>code|markdown|raw)\]")
 OUTPUT = "[out] "
@@ -71,7 +72,7 @@ def _cell(cell: Json) -> Cell:
     lines = plain_text(printed).strip("\n").split("\n") if printed.strip() else []
     if (extra := len(lines) - _OUTPUT_LINES) > 1:
         lines[_OUTPUT_LINES // 2 : -_OUTPUT_LINES // 2] = [f"(and {extra:,} more lines)"]
-    shown = (line[:_OUTPUT_WIDTH] + "…" * (len(line) > _OUTPUT_WIDTH) for line in lines)
+    shown = (part_of(line, 0, _OUTPUT_WIDTH) for line in lines)
     return Cell(cell["cell_type"], re.sub(r"\r\n?", "\n", "".join(cell["source"])), tuple(shown))
 
 
@@ -98,8 +99,9 @@ def check_notebook(text: str, name: str) -> None:
 
 
 def with_cells(text: str, shown: str) -> str:
-    """The notebook `text`, with the cells in `shown`. One keeps its outputs and metadata as long
-    as it keeps its number and kind.
+    """The notebook `text`, with the cells in `shown`.
+
+    A cell keeps its outputs and metadata as long as it keeps its number and kind.
     """
     start, end = _member(text, text.index("{"), "cells")
     spans, old = list(_values(text, start)), cells_of(text) or []
@@ -118,7 +120,8 @@ def with_cells(text: str, shown: str) -> str:
             part = text[first:last]
             parts.append(part if before.source == cell.source else layout.with_source(part, cell))
         else:
-            parts.append(layout.dumps(_new_cell(cell, f"{len(parts)}{text}" * has_ids), 0))
+            id_seed = f"{len(parts)}{text}" if has_ids else ""
+            parts.append(layout.dumps(_new_cell(cell, id_seed), 0))
     between = text[spans[0][1] : spans[1][0]] if len(spans) > 1 else f",{lead}"
     body = lead + between.join(parts) + tail if parts else ""
     return f"{text[:start]}[{body}]{text[end:]}"

@@ -226,7 +226,8 @@ def patched(text: str, hunks: Sequence[Hunk], name: str) -> str:
             at += sign != "+"
         done = at
     result += lines[done:]
-    return "\n".join(result) + "\n" * bool(result and (text.endswith("\n") or not text))
+    ends_with_newline = text.endswith("\n") or not text
+    return "\n".join(result) + ("\n" if result and ends_with_newline else "")
 
 
 def as_replacement(before: str, after: str) -> tuple[str, str]:

@@ -119,7 +119,7 @@ async def _folder(path: Path, args: ReadArguments, context: Context) -> Result:
     if not asked:
         raise ToolError(f"{name} has {len(entries)} entries.")
     lines = [
-        context.view.name_of(path / entry) + "/" * is_folder
+        context.view.name_of(path / entry) + ("/" if is_folder else "")
         for entry, is_folder in entries[asked.start : asked.stop]
     ]
     heading = f"[{name}: a folder, less what is ignored, private or empty]"

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from .contract import Arguments, Context, Effect, Result, Tool, View
+from .listing import part_of
 
 _PASSAGES = 8
 _LINES = 6
@@ -64,4 +65,4 @@ def _best_lines(text: str, words: list[str]) -> str:
 def _around(line: str, wanted: list[str]) -> str:
     found = (line.casefold().find(word) for word in sorted(wanted, key=len, reverse=True))
     start = max(next((at for at in found if at >= 0), 0) - _WIDTH // 2, 0)
-    return "…" * (start > 0) + line[start : start + _WIDTH] + "…" * (len(line) > start + _WIDTH)
+    return part_of(line, start, _WIDTH)

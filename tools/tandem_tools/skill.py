@@ -31,5 +31,6 @@ class Skill(Tool[SkillArguments]):
             names = ", ".join(self._skills)
             raise ToolError(f"There is no skill {args.name}. The skills are: {names}.")
         text = await self._skills[args.name](args.args, context.call)
-        is_cut = context.room is not None and len(text.encode(errors="replace")) > context.room
-        return Result(text).noting("This skill is long. Read its SKILL.md for the rest." * is_cut)
+        if context.room is not None and len(text.encode(errors="replace")) > context.room:
+            return Result(text).noting("This skill is long. Read its SKILL.md for the rest.")
+        return Result(text)

@@ -134,7 +134,7 @@ class ChatJobs:
             name = f"Job {job.id} ({brief(job.command, 60)})"
             if not (job.running or job.told_ended):
                 job.told_ended = True
-                more = " Job has the rest of its output." * job.has_unread
+                more = " Job has the rest of its output." if job.has_unread else ""
                 lines += f"[{name} {job.state}.{more}]", *job.done.notes
             elif job.running and not job.told_outdated and job.running.outdated:
                 job.told_outdated = True
@@ -188,8 +188,10 @@ class ChatJobs:
         status = f"[Job {job.id} {job.state}{'' if output else '; no new output'}]"
         if job.running:
             job.told_outdated = job.running.outdated
-            return JobReport(output, status, notes=[f"[It {_OUTDATED}.]"] * job.told_outdated)
-        notes, job.told_ended = () if job.told_ended else job.done.notes, True
+            notes = [f"[It {_OUTDATED}.]"] if job.told_outdated else []
+            return JobReport(output, status, notes=notes)
+        notes = () if job.told_ended else job.done.notes
+        job.told_ended = True
         return JobReport(output, status, ok=not job.done.code, notes=notes)
 
     def _only_job(self) -> str:

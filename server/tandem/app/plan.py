@@ -51,7 +51,7 @@ class PickedSettings:
 
     def pick(self, **values: Any) -> None:
         SettingsSource(self._origin, values).checked()
-        if values.get("mode") == "plan" != self._values.get("mode"):
+        if values.get("mode") == "plan" and self._values.get("mode") != "plan":
             self._mode_before_plan = self._values.get("mode")
         self._values |= values
 

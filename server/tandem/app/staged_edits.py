@@ -81,7 +81,7 @@ class ChatEdits:
         return await asyncio.to_thread(self._ignored_changes(await self.view()).names)
 
     async def verified(self) -> bool:
-        return await self._view_if_verified(for_good=True) is not None
+        return await self._view_if_verified(record_lapse=True) is not None
 
     async def staged_paths(self) -> set[Path]:
         return await self._chat.staged_paths()
@@ -102,8 +102,8 @@ class ChatEdits:
     async def status(
         self, state: ChatState, *, verify_failed: bool, record_lapse: bool
     ) -> StageStatus:
-        """`verify_failed` is of the last run. For `record_lapse`, see `Review.verified`."""
-        view = await self._view_if_verified(for_good=record_lapse)
+        """`verify_failed` is about the last run. `Review.verified` explains `record_lapse`."""
+        view = await self._view_if_verified(record_lapse=record_lapse)
         ignored = await asyncio.to_thread(self._ignored_changes(view).names) if view else []
         decisions = await Decisions(self._chat).all()
         applied = await self._applied_attempts(state)
@@ -185,11 +185,11 @@ class ChatEdits:
             self._frontend.apply_command,
         )
 
-    async def _view_if_verified(self, *, for_good: bool) -> ProjectView | None:
+    async def _view_if_verified(self, *, record_lapse: bool) -> ProjectView | None:
         if not await self._chat.verified():
             return None
         review = Review(self._project, self._chat, await self.view(), self._emit)
-        return review.view if await review.verified(for_good=for_good) else None
+        return review.view if await review.verified(record_lapse=record_lapse) else None
 
     def _ignored_changes(self, view: ProjectView) -> IgnoredChanges:
         return IgnoredChanges(self._project.user_paths.for_sandbox(self._chat.id), view)

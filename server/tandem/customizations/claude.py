@@ -43,9 +43,7 @@ class _Contents(BaseModel, extra="allow", defer_build=True):
 
 
 class ClaudeFile:
-    """One settings file of Claude Code: what it says, in Tandem's terms, and what cannot be
-    said.
-    """
+    """One of Claude Code's settings files in Tandem's terms, and what has no equivalent."""
 
     def __init__(self, path: Path, data: bytes, anchor: Path | None) -> None:
         """`anchor` is where `/path` starts, if not in the project. Raises `ConfigError`."""

@@ -194,7 +194,8 @@ class _Arguments:
             if value is None:
                 return found[0]
             if for_shell:
-                words = self._words if found["name"] == "ARGUMENTS" else [value] * bool(value)
+                one_word = [value] if value else []
+                words = self._words if found["name"] == "ARGUMENTS" else one_word
                 value = _quoted(text[: found.start()], value, words)
             return slashes + value + ("" if "[" in found[0] else found["close"] or "")
 

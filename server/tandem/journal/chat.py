@@ -127,8 +127,8 @@ class Chat(Frozen):
         with self.decoding():
             rows = await self.database.read(query, self.id, limit)
             return [
-                PastRun(heard, ended and json.loads(ended), settings and json.loads(settings))
-                for heard, ended, settings in reversed(rows)
+                PastRun(prompt, ended and json.loads(ended), settings and json.loads(settings))
+                for prompt, ended, settings in reversed(rows)
             ]
 
     async def last_run(self) -> PastRun | None:

@@ -110,9 +110,7 @@ class LastingEffect(Event):
 
 
 class LastingEffects(Middleware):
-    """Records the calls that reach beyond the stage, so that a rewind can name what it leaves
-    done.
-    """
+    """Records the calls that reach beyond the stage, so a rewind can say what it cannot undo."""
 
     def __init__(self, record: Callable[[Event], None], *, sandboxed: bool) -> None:
         self._record, self._sandboxed = record, sandboxed

@@ -50,15 +50,15 @@ class Review(Frozen):
     editor: Editor | None = None
     closed_files: Literal["disk", "editor"] = "disk"
 
-    async def verified(self, *, for_good: bool = True) -> bool:
+    async def verified(self, *, record_lapse: bool = True) -> bool:
         """Whether `verify` passed on the files as they are now. Once it has lapsed, it stays so.
 
-        Without `for_good`, a lapse is not recorded: an editor that only looks at a terminal's chat
-        has unsaved text that the terminal's Apply would not use.
+        An editor that only watches a terminal's chat turns `record_lapse` off: it has unsaved text
+        that the terminal's Apply would not use.
         """
         passed_on = await self.chat.verified()
         holds = passed_on is not None and await still_matches(self.view, passed_on)
-        if passed_on and not holds and for_good:
+        if passed_on and not holds and record_lapse:
             await self.chat.lapse_verified(passed_on)
         return holds
 

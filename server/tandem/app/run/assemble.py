@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 @asynccontextmanager
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
     runs = await context.chat.past_runs(RUNS)
-    orientation = Whereabouts(context.chat.root, context.request.folder, opens_chat=not runs)
+    whereabouts = Whereabouts(context.chat.root, context.request.folder, opens_chat=not runs)
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
@@ -75,21 +75,22 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         folders = _folder_instructions(context)
         jobs = context.resources.jobs
         command_sources = CommandSources(context.policy, jobs, sandboxed=shell.sandboxed)
+        # The first wraps a call outermost. An answer meets them in order, until one objects.
         middleware = [
-            command_sources,
+            command_sources,  # first, so that it sees all that the others add to a result
             *request.middleware,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
-            *([SandboxNotice(context.project.user_paths.state, context.emit)] * shell.sandboxed),
-            EndStashes(shell),
+            *_sandbox_notice(context, shell),
+            EndStashes(shell),  # before the checks, which should see the edits
             external_changes,
             folders,
             *language_checks,
-            conflicts,
+            conflicts,  # before hooks and `verify`, which are wasted on an edit that must be redone
             hooks,  # before `verify`, which should see what a formatter hook did
             *_verify(context, shell),
-            ConflictRecheck(conflicts),
+            ConflictRecheck(conflicts),  # the user may have typed while those ran
             *output,
-            *_model_extras(context),
+            *_model_extras(context),  # last, so that they see a request as it is sent
         ]
 
         queued, delivered = await Mailbox(context.chat).waiting()
@@ -121,7 +122,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             instructions_due=folders.after_calls,
         )
         format_rule = output[0].instruction if output else ""
-        opening = await open_run(context, runs, orientation, folders, queued, format_rule)
+        opening = await open_run(context, runs, whereabouts, folders, queued, format_rule)
         await external_changes.expect(opening.ledger, context.policy.may_read)
         yield deps, opening
 
@@ -134,6 +135,11 @@ def _folder_instructions(context: RunContext) -> FolderInstructions:
             context.warn(one_line(finding.described(root)))
     room = instruction_bytes(context.settings.context_window)
     return FolderInstructions(catalog.instructions, root, room, context.warn)
+
+
+def _sandbox_notice(context: RunContext, shell: ChatShell) -> list[Middleware]:
+    state = context.project.user_paths.state
+    return [SandboxNotice(state, context.emit)] if shell.sandboxed else []
 
 
 def _model_extras(context: RunContext) -> list[Middleware]:

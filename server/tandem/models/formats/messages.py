@@ -224,7 +224,7 @@ class MessagesAssembly:
         blocks = [block for block in map(_PartialBlock.whole, parts) if not _is_unsigned(block)]
         calls = tuple(part.call() for part in parts if part.start.get("type") == "tool_use")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        ordinary = ["text"] * bool(text) + ["tool_use"] * len(calls)
+        ordinary = (["text"] if text else []) + ["tool_use"] * len(calls)
         is_ordinary = [block["type"] for block in blocks] == ordinary
         native = None if is_ordinary else Native(model, {"blocks": blocks})
         reply = Reply(text, calls, model=model, native=native)

@@ -52,9 +52,7 @@ Report = Accepted | Json | Finished | Failure
 
 
 class WorkerPipes:
-    """One worker process and the pipes to it. Threads move the bytes, so no event loop is
-    needed.
-    """
+    """One worker process and its pipes. Threads move the bytes, so it needs no event loop."""
 
     def __init__(self, log: Path | None, idle_seconds: float) -> None:
         self._log = log

@@ -80,15 +80,15 @@ class CommandJudge:
             return
         from .read_only import ReadOnlyJudge, is_filter, names_keep_their_meaning
 
-        only_looks = self._stage is not None and ReadOnlyJudge(
+        read_only = self._stage is not None and ReadOnlyJudge(
             self._root, self._paths, self._stage
-        ).only_looks(text, line)
+        ).is_read_only(text, line)
         filters = [command for command, _ in judged if is_filter(command, self._root)]
         if len(filters) == len(judged):
             filters = []  # there is no other command whose rule or approval they could go with
         filters_are_safe = bool(filters) and names_keep_their_meaning(text, line)
         for command, verdict in judged:
-            if verdict.by_default and only_looks:
+            if verdict.by_default and read_only:
                 yield Verdict("allow", ONLY_READS, "it can only read, and only what may be read")
             elif not (verdict.by_default and command in filters):
                 yield verdict

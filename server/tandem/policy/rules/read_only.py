@@ -60,7 +60,7 @@ class ReadOnlyJudge:
     def __init__(self, root: Path, paths: PathJudge, stage: Stage) -> None:
         self._root, self._paths, self._stage = root, paths, stage
 
-    def only_looks(self, text: str, line: Line) -> bool:
+    def is_read_only(self, text: str, line: Line) -> bool:
         """Whether the whole line only prints what may be read, and what is not staged."""
         if not _is_plain(text, line, _PLAIN_SYNTAX):
             return False
@@ -279,7 +279,9 @@ def _grep(words: Sequence[str]) -> list[Reading] | None:
     flags = {name for name, _ in parsed[0]}
     files = parsed[1] if "e" in flags else parsed[1][1:]
     recursive = bool(flags & {"r", "recursive"})
-    return _texts(files or ["."] * recursive, recursive=recursive)
+    if recursive and not files:
+        files = ["."]
+    return _texts(files, recursive=recursive)
 
 
 def _rg(words: Sequence[str]) -> list[Reading] | None:

@@ -140,8 +140,7 @@ class Shown(Frozen):
 
 
 class AccessGuard:
-    """Stops the commands that can read what the model may not, by the rules and files as they are
-    now.
+    """Stops a running command once it can read something that the model may not.
 
     Serves one chat. `lock` is the one that is held while its layers change.
     """

@@ -137,10 +137,9 @@ _SEATBELT_NETWORK = """\
 
 
 class Seatbelt:
-    """Confines a command on macOS. This has not been run there: the probe checks it before each
-    use.
+    """Implements `Confinement` for macOS.
 
-    Implements `Confinement`.
+    It has not been run there, so the probe checks it before each use.
     """
 
     name = "Seatbelt"

@@ -21,8 +21,8 @@ _ENDED_EARLY = "The staged edits may have been taken off the disk before this co
 class Unsandboxed:
     """Implements `Backend`.
 
-    The disk can hold one write-out at a time. So that of a background command lasts only until the
-    next command starts or the run ends.
+    The disk can hold one write-out at a time, so a background command keeps its write-out only
+    until the next command starts or the run ends.
     """
 
     def __init__(
@@ -32,10 +32,10 @@ class Unsandboxed:
         stashes: Stashes,
         watch_view: Callable[[], Callable[[], bool]],
         on_end: Callable[[], None],
-        only_looks: Callable[[str], bool],
+        is_read_only: Callable[[str], bool],
     ) -> None:
         self._view, self._owner, self._stashes = view, owner, stashes
-        self._watch_view, self._on_end, self._only_looks = watch_view, on_end, only_looks
+        self._watch_view, self._on_end, self._is_read_only = watch_view, on_end, is_read_only
         self._starting = asyncio.Lock()
         self._background: Callable[[], asyncio.Task[None]] | None = None
         """Ends the write-out of the latest background command."""
@@ -44,8 +44,8 @@ class Unsandboxed:
         trial, root = command.trial_view, self._view.root
         async with self._starting, AsyncExitStack() as starting:
             line, notes = command.line, list[str]()
-            only_looks = not trial and await asyncio.to_thread(self._only_looks, line)
-            if only_looks:  # nobody has approved it, so the disk stays as it is
+            read_only = not trial and await asyncio.to_thread(self._is_read_only, line)
+            if read_only:  # nobody has approved it, so the disk stays as it is
                 line = await asyncio.to_thread(with_safe_git, line, root)
                 if not self._background:
                     async with self._owner.lock():  # another chat's edits may be on the disk
@@ -63,7 +63,7 @@ class Unsandboxed:
                     ending.append(asyncio.create_task(cleanup.aclose()))
                 return ending[0]
 
-            if command.background and not only_looks:
+            if command.background and not read_only:
                 self._background = end
 
         has_edits, has_changed = bool(self._view.stage), self._watch_view()

@@ -101,9 +101,7 @@ def _renameat2() -> Any:
 
 
 class Metadata(Frozen):
-    """What a file has besides its bytes and its mode: owner, group, extended attributes and
-    ACLs.
-    """
+    """A file's owner, group, extended attributes and ACLs."""
 
     owner: int
     group: int

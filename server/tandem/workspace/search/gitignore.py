@@ -95,8 +95,9 @@ class Ignores:
     def __init__(
         self, top: Path, stage: Stage, *, off: bool = False, named: Collection[str] = ()
     ) -> None:
-        """With `off`, only git's own folders are hidden. Folders called one of `named` are not
-        ignored, as if each were `top`.
+        """With `off`, only git's own folders are hidden.
+
+        A folder whose name is in `named` is never ignored, just as `top` is not.
         """
         self.top = top
         self._stage, self._off, self._named = stage, off, named

@@ -112,7 +112,7 @@ def compile_glob(glob: str) -> re.Pattern[str]:
     choices = expand_braces(glob.removeprefix("./"))
     for choice in choices:
         check_sets(choice)
-    whole = (anchor + choice + "**" * choice.endswith("/") for choice in choices)
+    whole = (anchor + choice + ("**" if choice.endswith("/") else "") for choice in choices)
     return re.compile("|".join(map(translate, whole)), re.DOTALL)
 
 
