@@ -2,7 +2,7 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "eslint.config.js"] },
+  { ignores: ["dist", "src/protocol.ts", "eslint.config.js"] },
   typescript.configs.strictTypeChecked,
   typescript.configs.stylisticTypeChecked,
   {

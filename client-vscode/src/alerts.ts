@@ -1,14 +1,12 @@
-/** Notifications, for what needs the user while its chat is out of sight. */
+/** Notifications: failures, and what needs the user while its chat is out of sight. */
 
 import { commands, window } from "vscode";
-import type { Chat } from "./chat.ts";
-import type { Chats } from "./chats.ts";
-import { attempt } from "./failures.ts";
-import type { Approval, ChatEvent, Decided, Ending } from "./protocol.ts";
-import type { Review } from "./review.ts";
+import type { Chat, ChatChange, Chats } from "./chats.ts";
+import { ProgramMissing } from "./program.ts";
+import type { ApprovalRequested, DecisionItem, EndingItem } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { ChatView } from "./view.ts";
-import { areUnsaved, counted, withoutLinks } from "./wording.ts";
+import { areUnsaved, withoutLinks } from "./wording.ts";
 
 const OPEN = "Open Chat";
 const SHOW_DIFF = "Show Diff";
@@ -17,49 +15,49 @@ const SAVE = "Save All";
 const LONGEST = 1000;
 
 export class Alerts {
-  private readonly announced = new WeakSet<Approval>();
-  private revealing = false;
+  /** The ids of the approvals that have had their notification. */
+  private readonly announced = new Set<string>();
 
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
     private readonly view: ChatView,
-    private readonly review: Review,
   ) {}
 
   watch(): void {
-    this.server.onEvent((event) => void attempt(() => this.hear(event)));
+    this.chats.onDidChangeState((change) => void attempt(() => this.announce(change)));
     this.chats.onDidChange(() => this.announceApprovals());
     this.view.onDidChangeVisibility(() => this.announceApprovals());
   }
 
-  private async hear(event: ChatEvent): Promise<void> {
-    const chat = this.chats.get(event.chat);
-    if (!chat || this.view.shows(chat)) return;
-    if (event.type === "question") {
-      await this.offerChat(chat, `Tandem asks: ${event.text}`);
-    } else if (event.type === "decision" && chat.state === "idle") {
-      await this.offerWayBack(chat, event);
-    } else if (event.type === "run_started" && !event.parent) {
-      this.revealing = true;
-      await this.view.reveal().finally(() => (this.revealing = false));
-      this.announceApprovals();
-    } else if (event.type === "run_ended" && !event.parent && event.reason !== "cancelled") {
-      await this.offerChat(chat, summary(event));
+  private async announce({ chat, before, added }: ChatChange): Promise<void> {
+    if (this.view.shows(chat)) return;
+    const last = added.at(-1);
+    if (last?.kind === "question" && !chat.isIdle) {
+      await this.offerChat(chat, `Tandem asks: ${last.text}`);
+    } else if (!chat.wasShown) {
+      return; // its terminal says the rest
+    } else if (last?.kind === "decision" && added.length === 1 && chat.isIdle) {
+      await this.offerWayBack(chat, last);
+    } else if (last?.kind === "ending" && before.state !== "idle" && last.reason !== "cancelled") {
+      await this.offerChat(chat, summary(last));
     }
   }
 
   private announceApprovals(): void {
-    if (this.revealing) return;
+    if (this.view.isOpening) return;
     for (const chat of this.chats.all.filter((each) => !this.view.shows(each))) {
-      for (const approval of chat.approvals.values()) {
-        if (!this.announced.has(approval)) void attempt(() => this.ask(chat, approval));
-        this.announced.add(approval);
+      for (const approval of chat.panels.approvals) {
+        if (!this.announced.has(approval.request)) void attempt(() => this.ask(chat, approval));
+        this.announced.add(approval.request);
       }
     }
   }
 
-  private async ask(chat: Chat, { request, message, choices, diff }: Approval): Promise<void> {
+  private async ask(
+    chat: Chat,
+    { request, message, choices, diff }: ApprovalRequested,
+  ): Promise<void> {
     const text = withoutLinks(message);
     if (text.length > LONGEST) {
       return this.offerChat(
@@ -69,23 +67,26 @@ export class Alerts {
     }
     const picked = await window.showWarningMessage(text, ...choices, ...(diff ? [SHOW_DIFF] : []));
     if (picked === SHOW_DIFF) return this.openChat(chat);
-    // Dismissing it denies, unless the user has gone to the chat to decide there.
-    const dismissed = chat.approvals.has(request) && !this.view.shows(chat);
+    // Dismissing it denies, unless the user may be deciding in the chat, or in a terminal.
+    const isOpen = chat.panels.approvals.some((each) => each.request === request);
+    const dismissed = isOpen && chat.wasShown && !this.view.shows(chat);
     const choice = picked ?? (dismissed ? choices[0] : undefined);
     // A notification cannot be withdrawn. The server refuses an answer to a request that is settled.
-    if (choice) await this.server.command("approve", { request, choice });
+    if (choice) await this.server.command("approve", { chat: chat.id, request, choice });
   }
 
   private async offerWayBack(
     chat: Chat,
-    { action, ok, text, unsaved, decision = null }: Decided,
+    { action, ok, text, files, decision }: DecisionItem,
   ): Promise<void> {
     if (!ok || decision === null) return this.offerChat(chat, text);
+    const unsaved = chat.panels.unsaved.filter((name) => files.includes(name));
     const offers = [action === "apply" ? "Undo" : "Restore", ...(unsaved.length ? [SAVE] : [])];
     const message = unsaved.length ? `${text} ${areUnsaved(unsaved.length)}.` : text;
     const picked = await window.showInformationMessage(withoutLinks(message), ...offers);
+    const wayBack = action === "apply" ? "undo" : "restore";
     if (picked === SAVE) await commands.executeCommand("tandem.ui.saveAll");
-    else if (picked) await this.review.takeBack(chat.id, { action, decision });
+    else if (picked) await this.server.command(wayBack, { chat: chat.id, decision });
   }
 
   private async offerChat(chat: Chat, message: string): Promise<void> {
@@ -95,13 +96,30 @@ export class Alerts {
   }
 
   private async openChat(chat: Chat): Promise<void> {
-    this.chats.show(this.chats.get(chat.id));
+    await this.chats.open(chat.id);
     await this.view.focus();
   }
 }
 
-function summary({ reason, changed, applied, text }: Ending): string {
-  if (reason !== "done") return `Tandem stopped: ${text}`;
-  if (!changed.length) return "Tandem has answered.";
-  return `Tandem ${applied ? "applied" : "staged"} edits to ${counted(changed.length, "file")}.`;
+function summary({ reason, text, facts }: EndingItem): string {
+  return reason === "done" ? `Tandem: ${facts}` : `Tandem stopped: ${text || facts}`;
+}
+
+/** Does the work, and shows its failure. Resolves to whether it succeeded. */
+export async function attempt(work: () => unknown): Promise<boolean> {
+  try {
+    await work();
+    return true;
+  } catch (error) {
+    void showFailure(error);
+    return false;
+  }
+}
+
+export async function showFailure(error: unknown): Promise<void> {
+  const message = withoutLinks(error instanceof Error ? error.message : String(error));
+  const offers = error instanceof ProgramMissing ? ["How to Install"] : [];
+  if (await window.showErrorMessage(message, ...offers)) {
+    await commands.executeCommand("tandem.ui.setUp");
+  }
 }

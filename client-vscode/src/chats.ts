@@ -1,40 +1,117 @@
-/** The chats that this window knows, and the one that it shows. */
+/** This window's copies of the server's chats, and which of them it shows. */
 
-import { type Disposable, EventEmitter, type Memento, Uri, workspace } from "vscode";
-import { Chat, lacksEnd, replayed } from "./chat.ts";
+import { resolve } from "node:path";
+import { Disposable, EventEmitter, type Memento, type TextDocument, Uri, workspace } from "vscode";
+import type { Item } from "./messages.ts";
 import { editorSpelling } from "./paths.ts";
-import type { Changes, ChatEvent, StagedFile } from "./protocol.ts";
+import type { Changes, DecisionItem, Offer, Panels, StagedFile, StateChange } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 const SHOWN = "chat";
 const TYPING_PAUSE_MS = 400;
+/** A decision or the end of a run is several changes in a row, which need only one fetch. */
+const GATHER_MS = 20;
+
+export class Chat {
+  panels: Panels;
+  readonly items: Item[] = [];
+  /** The staged files, with their texts. Being large, they are fetched apart from the state. */
+  files: StagedFile[] = [];
+  ignored: string[] = [];
+  root: Uri | undefined;
+  /** False for a chat that the window only knows of because another process runs it. */
+  wasShown = false;
+
+  constructor(readonly id: string) {
+    this.panels = blankPanels(id);
+  }
+
+  get isIdle(): boolean {
+    return this.panels.state === "idle";
+  }
+
+  get needsUser(): boolean {
+    return this.panels.approvals.length + this.panels.questions.length > 0;
+  }
+
+  get title(): string {
+    return this.items.find((item) => item.kind === "user")?.text.slice(0, 200) ?? "";
+  }
+
+  get decisions(): DecisionItem[] {
+    return this.items.filter((item) => item.kind === "decision");
+  }
+
+  /** Those of the chat as a whole, and those of its items. */
+  get offers(): Offer[] {
+    const ofItems = this.items.flatMap((item) => {
+      if (item.kind === "attempts") return item.rows.map(({ review }) => review);
+      return item.kind === "decision" ? item.take_back : null;
+    });
+    return [...this.panels.offers, ...ofItems.filter((offer) => offer !== null)];
+  }
+
+  /** The buffers that a decision has changed, and that are still unsaved. */
+  get unsaved(): TextDocument[] {
+    const { root } = this;
+    if (!root || !this.panels.unsaved.length) return [];
+    const paths = new Set(this.panels.unsaved.map((name) => resolve(root.fsPath, name)));
+    return workspace.textDocuments.filter(
+      ({ uri, isDirty }) => isDirty && uri.scheme === "file" && paths.has(uri.fsPath),
+    );
+  }
+}
+
+export interface ChatChange {
+  chat: Chat;
+  before: Panels;
+  /** The items that are new. */
+  added: Item[];
+}
 
 export class Chats {
   private readonly changes = new EventEmitter<void>();
+  private readonly stateChanges = new EventEmitter<ChatChange>();
   private readonly stageChanges = new EventEmitter<Chat>();
+  /** Anything that the window shows may have changed. */
   readonly onDidChange = this.changes.event;
+  readonly onDidChangeState = this.stateChanges.event;
   readonly onDidChangeStage = this.stageChanges.event;
   current: Chat | undefined;
   private turn = 0;
   private readonly byId = new Map<string, Chat>();
+  /** For each request for a whole state: the changes that have come since it was sent. */
+  private readonly reads = new Set<StateChange[]>();
   private readonly latestFetch = new WeakMap<Chat, Promise<Changes>>();
+  private readonly fetchTimers = new WeakMap<Chat, NodeJS.Timeout>();
 
   constructor(
     private readonly server: Server,
     private readonly memory: Memento,
+    private readonly onFailure: (error: unknown) => void,
   ) {
-    server.onEvent((event) => this.hear(event));
+    server.onDidChangeChat((change) => this.follow(change));
     server.onDidChangeState(() => {
-      for (const chat of server.state === "running" ? [] : this.all) {
-        chat.interrupt();
-        chat.jobs = [];
-      }
+      // The next server tells which runs are still going.
+      if (server.state !== "running")
+        for (const chat of this.all) chat.panels = blankPanels(chat.id);
       this.changed();
     });
   }
 
   get all(): Chat[] {
     return [...this.byId.values()];
+  }
+
+  /** The chats that are not shown, and have a run or a job going. */
+  get othersAtWork(): Chat[] {
+    return this.all.filter(
+      (chat) => chat !== this.current && (!chat.isIdle || chat.panels.jobs.length > 0),
+    );
+  }
+
+  get unsaved(): TextDocument[] {
+    return [...new Set(this.all.flatMap((chat) => chat.unsaved))];
   }
 
   get(id: string): Chat | undefined {
@@ -60,51 +137,66 @@ export class Chats {
   show(chat: Chat | undefined): void {
     this.turn++;
     this.current = chat;
+    if (chat) chat.wasShown = true;
+    if (chat?.isIdle) this.fetchStageSoon(chat, 0);
     void this.memory.update(SHOWN, chat?.id);
     this.changed();
   }
 
-  /** Shows a chat. Unless it is running here it is read anew, as a terminal may have added to it. */
+  /** Reads a chat and shows it, unless another has been shown meanwhile. */
   async open(id: string): Promise<Chat> {
     const turn = ++this.turn;
-    return this.read(id, (chat) => {
-      if (turn === this.turn) this.show(chat); // unless another has been shown meanwhile
-    });
+    const chat = await this.read(id);
+    if (turn === this.turn) this.show(chat);
+    return chat;
   }
 
   /** Goes back to the chat that was shown before the window reloaded, or the server did. */
   async restore(): Promise<void> {
     const id = this.memory.get<string>(SHOWN);
-    if (id && (this.current?.state ?? "idle") === "idle") await this.open(id);
+    if (id) await this.open(id);
   }
 
-  /** Typing in a staged file changes its diff, and can begin or end a conflict. */
-  followTyping(): Disposable {
-    let timer: NodeJS.Timeout | undefined;
-    return workspace.onDidChangeTextDocument(({ document: { uri }, contentChanges }) => {
-      const chat = this.current;
-      if (uri.scheme !== "file" || !contentChanges.length || chat?.state !== "idle") return;
-      const isEdited = ({ uri: staged, source }: StagedFile) =>
-        staged === uri.toString() || (source !== null && uri.path.endsWith(`/${source}`));
-      if (!chat.files.some(isEdited)) return;
-      clearTimeout(timer);
-      timer = setTimeout(() => this.showStage(chat), TYPING_PAUSE_MS);
-    });
+  /** Typing in a staged file changes its diff and its conflicts. Saving changes what is unsaved. */
+  followBuffers(): Disposable {
+    const showUnsaved = () => {
+      if (this.all.some(({ panels }) => panels.unsaved.length)) this.changed();
+    };
+    return Disposable.from(
+      workspace.onDidChangeTextDocument(({ document: { uri }, contentChanges }) => {
+        showUnsaved();
+        const chat = this.current;
+        if (uri.scheme !== "file" || !contentChanges.length || !chat?.isIdle) return;
+        const isEdited = ({ uri: staged, source }: StagedFile) =>
+          staged === uri.toString() || (source !== null && uri.path.endsWith(`/${source}`));
+        if (chat.files.some(isEdited)) this.fetchStageSoon(chat, TYPING_PAUSE_MS);
+      }),
+      workspace.onDidOpenTextDocument(showUnsaved),
+      workspace.onDidCloseTextDocument(showUnsaved),
+    );
   }
 
   async fetchStage(chat: Chat): Promise<void> {
+    clearTimeout(this.fetchTimers.get(chat));
     const fetch = this.stageOf(chat);
     this.latestFetch.set(chat, fetch);
-    let { files, ignored } = await fetch;
+    let changes = await fetch;
     // A later fetch wins, and is waited for, so that the caller never goes on with an old stage.
     for (let seen = fetch; seen !== this.latestFetch.get(chat);) {
       seen = this.latestFetch.get(chat) ?? seen;
-      ({ files, ignored } = await seen);
+      changes = await seen;
     }
-    chat.files = files;
-    chat.ignored = ignored;
+    chat.files = changes.files;
+    chat.ignored = changes.ignored;
+    chat.root = Uri.parse(changes.root);
     this.stageChanges.fire(chat);
     this.changed();
+  }
+
+  private fetchStageSoon(chat: Chat, ms: number): void {
+    clearTimeout(this.fetchTimers.get(chat));
+    const fetch = () => void this.fetchStage(chat).catch(this.onFailure);
+    this.fetchTimers.set(chat, setTimeout(fetch, ms));
   }
 
   private async stageOf({ id }: Chat): Promise<Changes> {
@@ -112,58 +204,77 @@ export class Chats {
       this.server.request("changes", { chat: id }),
       editorSpelling(),
     ]);
-    for (const file of changes.files) {
-      file.uri = Uri.file(spell(Uri.parse(file.uri).fsPath)).toString();
-    }
-    return changes;
+    const spelled = (uri: string) => Uri.file(spell(Uri.parse(uri).fsPath)).toString();
+    const files = changes.files.map((file) => ({ ...file, uri: spelled(file.uri) }));
+    return { ...changes, files, root: spelled(changes.root) };
   }
 
-  private async read(id: string, whenKnown?: (chat: Chat) => void): Promise<Chat> {
-    const events = await this.server.request("transcript", { chat: id });
-    const elsewhere = lacksEnd(events) && (await this.isRunning(id));
-    const known = this.byId.get(id);
-    const chat = known && known.state !== "idle" ? known : replayed(id, events, { elsewhere });
-    if (known) chat.files = known.files; // its open diffs are not to go blank meanwhile
-    this.byId.set(id, chat);
-    if (this.current?.id === id) this.current = chat;
-    whenKnown?.(chat);
-    const [{ plan }, jobs] = await Promise.all([
-      this.server.command("status", { chat: id }), // which announces its stage
-      this.server.request("jobs", { chat: id }),
-    ]);
-    chat.hasPlan = plan && chat.state === "idle";
-    chat.jobs = jobs.filter(({ running }) => running);
+  private async read(id: string): Promise<Chat> {
+    const meanwhile: StateChange[] = [];
+    this.reads.add(meanwhile);
+    const { items, ...panels } = await this.server
+      .request("state", { chat: id })
+      .finally(() => this.reads.delete(meanwhile));
+    const chat = this.track(id);
+    // A change can overtake the answer, so those that came meanwhile go on top of it again.
+    const whole = { panels, items: [...items.entries()], length: items.length };
+    for (const change of [whole, ...meanwhile]) if (change.panels.chat === id) copy(change, chat);
     this.changed();
     return chat;
   }
 
-  /** In any process. */
-  private async isRunning(id: string): Promise<boolean> {
-    const folders = workspace.workspaceFolders?.map(({ uri }) => uri.toString()) ?? [undefined];
-    const lists = await Promise.all(folders.map((uri) => this.server.request("chats", { uri })));
-    return lists.flat().some(({ chat, running }) => chat === id && running);
-  }
-
-  private hear(event: ChatEvent): void {
-    const chat = this.track(event.chat);
-    chat.hear(event);
-    if (event.type === "run_started" && !event.parent) this.show(chat);
-    if (event.type === "stage_changed") this.showStage(chat);
-    if (event.type === "run_ended" && event.attempts?.length) {
-      // The best attempt's steps have just become the chat's own.
-      this.read(chat.id).catch(this.failing(chat, "The best attempt cannot be shown."));
+  private follow(change: StateChange): void {
+    for (const meanwhile of this.reads) meanwhile.push(change);
+    const chat = this.track(change.panels.chat);
+    const { panels: before, isIdle: wasIdle } = chat;
+    const known = chat.items.length;
+    const added = change.items.filter(([index]) => index >= known).map(([, item]) => item);
+    if (known + added.length < change.length) {
+      // The server had this chat open before it began to send its changes.
+      if (!this.reads.size) this.read(chat.id).catch(this.onFailure);
+      return;
     }
+    copy(change, chat);
+    if (chat.isIdle && chat.wasShown) {
+      if (!wasIdle) chat.files = []; // until the new stage is known, the old one must not stand for it
+      this.fetchStageSoon(chat, GATHER_MS);
+    }
+    this.stateChanges.fire({ chat, before, added });
     this.changed();
   }
+}
 
-  private showStage(chat: Chat): void {
-    this.fetchStage(chat).catch(this.failing(chat, "The staged edits cannot be shown."));
-  }
+function copy({ panels, items, length }: StateChange, chat: Chat): void {
+  chat.panels = panels;
+  chat.items.splice(length);
+  for (const [index, item] of items) chat.items[index] = item;
+}
 
-  private failing(chat: Chat, what: string): (error: unknown) => void {
-    return (error) => {
-      chat.note("error", `${what} ${String(error)}`);
-      this.changed();
-    };
-  }
+function blankPanels(chat: string): Panels {
+  return {
+    chat,
+    state: "idle",
+    activity: "",
+    mode: null,
+    runs: 0,
+    unfinished: false,
+    has_plan: false,
+    approvals: [],
+    review: null,
+    questions: [],
+    queued: [],
+    todos: [],
+    jobs: [],
+    staged: [],
+    verdict: { verified: null, proven: null, proof: "", text: "" },
+    unstaged: [],
+    unsaved: [],
+    attempts_at: null,
+    model: "",
+    model_calls: 0,
+    usage: { input_tokens: 0, output_tokens: 0, cached_tokens: 0, cost: null },
+    spending: "",
+    context_tokens: 0,
+    offers: [],
+  };
 }

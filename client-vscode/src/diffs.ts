@@ -10,8 +10,7 @@ import {
   Uri,
   window,
 } from "vscode";
-import type { Chat } from "./chat.ts";
-import type { Chats } from "./chats.ts";
+import type { Chat, Chats } from "./chats.ts";
 import type { StagedFile } from "./protocol.ts";
 import { chatOf, isImage, type Side, type Sides, uriOf } from "./sides.ts";
 

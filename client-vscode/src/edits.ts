@@ -17,15 +17,6 @@ export function createsFiles({ edit }: ApplyWorkspaceEditParams): boolean {
   return edit.documentChanges?.some((change) => CreateFile.is(change)) ?? false;
 }
 
-export function urisIn({ edit }: ApplyWorkspaceEditParams): string[] {
-  return (edit.documentChanges ?? [])
-    .flatMap((change) => {
-      if (RenameFile.is(change)) return change.newUri;
-      return TextDocumentEdit.is(change) ? change.textDocument.uri : [];
-    })
-    .map((uri) => Uri.parse(uri).toString());
-}
-
 export async function applyWithNewFiles({
   edit,
 }: ApplyWorkspaceEditParams): Promise<{ applied: boolean }> {

@@ -1,13 +1,10 @@
 /** Wires the parts together, and names the commands. */
 
 import { commands, type ExtensionContext, Uri, window, workspace } from "vscode";
-import { Alerts } from "./alerts.ts";
+import { Alerts, attempt, showFailure } from "./alerts.ts";
 import { Chats } from "./chats.ts";
 import { Diffs } from "./diffs.ts";
-import { attempt } from "./failures.ts";
-import { inTurn } from "./in-turn.ts";
 import { provideJobOutput } from "./job-output.ts";
-import { showLenses } from "./lenses.ts";
 import { activeFolder, NextRun } from "./next.ts";
 import {
   type Choice,
@@ -18,15 +15,12 @@ import {
   pickReasoning,
   setKey,
 } from "./pickers.ts";
-import type { Decision } from "./protocol.ts";
-import { type Conflict, Review } from "./review.ts";
-import { rewind } from "./rewind.ts";
-import { Runs } from "./runs.ts";
+import { type Conflict, type Decision, Review, showLenses } from "./review.ts";
+import { inTurn, Runs } from "./runs.ts";
 import { Server } from "./server.ts";
 import type { Setting } from "./settings.ts";
 import { Sides } from "./sides.ts";
 import { showStatus } from "./status.ts";
-import { Unsaved } from "./unsaved.ts";
 import { ViewActions } from "./view-actions.ts";
 import { ChatView, VIEW } from "./view.ts";
 
@@ -35,23 +29,21 @@ let stopServer: (() => Promise<void>) | undefined;
 
 export function activate(context: ExtensionContext): void {
   const server = new Server(context.secrets);
-  const chats = new Chats(server, context.workspaceState);
+  const chats = new Chats(server, context.workspaceState, (error) => void showFailure(error));
   const sides = new Sides(server, chats);
   const diffs = new Diffs(chats, sides);
   const next = new NextRun(server, chats);
-  const unsaved = new Unsaved(() => chats.changed());
   const dist = Uri.joinPath(context.extensionUri, "dist");
-  const view = new ChatView(dist, server, chats, next, unsaved);
+  const view = new ChatView(dist, server, chats, next);
   const runs = new Runs(server, chats, view, context.globalState);
   const review = new Review(server, chats, diffs, sides, view);
   new ViewActions(view, server, chats, runs, review, diffs).watch();
-  new Alerts(server, chats, view, review).watch();
+  new Alerts(server, chats, view).watch();
   stopServer = () => server.stop();
 
   async function restart(): Promise<void> {
-    if (chats.all.some((chat) => chat.state !== "idle" || chat.jobs.length)) {
-      const question =
-        "Restart Tandem's server now? That stops runs and jobs, and keeps the edits.";
+    if (chats.all.some(({ panels }) => panels.jobs.length)) {
+      const question = "Restart Tandem's server now? That stops its background jobs.";
       if (!(await window.showWarningMessage(question, "Restart"))) return;
     }
     await server.restart();
@@ -76,8 +68,8 @@ export function activate(context: ExtensionContext): void {
     pause: () => runs.control("pause"),
     resume: () => runs.control("resume"),
     stop: () => runs.control("cancel"),
-    proceed: () => runs.carryOutPlan(),
-    rewind: () => rewind(server, chats, view),
+    proceed: () => runs.control("proceed"),
+    rewind: () => runs.rewind(),
     review: () => review.open(),
     apply: () => review.decide("apply"),
     discard: () => review.decide("discard"),
@@ -85,7 +77,7 @@ export function activate(context: ExtensionContext): void {
     resolve: (conflict?: Conflict) => review.resolve(conflict),
     undo: () => review.undo(),
     restore: () => review.restore(),
-    saveAll: () => unsaved.saveAll(),
+    saveAll: () => Promise.all(chats.unsaved.map(async (document) => document.save())),
     nextFile: () => keyed(() => diffs.stepFile(1)),
     previousFile: () => keyed(() => diffs.stepFile(-1)),
     nextHunk: () => keyed(() => diffs.stepHunk(1)),
@@ -97,7 +89,7 @@ export function activate(context: ExtensionContext): void {
     chat: () => view.focus(),
     waiting: async () => {
       const chat = [chats.current, ...chats.all].find((each) => each?.needsUser);
-      if (chat) chats.show(chat);
+      if (chat) await chats.open(chat.id);
       await view.focus("request");
     },
     newChat: async () => {
@@ -153,10 +145,11 @@ export function activate(context: ExtensionContext): void {
     diffs.register(),
     showLenses(chats, sides),
     provideJobOutput(server),
-    chats.followTyping(),
+    chats.followBuffers(),
     next.watch(),
-    unsaved.watch(server),
     showStatus(server, chats),
+    server.onDidStartRun((chat) => void attempt(() => runs.show(chat))),
+    server.onWillCarryOutPlan(() => void attempt(() => runs.leavePlanMode())),
     server.onDidChangeState(() => {
       if (server.state === "running") chats.restore().catch(log);
     }),

@@ -1,74 +1,8 @@
 /** What passes between the extension and its chat view. */
 
-import type {
-  Approval,
-  AttemptResult,
-  Decided,
-  Job,
-  Moment,
-  RunSettings,
-  StagedFile,
-  Todo,
-  Verdict,
-} from "./protocol.ts";
+import type { ChatState, Moment, Offer, Panels, RunSettings, StagedFile } from "./protocol.ts";
 
-export type RunState = "idle" | "running" | "paused";
-
-export interface ToolItem {
-  kind: "tool";
-  tool: string;
-  title: string;
-  status: "running" | "ok" | "failed" | "unknown";
-  nested: boolean;
-  output?: string;
-  ms?: number;
-}
-
-export interface NoticeItem {
-  kind: "notice";
-  level: "info" | "warning" | "error";
-  text: string;
-  /** The job whose end this is. */
-  job?: string;
-}
-
-export interface UserItem {
-  kind: "user";
-  text: string;
-  /** As `data:` URIs. */
-  images?: string[];
-}
-
-export interface QuestionItem {
-  kind: "question";
-  question: string;
-  text: string;
-  /** Empty once the question can no longer be answered. */
-  options: string[];
-  wait: boolean;
-}
-
-export interface AttemptRow {
-  attempt: number;
-  model: string;
-  activity: string;
-  result?: AttemptResult;
-}
-
-export interface AttemptsItem {
-  kind: "attempts";
-  /** Best first, once they are ranked. */
-  rows: AttemptRow[];
-  ranked: boolean;
-  /** The id of the chat that shows this item. */
-  shown: string;
-}
-
-export interface DecisionItem extends Pick<Decided, "action" | "ok" | "text" | "files"> {
-  kind: "decision";
-  decision: number | null;
-  reversible: boolean;
-}
+export type Item = ChatState["items"][number];
 
 export const RESOLUTIONS = [
   { choice: "mine", label: "Keep Mine", detail: "Discards Tandem's lines where they conflict" },
@@ -87,17 +21,6 @@ export const RESOLUTIONS = [
 
 export type Resolution = (typeof RESOLUTIONS)[number]["choice"];
 
-/** A prompt, and the last item of each step, have the moment that they can be rewound to. */
-export type Item = { moment?: Moment } & (
-  | ToolItem
-  | DecisionItem
-  | NoticeItem
-  | UserItem
-  | QuestionItem
-  | AttemptsItem
-  | { kind: "reply" | "reasoning" | "diskDiff"; text: string }
-);
-
 export interface Suggestion {
   /** What is put in after the `@` or `/`. */
   text: string;
@@ -110,33 +33,36 @@ export type FileRow = Pick<
   "path" | "source" | "kind" | "added" | "removed" | "conflict"
 >;
 
-/** Everything that the view shows but the transcript. */
-export interface Panels {
-  /** Empty for a new chat. */
+/** A chat that is not shown, and has a run or a job going. */
+export interface OtherChat {
   chat: string;
+  title: string;
+  doing: string;
+}
+
+/** What the view shows beside the chat's state: the stage's files, and facts about the window. */
+export interface Surroundings {
   missing: boolean;
   /** Where the next run works, if that is not the window's only folder. */
   project: string | undefined;
-  state: RunState;
-  activity: string;
-  asking: boolean;
-  queued: string[];
-  approvals: Approval[];
-  todos: Todo[];
-  files: FileRow[];
-  verdict: Verdict;
-  ignored: string[];
-  unstaged: string[];
-  jobs: Job[];
-  hasPlan: boolean;
-  resumable: boolean;
-  unsaved: string[];
-  spending: string;
   next: RunSettings | undefined;
+  files: FileRow[];
+  ignored: string[];
+  unsaved: string[];
+  others: OtherChat[];
+}
+
+export interface Update {
+  type: "update";
+  reset: boolean;
+  items: [index: number, item: Item][];
+  panels: Panels;
+  around: Surroundings;
 }
 
 export type ToView =
-  | { type: "update"; reset: boolean; items: [index: number, item: Item][]; panels: Panels }
+  | Update
+  | { type: "commandAnswer"; text: string }
   | { type: "suggestions"; query: string; suggestions: Suggestion[] }
   | { type: "links"; names: string[] }
   | { type: "draft"; chat: string; text: string; images: string[] }
@@ -144,11 +70,6 @@ export type ToView =
 
 /** The commands that the view may run. */
 export const BUTTONS = [
-  "pause",
-  "resume",
-  "stop",
-  "apply",
-  "discard",
   "applyOthers",
   "review",
   "saveAll",
@@ -156,7 +77,6 @@ export const BUTTONS = [
   "pickModel",
   "pickReasoning",
   "pickAttempts",
-  "proceed",
   "setKey",
   "setUp",
 ] as const;
@@ -169,15 +89,16 @@ export type Action =
   | { type: "send"; text: string; images: string[] }
   | { type: "answer"; question: string; text: string }
   | { type: "job"; action: "output" | "stop"; job: string }
+  | { type: "unqueue"; text: string }
   | { type: "rewind"; moment: Moment }
-  | { type: "attempt"; chat: string }
+  | { type: "offer"; offer: Offer }
+  | { type: "openChat"; chat: string }
   | { type: "button"; name: ButtonName }
   | { type: "approve"; request: string; choice: string }
   | { type: "file"; action: "open" | "apply" | "discard"; path: string }
   | { type: "undoFile"; path: string }
   | { type: "deny"; request: string; text: string }
   | { type: "resolve"; path: string; choice: Resolution }
-  | ({ type: "takeBack" } & Pick<DecisionItem, "action" | "decision">)
   | { type: "copy"; text: string }
   | { type: "checkLinks"; names: string[] }
   | { type: "openLink"; name: string; line?: number }

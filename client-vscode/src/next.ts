@@ -3,7 +3,7 @@
 import { Disposable, Uri, window, workspace } from "vscode";
 import type { Chats } from "./chats.ts";
 import { editorSpelling } from "./paths.ts";
-import type { RunSettings, Where } from "./protocol.ts";
+import type { RunSettings, SettingsArgs } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 export class NextRun {
@@ -18,7 +18,7 @@ export class NextRun {
     private readonly chats: Chats,
   ) {}
 
-  get where(): Where {
+  get where(): SettingsArgs {
     return { chat: this.chats.current?.id, uri: activePlace() };
   }
 
@@ -26,7 +26,7 @@ export class NextRun {
     const refresh = () => void this.refresh();
     const refreshIfMoved = () => {
       const { current } = this.chats;
-      const situation = [this.server.state, current?.id ?? activePlace(), current?.state].join();
+      const situation = [this.server.state, current?.id ?? activePlace(), current?.isIdle].join();
       if (situation !== this.situation) refresh();
       this.situation = situation;
     };

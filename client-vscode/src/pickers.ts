@@ -1,10 +1,10 @@
-/** Choosing a key, a chat, or a setting of the next runs. */
+/** Choosing a key, a chat, a moment to rewind to, or a setting of the next runs. */
 
 import { type QuickPickItem, type SecretStorage, window } from "vscode";
-import { storedKeys } from "./keys.ts";
-import type { ChatSummary, ListedModel, Provider } from "./protocol.ts";
-import { setting, usersOwn } from "./settings.ts";
-import { capitalized, compact, counted, joined, withoutIcons } from "./wording.ts";
+import type { Item } from "./messages.ts";
+import type { ChatSummary, ListedModel, ListedProvider, Moment } from "./protocol.ts";
+import { setting, storedKeys, usersOwn } from "./settings.ts";
+import { capitalized, compact, counted, joined, momentName, withoutIcons } from "./wording.ts";
 
 export interface Choice extends QuickPickItem {
   value: string | number | undefined;
@@ -15,7 +15,10 @@ const LEVELS = ["auto", "off", "low", "medium", "high", "max"];
 const STATES = { running: "running", paused: "paused", waiting: "needs you" };
 
 /** Resolves to whether a key was stored or removed. */
-export async function setKey(secrets: SecretStorage, providers: Provider[]): Promise<boolean> {
+export async function setKey(
+  secrets: SecretStorage,
+  providers: ListedProvider[],
+): Promise<boolean> {
   const stored = await storedKeys(secrets);
   const provider = await window.showQuickPick(
     providers.map(({ name, variable }) => ({
@@ -140,7 +143,7 @@ async function choose(
 }
 
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {
-  const items = chats.map(({ chat, title, updated, reason, staged, running, state }) => ({
+  const items = chats.map(({ chat, title, updated, reason, staged, running, state, jobs }) => ({
     label: withoutIcons(title),
     description: joined(
       new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
@@ -148,10 +151,27 @@ export async function pickChat(chats: ChatSummary[]): Promise<string | undefined
         ? reason !== "done" &&
             (reason?.replace("_", " ") ?? (running ? "running elsewhere" : "unfinished"))
         : STATES[state],
+      jobs > 0 && counted(jobs, "job"),
       staged > 0 && `${counted(staged, "file")} staged`,
     ),
     chat,
   }));
   const placeHolder = chats.length ? "Open a chat" : "This project has no chats yet";
   return (await window.showQuickPick(items, { placeHolder }))?.chat;
+}
+
+export async function pickMoment(items: Item[]): Promise<Moment | undefined> {
+  const choices = items.toReversed().flatMap((item) => {
+    const { moment } = item;
+    return moment
+      ? [{ label: `To ${momentName(moment)}`, description: wordsOf(item), moment }]
+      : [];
+  });
+  const placeHolder = "Rewind to where? This makes a new chat, and leaves your files alone";
+  return (await window.showQuickPick(choices, { placeHolder, matchOnDescription: true }))?.moment;
+}
+
+function wordsOf(item: Item): string {
+  const words = item.kind === "tool" ? `${item.tool} ${item.title}` : "text" in item && item.text;
+  return words ? withoutIcons(words.slice(0, 200)) : "";
 }

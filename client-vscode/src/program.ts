@@ -5,9 +5,10 @@ import { access, constants, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
-import { ProgramMissing } from "./failures.ts";
 
 const CHECK_MS = 10_000;
+
+export class ProgramMissing extends Error {}
 
 export async function findProgram(setting: string | undefined): Promise<string> {
   if (setting) {

@@ -1,113 +1,549 @@
-/** What the server says beyond standard LSP. docs/protocol.md describes it. */
+/** Generated from the server's types by `npm run generate`. Do not edit. */
 
-export interface Usage {
-  input_tokens: number;
-  output_tokens: number;
-  cost: number | null;
+export interface Protocol {
+  commands: {
+    run: {
+      takes: RunArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    ask: {
+      takes: RunArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    send: {
+      takes: SendArgs;
+      gives: Sent;
+    };
+    new: {
+      takes: ProjectArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    show: {
+      takes: ShowArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    status: {
+      takes: ChatArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    steer: {
+      takes: TextArgs;
+      gives: unknown;
+    };
+    unqueue: {
+      takes: TextArgs;
+      gives: unknown;
+    };
+    answer: {
+      takes: AnswerArgs;
+      gives: unknown;
+    };
+    approve: {
+      takes: ApprovalArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    deny: {
+      takes: DenialArgs;
+      gives: unknown;
+    };
+    pause: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
+    resume: {
+      takes: ResumeArgs;
+      gives: unknown;
+    };
+    cancel: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
+    proceed: {
+      takes: ProceedArgs;
+      gives: unknown;
+    };
+    stop: {
+      takes: JobArgs;
+      gives: unknown;
+    };
+    diff: {
+      takes: DiffArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    apply: {
+      takes: ReviewArgs;
+      gives: unknown;
+    };
+    swap: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
+    discard: {
+      takes: ReviewArgs;
+      gives: unknown;
+    };
+    resolve: {
+      takes: ResolveArgs;
+      gives: unknown;
+    };
+    undo: {
+      takes: UndoArgs;
+      gives: unknown;
+    };
+    restore: {
+      takes: RestoreArgs;
+      gives: unknown;
+    };
+    rewind: {
+      takes: RewindArgs;
+      gives: Rewound;
+    };
+  };
+  requests: {
+    chats: {
+      takes: ProjectArgs;
+      gives: ChatSummary[];
+    };
+    state: {
+      takes: ChatArgs;
+      gives: ChatState;
+    };
+    transcript: {
+      takes: ChatArgs;
+      gives: {
+        [k: string]: unknown;
+      }[];
+    };
+    changes: {
+      takes: ChatArgs;
+      gives: Changes;
+    };
+    contents: {
+      takes: FileArgs;
+      gives: Contents;
+    };
+    settings: {
+      takes: SettingsArgs;
+      gives: RunSettings;
+    };
+    models: {
+      takes: SettingsArgs;
+      gives: ListedModel[];
+    };
+    commands: {
+      takes: CommandsArgs;
+      gives: SlashCommand[];
+    };
+    providers: {
+      takes: Arguments;
+      gives: ListedProvider[];
+    };
+    jobs: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
+    output: {
+      takes: JobArgs;
+      gives: JobOutput;
+    };
+  };
+  stateChanged: StateChange;
 }
-
-export interface Todo {
-  content: string;
-  status: "pending" | "in_progress" | "completed";
+export interface RunArgs {
+  prompt?: string;
+  chat?: string | null;
+  new?: boolean;
+  current?: string | null;
+  uri?: string | null;
+  range?: Span | null;
+  comment?: number | null;
+  model?: string | null;
+  reasoning?: string | null;
+  mode?: string | null;
+  apply?: string | null;
+  prove?: boolean | null;
+  attempts?: number | null;
+  images?: string[];
+  wait?: boolean;
 }
-
-export interface Approval {
+export interface Span {
+  start: Point;
+  end: Point;
+}
+export interface Point {
+  line: number;
+  character?: number;
+}
+export interface SendArgs {
+  text?: string;
+  chat?: string | null;
+  question?: string | null;
+  images?: string[];
+  mode?: string | null;
+  attempts?: number | null;
+  new?: boolean;
+  uri?: string | null;
+  range?: Span | null;
+}
+export interface Sent {
+  chat: string;
+  text: string;
+}
+export interface ProjectArgs {
+  uri?: string | null;
+}
+export interface ShowArgs {
+  chat?: string | null;
+  job?: string | null;
+}
+export interface ChatArgs {
+  chat?: string | null;
+}
+export interface TextArgs {
+  text?: string;
+  chat?: string | null;
+}
+export interface AnswerArgs {
+  text?: string;
+  chat?: string | null;
+  question?: string | null;
+}
+export interface ApprovalArgs {
+  chat?: string | null;
+  request?: string | null;
+  choice?: string | null;
+}
+export interface DenialArgs {
+  chat?: string | null;
+  request?: string | null;
+  text?: string;
+}
+export interface ResumeArgs {
+  chat?: string | null;
+  wait?: boolean;
+}
+export interface ProceedArgs {
+  text?: string;
+  chat?: string | null;
+  wait?: boolean;
+}
+export interface JobArgs {
+  job?: string | null;
+  chat?: string | null;
+}
+export interface DiffArgs {
+  chat?: string | null;
+  paths?: string[] | null;
+}
+export interface ReviewArgs {
+  chat?: string | null;
+  wait?: boolean;
+  paths?: string[] | null;
+  hunk?: string | null;
+}
+export interface ResolveArgs {
+  chat?: string | null;
+  wait?: boolean;
+  path: string;
+  choice: "mine" | "theirs" | "markers";
+}
+export interface UndoArgs {
+  chat?: string | null;
+  wait?: boolean;
+  decision?: number | null;
+  paths?: string[] | null;
+}
+export interface RestoreArgs {
+  chat?: string | null;
+  wait?: boolean;
+  decision?: number | null;
+}
+export interface RewindArgs {
+  chat?: string | null;
+  run: number;
+  step?: number | null;
+}
+export interface Rewound {
+  chat: string;
+  reverted: string[];
+  not_undone: string[];
+  text: string;
+}
+export interface ChatSummary {
+  chat: string;
+  title: string;
+  updated: number;
+  reason: string | null;
+  staged: number;
+  attempt_of: string | null;
+  running: boolean;
+  state: "idle" | "running" | "paused" | "waiting";
+  jobs: number;
+}
+export interface ChatState {
+  chat: string;
+  state: "idle" | "running" | "pausing" | "paused";
+  activity: string;
+  mode: string | null;
+  runs: number;
+  unfinished: boolean;
+  has_plan: boolean;
+  approvals: ApprovalRequested[];
+  review: ReviewRequested | null;
+  questions: Asked[];
+  queued: Queued[];
+  todos: Todo[];
+  jobs: JobStarted[];
+  staged: string[];
+  verdict: Verdict;
+  unstaged: string[];
+  unsaved: string[];
+  attempts_at: number | null;
+  model: string;
+  model_calls: number;
+  usage: Usage;
+  spending: string;
+  context_tokens: number;
+  offers: Offer[];
+  items: (
+    | UserItem
+    | TextItem
+    | ToolItem
+    | NoticeItem
+    | JobItem
+    | QuestionItem
+    | AttemptsItem
+    | DecisionItem
+    | EndingItem
+  )[];
+}
+export interface ApprovalRequested {
   request: string;
   message: string;
   detail: string;
   choices: string[];
   call: string | null;
-  /** A patch, or empty. An older server sends none. */
-  diff?: string;
-}
-
-export interface ToolCall {
-  call: string;
-  tool: string;
-  title: string;
-}
-
-export interface AttemptResult {
-  attempt: number;
-  chat: string;
-  model: string;
+  kind: "read" | "edit" | "execute" | "fetch" | "other";
+  paths: string[];
+  diff: string;
   reason: string;
-  verified: boolean | null;
-  proven: boolean | null;
-  proof: string;
-  changed: string[];
+  parent: string | null;
+  of_attempt: number | null;
 }
-
-/** Here and in `Event`, an optional field is one that an older server did not record. */
-export interface Ending {
-  reason: string;
+export interface ReviewRequested {
+  request: string;
+  message: string;
+  detail: string;
+  choices: string[];
+  parent: string | null;
+  of_attempt: number | null;
+}
+export interface Asked {
+  question: string;
   text: string;
-  changed: string[];
-  applied: boolean;
-  conflicts: string[];
-  usage?: Usage;
-  attempts?: AttemptResult[];
-  unstaged?: string[];
-  /** What commands outside the sandbox changed or applied. */
-  disk_diff?: string;
+  wait: boolean;
+  options: string[];
+  parent: string | null;
+  of_attempt: number | null;
 }
-
+/**
+ * The user said something that the model gets at its next step, or in the chat's next run.
+ */
+export interface Queued {
+  text: string;
+  images: string[];
+  parent: string | null;
+  of_attempt: number | null;
+}
+export interface Todo {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+export interface JobStarted {
+  job: string;
+  command: string;
+  parent: string | null;
+  of_attempt: number | null;
+}
 export interface Verdict {
   verified: boolean | null;
   proven: boolean | null;
   proof: string;
+  text: string;
 }
-
-export interface Decided {
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  cached_tokens: number;
+  cost: number | null;
+}
+/**
+ * Something that the user can do now: a command, with its arguments.
+ */
+export interface Offer {
+  label: string;
+  command: string;
+  arguments: {
+    [k: string]: unknown;
+  };
+}
+export interface UserItem {
+  text: string;
+  images: string[];
+  kind: "user";
+  moment: Moment | null;
+}
+/**
+ * What a chat can be rewound to: before that run, or after its `step`.
+ */
+export interface Moment {
+  run: number;
+  step: number | null;
+}
+/**
+ * The model's words. They grow as they stream, and are empty once they are withdrawn.
+ */
+export interface TextItem {
+  kind: "reply" | "reasoning";
+  text: string;
+  moment: Moment | null;
+}
+/**
+ * A tool call, or one of the checks that follow the last step.
+ */
+export interface ToolItem {
+  call: string;
+  tool: string;
+  title: string;
+  call_kind: "read" | "edit" | "execute" | "fetch" | "other";
+  paths: string[];
+  nested: boolean;
+  attempt: number | null;
+  status: "running" | "ok" | "failed" | "unknown";
+  output: string;
+  ms: number | null;
+  kind: "tool";
+  moment: Moment | null;
+}
+export interface NoticeItem {
+  level: "info" | "warning" | "error";
+  text: string;
+  kind: "notice";
+  moment: Moment | null;
+}
+/**
+ * A background job has started or ended.
+ */
+export interface JobItem {
+  job: string;
+  command: string;
+  text: string;
+  ok: boolean;
+  kind: "job";
+  moment: Moment | null;
+}
+export interface QuestionItem {
+  question: string;
+  text: string;
+  options: string[];
+  open: boolean;
+  kind: "question";
+  moment: Moment | null;
+}
+/**
+ * The attempts at one prompt.
+ */
+export interface AttemptsItem {
+  run: number;
+  rows: AttemptRow[];
+  ranked: boolean;
+  kind: "attempts";
+  moment: Moment | null;
+}
+export interface AttemptRow {
+  attempt: number;
+  model: string;
+  activity: string;
+  result: AttemptResult | null;
+  applied: boolean;
+  review: Offer | null;
+}
+export interface AttemptResult {
+  chat: string;
+  model: string;
+  reason:
+    | "done"
+    | "cancelled"
+    | "max_steps"
+    | "budget"
+    | "stuck"
+    | "overflow"
+    | "incomplete"
+    | "blocked"
+    | "unverified"
+    | "error";
+  verified: boolean | null;
+  proven: boolean | null;
+  changed: string[];
+  attempt: number;
+  proof: string;
+}
+export interface DecisionItem {
   action: "apply" | "discard" | "undo" | "restore";
   ok: boolean;
   text: string;
   files: string[];
-  unsaved: string[];
-  decision?: number | null;
+  decision: number | null;
+  take_back: Offer | null;
+  kind: "decision";
+  moment: Moment | null;
 }
-
-export interface Job {
-  job: string;
-  command: string;
+/**
+ * The last item of a run.
+ */
+export interface EndingItem {
+  reason:
+    | "done"
+    | "cancelled"
+    | "max_steps"
+    | "budget"
+    | "stuck"
+    | "overflow"
+    | "incomplete"
+    | "blocked"
+    | "unverified"
+    | "error";
+  level: "info" | "warning" | "error";
+  text: string;
+  facts: string;
+  disk_diff: string;
+  kind: "ending";
+  moment: Moment | null;
 }
-
-export type Event = { parent?: string } & (
-  | { type: "run_started"; prompt: string }
-  | { type: "step_started" | "text_withdrawn" | "paused" | "compacted" | "plan_offered" }
-  | { type: "text" | "reasoning" | "steered" | "queued"; text: string }
-  | { type: "retrying"; error: string; seconds: number }
-  | { type: "model_fallback"; model: string; why: string }
-  | { type: "model_called"; model: string; usage: Usage }
-  | ({ type: "tool_started" } & ToolCall)
-  | ({ type: "tool_ended"; ok: boolean; ms: number; output: string } & ToolCall)
-  | { type: "todos"; items: Todo[] }
-  | { type: "question"; question: string; text: string; wait: boolean; options?: string[] }
-  | { type: "answered"; question: string; text: string }
-  | { type: "verify_started" | "proof_started"; command: string }
-  | { type: "verify_ended"; command: string; ok: boolean }
-  | { type: "proof_ended"; proven: boolean | null; text: string }
-  | { type: "attempt_started"; attempt: number; model: string }
-  | { type: "attempt_ended"; result: AttemptResult }
-  | ({ type: "job_started" } & Job)
-  | ({ type: "job_ended"; code: number | null } & Job)
-  | { type: "notice"; text: string; level: "info" | "warning" }
-  | ({ type: "run_ended" } & Ending)
-  | ({ type: "approval_requested" } & Approval)
-  | { type: "approval_settled"; request: string }
-  | ({ type: "stage_changed"; staged: string[]; reversible: number[] } & Verdict)
-  | ({ type: "decision" } & Decided)
-);
-
-export type ChatEvent = Event & { chat: string };
-
-export interface Hunk {
-  id: string;
-  line: number;
-  old: string;
-  new: string;
+export interface Changes {
+  chat: string;
+  root: string;
+  verified: boolean | null;
+  ignored: string[];
+  files: StagedFile[];
 }
-
+/**
+ * A `FileChange`, named as an editor needs it.
+ */
 export interface StagedFile {
   path: string;
   uri: string;
@@ -121,116 +557,114 @@ export interface StagedFile {
   hunks: Hunk[];
   conflicting_hunks: string[];
 }
-
-export interface Changes {
-  files: StagedFile[];
-  ignored: string[];
+export interface Hunk {
+  id: string;
+  line: number;
+  old: string;
+  new: string;
 }
-
-export interface ChatSummary {
-  chat: string;
-  title: string;
-  updated: number;
-  reason: string | null;
-  staged: number;
-  running?: boolean;
-  state: "running" | "paused" | "waiting" | "idle";
+export interface FileArgs {
+  chat?: string | null;
+  path: string;
 }
-
-export interface Outcome {
-  ok: boolean;
-  text: string;
+/**
+ * In base64, or None where there is no file.
+ */
+export interface Contents {
+  old: string | null;
+  new: string | null;
 }
-
-export interface Provider {
-  name: string;
-  variable: string;
-  model: string;
-  has_key: boolean;
+export interface SettingsArgs {
+  chat?: string | null;
+  uri?: string | null;
 }
-
 export interface RunSettings {
   model: string | null;
   mode: string;
   reasoning: string;
   attempts: number;
-  /** The URI of the project. */
   root: string;
 }
-
 export interface ListedModel {
   name: string;
+  provider: string;
   window: number | null;
   input_price: number | null;
   output_price: number | null;
   reasoning: string[];
+  images: boolean;
   current: boolean;
 }
-
+export interface CommandsArgs {
+  uri?: string | null;
+  builtin?: boolean;
+}
 export interface SlashCommand {
   name: string;
   description: string;
   hint: string;
 }
-
-/** Before a run, or after one of its steps. Both count from 1. */
-export interface Moment {
-  run: number;
-  step?: number;
+export interface Arguments {
+  [k: string]: never;
 }
-
-export interface Focus {
-  uri?: string;
-  range?: Record<"start" | "end", { line: number; character: number }>;
+export interface ListedProvider {
+  name: string;
+  variable: string;
+  model: string;
+  has_key: boolean;
 }
-
-interface Which {
+export interface JobOutput {
   chat: string;
+  job: string;
+  text: string;
 }
-
-/** A chat, or else a new chat in the folder of `uri`. */
-export interface Where {
-  chat?: string;
-  uri?: string;
+/**
+ * What a client that has the state needs to keep it up to date.
+ */
+export interface StateChange {
+  panels: Panels;
+  items: [
+    number,
+    (
+      | UserItem
+      | TextItem
+      | ToolItem
+      | NoticeItem
+      | JobItem
+      | QuestionItem
+      | AttemptsItem
+      | DecisionItem
+      | EndingItem
+    ),
+  ][];
+  length: number;
 }
-
-export interface Decision extends Which {
-  paths?: string[];
-  hunk?: string;
-}
-
-/** Each `tandem.NAME` command's fields and result. */
-export interface Commands {
-  run: [Focus & { prompt: string; current?: string; new?: boolean }, Which];
-  ask: Commands["run"];
-  send: [Focus & { text: string; chat?: string; new?: boolean; images?: string[] }, Which];
-  answer: [Which & { question: string; text: string }, Which];
-  proceed: [Which, Which];
-  stop: [Which & { job: string }, Which];
-  rewind: [Which & Moment, Which & { text: string }];
-  pause: [Which, Which];
-  resume: [Which, Which];
-  cancel: [Which, Which];
-  approve: [{ request: string; choice: string }, Which];
-  deny: [{ request: string; text: string }, Which];
-  status: [Which, { plan: boolean }];
-  apply: [Decision, Outcome];
-  discard: [Decision, Outcome];
-  resolve: [Which & { path: string; choice: "mine" | "theirs" | "markers" }, Outcome];
-  undo: [Which & ({ decision: number } | { paths: string[] }), Outcome];
-  restore: [Which & { decision?: number }, Outcome];
-}
-
-/** Each `tandem/NAME` request's parameters and result. */
-export interface Requests {
-  chats: [{ uri?: string }, ChatSummary[]];
-  transcript: [Which, Event[]];
-  changes: [Which, Changes];
-  contents: [Which & { path: string }, Record<"old" | "new", string | null>];
-  settings: [Where, RunSettings];
-  models: [Where, ListedModel[]];
-  commands: [{ uri?: string }, SlashCommand[]];
-  jobs: [Which, (Job & { running: boolean })[]];
-  output: [Which & { job: string }, { text: string }];
-  providers: [object, Provider[]];
+/**
+ * All of a chat but its items. Its size does not grow with the chat.
+ */
+export interface Panels {
+  chat: string;
+  state: "idle" | "running" | "pausing" | "paused";
+  activity: string;
+  mode: string | null;
+  runs: number;
+  unfinished: boolean;
+  has_plan: boolean;
+  approvals: ApprovalRequested[];
+  review: ReviewRequested | null;
+  questions: Asked[];
+  queued: Queued[];
+  todos: Todo[];
+  jobs: JobStarted[];
+  staged: string[];
+  verdict: Verdict;
+  unstaged: string[];
+  unsaved: string[];
+  attempts_at: number | null;
+  model: string;
+  model_calls: number;
+  usage: Usage;
+  spending: string;
+  context_tokens: number;
+  offers: Offer[];
 }

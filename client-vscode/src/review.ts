@@ -1,17 +1,33 @@
 /** Looking at staged edits, and taking, dropping or taking back some or all of them. */
 
-import { Uri, window } from "vscode";
+import { isDeepStrictEqual } from "node:util";
+import {
+  CodeLens,
+  Disposable,
+  EventEmitter,
+  languages,
+  Range,
+  type TextDocument,
+  Uri,
+  window,
+} from "vscode";
 import type { Chats } from "./chats.ts";
 import type { Diffs } from "./diffs.ts";
 import { hunkAt } from "./hunks.ts";
-import { type DecisionItem, type Resolution, RESOLUTIONS } from "./messages.ts";
-import type { Decision } from "./protocol.ts";
-import type { Server } from "./server.ts";
-import type { Side, Sides } from "./sides.ts";
+import { type Resolution, RESOLUTIONS } from "./messages.ts";
+import type { Offer, Rewound } from "./protocol.ts";
+import type { Commands, Server } from "./server.ts";
+import { type Side, type Sides, TEXT } from "./sides.ts";
 import type { ChatView } from "./view.ts";
 import { withoutIcons } from "./wording.ts";
 
 type Verb = "apply" | "discard";
+
+export interface Decision {
+  chat: string;
+  paths: string[];
+  hunk?: string;
+}
 
 export interface Conflict {
   chat: string;
@@ -19,7 +35,7 @@ export interface Conflict {
   choice: Resolution;
 }
 
-/** What comes of a decision is shown from the server's `decision` event. */
+/** What comes of a decision is shown from the chat's state. */
 export class Review {
   constructor(
     private readonly server: Server,
@@ -38,14 +54,21 @@ export class Review {
     await (more.length ? this.diffs.openAll(chat) : this.diffs.open(chat, file));
   }
 
-  /** Goes to an attempt's chat, where its edits are taken like any others. */
-  async openAttempt(id: string): Promise<void> {
-    const rows = this.chats.required().attempts?.rows;
+  /** Goes to a chat, such as an attempt's, and opens its edits. */
+  async openChat(id: string): Promise<void> {
     const chat = await this.chats.open(id);
-    // Only the best one's record lists them all, but each should lead to the others.
-    if (rows && !chat.attempts) chat.showAttempts(rows, { ranked: true });
     await this.chats.fetchStage(chat);
     if (chat.files.length && this.chats.current === chat) await this.open();
+  }
+
+  /** Does what the server has offered in the chat that is shown. */
+  async take(offer: Offer): Promise<void> {
+    const chat = this.chats.required();
+    if (!chat.offers.some((each) => isDeepStrictEqual(each, offer))) return; // it has just lapsed
+    const { command, arguments: fields } = offer;
+    if (command === "show") return this.openChat(fields.chat as string);
+    const result = await this.server.command(command as keyof Commands, fields);
+    if (command === "rewind") await this.openChat((result as Rewound).chat);
   }
 
   async decide(verb: Verb, paths?: string[]): Promise<void> {
@@ -88,24 +111,17 @@ export class Review {
       return;
     }
     const uri = this.chats.get(chat)?.files.find((file) => file.path === path)?.uri;
-    const { ok } = await this.server.command("resolve", { chat, path, choice });
+    await this.server.command("resolve", { chat, path, choice });
+    const ok = this.chats.get(chat)?.decisions.at(-1)?.ok;
     if (ok && uri && choice === "markers") await window.showTextDocument(Uri.parse(uri));
-  }
-
-  async takeBack(
-    chat: string,
-    { action, decision }: Pick<DecisionItem, "action" | "decision">,
-  ): Promise<void> {
-    if (decision === null) return;
-    await this.server.command(action === "apply" ? "undo" : "restore", { chat, decision });
   }
 
   /** Undoes an apply at once only if it was the last thing done in the chat. Otherwise it asks. */
   async undo(): Promise<void> {
     const chat = this.chats.required();
-    const applies = chat.decisions.filter((each) => each.reversible && each.action === "apply");
+    const applies = chat.decisions.filter((each) => each.take_back && each.action === "apply");
     if (!applies.length) throw new Error("This chat has applied nothing that could be undone.");
-    const last = chat.items.all.findLast(({ kind }) => kind === "decision" || kind === "user");
+    const last = chat.items.findLast(({ kind }) => kind === "decision" || kind === "user");
     const items = applies
       .toReversed()
       .map((apply) => ({ label: withoutIcons(apply.files.join(", ")), apply }));
@@ -114,7 +130,7 @@ export class Review {
       (await this.view.keepingFocus(() =>
         window.showQuickPick(items, { placeHolder: "Undo the edits to which files?" }),
       ));
-    if (picked) await this.takeBack(chat.id, picked.apply);
+    if (picked?.apply.take_back) await this.take(picked.apply.take_back);
   }
 
   async restore(): Promise<void> {
@@ -127,13 +143,14 @@ export class Review {
     { goOn }: { goOn: boolean },
   ): Promise<void> {
     const chat = this.chats.track(decision.chat);
-    const index = chat.files.findIndex(({ path }) => decision.paths?.includes(path));
+    const index = chat.files.findIndex(({ path }) => decision.paths.includes(path));
     const file = chat.files[index];
     const { showsAll } = this.diffs;
     const hunk = file?.hunks.findIndex(({ id }) => id === decision.hunk) ?? -1;
     // The multi-file diff is moved in first, as it takes a while to show the decision.
     if (goOn && showsAll) await (decision.hunk ? this.diffs.stepHunk(1) : this.diffs.stepFile(1));
-    const { ok } = await this.server.command(verb, decision);
+    await this.server.command(verb, decision);
+    const ok = chat.decisions.at(-1)?.ok;
     await this.chats.fetchStage(chat);
     if (!ok || !goOn || showsAll) return;
     const next = chat.files[index] ?? chat.files[0];
@@ -158,4 +175,47 @@ export class Review {
     if (!side) throw new Error("Open the diff of a staged file first.");
     return side;
   }
+}
+
+/** The choices above each hunk of a staged file. */
+export function showLenses(chats: Chats, sides: Sides): Disposable {
+  const changes = new EventEmitter<void>();
+  return Disposable.from(
+    languages.registerCodeLensProvider(
+      { scheme: TEXT },
+      {
+        onDidChangeCodeLenses: changes.event,
+        provideCodeLenses: (document) => {
+          const found = sides.at(document.uri);
+          return found?.side === "new" ? lenses(document, found) : [];
+        },
+      },
+    ),
+    chats.onDidChangeStage(() => changes.fire()),
+  );
+}
+
+function lenses(document: TextDocument, { chat, file }: Side): CodeLens[] {
+  return file.hunks.flatMap((hunk) => {
+    const line = Math.min(hunk.line, document.lineCount - 1);
+    const lens = (title: string, name: string, argument: object) =>
+      new CodeLens(new Range(line, 0, line, 0), {
+        title,
+        command: `tandem.ui.${name}`,
+        arguments: [{ chat: chat.id, ...argument }],
+      });
+    if (file.conflicting_hunks.includes(hunk.id)) {
+      return RESOLUTIONS.map(({ choice, label }, index) =>
+        lens(index ? label : `$(warning) Conflict: ${label}`, "resolve", {
+          path: file.path,
+          choice,
+        }),
+      );
+    }
+    const decision = { paths: [file.path], hunk: hunk.id };
+    return [
+      lens("Apply hunk", "applyHunk", decision),
+      lens("Discard hunk", "discardHunk", decision),
+    ];
+  });
 }

@@ -1,9 +1,9 @@
-/** Starting a run, and talking to one. */
+/** Starting a run, talking to one, and going back to before one. */
 
 import { type Memento, type TextEditor, window } from "vscode";
 import type { Chats } from "./chats.ts";
-import { inTurn } from "./in-turn.ts";
-import type { Focus } from "./protocol.ts";
+import { pickMoment } from "./pickers.ts";
+import type { Moment, RunArgs } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { setting } from "./settings.ts";
 import { problemsIn } from "./tools.ts";
@@ -11,6 +11,8 @@ import type { ChatView } from "./view.ts";
 
 const MOST_PROBLEMS = 50;
 const MODE_BEFORE_PLAN = "modeBeforePlan";
+
+type Focus = Pick<RunArgs, "uri" | "range">;
 
 export class Runs {
   private readonly inTurn = inTurn();
@@ -32,11 +34,18 @@ export class Runs {
     // The server would take no text to mean the draft on the chat's Markdown page.
     if (!text) throw new Error("An image needs some words with it. Say what Tandem should do.");
     const chat = this.chats.current?.id;
-    const from = this.chats.current?.items.all.length ?? 0;
     const sent = await this.server.command("send", { text, images, chat, new: !chat, ...focus() });
-    if (images.length) this.chats.track(sent.chat).attach(text, images, from);
-    if (chat) this.chats.changed();
-    else this.chats.show(this.chats.track(sent.chat));
+    if (!chat) this.chats.show(this.chats.track(sent.chat));
+    else if (sent.chat !== chat) await this.chats.open(sent.chat);
+    this.view.post({ type: "commandAnswer", text: sent.text });
+  }
+
+  /** The message goes back into the draft. */
+  async unqueue(text: string): Promise<void> {
+    const { id: chat, panels } = this.chats.required();
+    const images = panels.queued.find((each) => each.text === text)?.images ?? [];
+    await this.server.command("unqueue", { chat, text });
+    this.view.post({ type: "draft", chat, text, images });
   }
 
   /** Before plan mode replaces it. */
@@ -45,20 +54,31 @@ export class Runs {
     if (mode !== "plan") await this.memory.update(MODE_BEFORE_PLAN, mode);
   }
 
-  /** First goes back to the mode from before, so that a user who wants to be asked still is. */
-  async carryOutPlan(): Promise<void> {
-    const chat = this.chats.required();
-    if (chat.hasPlan && setting("mode") === "plan") {
-      await this.server.changeSetting("mode", this.memory.get<string>(MODE_BEFORE_PLAN));
-      await this.memory.update(MODE_BEFORE_PLAN, undefined);
-    }
-    await this.server.command("proceed", { chat: chat.id });
+  /** Back to the mode from before, so that a user who wants to be asked still is. */
+  async leavePlanMode(): Promise<void> {
+    if (setting("mode") !== "plan") return;
+    const before = this.memory.get<string>(MODE_BEFORE_PLAN);
+    // No plan can be carried out in `read`, so the server asks before each change instead.
+    await this.server.changeSetting("mode", before === "read" ? "ask" : before);
+    await this.memory.update(MODE_BEFORE_PLAN, undefined);
   }
 
   /** From a command. The server decides whether the chat that is shown goes on. */
   async start(command: "run" | "ask", prompt: string, where: Focus): Promise<void> {
     const current = this.chats.current?.id;
-    await this.server.command(command, { prompt, current, new: !current, ...where });
+    const started = await this.server.command(command, {
+      prompt,
+      current,
+      new: !current,
+      ...where,
+    });
+    await this.show(started.chat as string);
+  }
+
+  async show(chat: string): Promise<void> {
+    const revealed = this.view.reveal();
+    this.chats.show(this.chats.track(chat));
+    await revealed;
   }
 
   async prompt(command: "run" | "ask", question: string, given?: unknown): Promise<void> {
@@ -84,17 +104,40 @@ export class Runs {
   }
 
   async steer(): Promise<void> {
-    if (this.chats.required().state === "idle") throw new Error("No run is going.");
+    if (this.chats.required().isIdle) throw new Error("No run is going.");
     const text = await this.view.keepingFocus(() => input("What should Tandem know?"));
     if (text) await this.send(text);
   }
 
-  async control(command: "pause" | "resume" | "cancel"): Promise<void> {
-    const chat = this.chats.required();
-    await this.server.command(command, { chat: chat.id });
-    if (command === "pause") chat.activity = "Pausing after this step";
-    this.chats.changed();
+  async control(command: "pause" | "resume" | "cancel" | "proceed"): Promise<void> {
+    const { id: chat, isIdle } = this.chats.required();
+    await this.server.command(command, { chat });
+    if (isIdle && command !== "cancel") await this.view.reveal(); // a run has started
   }
+
+  /** Without a moment, the user picks one. A prompt that is taken back becomes the draft. */
+  async rewind(given?: Moment): Promise<void> {
+    const old = this.chats.required();
+    const moment = given ?? (await this.view.keepingFocus(() => pickMoment(old.items)));
+    if (!moment) return;
+    const { chat } = await this.server.command("rewind", { chat: old.id, ...moment });
+    await this.chats.open(chat);
+    const prompt = old.items.find((item) => item.moment?.run === moment.run);
+    if (prompt?.kind === "user" && moment.step === null) {
+      this.view.post({ type: "draft", chat, text: prompt.text, images: prompt.images });
+    }
+    await this.view.focus();
+  }
+}
+
+/** Does each piece of work once the one before it has ended, however that ended. */
+export function inTurn(): <Result>(work: () => Promise<Result>) => Promise<Result> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const done = last.then(work);
+    last = Promise.allSettled([done]);
+    return done;
+  };
 }
 
 async function input(question: string): Promise<string | undefined> {

@@ -11,27 +11,29 @@ import {
   ExecuteCommandRequest,
   LanguageClient,
   RevealOutputChannelOn,
-  ShowMessageRequest,
   State,
 } from "vscode-languageclient/node";
-import { applyWithNewFiles, createsFiles, urisIn } from "./edits.ts";
-import { ProgramMissing } from "./failures.ts";
-import { storedKeys } from "./keys.ts";
-import { checkItStarts, findProgram } from "./program.ts";
-import type { ChatEvent, Commands, Requests } from "./protocol.ts";
-import { changeSetting, serverSettings, type Setting, setting } from "./settings.ts";
+import { applyWithNewFiles, createsFiles } from "./edits.ts";
+import { checkItStarts, findProgram, ProgramMissing } from "./program.ts";
+import type { Protocol, StateChange } from "./protocol.ts";
+import { changeSetting, serverSettings, type Setting, setting, storedKeys } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
 import { withoutLinks } from "./wording.ts";
 
+export type Commands = Protocol["commands"];
+type Requests = Protocol["requests"];
+
 export class Server {
   readonly output = window.createOutputChannel("Tandem", { log: true });
-  private readonly events = new EventEmitter<ChatEvent>();
   private readonly stateChanges = new EventEmitter<void>();
-  private readonly edits = new EventEmitter<string[]>();
-  readonly onEvent = this.events.event;
-  /** With the URIs of the documents that the server is about to change. */
-  readonly onWillEdit = this.edits.event;
+  private readonly chatChanges = new EventEmitter<StateChange>();
+  private readonly runStarts = new EventEmitter<string>();
+  private readonly planStarts = new EventEmitter<void>();
   readonly onDidChangeState = this.stateChanges.event;
+  readonly onDidChangeChat = this.chatChanges.event;
+  /** With its chat's id, when one of the server's code actions or lenses has started a run. */
+  readonly onDidStartRun = this.runStarts.event;
+  readonly onWillCarryOutPlan = this.planStarts.event;
   state: "stopped" | "missing" | "running" = "stopped";
   /** Writing a setting takes a moment, and a run that starts meanwhile must have the new value. */
   settingsWritten: Promise<unknown> = Promise.resolve();
@@ -41,8 +43,8 @@ export class Server {
 
   async command<Name extends keyof Commands>(
     name: Name,
-    fields: Commands[Name][0],
-  ): Promise<Commands[Name][1]> {
+    fields: Commands[Name]["takes"],
+  ): Promise<Commands[Name]["gives"]> {
     const client = await this.start();
     const params = { command: `tandem.${name}`, arguments: [fields] };
     return client.sendRequest(ExecuteCommandRequest.method, params);
@@ -50,8 +52,8 @@ export class Server {
 
   async request<Name extends keyof Requests>(
     name: Name,
-    params: Requests[Name][0],
-  ): Promise<Requests[Name][1]> {
+    params: Requests[Name]["takes"],
+  ): Promise<Requests[Name]["gives"]> {
     return (await this.start()).sendRequest(`tandem/${name}`, params);
   }
 
@@ -99,11 +101,18 @@ export class Server {
     const client = new LanguageClient(
       "tandem",
       "Tandem",
-      { command, args: ["serve"], options: { env } },
+      // Detached, or the language client would kill a server whose runs outlive the window.
+      { command, args: ["serve"], options: { env, detached: true } },
       {
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
-        initializationOptions: { events: true, own_ui: true, tools: TOOLS },
+        initializationOptions: { state: true, own_ui: true, keep_running: true, tools: TOOLS },
         middleware: {
+          executeCommand: async (name, args, next) => {
+            const result = (await next(name, args)) as { chat?: string } | undefined;
+            const isRun = name === "tandem.run" || name === "tandem.ask";
+            if (isRun && result?.chat) this.runStarts.fire(result.chat);
+            return result;
+          },
           // Progress is a notification too, and quotes the model. `next` ignores its arguments.
           handleWorkDoneProgress: (token, progress, next) => {
             progress.message &&= withoutLinks(progress.message);
@@ -112,29 +121,24 @@ export class Server {
           workspace: {
             configuration: ({ items }) =>
               this.settingsWritten.then(() => items.map(serverSettings)),
-            handleApplyEdit: (params, next) => {
-              this.edits.fire(urisIn(params));
-              return createsFiles(params)
+            handleApplyEdit: (params, next) =>
+              createsFiles(params)
                 ? applyWithNewFiles(params)
-                : next(params, new CancellationTokenSource().token);
-            },
+                : next(params, new CancellationTokenSource().token),
           },
         },
         outputChannel: this.output,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },
     );
-    const prompts = new StandardPrompts();
-    client.onNotification("tandem/event", (event: ChatEvent) => {
-      prompts.hear(event);
-      this.events.fire(event);
-    });
+    client.onNotification("tandem/stateChanged", (change: StateChange) =>
+      this.chatChanges.fire(change),
+    );
+    client.onNotification("tandem/leavePlanMode", () => this.planStarts.fire());
     client.onRequest("tandem/callTool", callTool);
-    client.onRequest(ShowMessageRequest.type, () => prompts.close());
-    client.onDidChangeState(({ newState }) => {
-      if (newState === State.Stopped) prompts.forget();
-      this.enter(newState === State.Running ? "running" : "stopped");
-    });
+    client.onDidChangeState(({ newState }) =>
+      this.enter(newState === State.Running ? "running" : "stopped"),
+    );
     await client.start();
     return client;
   }
@@ -143,29 +147,5 @@ export class Server {
     this.state = state;
     void commands.executeCommand("setContext", "tandem.started", state === "running");
     this.stateChanges.fire();
-  }
-}
-
-/**
- * Approvals are shown from their events and answered by id. The `showMessageRequest` that comes
- * with each gets its empty reply only when none is waiting, since an earlier one would deny it.
- */
-class StandardPrompts {
-  private readonly waiting = new Set<string>();
-  private replies: ((reply: null) => void)[] = [];
-
-  hear(event: ChatEvent): void {
-    if (event.type === "approval_requested") this.waiting.add(event.request);
-    if (event.type === "approval_settled") this.waiting.delete(event.request);
-    if (!this.waiting.size) for (const reply of this.replies.splice(0)) reply(null);
-  }
-
-  close(): Promise<null> {
-    return new Promise((resolve) => this.replies.push(resolve));
-  }
-
-  forget(): void {
-    this.waiting.clear();
-    this.replies = [];
   }
 }

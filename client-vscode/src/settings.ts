@@ -1,6 +1,6 @@
-/** The extension's settings. Only the user's own count, never a workspace's or a default. */
+/** The extension's settings and keys. Only the user's own count, never a workspace's or a default. */
 
-import { ConfigurationTarget, workspace } from "vscode";
+import { ConfigurationTarget, type SecretStorage, workspace } from "vscode";
 
 type TextSetting = "path" | "model" | "reasoning" | "apiBase" | "mode" | "apply" | "verify";
 export type Setting = TextSetting | "attempts";
@@ -34,4 +34,14 @@ export function serverSettings(): object {
 
 export function usersOwn(name: string): unknown {
   return workspace.getConfiguration("tandem").inspect(name)?.globalValue;
+}
+
+/** The API keys in secret storage, each under the name of its environment variable. */
+export async function storedKeys(secrets: SecretStorage): Promise<Record<string, string>> {
+  const keys: Record<string, string> = {};
+  for (const variable of await secrets.keys()) {
+    const key = await secrets.get(variable);
+    if (key) keys[variable] = key;
+  }
+  return keys;
 }

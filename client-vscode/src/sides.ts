@@ -10,8 +10,7 @@ import {
   Uri,
   workspace,
 } from "vscode";
-import type { Chat } from "./chat.ts";
-import type { Chats } from "./chats.ts";
+import type { Chat, Chats } from "./chats.ts";
 import type { StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 

@@ -1,19 +1,16 @@
 /** Does what the user asks for in the chat view. */
 
 import { CancellationTokenSource, commands, env } from "vscode";
-import { Chat } from "./chat.ts";
-import type { Chats } from "./chats.ts";
+import { attempt } from "./alerts.ts";
+import { Chat, type Chats } from "./chats.ts";
 import type { Diffs } from "./diffs.ts";
-import { attempt } from "./failures.ts";
 import { showJobOutput } from "./job-output.ts";
-import { namesOfFiles, openLink } from "./links.ts";
 import { type Action, BUTTONS } from "./messages.ts";
+import { commandsMatching, filesMatching, namesOfFiles, openLink } from "./names.ts";
 import { activePlace } from "./next.ts";
 import type { Review } from "./review.ts";
-import { rewind } from "./rewind.ts";
 import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
-import { commandsMatching, filesMatching } from "./suggestions.ts";
 import type { ChatView } from "./view.ts";
 
 export class ViewActions {
@@ -46,9 +43,17 @@ export class ViewActions {
           BUTTONS.includes(message.name) && commands.executeCommand(`tandem.ui.${message.name}`)
         );
       case "approve":
-        return server.command("approve", { request: message.request, choice: message.choice });
+        return server.command("approve", {
+          chat: this.chat,
+          request: message.request,
+          choice: message.choice,
+        });
       case "deny":
-        return server.command("deny", { request: message.request, text: message.text });
+        return server.command("deny", {
+          chat: this.chat,
+          request: message.request,
+          text: message.text,
+        });
       case "answer":
         return server.command("answer", {
           chat: this.chat,
@@ -63,12 +68,14 @@ export class ViewActions {
         return server.command("undo", { chat: this.chat, paths: [message.path] });
       case "resolve":
         return review.resolve({ ...message, chat: this.chat });
-      case "takeBack":
-        return review.takeBack(this.chat, message);
-      case "attempt":
-        return review.openAttempt(message.chat);
+      case "offer":
+        return review.take(message.offer);
+      case "openChat":
+        return chats.open(message.chat);
+      case "unqueue":
+        return this.runs.unqueue(message.text);
       case "rewind":
-        return rewind(server, chats, view, message.moment);
+        return this.runs.rewind(message.moment);
       case "job":
         return message.action === "stop"
           ? server.command("stop", { chat: this.chat, job: message.job })
@@ -100,7 +107,8 @@ export class ViewActions {
     const { token } = (this.search = new CancellationTokenSource());
     const typed = query.slice(1);
     // A failure here would be shown for every key. It is reported when the message is sent.
-    const listed = () => this.server.request("commands", { uri: activePlace() }).catch(() => []);
+    const listed = () =>
+      this.server.request("commands", { uri: activePlace(), builtin: true }).catch(() => []);
     const suggestions = query.startsWith("/")
       ? commandsMatching(typed, await listed())
       : await filesMatching(typed, this.chats.current?.files ?? [], token);

@@ -7,14 +7,13 @@ import {
   type Webview,
   type WebviewView,
   type WebviewViewProvider,
+  workspace,
 } from "vscode";
-import { Chat } from "./chat.ts";
-import type { Chats } from "./chats.ts";
-import type { Action, FromView, Panels, ToView } from "./messages.ts";
+import { Chat, type Chats } from "./chats.ts";
+import type { Action, FromView, Item, OtherChat, Surroundings, ToView } from "./messages.ts";
 import type { NextRun } from "./next.ts";
 import type { Server } from "./server.ts";
-import type { Unsaved } from "./unsaved.ts";
-import { spending } from "./wording.ts";
+import { counted, joined } from "./wording.ts";
 
 export const VIEW = "tandem.chat";
 const FRAME_MS = 40;
@@ -24,11 +23,13 @@ export class ChatView implements WebviewViewProvider {
   private readonly actions = new EventEmitter<Action>();
   readonly onAction = this.actions.event;
   readonly onDidChangeVisibility = this.visibilityChanges.event;
+  /** It has been asked to come into sight, and has yet to. */
+  isOpening = false;
   private view: WebviewView | undefined;
   /** What waits for the page to load. Undefined once it has. */
   private held: ToView[] | undefined = [];
   private focused = false;
-  private drawn: Chat | undefined;
+  private drawn = { id: "", items: [] as Item[] };
   private frame: NodeJS.Timeout | undefined;
 
   constructor(
@@ -36,7 +37,6 @@ export class ChatView implements WebviewViewProvider {
     private readonly server: Server,
     private readonly chats: Chats,
     private readonly next: NextRun,
-    private readonly unsaved: Unsaved,
   ) {
     chats.onDidChange(() => (this.frame ??= setTimeout(() => this.draw(), FRAME_MS)));
   }
@@ -60,7 +60,13 @@ export class ChatView implements WebviewViewProvider {
 
   /** Brings the view into sight, and leaves the keyboard where it is. */
   async reveal(): Promise<void> {
-    await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
+    this.isOpening = true;
+    try {
+      await commands.executeCommand(`${VIEW}.focus`, { preserveFocus: true });
+    } finally {
+      this.isOpening = false;
+      this.visibilityChanges.fire();
+    }
   }
 
   /** `request` is the approval that waits, if there is one. */
@@ -85,33 +91,30 @@ export class ChatView implements WebviewViewProvider {
     }
   }
 
+  /** An item that has changed is a new object, so only those are sent. */
   private draw({ afresh } = { afresh: false }): void {
     clearTimeout(this.frame);
     this.frame = undefined;
-    const chat = this.chats.current;
-    const reset = afresh || chat !== this.drawn;
-    const changes = chat?.items.takeChanges() ?? [];
-    const items = reset ? [...(chat?.items.all.entries() ?? [])] : changes;
-    this.drawn = chat;
-    this.post({ type: "update", reset, items, panels: this.panels(chat ?? new Chat("")) });
+    const chat = this.chats.current ?? new Chat("");
+    const { id, items } = this.drawn;
+    const reset = afresh || chat.id !== id || chat.items.length < items.length;
+    const changed = [...chat.items.entries()].filter(([at, item]) => reset || item !== items[at]);
+    this.drawn = { id: chat.id, items: [...chat.items] };
+    const around = this.surroundings(chat);
+    this.post({ type: "update", reset, items: changed, panels: chat.panels, around });
   }
 
-  private panels(chat: Chat): Panels {
-    const { state, activity, queued, todos, verdict, ignored, unstaged, jobs, hasPlan, resumable } =
-      chat;
+  private surroundings({ files, ignored }: Chat): Surroundings {
     return {
-      ...{ state, activity, queued, todos, verdict, ignored, unstaged, jobs, hasPlan, resumable },
-      chat: chat.id,
-      unsaved: this.unsaved.names,
       missing: this.server.state === "missing",
-      asking: state !== "idle" && chat.questions.size > 0,
-      approvals: [...chat.approvals.values()],
-      files: chat.files.map(({ path, source, kind, added, removed, conflict }) => {
+      project: this.next.project,
+      next: this.next.settings,
+      files: files.map(({ path, source, kind, added, removed, conflict }) => {
         return { path, source, kind, added, removed, conflict };
       }),
-      spending: spending(chat),
-      next: this.next.settings,
-      project: this.next.project,
+      ignored,
+      unsaved: this.chats.unsaved.map(({ uri }) => workspace.asRelativePath(uri)),
+      others: this.chats.othersAtWork.map(described),
     };
   }
 
@@ -127,6 +130,12 @@ export class ChatView implements WebviewViewProvider {
     this.draw({ afresh: true });
     for (const message of held) this.post(message);
   }
+}
+
+function described({ id, title, panels, isIdle, needsUser }: Chat): OtherChat {
+  const run = needsUser ? "needs you" : !isIdle && panels.state;
+  const jobs = panels.jobs.length > 0 && counted(panels.jobs.length, "job");
+  return { chat: id, title, doing: joined(run, jobs) };
 }
 
 function page(webview: Webview, dist: Uri): string {

@@ -1,6 +1,6 @@
 /** Figures and states, in words. */
 
-import type { Moment } from "./protocol.ts";
+import type { Moment, Usage } from "./protocol.ts";
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
@@ -17,11 +17,12 @@ export function capitalized(word: string): string {
 }
 
 export function momentName({ run, step }: Moment): string {
-  return step === undefined ? `before run ${run}` : `after step ${step} of run ${run}`;
+  return step === null ? `before run ${run}` : `after step ${step} of run ${run}`;
 }
 
-export function spending(chat: { tokens: number; cost: number | null }): string {
-  return chat.tokens ? joined(`${compact(chat.tokens)} tokens`, dollars(chat.cost)) : "";
+export function spending({ input_tokens, output_tokens, cost }: Usage): string {
+  const tokens = input_tokens + output_tokens;
+  return tokens ? joined(`${compact(tokens)} tokens`, dollars(cost)) : "";
 }
 
 export function counted(count: number, noun: string): string {
@@ -39,12 +40,6 @@ export function split(path: string): [folder: string, name: string] {
 
 export function joined(...facts: (string | false | null | undefined)[]): string {
   return facts.filter(Boolean).join(" · ");
-}
-
-/** An approval's message repeats its command. It stays whole if the command imitates a reason. */
-export function reasonIn(message: string): string {
-  const [, reason, ...more] = message.split(" — asked because ");
-  return reason === undefined || more.length ? message : `Asked because ${reason}.`;
 }
 
 /** Notifications turn `[label](command:…)` into a link, which would hide text and run commands. */

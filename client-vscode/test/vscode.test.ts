@@ -8,5 +8,6 @@ import "./scenarios/chat.ts";
 import "./scenarios/input.ts";
 import "./scenarios/plans-and-commands.ts";
 import "./scenarios/rewinding.ts";
+import "./scenarios/other-processes.ts";
 import "./scenarios/folders.ts";
 import "./scenarios/setup.ts";

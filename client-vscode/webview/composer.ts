@@ -1,11 +1,13 @@
 /** The input box, with the next run's settings and the run's controls. */
 
-import type { ButtonName, Panels } from "../src/messages.ts";
+import type { ButtonName, Surroundings } from "../src/messages.ts";
+import type { Offer, Panels } from "../src/protocol.ts";
 import { capitalized } from "../src/wording.ts";
-import { button, element, icon, iconButton, region } from "./dom.ts";
-import { post, pressing, savedDraft, saveDraft } from "./host.ts";
-import { PastedImages } from "./images.ts";
+import { button, element, icon, iconButton, region, thumbnail } from "./dom.ts";
+import { post, pressing, savedDraft, saveDraft, taking } from "./host.ts";
 import { Suggestions } from "./suggestions.ts";
+
+const CONTROLS: Partial<Record<string, string>> = { pause: "debug-pause", cancel: "stop-circle" };
 
 export class Composer {
   private chat = "";
@@ -18,9 +20,11 @@ export class Composer {
   readonly suggestions = new Suggestions(this.input, () => this.send());
   private readonly images = new PastedImages(this.input);
   private readonly choices = region(element("div", "choices"), choices);
-  private readonly controls = region(element("div", "controls"), (state: Panels["state"]) => [
-    state === "running" && iconButton("debug-pause", "Pause", pressing("pause")),
-    state !== "idle" && iconButton("stop-circle", "Stop", pressing("stop")),
+  private readonly controls = region(element("div", "controls"), (offers: Offer[]) => [
+    ...offers.map((offer) => {
+      const name = CONTROLS[offer.command];
+      return name && iconButton(name, offer.label, taking(offer));
+    }),
     iconButton("send", "Send", () => this.send()),
   ]);
   readonly node = element(
@@ -45,16 +49,16 @@ export class Composer {
     });
   }
 
-  show({ chat, state, asking, next }: Panels): void {
+  show({ chat, state, mode, questions, offers }: Panels, { next }: Surroundings): void {
     if (chat !== this.chat) this.switchTo(chat);
     const idle = "Describe a task. @ file, / command";
-    this.input.placeholder = asking
+    this.input.placeholder = questions.length
       ? "Answer the question"
       : state === "idle"
         ? idle
         : "Steer the run";
-    this.choices.show(next);
-    this.controls.show(state);
+    this.choices.show({ next, running: state === "idle" ? null : mode });
+    this.controls.show(offers);
   }
 
   focus(): void {
@@ -96,14 +100,19 @@ export class Composer {
   }
 }
 
-function choices(next: Panels["next"]): HTMLElement[] {
+/** `running` is the mode of the run that is going. A run keeps its mode, whatever is chosen later. */
+function choices({
+  next,
+  running,
+}: Pick<Surroundings, "next"> & { running: string | null }): HTMLElement[] {
   const { mode = "mode", model, reasoning = "auto", attempts = 1 } = next ?? {};
   const choice = (what: string, name: ButtonName, ...face: (Node | string | false)[]) =>
     Object.assign(button(`flat ${name}`, pressing(name), ...face), { title: `Choose ${what}` });
   const label = (text: string) => element("span", "title", text);
+  const modes = [...new Set([running ?? mode, mode])].map(capitalized).join(", then ");
   const modelName = model?.replace(/.*\//, "") ?? "Model";
   return [
-    choice("the mode", "pickMode", label(capitalized(mode)), icon("chevron-down")),
+    choice("the mode", "pickMode", label(modes), icon("chevron-down")),
     choice("the model", "pickModel", label(modelName), icon("chevron-down")),
     choice("the reasoning", "pickReasoning", icon("lightbulb"), reasoning !== "auto" && reasoning),
     choice(
@@ -113,4 +122,72 @@ function choices(next: Panels["next"]): HTMLElement[] {
       attempts > 1 && `×${attempts}`,
     ),
   ];
+}
+
+/** The images that the user pastes into a draft. */
+class PastedImages {
+  readonly node = element("div", "images");
+  /** Too large for the view's saved state, so they do not outlast a reload. */
+  private readonly byChat = new Map<string, string[]>();
+  private chat = "";
+
+  constructor(private readonly input: HTMLTextAreaElement) {
+    input.addEventListener("paste", ({ clipboardData }) => {
+      const { chat } = this;
+      for (const file of clipboardData?.files ?? []) {
+        if (!file.type.startsWith("image/")) continue;
+        const reader = new FileReader();
+        reader.onload = () => this.add(chat, [reader.result as string]);
+        reader.readAsDataURL(file);
+      }
+    });
+  }
+
+  switchTo(chat: string): void {
+    this.chat = chat;
+    this.draw();
+  }
+
+  add(chat: string, images: string[]): void {
+    this.byChat.set(chat, [...(this.byChat.get(chat) ?? []), ...images]);
+    this.draw();
+  }
+
+  take(): string[] {
+    const images = this.byChat.get(this.chat) ?? [];
+    this.byChat.delete(this.chat);
+    this.draw();
+    return images;
+  }
+
+  private draw(): void {
+    const tiles = (this.byChat.get(this.chat) ?? []).map((source, index) => {
+      const remove = iconButton("close", `Remove image ${index + 1}`, () => {
+        this.add(this.chat, this.take().toSpliced(index, 1));
+        this.input.focus();
+      });
+      return element("div", "", thumbnail(source, index), remove);
+    });
+    this.node.replaceChildren(...tiles);
+  }
+}
+
+const MODIFIERS = ["Control", "Alt", "Shift", "Meta"];
+
+/** VS Code hears of a key in the view only after the page has, so a chord would type its letter. */
+export function keepChordsOutOfText(): void {
+  let inChord = false;
+  document.addEventListener(
+    "keydown",
+    (event) => {
+      if (MODIFIERS.includes(event.key)) return;
+      if (inChord) event.preventDefault(); // VS Code still gets the key
+      // Tandem's chords start with Ctrl+Alt+K, and VS Code's own with Ctrl+K, or Cmd+K on a Mac.
+      const own = navigator.userAgent.includes("Mac") ? event.metaKey : event.ctrlKey;
+      const held = (own || (event.ctrlKey && event.altKey)) && !event.getModifierState("AltGraph");
+      inChord = !inChord && held && !event.shiftKey && (event.code === "KeyK" || event.key === "k");
+    },
+    { capture: true },
+  );
+  window.addEventListener("blur", () => (inChord = false));
 }

@@ -1,8 +1,9 @@
 /** The way back to the extension. */
 
 import type { ButtonName, FromView } from "../src/messages.ts";
+import type { Offer } from "../src/protocol.ts";
 
-const api = acquireVsCodeApi<{ drafts?: Record<string, string>; draft?: string }>();
+const api = acquireVsCodeApi<{ drafts?: Record<string, string> }>();
 
 export function post(message: FromView): void {
   api.postMessage(message);
@@ -10,6 +11,10 @@ export function post(message: FromView): void {
 
 export function pressing(name: ButtonName): () => void {
   return () => post({ type: "button", name });
+}
+
+export function taking(offer: Offer): () => void {
+  return () => post({ type: "offer", offer });
 }
 
 /** Each chat has its own draft. A new chat's id is empty. */
@@ -23,6 +28,5 @@ export function saveDraft(chat: string, draft: string): void {
 }
 
 function drafts(): Record<string, string> {
-  const state = api.getState();
-  return state?.drafts ?? { "": state?.draft ?? "" }; // version 0.1 kept one draft
+  return api.getState()?.drafts ?? {};
 }

@@ -1,13 +1,21 @@
 /** The chat view. It keeps nothing but the draft: the extension sends it what to show. */
 
-import type { ToView } from "../src/messages.ts";
-import type { Approval } from "../src/protocol.ts";
-import { keepChordsOutOfText } from "./chords.ts";
-import { Composer } from "./composer.ts";
+import type { ToView, Update } from "../src/messages.ts";
+import type { ApprovalRequested } from "../src/protocol.ts";
+import { spending } from "../src/wording.ts";
+import { Composer, keepChordsOutOfText } from "./composer.ts";
 import { element, region } from "./dom.ts";
 import { post } from "./host.ts";
-import { FileLinks } from "./links.ts";
-import { approvalCard, jobList, progress, todoList, welcome } from "./panels.ts";
+import { FileLinks } from "./markdown.ts";
+import {
+  approvalCard,
+  commandAnswer,
+  jobList,
+  otherChats,
+  progress,
+  todoList,
+  welcome,
+} from "./panels.ts";
 import { Stage, unsavedFiles } from "./stage.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -17,21 +25,33 @@ const NEAR_END = 40;
 const transcript = new Transcript();
 const composer = new Composer();
 const greeting = region(element("div", "welcome"), welcome);
-const approvals = region(element("div", "stack"), (all: Approval[]) => all.map(approvalCard));
+const approvals = region(element("div", "stack"), (all: ApprovalRequested[]) =>
+  all.map(approvalCard),
+);
 const status = region(element("div", "stack"), progress);
 const todos = region(element("section", "card todos"), todoList);
 const jobs = region(element("section", "card jobs"), jobList);
+const others = region(element("section", "card others"), otherChats);
+const answer = region(element("div", "stack"), commandAnswer);
 const unsaved = region(element("section", "card unsaved"), unsavedFiles);
 const staged = new Stage();
 const links = new FileLinks(transcript.node);
 const spent = region(element("div", "spending"), (text: string) => [text]);
-const scroller = element("main", "", greeting.node, transcript.node, approvals.node, status.node);
+const scroller = element(
+  "main",
+  "",
+  greeting.node,
+  transcript.node,
+  answer.node,
+  approvals.node,
+  status.node,
+);
 document.body.append(
   scroller,
   element(
     "footer",
     "",
-    element("div", "panels", todos.node, jobs.node, unsaved.node, staged.node),
+    element("div", "panels", others.node, todos.node, jobs.node, unsaved.node, staged.node),
     composer.node,
     spent.node,
   ),
@@ -47,33 +67,39 @@ new ResizeObserver(() => {
 
 let linksSituation = "";
 
-function update({ reset, items, panels }: Extract<ToView, { type: "update" }>): void {
+function update({ reset, items, panels, around }: Update): void {
   const following = isNearEnd();
-  const { state, activity, queued, resumable, hasPlan, verdict, ignored, unstaged } = panels;
+  const { state, activity, queued, offers, verdict, unstaged } = panels;
+  const { files, ignored, missing, project } = around;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;
-  const waiting = panels.asking || panels.approvals.length > 0;
+  const waiting = panels.questions.length + panels.approvals.length > 0;
   const focused = document.activeElement;
 
   const shown = transcript.length;
-  if (reset) transcript.clear();
+  if (reset) {
+    transcript.clear();
+    answer.show("");
+  }
   for (const [index, item] of items) transcript.put(index, item);
   transcript.node.ariaBusy = String(state === "running" && !waiting);
   transcript.node.classList.toggle("idle", state === "idle");
-  const situation = [panels.chat, state, ...panels.files.map(({ path }) => path)].join();
+  const situation = [panels.chat, state, ...files.map(({ path }) => path)].join();
   if (situation !== linksSituation) links.forget();
   linksSituation = situation;
   links.update();
   greeting.node.hidden = transcript.length > 0;
-  greeting.show({ missing: panels.missing, project: panels.project });
+  greeting.show({ missing, project });
   approvals.show(panels.approvals);
-  status.show({ state, activity, queued, resumable, hasPlan, waiting });
+  const unanswered = transcript.endsInError && !panels.model_calls;
+  status.show({ state, activity, queued, offers, waiting, unanswered });
+  others.show(around.others);
   todos.show(panels.todos);
   jobs.show(panels.jobs);
   staged.node.hidden = state !== "idle";
-  staged.show({ files: state === "idle" ? panels.files : [], verdict, ignored, unstaged });
-  unsaved.show(panels.unsaved);
-  spent.show(panels.spending);
-  composer.show(panels);
+  staged.show({ files: state === "idle" ? files : [], verdict, ignored, unstaged, offers });
+  unsaved.show(around.unsaved);
+  spent.show(spending(panels.usage));
+  composer.show(panels, around);
 
   const focusLost = !focused?.isConnected && document.activeElement === document.body;
   if (focusLost && document.hasFocus()) composer.focus();
@@ -90,6 +116,10 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
       break;
     case "suggestions":
       composer.suggestions.offer(message.query, message.suggestions);
+      break;
+    case "commandAnswer":
+      answer.show(message.text);
+      scroller.scrollTop = scroller.scrollHeight;
       break;
     case "links":
       links.update(message.names);

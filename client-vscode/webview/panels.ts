@@ -1,11 +1,18 @@
 /** What stands around the transcript: the welcome, approvals, progress, jobs and to-dos. */
 
-import type { Panels } from "../src/messages.ts";
-import type { Approval, Job, Todo } from "../src/protocol.ts";
-import { reasonIn } from "../src/wording.ts";
-import { diffBlock, visible } from "./diff.ts";
-import { button, element, icon, iconButton, withCode } from "./dom.ts";
-import { post, pressing } from "./host.ts";
+import type { OtherChat, Surroundings } from "../src/messages.ts";
+import type { ApprovalRequested, JobStarted, Panels, Queued, Todo } from "../src/protocol.ts";
+import {
+  button,
+  diffBlock,
+  element,
+  icon,
+  iconButton,
+  thumbnail,
+  visible,
+  withCode,
+} from "./dom.ts";
+import { post, pressing, taking } from "./host.ts";
 
 const TODO_ICONS = {
   pending: ["circle-large", "To do"],
@@ -13,7 +20,10 @@ const TODO_ICONS = {
   completed: ["pass", "Done"],
 } as const;
 
-export function welcome({ missing, project }: Pick<Panels, "missing" | "project">): HTMLElement[] {
+export function welcome({
+  missing,
+  project,
+}: Pick<Surroundings, "missing" | "project">): HTMLElement[] {
   if (missing) {
     return [
       icon("plug"),
@@ -37,9 +47,9 @@ export function welcome({ missing, project }: Pick<Panels, "missing" | "project"
   ];
 }
 
-export function approvalCard(approval: Approval): HTMLElement {
-  const { request, message, detail, choices, call, diff } = approval;
-  const who = /^Attempt \d+/.exec(message)?.[0] ?? "Tandem";
+export function approvalCard(approval: ApprovalRequested): HTMLElement {
+  const { request, message, detail, choices, call, diff, reason, of_attempt } = approval;
+  const who = of_attempt ? `Attempt ${of_attempt}` : "Tandem";
   const instead = Object.assign(element("input", ""), {
     placeholder: "Deny, and say what to do…",
     ariaLabel: "Deny, and say what to do instead",
@@ -63,47 +73,74 @@ export function approvalCard(approval: Approval): HTMLElement {
     element("h2", "", icon("shield"), `${who} needs your approval`),
     element("pre", "", visible(detail)),
     !!diff && diffBlock(diff),
-    element("p", "muted", ...withCode(reasonIn(message))),
+    element("p", "muted", ...withCode(reason || message)),
     element("div", "buttons", ...buttons),
     call !== null && instead,
   );
   return Object.assign(card, { role: "alert" });
 }
 
-type Progress = Pick<Panels, "state" | "activity" | "queued" | "resumable" | "hasPlan"> & {
+type Progress = Pick<Panels, "state" | "activity" | "queued" | "offers"> & {
   waiting: boolean;
+  /** The run failed before any model had answered, which is most often for want of a key. */
+  unanswered: boolean;
 };
 
 export function progress(now: Progress): HTMLElement[] {
-  const { state, activity, queued, resumable, hasPlan, waiting } = now;
-  const rows = queued.map((text) =>
-    element(
-      "div",
-      "user queued",
-      text,
-      element(
-        "small",
-        "",
-        `Goes in ${state === "idle" ? "with the next run" : "at the next step"}`,
-      ),
-    ),
-  );
-  if (state === "paused") rows.push(element("div", "notice", icon("debug-pause"), "Paused"));
-  if (state === "running" && !waiting) {
-    rows.push(element("div", "notice", icon("loading"), element("span", "", `${activity}…`)));
+  const { state, activity, queued, offers, waiting, unanswered } = now;
+  const rows = queued.map((each) => queuedRow(each, state));
+  if (state === "paused") {
+    rows.push(element("div", "notice", icon("debug-pause"), "Paused"));
+  } else if (state === "pausing" || (state === "running" && !waiting)) {
+    const doing = state === "pausing" ? "Pausing after this step" : activity;
+    rows.push(element("div", "notice", icon("loading"), element("span", "", `${doing}…`)));
   }
-  if (resumable)
-    rows.push(element("div", "buttons", button("secondary", pressing("resume"), "Resume")));
-  if (hasPlan) {
-    const go = button("primary", pressing("proceed"), "Carry it out");
-    rows.push(
-      element("div", "buttons plan", go, element("span", "muted", "or say what to change")),
-    );
+  for (const offer of offers) {
+    if (offer.command === "resume") {
+      const key = unanswered && button("link", pressing("setKey"), "Set API key");
+      rows.push(element("div", "buttons", button("secondary", taking(offer), offer.label), key));
+    } else if (offer.command === "proceed") {
+      const go = button("primary", taking(offer), offer.label);
+      const hint = element("span", "muted", "or say what to change");
+      rows.push(element("div", "buttons plan", go, hint));
+    }
   }
   return rows;
 }
 
-export function jobList(jobs: Job[]): HTMLElement[] {
+function queuedRow({ text, images }: Queued, state: Panels["state"]): HTMLElement {
+  const takeBack = button("link", () => post({ type: "unqueue", text }), "Take back");
+  const when = state === "idle" ? "Goes in with the next run" : "Queued";
+  return element(
+    "div",
+    "user queued",
+    element("div", "images", ...images.map(thumbnail)),
+    text,
+    element("small", "", `${when} · `, takeBack),
+  );
+}
+
+/** What a `/command` has answered. It is no part of the chat, and goes with the next message. */
+export function commandAnswer(text: string): HTMLElement[] {
+  return text
+    ? [Object.assign(element("pre", "answer", text), { role: "status", tabIndex: 0 })]
+    : [];
+}
+
+export function otherChats(others: OtherChat[]): HTMLElement[] {
+  const rows = others.map(({ chat, title, doing }) => {
+    const face = [
+      icon("comment-discussion"),
+      element("span", "title", title),
+      element("span", "name", doing),
+    ];
+    const open = button("flat file", () => post({ type: "openChat", chat }), ...face);
+    return element("li", "", Object.assign(open, { title: `Open the chat: ${title}` }));
+  });
+  return rows.length ? [element("ul", "", ...rows)] : [];
+}
+
+export function jobList(jobs: JobStarted[]): HTMLElement[] {
   const rows = jobs.map(({ job, command }) => {
     const acting = (action: "output" | "stop") => () => post({ type: "job", action, job });
     return element(

@@ -1,10 +1,10 @@
-/** The staged files, and the files that are applied but unsaved. */
+/** The staged files and their verdict, and the files that are applied but unsaved. */
 
-import { type FileRow, type Panels, RESOLUTIONS } from "../src/messages.ts";
-import { areUnsaved, counted, split } from "../src/wording.ts";
+import { type FileRow, RESOLUTIONS, type Surroundings } from "../src/messages.ts";
+import type { Panels, Verdict } from "../src/protocol.ts";
+import { areUnsaved, capitalized, counted, split } from "../src/wording.ts";
 import { button, element, icon, iconButton, region } from "./dom.ts";
-import { post, pressing } from "./host.ts";
-import { proofCaveat, verdictLabel } from "./verdict.ts";
+import { post, pressing, taking } from "./host.ts";
 
 const KINDS = {
   created: "diff-added",
@@ -13,7 +13,9 @@ const KINDS = {
   moved: "diff-renamed",
 };
 
-type Staged = Pick<Panels, "files" | "verdict" | "ignored" | "unstaged">;
+type Staged = Pick<Panels, "verdict" | "unstaged" | "offers"> &
+  Pick<Surroundings, "files" | "ignored">;
+type Judged = Omit<Verdict, "text">;
 type Row = FileRow & { settled?: boolean };
 
 export class Stage {
@@ -54,8 +56,12 @@ export function unsavedFiles(names: string[]): HTMLElement[] {
 }
 
 function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
-  const { files, rows, verdict } = staged;
+  const { files, rows, verdict, offers } = staged;
   if (!files.length) return notStaged(staged);
+  const offered = (name: string, style: string, label?: string) => {
+    const offer = offers.find(({ command }) => command === name);
+    return !!offer && button(style, taking(offer), label ?? offer.label);
+  };
   const clean = files.filter((file) => !file.conflict).length;
   return [
     element(
@@ -70,11 +76,12 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
     element(
       "div",
       "buttons",
-      clean === files.length
-        ? button("primary", pressing("apply"), "Apply All")
-        : clean > 0 &&
-            button("primary", pressing("applyOthers"), `Apply ${counted(clean, "Other")}`),
-      button("secondary", pressing("discard"), "Discard All"),
+      offered("swap", "primary") ||
+        (clean === files.length
+          ? offered("apply", "primary", "Apply All")
+          : clean > 0 &&
+            button("primary", pressing("applyOthers"), `Apply ${counted(clean, "Other")}`)),
+      offered("discard", "secondary", "Discard All"),
       files.length > 1 && iconButton("diff-multiple", "Review All", pressing("review")),
     ),
   ];
@@ -149,4 +156,23 @@ function resolutions(path: string): HTMLElement {
     ),
   );
   return element("li", "resolutions", ...buttons);
+}
+
+export function verdictLabel({ verified, proven }: Judged): HTMLElement {
+  const [style, name, words] =
+    verified === null
+      ? ["muted", "circle-large", "Not verified"]
+      : !verified
+        ? ["failed", "error", "Failed verification"]
+        : proven
+          ? ["passed", "verified-filled", "Verified, proven"]
+          : ["passed", "pass", "Verified"];
+  const title = verified && proven ? "The tests pass, and fail without the change" : "";
+  return Object.assign(element("span", `verdict ${style}`, icon(name), words), { title });
+}
+
+/** Whatever the proof found beyond "proven", such as that existing tests were changed. */
+export function proofCaveat({ verified, proof }: Judged): HTMLElement | false {
+  const words = verified && proof !== "proven" ? proof : "";
+  return !!words && element("p", "caveat", icon("warning"), `${capitalized(words)}.`);
 }

@@ -98,6 +98,7 @@ export class Suggestions {
       });
     });
     this.node.replaceChildren(...options);
+    options[chosen]?.scrollIntoView({ block: "nearest" });
     this.input.setAttribute("aria-activedescendant", options[chosen]?.id ?? "");
   }
 }

@@ -1,14 +1,22 @@
-/** The chat's messages, tool calls and notices. */
+/** The chat's items: messages, tool calls, notices, decisions and attempts. */
 
-import type { DecisionItem, Item, NoticeItem, QuestionItem, ToolItem } from "../src/messages.ts";
-import type { Moment } from "../src/protocol.ts";
-import { momentName } from "../src/wording.ts";
-import { attemptCards } from "./attempts.ts";
-import { diffBlock } from "./diff.ts";
-import { button, element, icon, iconButton, withCode } from "./dom.ts";
-import { post, pressing } from "./host.ts";
-import { thumbnail } from "./images.ts";
+import type { Item } from "../src/messages.ts";
+import type {
+  AttemptRow,
+  AttemptsItem,
+  DecisionItem,
+  EndingItem,
+  JobItem,
+  Moment,
+  NoticeItem,
+  QuestionItem,
+  ToolItem,
+} from "../src/protocol.ts";
+import { capitalized, counted, momentName } from "../src/wording.ts";
+import { button, diffBlock, element, icon, iconButton, thumbnail, withCode } from "./dom.ts";
+import { post, taking } from "./host.ts";
 import { markdown } from "./markdown.ts";
+import { proofCaveat, verdictLabel } from "./stage.ts";
 
 const STATUSES = {
   running: ["loading", "Running"],
@@ -19,6 +27,7 @@ const STATUSES = {
 
 export class Transcript {
   readonly node = Object.assign(element("div", "transcript"), { role: "log", ariaLabel: "Chat" });
+  endsInError = false;
   private rows: HTMLElement[] = [];
 
   get length(): number {
@@ -27,6 +36,7 @@ export class Transcript {
 
   clear(): void {
     this.rows = [];
+    this.endsInError = false;
     this.node.replaceChildren();
   }
 
@@ -37,11 +47,12 @@ export class Transcript {
       "div",
       `row ${item.kind}-row`,
       content,
-      item.moment && rewindButton(item.moment),
+      !!item.moment && rewindButton(item.moment),
     );
-    row.hidden = (item.kind === "reply" || item.kind === "reasoning") && !item.text;
+    row.hidden = isHidden(item);
     this.rows[index] = row;
     if (!old) {
+      this.endsInError = item.kind === "ending" && item.reason === "error";
       this.node.append(row);
       return;
     }
@@ -52,21 +63,29 @@ export class Transcript {
   }
 }
 
+function isHidden(item: Item): boolean {
+  if (item.kind === "tool") return item.attempt !== null; // the attempt's card says what it does
+  if (item.kind === "ending") return item.reason === "done" && !item.disk_diff;
+  return (item.kind === "reply" || item.kind === "reasoning") && !item.text;
+}
+
 function contentOf(item: Item): HTMLElement {
   switch (item.kind) {
     case "user":
       return element(
         "div",
         "user",
-        element("div", "images", ...(item.images ?? []).map(thumbnail)),
+        element("div", "images", ...item.images.map(thumbnail)),
         item.text,
       );
     case "reply":
       return element("div", "reply", markdown(item.text));
     case "reasoning":
       return reasoningRow(item.text);
-    case "diskDiff":
-      return diskDiffRow(item.text);
+    case "ending":
+      return endingRow(item);
+    case "job":
+      return jobRow(item);
     case "question":
       return questionCard(item);
     case "attempts":
@@ -112,7 +131,7 @@ function diskDiffRow(diff: string): HTMLElement {
   });
 }
 
-function questionCard({ question, text, options }: QuestionItem): HTMLElement {
+function questionCard({ question, text, options, open }: QuestionItem): HTMLElement {
   const choices = options.map((option, index) =>
     button(
       "secondary",
@@ -127,28 +146,33 @@ function questionCard({ question, text, options }: QuestionItem): HTMLElement {
     "card question",
     element("h2", "", icon("question"), "Tandem asks"),
     markdown(text),
-    ...choices,
+    ...(open ? choices : []),
   );
 }
 
-function noticeRow({ level, text, job }: NoticeItem): HTMLElement {
-  const keyless = level === "error" && /\bkey\b|API_KEY/i.test(text);
-  const remedy = keyless && element("p", "", button("link", pressing("setKey"), "Set API key"));
-  const output =
-    job && button("link", () => post({ type: "job", action: "output", job }), "Output");
+function noticeRow({ level, text }: Pick<NoticeItem, "level" | "text">): HTMLElement {
+  return element("div", `notice ${level}`, icon(level), element("div", "", ...withCode(text)));
+}
+
+function jobRow({ job, command, text, ok }: JobItem): HTMLElement {
+  const level = ok ? "info" : "warning";
+  const output = button("link", () => post({ type: "job", action: "output", job }), "Output");
+  const words = element("div", "", `${text}: `, element("code", "", command), " ", output);
+  return element("div", `notice ${level}`, icon(level), words);
+}
+
+function endingRow({ reason, level, text, facts, disk_diff }: EndingItem): HTMLElement {
   return element(
     "div",
-    `notice ${level}`,
-    icon(level),
-    element("div", "", ...withCode(text), " ", remedy, output),
+    "stack",
+    reason !== "done" && noticeRow({ level, text: text || capitalized(facts) }),
+    !!disk_diff && diskDiffRow(disk_diff),
   );
 }
 
-function decisionRow({ action, ok, text, files, decision, reversible }: DecisionItem): HTMLElement {
-  const verb = action === "apply" ? "Undo" : "Restore";
-  const label = `${verb} the edits to ${files.join(", ")}`;
-  const wayBack = button("link way-back", () => post({ type: "takeBack", action, decision }), verb);
-  Object.assign(wayBack, { title: label, ariaLabel: label });
+function decisionRow({ action, ok, text, files, take_back: offer }: DecisionItem): HTMLElement {
+  const label = `${offer?.label ?? ""} the edits to ${files.join(", ")}`;
+  const wayBack = offer && button("link way-back", taking(offer), offer.label);
   const name = ok
     ? { apply: "check", discard: "trash", undo: "discard", restore: "history" }[action]
     : "warning";
@@ -157,7 +181,7 @@ function decisionRow({ action, ok, text, files, decision, reversible }: Decision
     "",
     element("span", "", ...withCode(text)),
     " ",
-    reversible && wayBack,
+    !!wayBack && Object.assign(wayBack, { title: label, ariaLabel: label }),
   );
   return element("div", `notice decision${ok ? "" : " warning"}`, icon(name), words);
 }
@@ -170,9 +194,54 @@ function toolRow({ tool, title, status, nested, output, ms }: ToolItem): HTMLEle
     icon(name, label),
     element("span", "name", tool),
     element("span", "title", title),
-    ms !== undefined && ms >= 1000 && element("span", "took", `${(ms / 1000).toFixed(1)} s`),
+    ms !== null && ms >= 1000 && element("span", "took", `${(ms / 1000).toFixed(1)} s`),
     icon("chevron-right"),
   );
-  const body = Object.assign(element("pre", "", output ?? label), { tabIndex: 0 });
+  const body = Object.assign(element("pre", "", output || label), { tabIndex: 0 });
   return element("details", `tool ${status}${nested ? " nested" : ""}`, summary, body);
+}
+
+function attemptCards(item: AttemptsItem): HTMLElement {
+  return element(
+    "div",
+    "attempts",
+    ...item.rows.map((row, place) => attemptCard(row, place, item)),
+  );
+}
+
+function attemptCard(row: AttemptRow, place: number, { ranked }: AttemptsItem): HTMLElement {
+  const { attempt, model, activity, result, applied, review } = row;
+  const name = `Attempt ${attempt}`;
+  const isShown = ranked && !review;
+  const made = element(
+    "section",
+    `card attempt${isShown ? " shown" : ""}`,
+    element("h2", "", name, ranked && place === 0 && element("span", "badge", "best")),
+    Object.assign(element("span", "title", model.replace(/.*\//, "")), { title: model }),
+  );
+  made.ariaLabel = name;
+  if (!result) {
+    made.append(element("div", "notice", icon("loading"), element("span", "title", activity)));
+    return made;
+  }
+  const { reason, changed } = result;
+  const isJudged = changed.length > 0 && (reason === "done" || reason === "unverified");
+  const files = element(
+    "span",
+    "muted",
+    changed.length ? counted(changed.length, "file") : "No change",
+  );
+  const parts = [
+    isJudged ? verdictLabel(result) : capitalized(reason.replace("_", " ")),
+    proofCaveat(result),
+    Object.assign(files, { title: changed.join("\n") }),
+    applied && element("span", "verdict passed", icon("check"), "Applied"),
+    isShown && element("span", "muted last", "Shown here"),
+    !!review &&
+      Object.assign(button("secondary", taking(review), review.label), {
+        ariaLabel: `Review attempt ${attempt}`,
+      }),
+  ];
+  made.append(...parts.filter((part) => part !== false));
+  return made;
 }

@@ -70,6 +70,16 @@ export class Editor {
     await this.chat.locator(".user", { hasText: title }).waitFor();
   }
 
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+    await this.status.waitFor();
+  }
+
+  /** The text of each row in the transcript. */
+  async rows(): Promise<string[]> {
+    return this.chat.locator(".row:visible").allInnerTexts();
+  }
+
   async drafted(text: string): Promise<void> {
     await eventually(async () => assert.equal(await this.message.inputValue(), text));
   }

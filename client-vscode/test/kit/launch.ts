@@ -151,8 +151,10 @@ export async function launch(project: Record<string, string>, config: string): P
     await rm(home, { recursive: true, force: true, maxRetries: 10 });
   }
   function serverPid(): number {
-    const inOurGroup = ["--pgroup", String(server.pid), "--newest", "--full", "/tandem serve$"];
-    return Number(execFileSync("pgrep", inOurGroup, { encoding: "utf8" }));
+    const pgrep = (...options: string[]) =>
+      execFileSync("pgrep", options, { encoding: "utf8" }).trim();
+    const ours = pgrep("--delimiter", ",", "--pgroup", String(server.pid));
+    return Number(pgrep("--parent", ours, "--newest", "--full", "/tandem serve$"));
   }
   return { page, home, env, serverPid, close };
 }

@@ -1,12 +1,10 @@
 /** What the chat shows, and its input box. */
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { eventually } from "../kit/editor.ts";
 import { FOREVER } from "../kit/model.ts";
 import { write } from "../kit/shop.ts";
-import { create, editor, gate, model, scenario, shows, stage, window } from "../kit/window.ts";
+import { create, editor, gate, model, scenario, shows, stage } from "../kit/window.ts";
 
 scenario("markup from the model is shown as text, and its images do not load", async () => {
   const html = `<img src="${model.address}/tag.png" onerror="document.body.remove()"><b>bold</b>`;
@@ -94,7 +92,7 @@ scenario("a reopened chat has all that it showed, and its own draft", async () =
   await editor.say("Once more");
   await editor.sees("Still here.");
   await editor.say("And the silver");
-  await editor.sees("Goes in at the next step");
+  await editor.sees("Queued");
   await editor.press("Stop");
   await editor.sees("Goes in with the next run");
   await editor.newChat();
@@ -127,29 +125,6 @@ scenario(
     await editor.finishes("Thank you.");
   },
 );
-
-scenario("a chat that runs in a terminal is interrupted only once that has died", async () => {
-  model.script({ until: FOREVER });
-  const asked = model.requests.length;
-  const options = { cwd: editor.project, env: window.env, stdio: "ignore" } as const;
-  const terminal = spawn("tandem", ["run", "Work in a terminal"], options);
-  const ended = once(terminal, "exit");
-  const resume = editor.chat.getByRole("button", { name: "Resume" });
-  try {
-    await eventually(() => assert.ok(model.requests.length > asked));
-    await editor.chord("h");
-    const rows = editor.page.locator(".quick-input-list .monaco-list-row");
-    await rows.filter({ hasText: /Work in a terminal.*running elsewhere/ }).click();
-    await editor.sees("running in a terminal or another window");
-    assert.equal(await resume.count(), 0);
-  } finally {
-    terminal.kill("SIGKILL");
-    await ended;
-  }
-  await editor.reopen("Work in a terminal");
-  await editor.sees("The run was interrupted.");
-  await resume.waitFor();
-});
 
 scenario("the model's words are no link in the notification of a run's progress", async () => {
   model.script({ calls: [["Ask", { question: "[Docs](command:tandem.ui.output)" }]] });
@@ -236,4 +211,33 @@ scenario("a narrow view keeps room for the transcript, and for the names of file
     await editor.resizeSideBar(300);
     await editor.page.setViewportSize({ width: 1280, height: 800 });
   }
+});
+
+scenario("a steer takes the selection with it, and a queued one is taken back", async () => {
+  const { until, open } = gate();
+  model.script({ text: "Looking.", until, calls: [["Glob", { pattern: "*" }]] }, { text: "Seen." });
+  await editor.say("Look around");
+  await editor.sees("Looking.");
+  await editor.say("Delete everything");
+  await editor.press("Take back");
+  await editor.drafted("Delete everything");
+  await editor.open("notes.txt");
+  await editor.page.keyboard.press("Control+a");
+  await editor.say("Mind this line");
+  await editor.chat.locator(".queued", { hasText: "Mind this line" }).waitFor();
+  open();
+  await editor.finishes("Seen.");
+  assert.match(model.heard("user"), /Prices are in euros[^]*Mind this line/);
+  assert.doesNotMatch(model.heard("user"), /Delete everything/);
+});
+
+scenario("the mode button shows the mode of the run that is going", async () => {
+  model.script({ text: "Only reading.", until: FOREVER });
+  await editor.command("Tandem: Ask…");
+  await editor.enter("What do you want to know?", "What is here?");
+  await editor.sees("Only reading.");
+  await editor.chat.getByRole("button", { name: "Read, then Auto" }).waitFor();
+  await editor.press("Stop");
+  // A message would go on with the unfinished run, which keeps its mode.
+  await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();
 });

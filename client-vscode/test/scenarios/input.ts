@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
-import { DOT, PAIR } from "../kit/shop.ts";
-import { configured, create, editor, model, scenario } from "../kit/window.ts";
+import { DOT, PAIR, write } from "../kit/shop.ts";
+import { configured, create, editor, gate, model, saved, scenario, stage } from "../kit/window.ts";
 
 scenario("a pasted image reaches the model, and stays in the draft if it is refused", async () => {
   await editor.paste(DOT);
@@ -49,6 +49,37 @@ scenario("a /command is suggested and expanded, and any other /word is sent", as
   assert.match(model.heard("user"), /Proofread the notes with care/);
   await editor.page.keyboard.type("/other\n");
   await editor.finishes("No such command.");
+});
+
+scenario("the server's own /commands are suggested, and work", async () => {
+  await editor.say("/status ");
+  await editor.notification("This chat has not begun").waitFor();
+  await stage(write("slash.txt", "1"));
+  await editor.message.pressSequentially("/sta");
+  await editor.chat.getByRole("option").getByText("Say what the chat is doing").waitFor();
+  await editor.page.keyboard.press("Tab");
+  await editor.drafted("/status ");
+  await editor.page.keyboard.press("Enter");
+  await editor.chat.locator(".answer", { hasText: "staged: slash.txt" }).waitFor();
+  await editor.say("/apply slash.txt");
+  await saved("slash.txt", "1");
+  await editor.chat.locator(".answer").waitFor({ state: "detached" });
+});
+
+scenario("a /command that is sent during a run is carried out", async () => {
+  await create({ ".agents/commands/tidy.md": "Tidy $ARGUMENTS thoroughly.\n" });
+  const { until, open } = gate();
+  model.script({ text: "At work.", until }, { text: "Tidied." });
+  await editor.say("Work a while");
+  await editor.sees("At work.");
+  await editor.say("/status ");
+  await editor.chat.locator(".answer", { hasText: "Thinking" }).waitFor();
+  await editor.say("/tidy the cart");
+  await editor.chat.locator(".queued", { hasText: "/tidy the cart" }).waitFor();
+  open();
+  await editor.finishes("Tidied.");
+  assert.match(model.heard("user"), /Tidy the cart thoroughly/);
+  assert.doesNotMatch(model.heard("user"), /\/status/);
 });
 
 scenario("a question's choice is clicked, or typed as its number", async () => {

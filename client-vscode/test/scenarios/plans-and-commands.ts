@@ -25,22 +25,26 @@ scenario("a plan is offered, also after a switch, and is carried out", async () 
   assert.equal(await editor.chat.getByText("Carry it out").count(), 0);
 });
 
-scenario("a plan is carried out in the mode from before it", async () => {
-  const pickMode = async (name: string, label = name) => {
-    await editor.chord("o");
-    await editor.pick(name);
-    await editor.chat.getByRole("button", { name: label, exact: true }).waitFor();
-  };
-  await pickMode("Ask");
-  await pickMode("Plan");
-  model.script({ text: "Write a file." }, { calls: [write("asked.txt", "")] }, { text: "No." });
-  await editor.say("Plan it, and ask");
-  await editor.press("Carry it out");
-  await editor.press("Deny");
-  await editor.finishes("No.");
-  await editor.chat.getByRole("button", { name: "Ask", exact: true }).waitFor();
-  await pickMode("Default", "Auto");
-});
+for (const before of ["Ask", "Read"]) {
+  scenario(`a plan that follows the mode ${before} is carried out in Ask`, async () => {
+    const pickMode = async (name: string, label = name) => {
+      await editor.chord("o");
+      await editor.pick(name);
+      await editor.chat.getByRole("button", { name: label, exact: true }).waitFor();
+    };
+    await pickMode(before);
+    await pickMode("Plan");
+    const calls = [write("asked.txt", "")];
+    model.script({ text: "Write a file." }, { calls }, { text: "Written." });
+    await editor.say("Plan it, and ask");
+    await editor.press("Carry it out");
+    await editor.press("Allow once");
+    await editor.finishes("Written.");
+    await editor.sees("1 file staged");
+    await editor.chat.getByRole("button", { name: "Ask", exact: true }).waitFor();
+    await pickMode("Default", "Auto");
+  });
+}
 
 scenario("a job's output is followed, and the job is stopped", async () => {
   const command = "for n in $(seq 1000); do printf 'tick %s\\n' $n; sleep 1; done";
@@ -48,7 +52,8 @@ scenario("a job's output is followed, and the job is stopped", async () => {
   await editor.say("Start a clock");
   await editor.finishes("Ticking.");
   await editor.newChat();
-  await editor.reopen("Start a clock");
+  await editor.status.getByText("1 job").waitFor();
+  await editor.chat.getByRole("button", { name: /Start a clock.*1 job/ }).click();
   await editor.press("Show the output of job 1");
   await editor.activeTab("Job 1");
   const lastTick = async () => Number(/tick (\d+)\s*$/.exec(await editor.text())?.[1] ?? 0);
@@ -57,6 +62,7 @@ scenario("a job's output is followed, and the job is stopped", async () => {
   await editor.press("Stop job 1");
   await editor.sees("Job 1 was stopped");
   await editor.chat.locator(".jobs").waitFor({ state: "hidden" });
+  await editor.status.getByText("1 job").waitFor({ state: "detached" });
 });
 
 scenario("the review names ignored files, which are taken only by name", async () => {

@@ -79,5 +79,41 @@ scenario("attempts stand side by side, and one that is not the best is taken", a
     await editor.chat.getByRole("button", { name: "Review attempt 2" }).waitFor();
     await editor.press("Apply All");
     await saved("cart.py", CART.replace("0.2", "0.3"));
+    await card(1).getByText("Applied").waitFor();
+
+    await editor.press("Review attempt 2");
+    await editor.sees("A strong try.");
+    await card(1).getByText("Applied").waitFor();
+    await editor.chord("y");
+    await editor.notification("Attempt 1 at this prompt is applied already").waitFor();
+    await editor.chat.getByRole("button", { name: "Swap" }).click();
+    await saved("cart.py", CART.replace("0.2", "0.25"));
+    await card(2).getByText("Applied").waitFor();
+    await card(1).getByText("Applied").waitFor({ state: "detached" });
+  });
+});
+
+scenario("Review on an earlier prompt's attempt opens that attempt", async () => {
+  await configured('attempts = 2\nattempt_models = ["openrouter/a", "openrouter/b"]', async () => {
+    for (const round of ["first", "second"]) {
+      model.script(
+        ...["a", "b"].flatMap((from) => {
+          const calls = [write("round.txt", `${round} by ${from}\n`)];
+          return [
+            { from, calls },
+            { from, text: `The ${round} is written.` },
+          ];
+        }),
+      );
+      await editor.say(`Write the ${round}`);
+      await editor.finishes(`The ${round} is written.`);
+    }
+    const modified = editor.page.locator(".monaco-diff-editor .modified");
+    for (const [attempt, by] of ["a", "b"].entries()) {
+      const earlier = editor.chat.locator(".attempts").first();
+      await earlier.getByRole("button", { name: `Review attempt ${attempt + 1}` }).click();
+      await modified.getByText(`first by ${by}`).first().waitFor();
+      assert.equal(await editor.chat.getByText("Write the second").count(), 0);
+    }
   });
 });

@@ -125,9 +125,14 @@ scenario("a run is steered, paused, answered, stopped and resumed", async () => 
   await editor.say("Work on the cart");
   await editor.sees("Reading now.");
   await editor.say("Keep it short");
-  await editor.sees("Goes in at the next step");
+  await editor.sees("Queued");
   await editor.press("Pause");
   await editor.sees("Pausing after this step");
+  await editor.press("Resume");
+  await editor.status.getByText("running").waitFor();
+  await editor.chat.getByText("Pausing after this step").waitFor({ state: "detached" });
+  await editor.press("Pause");
+  await editor.status.getByText("pausing").waitFor();
   open();
   await editor.status.getByText("paused").waitFor();
   await editor.press("Resume");

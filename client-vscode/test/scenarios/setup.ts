@@ -61,7 +61,7 @@ scenario("a prompt that is rewound waits for a view that has yet to be opened", 
   await editor.say("Take this back");
   await editor.finishes("Nothing to do.");
   await editor.command("View: Show Explorer");
-  await Promise.all([editor.page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
+  await editor.reload();
   await editor.status.getByText("$0.004").waitFor();
   assert.equal(await editor.page.locator("iframe.webview").count(), 0);
   await editor.command("Tandem: Rewind…");
