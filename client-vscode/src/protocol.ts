@@ -366,6 +366,7 @@ export interface Asked {
 export interface Queued {
   text: string;
   images: string[];
+  held: boolean;
   parent: string | null;
   of_attempt: number | null;
 }

@@ -108,9 +108,11 @@ export function progress(now: Progress): HTMLElement[] {
   return rows;
 }
 
-function queuedRow({ text, images }: Queued, state: Panels["state"]): HTMLElement {
+function queuedRow({ text, images, held }: Queued, state: Panels["state"]): HTMLElement {
   const takeBack = button("link", () => post({ type: "unqueue", text }), "Take back");
-  const when = state === "idle" ? "Goes in with the next run" : "Queued";
+  const when = held
+    ? "Runs after this run"
+    : `Goes in ${state === "idle" ? "with the next run" : "at the next step"}`;
   return element(
     "div",
     "user queued",

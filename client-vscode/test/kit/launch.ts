@@ -8,7 +8,7 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { promisify } from "node:util";
-import { chromium, type Page } from "playwright-core";
+import { type Browser, chromium, type Page } from "playwright-core";
 
 const EXTENSION = resolve(import.meta.dirname, "../..");
 export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
@@ -118,20 +118,7 @@ export async function launch(project: Record<string, string>, config: string): P
   process.once("exit", stopServer);
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(1));
 
-  const [address, browser] = await Promise.all([
-    addressIn(server.stdout),
-    chromium.launch({
-      executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
-      args: [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-      ],
-    }),
-  ]);
+  const [address, browser] = await Promise.all([addressIn(server.stdout), launchBrowser()]);
   const page = await browser.newPage({
     viewport: { width: 1280, height: 800 },
     colorScheme: "dark",
@@ -157,6 +144,20 @@ export async function launch(project: Record<string, string>, config: string): P
     return Number(pgrep("--parent", ours, "--newest", "--full", "/tandem serve$"));
   }
   return { page, home, env, serverPid, close };
+}
+
+export function launchBrowser(): Promise<Browser> {
+  return chromium.launch({
+    executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    args: [
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ],
+  });
 }
 
 async function addressIn(log: Readable): Promise<string> {

@@ -92,7 +92,7 @@ scenario("a reopened chat has all that it showed, and its own draft", async () =
   await editor.say("Once more");
   await editor.sees("Still here.");
   await editor.say("And the silver");
-  await editor.sees("Queued");
+  await editor.sees("Goes in at the next step");
   await editor.press("Stop");
   await editor.sees("Goes in with the next run");
   await editor.newChat();

@@ -75,7 +75,7 @@ scenario("a /command that is sent during a run is carried out", async () => {
   await editor.say("/status ");
   await editor.chat.locator(".answer", { hasText: "Thinking" }).waitFor();
   await editor.say("/tidy the cart");
-  await editor.chat.locator(".queued", { hasText: "/tidy the cart" }).waitFor();
+  await editor.chat.locator(".queued", { hasText: /tidy the cart.*Runs after this run/ }).waitFor();
   open();
   await editor.finishes("Tidied.");
   assert.match(model.heard("user"), /Tidy the cart thoroughly/);

@@ -103,7 +103,7 @@ scenario("a terminal's run is watched, steered, approved and stopped", async () 
   await editor.chat.getByRole("button", { name: /Work from a terminal.*running/ }).click();
   await editor.sees("From afar.");
   await editor.say("Be quick");
-  await editor.sees("Queued");
+  await editor.sees("Goes in at the next step");
   open();
   await editor.press("Allow once");
   await editor.sees("Going on for ever.");

@@ -125,7 +125,7 @@ scenario("a run is steered, paused, answered, stopped and resumed", async () => 
   await editor.say("Work on the cart");
   await editor.sees("Reading now.");
   await editor.say("Keep it short");
-  await editor.sees("Queued");
+  await editor.sees("Goes in at the next step");
   await editor.press("Pause");
   await editor.sees("Pausing after this step");
   await editor.press("Resume");
