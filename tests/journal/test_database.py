@@ -67,7 +67,7 @@ async def test_what_nobody_waits_for_is_written_in_order_and_without_a_later_wri
     await chat.create("Look.", "")
     recorder = RunRecorder(chat, await chat.begin_run("Look."), Stage())
     record_event(chat, StepStarted(1))
-    record_event(chat, StepStarted(2))
+    recorder.trace_with_next(StepStarted(2))
     await recorder.trace(StepStarted(3))
     record_event(chat, StepStarted(4))
 

@@ -120,6 +120,9 @@ class Notebook:
         self.traced.append(event)
         await asyncio.sleep(0)
 
+    def trace_with_next(self, event):
+        self.traced.append(event)
+
     def child(self, call):
         return Notebook()
 

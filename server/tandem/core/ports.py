@@ -101,6 +101,10 @@ class Recorder(Protocol):
         """Record an event, such as a verdict."""
         ...
 
+    def trace_with_next(self, event: Event) -> None:
+        """Like `trace`, but in the transaction of whatever is recorded next."""
+        ...
+
     def child(self, call: str) -> "Recorder":
         """A recorder for the child run of `call`, whose messages stay out of this history."""
         ...

@@ -24,6 +24,8 @@ class RunRecorder:
     """Committed with the prompt, so they take effect only if the prompt is recorded."""
     parent: str | None = None
     prompted: bool = False
+    with_next: list[Statement] = field(default_factory=list[Statement])
+    """Shared with the recorders of child runs."""
 
     def child(self, call: str) -> "RunRecorder":
         return replace(self, parent=call, prompted=True)
@@ -31,16 +33,19 @@ class RunRecorder:
     async def append(self, message: Message, *events: Event) -> None:
         entry = self._entry("message", encode_message(message), message.text)
         traces = map(self._trace_entry, events)
-        await self._write(entry, *self._prompt_writes(message), *self._images([message]), *traces)
+        await self._write(entry, *self._heard(message), *self._images([message]), *traces)
 
     async def restart(self, messages: Sequence[Message]) -> None:
         body = [encode_message(message) | {"text": message.text} for message in messages]
-        prompt = self._prompt_writes(messages[-1])
-        text = messages[-1].text if prompt else ""
-        await self._write(self._entry("history", body, text), *prompt, *self._images(messages))
+        heard = self._heard(messages[-1])
+        text = messages[-1].text if heard else ""
+        await self._write(self._entry("history", body, text), *heard, *self._images(messages))
 
     async def trace(self, event: Event) -> None:
         await self._write(self._trace_entry(event))
+
+    def trace_with_next(self, event: Event) -> None:
+        self.with_next.append(self._trace_entry(event))
 
     def _trace_entry(self, event: Event) -> Statement:
         body, text = event.to_json(), ""
@@ -58,8 +63,7 @@ class RunRecorder:
 
         return [store] if images else []
 
-    def _prompt_writes(self, message: Message) -> list[Statement]:
-        """The run's first message from the user is its prompt, as the model got it."""
+    def _heard(self, message: Message) -> list[Statement]:
         if self.prompted or not isinstance(message, User):
             return []
         self.prompted = True
@@ -71,7 +75,9 @@ class RunRecorder:
         return insert, (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
 
     async def _write(self, *writes: Write) -> None:
-        await self.chat.database.write(*self.chat.stage_updates(self.stage), *writes)
+        held = self.with_next.copy()
+        self.with_next.clear()
+        await self.chat.database.write(*held, *self.chat.stage_updates(self.stage), *writes)
 
 
 def _searchable(call: Judged) -> str:

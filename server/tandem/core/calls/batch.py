@@ -60,7 +60,7 @@ class BatchRunner:
     ) -> None:
         self._deps, self._history, self._ledger = deps, history, ledger
         self._repetition, self._spawn = repetition, spawn
-        self._gate = Gate(deps)
+        self._gate = Gate(deps, on_record=True)
 
     async def run(self, reply: Assistant, calls: Sequence[RepairedCall]) -> bool:
         """Record a reply, then give each call a result, however this ends. True if all succeed."""

@@ -88,8 +88,9 @@ class _Rehearsal:
 class Gate:
     """Each method raises `ToolError` for a call that may not go further."""
 
-    def __init__(self, deps: RunDeps) -> None:
-        self._deps = deps
+    def __init__(self, deps: RunDeps, *, on_record: bool = False) -> None:
+        """`on_record`: the calls are in the journal already, as part of the model's reply."""
+        self._deps, self._on_record = deps, on_record
 
     def validate(self, call: str, name: str, arguments: Json) -> ValidCall:
         tool = self._deps.toolbox.find(name)
@@ -161,7 +162,11 @@ class Gate:
         verdict = Judged(
             call.call, call.tool, valid.title, allowed, ruling.rule, ruling.why, *about
         )
-        await self._deps.recorder.trace(verdict)
+        # A read has no effect until its result is recorded, so its verdict can go with that.
+        if allowed and self._on_record and only_reads(call.effects):
+            self._deps.recorder.trace_with_next(verdict)
+        else:
+            await self._deps.recorder.trace(verdict)
         if not allowed:
             raise Denied(ruling)
 
