@@ -32,8 +32,8 @@ def policy(project):
 
 @pytest.fixture
 def authorizer(policy, saved):
-    def make(*guards, user=None, seconds=30, **options):
-        return PolicyAuthorizer(policy(**options), guards, user, saved, seconds)
+    def make(*guards, user=None, **options):
+        return PolicyAuthorizer(policy(**options), guards, user, saved)
 
     return make
 

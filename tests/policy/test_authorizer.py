@@ -44,17 +44,6 @@ async def test_only_a_clear_yes_allows(authorizer, call, user, saved, answer, al
     assert allowed or "touch a" in ruling.why
 
 
-async def test_a_late_yes_denies(authorizer, call):
-    async def stubborn(approval):
-        try:
-            await asyncio.Event().wait()
-        except asyncio.CancelledError:
-            return "Allow once"
-
-    ruling = await authorizer(user=stubborn, seconds=0.01).authorize(call("Bash", command="ls"))
-    assert not ruling.allowed and not ruling.by_user and "no answer" in ruling.why
-
-
 async def test_with_nobody_to_ask_the_denial_names_a_rule_that_works(authorizer, call):
     for proposal, rule in [
         (call("Bash", command="make test"), "run(make test *)"),

@@ -238,13 +238,16 @@ class LocalRunner:
     async def _ask_approval(self, approval: Approval) -> Answer:
         """Raises `TimeoutError` if the user is there but gives no answer."""
         assert self.settings
-        seconds = None if self._is_detached else self.settings.limits.approval_seconds
-        async with asyncio.timeout(seconds) as limit:
-            self._approval_limits.add(limit)
-            try:
+        seconds = self.settings.limits.approval_seconds
+        limit = asyncio.timeout(None if self._is_detached else seconds)
+        self._approval_limits.add(limit)
+        try:
+            async with limit:
                 return await self.open_requests.ask_approval(approval)
-            finally:
-                self._approval_limits.discard(limit)
+        except TimeoutError:
+            raise TimeoutError(f"the prompt got no answer in {seconds:g} s") from None
+        finally:
+            self._approval_limits.discard(limit)
 
     # Background jobs
 

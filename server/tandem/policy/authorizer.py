@@ -62,7 +62,10 @@ class Denial(Frozen):
 
 
 Approver = Callable[[Approval], Awaitable[str | Denial | None]]
-"""Returns the choice that was picked, or None if the prompt was dismissed."""
+"""Returns the choice that was picked, or None if the prompt was dismissed.
+
+It keeps its own time limit, and then raises a `TimeoutError` that says so.
+"""
 
 
 class PolicyAuthorizer:
@@ -72,7 +75,6 @@ class PolicyAuthorizer:
         guards: Sequence[Guard],
         approver: Approver | None,
         saved: SavedRules,
-        approval_seconds: float,
         preview: Callable[[Proposal], Awaitable[Preview]] | None = None,
     ) -> None:
         """With no `approver`, whatever needs approval is denied."""
@@ -80,7 +82,6 @@ class PolicyAuthorizer:
         self._guards = tuple(guards)
         self._approver = approver
         self._saved = saved
-        self._seconds = approval_seconds
         self._preview = preview
         self._one_prompt = asyncio.Lock()
 
@@ -173,12 +174,9 @@ class PolicyAuthorizer:
     ) -> tuple[str | Denial | None, str]:
         """The choice, or why there is none."""
         try:
-            async with asyncio.timeout(self._seconds) as deadline:
-                choice = await approver(approval)
-            if deadline.expired():
-                raise TimeoutError
-        except TimeoutError:
-            return None, f"the prompt got no answer in {self._seconds:g} s"
+            choice = await approver(approval)
+        except TimeoutError as error:
+            return None, str(error)
         except Exception as error:
             return None, f"the prompt failed: {error}"
         is_valid = isinstance(choice, Denial) or choice in approval.choices

@@ -33,8 +33,7 @@ async def may_save(context: RunContext, paths: list[Path]) -> bool:
         "git's state."
     )
     approval = Approval(message, "\n".join(names), (DENY, ALLOW_ONCE))
-    seconds = context.settings.limits.approval_seconds
-    return await _choice(context.approver, approval, seconds) == ALLOW_ONCE
+    return await _choice(context.approver, approval) == ALLOW_ONCE
 
 
 async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
@@ -44,12 +43,12 @@ async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
     )
     files = "\n".join(map(str, config.project_files.present))
     approval = Approval(one_line(message), files, (NOT_NOW, TRUST))
-    return await _choice(approver, approval, config.settings.limits.approval_seconds) == TRUST
+    return await _choice(approver, approval) == TRUST
 
 
-async def _choice(approver: Approver | None, approval: Approval, seconds: float) -> object:
+async def _choice(approver: Approver | None, approval: Approval) -> object:
     try:
-        return await asyncio.wait_for(approver(approval), seconds) if approver else None
+        return await approver(approval) if approver else None
     except Exception:
         log.info("a prompt got no answer", exc_info=True)
         return None

@@ -103,7 +103,6 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
                 guards,
                 context.approver,
                 context.project.saved_rules,
-                settings.limits.approval_seconds,
                 partial(preview, view, sandboxed=shell.sandboxed),
             ),
             recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
