@@ -267,6 +267,17 @@ async def test_an_approval_is_denied_in_time_unless_the_user_has_detached(world,
     assert (await session.wait()).changed == ("a.py",)
 
 
+async def test_the_wait_for_an_approval_does_not_use_up_the_runs_time(world, agent):
+    await agent.run()  # which loads all that a run needs
+    agent.attend()
+    settings = {"mode": "ask", "limits": {"seconds": 3}}
+    session = await agent.start(write("a.py", "a\n"), settings=settings)
+    request = await agent.event("approval_requested")
+    await asyncio.sleep(3)
+    session.settle(request.request, "Allow once")
+    assert (await session.wait()).reason == "done"
+
+
 # Only the user can reach the channel
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tandem.config.resolve import Config
+from tandem.core.budget import Budget
 from tandem.core.ports import Proposal
 from tandem.policy.authorizer import ALLOW_ONCE, DENY, Approval, Approver, Preview
 from tandem.wording import counted, listed, one_line
@@ -16,6 +17,7 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Runs, ToolError, Writes, clip
 
+from ..waiting import Answer
 from .context import RunContext
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,12 @@ async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
     files = "\n".join(map(str, config.project_files.present))
     approval = Approval(one_line(message), files, (NOT_NOW, TRUST))
     return await _choice(approver, approval) == TRUST
+
+
+async def off_the_clock(budget: Budget, approver: Approver, approval: Approval) -> Answer:
+    """A detached run may wait all night for a yes, which must not use up its own time."""
+    with budget.clock_stopped():
+        return await approver(approval)
 
 
 async def _choice(approver: Approver | None, approval: Approval) -> object:

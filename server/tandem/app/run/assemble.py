@@ -40,7 +40,7 @@ from ..project import model_options
 from ..prompt.opening import RUNS, Whereabouts, open_run, situation
 from ..prompt.system import instruction_bytes
 from ..prompt.withheld import keep_output, without_credentials
-from .asking import preview
+from .asking import off_the_clock, preview
 from .context import RunContext
 from .tools import expand_command, language_support, own_tools, toolbox_of
 
@@ -94,6 +94,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         ]
 
         queued, delivered = await Mailbox(context.chat).waiting()
+        budget = Budget(settings.limits, context.spent)
         deps = RunDeps(
             model=model,
             toolbox=toolbox_of(context, tools),
@@ -101,13 +102,13 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             authorizer=PolicyAuthorizer(
                 context.policy,
                 guards,
-                context.approver,
+                context.approver and partial(off_the_clock, budget, context.approver),
                 context.project.saved_rules,
                 partial(preview, view, sandboxed=shell.sandboxed),
             ),
             recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
             emit=context.emit,
-            budget=Budget(settings.limits, context.spent),
+            budget=budget,
             middleware=Chain(middleware),
             steering=context.steering,
             match_lines=matching_blocks,

@@ -154,7 +154,7 @@ class Dispatcher:
         await asyncio.gather(*(engine.close_chat(s) for s in engine if s not in self._kept))
 
     async def _close_after_run(self, session: ChatSession) -> None:
-        await session.wait()
+        await session.wait_for_all()
         await self._services.engine.close_chat(session)
 
     async def _show_hunks(self, document: Document) -> None:
