@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from tandem.policy.rules import paths
-from tandem.policy.rules.path_patterns import ignores_case
 from tandem.policy.rules.syntax import Rule, RuleError
+from tandem.workspace.disk.names import ignores_case
 from tandem_tools.contract import Connects, Delegates, Nests, Reads, Remembers, Runs, Uses, Writes
 
 MODES = ("auto", "ask", "read")

@@ -7,7 +7,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from tandem.core.events import (
     Event,
@@ -19,12 +18,11 @@ from tandem.core.events import (
 )
 from tandem.core.messages import Image, split_data_uri
 from tandem.frozen import Frozen
+from tandem_tools.contract import Json
 
 from .chat import Chat
 from .database import Write
 from .file_contents import load_blob, store_blob
-
-Json = dict[str, Any]
 
 _OF_EVERY_STEP = (StepStarted, Text, ModelCalled, ToolStarted)
 _STEP_SECONDS = 0.02

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tandem.sandbox.fs import names_in
 from tandem.workspace.search.globs import (
     check_sets,
     escape,
@@ -33,15 +34,6 @@ class Place:
 
 def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
-
-
-def ignores_case(root: Path) -> bool:
-    """Whether the project's file system takes `A` and `a` for the same name."""
-    for path in (root / ".git", root, *root.parents):
-        if path.name != path.name.swapcase() and path.exists():
-            twin = path.with_name(path.name.swapcase())
-            return twin.exists() and twin.samefile(path)
-    return os.name == "nt"
 
 
 def check_can_match(text: str) -> None:
@@ -91,13 +83,6 @@ def _regex(glob: str, *, deep: bool) -> str:
         glob = glob.removesuffix("**/") + "**"
     whole = translate_with_contents if deep or not glob.endswith("/*") else translate
     return whole(glob)
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
 
 
 class Glob:
@@ -155,7 +140,7 @@ class Glob:
         found = [base]
         for name in rest:
             fits = re.compile(translate(f"/{name}"), re.DOTALL | self._case).fullmatch
-            found = [folder / one for folder in found for one in _names_in(folder) if fits(one)]
+            found = [folder / one for folder in found for one in names_in(folder) if fits(one)]
         return found
 
     def names(self, mark: str) -> bool:

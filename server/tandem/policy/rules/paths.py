@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from tandem.workspace.disk.names import ignores_case
 from tandem.workspace.search.globs import escape
 
-from .path_patterns import Glob, Place, fold, globs_of, ignores_case
+from .path_patterns import Glob, Place, fold, globs_of
 from .sensitive_files import (
     PROTECTED_FOLDERS,
     login_marks,

@@ -34,9 +34,9 @@ def is_misspelled(path: Path, root: Path | None = None) -> bool:
     return True
 
 
-def ignores_case(folder: str) -> bool:
+def ignores_case(folder: Path | str) -> bool:
     """Judged by a name in the folder, or in the nearest one above it that has any."""
-    for place in (folder, *map(str, Path(folder).parents)):
+    for place in (folder, *Path(folder).parents):
         with suppress(OSError):
             names = os.listdir(place)
             if name := next((each for each in names if _swapped(each) != each), None):
