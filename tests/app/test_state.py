@@ -154,7 +154,7 @@ async def test_an_applied_attempt_says_so_and_another_is_swapped_for_it(world, a
     session, loser = await two_attempts(world, agent, "a.txt")
     await session.apply()
     assert [row.applied for row in (await reopen(session.id)).latest_attempts()] == [True, False]
-    assert labels(await shown(loser)) == ["Swap for attempt 2", "Discard"]
+    assert labels(await shown(loser)) == ["Replace attempt 2", "Discard"]
     with pytest.raises(Refused, match="Attempt 2 at this prompt is applied already"):
         await loser.apply()
 

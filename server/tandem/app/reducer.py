@@ -462,7 +462,7 @@ class Reducer:
         if state.has_plan:
             yield "Carry it out", "proceed"
         if state.staged:
-            yield (f"Swap for attempt {rival.attempt}", "swap") if rival else ("Apply", "apply")
+            yield (f"Replace attempt {rival.attempt}", "swap") if rival else ("Apply", "apply")
             yield "Discard", "discard"
 
     # Items

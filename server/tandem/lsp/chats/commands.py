@@ -283,7 +283,7 @@ class Commands:
         if not args.builtin:
             return own
         builtin = [SlashCommand(name, each.help, each.usage) for name, each in COMMANDS.items()]
-        return builtin + [each for each in own if each.name not in COMMANDS]
+        return [each for each in own if each.name not in COMMANDS] + builtin
 
     async def providers(self, args: Arguments) -> list[ListedProvider]:
         return [
