@@ -8,6 +8,7 @@ import type { Changes, DecisionItem, Offer, Panels, StagedFile, StateChange } fr
 import type { Server } from "./server.ts";
 
 const SHOWN = "chat";
+const WITH_UNSAVED = "chatsWithUnsavedEdits";
 const TYPING_PAUSE_MS = 400;
 /** A decision or the end of a run is several changes in a row, which need only one fetch. */
 const GATHER_MS = 20;
@@ -80,6 +81,8 @@ export class Chats {
   current: Chat | undefined;
   private turn = 0;
   private readonly byId = new Map<string, Chat>();
+  /** The chats whose applied edits the window's buffers may have had when it last closed. */
+  private readonly withUnsaved: string[];
   /** For each request for a whole state: the changes that have come since it was sent. */
   private readonly reads = new Set<StateChange[]>();
   private readonly latestFetch = new WeakMap<Chat, Promise<Changes>>();
@@ -90,6 +93,7 @@ export class Chats {
     private readonly memory: Memento,
     private readonly onFailure: (error: unknown) => void,
   ) {
+    this.withUnsaved = memory.get(WITH_UNSAVED, []);
     server.onDidChangeChat((change) => this.follow(change));
     server.onDidChangeState(() => {
       // The next server tells which runs are still going.
@@ -131,6 +135,10 @@ export class Chats {
   }
 
   changed(): void {
+    const ids = this.all.filter((chat) => chat.unsaved.length).map(({ id }) => id);
+    if (ids.join() !== this.memory.get(WITH_UNSAVED, []).join()) {
+      void this.memory.update(WITH_UNSAVED, ids);
+    }
     this.changes.fire();
   }
 
@@ -154,7 +162,11 @@ export class Chats {
   /** Goes back to the chat that was shown before the window reloaded, or the server did. */
   async restore(): Promise<void> {
     const id = this.memory.get<string>(SHOWN);
-    if (id) await this.open(id);
+    const others = this.withUnsaved.splice(0).filter((each) => each !== id);
+    await Promise.all([
+      id && this.open(id),
+      ...others.map(async (each) => this.fetchStage(await this.read(each))),
+    ]);
   }
 
   /** Typing in a staged file changes its diff and its conflicts. Saving changes what is unsaved. */

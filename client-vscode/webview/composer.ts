@@ -109,7 +109,7 @@ function choices({
   const choice = (what: string, name: ButtonName, ...face: (Node | string | false)[]) =>
     Object.assign(button(`flat ${name}`, pressing(name), ...face), { title: `Choose ${what}` });
   const label = (text: string) => element("span", "title", text);
-  const modes = [...new Set([running ?? mode, mode])].map(capitalized).join(", then ");
+  const modes = [...new Set([running ?? mode, mode])].map(capitalized).join(" → ");
   const modelName = model?.replace(/.*\//, "") ?? "Model";
   return [
     choice("the mode", "pickMode", label(modes), icon("chevron-down")),

@@ -236,7 +236,7 @@ scenario("the mode button shows the mode of the run that is going", async () => 
   await editor.command("Tandem: Ask…");
   await editor.enter("What do you want to know?", "What is here?");
   await editor.sees("Only reading.");
-  await editor.chat.getByRole("button", { name: "Read, then Auto" }).waitFor();
+  await editor.chat.getByRole("button", { name: "Read → Auto" }).waitFor();
   await editor.press("Stop");
   // A message would go on with the unfinished run, which keeps its mode.
   await editor.chat.getByRole("button", { name: "Read", exact: true }).waitFor();

@@ -42,6 +42,7 @@ scenario("applied edits are still unsaved after a reload, and can be saved", asy
   await stage(edit("notes.txt", "euros", "kronor"));
   await editor.press("Apply All");
   await editor.sees("1 file is unsaved");
+  await editor.newChat();
   await sleep(2000); // VS Code backs a buffer up a second after its last change
   await editor.reload();
   await editor.sees("1 file is unsaved");

@@ -86,7 +86,7 @@ scenario("attempts stand side by side, and one that is not the best is taken", a
     await card(1).getByText("Applied").waitFor();
     await editor.chord("y");
     await editor.notification("Attempt 1 at this prompt is applied already").waitFor();
-    await editor.chat.getByRole("button", { name: "Swap" }).click();
+    await editor.press("Replace attempt 1");
     await saved("cart.py", CART.replace("0.2", "0.25"));
     await card(2).getByText("Applied").waitFor();
     await card(1).getByText("Applied").waitFor({ state: "detached" });

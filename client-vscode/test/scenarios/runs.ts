@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { FOREVER } from "../kit/model.ts";
-import { editor, gate, model, scenario } from "../kit/window.ts";
+import { create, editor, gate, model, scenario } from "../kit/window.ts";
 
 scenario("a run shows its progress, and one command is denied and another allowed", async () => {
   const { until, open } = gate();
@@ -204,4 +204,18 @@ scenario("an approval is reached by key, and a denial says what to do instead", 
   await editor.page.keyboard.type("Use printf\n");
   await editor.finishes("As you wish.");
   assert.match(model.heard("tool"), /Use printf/);
+});
+
+scenario("a comment's run brings its chat into sight, and its end is announced", async () => {
+  await create({ "asks.py": "# tandem: explain this\nx = 1\n" });
+  await editor.open("asks.py");
+  await editor.command("View: Toggle Primary Side Bar Visibility");
+  const { until, open } = gate();
+  model.script({ text: "It sets x.", until });
+  await editor.page.locator(".codelens-decoration a", { hasText: "explain this" }).click();
+  await editor.sees("It sets x.");
+  await editor.command("View: Toggle Primary Side Bar Visibility");
+  open();
+  await editor.notification("Tandem: done").getByRole("button", { name: "Open Chat" }).click();
+  await editor.finishes("It sets x.");
 });
