@@ -65,7 +65,7 @@ class RunRequest(Frozen):
     flags: Sequence[SettingsSource] = ()
     """Settings for this run alone."""
     keeps: Literal["nothing", "flags", "settings"] = "flags"
-    """What carries over if the chat's last run is unfinished: see `run/carried_settings.py`."""
+    """What carries over if the chat's last run is unfinished: see `run/preflight.py`."""
     focus: Focus | None = None
     folder: Path | None = None
     """Where the user is, if that may not be the project's root."""
