@@ -132,7 +132,7 @@ def test_a_file_cannot_add_lines_to_its_diff(world):
     assert rb"+safe()\u2028 hidden()\u2029-removed" in AtTerminal(world, "diff").wait_for(b"safe")
 
 
-def test_a_typed_line_answers_the_question_that_is_shown_last(world):
+def test_a_typed_line_answers_the_question_that_is_shown_last(world, no_sandbox):
     question = Call("Ask", question="Which port?", wait=False)
     world.model.play(question, bash("touch ran"), Reply("Hm", stall=60))
     terminal = AtTerminal(world, "run", "Go.", "--json")
@@ -158,7 +158,7 @@ def test_attempts_ask_for_their_approvals_one_at_a_time(world, sandboxed):
     assert [each["attempt"] for each in ended["attempts"] if each["changed"]] == [int(allowed)]
 
 
-def test_an_approval_shows_its_diff_and_a_commands_lines(world):
+def test_an_approval_shows_its_diff_and_a_commands_lines(world, no_sandbox):
     world.model.play([write("a.py", "x = 1\n"), bash("sh <<'EOF'\ntouch ran\nEOF")])
     terminal = AtTerminal(world, "run", "Go.", "--json")
     shown = terminal.wait_for(b"Allow once > ").decode().splitlines()
@@ -169,7 +169,7 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world):
 
 
 @pytest.mark.usefixtures("no_sandbox")
-def test_what_a_command_changed_on_disk_is_shown_but_is_no_part_of_the_patch(world):
+def test_what_a_command_changed_on_disk_is_shown_but_is_no_part_of_the_patch(world, no_sandbox):
     world.model.play(bash("echo made > out.txt"))
     finished = world.cli("run", "Go.", "--allow", "run(*)")
     assert "\n+made\n" in finished.err

@@ -62,7 +62,7 @@ def test_a_conversation_with_a_steer_and_a_review(world, chat):
     chat.see("tandem chat ", "exit 0")
 
 
-def test_keys_that_were_meant_for_the_draft_answer_no_approval(world, chat):
+def test_keys_that_were_meant_for_the_draft_answer_no_approval(world, no_sandbox, chat):
     step, release = held(bash("touch ran"))
     world.model.play(step, bash("touch second"))
     chat.launch()
@@ -237,7 +237,7 @@ def test_a_plan_is_carried_out_in_the_mode_from_before_it(world, chat):
     chat.see("Allow once", "mode ask")
 
 
-def test_an_approval_that_is_higher_than_the_terminal_is_printed_whole(world, chat):
+def test_an_approval_that_is_higher_than_the_terminal_is_printed_whole(world, no_sandbox, chat):
     world.model.play(bash("touch first; echo " + "and more words " * 100))
     chat.launch(columns=60, rows=20)
     chat.send("Run it.")
@@ -261,7 +261,7 @@ def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, cha
     chat.see("✗ Job 1 ended with exit code 3")
 
 
-def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
+def test_an_approval_shows_its_diff_and_a_commands_lines(world, no_sandbox, chat):
     world.model.play([write("a.py", "x = 1\n"), bash("cat <<'EOF' | wc -l > n\none\nEOF")])
     chat.launch()
     chat.send("Run it.")
@@ -269,7 +269,7 @@ def test_an_approval_shows_its_diff_and_a_commands_lines(world, chat):
 
 
 @pytest.mark.usefixtures("no_sandbox")
-def test_what_a_command_changed_on_disk_is_shown(world, chat):
+def test_what_a_command_changed_on_disk_is_shown(world, no_sandbox, chat):
     world.configure(permissions={"allow": ["run(*)"]})
     world.model.play(bash("echo made > out.txt"))
     chat.launch()

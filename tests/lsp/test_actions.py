@@ -69,7 +69,7 @@ async def test_a_diagnostic_and_a_selection_offer_runs(world, editor):
     assert not editor.of_type("run_ended")[1].changed
 
 
-async def test_without_prompts_each_action_answers_only_its_own_request(world, editor):
+async def test_without_prompts_each_action_answers_only_its_own_request(world, no_sandbox, editor):
     buffer = editor.open(world.save("a.py", "x = 1\n"))
     editor.on_prompt = unsupported
     world.model.play(bash("touch one"), bash("touch two"), edit("a.py", "1", "2"))

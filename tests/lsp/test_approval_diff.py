@@ -41,7 +41,7 @@ async def test_the_code_action_shows_it_and_answers_nothing(world, editor):
 
 
 @pytest.mark.usefixtures("no_sandbox")
-async def test_a_code_action_shows_what_a_command_changed_on_disk(world, editor):
+async def test_a_code_action_shows_what_a_command_changed_on_disk(world, no_sandbox, editor):
     buffer = editor.open(world.save("a.py", "x = 1\n"))
     world.model.play(bash("echo made > out.txt"))
     editor.on_prompt = lambda prompt: "Allow once"

@@ -99,7 +99,7 @@ async def test_an_editor_that_only_claims_to_apply_is_not_believed(world, editor
 
 @pytest.mark.parametrize("choice", ["Deny", None, "Yes please", "Allow once"])
 @pytest.mark.usefixtures("no_sandbox")
-async def test_only_a_clear_yes_runs_a_command(world, editor, choice):
+async def test_only_a_clear_yes_runs_a_command(world, no_sandbox, editor, choice):
     editor.on_prompt = choosing(choice)
     world.model.play(bash("touch ran\n"))
     assert (await editor.run())["reason"] == "done"
@@ -110,7 +110,7 @@ async def test_only_a_clear_yes_runs_a_command(world, editor, choice):
 
 
 @pytest.mark.usefixtures("no_sandbox")
-async def test_a_bare_approve_is_refused_while_several_requests_wait(world, editor):
+async def test_a_bare_approve_is_refused_while_several_requests_wait(world, no_sandbox, editor):
     dismissed = asyncio.get_running_loop().create_future()
     editor.on_prompt = lambda prompt: dismissed
     world.model.play(bash("touch one"), bash("touch two"))
@@ -129,7 +129,7 @@ async def test_a_bare_approve_is_refused_while_several_requests_wait(world, edit
 
 
 @pytest.mark.usefixtures("no_sandbox")
-async def test_a_projects_settings_take_effect_only_after_a_yes(world, editor):
+async def test_a_projects_settings_take_effect_only_after_a_yes(world, no_sandbox, editor):
     world.save(".tandem/config.toml", 'permissions = { allow = ["run(touch *)"] }\n')
     editor.on_prompt = choosing("Not now", "Deny", "Deny", "Trust")
     for _ in range(2):
