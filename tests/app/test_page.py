@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from kit.model import Call
 from kit.world import write
 from tandem.app.events import Decided
-from tandem.app.present.markdown import contained, markdown
+from tandem.app.present.markdown import MarkdownPage, contained
 from tandem.app.reducer import Reducer
 from tandem.core.events import Answered, Asked, Notice, RunStarted, Text, ToolEnded
 
@@ -67,7 +67,7 @@ def structure(text):
         Decided("apply", True, f"Applied the edits to {text}.", []),
     ]:
         reducer.apply(event)
-    tokens = MarkdownIt().parse(markdown(reducer.state))
+    tokens = MarkdownIt().parse(MarkdownPage().draw(reducer.state))
     found = []
     for token, content in pairwise(tokens):
         kinds = [span.type for span in content.children or () if span.content or span.tag]

@@ -118,7 +118,7 @@ async def test_todos_and_reads_are_those_of_that_moment(world, agent):
         assert shown == todos and ("line_150" in world.model.requests[-1].results[0]) == is_sent
 
 
-async def test_it_says_what_it_cannot_take_back(world, agent):
+async def test_it_says_what_it_cannot_take_back(no_sandbox, world, agent):
     world.configure(permissions={"allow": ["run(*)"]})
     session = await agent.start(bash("touch first"), bash("touch second"))
     await session.wait()

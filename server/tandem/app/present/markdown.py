@@ -5,7 +5,7 @@ The page's own parts are headings down to level 3, lines in italics, questions, 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -54,8 +54,19 @@ class _ListItem(str):
     """A block that has no blank line between it and another of its kind."""
 
 
-def markdown(state: ChatState) -> str:
-    return _page(state, None)
+class MarkdownPage:
+    """For drawing a chat again and again. Only an item that has changed is parsed anew."""
+
+    def __init__(self) -> None:
+        self._drawn: dict[int, tuple[Item, list[str]]] = {}
+
+    def draw(self, state: ChatState) -> str:
+        blocks: list[str] = []
+        for index, item in enumerate(_with_queued(state)):
+            if index not in self._drawn or self._drawn[index][0] is not item:
+                self._drawn[index] = item, [*_blocks(item, timed=False)]
+            blocks += self._drawn[index][1]
+        return _page(state, blocks, with_total=state.runs > 1)
 
 
 def traced_markdown(chat: str, log: Sequence[events.Event]) -> str:
@@ -68,18 +79,19 @@ def traced_markdown(chat: str, log: Sequence[events.Event]) -> str:
         if isinstance(event, events.RunStarted):
             trace[place - 1].append(f"# Run {reducer.state.runs}")
         trace[place] += _trace_lines(event)
-    return _page(reducer.state, trace)
-
-
-def _page(state: ChatState, trace: Mapping[int, Sequence[str]] | None) -> str:
-    """`trace` has the blocks that go before the item with each index."""
-    blocks = [f"# Tandem chat {state.chat}"]
-    items = [*state.items, *(UserItem(each.text, each.images) for each in state.queued)]
+    blocks, items = list[str](), _with_queued(reducer.state)
     for index, item in enumerate(items):
-        blocks += trace.get(index, ()) if trace else ()
-        blocks += _blocks(item, timed=bool(trace))
-    blocks += trace.get(len(items), ()) if trace else ()
-    if state.model_calls and (trace or state.runs > 1):
+        blocks += [*trace[index], *_blocks(item, timed=True)]
+    return _page(reducer.state, blocks + trace[len(items)], with_total=True)
+
+
+def _with_queued(state: ChatState) -> list[Item]:
+    return [*state.items, *(UserItem(each.text, each.images) for each in state.queued)]
+
+
+def _page(state: ChatState, body: Sequence[str], *, with_total: bool) -> str:
+    blocks = [f"# Tandem chat {state.chat}", *body]
+    if with_total and state.model_calls:
         blocks.append(f"*In all: {counted(state.model_calls, 'model call')}, {state.spending}.*")
     parts = [blocks[0]]
     for before, block in pairwise(blocks):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tandem.app.engine import EXPLAINED
-from tandem.app.present.markdown import contained, fenced, markdown
+from tandem.app.present.markdown import MarkdownPage, contained, fenced
 from tandem.app.session import ChatSession
 from tandem.wording import one_line
 from tandem.workspace.disk.files import FileState, read_state, write_state
@@ -34,6 +34,7 @@ class ChatPage:
         folder = services.engine.user_paths.for_chat(session.id)
         self.path, self.patch_path = folder / CHAT_PAGE, folder / "changes.diff"
         self.job_path = folder / "job.md"
+        self._markdown = MarkdownPage()
         self._lock = asyncio.Lock()
         self._show_is_waiting = False
 
@@ -127,7 +128,7 @@ class ChatPage:
 
     async def _body(self) -> str:
         state = await self._session.read_state()
-        text = await asyncio.to_thread(markdown, replace(state, items=[*state.items]))
+        text = await asyncio.to_thread(self._markdown.draw, replace(state, items=[*state.items]))
         title, _, conversation = text.partition("\n")
         parts = [f"{title}\n"]
         # The diff goes on top, so that the latest answer stays in sight of the draft.
