@@ -87,6 +87,8 @@ class ChatSession:
         """A decision and the start of a run wait for each other, rather than find the chat busy."""
         self._held: list[RunRequest] = []
         """The user's commands that wait for the run to end."""
+        self._withdrawing: asyncio.Task[None] | None = None
+        """Closes the channel after a run."""
         self._holding: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -166,8 +168,11 @@ class ChatSession:
         await self._latest.wait()
         while self.ended is None and self.state != "idle":  # the next one has begun meanwhile
             await self._latest.wait()
-        assert self.ended, "no run has been started"
-        return self.ended
+        ended = self.ended
+        assert ended, "no run has been started"
+        if self._withdrawing:  # or other processes would turn to a caller that may now block
+            await asyncio.wait([self._withdrawing])
+        return ended
 
     async def wait_for_all(self) -> events.RunEnded:
         """Like `wait`, but also for the runs of the commands that are held."""
@@ -597,7 +602,7 @@ class ChatSession:
         if isinstance(event, events.RunEnded) and self.log.state.has_plan:
             self.log.record(PlanOffered())
         if isinstance(event, events.RunEnded | JobEnded):
-            self._spawn(self._stop_serving_if_idle())
+            self._withdrawing = self._spawn(self._stop_serving_if_idle())
 
     def _feed(self, follower: Runner, event: events.Event) -> None:
         """For an event of the process that this one follows."""
