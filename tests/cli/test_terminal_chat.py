@@ -245,7 +245,7 @@ def test_an_approval_that_is_higher_than_the_terminal_is_printed_whole(world, no
     assert "".join(chat.screen(scrollback=True).split()).count("andmorewords") >= 100
 
 
-def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, chat):
+def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, no_sandbox, chat):
     world.configure(permissions={"allow": ["run(*)"]})
     job = bash("until test -e stop; do sleep 0.1; done; exit 3", run_in_background=True)
     world.model.play(job, "It runs.")
