@@ -120,7 +120,7 @@ def test_leaving_a_run_does_not_end_it_and_a_killed_one_can_be_resumed(world):
     chat = detached(world, write("a.py", "a\n"), write("b.py", "b\n"), "Done.", flags=ASKS)
     leaver, watcher = watch(world), watch(world)
     leaver.terminate()
-    assert leaver.wait() == 130
+    assert leaver.wait() == 130 and "run_ended" not in [each["type"] for each in rest_of(leaver)]
     eventually(lambda: world.cli("approve").code == 0)
     eventually(lambda: len(world.model.requests) == 2 and status(world, chat)["requests"])
 

@@ -73,7 +73,7 @@ async def attach(engine: Engine, project: Project, args: Namespace) -> int:
 
 async def show_run(session: ChatSession, project: Project, *, as_json: bool) -> int:
     """The run that is going, from its start to its end. Returns the exit code."""
-    _RunPrinter(session, as_json=as_json, asks=session.frontend.interactive)
+    printer = _RunPrinter(session, as_json=as_json, asks=session.frontend.interactive)
     ending = asyncio.create_task(session.wait())
     # A run of this process is stopped, so that it can be resumed. Any other is only left.
     left = asyncio.Event()
@@ -81,7 +81,8 @@ async def show_run(session: ChatSession, project: Project, *, as_json: bool) -> 
     with on_signals(session.cancel if session.runs_here else left.set, *_STOPPING):
         await asyncio.wait([ending, leaving], return_when=asyncio.FIRST_COMPLETED)
     if not ending.done():
-        say(f"The run goes on. To stop it: tandem cancel {session.id}")
+        printer.is_done = True
+        say(f"\nThe run goes on. To stop it: tandem cancel {session.id}")
         return 130
     return await _conclude(ending.result(), session, project, as_json=as_json)
 
@@ -91,6 +92,8 @@ class _RunPrinter:
 
     def __init__(self, session: ChatSession, *, as_json: bool, asks: bool) -> None:
         self.ended: RunEnded | None = None
+        self.is_done = False
+        """The run has ended, or the user has left it."""
         self._session, self._as_json, self._is_own = session, as_json, session.runs_here
         self._progress = ProgressPrinter(session)
         self._prompts = TerminalPrompts(Keyboard(self._progress.paused), session) if asks else None
@@ -103,10 +106,10 @@ class _RunPrinter:
         event = update.event
         if self._prompts:
             self._prompts.follow()
-        if self.ended:
+        if self.is_done:
             return
         if isinstance(event, RunEnded):
-            self.ended = event
+            self.ended, self.is_done = event, True
         if not self._as_json:
             self._print(update)
         elif self._is_of_stream(event):
