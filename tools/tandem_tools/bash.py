@@ -1,8 +1,10 @@
 """Run a command line."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic import Field, field_validator
@@ -16,14 +18,17 @@ from .contract import (
     Json,
     Nests,
     Result,
+    Running,
     Runs,
     Tool,
     ToolError,
     Traits,
     View,
 )
-from .job import MAX_TIMEOUT, Jobs, as_result
+from .job import MAX_TIMEOUT, JobReport, Jobs, as_result
 from .placeholders import refuse_key_marker
+
+DEFAULT_TIMEOUT = 120_000
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (
@@ -47,7 +52,7 @@ _PATCH = re.compile(
 
 class BashArguments(Arguments):
     command: str = Field(min_length=1)
-    timeout: float = Field(default=120_000, gt=0, description=f"ms, at most {MAX_TIMEOUT}")
+    timeout: float | None = Field(default=None, gt=0, description=f"ms, at most {MAX_TIMEOUT}")
     network: bool = Field(default=False, description="Allow network; asks the user")
     unsandboxed: bool = Field(default=False, description="Run on the real disk; asks the user")
     use: list[str] = Field(default=[], description='Withheld variables, as "$NAME"; asks the user')
@@ -137,15 +142,26 @@ class Bash(Tool[BashArguments]):
             await context.require(command)  # its place can depend on files that have just changed
         if args.run_in_background:
             return await self._start(command, args, context)
-        seconds = min(args.timeout, MAX_TIMEOUT) / 1000
-        done = await self._shell.run(
+        seconds = min(args.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT) / 1000
+        running = await self._shell.start(
             command.command,
-            seconds,
+            background=False,
             network=command.network,
             unsandboxed=command.unsandboxed,
             use=command.use,
             limit=KEPT_BYTES,
         )
+        # A program that calls Bash needs the outcome, and a job outside would hold the disk.
+        is_confined = self._shell.sandboxed and not command.unsandboxed
+        may_go_on = is_confined and args.timeout is None and context.room is not None
+        try:
+            done = await running.wait(seconds)
+            if not done and may_go_on and (job := await self._as_job(args, running, seconds)):
+                return await as_result(job, context, self._keep)
+        except asyncio.CancelledError:
+            await running.abandon()
+            raise
+        done = done or await running.stop()
         status = f"[Exit code {done.code}]"
         if done.code is None:
             advice = "timeout is in ms" if seconds < 1 else "run_in_background has no limit"
@@ -153,6 +169,24 @@ class Bash(Tool[BashArguments]):
         return await command_result(
             done.output, status, done.notes, ok=done.code == 0, room=context.room, keep=self._keep
         )
+
+    async def _as_job(
+        self, args: BashArguments, running: Running, seconds: float
+    ) -> JobReport | None:
+        """None if no more jobs may run."""
+        if self._jobs is None:
+            return None
+        try:
+            id = await self._jobs.next_id()
+        except ToolError:
+            return None
+        running.move_to_background()
+        added = await self._jobs.add(id, args.command, running)
+        if added.has_ended:
+            return added
+        report = await self._jobs.report(id, "output", 0)
+        status = f"[Still running after {seconds:g} s, so it goes on as job {id}. Use Job.]"
+        return report if report.has_ended else replace(report, status=status)
 
     async def _start(self, command: Runs, args: BashArguments, context: Context) -> Result:
         if self._jobs is None:
@@ -170,7 +204,7 @@ class Bash(Tool[BashArguments]):
         result = await as_result(
             await self._jobs.add(id, args.command, running), context, self._keep
         )
-        if "timeout" in args.model_fields_set:
+        if args.timeout is not None:
             return result.noting("[timeout had no effect: a job has no time limit.]")
         return result
 

@@ -22,6 +22,7 @@ class JobReport:
     status: str
     ok: bool = True
     notes: Sequence[str] = ()
+    has_ended: bool = False
 
 
 class Jobs(Protocol):

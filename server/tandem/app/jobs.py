@@ -192,7 +192,7 @@ class ChatJobs:
             return JobReport(output, status, notes=notes)
         notes = () if job.told_ended else job.done.notes
         job.told_ended = True
-        return JobReport(output, status, ok=not job.done.code, notes=notes)
+        return JobReport(output, status, ok=not job.done.code, notes=notes, has_ended=True)
 
     def _only_job(self) -> str:
         """The one that is running, or else the last that ran."""

@@ -132,6 +132,7 @@ class RunningCommand:
         """`check_access` is awaited before any output is given out. It may call `revoke`."""
         self.opened_masks: list[Path] = []
         """Once an isolated command has ended: the masked files that it opened."""
+        self.moved_to_background = False
         self._child = child
         self._check_access = check_access
         self._revoked = ""
@@ -169,6 +170,9 @@ class RunningCommand:
         self._keeps_writes = False
         self._ask_to_stop()
         await uninterrupted(asyncio.gather(self.ended, return_exceptions=True))
+
+    def move_to_background(self) -> None:
+        self.moved_to_background = True
 
     async def revoke(self, why: str) -> None:
         """End it with an error, and give out nothing more that it printed or wrote."""

@@ -110,7 +110,9 @@ class Sandbox:
                     notes += masked_note(done, start.masked, run.view.name_of)
                     notes += withheld_note(command, done)
                     if keeps_writes and not command.trial_view:
-                        notes += await self._keep_writes(run, command, layers, dirs, start, stashes)
+                        is_job = command.background or running.moved_to_background
+                        ran = replace(command, background=is_job)
+                        notes += await self._keep_writes(run, ran, layers, dirs, start, stashes)
                 except _FAILURES as error:
                     raise run.failure(error) from error
             return replace(done, notes=tuple(notes))

@@ -112,8 +112,9 @@ class ChatShell:
         unsandboxed: bool = False,
         use: Collection[str] = (),
         limit: int | None = None,
+        background: bool = True,
     ) -> RunningCommand:
-        request = Command(command, limit or OUTPUT_BYTES, network, background=True)
+        request = Command(command, limit or OUTPUT_BYTES, network, background=background)
         return await self._start(request, unsandboxed, use)
 
     async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:

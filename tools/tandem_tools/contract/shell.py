@@ -62,6 +62,14 @@ class Running(Protocol):
         """End it and all that it started. There is no exit code, unless it had ended already."""
         ...
 
+    async def abandon(self) -> None:
+        """End it, and keep nothing that it wrote."""
+        ...
+
+    def move_to_background(self) -> None:
+        """Let a sandboxed command go on beside others, and after its run."""
+        ...
+
 
 class BackgroundShell(Shell, Protocol):
     async def start(
@@ -72,6 +80,10 @@ class BackgroundShell(Shell, Protocol):
         unsandboxed: bool = False,
         use: Collection[str] = (),
         limit: int | None = None,
+        background: bool = True,
     ) -> Running:
-        """Like `run`, but the command goes on until it ends, is stopped, or its chat is closed."""
+        """Like `run`, but the command goes on until it ends, is stopped, or its chat is closed.
+
+        Without `background`, the caller waits for it, or else calls `move_to_background`.
+        """
         ...
