@@ -55,8 +55,10 @@ class MirrorFolder:
     def remove(self) -> None:
         for name in set(fs.names_in(self.path)) - {"lock"}:
             fs.remove(self.path / name)
-        fs.remove(self.path)
-        self._lock.release()
+        # Or another process, looking for abandoned copies, could find the folder half gone.
+        with FileLock(self.path.with_name("lock"), thread_local=False):
+            fs.remove(self.path)
+            self._lock.release()
 
 
 def remove_abandoned_copies() -> None:
