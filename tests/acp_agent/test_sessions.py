@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from kit.acp_client import Failed
-from kit.model import Failure, Reply
+from kit.model import Call, Failure, Reply
 from kit.needs import program
 from kit.processes import command_line
 from kit.world import TANDEM, bash, edit, eventually, write
@@ -128,3 +128,15 @@ def test_a_client_that_loads_a_running_chat_follows_it_and_can_approve(world, co
     client.until(lambda: "It is written." in client.said())
     assert client.said("user_message_chunk") == "Write it."
     assert len(client.asked) == 1
+
+
+def test_a_sessions_other_folders_are_part_of_the_view(world, connect):
+    library = world.save("../lib/a.py", "x = 1\n").parent.resolve()
+    world.model.play(Call("Grep", pattern="x = "))
+    client = connect()
+    opened = client.request(
+        "session/new", cwd=str(world.root), mcpServers=[], additionalDirectories=[str(library)]
+    )
+    client.session = opened["sessionId"]
+    client.prompt("Where is x?")
+    assert world.result(0) == "../lib/a.py:1:x = 1"

@@ -29,7 +29,7 @@ class Glob(Tool[GlobArguments]):
 
     async def run(self, args: GlobArguments, context: Context) -> Result:
         view = context.view
-        under = view.locate(args.path or ".", alike=True)
+        under = view.locate(args.path, alike=True) if args.path else None
         most = MOST_FOR_PROGRAMS if context.room is None else MOST_FILES
         paths = await view.glob(args.pattern, most + 1, under=under)
         if not paths:

@@ -103,7 +103,7 @@ class Grep(Tool[GrepArguments]):
 
     async def run(self, args: GrepArguments, context: Context) -> Result:
         view, options = context.view, _options(args)
-        under = view.locate(args.path or ".", alike=True)
+        under = view.locate(args.path, alike=True) if args.path else None
         most = MOST_FOR_PROGRAMS if context.room is None else MOST_MATCHES
         most = min(args.head_limit or most, MOST_FOR_PROGRAMS)
         flags = ("(?i)" if args.ignore_case else "") + ("(?s)" if args.multiline else "")
@@ -164,7 +164,7 @@ def _lines(matches: Sequence[Match], args: GrepArguments, context: Context) -> I
             for number, line in enumerate(body, match.line):
                 shown[number] = ":", line, match.column if number == match.line else 0
         name = context.view.name_of(path)
-        if name == args.path and not path.is_relative_to(context.view.root):
+        if name == args.path and Path(name).is_absolute():
             name = path.name  # the model gave the long path, and needs it on no line
         for number, (mark, line, column) in sorted(shown.items()):
             if has_context and not is_first and number - 1 not in shown:
@@ -192,8 +192,8 @@ def _pattern_advice(pattern: str, options: GrepOptions) -> str:
     return ""
 
 
-async def _not_searched(args: GrepArguments, view: View, under: Path) -> str:
-    if await view.kind(under) == "file":
+async def _not_searched(args: GrepArguments, view: View, under: Path | None) -> str:
+    if under and await view.kind(under) == "file":
         return ""
     for glob in filter(None, [args.glob, _options(args).names]):
         with suppress(ToolError):

@@ -25,7 +25,7 @@ def listing(lines: list[str], most: int, room: int | None, advice: str) -> Resul
     return Result("\n".join(shown)).noting(note)
 
 
-async def why_no_files(view: View, glob: str, under: Path) -> str:
+async def why_no_files(view: View, glob: str, under: Path | None) -> str:
     """Says why a glob found no file, where the reason may not be that there is none."""
     if _UNSUPPORTED.search(glob):
         return "Globs have only *, ?, [a-z], {a,b} and **/, and use / between folders."

@@ -171,7 +171,7 @@ class Lsp(Tool[LspArguments]):
         view = context.view
         changed = await self._servers.rename(symbol, new_name, context.require)
         # Servers miss names in strings, and some miss those in other files' staged text.
-        left = await view.grep(rf"\b{re.escape(symbol.word)}\b", view.root, None, 10)
+        left = await view.grep(rf"\b{re.escape(symbol.word)}\b", None, None, 10)
         places = ", ".join(f"{view.name_of(match.path)}:{match.line}" for match in left)
         result = Result(f"Renamed in {', '.join(map(view.name_of, changed))}.")
         return result.noting(places and f"The old name still occurs at {places}.")

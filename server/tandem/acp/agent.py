@@ -54,7 +54,9 @@ class TandemAgent:
                 prompt_capabilities=schema.PromptCapabilities(embedded_context=True, image=True),
                 mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 session_capabilities=schema.SessionCapabilities(
-                    list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+                    list=schema.SessionListCapabilities(),
+                    close=schema.SessionCloseCapabilities(),
+                    additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
                 ),
             ),
             auth_methods=[
@@ -71,11 +73,15 @@ class TandemAgent:
         return schema.AuthenticateResponse()
 
     async def new_session(
-        self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+        self,
+        cwd: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: Sequence[str] | None = None,
+        **_: Any,
     ) -> schema.NewSessionResponse:
         with _as_request_error():
             self._engine.project(_root(cwd)).check_key()
-            chat = await self._open(cwd, None, mcp_servers or ())
+            chat = await self._open(cwd, None, mcp_servers or (), additional_directories or ())
             return schema.NewSessionResponse(
                 session_id=chat.session.id,
                 modes=chat.options.modes(),
@@ -83,11 +89,18 @@ class TandemAgent:
             )
 
     async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+        self,
+        cwd: str,
+        session_id: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: Sequence[str] | None = None,
+        **_: Any,
     ) -> schema.LoadSessionResponse:
         with _as_request_error():
             await self.close_session(session_id)
-            chat = await self._open(cwd, session_id, mcp_servers or ())
+            chat = await self._open(
+                cwd, session_id, mcp_servers or (), additional_directories or ()
+            )
             await chat.replay()
             return schema.LoadSessionResponse(
                 modes=chat.options.modes(), config_options=[*chat.options.selects()]
@@ -147,9 +160,11 @@ class TandemAgent:
             selects = self._chat(session_id).choose(config_id, value)
             return schema.SetSessionConfigOptionResponse(config_options=[*selects])
 
-    async def _open(self, cwd: str, chat_id: str | None, mcp_servers: Sequence[Any]) -> AcpChat:
+    async def _open(
+        self, cwd: str, chat_id: str | None, mcp_servers: Sequence[Any], folders: Sequence[str]
+    ) -> AcpChat:
         engine, root = self._engine, _root(cwd)
-        options = ChatOptions(engine.project(root), mcp_servers)
+        options = ChatOptions(engine.project(root), mcp_servers, folders)
         chat = AcpChat(self._client, self._capabilities, engine.buffers, options, Path(cwd))
         if chat_id is None:
             chat.attach(await engine.new_chat(root, chat.frontend))

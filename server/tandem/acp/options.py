@@ -1,4 +1,4 @@
-"""The settings that a client gives a chat: its MCP servers, and what its user picks."""
+"""The settings that a client gives a chat: its MCP servers and folders, and what its user picks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,10 +24,14 @@ _MODES = {
 
 
 class ChatOptions:
-    def __init__(self, project: Project, mcp_servers: Sequence[Any]) -> None:
+    def __init__(
+        self, project: Project, mcp_servers: Sequence[Any], folders: Sequence[str]
+    ) -> None:
         self.project = project
         mcp = {server.name: _mcp_settings(server) for server in mcp_servers}
-        self._given = SettingsSource("the client", {"closed_files": "editor", "mcp": mcp})
+        self._given = SettingsSource(
+            "the client", {"closed_files": "editor", "mcp": mcp, "folders": folders}
+        )
         self._given.checked()
         self._picked = PickedSettings("the client's pickers")
         self._models: list[str] = []

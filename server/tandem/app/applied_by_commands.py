@@ -14,10 +14,10 @@ from tandem.sandbox.unsandboxed.write_out_record import Entry, Record
 from tandem.wording import listed
 from tandem.workspace.disk.replace import recover
 from tandem.workspace.disk.write_record import WRITE_OUT
+from tandem.workspace.folders import Folders
 from tandem.workspace.merge.moves import find_moves
 from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change, Stage
-from tandem.workspace.view import name_in
 
 from .events import Decided
 
@@ -51,7 +51,8 @@ async def count_as_applied(
         entries=[edit for edit, change in zip(edits, left, strict=True) if edit != change],
         new_folders=record.made,
     )
-    names = sorted(name_in(chat.root, entry.path) for entry in edited)
+    folders = Folders(chat.root, await chat.added_folders())
+    names = sorted(folders.name_of(entry.path) for entry in edited)
     text = (
         f"Applied the edits to {listed(names, 5)}: a command changed them or git's state, so the "
         "disk stays as it left it."

@@ -125,16 +125,16 @@ class Attempt:
 
     async def _begin(self, turn: "Turn | None") -> RunContext:
         parent, chat = self._parent, self.chat
-        settings = _own_settings(parent.settings, self.model)
+        config = replace(parent.config, settings=_own_settings(parent.settings, self.model))
         middleware = [*filter(None, [turn]), *parent.request.middleware]
         self.run_id = await chat.begin_run(
-            parent.request.prompt, settings_to_record(parent.request, settings)
+            parent.request.prompt, settings_to_record(parent.request, config)
         )
         self._context = replace(
             parent,
             request=replace(parent.request, middleware=middleware),
             run=self.run_id,
-            config=replace(parent.config, settings=settings),
+            config=config,
             stage=await chat.stage(),
             todos=await chat.todos(),
             steering=self.steering,

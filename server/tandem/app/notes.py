@@ -9,6 +9,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.journal.notes import NoteChange, NotesOfRun, notes_by_run
 from tandem.wording import listed
+from tandem.workspace.folders import path_named
 from tandem_tools.contract import ToolError
 
 from .events import Decided
@@ -93,7 +94,7 @@ class ChatNotes:
         }
 
     def _paths(self, names: Sequence[str]) -> set[Path]:
-        return {self._chat.root / name for name in names}
+        return {path_named(self._chat.root, name) for name in names}
 
 
 def _described(changes: Sequence[NoteChange]) -> str:

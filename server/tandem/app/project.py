@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.config.folders import with_folders
 from tandem.config.paths import UserPaths
 from tandem.config.resolve import Config, configure
 from tandem.config.settings import Settings, SettingsSource
@@ -40,7 +41,7 @@ class Project:
         self.saved_rules = SavedRules(self.folder)
         self._trust = ProjectTrust(self.folder)
         self._declined: Config | None = None
-        self._probes: dict[Choice, Probe] = {}
+        self._probes: dict[tuple[Choice, tuple[Path, ...]], Probe] = {}
 
     def config(
         self, editor: Sequence[SettingsSource] = (), flags: Sequence[SettingsSource] = ()
@@ -48,6 +49,7 @@ class Project:
         """Read anew each time, so that a change takes effect with the next run."""
         try:
             config = configure(self.locations, self._trust, editor, flags)
+            config = with_folders(config, self.root, self.user_paths)
             allow = (*config.rules.allow, *self.saved_rules.load())
         except StoredError as error:
             raise ConfigError(str(error)) from error
@@ -85,6 +87,7 @@ class Project:
             readable=user_skill_folders(self.locations),
             stage=stage,
             private=lambda path: channels in (path, path.parent),
+            added=config.folders,
         )
 
     def catalog(self, policy: Policy) -> Catalog:
@@ -95,21 +98,22 @@ class Project:
         return [*self.catalog(self.policy(self.config(editor), sandboxed=False)).commands.values()]
 
     async def sandbox(
-        self, settings: Settings, waiting: Callable[[], None] = lambda: None
+        self, config: Config, waiting: Callable[[], None] = lambda: None
     ) -> Probe | None:
         """None if the sandbox is turned off. `probe` explains `waiting`."""
+        settings = config.settings
         if settings.sandbox == "off":
             return None
-        choice = settings.sandbox_backend
-        found = self._probes.get(choice) or await probe(self.root, self.folder, choice, waiting)
-        self._probes[choice] = found
+        key = choice, added = settings.sandbox_backend, config.folders
+        found = self._probes.get(key) or await probe(self.root, self.folder, choice, waiting, added)
+        self._probes[key] = found
         if settings.sandbox == "require" and found.problem:
             raise ConfigError(f'sandbox = "require", but there is none. {found.problem}')
         return found
 
     async def explain(self, config: Config, action: str) -> Verdict:
         """What the rules make of an action that is written as a rule, such as `run(git push)`."""
-        sandbox = await self.sandbox(config.settings)
+        sandbox = await self.sandbox(config)
         sandboxed = bool(sandbox and sandbox.backend)
         try:
             return self.policy(config, sandboxed=sandboxed, stage=Stage()).explain(action)

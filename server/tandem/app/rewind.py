@@ -42,7 +42,7 @@ async def rewind(chat: Chat, new: Chat, buffers: Buffers, run: int, step: int | 
     await fork(chat, new, point, where)
     decisions = await Decisions(chat).all()
     stage = await new.stage()
-    view = ProjectView(chat.root, buffers, Stage())
+    view = ProjectView(chat.root, buffers, Stage(), added=await chat.added_folders())
     reverted = await _stage_reversals(stage, await _changes_since(chat, decisions, point), view)
     await new.save_stage(stage)
     if point.run:

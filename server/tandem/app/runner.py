@@ -110,7 +110,7 @@ class LocalRunner:
         stage, todos = await chat.stage(), await chat.todos()
         return RunContext(
             request=request,
-            run=await chat.begin_run(request.prompt, settings_to_record(request, config.settings)),
+            run=await chat.begin_run(request.prompt, settings_to_record(request, config)),
             config=config,
             frontend_settings=frontend_settings,
             stage=stage,

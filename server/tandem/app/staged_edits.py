@@ -14,13 +14,14 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decisions
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
+from tandem.workspace.folders import Folders, path_named
 from tandem.workspace.merge.git_patch import line_counts
 from tandem.workspace.merge.hunks import Hunk, hunks
 from tandem.workspace.merge.moves import find_moves, may_be_moved, plain_moves, with_other_halves
 from tandem.workspace.snapshots import StagedFiles
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.text.file_text import FileText
-from tandem.workspace.view import Pending, ProjectView, name_in
+from tandem.workspace.view import Pending, ProjectView
 
 from .chat_state import AttemptsItem, ChatState
 from .frontend import Frontend, Names
@@ -31,6 +32,7 @@ from .review.ignored import IgnoredChanges
 from .review.restage import sides_of
 from .review.review import Review
 from .review.undo import reversible, undoable_files
+from .run.preflight import folders_of
 
 _MOST_FILE_NAMES = 100_000
 
@@ -107,11 +109,13 @@ class ChatEdits:
         ignored = await asyncio.to_thread(self._ignored_changes(view).names) if view else []
         decisions = await Decisions(self._chat).all()
         applied = await self._applied_attempts(state)
+        folders = await self.folders()
         verified = False if verify_failed else None
         return replace(
             await self._overview(),
             verified=True if view else verified,
-            undoable={path: name_in(self._chat.root, path) for path in undoable_files(decisions)},
+            undoable={path: folders.name_of(path) for path in undoable_files(decisions)},
+            added=folders.added,
             proof=await self._chat.proof(),
             ignored=tuple(ignored),
             reversible=reversible(decisions),
@@ -120,7 +124,7 @@ class ChatEdits:
 
     async def saved(self, names: Sequence[str]) -> tuple[str, ...]:
         """Those of the files that are open, and the same in their buffers as on the disk."""
-        named = {self._chat.root / name: name for name in names}
+        named = {path_named(self._chat.root, name): name for name in names}
         users = ProjectView(self._chat.root, self._buffers, Stage())
         layers = await users.read_layers_of(filter(self._buffers.get, named))
         return await asyncio.to_thread(
@@ -169,8 +173,12 @@ class ChatEdits:
         self._last_overview = revision, files, overview
         return overview
 
+    async def folders(self) -> Folders:
+        return Folders(self._chat.root, await self._chat.added_folders())
+
     async def view(self) -> ProjectView:
-        return ProjectView(self._chat.root, self._buffers, await self._chat.stage())
+        stage, added = await self._chat.stage(), await self._chat.added_folders()
+        return ProjectView(self._chat.root, self._buffers, stage, added=added)
 
     async def for_deciding(self, *, was_verified: bool) -> ReviewByName:
         project, editor = self._project, self._frontend.editor
@@ -180,7 +188,9 @@ class ChatEdits:
         return ReviewByName(
             Review(project, self._chat, view, self._emit, editor, closed_files),
             self._ignored_changes(view),
-            lambda: project.policy(project.config(settings), sandboxed=True),
+            lambda: project.policy(
+                project.config(settings, [folders_of(view.folders.added)]), sandboxed=True
+            ),
             was_verified,
             self._frontend.apply_command,
         )

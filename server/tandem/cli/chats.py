@@ -22,7 +22,6 @@ from tandem.app.session import ChatSession
 from tandem.core.events import Notice
 from tandem.errors import ConfigError
 from tandem.wording import counted
-from tandem.workspace.view import name_in
 
 from .run import show_run
 from .terminal.input import at_terminal
@@ -147,7 +146,7 @@ async def _print_patch(session: ChatSession, args: DiffArgs) -> int:
     pending = await session.edits.pending(args.paths)
     print_changes(pending.changes, session.root)
     if pending.conflicts:
-        say(conflict_in([name_in(session.root, path) for path in pending.conflicts]))
+        say(conflict_in([*map((await session.edits.folders()).name_of, pending.conflicts)]))
     return 0
 
 

@@ -117,7 +117,7 @@ async def _state(engine: Engine) -> Check:
 
 async def _sandbox(project: Project, config: Config) -> Check:
     try:
-        sandbox = await project.sandbox(config.settings)
+        sandbox = await project.sandbox(config)
     except Refused as error:
         return Check("FAIL", "sandbox", str(error))
     if sandbox is None:

@@ -164,6 +164,7 @@ def _setting_flags(command: ArgumentParser) -> None:
     levels = ["auto", "off", "low", "medium", "high", "max"]
     add("--reasoning", choices=levels, help="how much the model thinks")
     add("--mode", choices=["auto", "ask", "read", "plan"], help="what it may change")
+    add("--add-dir", action="append", metavar="PATH", help="work in this folder too; repeats")
     add("--allow", action="append", metavar="RULE", help="an allow rule; repeats")
     add("--verify", metavar="CMD", help="a command that the edits must pass")
     add("--prove", action="store_true", help="check that the tests fail without the change")

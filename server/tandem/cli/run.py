@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -15,6 +16,8 @@ from tandem.app.plan import writing_mode
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
+from tandem.config.folders import why_unusable
+from tandem.config.paths import UserPaths
 from tandem.config.settings import SettingsSource, read_file
 from tandem.core.events import Event, Judged, RunEnded, RunStarted
 from tandem.errors import ConfigError, Refused
@@ -172,6 +175,13 @@ def _schema(args: Namespace) -> Json | None:
     return cast(Json, schema)
 
 
+def _added_folder(name: str) -> str:
+    folder = Path(os.path.realpath(os.path.expanduser(name)))
+    if why := why_unusable(folder, UserPaths.of_user()):
+        raise ConfigError(f"--add-dir: {name} cannot be added, since {why}.")
+    return str(folder)
+
+
 def settings_from_flags(args: Namespace) -> list[SettingsSource]:
     """One source for each flag that was given, so that an error names the flag."""
     given: dict[str, dict[str, Any]] = {
@@ -182,6 +192,7 @@ def settings_from_flags(args: Namespace) -> list[SettingsSource]:
         "--prove": {"prove": args.prove or None},
         "--attempts": {"attempts": args.attempts},
         "--apply": {"apply": "auto" if args.apply else None},
+        "--add-dir": {"folders": args.add_dir and [*map(_added_folder, args.add_dir)]},
         "--allow": {"permissions": args.allow and {"allow": args.allow}},
     }
     return [

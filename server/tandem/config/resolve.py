@@ -38,6 +38,8 @@ class Config(Frozen):
     """The project's settings that are ignored because it is not trusted."""
     findings: tuple[Finding, ...]
     """About `.mcp.json` and Claude Code's settings."""
+    folders: tuple[Path, ...] = ()
+    """Those of the setting that can be used. `with_folders` finds them."""
 
 
 def configure(
@@ -46,7 +48,7 @@ def configure(
     editor: Sequence[SettingsSource],
     flags: Sequence[SettingsSource],
 ) -> Config:
-    """Later wins, except that rules and hooks add up: no layer can take away a guard."""
+    """Later wins, but rules, hooks and folders add up: no layer can take away a guard."""
     root, user_file = places.root, places.config / "config.toml"
     user = from_toml(user_file, read_file(user_file))
     toml_file, mcp_file = root / ".tandem" / "config.toml", root / ".mcp.json"
@@ -79,6 +81,15 @@ def configure(
         tuple(ignored),
         tuple(findings),
     )
+
+
+def restrictions_of(places: Locations, settings: Settings) -> Rules:
+    """The deny and ask rules in a folder's own files. They need no trust."""
+    file = places.root / ".tandem" / "config.toml"
+    rules = _rules([(str(file), from_toml(file, read_file(file)).checked())])
+    for each in _read(places.project_settings, settings.claude_settings, None, FromClaude()):
+        rules += each.take_restrictions()
+    return Rules(ask=rules.ask, deny=rules.deny)
 
 
 @dataclass
@@ -165,7 +176,7 @@ def _combine(layers: Sequence[Settings]) -> Settings:
     values: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.model_dump(exclude_unset=True).items():
-            if key == "hooks":
+            if key in ("hooks", "folders"):
                 values[key] = (*values.get(key, ()), *value)
             elif key in ("limits", "mcp", "lsp"):
                 values[key] = values.get(key, {}) | value

@@ -182,6 +182,9 @@ class Settings(_Table):
     sandbox_backend: Literal["auto", "overlay", "mirror"] = Field(
         default="auto", description="Which sandbox. `auto` takes the first that works."
     )
+    folders: tuple[Word, ...] = Field(
+        default=(), description="More folders that are staged and tested with the project."
+    )
     sandbox_read: tuple[Word, ...] = Field(
         default=(), description="More folders that sandboxed commands may read."
     )

@@ -29,7 +29,7 @@ class Catalog:
             Reader(policy.may_read, "it is outside the project, a secret, or withheld by a rule"),
             Reader(is_no_secret, "it may hold secrets"),
         )
-        self.instructions = Instructions(places, *self._readers)
+        self.instructions = Instructions(places, *self._readers, policy.folders)
 
     @cached_property
     def skills(self) -> Mapping[str, Prompt]:

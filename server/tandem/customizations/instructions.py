@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 from tandem.wording import listed
+from tandem.workspace.folders import Folders
 from tandem.workspace.search.globs import GlobList
 
 from .files import Finding, Locations, Reader, Unusable, short_name
@@ -38,7 +39,8 @@ class _PathRule(Frozen):
 class Instructions:
     """Gives each file once, so cycles of imports end. A folder is read when it is first needed."""
 
-    def __init__(self, places: Locations, project: Reader, user: Reader) -> None:
+    def __init__(self, places: Locations, project: Reader, user: Reader, folders: Folders) -> None:
+        self._folders = folders
         self._places, self._root = places, places.root
         self._project, self._user = project, user
         self._given: set[str] = set()
@@ -59,20 +61,21 @@ class Instructions:
 
     def for_path(self, path: Path) -> list[Section]:
         """What applies to a file or folder of the project, beyond `general`."""
-        if not path.is_relative_to(self._root):
+        if not path.is_relative_to(top := self._folders.project_of(path)):
             return []
         _ = self.general  # it finds the rules, and no later file may repeat it
-        relative = path.relative_to(self._root)
+        relative = path.relative_to(top)
         sections: list[Section] = []
-        for name in (*reversed(relative.parents), relative)[1:]:
-            folder = self._root / name
+        for folder in map(top.joinpath, (*reversed(relative.parents), relative)):
+            if folder == self._root:
+                continue
             if folder not in self._by_source:
-                scope = f"for files in {name.as_posix()}/"
+                scope = f"for files in {self._folders.name_of(folder)}/"
                 found = self._of_folder(folder, scope) if os.path.isdir(folder) else ()
                 self._by_source[folder] = list(found)
             sections += self._by_source[folder]
         for rule in self._path_rules:
-            if rule.files.matches(relative.as_posix()):
+            if rule.files.matches(self._folders.name_of(path)):
                 if rule.path not in self._by_source:
                     scope = f"for {', '.join(rule.globs)}"
                     found = self._with_imports(rule.path, rule.text, rule.reader, scope)

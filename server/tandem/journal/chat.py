@@ -134,6 +134,14 @@ class Chat(Frozen):
     async def last_run(self) -> PastRun | None:
         return next(iter(await self.past_runs(1)), None)
 
+    async def added_folders(self) -> list[Path]:
+        """Those that its latest run had beside the project."""
+        query = """SELECT json_extract(settings, '$.folders') FROM runs WHERE chat = ?
+            ORDER BY id DESC LIMIT 1"""
+        with self.decoding():
+            rows = await self.database.read(query, self.id)
+            return [*map(Path, json.loads(rows[0][0] or "[]"))] if rows else []
+
     async def stage(self) -> Stage:
         # The path is stored twice. If the two differ, it is NULL, which reads as damage.
         source = """FROM staged LEFT JOIN stage_versions ON id = version AND path = file

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tandem.key_redaction import credential_names
+from tandem.workspace.folders import Folders
 from tandem.workspace.stage import Stage
 from tandem_tools.contract import (
     Connects,
@@ -55,16 +56,19 @@ class Policy:
         readable: Collection[Path] = (),
         stage: Stage | None = None,
         private: Callable[[Path], bool] = lambda path: False,
+        added: Collection[Path] = (),
     ) -> None:
         """`protected`: the project files that hooks name, and Tandem's config and state folders.
 
         `readable`: folders outside the project that are read as freely as the project is.
         `stage`: the run's. Without it, every command outside a sandbox needs a yes or a rule.
         `private`: whether a file is one of Tandem's own that no rule or approval opens.
+        `added`: more folders, which count as the project does.
         """
         self._stage = stage if mode == "auto" and not sandboxed else None
         self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
+        self.folders = Folders(self.root, added)
         self._mode: Mode = mode
         self._sandboxed = sandboxed
         self._protected, self._private = tuple(protected), private
@@ -74,7 +78,7 @@ class Policy:
         root, mode = self.root, self._mode
         self._rules = rules
         self._paths = paths = PathJudge(
-            root, mode, rules, self._protected, self.readable, self._private
+            self.folders, mode, rules, self._protected, self.readable, self._private
         )
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
@@ -199,7 +203,7 @@ class Policy:
         """Whether a sandboxed command's write may join the stage."""
         verdict = self._paths.judge("write", path)
         # In ask mode the command itself was approved, and that covers its ordinary writes.
-        ordinary = verdict.by_default and path.is_relative_to(self.root)
+        ordinary = verdict.by_default and bool(self.folders.top_of(path))
         return verdict.decision == "allow" or ordinary
 
     def _effect(self, effect: Effect, spelled: Mapping[Path, Path]) -> Iterator[Verdict]:

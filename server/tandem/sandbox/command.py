@@ -17,7 +17,7 @@ from tandem_tools.contract import Completed, ToolError
 from .processes import Child
 
 if TYPE_CHECKING:
-    from .layers.stack import CommandDirs, LayerStack
+    from .layers.stack import CommandDirs, ViewLayers
 
 Conclude = Callable[[Completed, bool], Awaitable[Completed]]
 """Runs once the processes have ended. The flag says whether to keep what they wrote."""
@@ -214,7 +214,7 @@ class Launch(Protocol):
     """One command, ready to start."""
 
     opened_masks: list[Path]
-    """After `finish`: those of `CommandDirs.blanked` that the command opened."""
+    """After `finish`: those of `LayerStack.blanked` that the command opened."""
 
     async def start(self) -> Child: ...
 
@@ -223,7 +223,7 @@ class Launch(Protocol):
         ...
 
     async def finish(self, done: Completed) -> None:
-        """Called once its child has ended. Leaves what it wrote in its upper layer."""
+        """Called once its child has ended. Leaves what it wrote in its upper layers."""
         ...
 
     async def release(self) -> None:
@@ -232,7 +232,7 @@ class Launch(Protocol):
 
 
 class Mechanism(Protocol):
-    """The part in which sandboxes differ: how a stack of layers is shown to a confined process.
+    """The part in which sandboxes differ: how stacks of layers are shown to a confined process.
 
     Serves one chat. Its methods block, and only one runs at a time.
     """
@@ -246,7 +246,7 @@ class Mechanism(Protocol):
         """Whether `close` would free space."""
         ...
 
-    def prepare(self, layers: "LayerStack", dirs: "CommandDirs", command: Command) -> Launch: ...
+    def prepare(self, layers: "ViewLayers", dirs: "CommandDirs", command: Command) -> Launch: ...
 
     def rest(self) -> None:
         """No run or command is going. End what is cheap to start again."""

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tandem.frozen import Frozen
+from tandem.workspace.folders import Folders
 
 _MAX_LINKS = 40
 
@@ -106,27 +107,18 @@ def home_folders(environ: Mapping[str, str]) -> list[Path]:
 
 
 def surroundings(
-    root: Path,
+    folders: Folders,
     environ: Mapping[str, str],
     readable: Sequence[Path],
     hidden: Sequence[Path],
 ) -> Mounts:
-    mounts = Mounts()
     homes = home_folders(environ)
-    for private in (*map(Path, _PRIVATE), *_named(environ, _PRIVATE_VARIABLES)):
-        if os.access(private, os.R_OK):
-            mounts.hide(private)
-    for home in homes:
-        if os.path.isdir(home):
-            mounts.place(home, Mount(shows=False))
-    for folder in _named(environ, ["XDG_CACHE_HOME", "CARGO_HOME"]):
-        mounts.hide(folder)
-    for name in _named(environ, ["HOME"]):
-        mounts.follow(name)
-    # Stands for the project's overlay, so that nothing inside it is mounted over that.
-    mounts.place(root, Mount(shows=True, source=root))
+    mounts = _without_private_folders(homes, environ)
+    # Each stands for the folder's overlay, so that nothing inside it is mounted over that.
+    for top in folders:
+        mounts.place(top, Mount(shows=True, source=top))
 
-    _show_toolchains(mounts, root, homes, environ)
+    _show_toolchains(mounts, folders, homes, environ)
     for path in readable:
         mounts.show(path)
     for folder in _named(environ, ["CARGO_HOME"]):
@@ -138,6 +130,21 @@ def surroundings(
         mounts.show(path)
     for path in hidden:
         mounts.hide(path)
+    return mounts
+
+
+def _without_private_folders(homes: Sequence[Path], environ: Mapping[str, str]) -> Mounts:
+    mounts = Mounts()
+    for private in (*map(Path, _PRIVATE), *_named(environ, _PRIVATE_VARIABLES)):
+        if os.access(private, os.R_OK):
+            mounts.hide(private)
+    for home in homes:
+        if os.path.isdir(home):
+            mounts.place(home, Mount(shows=False))
+    for folder in _named(environ, ["XDG_CACHE_HOME", "CARGO_HOME"]):
+        mounts.hide(folder)
+    for name in _named(environ, ["HOME"]):
+        mounts.follow(name)
     return mounts
 
 
@@ -155,7 +162,7 @@ def _named(environ: Mapping[str, str], variables: Sequence[str]) -> list[Path]:
 
 
 def _show_toolchains(
-    mounts: Mounts, root: Path, homes: Sequence[Path], environ: Mapping[str, str]
+    mounts: Mounts, view: Folders, homes: Sequence[Path], environ: Mapping[str, str]
 ) -> None:
     # A PATH that names the home folder or /tmp itself must not bring all of that back.
     private = (*homes, *map(Path, _PRIVATE))
@@ -170,28 +177,29 @@ def _show_toolchains(
             show(toolchain)
     for toolchain in (*_named(environ, _TOOLCHAIN_VARIABLES), Path("/home/linuxbrew/.linuxbrew")):
         show(toolchain)
+    venvs = [top / name for top in (view.root, *view.added) for name in (".venv", "venv")]
     folders = [Path(name) for name in environ.get("PATH", "").split(":") if os.path.isabs(name)]
-    folders += [venv / "bin" for venv in (root / ".venv", root / "venv")]
+    folders += [venv / "bin" for venv in venvs]
     folders += [venv / "bin" for venv in _named(environ, ["VIRTUAL_ENV", "CONDA_PREFIX"])]
     folders.append(Path(sys.executable).parent)
     for folder in dict.fromkeys(folders):
-        for part in _installation(folder, root):
+        for part in _installation(folder, view):
             show(part)
-        for program in map(mounts.follow, _links_in(folder, root)):
-            for part in [] if mounts.shows(program) else _program_parts(program, root):
+        for program in map(mounts.follow, _links_in(folder, view)):
+            for part in [] if mounts.shows(program) else _program_parts(program, view):
                 show(part)
 
 
-def _program_parts(program: Path, root: Path) -> list[Path]:
+def _program_parts(program: Path, view: Folders) -> list[Path]:
     if not (os.path.isfile(program) and os.access(program, os.X_OK)):
         return []
-    return _installation(program.parent, root) if program.parent.name == "bin" else [program]
+    return _installation(program.parent, view) if program.parent.name == "bin" else [program]
 
 
-def _installation(programs: Path, root: Path) -> list[Path]:
+def _installation(programs: Path, view: Folders) -> list[Path]:
     """A folder of programs, and what they need beside it."""
     prefix = programs.parent
-    if programs.is_relative_to(root):
+    if view.top_of(programs):
         # A cloned project can hold links to anywhere, so only one to a real venv counts.
         return [prefix] if os.path.exists(prefix / "pyvenv.cfg") else []
     if programs.name != "bin":
@@ -201,10 +209,10 @@ def _installation(programs: Path, root: Path) -> list[Path]:
     return [prefix / name for name in ("bin", "lib", "lib64", "libexec", "include")]
 
 
-def _links_in(folder: Path, root: Path) -> Iterator[Path]:
+def _links_in(folder: Path, view: Folders) -> Iterator[Path]:
     if str(folder) in ("/bin", "/sbin", "/usr/bin", "/usr/sbin"):
         return
-    is_outside = not folder.is_relative_to(root)
+    is_outside = not view.top_of(folder)
     with suppress(OSError), os.scandir(folder) as entries:
         links = [entry.name for entry in entries if entry.is_symlink()]
         yield from (folder / name for name in links if is_outside or name == "python")

@@ -14,9 +14,16 @@ from . import fs
 from .command import Command, Mechanism
 from .git.private_copy import REFUSAL
 from .git.stashes import Stashes
-from .layers.ignored import IgnoredFiles
-from .layers.stack import CommandDirs, LayerStack
-from .layers.writes import MAX_BYTES, MAX_FILES, Collector, StartState, TooManyChanges
+from .layers.ignored import IgnoredFiles, IgnoredLayer
+from .layers.stack import CommandDirs, ViewLayers
+from .layers.writes import (
+    MAX_BYTES,
+    MAX_FILES,
+    Collector,
+    StartState,
+    TooManyChanges,
+    collect_all,
+)
 
 _TOO_MANY_CHANGES = (
     f"Dropped the command's changes: one command can stage {MAX_FILES:,} files and "
@@ -36,7 +43,7 @@ _COPIES = 3
 
 async def stage_writes(
     view: ProjectView,
-    layers: LayerStack,
+    layers: ViewLayers,
     dirs: CommandDirs,
     start: StartState,
     may_write: Callable[[Path], bool],
@@ -47,30 +54,29 @@ async def stage_writes(
     def is_ignored(path: Path, folder: bool) -> bool:
         return view.is_ignored(path, folder=folder)
 
-    upper = dirs.upper
+    upper = dirs.stacks[0].upper
     # On a full disk any file may have been cut short, so none is staged.
     if not fs.has_room(upper):
         return [_DISK_FULL]
     staged: dict[Path, bool] = {}  # False for a file that was only stashed or popped
     dropped: dict[Path, str] = {}
-    kept: list[Path] = []
+    kept: list[tuple[IgnoredLayer, Path]] = []
     notes: list[str] = []
     for step in (Collector.collect_ignore_files, Collector.collect):
-        found = Collector(
-            upper, start, layers.ignored_layer, is_ignored, dirs.git.tracks, may_write
-        )
+        found = [Collector(s, start, is_ignored, dirs.git.tracks, may_write) for s in dirs.stacks]
         try:
-            await asyncio.to_thread(step, found)
+            writes = await asyncio.to_thread(collect_all, found, step)
         except TooManyChanges:
             notes.append(_TOO_MANY_CHANGES)
             break
-        if not fs.has_room(upper, _COPIES * sum(write.size for write in found.writes)):
+        if not fs.has_room(upper, _COPIES * sum(write.size for write in writes)):
             notes.append(_DISK_FULL)
             break
-        dropped |= found.dropped
-        kept += found.kept
+        for each in found:
+            dropped |= each.dropped
+            kept += ((each.ignored_layer, name) for name in each.kept)
         # Deletions go first, to make room where a file and a folder change places.
-        for write in sorted(found.writes, key=lambda write: write.now is not None):
+        for write in sorted(writes, key=lambda write: write.now is not None):
             if write.path in staged or write.path in dropped:
                 continue
             try:
@@ -81,10 +87,16 @@ async def stage_writes(
             if write.now:
                 layers.mtimes.note(write.path, write.now, write.modified)
     notes += _staged_notes(view, set(filter(staged.get, staged)), stashes.finish())
-    files = IgnoredFiles(layers.ignored_layer, view)
-    if kept and (ignored := await asyncio.to_thread(files.topmost_over, kept)):
+    if kept and (ignored := await asyncio.to_thread(_topmost_ignored, kept, view)):
         notes.append(ignored_note(listing(ignored, view.name_of)))
     return notes + dropped_notes(dropped, view.name_of)
+
+
+def _topmost_ignored(kept: list[tuple[IgnoredLayer, Path]], view: ProjectView) -> list[Path]:
+    names: dict[IgnoredLayer, list[Path]] = defaultdict(list)
+    for layer, name in kept:
+        names[layer].append(name)
+    return [path for each in names for path in IgnoredFiles(each, view).topmost_over(names[each])]
 
 
 def _staged_notes(view: ProjectView, staged: set[Path], stashed: list[Path]) -> list[str]:

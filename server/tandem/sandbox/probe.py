@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from typing import Literal
 from tandem.frozen import Frozen
 from tandem.uninterrupted import in_thread
 from tandem.wording import single_spaced
+from tandem.workspace.folders import Folders
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
 from . import fs
@@ -64,11 +65,16 @@ class Probe(Frozen):
 
 
 async def probe(
-    root: Path, scratch: Path, choice: Choice = "auto", waiting: Callable[[], None] = lambda: None
+    root: Path,
+    scratch: Path,
+    choice: Choice = "auto",
+    waiting: Callable[[], None] = lambda: None,
+    added: Sequence[Path] = (),
 ) -> Probe:
     """The first back end that proves to work.
 
     `waiting` is called when a trial is about to wait for other processes, so the processor is free.
+    `added` are more folders that it must show.
     """
     if sys.platform == "win32":
         return Probe(problem="On Windows, run Tandem in WSL 2 to get one.")
@@ -79,10 +85,11 @@ async def probe(
         )
     usual = ["overlay", "mirror"] if sys.platform == "linux" else ["mirror"]
     problems: list[str] = []
+    view = Folders(root, added)
     for backend in usual if choice == "auto" else [choice]:
         try:
             return replace(
-                await _try(backend, root, scratch, waiting), passed_over=" ".join(problems)
+                await _try(backend, view, scratch, waiting), passed_over=" ".join(problems)
             )
         except (OSError, ToolError, subprocess.SubprocessError) as error:
             why = single_spaced(str(error)).rstrip(".")
@@ -91,7 +98,7 @@ async def probe(
     return Probe(problem=" ".join(problems))
 
 
-async def _try(backend: str, root: Path, scratch: Path, waiting: Callable[[], None]) -> Probe:
+async def _try(backend: str, view: Folders, scratch: Path, waiting: Callable[[], None]) -> Probe:
     def make_folder() -> Path:
         scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
         return Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
@@ -99,7 +106,7 @@ async def _try(backend: str, root: Path, scratch: Path, waiting: Callable[[], No
     folder = await in_thread(make_folder)
     try:
         if backend == "overlay":
-            make = await probe_overlay(root, folder, waiting)
+            make = await probe_overlay(view, folder, waiting)
             return Probe(backend, make, confined_by="bubblewrap", gaps=_GAPS, has_loopback=True)
         from .mirror.confinement import probe_mirror
         from .mirror.mechanism import Mirror
@@ -113,14 +120,14 @@ async def _try(backend: str, root: Path, scratch: Path, waiting: Callable[[], No
 
 
 async def probe_overlay(
-    root: Path, folder: Path, waiting: Callable[[], None]
+    view: Folders, folder: Path, waiting: Callable[[], None]
 ) -> Callable[[Path], Overlay]:
     """Returns what makes the mechanism for a chat's folder, or raises. `folder` is for trials."""
     if sys.platform != "linux":
         raise ToolError("It needs Linux")
     if not (found := shutil.which("bwrap")):
         raise ToolError("There is no bwrap on PATH")
-    if mount := mounted_below([root]).get(root):
+    for mount in mounted_below(view).values():
         raise ToolError(f"It cannot show {mount}, which is mounted in the project")
     waiting()
     make = partial(
@@ -133,7 +140,7 @@ async def probe_overlay(
             cleanup.push_async_callback(in_thread, namespaces.close)
             return namespaces
 
-        await _try_overlay(make(folder), await in_thread(open_namespaces), root, folder)
+        await _try_overlay(make(folder), await in_thread(open_namespaces), view.root, folder)
     return make
 
 
@@ -173,10 +180,10 @@ async def _try_overlay(overlay: Overlay, namespaces: Namespaces, root: Path, fol
     upper.mkdir()
     fs.make_whiteout(staged / f"{name}-gone")
     command = Command(f"test ! -e {name}-gone && rmdir {name} && mkdir {name}", OUTPUT_BYTES)
-    machine, _ = around(Mounts(), root)
-    options = overlay.confine(namespaces, [root, staged], upper, machine, command)
+    machine, _ = around(Mounts(), Folders(root))
+    options = overlay.confine(namespaces, {upper: [root, staged]}, machine, command)
     program = ["--chdir", str(root), "/bin/sh", "-c", command.line]
-    launch = Bubblewrap(options, {}, program, sandbox_environment(), command, upper)
+    launch = Bubblewrap(options, {}, program, sandbox_environment(), command, [upper])
     try:
         done = await (await launch.start()).finish(_SECONDS)
         await launch.finish(done)

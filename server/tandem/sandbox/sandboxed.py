@@ -16,7 +16,7 @@ from . import fs
 from .command import Access, ChatView, Command, Launch, Mechanism, RunningCommand
 from .git.stashes import Stashes
 from .layers.secrets import AccessGuard, Shown
-from .layers.stack import CommandDirs, LayerStack
+from .layers.stack import CommandDirs, ViewLayers
 from .layers.staged import Mtimes, Snapshot
 from .layers.writes import StartState
 from .outcome import SWITCHED_BRANCH, advice, masked_note, stage_writes, withheld_note
@@ -33,7 +33,7 @@ class _Run:
     view: ProjectView
     access: Access
     snapshot: Snapshot
-    layers: LayerStack | None = None
+    layers: ViewLayers | None = None
     users: int = 1
     changed: set[Path] | None = None
     """What has changed on disk since the last command; None if anything may have."""
@@ -76,7 +76,7 @@ class Sandbox:
         """These changed on disk. None means that anything may have."""
         if not (run := self._run) or run.changed is None:
             return
-        run.changed.update(path for path in paths or () if run.view.root in path.parents)
+        run.changed.update(path for path in paths or () if run.view.folders.holds(path))
         if paths is None or len(run.changed) > _MAX_TRACKED_CHANGES:
             run.changed = None
 
@@ -92,7 +92,7 @@ class Sandbox:
                 layers, dirs, start, launch = await uninterrupted(prepared)
                 stashes = {stash for copy in dirs.git.in_use for stash in copy.own_stashes}
                 # Before it starts, since it could ask a job's server for the file.
-                await guard.check_against(layers.secrets_layer.masks)
+                await guard.check_against(layers.masks)
                 child = await launch.start()
             except _FAILURES as error:
                 raise run.failure(error) from error
@@ -117,30 +117,34 @@ class Sandbox:
                     raise run.failure(error) from error
             return replace(done, notes=tuple(notes))
 
+        def shows(path: Path) -> bool:
+            """A later run may have more folders."""
+            return launch.shows(path) if layers.folders.holds(path) else layers.machine.shows(path)
+
         is_outdated = self._chat.watch() if command.background else lambda: False
         running = RunningCommand(child, conclude, is_outdated, guard.check)
-        guard.add(running, Shown(run.access, start.masked, start.files, launch.shows))
+        guard.add(running, Shown(run.access, start.masked, start.files, shows))
         return running
 
     async def _prepare(
         self, run: _Run, command: Command, cleanup: AsyncExitStack
-    ) -> tuple[LayerStack, CommandDirs, StartState, Launch]:
+    ) -> tuple[ViewLayers, CommandDirs, StartState, Launch]:
         view = command.trial_view or run.view
 
-        def make_layers() -> LayerStack:
-            return LayerStack(view.root, self._scratch, run.access, self._mtimes)
+        def make_layers() -> ViewLayers:
+            return ViewLayers(view.folders, self._scratch, run.access, self._mtimes)
 
         def prepare() -> tuple[StartState, Launch]:
             layers.refresh(changed or (), everywhere=changed is None)
             time_ns, files = time.time_ns(), read_files()
             if not command.trial_view:
                 files = self.stashes.for_commands(files)
-            unseen = layers.ignored_layer.loose_cache_files() if command.isolated else ()
-            hidden = dict.fromkeys(view.root / name for name in unseen)
+            hidden = dict.fromkeys(layers.loose_cache_files() if command.isolated else ())
             masked = layers.show(dirs, {**hidden, **files}, self._guard.secrets)
             dirs.git = layers.git_for(command)
-            dirs.blanked = layers.blanked(dirs, masked) if command.isolated else []
-            start = StartState(view.root, time_ns, files, staged, masked, dirs.staged.covers)
+            for stack in dirs.stacks:
+                stack.blanked = [*filter(stack.is_blank, masked)] if command.isolated else []
+            start = StartState(time_ns, files, staged, masked)
             return start, self.mechanism.prepare(layers, dirs, command)
 
         async with self._lock:
@@ -158,7 +162,7 @@ class Sandbox:
         self,
         run: _Run,
         command: Command,
-        layers: LayerStack,
+        layers: ViewLayers,
         dirs: CommandDirs,
         start: StartState,
         stashes_at_start: set[str],
@@ -166,7 +170,7 @@ class Sandbox:
         copies = dirs.git.in_use
         if await in_thread(lambda: [copy for copy in copies if copy.undo_switch()]):
             return [SWITCHED_BRANCH]
-        if not (fs.names_in(dirs.upper) or self.stashes):
+        if not (dirs.has_writes or self.stashes):
             return []
         async with self._chat.open() as view, self._lock:
             if command.background:
@@ -183,7 +187,7 @@ class Sandbox:
         now = await read_rules()
         return lambda path: then(path) and now(path)
 
-    async def _release(self, layers: LayerStack, dirs: CommandDirs) -> None:
+    async def _release(self, layers: ViewLayers, dirs: CommandDirs) -> None:
         is_full = not fs.has_room(self._scratch)
         cleared = asyncio.get_running_loop().run_in_executor(None, layers.release_dirs, dirs)
         # Clean-up runs in the background, unless the journal needs the space.

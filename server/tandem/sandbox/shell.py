@@ -14,7 +14,7 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed
 
 from .command import Access, ChatView, Command, OpenView, RunningCommand
-from .layers.ignored import IgnoredLayer
+from .layers.ignored import share_ignored_layers
 from .layers.staged import Mtimes
 from .probe import Probe
 from .processes import output_limit
@@ -145,7 +145,7 @@ class ChatShell:
         from .git.repositories import share_copies
 
         def copy() -> None:
-            IgnoredLayer(self._scratch, root).copy_to(scratch)
+            share_ignored_layers(root, self._scratch, scratch)
             Mtimes(self._scratch).copy_to(scratch)  # build output is judged by them
             share_copies(root, self._scratch, scratch, with_index=with_index)
 

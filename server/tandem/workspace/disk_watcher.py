@@ -79,9 +79,9 @@ class _Watcher:
         from watchfiles import watch
 
         self._needs_restart = False
-        self._watched = {*self._nearest_folders(), *self._folders_read()}
+        self._watched = self._folders_read().union(*map(self._nearest_folders, self._view.folders))
         batches = watch(
-            self._view.root,
+            *self._view.folders,
             *(folder for folder in self._watched if os.access(folder, os.R_OK)),
             watch_filter=None,
             recursive=False,
@@ -98,11 +98,13 @@ class _Watcher:
                 if missed or batch:
                     self._report([*missed, *(Path(name) for _, name in batch)])
         except FileNotFoundError:
-            if all(map(os.path.isdir, self._watched)) or not self._view.root.is_dir():
+            if all(map(os.path.isdir, self._watched)) or not all(
+                map(os.path.isdir, self._view.folders)
+            ):
                 raise  # otherwise a folder went just as it was about to be watched
 
-    def _nearest_folders(self) -> list[Path]:
-        ignores = Ignores(self._view.root, self._view.stage)
+    def _nearest_folders(self, top: Path) -> list[Path]:
+        ignores = Ignores(top, self._view.stage)
         found, ahead, budget = [""], deque([""]), _MOST_ENTRIES
         while ahead and budget and len(found) < _MOST_FOLDERS:
             entries = list(islice(ignores.children(ahead.popleft()), budget))
@@ -110,7 +112,7 @@ class _Watcher:
             folders = [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
             found += folders
             ahead += folders
-        return [self._view.root / name for name in found[1:_MOST_FOLDERS]]
+        return [top / name for name in found[1:_MOST_FOLDERS]]
 
     def _folders_read(self, skipped: int = 0, besides: Set[Path] = frozenset()) -> set[Path]:
         paths = list(self._view.read_at)
@@ -137,7 +139,7 @@ class _Watcher:
         appeared = self._visible(folders)
         self._needs_restart |= bool(appeared)
         # An ignored file in a watched folder counts, since it may be a new secret.
-        watched = {self._view.root, *self._watched}
+        watched = {*self._view.folders, *self._watched}
         files = {path for path in set(paths) - folders if path.parent in watched}
         if changed := appeared | files:
             self._notify(changed)
@@ -145,11 +147,11 @@ class _Watcher:
     def _visible(self, folders: Set[Path]) -> set[Path]:
         if not folders:
             return set()
-        root = self._view.root
-        ignores = Ignores(root, self._view.stage)
         return {
             path
+            for top in self._view.folders
+            for ignores in [Ignores(top, self._view.stage)]
             for path in folders
-            if root in path.parents
-            and not ignores.hides(path.relative_to(root).as_posix(), folder=True)
+            if top in path.parents
+            and not ignores.hides(path.relative_to(top).as_posix(), folder=True)
         }

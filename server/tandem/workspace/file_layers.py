@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from tandem.frozen import Frozen
 
@@ -140,41 +140,48 @@ class ReloadTracker:
                 self._buffers.outdate(buffer)
 
 
+class CommandLayer(Protocol):
+    """Holds the ignored files that commands wrote in `root`, under their names there."""
+
+    root: Path
+    folder: Path
+
+    def is_outdated(self, name: Path) -> bool:
+        """Whether the disk has a newer version of the file with that name."""
+        ...
+
+
 class CommandFiles:
     """The ignored files that sandboxed commands wrote, which are neither on disk nor staged.
 
-    `layer` holds them under their names in the project. Its methods block.
+    Its methods block.
     """
 
-    def __init__(self, root: Path, layer: Path, is_outdated: Callable[[Path], bool]) -> None:
-        """`is_outdated` tells whether the disk has a newer version of the file with that name."""
-        self._is_outdated = is_outdated
-        self._root, self._layer = root, Path(os.path.realpath(layer))
+    def __init__(self, layers: Iterable[CommandLayer]) -> None:
+        self._layers = [(layer, Path(os.path.realpath(layer.folder))) for layer in layers]
 
     def file(self, path: Path) -> Path | None:
         """Where the commands' version of a file is, unless the disk has a newer one."""
-        found = self._find(path)
-        if found is None or not stat.S_ISREG(found[1].st_mode):
-            return None
-        return None if self._is_outdated(path.relative_to(self._root)) else found[0]
+        for layer, place in self._find(path, stat.S_ISREG):
+            return None if layer.is_outdated(path.relative_to(layer.root)) else place
+        return None
 
     def has_folder(self, path: Path) -> bool:
-        found = self._find(path)
-        return found is not None and stat.S_ISDIR(found[1].st_mode)
+        return any(self._find(path, stat.S_ISDIR))
 
     def files_in(self, folder: Path) -> Iterator[Path]:
-        if self.has_folder(folder):
-            for inner, _, names in os.walk(self._layer / folder.relative_to(self._root)):
-                place = self._root / Path(inner).relative_to(self._layer)
-                yield from (place / name for name in names if os.path.isfile(f"{inner}/{name}"))
+        for _, place in self._find(folder, stat.S_ISDIR):
+            for inner, _, names in os.walk(place):
+                shown = folder / Path(inner).relative_to(place)
+                yield from (shown / name for name in names if os.path.isfile(f"{inner}/{name}"))
 
-    def _find(self, path: Path) -> tuple[Path, os.stat_result] | None:
-        if not path.is_relative_to(self._root):
-            return None
-        place = self._layer / path.relative_to(self._root)
-        with suppress(OSError):
-            status = os.lstat(place)
-            # A command can make links, and one could lead to any file on the machine.
-            if Path(os.path.realpath(place)) == place:
-                return place, status
-        return None
+    def _find(
+        self, path: Path, is_kind: Callable[[int], bool]
+    ) -> Iterator[tuple[CommandLayer, Path]]:
+        for layer, real in self._layers:
+            if path.is_relative_to(layer.root):
+                place = real / path.relative_to(layer.root)
+                with suppress(OSError):
+                    # A command can make links, and one could lead to any file on the machine.
+                    if is_kind(os.lstat(place).st_mode) and Path(os.path.realpath(place)) == place:
+                        yield layer, place

@@ -15,6 +15,7 @@ from .buffers import Buffers
 from .disk.files import FileState, Stamp, is_settled, read_state, stamp_of
 from .disk.names import diverted
 from .disk.replace import state_at
+from .folders import path_named
 from .search.gitignore import Ignores
 from .search.safe_git import git, git_bytes, safe_options
 from .stage import Change, Stage
@@ -46,25 +47,27 @@ class Fingerprint(Frozen):
 
 async def fingerprint(view: ProjectView, by_content: Collection[str] | None = None) -> Fingerprint:
     """To compare two fingerprints, give the second the `by_content` of the first."""
-    opened = {each.path for each in view.buffers if view.root in each.path.parents}
+    opened = {each.path for each in view.buffers if view.folders.holds(each.path)}
     layered = opened | {each.path for each in view.stage}
-    paths = layered if by_content is None else {view.root / name for name in by_content}
+    paths = layered if by_content is None else {path_named(view.root, n) for n in by_content}
     layers = await view.read_layers_of(paths | layered)
 
     def take() -> Fingerprint:
         files = {
-            name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            for name, status in files_on_disk(Ignores(view.root, view.stage))
+            start + name: f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            for top in view.folders
+            for start in ["" if top == view.root else f"{_name(top, view)}/"]
+            for name, status in files_on_disk(Ignores(top, view.stage))
         }
         users_files = files.copy()
         for path, now in layers.items():
-            name = _name(path, view.root)
+            name = _name(path, view)
             for marks, state in ((files, now.state), (users_files, now.user)):
                 if path in paths or state != now.disk:
                     marks.pop(name, None)
                     if state:
                         marks[name] = Change(path, None, state).digest.hex()
-        return Fingerprint(frozenset(_name(path, view.root) for path in paths), files, users_files)
+        return Fingerprint(frozenset(_name(path, view) for path in paths), files, users_files)
 
     return await asyncio.to_thread(take)
 
@@ -80,8 +83,9 @@ async def contents_digest(view: ProjectView) -> str:
 
     def mark(name: str) -> str:
         with suppress(OSError):
-            if name not in taken.by_content and (state := read_state(view.root / name)):
-                return Change(view.root / name, None, state).digest.hex()
+            path = path_named(view.root, name)
+            if name not in taken.by_content and (state := read_state(path)):
+                return Change(path, None, state).digest.hex()
         return taken.files[name]
 
     marks = await asyncio.to_thread(lambda: [(name, mark(name)) for name in sorted(taken.files)])
@@ -92,8 +96,11 @@ def changed_names(before: Mapping[str, object], after: Mapping[str, object]) -> 
     return sorted(name for name in before.keys() | after if before.get(name) != after.get(name))
 
 
-def _name(path: Path, root: Path) -> str:
-    return (path.relative_to(root) if root in path.parents else path).as_posix()
+def _name(path: Path, view: ProjectView) -> str:
+    """The name of its folder, and then its name there."""
+    if (top := view.folders.top_of(path)) is None:
+        return path.as_posix()
+    return Path(view.name_of(top), path.relative_to(top)).as_posix()
 
 
 def files_on_disk(ignores: Ignores) -> Iterator[tuple[str, os.stat_result]]:

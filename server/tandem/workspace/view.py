@@ -19,6 +19,7 @@ from .buffers import Buffers
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.names import folded, is_misspelled
 from .file_layers import CommandFiles, FileLayers, ReloadTracker, kind_on_disk, read_layers
+from .folders import Folders
 from .merge.three_way import merge
 from .paths import look_alike, resolve, suggestions
 from .search.gitignore import Ignores
@@ -33,13 +34,6 @@ _PLAIN = GrepOptions()
 def is_cache(name: str) -> bool:
     """Whether a relative path is, or lies in, something that tests and tools leave behind."""
     return bool(_CACHES.search(name))
-
-
-def name_in(root: Path, path: Path) -> str:
-    """As the model and the user see it: relative if it lies inside."""
-    with suppress(ValueError):
-        path = path.relative_to(root)
-    return path.as_posix().encode(errors="replace").decode()
 
 
 class Pending(Frozen):
@@ -61,8 +55,11 @@ class ProjectView:
         buffers: Buffers,
         stage: Stage,
         may_read: Callable[[Path], bool] = lambda _: True,
+        added: Iterable[Path] = (),
     ) -> None:
+        """`added` are more folders than `root`."""
         self.root = Path(os.path.realpath(root))
+        self.folders = Folders(self.root, added)
         self.buffers = buffers
         self.stage = stage
         self.read_at: dict[Path, int] = {}
@@ -78,6 +75,11 @@ class ProjectView:
     def revision(self) -> int:
         return self.stage.revision + self.buffers.revision + self._notices
 
+    def with_stage(self, stage: Stage, buffers: Buffers | None = None) -> "ProjectView":
+        """Another view of the same folders."""
+        buffers = self.buffers if buffers is None else buffers
+        return ProjectView(self.root, buffers, stage, added=self.folders.added)
+
     def locate(self, name: str, *, follow: bool = True, alike: bool = False) -> Path:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
         with self._as_tool_error(path):
@@ -92,7 +94,7 @@ class ProjectView:
         return source.with_name(wanted) if respells else path
 
     def name_of(self, path: Path) -> str:
-        return name_in(self.root, path)
+        return self.folders.name_of(path)
 
     async def kind(self, path: Path) -> Literal["file", "folder"] | None:
         layered = self.stage.get(path) or self.buffers.get(path)
@@ -155,7 +157,7 @@ class ProjectView:
     async def move(self, source: Path, destination: Path) -> None:
         if source == destination:
             raise ToolError(f"{self.name_of(source)} is that same file, so nothing was moved.")
-        hidden = source.is_relative_to(self.root) and not self._may_read(source)
+        hidden = self.folders.holds(source) and not self._may_read(source)
         if hidden and self._may_read(destination):
             raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
         await self._check_can_be_file(destination)
@@ -183,13 +185,23 @@ class ProjectView:
             raise
 
     async def grep(
-        self, pattern: str, under: Path, glob: str | None, limit: int, options: GrepOptions = _PLAIN
+        self,
+        pattern: str,
+        under: Path | None,
+        glob: str | None,
+        limit: int,
+        options: GrepOptions = _PLAIN,
     ) -> list[Match]:
-        if await self._is_folder(under):
-            return await self._search().grep_folder(pattern, under, glob, limit, options)
-        # A file named in the call has been authorized already, so it is not filtered.
-        text = await self.read(under)
-        return await self._search().grep_text(pattern, under, text, limit, options)
+        if under and not await self._is_folder(under):
+            # A file named in the call has been authorized already, so it is not filtered.
+            text = await self.read(under)
+            return await self._search(under).grep_text(pattern, under, text, limit, options)
+        found: list[Match] = []
+        for folder, names in self._searched(under, glob or ""):
+            if room := limit - len(found):
+                search = self._search(folder)
+                found += await search.grep_folder(pattern, folder, names or None, room, options)
+        return found
 
     async def glob(
         self,
@@ -203,7 +215,21 @@ class ProjectView:
             if await self.kind(under):
                 raise ToolError(f"{self.name_of(under)} is a file, not a folder.")
             raise await asyncio.to_thread(self._missing, under)
-        return await self._search().glob(pattern, under or self.root, limit, ignored)
+        found: list[Path] = []
+        for folder, names in self._searched(under, pattern):
+            if (room := limit and limit - len(found)) != 0:
+                found += await self._search(folder).glob(names, folder, room, ignored)
+        return found
+
+    def _searched(self, under: Path | None, glob: str) -> list[tuple[Path, str]]:
+        """Each folder to search, with the glob for it. One that the glob starts with is alone."""
+        if under:
+            return [(under, glob)]
+        for folder in (self.root, *self.folders.added):
+            for start in (self.name_of(folder), folder.as_posix()):
+                if glob.startswith(f"{start}/"):
+                    return [(folder, f".{glob.removeprefix(start)}")]
+        return [(folder, glob) for folder in self.folders]
 
     async def pending(self, only: Container[Path] | None = None) -> Pending:
         """The stage, merged with what the user has now."""
@@ -222,7 +248,7 @@ class ProjectView:
     async def overlay(self) -> dict[Path, FileState | None]:
         """The staged files, and the project's unsaved ones, where they differ from the disk."""
 
-        opened = {buffer.path for buffer in self.buffers if self.root in buffer.path.parents}
+        opened = {buffer.path for buffer in self.buffers if self.folders.holds(buffer.path)}
         layers = await self.read_layers_of(opened | {entry.path for entry in self.stage})
         return await asyncio.to_thread(
             lambda: {path: now.state for path, now in layers.items() if now.differs_from_disk()}
@@ -237,7 +263,7 @@ class ProjectView:
         """
         if seen == now:
             return
-        if seen and not self.stage.get(path) and is_misspelled(path, self.root):
+        if seen and not self.stage.get(path) and is_misspelled(path, self.folders.project_of(path)):
             path = self.locate(str(path), follow=False)
         async with self._lock:
             current = await self._read_layers(path)
@@ -251,10 +277,9 @@ class ProjectView:
             )
 
     def is_ignored(self, path: Path, *, folder: bool = False) -> bool:
-        if self.root not in path.parents:
+        if (top := self.folders.project_of(path)) not in path.parents:
             return False
-        name = path.relative_to(self.root).as_posix()
-        return Ignores(self.root, self.stage).ignores(name, folder=folder)
+        return Ignores(top, self.stage).ignores(path.relative_to(top).as_posix(), folder=folder)
 
     def noticed(self, paths: Iterable[Path]) -> None:
         """These changed on the disk. Nothing is cached, so only the revision moves."""
@@ -267,7 +292,8 @@ class ProjectView:
     def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
         """Captures the file's buffer and entry now. The returned function does the slow read."""
         opened, entry = self.buffers.get(path), self.stage.get(path)
-        return partial(read_layers, path, opened, entry, self.reloads.of(path), self.root)
+        top = self.folders.project_of(path)
+        return partial(read_layers, path, opened, entry, self.reloads.of(path), top)
 
     async def read_layers_of(self, paths: Iterable[Path]) -> dict[Path, FileLayers]:
         """Leaves out the files that cannot be read."""
@@ -301,7 +327,7 @@ class ProjectView:
         return f"{self.name_of(path)} is ignored and a command wrote it, so only one can change it."
 
     def _kind_on_disk(self, path: Path) -> Literal["file", "folder"] | None:
-        return None if is_misspelled(path, self.root) else kind_on_disk(path)
+        return None if is_misspelled(path, self.folders.project_of(path)) else kind_on_disk(path)
 
     async def _is_folder(self, path: Path) -> bool:
         files = self.command_files
@@ -364,14 +390,15 @@ class ProjectView:
             )
         return merged.state
 
-    def _search(self) -> Search:
+    def _search(self, under: Path) -> Search:
         opened = {buffer.path for buffer in self.buffers}
 
         def state_of(path: Path) -> FileState | None:
             with suppress(OSError):
                 return self._reader_for_tools(path)().state
 
-        return Search(self.root, self.stage, opened, state_of, self._may_read, self.command_files)
+        top = self.root if under in self.root.parents else self.folders.project_of(under)
+        return Search(top, self.stage, opened, state_of, self._may_read, self.command_files)
 
     def _existing(self, now: FileLayers) -> FileState:
         if now.state:
@@ -388,7 +415,9 @@ class ProjectView:
 
         if self._command_file(path):
             return ToolError(self._made_by_command(path))
-        names = suggestions(path, Ignores(self.root, self.stage), may_name)
+        top = self.folders.project_of(path)
+        similar = suggestions(path, Ignores(top, self.stage), may_name)
+        names = [self.name_of(top / name) for name in similar]
         hint = f" Did you mean {' or '.join(names)}?" if names else ""
         return ToolError(f"{self.name_of(path)} does not exist.{hint}")
 

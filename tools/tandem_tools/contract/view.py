@@ -69,7 +69,7 @@ class View(Protocol):
         ...
 
     def name_of(self, path: Path) -> str:
-        """A path relative to the project, or absolute if it lies outside."""
+        """A path relative to the project, or absolute if it is in none of the view's folders."""
         ...
 
     async def kind(self, path: Path) -> Literal["file", "folder"] | None: ...
@@ -100,9 +100,17 @@ class View(Protocol):
         ...
 
     async def grep(
-        self, pattern: str, under: Path, glob: str | None, limit: int, options: GrepOptions = ...
+        self,
+        pattern: str,
+        under: Path | None,
+        glob: str | None,
+        limit: int,
+        options: GrepOptions = ...,
     ) -> list[Match]:
-        """Matching lines, but none from ignored files or files that are kept from the model."""
+        """Matching lines, but none from ignored files or files that are kept from the model.
+
+        Without `under`, all of the view's folders are searched.
+        """
         ...
 
     async def glob(
@@ -113,5 +121,5 @@ class View(Protocol):
         under: Path | None = None,
         ignored: bool = False,
     ) -> list[Path]:
-        """The files in `under`, by default the root. With `ignored`, those too."""
+        """The files in `under`, by default in all folders. With `ignored`, those too."""
         ...

@@ -86,7 +86,7 @@ class CommandSources(Middleware):
     def _may_have_shown(self, path: Path, *, confined: bool) -> bool:
         if confined:  # the others were masked, or are the system's
             return self._policy.may_read(path)
-        return path.is_relative_to(self._policy.root) or not os.access(path, os.X_OK)
+        return self._policy.folders.holds(path) or not os.access(path, os.X_OK)
 
 
 def _names(pattern: str, text: str) -> Iterator[str]:

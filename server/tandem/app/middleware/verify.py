@@ -10,6 +10,7 @@ from tandem.core.ports import Ending, Stop
 from tandem.journal.chat import Chat, Proof
 from tandem.sandbox.shell import ChatShell, Checked
 from tandem.wording import listed, one_line
+from tandem.workspace.folders import path_named
 from tandem.workspace.merge.hunks import hunks
 from tandem.workspace.search.globs import GlobList
 from tandem.workspace.snapshots import Fingerprint, changed_names, fingerprint
@@ -96,9 +97,12 @@ class Verify(Middleware):
         """Why a pass would say nothing of the user's disk after Apply, if it would not."""
         view, command = self._view, f"`{self._command}`"
         if self._shell.sandboxed:
-            outside = [view.name_of(c.path) for c in changes if view.root not in c.path.parents]
+            outside = [view.name_of(c.path) for c in changes if not view.folders.holds(c.path)]
             if outside:
-                return f"{command} cannot see edits outside the project: {listed(outside, 5)}."
+                return (
+                    f"{command} cannot see edits outside the project: {listed(outside, 5)}. "
+                    "Add their folder with `--add-dir`, or to the setting `folders`."
+                )
         elif unsaved := await self._unsaved_files():
             missed = f"could not see the unsaved text in {listed(unsaved, 5)}"
             return f"without a sandbox, {command} {missed}."
@@ -117,7 +121,7 @@ class Verify(Middleware):
     async def _unsaved_files(self) -> list[str]:
         """Without a sandbox, only edits are written out."""
         view = self._view
-        opened = (each.path for each in view.buffers if view.root in each.path.parents)
+        opened = (each.path for each in view.buffers if view.folders.holds(each.path))
         layers = await view.read_layers_of(opened)
         return await asyncio.to_thread(
             sorted,
@@ -138,7 +142,7 @@ class Verify(Middleware):
             changed = [
                 name
                 for name in changed_names(before.files, after.files)
-                if name in before.files or view.buffers.get(view.root / name)
+                if name in before.files or view.buffers.get(path_named(view.root, name))
             ]
         if changed:
             names = listed(changed, 5)
@@ -179,7 +183,7 @@ class Prove(Middleware):
         return ending
 
     async def _run_on(self, tests: Sequence[Change]) -> Proof:
-        only_tests = ProjectView(self._view.root, self._view.buffers, Stage(tests))
+        only_tests = self._view.with_stage(Stage(tests))
         try:
             checked = await self._shell.check(self._command, self._seconds, only_tests)
         except ToolError as error:

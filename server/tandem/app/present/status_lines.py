@@ -170,6 +170,8 @@ def attempt_line(result: events.AttemptResult) -> str:
 
 
 class StageStatus(Frozen):
+    added: tuple[Path, ...] = field(default=(), kw_only=True)
+    """The chat's folders beside the project."""
     files: dict[Path, str] = field(default_factory=dict[Path, str])
     """What is staged, with each file's name in the project."""
     summary: str = ""

@@ -156,7 +156,7 @@ async def _system_message(context: RunContext) -> System:
         for name, text in context.resources.mcp_instructions.items()
     ]
     skills = listing(catalog.skills, "skills", context.warn)
-    text = system_prompt(root, instructions, await context.chat.memory(), skills)
+    text = system_prompt(context.view.folders, instructions, await context.chat.memory(), skills)
     return System(well_formed(without_credentials(context, text)))
 
 

@@ -10,6 +10,7 @@ from tandem.customizations.files import short_name
 from tandem.customizations.instructions import Section
 from tandem.customizations.prompts import Prompt
 from tandem.wording import listed, one_line
+from tandem.workspace.folders import Folders
 from tandem_tools.contract import View, clip
 
 from ..frontend import Focus
@@ -30,6 +31,7 @@ without asking first. Commit only if asked to. The user may type meanwhile; thei
 - If a call is denied, do not look for a way round it. Go on without it, or say what you need.
 - Finish with a short answer: what you changed, what you ran, and what is still open."""
 
+_ADDED = "These folders are part of the view too, for edits, searches and commands: {}"
 _READ_ONLY = "For this prompt only, you cannot change files. Answer, citing files and lines."
 _PLAN = (
     "For this prompt only, you cannot change files. Look at the code, then answer with a plan: "
@@ -48,8 +50,11 @@ MayRead = Callable[[Path], bool]
 Warn = Callable[[str], None]
 
 
-def system_prompt(root: Path, instructions: Sequence[str], memory: str, skills: str) -> str:
-    sections = [_ROLE.format(root=root, system=sys.platform), *instructions]
+def system_prompt(folders: Folders, instructions: Sequence[str], memory: str, skills: str) -> str:
+    sections = [_ROLE.format(root=folders.root, system=sys.platform)]
+    if folders.added:
+        sections.append(_ADDED.format(one_line(", ".join(map(folders.name_of, folders.added)))))
+    sections += instructions
     if memory.strip():
         sections.append(f"# Memory: notes from earlier chats\n{memory.strip()}")
     if skills:

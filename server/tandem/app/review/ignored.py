@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tandem.errors import Refused
-from tandem.sandbox.layers.ignored import IgnoredFiles, IgnoredLayer
+from tandem.sandbox.layers.ignored import IgnoredFiles, ignored_layers
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
 
@@ -24,23 +24,27 @@ class IgnoredChanges:
 
     def __init__(self, scratch: Path, view: ProjectView) -> None:
         self._view = view
-        self._files = IgnoredFiles(IgnoredLayer(scratch, view.root), view)
+        self._files = {
+            top: IgnoredFiles(layer, view)
+            for top, layer in ignored_layers(scratch, view.folders).items()
+        }
 
     def names(self) -> list[str]:
-        return sorted(map(self._view.name_of, self._files.topmost()))
+        return sorted(map(self._view.name_of, self._topmost()))
 
     def among(self, paths: Collection[Path]) -> list[Path]:
         """Those that `names` has, and those inside one."""
         unstaged = [path for path in paths if not self._view.stage.get(path)]
-        tops = self._files.topmost() if unstaged else []
+        tops = self._topmost() if unstaged else []
         return [path for path in unstaged if any(map(path.is_relative_to, tops))]
 
     def take(self, paths: Collection[Path], may_write: Callable[[Path], bool]) -> Taken:
         taken, size = Taken(), 0
         for path in paths:
             name = self._view.name_of(path)
+            files = next(each for top, each in self._files.items() if top in path.parents)
             try:
-                for change in self._files.changes(path):
+                for change in files.changes(path):
                     taken.changes.append(change)
                     size += sum(len(state.data) for state in (change.base, change.new) if state)
                     if len(taken.changes) > MOST_FILES or size > MOST_BYTES:
@@ -50,8 +54,11 @@ class IgnoredChanges:
                         )
             except OSError as error:
                 raise Refused(f"{name} cannot be taken: {error}") from error
-            taken.empty_folders += self._files.new_folders(path)
+            taken.empty_folders += files.new_folders(path)
         for path in (*(change.path for change in taken.changes), *taken.empty_folders):
             if not may_write(path):
                 raise Refused(f"The rules do not let Tandem write {self._view.name_of(path)}.")
         return taken
+
+    def _topmost(self) -> list[Path]:
+        return [path for files in self._files.values() for path in files.topmost()]

@@ -13,7 +13,7 @@ from tandem.journal.chat import Chat
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.git.repositories import forget_index_changes
-from tandem.sandbox.layers.ignored import IgnoredLayer
+from tandem.sandbox.layers.ignored import ignored_layers
 from tandem.wording import listed
 from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.apply.plan import Editor
@@ -194,8 +194,9 @@ class Review(Frozen):
 
     def _may_remove(self, folder: Path) -> bool:
         """A folder that deletions empty goes too, unless a command left it standing."""
-        layer = IgnoredLayer(self._scratch, self.view.root)
-        return not layer.shows_folder(folder.relative_to(self.view.root))
+        top = self.view.folders.top_of(folder)
+        layer = top and ignored_layers(self._scratch, self.view.folders)[top]
+        return not (layer and layer.shows_folder(folder.relative_to(layer.root)))
 
     async def _write(
         self,
@@ -210,7 +211,7 @@ class Review(Frozen):
             for text in repairs:
                 self.emit(Notice(text))
             return await apply(
-                ProjectView(view.root, view.buffers, stage),
+                view.with_stage(stage),
                 set(paths),
                 editor=self.editor,
                 closed_files=self.closed_files,
@@ -246,7 +247,7 @@ class Review(Frozen):
         return replace(decided, decision=id if decided.files else None)
 
     async def _unsaved(self, result: Applied) -> list[Path]:
-        users = ProjectView(self.view.root, self.view.buffers, Stage())
+        users = self.view.with_stage(Stage())
         layers = await users.read_layers_of(
             c.path for c in result.done if users.buffers.get(c.path)
         )

@@ -112,7 +112,7 @@ class ActiveRun:
                 project.grant_trust(context.config.project_files)
                 config = project.config(context.frontend_settings, context.request.flags)
                 self.context = replace(context, config=config)
-                recorded = settings_to_record(context.request, config.settings)
+                recorded = settings_to_record(context.request, config)
                 await context.chat.set_run_settings(context.run, recorded)
             else:
                 project.decline_trust(context.config)
@@ -120,7 +120,7 @@ class ActiveRun:
             context.warn(f"Ignored until you run `tandem trust` in this project: {ignored}.")
 
     async def _probe_sandbox(self) -> None:
-        sandbox = await self.context.project.sandbox(self.context.settings)
+        sandbox = await self.context.project.sandbox(self.context.config)
         if sandbox and sandbox.problem:
             self.context.warn(
                 f"There is no sandbox, so most commands need a yes. {sandbox.problem}"

@@ -86,11 +86,11 @@ async def _rehearsed(view: ProjectView, proposal: Proposal) -> list[Change]:
     ]
     if not rehearsals:
         return []
-    copy = ProjectView(view.root, view.buffers, Stage(view.stage))
+    copy = view.with_stage(Stage(view.stage))
     *earlier, last = rehearsals
     for rehearse in earlier:
         await rehearse(copy)
-    before = ProjectView(view.root, view.buffers, Stage(copy.stage))
+    before = view.with_stage(Stage(copy.stage))
     copy.stage.take_dirty()
     await last(copy)
     paths = sorted(copy.stage.take_dirty())

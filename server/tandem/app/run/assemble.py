@@ -23,7 +23,7 @@ from tandem.policy.authorizer import PolicyAuthorizer
 from tandem.policy.hooks.hook import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
 from tandem.sandbox.command import Access
-from tandem.sandbox.layers.ignored import IgnoredLayer
+from tandem.sandbox.layers.ignored import ignored_layers
 from tandem.sandbox.processes import run_plain
 from tandem.sandbox.shell import ChatShell
 from tandem.wording import one_line
@@ -212,8 +212,8 @@ async def borrow_shell(context: RunContext) -> AsyncGenerator[ChatShell]:
     """The chat's shell, bound by this run's rules."""
     view, user_paths = context.view, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
-        layer = IgnoredLayer(user_paths.for_sandbox(context.chat.id), view.root)
-        view.command_files = CommandFiles(view.root, layer.folder, layer.is_outdated)
+        layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
+        view.command_files = CommandFiles(layers.values())
     context.resources.jobs.follow(context.config.rules)
     loan = context.resources.shell.lend(
         view, context.sandbox, _access(context), partial(_real_disk, context)

@@ -84,7 +84,8 @@ class RunContext(Frozen, kw_only=True):
 
     @cached_property
     def view(self) -> ProjectView:
-        return ProjectView(self.chat.root, self.buffers, self.stage, self.policy.may_search)
+        may_search, added = self.policy.may_search, self.config.folders
+        return ProjectView(self.chat.root, self.buffers, self.stage, may_search, added)
 
     def warn(self, text: str) -> None:
         self.emit(Notice(text))

@@ -6,10 +6,11 @@ Some settings carry over from an unfinished run, so that a read-only run stays r
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tandem.config.resolve import Config
-from tandem.config.settings import Settings, SettingsSource
+from tandem.config.settings import SettingsSource
 from tandem.core.events import Notice
 from tandem.errors import ConfigError
 from tandem.journal.chat import Chat, PastRun
@@ -38,6 +39,8 @@ async def preflight(
     _check(request)
     project.check_exists()
     notices = [Notice(text) for text in await project.recover()]
+    if added := await chat.added_folders():
+        request = replace(request, flags=[folders_of(added), *request.flags])
     config = project.config(frontend_settings, request.flags)
     last, mode = await chat.last_run(), config.settings.mode
     kept = carried_over(request, last, mode)
@@ -53,8 +56,13 @@ async def preflight(
     # A project that is about to be trusted may bring its own model and sandbox settings.
     if not (offers_trust and project.should_offer_trust(config)):
         prepare = partial(connections.prepare, model_options(config.settings))
-        await project.sandbox(config.settings, waiting=prepare)
+        await project.sandbox(config, waiting=prepare)
     return request, config, notices
+
+
+def folders_of(added: Sequence[Path]) -> SettingsSource:
+    """A chat keeps the folders that its runs have had, since it may have edits in them."""
+    return SettingsSource("the chat", {"folders": [*map(str, added)]})
 
 
 def _check(request: RunRequest) -> None:
@@ -66,10 +74,11 @@ def _check(request: RunRequest) -> None:
         validator_of(request.schema)
 
 
-def settings_to_record(request: RunRequest, settings: Settings) -> dict[str, Any]:
+def settings_to_record(request: RunRequest, config: Config) -> dict[str, Any]:
     """Never a whole dump: other settings can hold secrets."""
     flagged = {key for source in request.flags for key in source.values} & _KEPT
-    return {"values": settings.model_dump(include=_KEPT), "flagged": sorted(flagged)}
+    recorded = {"values": config.settings.model_dump(include=_KEPT), "flagged": sorted(flagged)}
+    return recorded | ({"folders": [*map(str, config.folders)]} if config.folders else {})
 
 
 def is_stricter(mode: str, than: str) -> bool:

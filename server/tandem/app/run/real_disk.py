@@ -14,7 +14,6 @@ from tandem.uninterrupted import uninterrupted
 from tandem.workspace.apply.apply import apply
 from tandem.workspace.snapshots import DiskChanges
 from tandem.workspace.stage import Change, Stage
-from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError
 
 from ..applied_by_commands import count_as_applied
@@ -97,12 +96,21 @@ class RealDisk:
     @asynccontextmanager
     async def watching(self, but: Collection[Path]) -> AsyncGenerator[None]:
         context, on_disk = self._context, self._context.on_disk
-        disk = await asyncio.to_thread(DiskChanges, context.view.root, set(on_disk.applied))
+        folders, applied = context.view.folders, set(on_disk.applied)
+
+        def before(top: Path) -> DiskChanges:
+            """The first also has the applied files that are in no folder."""
+            first = next(iter(folders))
+            return DiskChanges(top, {p for p in applied if (folders.top_of(p) or first) == top})
+
+        disks = await asyncio.to_thread(lambda: [*map(before, folders)])
 
         async def record() -> None:
-            changes, unknown = await asyncio.to_thread(disk.since)
-            changes = [change for change in changes if change.path not in but]
-            on_disk.unknown.update(path for path in unknown if path not in but)
+            changes: list[Change] = []
+            for disk in disks:
+                known, unknown = await asyncio.to_thread(disk.since)
+                changes += (change for change in known if change.path not in but)
+                on_disk.unknown.update(path for path in unknown if path not in but)
             on_disk.add(changes)
             # So that an undo of the edits does not collide with what was done to them later.
             if later := [change for change in changes if change.path in on_disk.applied]:
@@ -124,7 +132,7 @@ class RealDisk:
             """The decision has them already."""
 
         await apply(
-            ProjectView(view.root, view.buffers, stage),
+            view.with_stage(stage),
             None,
             editor=context.frontend.editor,
             closed_files="disk",

@@ -15,7 +15,6 @@ from tandem.errors import Refused
 from tandem.wording import one_line
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.merge.hunks import Hunk
-from tandem.workspace.view import name_in
 
 from ..terminal.transcript import Transcript
 from .menus import Menus
@@ -51,7 +50,7 @@ class TerminalReview:
         self._transcript.paragraph(lines[:most] or self._renderer.text("Nothing is staged.", "dim"))
         if most and len(lines) > most:
             self._transcript.note(f"{len(lines) - most:,} more lines: /diff shows them all.")
-        if conflicts := [name_in(self._session.root, path) for path in pending.conflicts]:
+        if conflicts := [*map((await self._session.edits.folders()).name_of, pending.conflicts)]:
             self._transcript.note(f"{conflict_in(conflicts)} See /review.", "yellow")
 
     def show_patch(self, text: str) -> None:

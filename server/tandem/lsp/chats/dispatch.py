@@ -73,7 +73,8 @@ class Dispatcher:
 
     def file_changed(self, path: Path) -> None:
         for each in self._chats:
-            if each.can_go_stale and path.is_relative_to(each.session.root):
+            folders = (each.session.root, *each.session.stage.added)
+            if each.can_go_stale and any(map(path.is_relative_to, folders)):
                 each.refresh_soon()
 
     def show_hints_soon(self, document: Document) -> None:

@@ -141,7 +141,11 @@ async def settings_of(client: Client, root: Path) -> list[SettingsSource]:
     section: object = await client.settings(root) or {}
     if not isinstance(section, dict):
         raise ConfigError("the editor's `tandem` settings: should be an object")
+    # A file from outside the workspace is a project of its own.
+    workspace = client.folders()
+    others = [str(each) for each in workspace if each != root] if root in workspace else []
     return [
+        SettingsSource("the editor's workspace", {"folders": others}),
         SettingsSource("the editor's initialization options", _set_only(options)),
         SettingsSource("the editor's `tandem` settings", _set_only(cast(Json, section))),
     ]

@@ -10,6 +10,7 @@ from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
 from tandem.app.staged_edits import FileChange
 from tandem.wording import counted
+from tandem.workspace.folders import path_named
 from tandem.workspace.merge.hunks import Hunk
 
 from ..code_actions import Pin, offer
@@ -54,7 +55,7 @@ class ReviewHints:
         services = self._services
         if not decided.files or services.client.has_own_ui:
             return
-        paths = [self._session.root / name for name in decided.files]
+        paths = [path_named(self._session.root, name) for name in decided.files]
         # Files that were created, deleted or closed have no buffer to offer it in.
         files = {*self._pages, *paths} if any(map(services.documents.at, paths)) else None
         if decided.action in ("discard", "undo"):

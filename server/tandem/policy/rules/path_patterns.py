@@ -29,7 +29,9 @@ class Place:
 
     absolute: str
     relative: str | None
-    """None outside the project."""
+    """Its name in the nearest of the view's folders; None outside them."""
+    in_project: str | None = None
+    """Its name from the project's root, such as `../lib/x.py`."""
 
 
 def fold(text: str) -> str:
@@ -66,6 +68,22 @@ def globs_of(text: str, root: Path, *, folded: bool, restricts: bool) -> "list[G
         Glob(choice, root, folded=folded, restricts=restricts)
         for choice in dict.fromkeys([*choices, text])
     ]
+
+
+def anchored_in(folder: Path, text: str) -> list[str]:
+    """Globs that catch, from any project, what `text` would catch if `folder` were the project."""
+    start = "//" + escape(folder.as_posix().lstrip("/"))
+
+    def anchored(glob: str) -> str:
+        if glob.startswith("../"):
+            rest = glob.removeprefix("../")
+            return anchored_in(folder.parent, rest if rest.startswith("../") else f"/{rest}")[0]
+        if _leaves(glob):
+            return glob
+        name = glob.removeprefix("./").removeprefix("/") or "**"
+        return f"{start}/{name}" if "/" in glob[:-1] else f"{start}/**/{name}"
+
+    return [*map(anchored, expand_braces(text))]
 
 
 def _leaves(text: str) -> bool:
@@ -115,11 +133,14 @@ class Glob:
         """For allow rules, which reach outside the project only if they say so."""
         if self._leaves:
             return bool(self._matches(place.absolute.lstrip("/")))
-        return bool(place.relative and self._matches(place.relative))
+        return bool(place.in_project and self._matches(place.in_project))
 
     def catches(self, place: Place) -> bool:
         """For deny and ask rules: `/x` is both absolute and in the project; `*.x` is anywhere."""
         if self.covers(place):
+            return True
+        is_added = place.relative and place.relative != place.in_project
+        if is_added and not self._leaves and self._matches(place.relative or ""):
             return True
         absolute = place.relative is None or self._text.startswith("/")
         return absolute and bool(self._matches(place.absolute.lstrip("/")))

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
 from tandem.workspace.disk.names import ignores_case
+from tandem.workspace.folders import Folders
 from tandem.workspace.search.globs import escape
 
 from .path_patterns import Glob, Place, fold, globs_of
@@ -24,7 +26,7 @@ Access = Literal["read", "write"]
 class PathJudge:
     def __init__(
         self,
-        root: Path,
+        folders: Folders,
         mode: Mode,
         rules: Rules,
         protected: Collection[Path],
@@ -32,10 +34,12 @@ class PathJudge:
         is_private: Callable[[Path], bool],
     ) -> None:
         self._is_private = is_private
-        self._root = root
+        self._folders, root = folders, folders.root
         self._mode = mode
         self._folded = ignores_case(root)
-        self._prefix = self._key(root).rstrip("/") + "/"
+        nearest_first = (root, *sorted(folders.added, reverse=True))
+        self._prefixes = {self._key(top).rstrip("/") + "/": top for top in nearest_first}
+        self._prefix = next(iter(self._prefixes))
         self._allow, self._ask, self._deny = (
             [
                 (rule, glob)
@@ -80,8 +84,8 @@ class PathJudge:
     def withheld_outside(self) -> list[Path]:
         globs = (glob for rule, glob in (*self._deny, *self._ask) if rule.kind == "read")
         found = (path.resolve() for glob in globs for path in glob.outside())
-        root = self._root
-        return [p for p in found if not (p.is_relative_to(root) or root.is_relative_to(p))]
+        tops = self._folders
+        return [p for p in found if not (tops.top_of(p) or tops.root.is_relative_to(p))]
 
     def _judge(self, access: Access, path: Path, place: Place) -> Verdict:
         name = self._shown(path, place)
@@ -162,16 +166,24 @@ class PathJudge:
 
     def _place(self, path: Path) -> Place:
         key = self._key(path)
-        inside = f"{key}/".startswith(self._prefix)
-        return Place(key, key[len(self._prefix) :] if inside else None)
+        for prefix in self._prefixes:
+            if f"{key}/".startswith(prefix):
+                name = key[len(prefix) :]
+                is_root = prefix == self._prefix
+                return Place(key, name, name if is_root else self._folders.name_of(path))
+        return Place(key, None)
 
     def _shown(self, path: Path, place: Place) -> str:
         if place.relative is None:
             return path.as_posix()
-        return "/".join(path.parts[len(self._root.parts) :]) or "."
+        if place.in_project and place.in_project != place.relative:
+            return place.in_project
+        return "/".join(path.parts[len(self._folders.root.parts) :]) or "."
 
     def _exact_glob(self, path: Path, place: Place) -> str:
         name = escape(self._shown(path, place))
+        if place.in_project != place.relative:
+            return name
         return name if place.relative is None and not name.startswith("/") else f"/{name}"
 
     def _known_links(self) -> Iterator[Path]:
@@ -182,6 +194,6 @@ class PathJudge:
         for _, glob in (*self._deny, *self._ask):
             if os.path.realpath(glob.base) != str(glob.base):
                 yield Path(os.path.normpath(glob.base))
-        for folder in ("", *PROTECTED_FOLDERS, ".git/hooks"):
-            with suppress(OSError), os.scandir(self._root / folder) as entries:
+        for top, folder in product(self._prefixes.values(), ("", *PROTECTED_FOLDERS, ".git/hooks")):
+            with suppress(OSError), os.scandir(top / folder) as entries:
                 yield from [Path(entry.path) for entry in entries if entry.is_symlink()]

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.folders import Folders
 from tandem.workspace.search.globs import escape
 
 from .. import fs
@@ -152,7 +153,7 @@ class PrivateCopy(CopyFolder):
         """Those of the real index."""
 
     def renew(
-        self, masked: Collection[Path], root: Path, may_read: Callable[[Path], bool], cache: Path
+        self, masked: Collection[Path], view: Folders, may_read: Callable[[Path], bool], cache: Path
     ) -> None:
         """Copy the real state, keeping the objects, stashes and index entries of commands.
 
@@ -164,7 +165,7 @@ class PrivateCopy(CopyFolder):
             git = self._git_on(new)
             self._copy_state(new)
             self.entries = git.entries()
-            hidden = self._hide(git, new, masked, root, may_read, cache)
+            hidden = self._hide(git, new, masked, view, may_read, cache)
             for name in ("refs", "logs/refs"):
                 (first / name).mkdir(parents=True)
             for name in ("HEAD", "config", "index", "logs/refs/stash"):
@@ -172,7 +173,7 @@ class PrivateCopy(CopyFolder):
             (first / "hidden").write_text("\n".join(hidden))
             make_changes(self.index_changes(), git)
             self._add_own_stashes(new)
-            self._copy_tools_state(new, root, may_read)
+            self._copy_tools_state(new, view.root, may_read)
             self._write_config(new)
             old.mkdir()
             self._move_in(new, old)
@@ -231,18 +232,21 @@ class PrivateCopy(CopyFolder):
         git: Git,
         new: Path,
         masked: Collection[Path],
-        root: Path,
+        view: Folders,
         may_read: Callable[[Path], bool],
         cache: Path,
     ) -> set[str]:
         """Masks cover the files on disk, but git also holds files that have been deleted."""
-        inside = f"{root.relative_to(self.top).as_posix()}/" if self.top in root.parents else ""
+        parts = [each.relative_to(self.top) for each in view if self.top in each.parents]
+        inside = ("",) if view.top_of(self.top) else tuple(f"{p.as_posix()}/" for p in parts)
         secrets = {path.relative_to(self.top).as_posix() for path in masked}
 
         def is_secret(name: str) -> bool:
-            """Outside the project, only the last part of a name tells."""
-            own = name.removeprefix(inside) if name.startswith(inside) else os.path.basename(name)
-            return not may_read(root / own)
+            """Outside the view, only the last part of a name tells."""
+            is_inside = name.startswith(inside)
+            return not may_read(
+                self.top / name if is_inside else view.root / os.path.basename(name)
+            )
 
         head = git.tree("HEAD")
         names = self.entries.keys() | head

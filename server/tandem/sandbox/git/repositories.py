@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState, read_state, stamp_at, write_state
+from tandem.workspace.folders import Folders
 from tandem.workspace.search.safe_git import git_folders, repository_of
 
 from .. import fs
@@ -37,17 +38,16 @@ class Repositories:
 
     def __init__(
         self,
-        root: Path,
+        view: Folders,
         folder: Path,
         histories: Path,
         homes: Sequence[Path],
         may_read: Callable[[Path], bool],
     ) -> None:
-        self._root, self._folder, self._histories = root, folder, histories
+        self._view, self._folder, self._histories = view, folder, histories
         self._may_read = may_read
-        self.top = repository_of(root)
-        if self.top and self.top != root and any(h.is_relative_to(self.top) for h in homes):
-            self.top = None  # a repository of dotfiles is part of the home folder
+        self.tops = {each: top for each in view if (top := _repository_around(each, homes))}
+        """The repository of each of the view's folders that has one. Folders may share one."""
         self._masked: Collection[Path] = ()
         self._masked_by_top: dict[Path, set[Path]] = {}
         self._made: dict[Path, _Made] = {}
@@ -57,7 +57,7 @@ class Repositories:
         return [made.copy for made in self._made.values()]
 
     def copies(self, masked: Collection[Path], inner: Collection[Path]) -> list[PrivateCopy]:
-        """For the project's repository, and for the `inner` ones in it."""
+        """For the folders' repositories, and for the `inner` ones in them."""
         tops = dict.fromkeys([*self._tops(masked), *sorted(inner)])
         return [copy for top in tops if (copy := self.copy_for(top, masked))]
 
@@ -70,8 +70,9 @@ class Repositories:
             fs.remove(copy.git_dir / "index.lock")
 
     def tracks(self, path: Path) -> bool:
-        """Whether the project's repository has this file, or files in this folder."""
-        made = self.top and self._made.get(self.top)
+        """Whether its folder's repository has this file, or files in this folder."""
+        top = next((top for each, top in self.tops.items() if path.is_relative_to(each)), None)
+        made = top and self._made.get(top)
         return bool(made and path.relative_to(made.copy.top).as_posix() in made.copy.tracked)
 
     def _copy_of(self, top: Path, secrets: set[Path]) -> PrivateCopy | None:
@@ -89,29 +90,35 @@ class Repositories:
             return made.copy
         if not shutil.which("git"):
             return None
-        place = os.fsencode(os.path.relpath(top, self._root))
+        place = os.fsencode(os.path.relpath(top, self._view.root))
         name = hashlib.sha256(place).hexdigest()[:16]
         copy = PrivateCopy(top, real, self._folder / name)
         copy.renew(
-            secrets, self._root, self._may_read, self._histories / f"git-history-{name}.json"
+            secrets, self._view, self._may_read, self._histories / f"git-history-{name}.json"
         )
         (copy.folder / "top").write_bytes(place)
         self._made[top] = _Made(copy, made_from, index)
         return copy
 
     def _tops(self, masked: Collection[Path]) -> dict[Path, set[Path]]:
-        if self.top is None and (self._root / ".git").exists():
-            self.top, self._masked = self._root, ()
+        for each in self._view:
+            if each not in self.tops and (each / ".git").exists():
+                self.tops[each], self._masked = each, ()
         if masked is not self._masked:
             tops: dict[Path, set[Path]] = defaultdict(set)
             for path in masked:
-                if (top := repository_of(path.parent)) and top.is_relative_to(
-                    self.top or self._root
-                ):
+                top = repository_of(path.parent)
+                if top and (top in self.tops.values() or self._view.top_of(top)):
                     tops[top].add(path)
-            own = {self.top: set[Path]()} if self.top else {}
+            own = {top: set[Path]() for top in self.tops.values()}
             self._masked, self._masked_by_top = masked, own | tops
         return self._masked_by_top
+
+
+def _repository_around(folder: Path, homes: Sequence[Path]) -> Path | None:
+    """A repository of dotfiles is part of the home folder, and does not count."""
+    top = repository_of(folder)
+    return None if top and top != folder and any(h.is_relative_to(top) for h in homes) else top
 
 
 def copies_folder(scratch: Path) -> Path:

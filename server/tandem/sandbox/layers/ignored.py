@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tandem.workspace.disk.files import FileState, read_state, write_state
+from tandem.workspace.folders import Folders
 from tandem.workspace.merge.three_way import merge
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
@@ -20,6 +21,7 @@ from tandem.workspace.view import ProjectView
 from .. import fs
 
 _LARGEST_BASE = 1_000_000
+_ADDED = "folders"
 
 _CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
@@ -35,11 +37,11 @@ _IGNORED_CACHES = frozenset(
 
 
 class IgnoredLayer:
-    """Names are relative to the project. Chats share its files, so none is written in place."""
+    """Names are relative to `root`. Chats share its files, so none is written in place."""
 
     def __init__(self, scratch: Path, root: Path) -> None:
         self.folder = scratch / "kept"
-        self._root = root
+        self.root = root
         self._made = scratch / "kept-folders"
         """Has a marker for each folder that a command made, and not only to hold other entries."""
         self._bases = scratch / "kept-bases"
@@ -104,12 +106,12 @@ class IgnoredLayer:
 
     def is_outdated(self, name: Path) -> bool:
         """Whether the disk has a version that the entry was not made from."""
-        real = fs.status(self._root / name)
+        real = fs.status(self.root / name)
         return real is not None and real.st_ctime_ns > self.seen_at(name)
 
     def merged(self, name: Path) -> Change | None:
         """What an outdated entry still adds to the disk's text. In a conflict, the disk wins."""
-        path = self._root / name
+        path = self.root / name
         with suppress(OSError):
             base = self._base(name).read_bytes()
             if base and (real := read_state(path)) and (own := read_state(self.folder / name)):
@@ -120,7 +122,7 @@ class IgnoredLayer:
 
     def drop_outdated(self, name: Path = Path()) -> None:
         """Merge or remove the entries at or under `name` whose real file has changed."""
-        entry, real = fs.find(self.folder, name), fs.status(self._root / name)
+        entry, real = fs.find(self.folder, name), fs.status(self.root / name)
         if entry and real and fs.is_folder(entry) and fs.is_folder(real):
             (self.folder / name).chmod(stat.S_IMODE(entry.st_mode) | stat.S_IRWXU)
             fs.make_transparent(self.folder / name)
@@ -135,7 +137,7 @@ class IgnoredLayer:
 
     def disk_changed(self, name: Path) -> None:
         if hidden := [parent for parent in name.parents[:-1] if self.hides(parent)]:
-            if fs.status(self._root / name):
+            if fs.status(self.root / name):
                 self.forget(hidden[0])
         else:
             self.drop_outdated(name)
@@ -172,7 +174,7 @@ class IgnoredLayer:
             self._bases.mkdir()
             while waiting:
                 name = waiting.pop()
-                if not fs.status(self._root / name):
+                if not fs.status(self.root / name):
                     continue
                 if fs.is_folder(entry := os.lstat(self.folder / name)):
                     waiting += map(name.joinpath, fs.names_in(self.folder / name))
@@ -188,27 +190,39 @@ class IgnoredLayer:
         fs.remove(self.folder / name)
 
     def _note_what_is_covered(self, name: Path, started: int) -> None:
-        if not (real := fs.find(self._root, name)):
+        if not (real := fs.find(self.root, name)):
             self._base(name).unlink(missing_ok=True)
             return
         seen = None
         if real.st_ctime_ns <= started and real.st_size <= _LARGEST_BASE:
             with suppress(OSError):
-                if not is_in_cache(name, (self.folder, self._root)):
-                    seen = read_state(self._root / name)
+                if not is_in_cache(name, (self.folder, self.root)):
+                    seen = read_state(self.root / name)
         self._set_base(name, started, seen)
 
     def _make_folder(self, name: Path) -> None:
         for step in (*reversed(name.parents[:-1]), name):
             found = fs.status(self.folder / step)
             if not fs.is_folder(found):
-                fs.make_folder(self.folder, step, self._root)
+                fs.make_folder(self.folder, step, self.root)
                 self._marker(step).unlink(missing_ok=True)
                 # What was there covered the real folder, whose files must stay covered.
-                if found and fs.is_folder(fs.find(self._root, step)):
-                    for child in fs.names_in(self._root / step):
+                if found and fs.is_folder(fs.find(self.root, step)):
+                    for child in fs.names_in(self.root / step):
                         fs.make_whiteout(self.folder / step / child)
                         self._set_base(step / child, self.seen_at(step))
+
+
+def ignored_layers(scratch: Path, folders: Folders) -> dict[Path, IgnoredLayer]:
+    """One for each folder. `scratch` is the chat's sandbox folder."""
+    places = {top: scratch / _ADDED / _digest(top) for top in folders} | {folders.root: scratch}
+    return {top: IgnoredLayer(places[top], top) for top in folders}
+
+
+def share_ignored_layers(root: Path, scratch: Path, target: Path) -> None:
+    """Replace the layers of the chat whose folder is `target` with those in `scratch`."""
+    IgnoredLayer(scratch, root).copy_to(target)
+    fs.share_layer(scratch / _ADDED, target / _ADDED)
 
 
 def _digest(name: Path) -> str:
@@ -218,13 +232,13 @@ def _digest(name: Path) -> str:
 class IgnoredFiles:
     """What commands changed among the ignored files, which an Apply leaves out.
 
-    Its methods block. Paths are absolute, and names relative to the project.
+    Its methods block. Paths are absolute, and names relative to the layer's root.
     """
 
     def __init__(self, layer: IgnoredLayer, view: ProjectView) -> None:
         self._layer = layer
         self._view = view
-        self._root = view.root
+        self._root = layer.root
 
     def topmost(self) -> list[Path]:
         """The topmost ignored files and folders that differ from the disk, caches aside."""

@@ -19,7 +19,7 @@ from tandem.frozen import Frozen
 from tandem.uninterrupted import in_thread
 from tandem.wording import listed
 from tandem.workspace.disk.files import Stamp, is_settled, read_state, stamp_at, stamp_of
-from tandem.workspace.view import name_in
+from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Access, ChatView, RunningCommand
@@ -44,9 +44,9 @@ class SecretFinder:
     It trusts no watcher. Folders are strings here, since `Path` would triple the cost.
     """
 
-    def __init__(self, root: Path, access: Access) -> None:
+    def __init__(self, folders: Folders, access: Access) -> None:
         self.access = access
-        self._root = str(root)
+        self._tops = [*map(str, folders)]
         self._listed: dict[str, Stamp | None] = {}
         """Each folder's change time when it was listed; None if it must be listed again."""
         self._secrets: dict[str, list[Path]] = {}
@@ -54,7 +54,8 @@ class SecretFinder:
         """The folders that have had a `.git`, whose history may hold secrets."""
 
     def masks(self) -> Masks:
-        self._listed.setdefault(self._root, None)
+        for top in self._tops:
+            self._listed.setdefault(top, None)
         waiting = self._changed_folders()
         while waiting:
             waiting += self._list(waiting.pop())
@@ -109,10 +110,11 @@ class SecretsLayer:
     def __init__(self, folder: Path, root: Path) -> None:
         self.folder = folder
         self.masks: Masks = {}
-        self.paths: frozenset[Path] = frozenset()
         self._root = root
 
     def cover(self, masks: Masks) -> None:
+        """With those of `masks` that are in its folder."""
+        masks = {path: mask for path, mask in masks.items() if path.is_relative_to(self._root)}
         if masks == self.masks:
             return
         for path in self.masks.keys() - masks.keys():
@@ -126,7 +128,7 @@ class SecretsLayer:
                 name = path.relative_to(self._root)
                 fs.make_folder(self.folder, name.parent, self._root)
                 (self.folder / name).write_bytes(mask)
-        self.masks, self.paths = masks, frozenset(masks)
+        self.masks = masks
 
 
 class Shown(Frozen):
@@ -146,15 +148,15 @@ class AccessGuard:
     """
 
     def __init__(self, chat: ChatView, lock: asyncio.Lock) -> None:
-        self._chat, self._root, self._lock = chat, chat.view.root, lock
-        self._secrets = SecretFinder(self._root, chat.access)
+        self._chat, self._lock = chat, lock
+        self._secrets = SecretFinder(chat.view.folders, chat.access)
         self._running: dict[RunningCommand, Shown] = {}
 
     @property
     def secrets(self) -> SecretFinder:
         """By the rules of the latest run."""
         if self._secrets.access is not self._chat.access:
-            self._secrets = SecretFinder(self._root, self._chat.access)
+            self._secrets = SecretFinder(self._chat.view.folders, self._chat.access)
         return self._secrets
 
     def add(self, running: RunningCommand, shown: Shown) -> None:
@@ -185,7 +187,7 @@ class AccessGuard:
             variables = now.withheld() - then.withheld()
             exposed |= {p for p in shown.unsaved if then.may_read(p) and not now.may_read(p)}
             exposed |= set(now.hidden) - set(then.hidden)
-        return [*(name_in(self._root, path) for path in exposed), *(f"${v}" for v in variables)]
+        return [*map(self._chat.view.name_of, exposed), *(f"${v}" for v in variables)]
 
 
 def clear_access_time(file: Path) -> None:

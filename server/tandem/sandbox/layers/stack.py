@@ -1,4 +1,4 @@
-"""The folders that, one over another, make up the view for a run's commands."""
+"""The layers that, one over another, make up each folder of the view for a run's commands."""
 
 import os
 import tempfile
@@ -9,29 +9,53 @@ from dataclasses import replace
 from pathlib import Path
 
 from tandem.workspace.disk.files import read_state
+from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Access, Command
 from ..git.repositories import Repositories, copies_folder
 from ..machine import home_folders, surroundings
-from .ignored import IgnoredLayer
-from .secrets import PLACEHOLDER, SecretFinder, SecretsLayer
+from .ignored import IgnoredLayer, ignored_layers
+from .secrets import PLACEHOLDER, Masks, SecretFinder, SecretsLayer
 from .staged import Files, Mtimes, StagedLayer
 
 
-class CommandDirs:
-    """The folders that one running command has to itself.
+class LayerStack:
+    """One folder as one running command has it.
 
+    From the bottom: the real folder, masked secrets, ignored files, the stage, and `upper`.
     The staged layer is reused, so each command rewrites only the files that have changed.
     """
 
-    def __init__(self, folder: Path, staged: StagedLayer, git: Repositories) -> None:
-        self.staged, self.git = staged, git
-        self._folder = folder
+    def __init__(
+        self, place: Path, secrets: SecretsLayer, ignored: IgnoredLayer, mtimes: Mtimes
+    ) -> None:
+        self.root = ignored.root
+        self.ignored_layer = ignored
+        self.staged = StagedLayer(place / "staged", self.root, ignored, mtimes)
+        self._place, self._secrets = place, secrets
         self.upper = self._new_upper()
         """What the command wrote. Whatever is put beside it is removed with it."""
         self.blanked: list[Path] = []
         """For an isolated command, the files that it sees only a placeholder of."""
+
+    @property
+    def lower(self) -> list[Path]:
+        return [self.root, self._secrets.folder, self.ignored_layer.folder, self.staged.folder]
+
+    def own(self, files: Files) -> Files:
+        """Those that are in this folder."""
+        return {path: state for path, state in files.items() if path.is_relative_to(self.root)}
+
+    def is_blank(self, path: Path) -> bool:
+        """Whether a file shows as nothing but a placeholder."""
+        if not path.is_relative_to(self.root):
+            return False
+        name, kept = path.relative_to(self.root), self.ignored_layer
+        if self.staged.covers(path):
+            return self.staged.data_of(path) == PLACEHOLDER
+        is_covered = kept.has(name) or any(map(kept.hides, name.parents))
+        return not is_covered and self._secrets.masks.get(path) == PLACEHOLDER
 
     def clear(self) -> None:
         fs.remove(self.upper.parent)
@@ -39,50 +63,73 @@ class CommandDirs:
 
     def _new_upper(self) -> Path:
         """Uses a new name each time, since the kernel may still be unmounting the previous one."""
-        upper = Path(tempfile.mkdtemp(dir=self._folder), "upper")
+        upper = Path(tempfile.mkdtemp(dir=self._place), "upper")
         upper.mkdir()
         return upper
 
 
-class LayerStack:
-    """From the bottom: the project, masked secrets, ignored files, the stage, the command's writes.
+class CommandDirs:
+    """What one running command has to itself: a stack for each folder, and git's state."""
 
-    Its methods block, and only one may run at a time.
-    """
+    def __init__(self, stacks: list[LayerStack], git: Repositories) -> None:
+        self.stacks, self.git = stacks, git
 
-    def __init__(self, root: Path, scratch: Path, access: Access, mtimes: Mtimes) -> None:
+    @property
+    def has_writes(self) -> bool:
+        return any(fs.names_in(stack.upper) for stack in self.stacks)
+
+
+class ViewLayers:
+    """What a run's commands share. Its methods block, and only one may run at a time."""
+
+    def __init__(self, folders: Folders, scratch: Path, access: Access, mtimes: Mtimes) -> None:
         scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
         _remove_abandoned(scratch)
-        self.root = root
+        self.folders, self.root = folders, folders.root
         self.mtimes = mtimes
         self._access = access
         self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
-        self.ignored_layer = IgnoredLayer(scratch, root)
-        self.ignored_layer.folder.mkdir(exist_ok=True)
-        self.secrets_layer = SecretsLayer(self._folder / "masks", root)
-        self.secrets_layer.folder.mkdir()
-        self.machine = surroundings(root, os.environ, access.readable, [*access.hidden, scratch])
+        self._ignored = ignored_layers(scratch, folders)
+        self._secrets = {
+            top: SecretsLayer(self._folder / f"masks-{number}", top)
+            for number, top in enumerate(folders)
+        }
+        for layer in (*self._ignored.values(), *self._secrets.values()):
+            layer.folder.mkdir(parents=True, exist_ok=True)
+        self.masks: Masks = {}
+        """Of the files on disk."""
+        self.masked: frozenset[Path] = frozenset()
+        """The paths of `masks`. It stays the same object for as long as they do."""
+        self.machine = surroundings(folders, os.environ, access.readable, [*access.hidden, scratch])
         for path in access.bundled:
             self.machine.show(path)
         self.git = self._new_git(copies_folder(scratch))
         self.repositories: Collection[Path] = ()
-        """The tops of those that are in the project."""
+        """The tops of those that are in the folders."""
         self._readable: dict[Path, bool] = {}
         self._idle: list[CommandDirs] = []
         self._clearing = threading.Lock()
 
     def refresh(self, changed: Collection[Path], *, everywhere: bool) -> None:
-        """Update the ignored layer after changes on the real disk."""
-        if everywhere:
-            self.ignored_layer.drop_outdated()
-        for path in changed:
-            self.ignored_layer.disk_changed(path.relative_to(self.root))
+        """Update the ignored layers after changes on the real disk."""
+        for top, layer in self._ignored.items():
+            if everywhere:
+                layer.drop_outdated()
+            for path in (path for path in changed if top in path.parents):
+                layer.disk_changed(path.relative_to(top))
+
+    def loose_cache_files(self) -> list[Path]:
+        layers = self._ignored.items()
+        return [top / name for top, layer in layers for name in layer.loose_cache_files()]
 
     def show(self, dirs: CommandDirs, files: Files, secrets: SecretFinder) -> Collection[Path]:
-        """Write `files` to the staged layer of `dirs`, and return all the paths that are masked."""
-        self.secrets_layer.cover(secrets.masks())
+        """Write `files` to the staged layers of `dirs`. Returns all the paths that are masked."""
+        if (masks := secrets.masks()) != self.masks:
+            for layer in self._secrets.values():
+                layer.cover(masks)
+            self.masks, self.masked = masks, frozenset(masks)
         self.repositories = secrets.repositories
-        shown, masked = dict(files), self.secrets_layer.paths
+        shown, masked = dict(files), self.masked
         for path in self.mtimes.outdated_on_disk(but=set(files)):
             if path not in masked and (state := read_state(path)):
                 shown[path] = state
@@ -93,20 +140,9 @@ class LayerStack:
             if state and is_secret and (mask := secrets.mask_of(path, state.data)):
                 shown[path] = replace(state, data=mask)
                 masked |= {path}
-        dirs.staged.show(shown, trash=dirs.upper.parent)
+        for stack in dirs.stacks:
+            stack.staged.show(stack.own(shown), trash=stack.upper.parent)
         return masked
-
-    def blanked(self, dirs: CommandDirs, masked: Collection[Path]) -> list[Path]:
-        """Those of `masked` that show as nothing but a placeholder, once `show` is done."""
-
-        def is_blank(path: Path) -> bool:
-            name, kept = path.relative_to(self.root), self.ignored_layer
-            if dirs.staged.covers(path):
-                return dirs.staged.data_of(path) == PLACEHOLDER
-            is_covered = kept.has(name) or any(map(kept.hides, name.parents))
-            return not is_covered and self.secrets_layer.masks.get(path) == PLACEHOLDER
-
-        return list(filter(is_blank, masked))
 
     def git_for(self, command: Command) -> Repositories:
         """Call it once for each command."""
@@ -114,20 +150,16 @@ class LayerStack:
             return self._new_git(Path(tempfile.mkdtemp(prefix="git-", dir=self._folder)))
         return self.git
 
-    def lower(self, dirs: CommandDirs) -> list[Path]:
-        return [self.root, self.secrets_layer.folder, self.ignored_layer.folder, dirs.staged.folder]
-
     def acquire_dirs(self) -> CommandDirs:
         if self._idle:
             return self._idle.pop()
-        folder = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
-        staged = StagedLayer(folder / "staged", self.root, self.ignored_layer, self.mtimes)
-        return CommandDirs(folder, staged, self.git)
+        return CommandDirs([*map(self._new_stack, self.folders)], self.git)
 
     def release_dirs(self, dirs: CommandDirs) -> None:
         """Unlike the other methods, this may run at any time, even after `close`."""
         with self._clearing, suppress(OSError):
-            dirs.clear()
+            for stack in dirs.stacks:
+                stack.clear()
             self._idle.append(dirs)
 
     def close(self) -> None:
@@ -135,9 +167,13 @@ class LayerStack:
             fs.remove(self._folder)
             self.mtimes.save()
 
+    def _new_stack(self, top: Path) -> LayerStack:
+        place = Path(tempfile.mkdtemp(prefix="slot-", dir=self._folder))
+        return LayerStack(place, self._secrets[top], self._ignored[top], self.mtimes)
+
     def _new_git(self, folder: Path) -> Repositories:
         access, homes = self._access, home_folders(os.environ)
-        return Repositories(self.root, folder, access.project_folder, homes, access.may_read)
+        return Repositories(self.folders, folder, access.project_folder, homes, access.may_read)
 
 
 def _remove_abandoned(scratch: Path) -> None:

@@ -193,8 +193,8 @@ class Snapshot:
                     known[path] = before
                 else:
                     is_fresh = found and not is_settled(found, began)
-                    read_file = partial(read_layers, path, *layers, view.root)
-                    now = _difference(read_file) if view.root in path.parents else None
+                    read_file = partial(read_layers, path, *layers, view.folders.project_of(path))
+                    now = _difference(read_file) if view.folders.holds(path) else None
                     known[path] = (None if is_fresh else source, now)
             self._known = known
             return {path: now.state for path, (_, now) in known.items() if now}

@@ -15,8 +15,9 @@ from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
 from tandem.workspace.disk.names import folded
 
 from .. import fs
-from .ignored import TOOL_FOLDERS, IgnoredLayer, is_tool_output
+from .ignored import TOOL_FOLDERS, is_tool_output
 from .secrets import PLACEHOLDER
+from .stack import LayerStack
 from .staged import Files
 
 MAX_FILES = 2_000
@@ -38,16 +39,13 @@ class TooManyChanges(Exception):
 
 
 class StartState(Frozen):
-    """The state of the project when the command began."""
+    """The state of the view when the command began."""
 
-    root: Path
     time_ns: int
     files: Files
     """Where the view differed from the disk."""
     staged: Collection[Path]
     masked: Collection[Path]
-    covered: Callable[[Path], bool]
-    """Whether the staged layer hid the disk's file or folder at a path."""
 
 
 class Write(Frozen):
@@ -64,11 +62,10 @@ class Write(Frozen):
 
 @dataclass
 class Collector:
-    """Walks the upper layer once. Ignored files go straight to `ignored_layer`."""
+    """Walks one folder's upper layer once. Ignored files go straight to its ignored layer."""
 
-    upper: Path
+    stack: LayerStack
     start: StartState
-    ignored_layer: IgnoredLayer
     is_ignored: Callable[[Path, bool], bool]
     is_tracked: Callable[[Path], bool]
     may_write: Callable[[Path], bool]
@@ -78,7 +75,8 @@ class Collector:
     dropped: dict[Path, str] = field(default_factory=dict[Path, str])
 
     def __post_init__(self) -> None:
-        self._root = self.start.root
+        stack = self.stack
+        self._root, self.upper, self.ignored_layer = stack.root, stack.upper, stack.ignored_layer
         self._bytes = 0
         self._taken: list[Path] = []
         self._respelled: set[Path] = set()
@@ -91,10 +89,10 @@ class Collector:
 
     def collect(self) -> None:
         self._walk(Path(), ignored=False, opaque=False)
-        dropped = (self.upper / path.relative_to(self._root) for path in self.dropped)
-        for write in half_moves(self.writes, [*self._taken, *dropped]):
-            self.writes.remove(write)
-            self.dropped[write.path] = MOVED_AWAY
+
+    def unstaged(self) -> list[Path]:
+        """Where the files are that the command wrote and that will not be staged."""
+        return [*self._taken, *(self.upper / p.relative_to(self._root) for p in self.dropped)]
 
     def collect_ignore_files(self) -> None:
         """Only the `.gitignore` files, since they decide what becomes of the rest."""
@@ -276,7 +274,8 @@ class Collector:
         if path in self._children or self.start.files.get(path):
             return True
         return not (
-            self.start.covered(path) or any(map(self.ignored_layer.hides, (name, *name.parents)))
+            self.stack.staged.covers(path)
+            or any(map(self.ignored_layer.hides, (name, *name.parents)))
         )
 
     def _was_folder(self, name: Path) -> bool:
@@ -292,6 +291,18 @@ class Collector:
             return self.start.files[path] is not None
         on_disk = fs.find(self._root, name)
         return on_disk is not None and not fs.is_folder(on_disk)
+
+
+def collect_all(collectors: Sequence[Collector], step: Callable[[Collector], None]) -> list[Write]:
+    """What to stage, in all folders. A file may have been moved from one to another."""
+    for each in collectors:
+        step(each)
+    writes = [write for each in collectors for write in each.writes]
+    unstaged = (path for each in collectors for path in each.unstaged())
+    lost = {write.path for write in half_moves(writes, unstaged)}
+    for each in collectors:
+        each.dropped |= {write.path: MOVED_AWAY for write in each.writes if write.path in lost}
+    return [write for write in writes if write.path not in lost]
 
 
 def half_moves(writes: Sequence[Write], unstaged: Iterable[Path]) -> list[Write]:

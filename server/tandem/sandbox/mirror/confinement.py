@@ -9,6 +9,7 @@ from typing import Protocol
 
 from tandem.frozen import Frozen
 from tandem.uninterrupted import in_thread
+from tandem.workspace.folders import Folders
 from tandem_tools.contract import OUTPUT_BYTES, ToolError
 
 from .. import fs
@@ -95,12 +96,12 @@ def _wholly_shown(path: Path, machine: Mounts, above_hidden: set[Path]) -> Itera
             yield from _wholly_shown(path / name, machine, above_hidden)
 
 
-def without_project(machine: Mounts, root: Path, copies: Path) -> Mounts:
+def without_project(machine: Mounts, view: Folders, copies: Path) -> Mounts:
     """Without namespaces, the real project and the host's devices have to be hidden too."""
     machine = machine.copy()
-    for path in [path for path in machine.places if root in path.parents]:
+    for path in [path for path in machine.places if view.holds(path)]:
         del machine.places[path]
-    for path in (root, copies, Path("/dev")):
+    for path in (*view, copies, Path("/dev")):
         machine.place(path, Mount(shows=False))
     return machine
 
@@ -245,7 +246,7 @@ def _prepare(folder: Path) -> tuple[Grants, Path, Path]:
     for file in (shown, project / "file"):
         file.write_text("text")
     python = Path(sys.executable).resolve()
-    machine = surroundings(project, os.environ, [Path(sys.base_prefix)], [folder])
-    machine = without_project(machine, project, users_folder())
+    machine = surroundings(Folders(project), os.environ, [Path(sys.base_prefix)], [folder])
+    machine = without_project(machine, Folders(project), users_folder())
     grants = Grants(machine, [python, shown], [copy], network=False, servers=folder)
     return grants, project / "file", shown

@@ -10,9 +10,11 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from tandem.frozen import Frozen
+from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Command
@@ -40,11 +42,11 @@ class _Seed(Frozen):
     copied: str = _NOTHING
     """The files that its tool changes in place."""
     skipped: str = _NOTHING
-    chosen: Callable[[Path, Path], Iterable[str]] = lambda cache, root: ()
+    chosen: Callable[[Path, Folders], Iterable[str]] = lambda cache, view: ()
     """The skipped folders that are filled all the same."""
 
 
-def wanted_wheels(cache: Path, root: Path) -> Iterator[str]:
+def wanted_wheels(cache: Path, view: Folders) -> Iterator[str]:
     """The unpacked wheels in the uv cache that the project names, and those that they require.
 
     uv cannot install from a folder that is a link, and linking every file of a large cache would
@@ -53,12 +55,17 @@ def wanted_wheels(cache: Path, root: Path) -> Iterator[str]:
     unpacked: dict[str, list[Path]] = defaultdict(list)
     for about in cache.glob("archive-v*/*/*.dist-info"):
         unpacked[_normal(about.name.partition("-")[0])].append(about)
-    files = (file for name in _LISTS for above in ("", "*/") for file in root.glob(above + name))
+    files = _files_near_the_top(view, _LISTS)
     wanted = list(_ALWAYS.union(*(_NAME.findall(_text(file)) for file in files)))
     while wanted:
         for about in unpacked.pop(_normal(wanted.pop()), ()):
             wanted += _REQUIRES.findall(_text(about / "METADATA"))
             yield about.parent.relative_to(cache).as_posix()
+
+
+def _files_near_the_top(view: Folders, globs: Iterable[str]) -> Iterator[Path]:
+    for top, above, glob in product((view.root, *view.added), ("", "*/"), globs):
+        yield from top.glob(above + glob)
 
 
 _SEEDS = {
@@ -79,7 +86,7 @@ _SEEDS = {
 }
 
 
-def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, str]) -> None:
+def set_up_home(home: Path, view: Folders, machine: Mounts, environ: Mapping[str, str]) -> None:
     """Commands write here, so no link is followed, and none of them may be running."""
     home.mkdir(exist_ok=True)
     homes = home_folders(environ)
@@ -92,10 +99,10 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
             fs.make_folder(home, Path(cache.usual), home)
         if not seed or not cache.path.is_dir():
             continue
-        if any(next(root.glob(f"{above}{seed.wanted_by}"), None) for above in ("", "*/")):
+        if next(_files_near_the_top(view, [seed.wanted_by]), None):
             fs.make_folder(home, Path(cache.usual), home)
             _fill(home / cache.usual, cache.path.resolve(), "", seed)
-            for name in set(seed.chosen(cache.path, root)):
+            for name in set(seed.chosen(cache.path, view)):
                 (home / cache.usual / name).mkdir(parents=True)
                 _fill(home / cache.usual, cache.path.resolve(), f"{name}/", seed)
     shown = [path for path, mount in machine.places.items() if mount.shows]
@@ -112,13 +119,13 @@ def set_up_home(home: Path, root: Path, machine: Mounts, environ: Mapping[str, s
 
 
 def set_up_isolated_home(
-    home: Path, chats_home: Path, root: Path, machine: Mounts, environ: Mapping[str, str]
+    home: Path, chats_home: Path, view: Folders, machine: Mounts, environ: Mapping[str, str]
 ) -> None:
     """Of what commands left in the chat's home, it has only the package caches."""
     for cache in caches(home_folders(environ), environ):
         if os.path.isdir(chats_home / cache.usual) and not os.path.lexists(home / cache.usual):
             _make_room(home, Path(cache.usual)).symlink_to(chats_home / cache.usual)
-    set_up_home(home, root, machine, environ)
+    set_up_home(home, view, machine, environ)
 
 
 def _make_room(home: Path, name: Path) -> Path:
@@ -157,12 +164,12 @@ def _text(file: Path) -> str:
 
 
 def mirror_environment(
-    root: Path, relocation: Relocation, home: Path, temporary: Path, command: Command
+    view: Folders, relocation: Relocation, home: Path, temporary: Path, command: Command
 ) -> dict[str, str]:
     """The variables that lead a command to the copy, and to its own home and temporary folder."""
     variables = sandbox_environment(network=command.network, withheld=command.withheld)
-    variables["PWD"] = str(root)
-    if folders := list(_editable_installs(root)):
+    variables["PWD"] = str(view.root)
+    if folders := list(_editable_installs(view)):
         variables["PYTHONPATH"] = os.pathsep.join(
             filter(None, [variables.get("PYTHONPATH"), *folders])
         )
@@ -182,15 +189,15 @@ def mirror_environment(
     return variables
 
 
-def _editable_installs(root: Path) -> Iterator[str]:
+def _editable_installs(view: Folders) -> Iterator[str]:
     """The project's folders that are installed in a Python outside it, which cannot be changed."""
     python = shutil.which("python") or shutil.which("python3")
-    if not python or Path(python).is_relative_to(root):
+    if not python or view.top_of(Path(python)):
         return
     for file in Path(python).parent.parent.glob("lib/python3*/site-packages/*.pth"):
         with suppress(OSError):
             lines = os.fsdecode(file.read_bytes()).splitlines()
-            yield from (line for line in lines if Path(line).is_relative_to(root))
+            yield from (line for line in lines if view.top_of(Path(line)))
 
 
 def _go_downloads() -> Iterator[Path]:

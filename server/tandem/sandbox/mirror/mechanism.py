@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -18,7 +18,7 @@ from .. import fs
 from ..command import Command
 from ..git.private_copy import PrivateCopy
 from ..layers.secrets import OpenWatch
-from ..layers.stack import CommandDirs, LayerStack
+from ..layers.stack import CommandDirs, LayerStack, ViewLayers
 from ..machine import home_folders, pnpm_store, rule_files_above
 from ..processes import Child, find_bash, start_supervised, start_supervisor, supervise
 from .confinement import Confinement, Grants, without_project
@@ -38,60 +38,81 @@ class Mirror:
         self.has_loopback = confinement.has_loopback
         self._shell = find_bash() or "/bin/sh"
         self._folder: MirrorFolder | None = None
-        self._trees: dict[int, Tree] = {}
+        self._trees: dict[int, dict[Path, Tree]] = {}
+        """For each copy of the view, by its number: a tree for each folder."""
         self._busy: set[int] = set()
         self._spare = SpareSupervisor()
-        self._home_set_up_for: LayerStack | None = None
+        self._home_set_up_for: ViewLayers | None = None
 
     @property
     def holds_files(self) -> bool:
         return self._folder is not None
 
-    def prepare(self, layers: LayerStack, dirs: CommandDirs, command: Command) -> "_Launch":
+    def prepare(self, layers: ViewLayers, dirs: CommandDirs, command: Command) -> "_Launch":
         folder = self._folder = self._folder or MirrorFolder(self._scratch)
-        root, own = layers.root, [self._scratch / "home", self._scratch / "tmp"]
+        view, own = layers.folders, [self._scratch / "home", self._scratch / "tmp"]
         home, temporary = map(folder.link, own)
         if self._home_set_up_for is not layers and not self._busy:
-            set_up_home(own[0], root, layers.machine, os.environ)
+            set_up_home(own[0], view, layers.machine, os.environ)
             self._home_set_up_for = layers
         # Some build output holds the copy's path, so the first copy is kept for the foreground.
         number = next(n for n in count(int(command.background)) if n not in self._busy)
-        top = layers.git.top or root
-        copy = folder.path / str(number) / root.relative_to(top.parent)
         store = pnpm_store(home_folders(os.environ), os.environ)
-        if number not in self._trees or self._trees[number].folder != copy:
-            others = {store.path: home / store.usual} if store else {}
-            self._trees[number] = Tree(copy, Relocation(root, copy, others))
-        tree = self._trees[number]
-        repositories = _sync(tree, layers, dirs)
+        trees = self._trees_at(
+            folder.path, number, layers, {store.path: home / store.usual} if store else {}
+        )
+        relocation = next(iter(trees.values())).relocation
+        repositories = [git for s in dirs.stacks for git in _sync(trees[s.root], s, layers, dirs)]
 
         servers, env_home = folder.servers, home
         if command.isolated:
             env_home, temporary, servers = folder.emptied(number)
-            set_up_isolated_home(env_home, home, root, layers.machine, os.environ)
+            set_up_isolated_home(env_home, home, view, layers.machine, os.environ)
             own = [own[0], env_home, temporary]
         borrowed = [path for git in repositories for path in (git.hooks, *git.borrowed.values())]
+        linked = [path for tree in trees.values() for path in tree.linked.values()]
+        copies = [tree.folder for tree in trees.values()]
         grants = Grants(
-            without_project(layers.machine, root, folder.path.parent),
-            readable=[folder.path / str(number), *borrowed, *tree.linked.values()],
-            writable=[copy, *own, *(git.git_dir for git in repositories)],
+            without_project(layers.machine, view, folder.path.parent),
+            readable=[folder.path / str(number), *borrowed, *linked],
+            writable=[*copies, *own, *(git.git_dir for git in repositories)],
             network=command.network,
             servers=servers,
         )
-        env = mirror_environment(root, tree.relocation, env_home, temporary, command)
+        env = mirror_environment(view, relocation, env_home, temporary, command)
         if command.isolated:  # Cargo builds all again if its packages have another path
             env["CARGO_HOME"] = str(home / ".cargo")
         if store:
             env["pnpm_config_store_dir"] = str(home / store.usual)
-        program = [self._shell, "-c", tree.relocation.text_to_copy(command.line)]
+        program = [self._shell, "-c", relocation.text_to_copy(command.line)]
         request = {**self._confinement.request(program, grants), "env": env}
-        names = (path.relative_to(root) for path in dirs.blanked)
-        masks = {copy / name: root / name for name in names if tree.clear_access_time(name)}
+        masks = {
+            trees[stack.root].folder / name: stack.root / name
+            for stack in dirs.stacks
+            for name in (path.relative_to(stack.root) for path in stack.blanked)
+            if trees[stack.root].clear_access_time(name)
+        }
         watch = OpenWatch(masks, through_overlay=False)
         self._busy.add(number)
-        upper = None if command.trial_view else dirs.upper
+        uppers = {} if command.trial_view else {stack.root: stack.upper for stack in dirs.stacks}
         free = partial(self._busy.discard, number)
-        return _Launch(request, command, tree, upper, free, self._spare, root, watch)
+        cwd = Path(relocation.text_to_copy(str(view.root)))
+        return _Launch(request, command, trees, uppers, free, self._spare, cwd, watch)
+
+    def _trees_at(
+        self, folder: Path, number: int, layers: ViewLayers, others: Mapping[Path, Path]
+    ) -> dict[Path, Tree]:
+        """The copies lie as the folders do, so that `../lib` leads from one to another."""
+        tops = [layers.git.tops.get(each, each) for each in layers.folders]
+        above, base = Path(os.path.commonpath([top.parent for top in tops])), folder / str(number)
+        copies = {each: base / each.relative_to(above) for each in layers.folders}
+        if copies != {each: tree.folder for each, tree in self._trees.get(number, {}).items()}:
+            fs.remove(base)
+            self._trees[number] = {
+                each: Tree(copy, Relocation(each, copy, {**copies, **others}))
+                for each, copy in copies.items()
+            }
+        return self._trees[number]
 
     def rest(self) -> None:
         """The copies stay, since they are slow to make."""
@@ -104,27 +125,29 @@ class Mirror:
         self._folder, self._trees = None, {}
 
 
-def _sync(tree: Tree, layers: LayerStack, dirs: CommandDirs) -> list[PrivateCopy]:
+def _sync(
+    tree: Tree, stack: LayerStack, layers: ViewLayers, dirs: CommandDirs
+) -> list[PrivateCopy]:
     """Bring the copy up to date, and return the repositories that it leads to."""
-    root, git = layers.root, dirs.git
+    root, git = stack.root, dirs.git
     used: list[PrivateCopy] = []
 
     def git_folder(name: Path) -> Path | None:
-        copy = git.copy_for(Path(os.path.normpath(root / name)), layers.secrets_layer.paths)
+        copy = git.copy_for(Path(os.path.normpath(root / name)), layers.masked)
         used.extend(filter(None, [copy]))
         return copy and copy.git_dir
 
     try:
-        tree.sync(layers.lower(dirs), git_folder)
+        tree.sync(stack.lower, git_folder)
     except OSError as error:
         fs.remove(tree.folder)  # it may be what filled the disk
         raise ToolError(f"The sandbox could not start: copying the project: {error}") from error
-    if git.top and git.top != root:
-        top = tree.folder.parents[len(root.relative_to(git.top).parts) - 1]
-        for file in rule_files_above(root, git.top):
-            shutil.copy2(file, top / file.relative_to(git.top))
+    if (real := git.tops.get(root, root)) != root:
+        top = tree.folder.parents[len(root.relative_to(real).parts) - 1]
+        for file in rule_files_above(root, real):
+            shutil.copy2(file, top / file.relative_to(real))
         (top / ".git").unlink(missing_ok=True)
-        if folder := git_folder(git.top):
+        if folder := git_folder(real):
             (top / ".git").symlink_to(folder)
     return used
 
@@ -164,20 +187,21 @@ class _Launch:
 
     request: Mapping[str, object]
     command: Command
-    tree: Tree
-    upper: Path | None
+    trees: Mapping[Path, Tree]
+    uppers: Mapping[Path, Path]
+    """Both are by folder. What is written to one with no upper layer is not kept."""
     free: Callable[[], None]
     spare: SpareSupervisor
-    root: Path
+    cwd: Path
     watch: OpenWatch
     opened_masks: list[Path] = field(default_factory=list[Path])
     _is_collected = False
 
     async def start(self) -> Child:
-        relocation, feed = self.tree.relocation, self.command.feed
+        relocation, feed = next(iter(self.trees.values())).relocation, self.command.feed
         child = await self.spare.start(
             self.request,
-            self.tree.folder,
+            self.cwd,
             feed=feed and relocation.text_to_copy(feed),
             limit=self.command.limit,
         )
@@ -199,22 +223,30 @@ class _Launch:
             ) from error
 
     def shows(self, path: Path) -> bool:
-        return self.tree.was_copied(path.relative_to(self.root))
+        holding = ((top, tree) for top, tree in self.trees.items() if top in path.parents)
+        return any(tree.was_copied(path.relative_to(top)) for top, tree in holding)
 
     async def release(self) -> None:
         self.watch.close()
         try:
             if not self._is_collected:  # it may have run for a moment
-                await in_thread(partial(self.tree.collect, None))
+                await in_thread(partial(self._collect_into, {}))
         finally:
             self.free()
 
     def _collect(self) -> None:
         self.opened_masks = self.watch.opened()
-        if not fs.has_room(self.tree.folder):  # any file may have been cut short
-            self.tree.collect(None)
-            raise OSError(errno.ENOSPC, "full", str(self.tree.folder))
-        self.tree.collect(self.upper)
+        copy = next(iter(self.trees.values())).folder
+        if not fs.has_room(copy):  # any file may have been cut short
+            self._collect_into({})
+            raise OSError(errno.ENOSPC, "full", str(copy))
+        self._collect_into(self.uppers)
+
+    def _collect_into(self, uppers: Mapping[Path, Path]) -> None:
+        """A tree that fails is copied anew, but the others must still note what was written."""
+        with ExitStack() as each:
+            for top, tree in self.trees.items():
+                each.callback(tree.collect, uppers.get(top))
 
 
 async def _end(spare: asyncio.Task[Child]) -> None:

@@ -113,7 +113,7 @@ class Tree:
         self._now = 0
 
     def sync(self, layers: Sequence[Path], git_folder: GitFolder) -> None:
-        """`layers` are as `LayerStack.lower` gives them."""
+        """`layers` are as `LayerStack.lower` has them."""
         known, self._known = self._known, None  # stays unknown if this fails
         if known is None:
             fs.remove(self.folder)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tandem.uninterrupted import in_thread
 from tandem_tools.contract import Completed, ToolError
@@ -19,6 +20,9 @@ from ..command import Command
 from ..environment import sandbox_environment
 from ..layers.secrets import PLACEHOLDER, OpenWatch, clear_access_time
 from ..processes import Child
+
+if TYPE_CHECKING:
+    from ..layers.stack import LayerStack
 
 # No --new-session: `Child` has made one, and one signal to its group must reach both of
 # bubblewrap's processes, even while they are still setting up.
@@ -33,27 +37,28 @@ _MOUNT = 'cd "$1" && "$0" -n -t overlay -o "$(cat options)" overlay merged'
 
 
 class WatchedMasks:
-    """Copies of masks in the upper layer, since an overlay notes reads only there."""
+    """Copies of masks in the upper layers, since an overlay notes reads only there."""
 
-    def __init__(self, upper: Path, root: Path, paths: Sequence[Path]) -> None:
-        self._upper = upper
-        self._written: dict[Path, int] = {}
-        files = {upper / path.relative_to(root): path for path in paths}
-        for file in files:
-            fs.make_folder(upper, file.parent.relative_to(upper), root)
-            file.write_bytes(PLACEHOLDER)
-            clear_access_time(file)
-            self._written[file.relative_to(upper)] = file.stat().st_ctime_ns
+    def __init__(self, stacks: Sequence["LayerStack"]) -> None:
+        self._written: dict[tuple[Path, Path], int] = {}
+        files: dict[Path, Path] = {}
+        for stack in stacks:
+            for path in stack.blanked:
+                name = path.relative_to(stack.root)
+                fs.make_folder(stack.upper, name.parent, stack.root)
+                (file := stack.upper / name).write_bytes(PLACEHOLDER)
+                clear_access_time(file)
+                self._written[stack.upper, name], files[file] = file.stat().st_ctime_ns, path
         self.watch = OpenWatch(files, through_overlay=True)
 
     def remove(self) -> None:
         """Those that the command left alone, so that they do not count as its writes."""
-        for name, written in self._written.items():
-            if (found := fs.find(self._upper, name)) and found.st_ctime_ns == written:
+        for (upper, name), written in self._written.items():
+            if (found := fs.find(upper, name)) and found.st_ctime_ns == written:
                 with suppress(OSError):  # at the first folder that holds more
-                    (self._upper / name).unlink()
+                    (upper / name).unlink()
                     for parent in name.parents[:-1]:
-                        (self._upper / parent).rmdir()
+                        (upper / parent).rmdir()
 
 
 @dataclass
@@ -67,7 +72,7 @@ class Bubblewrap:
     program: Sequence[str]
     env: Mapping[str, str]
     command: Command
-    upper: Path
+    uppers: Sequence[Path]
     masks: WatchedMasks | None = None
     opened_masks: list[Path] = field(default_factory=list[Path], init=False)
     _status: int | None = field(default=None, init=False)
@@ -101,7 +106,7 @@ class Bubblewrap:
         if done.code and done.code > 0 and b'"exit-code"' not in report:
             raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
         first = re.search(rb'"child-pid": (\d+)', report)
-        if first and (done.code is None or fs.names_in(self.upper)):
+        if first and (done.code is None or any(map(fs.names_in, self.uppers))):
             await _wait_until_empty(int(first[1]))
         if self.masks:
             self.opened_masks = await in_thread(self.masks.watch.opened)

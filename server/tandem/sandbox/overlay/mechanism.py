@@ -3,10 +3,12 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Command
@@ -26,7 +28,7 @@ from .bubblewrap import ISOLATION, Bubblewrap, Namespaces, WatchedMasks, overlay
 
 if TYPE_CHECKING:
     from ..git.private_copy import PrivateCopy
-    from ..layers.stack import CommandDirs, LayerStack
+    from ..layers.stack import CommandDirs, ViewLayers
 
 # Git gives up on a folder of a lower layer, which cannot be renamed. `mv` copies it to the upper.
 # This is one line, so that errors still have the command's own line numbers.
@@ -43,7 +45,7 @@ _MACHINE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 class _Surroundings:
     """What is around the project during one run."""
 
-    layers: "LayerStack"
+    layers: "ViewLayers"
     mounts: Mounts
     configs: dict[Path, Path]
     variables: dict[str, str]
@@ -56,7 +58,7 @@ class _Surroundings:
     def sockets_to_hide(self) -> list[Path]:
         if (listening := listening_sockets()) != self.listening:
             real = sorted(Path(os.path.realpath(path)) for path in listening)
-            outside = (path for path in real if self.layers.root not in path.parents)
+            outside = (path for path in real if not self.layers.folders.holds(path))
             self.listening, self.sockets = listening, [*filter(self.mounts.shows, outside)]
         return [path for path in self.sockets if fs.status(path)]
 
@@ -76,7 +78,7 @@ class Overlay:
         self._namespaces: Namespaces | None = None
         self._surroundings: _Surroundings | None = None
 
-    def prepare(self, layers: "LayerStack", dirs: "CommandDirs", command: Command) -> Bubblewrap:
+    def prepare(self, layers: "ViewLayers", dirs: "CommandDirs", command: Command) -> Bubblewrap:
         if not (self._namespaces and self._namespaces.is_alive):
             self.rest()
             self._namespaces = Namespaces(self._bwrap)
@@ -84,38 +86,43 @@ class Overlay:
             self._surroundings = self._survey(layers, self._namespaces)
         surroundings = self._surroundings
         before, after = self._mount_arguments(surroundings, dirs, command)
-        options = self.confine(self._namespaces, layers.lower(dirs), dirs.upper, before, command)
+        overlays = {stack.upper: stack.lower for stack in dirs.stacks}
+        options = self.confine(self._namespaces, overlays, before, command)
         line = _GIT_MV + command.line if "git mv" in command.line else command.line
         program = ["--chdir", str(layers.root), self._shell, "-c", line]
         env = surroundings.variables | sandbox_environment(
             network=command.network, withheld=command.withheld
         )
-        masks = WatchedMasks(dirs.upper, layers.root, dirs.blanked) if dirs.blanked else None
+        masks = WatchedMasks(dirs.stacks) if any(s.blanked for s in dirs.stacks) else None
         return Bubblewrap(
-            [*options, *after], surroundings.configs, program, env, command, dirs.upper, masks
+            [*options, *after], surroundings.configs, program, env, command, [*overlays], masks
         )
 
     def confine(
         self,
         namespaces: Namespaces,
-        lower: Sequence[Path],
-        upper: Path,
+        overlays: Mapping[Path, Sequence[Path]],
         machine: Sequence[str],
         command: Command,
     ) -> list[str]:
-        """The start of a command line that shows the overlay in place of its lowest layer."""
+        """The start of a command line that shows each overlay in place of its lowest layer.
+
+        `overlays` has the lower layers of each upper one.
+        """
         line = namespaces.enter(network=command.network)
-        if self._mounts_overlays:
-            (work := upper.with_name("work")).mkdir()
-            project = [argument for layer in lower for argument in ("--overlay-src", str(layer))]
-            project += ["--overlay", str(upper), str(work)]
-        else:
-            line += namespaces.with_overlay(upper.parent)
-            project = ["--bind", str(overlay_folder(upper.parent, lower))]
+        project: list[str] = []
+        for upper, lower in overlays.items():
+            if self._mounts_overlays:
+                (work := upper.with_name("work")).mkdir()
+                project += (word for layer in lower for word in ("--overlay-src", str(layer)))
+                project += ["--overlay", str(upper), str(work), str(lower[0])]
+            else:
+                line += namespaces.with_overlay(upper.parent)
+                project += ["--bind", str(overlay_folder(upper.parent, lower)), str(lower[0])]
         bwrap = [str(self._bwrap), *namespaces.user, *ISOLATION]
         if command.isolated:
             bwrap.append("--unshare-net")
-        return [*line, *bwrap, *machine, *project, str(lower[0])]
+        return [*line, *bwrap, *machine, *project]
 
     def rest(self) -> None:
         if self._namespaces:
@@ -125,9 +132,9 @@ class Overlay:
     def close(self) -> None:
         self.rest()
 
-    def _survey(self, layers: "LayerStack", namespaces: Namespaces) -> _Surroundings:
+    def _survey(self, layers: "ViewLayers", namespaces: Namespaces) -> _Surroundings:
         mounts, homes = layers.machine.copy(), home_folders(os.environ)
-        self._mount_caches(mounts, layers.root, homes, namespaces)
+        self._mount_caches(mounts, layers.folders, homes, namespaces)
         texts = {path: text for home in homes for path, text in user_configs(home, os.environ)}
         variables: dict[str, str] = {}
         if homes and (store := pnpm_store(homes, os.environ)):
@@ -142,14 +149,14 @@ class Overlay:
         return _Surroundings(layers, mounts, configs, variables)
 
     def _mount_caches(
-        self, mounts: Mounts, root: Path, homes: Sequence[Path], namespaces: Namespaces
+        self, mounts: Mounts, view: Folders, homes: Sequence[Path], namespaces: Namespaces
     ) -> None:
         """One that cannot have an overlay stays read-only."""
         existing: dict[Path, Path] = {}
         for cache in caches(homes, os.environ):
             path = mounts.follow(cache.path)
             folder = self._private("caches", path)
-            if path.is_relative_to(root):
+            if view.top_of(path):
                 continue
             if os.path.isdir(path):
                 if mounts.shows(path) and not mounted_below([path]):
@@ -165,17 +172,20 @@ class Overlay:
     ) -> tuple[Sequence[str], Sequence[str]]:
         """They are worked out again when what they cover has changed."""
         layers = surroundings.layers
-        copies = dirs.git.copies(layers.secrets_layer.paths, layers.repositories)
+        copies = dirs.git.copies(layers.masked, layers.repositories)
         sockets = surroundings.sockets_to_hide()
-        temporary = dirs.upper.with_name("tmp") if command.isolated else self._scratch / "tmp"
-        made_for = copies, sockets, temporary, os.path.lexists(layers.root / ".git")
+        temporary = (
+            dirs.stacks[0].upper.with_name("tmp") if command.isolated else self._scratch / "tmp"
+        )
+        has_git = [os.path.lexists(top / ".git") for top in layers.folders]
+        made_for = copies, sockets, temporary, has_git
         if made_for != surroundings.made_for:
             mounts = surroundings.mounts.copy()
-            _mount_git(mounts, layers.root, copies)
+            _mount_git(mounts, layers.folders, copies)
             for socket in sockets:
                 mounts.hide(socket)
             share_folder(mounts, Path(os.path.realpath("/tmp")), temporary)
-            surroundings.made_for, surroundings.arguments = made_for, around(mounts, layers.root)
+            surroundings.made_for, surroundings.arguments = made_for, around(mounts, layers.folders)
         return surroundings.arguments
 
     def _private(self, kind: str, path: Path) -> Path:
@@ -183,11 +193,13 @@ class Overlay:
         return self._scratch / kind / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def _mount_git(mounts: Mounts, root: Path, copies: Sequence["PrivateCopy"]) -> None:
-    if os.path.lexists(own := root / ".git") and not own.is_symlink():
-        mounts.place(own, Mount(shows=True, source=own))
+def _mount_git(mounts: Mounts, view: Folders, copies: Sequence["PrivateCopy"]) -> None:
+    for own in (top / ".git" for top in view):
+        if os.path.lexists(own) and not own.is_symlink():
+            mounts.place(own, Mount(shows=True, source=own))
     for copy in copies:
-        for file in (copy.top / ".git", *rule_files_above(root, copy.top)):
+        rule_files = (file for top in view for file in rule_files_above(top, copy.top))
+        for file in (copy.top / ".git", *rule_files):
             mounts.show(file)
         mounts.place(copy.real[0], Mount(shows=False, source=copy.git_dir, writable=True))
         mounts.place(copy.hooks, Mount(shows=False, source=copy.hooks))
@@ -197,13 +209,13 @@ def _mount_git(mounts: Mounts, root: Path, copies: Sequence["PrivateCopy"]) -> N
             mounts.place(modules, Mount(shows=True, source=modules))
 
 
-def around(mounts: Mounts, root: Path) -> tuple[list[str], list[str]]:
-    """The arguments that go before the mount at `root`, and those that go after it."""
+def around(mounts: Mounts, view: Folders) -> tuple[list[str], list[str]]:
+    """The arguments that go before the mounts of the view's folders, and those after."""
     before, after = list[str](_MACHINE), list[str]()
-    for path in sorted(mounts.places.keys() - {root}):
-        (after if root in path.parents else before).extend(_arguments(path, mounts.places[path]))
+    for path in sorted(mounts.places.keys() - {*view}):
+        (after if view.holds(path) else before).extend(_arguments(path, mounts.places[path]))
     for link, target in mounts.links.items():
-        if not mounts.shows(link) and not link.is_relative_to(root):
+        if not mounts.shows(link) and not view.top_of(link):
             after += ["--symlink", target, str(link)]
     return before, after
 

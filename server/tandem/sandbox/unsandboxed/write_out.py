@@ -15,6 +15,7 @@ from tandem.workspace.buffers import Buffers
 from tandem.workspace.disk.files import FileState
 from tandem.workspace.disk.syscalls import Metadata, read_metadata
 from tandem.workspace.file_layers import FileLayers, kind_on_disk
+from tandem.workspace.folders import Folders
 from tandem.workspace.search.safe_git import repository_of
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
@@ -148,11 +149,11 @@ async def _put_out(record: Record, view: ProjectView) -> None:
             view.reloads.expect(change.path, change.new)
             view.reloads.on_disk[change.path] = Change(change.path, entry.typed, change.new)
         record.entries = list(planned.values())
-        await in_thread(lambda: _begin(record, view.root))
+        await in_thread(lambda: _begin(record, view.folders))
 
     stage = Stage(Change(each.path, each.before, each.written) for each in planned.values())
     stage.drop(entry.path for entry in planned.values() if entry.before == entry.written)
-    on_disk = ProjectView(view.root, Buffers(), stage)
+    on_disk = view.with_stage(stage, Buffers())
     try:
         if not stage:
             await save([])
@@ -170,10 +171,10 @@ async def _put_out(record: Record, view: ProjectView) -> None:
     await asyncio.to_thread(lambda: [remove_compiled(change.path) for change in result.done])
 
 
-def _begin(record: Record, root: Path) -> None:
+def _begin(record: Record, view: Folders) -> None:
     """Complete the record and save it, and then change the index."""
     paths = [entry.path for entry in record.entries]
-    around = {parent for path in paths for parent in path.parents if root in parent.parents}
+    around = {parent for path in paths for parent in path.parents if view.holds(parent)}
     around |= {
         Path(name) for path in paths if not path.is_symlink() for name, _, _ in os.walk(path)
     }
@@ -187,8 +188,9 @@ def _begin(record: Record, root: Path) -> None:
         record.save()
         for top, changes in record.index.items():
             make_changes(changes, Git(Path(top)))
-    # The root counts even if it is no repository yet.
-    tops = {repository_of(folder) or root for folder in {root, *(path.parent for path in paths)}}
+    # Each of the view's folders counts even if it is no repository yet.
+    folders = {view.root, *view, *(path.parent for path in paths)}
+    tops = {repository_of(folder) or view.project_of(folder) for folder in folders}
     record.git = {top: Git(Path(top)).state() for top in {*map(str, tops), *record.index}}
     record.save()
 

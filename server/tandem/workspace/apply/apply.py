@@ -12,6 +12,7 @@ from tandem.frozen import Frozen
 from ..disk.names import respell_folders
 from ..disk.replace import Changed, remove_if_empty, replace_file, state_at
 from ..file_layers import FileLayers
+from ..folders import Folders
 from ..merge.moves import respellings
 from ..stage import Change
 from ..view import ProjectView
@@ -65,7 +66,7 @@ async def apply(
     `record` is called again for a file that changed meanwhile, and had to be merged anew.
     """
     chosen = [entry.path for entry in view.stage.changes() if paths is None or entry.path in paths]
-    disk = _Disk(view.root, records, removable)
+    disk = _Disk(view.folders, records, removable)
     delivery = _Delivery(view, editor, closed_files, disk, record, confirm_seconds)
     routes = await delivery.plan(chosen)
     if not delivery.stopped:
@@ -75,14 +76,14 @@ async def apply(
 
 
 class _Disk(Frozen):
-    root: Path
+    folders: Folders
     records: Path
     removable: Callable[[Path], bool]
 
     def write(self, now: FileLayers, *, is_respelled: bool) -> None:
         replace_file(now.path, now.disk, now.state, self.records)
         if is_respelled:
-            respell_folders(now.path, self.root)
+            respell_folders(now.path, self.folders.project_of(now.path))
         if now.state is None:
             remove_if_empty(takewhile(self._may_remove, now.path.parents))
 
@@ -93,7 +94,7 @@ class _Disk(Frozen):
         replace_file(path, found, replace(found, mode=mode), self.records)
 
     def _may_remove(self, folder: Path) -> bool:
-        return self.root in folder.parents and self.removable(folder)
+        return self.folders.project_of(folder) in folder.parents and self.removable(folder)
 
 
 class _Delivery:
