@@ -82,7 +82,7 @@ def test_importing_the_tools_loads_no_heavy_library():
     program = (
         "import sys\n"
         "import tandem.app.prompt.images, tandem.app.run.tools\n"
-        "from tandem_tools import editor_and_mcp_tools, lsp\n"
+        "from tandem_tools import external, lsp\n"
         "from tandem_tools.code import tool\n"
         "from tandem_tools.mcp import servers\n"
         "from tandem_tools.web import fetch, search\n"

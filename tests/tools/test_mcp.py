@@ -4,19 +4,24 @@ import os
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
+from mcp import types
 
+from kit.model import Call
 from kit.processes import is_running
 from kit.site import Site
 from kit.toolbox import PlainContext
 from tandem.config.settings import from_environment
 from tandem_tools.contract import Result, Uses
+from tandem_tools.mcp.connection import result_of
 from tandem_tools.mcp.servers import McpServer, McpServers
 
 PROGRAM = str(Path(__file__).parent / "programs" / "mcp_server.py")
+CHANGING = str(Path(PROGRAM).with_name("mcp_changing_server.py"))
 STDIO = McpServer("zoo", sys.executable, [PROGRAM], env={"B": "own"})
 MUTE = McpServer("mute", sys.executable, ["-c", "import time; time.sleep(60)"])
 
@@ -83,8 +88,12 @@ async def test_a_server_from_start_to_sudden_death(transport, request, connected
             await asyncio.wait_for(call("hang"), 0.2)
         assert (await call("echo", text="still here")).ok and not warnings
 
-        for result in (await call("die"), await call("echo", text="anyone?")):
-            assert not result.ok and "outcome is unknown" in result.text
+        assert "outcome is unknown" in (await call("die")).text
+        after = await call("echo", text="anyone?")
+        if transport == "stdio":
+            assert after.text == "echo: anyone?" and "lost its state" in after.notes[0]
+        else:
+            assert not after.ok and "cannot be made again" in after.text
     [warning] = warnings
     assert "'zoo' stopped answering" in warning
 
@@ -121,7 +130,55 @@ async def test_servers_that_fail_are_named_and_the_rest_work(connected, warnings
 async def test_the_wait_for_a_mute_server_is_bounded(connected, warnings):
     async with connected(MUTE, start_seconds=0.3) as context:
         assert not context.callable_tools
-    assert warnings == ["MCP server 'mute' did not start within 0.3 s"]
+    [warning] = warnings
+    assert "'mute' did not start within 0.3 s" in warning and "`timeout`" in warning
+
+
+async def test_a_long_timeout_gives_a_server_time_to_start(connected):
+    async with connected(replace(STDIO, timeout=120), start_seconds=0.001) as context:
+        assert context.callable_tools
+
+
+@pytest.mark.parametrize(
+    ("text", "data", "is_added"),
+    [
+        ("Found 1.", {"ids": [7]}, True),
+        ('{\n  "ids": [7]\n}', {"ids": [7]}, False),
+        ("Otters.", {"result": "Otters."}, False),
+        ("7", {"result": 7}, False),
+    ],
+)
+def test_structured_content_is_added_unless_the_text_repeats_it(text, data, is_added):
+    reply = types.CallToolResult(content=[types.TextContent(text=text)], structured_content=data)
+    assert result_of(reply).text == (f"{text}\n{json.dumps(data)}" if is_added else text)
+
+
+@pytest.mark.parametrize("protocol", ["older", "newer"])
+async def test_a_tool_that_is_added_can_be_used_in_the_same_run(world, agent, protocol):
+    def once_told(request):
+        if "mcp__db__query" not in request.text:
+            model.script.appendleft(once_told)  # the server's notice may take a moment
+            return Call("Glob", pattern=f"{len(model.requests)}")
+        return Call("CallTool", name="mcp__db__query")
+
+    model, server = world.model, {"command": sys.executable, "args": [CHANGING, protocol]}
+    settings = {"mcp": {"db": server}, "permissions": {"allow": ["tool(*)"]}}
+    await agent.run(Call("mcp__db__connect"), once_told, "Done.", settings=settings)
+    await agent.close()
+    assert model.requests[-1].results == ["42 rows"]
+    assert model.requests[-1].body["tools"] == model.requests[0].body["tools"]
+
+
+async def test_a_call_is_sent_again_in_a_new_session_if_the_old_one_is_gone(connected):
+    command = [sys.executable, CHANGING, "http"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        server = McpServer("db", url=f"http://127.0.0.1:{int(process.stdout.readline())}")
+        try:
+            async with connected(server) as context:
+                assert (await context.call("mcp__db__connect", {})).text == "Session 1."
+                assert (await context.call("mcp__db__connect", {})).text == "Session 2."
+        finally:
+            process.kill()
 
 
 async def test_cancelling_during_the_start_ends_the_server(connected):

@@ -48,10 +48,13 @@ class ExternalTool(Tool[RootModel[Json]]):
         *,
         server: str = "",
         own_timeout: bool = False,
+        may_get_others: bool = False,
     ) -> None:
         self.name = _valid_name(name)
         self.description = clip(description, DESCRIPTION_BYTES)
         self.server = server
+        self.may_get_others = may_get_others
+        """Its server may add tools during a run."""
         self.traits = Traits(own_timeout=own_timeout)
         self._written: Json = {**schema, "type": "object"}
         self._portable = portable_schema(schema)

@@ -47,9 +47,18 @@ def within_budget(tools: Sequence[Tool[Any]]) -> list[Tool[Any]]:
             count, size = count + len(own), size + _size(own)
         else:
             unlisted |= {tool.name: tool.unlisted() for tool in own}
-    if not unlisted:
+    if not (unlisted or any(own[0].may_get_others for own in servers.values())):
         return [*tools]
     return [*(unlisted.get(t.name, t) for t in tools), ToolSearch(sorted(unlisted)), CallTool()]
+
+
+def changes_for_model(before: Sequence[ExternalTool], now: Sequence[ExternalTool]) -> str:
+    """A note on the tools that have come, changed or gone, or nothing."""
+    old, new = ({t.name: (t.description, t.schema()) for t in each} for each in (before, now))
+    fresh = [name for name in new if old.get(name) != new[name]]
+    gone = [name for name in old if name not in new]
+    kinds = {"New or changed tools, for ToolSearch and CallTool": fresh, "Tools now gone": gone}
+    return "\n".join(f"[{kind}: {_listing(names)}]" for kind, names in kinds.items() if names)
 
 
 def _size(tools: Sequence[Tool[Any]]) -> int:
@@ -67,7 +76,8 @@ class ToolSearch(Tool[SearchArguments]):
     traits = Traits(reaches_unlisted=True)
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.description = f"{self.description} They are: {_listing(names)}"
+        known = f"They are: {_listing(names)}" if names else "You are told when there are any."
+        self.description = f"{self.description} {known}"
 
     def effects(self, args: SearchArguments, view: View) -> Sequence[Effect]:
         return ()

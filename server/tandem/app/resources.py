@@ -1,17 +1,17 @@
 """The programs that a chat's runs share: its shell, MCP servers and language servers."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tandem.config.resolve import Config
 from tandem.core.ports import RecordingFailed
 from tandem.journal.chat import Chat
 from tandem.sandbox.shell import ChatShell
 from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Tool
+from tandem_tools.external import ExternalTool
 
 from .chat_folders import KeptOutput, remove_sandbox
 from .jobs import ChatJobs
@@ -38,7 +38,7 @@ class ChatResources:
         self.shell, self.jobs, self.output = shell, jobs, output
         self.used_variables: set[str] = set()
         """Those that commands were given. A job may print their credentials in a later run."""
-        self._mcp = mcp_servers(project)
+        self.mcp = mcp_servers(project)
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None
         self._idle_timer: asyncio.TimerHandle | None = None
@@ -48,7 +48,7 @@ class ChatResources:
     @property
     def holds_servers(self) -> bool:
         """Whether closing would end a program. A mirror's copy can simply be made again."""
-        return bool(self._mcp.in_use or self._languages or self.shell.is_busy)
+        return bool(self.mcp.in_use or self._languages or self.shell.is_busy)
 
     async def begin_run(self) -> None:
         self._stop_timer()
@@ -62,15 +62,11 @@ class ChatResources:
         if self.shell.in_use:
             self._deletion_watch = asyncio.create_task(self._end_commands_once_deleted())
 
-    async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> Sequence[Tool[Any]]:
+    async def mcp_tools(self, config: Config, warn: Callable[[str], None]) -> list[ExternalTool]:
         servers = enabled_servers(config.settings)
         for note in unused_keys(servers):
             warn(note)
-        return await self._mcp.tools(servers, warn)
-
-    @property
-    def mcp_instructions(self) -> dict[str, str]:
-        return self._mcp.instructions
+        return await self.mcp.tools(servers, warn)
 
     async def language_servers(
         self,
@@ -123,7 +119,7 @@ class ChatResources:
         await asyncio.to_thread(remove_sandbox, self._scratch)
 
     async def _close_all(self) -> None:
-        await asyncio.gather(self._mcp.close(), self._close_languages())
+        await asyncio.gather(self.mcp.close(), self._close_languages())
         if not self.shell.is_busy:
             await self.shell.close()
 

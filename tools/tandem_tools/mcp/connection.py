@@ -8,6 +8,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO, cast
@@ -15,7 +16,7 @@ from typing import Any, TextIO, cast
 import anyio
 from mcp import Client, types
 from mcp.client.oauth import OAuthError
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from ..contract import Image, Json, Result, ToolError, clip
 from ..external import DESCRIPTION_BYTES, ExternalTool
@@ -31,6 +32,7 @@ STDERR_TAIL_BYTES = 300
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 MOST_IMAGES = 8
+_RECONNECTED = "The server had to be connected again, so it may have lost its state."
 
 
 class Connection:
@@ -42,9 +44,15 @@ class Connection:
         cwd: Path,
         environ: Mapping[str, str],
         logins: Path,
+        start_seconds: float,
         warn: Callable[[str], None],
     ) -> None:
         self.server = server
+        self.has_changed = False
+        """Its tools may no longer be those that were listed."""
+        self._start_seconds = max(start_seconds, server.timeout or 0)
+        self._is_lost = False
+        self._reopening = asyncio.Lock()
         self._cwd = cwd
         self._environ = environ
         self._logins = logins
@@ -57,12 +65,15 @@ class Connection:
         self._scope = anyio.CancelScope()
         self._task: asyncio.Task[None] | None = None
 
-    async def open(self, seconds: float) -> None:
-        self._task = asyncio.create_task(self._run())
+    async def open(self) -> None:
+        self._settled, self._scope = asyncio.Event(), anyio.CancelScope()
+        self._client, self._task = None, asyncio.create_task(self._run())
         try:
-            await asyncio.wait_for(self._settled.wait(), seconds)
+            await asyncio.wait_for(self._settled.wait(), self._start_seconds)
         except TimeoutError:
-            self._report(f"did not start within {seconds:g} s")
+            self._report(
+                f"did not start within {self._start_seconds:g} s. Its `timeout` can give it longer."
+            )
             self._scope.cancel()
 
     def tools(self) -> list[ExternalTool]:
@@ -77,9 +88,9 @@ class Connection:
 
     async def still_works(self) -> bool:
         """Asks for the tools again, since they may have changed too."""
-        client = self._client
-        if client is None or self._task is None or self._task.done():
+        if not (client := self._live_client()):
             return False
+        self.has_changed = False
         try:
             self._listed = await asyncio.wait_for(_list_tools(client), CHECK_SECONDS)
         except Exception:
@@ -90,6 +101,20 @@ class Connection:
         self._scope.cancel()
         if self._task:
             await self._task
+
+    def _live_client(self) -> Client | None:
+        return self._client if self._task and not (self._task.done() or self._is_lost) else None
+
+    async def _reopen(self, lost: Client | None) -> Client:
+        async with self._reopening:
+            now = self._live_client()
+            if now is None or now is lost:  # else a call beside this one has done it
+                await asyncio.shield(self.close())
+                self._is_lost, self.has_changed = False, True
+                await self.open()
+        if not (client := self._live_client()):
+            raise ConnectionError("the connection is lost, and cannot be made again")
+        return client
 
     async def _run(self) -> None:
         try:
@@ -120,12 +145,24 @@ class Connection:
     async def _stay_connected(self, transport: Any) -> None:
         # Skip output schema checks: a failed check would only hide the result from the model.
         async with Client(
-            transport, cache=None, validate_tool_results=False, list_roots_callback=self._roots
+            transport,
+            cache=None,
+            validate_tool_results=False,
+            list_roots_callback=self._roots,
+            message_handler=self._notified,
         ) as client:
             self._listed = await _list_tools(client)
             self._client = client
             self._settled.set()
+            if _announces_changes(client):
+                with suppress(Exception):  # older versions of the protocol notify unasked
+                    async with client.listen(tools_list_changed=True) as changes:
+                        async for _ in changes:
+                            self.has_changed = True
             await anyio.sleep_forever()
+
+    async def _notified(self, message: object) -> None:
+        self.has_changed |= isinstance(message, types.ToolListChangedNotification)
 
     async def _roots(self, context: object) -> types.ListRootsResult:
         """Servers that work on files ask which folder they may use."""
@@ -136,17 +173,23 @@ class Connection:
             f"mcp__{self.server.name}__{tool.name}",
             tool.description or "",
             tool.input_schema,
-            partial(self._call, client, tool.name),
+            partial(self._call, tool.name),
             server=self.server.name,
             own_timeout=self.server.timeout is not None,
+            may_get_others=_announces_changes(client),
         )
 
-    async def _call(self, client: Client, tool: str, arguments: Json) -> Result:
+    async def _call(self, tool: str, arguments: Json) -> Result:
         why = f"it gave no answer in {self.server.timeout or 0:g} s"
         try:
             with anyio.move_on_after(self.server.timeout):
-                return await asyncio.to_thread(result_of, await client.call_tool(tool, arguments))
+                if client := self._live_client():
+                    with suppress(SessionNotFoundError):  # it has not run, so it can be sent again
+                        return await _result(client, tool, arguments)
+                result = await _result(await self._reopen(client), tool, arguments)
+                return result.noting(_RECONNECTED)
         except ConnectionClosedError as error:
+            self._is_lost = True
             self._report(f"stopped answering: {cause(error)}")
             why = "the connection is lost, and the call's outcome is unknown"
         except Exception as error:
@@ -159,6 +202,15 @@ class Connection:
         if not self._warned:
             self._warned = True
             self._warn(f"MCP server {self.server.name!r} {problem}")
+
+
+def _announces_changes(client: Client) -> bool:
+    tools = client.server_capabilities.tools
+    return bool(tools and tools.list_changed)
+
+
+async def _result(client: Client, tool: str, arguments: Json) -> Result:
+    return await asyncio.to_thread(result_of, await client.call_tool(tool, arguments))
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:
@@ -185,11 +237,24 @@ def result_of(reply: types.CallToolResult) -> Result:
     """Blocks while it checks the images, so it belongs in a thread."""
     images: list[Image] = []
     parts = [_take_image(block, images) or _text_of(block) for block in reply.content]
-    has_text = any(isinstance(block, types.TextContent) for block in reply.content)
-    if reply.structured_content is not None and not has_text:
-        parts.append(json.dumps(reply.structured_content, ensure_ascii=False))
+    data = reply.structured_content
+    if data is not None and not _repeats(parts, data):
+        parts.append(json.dumps(data, ensure_ascii=False))
     text = "\n".join(parts) or "The tool returned nothing."
     return Result(text, ok=not reply.is_error, images=tuple(images))
+
+
+def _repeats(texts: list[str], data: object) -> bool:
+    """Whether the texts hold the same data. SDKs wrap what is no object as {"result": …}."""
+    values = [_decoded(text) for text in texts]
+    wrapped = [{"result": each} for each in (*texts, *values, texts, values)]
+    return data in values or data in wrapped
+
+
+def _decoded(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
 
 
 def _take_image(block: types.ContentBlock, images: list[Image]) -> str | None:

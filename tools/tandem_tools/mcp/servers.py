@@ -29,7 +29,7 @@ class McpServer:
     """For a URL: "http" or "sse". If it is not known, they are tried in that order."""
     cwd: str = "."
     timeout: float | None = None
-    """For a call, in seconds, if not the usual limit."""
+    """For a call, in seconds, if not the usual limit. If it is longer, for the start too."""
     client_id: str | None = None
     callback_port: int | None = None
     scopes: str = ""
@@ -81,11 +81,23 @@ class McpServers:
             from .connection import Connection
 
             new = [
-                Connection(server, self._cwd, self._environ, self._logins, warn)
+                Connection(
+                    server, self._cwd, self._environ, self._logins, self._start_seconds, warn
+                )
                 for server in missing
             ]
             self._connections += new
-            await asyncio.gather(*(each.open(self._start_seconds) for each in new))
+            await asyncio.gather(*(each.open() for each in new))
+        return self._offered()
+
+    async def tools_if_changed(self) -> list[ExternalTool] | None:
+        """All the tools, if a server has said since the last call that its own have changed."""
+        changed = [each for each in self._connections if each.has_changed]
+        if changed and any(await asyncio.gather(*(each.still_works() for each in changed))):
+            return self._offered()
+        return None
+
+    def _offered(self) -> list[ExternalTool]:
         offered = (tool for connection in self._connections for tool in connection.tools())
         tools = sorted(offered, key=lambda tool: tool.name)
         keep_apart(tools)

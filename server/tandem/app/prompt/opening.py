@@ -153,7 +153,7 @@ async def _system_message(context: RunContext) -> System:
     instructions = instruction_texts(catalog.instructions.general, root, room, context.warn)
     instructions += [
         f"# What the MCP server {name!r} says about its tools\n{text}"
-        for name, text in context.resources.mcp_instructions.items()
+        for name, text in context.resources.mcp.instructions.items()
     ]
     skills = listing(catalog.skills, "skills", context.warn)
     text = system_prompt(context.view.folders, instructions, await context.chat.memory(), skills)

@@ -41,6 +41,10 @@ class Toolbox:
         listed = self.where(lambda traits: traits.listed)
         return tuple(ToolSpec(tool.name, tool.description, tool.schema()) for tool in listed)
 
+    def add(self, tools: Iterable[Tool[Any]]) -> None:
+        """They must be unlisted, since a change to `specs` would cost the provider's cache."""
+        self._tools |= {tool.name: tool for tool in tools}
+
     def where(self, wanted: Callable[[Traits], bool]) -> "Toolbox":
         return Toolbox(tool for tool in self if wanted(tool.traits))
 
