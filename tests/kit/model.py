@@ -126,6 +126,8 @@ class MockModel:
         self.window = None
         """A request of more bytes overflows. It takes no step, and is not in `requests`."""
         self.overflows = 0
+        self.pages = {}
+        """The JSON that a GET of each path gives."""
         self.script = deque()
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -189,6 +191,11 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self):
         with suppress(ConnectionError):  # a client may reset a connection that it has kept open
             super().handle()
+
+    def do_GET(self):
+        page = self.server.model.pages.get(self.path)
+        self._start(200 if page else 404, "application/json", {})
+        self.wfile.write(json.dumps(page).encode())
 
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))

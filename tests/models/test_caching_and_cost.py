@@ -57,6 +57,7 @@ async def test_cached_input_is_counted(talk, model, name):
 def test_costs_agree_with_litellms_own_sums():
     # DeepSeek's price depends on the hour, and OpenRouter reports its own.
     models = [each.model for each in PROVIDERS if each.name not in ("DeepSeek", "OpenRouter")]
+    models = [Catalog().look_up(model).like or model for model in models]
     sizes = [(1_000, 20_000, 0, 700), (1_000, 400_000, 0, 700)]
     cases = [(model, *size) for model in models for size in sizes]
     cases += [(model, 1_000, 20_000, 3_000, 700) for model in models[:2]]
@@ -83,7 +84,7 @@ async def test_reasoning_tokens_count_as_output(talk, model, total):
     usage = {"prompt_tokens": 70, "completion_tokens": 7, "total_tokens": total}
     usage["completion_tokens_details"] = {"reasoning_tokens": 30}
     model.play(sse(chunk("stop", content="Hi.") | {"usage": usage}))
-    assert (await talk("xai/grok-4.7").ask()).usage.output_tokens == total - 70
+    assert (await talk("xai/grok-4.7 via chat").ask()).usage.output_tokens == total - 70
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,10 @@ async def test_a_missing_key_is_named_before_any_request(talk, monkeypatch):
 
 
 @pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.name)
-def test_each_default_is_in_litellms_list_and_fit_for_the_job(provider):
+def test_each_default_is_known_and_fit_for_the_job(provider):
     # The list has few of OpenRouter's names, so that one is checked under its maker's.
     name = provider.model.replace("openrouter/", "").replace("sonnet-5.5", "sonnet-5-5")
-    entries = Catalog().chat_models()
+    name, entries = Catalog().look_up(name).like or name, Catalog().chat_models()
     facts = entries.get(name) or entries[name.partition("/")[2]]
     assert facts["supports_function_calling"] and "deprecation_date" not in facts
     listed = reachable_models(None, {provider.variable: "x"})

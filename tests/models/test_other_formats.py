@@ -241,3 +241,13 @@ async def test_chatgpt_is_asked_for_summaries_in_one_session_a_chat(talk, model,
     first, second = model.requests
     assert first.body["reasoning"] == {"effort": "medium", "summary": "auto"}
     assert first.headers["session_id"] == second.headers["session_id"]
+
+
+async def test_gemini_searches_with_googles_tool(talk, server):
+    page = {"web": {"uri": "https://zoo.example/otters", "title": "Otters"}}
+    found = {"groundingChunks": [page], "webSearchQueries": ["otters"]}
+    answer = candidate({"text": "They swim."}, finishReason="STOP", groundingMetadata=found)
+    server.streams = [sse(answer)]
+    reply = await talk("gemini/gemini-3.8-flash", api_base=server.url).client.search("otters")
+    assert server.bodies[0]["tools"] == [{"googleSearch": {}}]
+    assert reply.text == "They swim.\n\nSources:\nOtters https://zoo.example/otters"

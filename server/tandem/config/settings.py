@@ -86,7 +86,7 @@ class Limits(_Table):
     tokens: Count = Field(default=5_000_000, description="Tokens in a run, less cached input.")
     cost: Amount = Field(default=5.0, description="US dollars in a run.")
     seconds: Amount = Field(default=3600, description="A run, less pauses and approvals.")
-    stall_seconds: Amount = Field(default=120, description="Silence after which a reply fails.")
+    stall_seconds: Amount = Field(default=300, description="Silence after which a reply fails.")
     tool_seconds: Amount = Field(default=60, description="One call, if it has no limit of its own.")
     approval_seconds: Amount = Field(default=600, description="The wait for a yes or an answer.")
     searches: int = Field(default=10, ge=0, strict=True, description="Web searches in a run.")

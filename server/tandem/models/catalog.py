@@ -30,7 +30,14 @@ _ENFORCES_SCHEMAS = {
 _WITH_A_SWITCH = ("deepseek", "gemini-2.5-flash")
 """Like Claude, these can be told not to reason, though the list has no such level for them."""
 
+_TOP_EFFORTS = {"deepseek-v4": "max", "grok-4.6": "xhigh", "grok-4.7": "xhigh"}
+"""The list lacks these levels."""
+_MAKERS = {"google": "gemini", "x-ai": "xai", "mistralai": "mistral"}
+
+_VERSION = r"(?<![\d.])(\d\d?(?:[.-]\d\d?)?)(?![\dbkx])"
+_SNAPSHOT = re.compile(r"(-(\d{8}|\d{4}-\d\d-\d\d|latest|preview))+$")
 _INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
+_USUAL_SEARCH_PRICE = 0.01
 _THRESHOLD = re.compile(rf"{_INPUT}(_above_(\d+)k_tokens)")
 
 # Providers whose credentials are not in NAME_API_KEY.
@@ -59,8 +66,12 @@ class Catalog:
         if alias := as_text(listed.get("alias_of")):
             name = alias.removeprefix(f"{provider}/")
             listed = self._listed(provider, name)
-        listed = listed or self._at_its_maker(provider, name)
-        return _info(provider, name, self._by_family(model) | listed, bool(listed))
+        maker, at_maker = _at_its_maker(provider, name)
+        listed = listed or self._listed(maker, at_maker)
+        like = "" if listed else self._predecessor(maker, at_maker)
+        if like:
+            listed = self._listed(maker, like)
+        return _info(provider, name, self._by_family(model) | listed, bool(listed), like)
 
     def chat_models(self) -> dict[str, Json]:
         """Every entry for a model that converses. This parses the whole list."""
@@ -81,13 +92,17 @@ class Catalog:
                 return facts
         return {}
 
-    def _at_its_maker(self, provider: str, name: str) -> Json:
-        """The list has few of OpenRouter's models, which are named MAKER/MODEL."""
-        if provider != "openrouter":
-            return {}
-        maker, _, name = name.partition("/")
-        maker = {"google": "gemini", "x-ai": "xai", "mistralai": "mistral"}.get(maker, maker)
-        return self._listed(maker, name.replace(".", "-") if is_claude(name) else name)
+    def _predecessor(self, provider: str, name: str) -> str:
+        """The latest listed model whose name differs only by an earlier version, if any."""
+        parts = re.split(_VERSION, _SNAPSHOT.sub("", name), maxsplit=1)
+        if len(parts) < 3 or not (provider and parts[0]):
+            return ""
+        head, version, tail = parts
+        pattern = f'{re.escape(head)}{_VERSION}{re.escape(tail)}(?:-preview)?(?=":)'.encode()
+        family = {each[0].decode(): each[1].decode() for each in re.finditer(pattern, self._data)}
+        earlier = [each for each in family if _number(family[each]) <= _number(version)]
+        earlier.sort(key=lambda each: -_number(family[each]))
+        return next((each for each in earlier if self._listed(provider, each)), "")
 
     def _by_family(self, model: str) -> Json:
         """What the list's patterns say, which also covers models that are newer than the list."""
@@ -110,22 +125,37 @@ class Catalog:
         return {}
 
 
-def _info(provider: str, name: str, facts: Json, listed: bool) -> ModelInfo:
+def _at_its_maker(provider: str, name: str) -> tuple[str, str]:
+    """The list has few of OpenRouter's models, which are named MAKER/MODEL."""
+    if provider != "openrouter":
+        return provider, name
+    maker, _, name = name.partition("/")
+    return _MAKERS.get(maker, maker), name.replace(".", "-") if is_claude(name) else name
+
+
+def _number(version: str) -> float:
+    return float(version.replace("-", "."))
+
+
+def _info(provider: str, name: str, facts: Json, listed: bool, like: str = "") -> ModelInfo:
     window = as_count(facts.get("max_input_tokens"))
     most_output = as_count(facts.get("max_output_tokens"))
     return ModelInfo(
         provider,
         name,
         listed=listed,
+        like=like,
         window=window or None,
         # Some entries repeat the window here, which would leave no room for the request.
         most_output=most_output if 0 < most_output <= window / 2 else None,
         enforces_schemas=bool(facts.get(_ENFORCES_SCHEMAS.get(provider, ""))),
         sees=bool(facts.get("supports_vision", not listed)),
         caches=bool(facts.get("supports_prompt_caching")),
-        efforts=_efforts(name, facts),
+        searches=bool(facts.get("supports_web_search")),
+        efforts=_efforts(like or name, facts),
         adaptive_thinking=bool(facts.get("supports_adaptive_thinking")),
-        between_tools=bool(facts.get("supports_between_tools_thinking")),
+        # This switch has come and gone between versions, so it is not inherited.
+        between_tools=bool(facts.get("supports_between_tools_thinking")) and not like,
         prices={key: value for key, value in facts.items() if "cost" in key or "pricing" in key},
     )
 
@@ -141,6 +171,7 @@ def _efforts(name: str, facts: Json) -> tuple[str, ...]:
         )
         for effort in EFFORTS
     }
+    takes |= {top: True for start, top in _TOP_EFFORTS.items() if name.startswith(start)}
     if is_claude(name) or name.startswith(_WITH_A_SWITCH):
         takes["none"] = not facts.get("thinking_always_on")
     return tuple(effort for effort in EFFORTS if takes[effort])
@@ -153,12 +184,14 @@ def cost_of(metered: Metered, prices: Json) -> float | None:
         return None
     fresh, output = rates[_INPUT], rates.get(_OUTPUT, 0)
     reasoning = min(metered.reasoning, metered.output)
+    search = as_object(prices.get("search_context_cost_per_query"))
     return (
         max(metered.input - metered.cache_read - metered.cache_written, 0) * fresh
         + metered.cache_read * rates.get("cache_read_input_token_cost", fresh)
         + metered.cache_written * (rates.get("cache_creation_input_token_cost") or fresh)
         + (metered.output - reasoning) * output
         + reasoning * (rates.get("output_cost_per_reasoning_token") or output)
+        + metered.searches * search.get("search_context_size_medium", _USUAL_SEARCH_PRICE)
     )
 
 

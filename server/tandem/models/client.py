@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+from contextlib import suppress
 from dataclasses import replace
 
 from tandem.core.events import Emit, ModelSwitched, Retrying
@@ -14,13 +15,15 @@ from tandem_tools.contract import OUTPUT_BYTES
 
 from . import json_tool_calls
 from .connections import Connections, ModelOptions
-from .failure import Failed, Failure
+from .failure import STALLED, Failed, Failure
 from .failure_causes import Cause, diagnose, with_advice
 from .model_in_run import Target
+from .web_search import search_address, search_request
 
 _LONGEST_RETRY_AFTER = 120
 _MESSAGE_LENGTH = 2_000
 _SHORTEST_ECHO = 4
+_MOST_STALLS = 3
 
 
 class ModelClient:
@@ -31,8 +34,10 @@ class ModelClient:
         self._options = options
         each_model = [options, *map(options.for_fallback, options.fallback_models)]
         self._targets = [Target(connections, each) for each in each_model]
-        connections.keep_secret(header_secrets(options.headers))
         connections.prepare(options)
+        connections.keep_secret(header_secrets(options.headers))
+        with suppress(ModelError):  # the first request reports it
+            connections.keep_secret(header_secrets(self._targets[0].headers))
 
     @property
     def window(self) -> int | None:
@@ -54,6 +59,23 @@ class ModelClient:
                 if target is self._targets[0] and not self.fall_back(str(error), emit):
                     raise
 
+    @property
+    def search_address(self) -> str | None:
+        """Where `search` sends a query. None if the provider cannot search."""
+        target = self._searcher()
+        with suppress(ModelError):  # the first request reports it
+            return search_address(target.info, target.route)
+        return None
+
+    async def search(self, query: str) -> Reply:
+        """What the provider finds on the web, with its sources. Raises `ModelError`."""
+        return await self._with_retries(self._searcher(), search_request(query), lambda _: None)
+
+    def _searcher(self) -> Target:
+        """It is a target of its own, so that a refusal changes nothing for the chat."""
+        options = replace(self._options, searches=True, reasoning="low", tool_calling="native")
+        return Target(self._connections, options)
+
     def fall_back(self, why: str, emit: Emit) -> bool:
         if len(self._targets) == 1:
             return False
@@ -63,32 +85,33 @@ class ModelClient:
 
     async def _with_retries(self, target: Target, request: Request, emit: Emit) -> Reply:
         """Ask one model until it replies, or until that is hopeless."""
-        retries, key_command = 0, target.options.key_command
+        retries, stalls, key_command = 0, 0, target.options.key_command
         while True:
             adjustments, key = target.adjustments, await target.key()
             try:
-                return await target.attempt(request, key, emit)
+                return await target.attempt(request, key, emit, stalls)
             except Failed as failed:
-                failure = self._presentable(failed.failure, key)
+                failure = self._presentable(failed.failure, [key or "", *target.headers.values()])
             cause = diagnose(failure)
-            if cause is Cause.OVERFLOW:
-                raise ContextOverflow(failure.message)
+            stalls += failure.code == STALLED
+            may_retry = retries < len(self._options.retry_seconds) and stalls < _MOST_STALLS
             if failure.status == 401 and key_command and key:
                 self._connections.forget_key(key_command, key)
                 key_command = None  # if a fresh key is refused too, another will not help
                 emit(Retrying(failure.message, retries + 1, 0))
             elif adjustments != target.adjustments or target.adapt(request, failure, cause, emit):
                 pass  # this request or a child run's has found what to change
-            elif cause is Cause.TRANSIENT and retries < len(self._options.retry_seconds):
+            elif cause is Cause.OVERFLOW:
+                raise ContextOverflow(failure.message)
+            elif cause is Cause.TRANSIENT and may_retry:
                 seconds = _pause(failure, self._options.retry_seconds[retries])
                 emit(Retrying(failure.message, retries := retries + 1, seconds))
                 await asyncio.sleep(seconds)
             else:
                 raise ModelError(with_advice(failure, target.options, target.route))
 
-    def _presentable(self, failure: Failure, key: str | None) -> Failure:
+    def _presentable(self, failure: Failure, sent: list[str]) -> Failure:
         """On one line, and without whatever the server has echoed of the request's headers."""
-        sent = [key or "", *self._options.headers.values()]
         echoes = [value for value in sent if len(value) >= _SHORTEST_ECHO]
         secrets = [*self._connections.secrets, *values_like_keys(os.environ), *echoes]
         message = single_spaced(redact(failure.message, secrets))[:_MESSAGE_LENGTH]

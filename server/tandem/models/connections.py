@@ -41,7 +41,9 @@ class ModelOptions(Frozen):
     tool_calling: Literal["auto", "native", "json", "plan"] = "auto"
     cache_key: str = ""
     """The same for all requests of a chat, so that they reach the same prompt cache."""
-    stall_seconds: float = 120
+    searches: bool = False
+    """Its requests are searches of the web."""
+    stall_seconds: float = 300
     retry_seconds: tuple[float, ...] = (0.5, 2, 4, 8)
     """About how long to wait before each retry, unless the provider says."""
 
@@ -68,6 +70,8 @@ class Adjustments(Frozen):
     reasoning: Level
     omitted: frozenset[Option] = frozenset()
     moved_to_responses: bool = False
+    plan_tokens: int | None = None
+    """A minute's tokens on the user's plan, if one request has been more than that."""
     told: frozenset[str] = field(default=frozenset[str](), compare=False)
     """The notices that the user has had about this model."""
 
@@ -82,6 +86,8 @@ class Connections:
         """What must not be stored or logged. It grows, so hold this list and not a copy."""
         self.adjustments: dict[ModelOptions, Adjustments] = {}
         """A chat's next run starts from them."""
+        self.served_windows: dict[tuple[str, str | None], asyncio.Task[int]] = {}
+        """By model and address. Each is asked for once."""
         self._infos: dict[str, ModelInfo] = {}
         self._keys: dict[str, str] = {}
         self._key_lock = asyncio.Lock()
@@ -122,6 +128,9 @@ class Connections:
             del self._keys[command]
 
     async def close(self) -> None:
+        for asking in self.served_windows.values():
+            asking.cancel()
+        await asyncio.gather(*self.served_windows.values(), return_exceptions=True)
         await self.http.close()
         await self.worker.close()
 

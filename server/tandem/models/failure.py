@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tandem.frozen import Frozen
 
-from .formats.json_values import Json, as_object, as_text, compact, parse_object
+from .formats.json_values import Json, as_list, as_object, as_text, compact, parse_object
 
 # In mid-stream an error has a type, but often no status.
 _STATUS_OF_TYPE = {
@@ -21,6 +21,8 @@ _STATUS_OF_TYPE = {
 }
 # The codes of a failed response that say what is wrong with the request. A retry would not help.
 _BAD_REQUEST = re.compile(r"^invalid_prompt$|image|_policy(_violation)?$|^data_residency")
+_WAIT = re.compile(r"(?i)(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+)+)")
+_SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 class Failure(Frozen):
@@ -71,25 +73,44 @@ def failure_in(body: Json) -> Failure:
     status = next(statuses, _STATUS_OF_TYPE.get(kind) or _STATUS_OF_TYPE.get(code))
     if status is None and _BAD_REQUEST.search(code):
         status = 400
-    return Failure(message, status, code or kind)
+    return Failure(message, status, code or kind, _wait_in(error) or _wait_named(message))
 
 
 def failure_of_response(status: int | None, body: str, headers: Mapping[str, str]) -> Failure:
     """`headers` has its names in lower case."""
     is_page = body.lstrip().startswith("<")  # from a proxy in front of the provider
     found = {} if is_page else parse_object(body[max(body.find("{"), 0) : body.rfind("}") + 1])
-    failure = failure_in(found) if found else Failure(_page_text(body) if is_page else body)
+    text = _page_text(body) if is_page else body
+    failure = failure_in(found) if found else Failure(text, retry_after=_wait_named(text))
+    wait = _retry_after(headers)
     return replace(
         failure,
         message=failure.message.strip() or f"HTTP status {status}",
         status=status or failure.status,
-        retry_after=_retry_after(headers),
+        retry_after=failure.retry_after if wait is None else wait,
         should_retry={"true": True, "false": False}.get(headers.get("x-should-retry", "")),
     )
 
 
 def _page_text(page: str) -> str:
     return re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", page)
+
+
+def _wait_in(error: Json) -> float | None:
+    """Google's APIs give it as a detail of the error."""
+    delays = (as_text(as_object(each).get("retryDelay")) for each in as_list(error.get("details")))
+    return next(filter(None, map(_seconds, delays)), None)
+
+
+def _wait_named(message: str) -> float | None:
+    found = _WAIT.search(message)
+    return _seconds(found[1]) if found else None
+
+
+def _seconds(duration: str) -> float | None:
+    """From a text such as `1m4.5s` or `20 seconds`."""
+    parts = re.findall(rf"(\d+(?:\.\d+)?) ?({'|'.join(_SECONDS_IN)})", duration.lower())
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts) or None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -14,13 +14,15 @@ from .catalog import Catalog, listed_for
 from .connections import ModelOptions
 from .failure import NOT_A_REPLY, STALLED, UNREACHABLE, Failure
 from .formats.query import Option
-from .providers import LOGINS, key_variable_in_use, key_variables
+from .providers import ANTHROPIC_HEADERS, LOGINS, key_variable_in_use, key_variables
 from .routes import Route
 
 _WRONG_KEY = re.compile(r"(invalid|incorrect|missing).{0,15}api.?key|api.?key.{0,15}(not |in)valid")
 _WRONG_NAME = re.compile(
     r"(unknown|invalid|no such|not a valid) model|model.{0,80}(not.found|not exist)|^model: "
 )
+_OVER_THE_PLAN = re.compile(r"(?i)request too large.*per min.*?\blimit:? (\d[\d,]*)")
+_WORKSPACE = "anthropic-workspace-id"
 _BY_CODE = {
     UNREACHABLE: "Check api_base, and that the server is running.",
     NOT_A_REPLY: "Check api_base, which usually ends in /v1.",
@@ -53,6 +55,7 @@ _says_overflow = _any_of(
     r"(prompt|input) exceeds|token limit exceeded|context( is)? too (long|large)",
     r"too many (input |total text )?(tokens|bytes)",
     r"reduce the length of (the|your) (messages|prompt|input)",
+    r"exceeds (the limit of \d+|the available context)|too large for model with \d+",
     r"range of input length|`inputs` tokens \+ `max_new_tokens`|context (the )?overflow",
 )
 # These sound like an overflow, but waiting cures them.
@@ -70,6 +73,7 @@ _says_use_responses = _any_of(
 )
 # In the order in which they are given up, where a message names several.
 _REFUSALS = {
+    Option.ANY_ORDER: _any_of(r"roles must alternate|expected last role|role .user. after role"),
     Option.EARLIER_REASONING: _any_of(
         r"signature|bound to a different|encrypted.content|type .reasoning. was provided",
         r"thinking.{0,60}cannot be modified|item with id .rs_",
@@ -89,7 +93,8 @@ _REFUSALS = {
     Option.LARGE_OUTPUT: _any_of(r"max.?(completion|output|new)?.?tokens.*\d{4}"),
     Option.OUTPUT_LIMIT: _any_of(r"max.?(completion|output|new)?.?tokens"),
 }
-_says_unsupported = _any_of(r"(not |un)support|grammar|schema")
+_says_unsupported = _any_of(r"(not |un)support|grammar|schema|must alternate")
+_says_policy = _any_of(r"^invalid_prompt|^\w*_policy|usage polic|content.(filter|polic)|flagged")
 _says_no_access = _any_of(
     r"insufficient.quota|credit balance|insufficient (balance|credits)|missing credentials"
 )
@@ -110,15 +115,23 @@ def refused_options(failure: Failure) -> list[Option]:
         return [Option.LARGE_OUTPUT]  # OpenRouter wants credit for all the output that is allowed
     if not (failure.status in (400, 404, 415, 422, 501) or unsupported):
         return []
-    words = f"{failure.code} {failure.message}"
+    words = re.sub(r"https?://\S+", "", f"{failure.code} {failure.message}")
+    if _says_policy(words):
+        return []
     return [option for option, is_named in _REFUSALS.items() if is_named(words)]
+
+
+def plan_limit(failure: Failure) -> int | None:
+    """The tokens a minute of the user's plan, if this one request was more. No wait cures that."""
+    found = _OVER_THE_PLAN.search(failure.message)
+    return int(found[1].replace(",", "")) if found else None
 
 
 def _by_status_and_words(failure: Failure) -> Cause:
     words, status = f"{failure.code} {failure.message}", failure.status
     if status in (401, 402, 403) or _says_no_access(words):
         return Cause.PERMANENT
-    if status == 413:
+    if status == 413 or plan_limit(failure):
         return Cause.OVERFLOW
     if status == 429 or _says_throttled(words):
         return Cause.TRANSIENT
@@ -137,7 +150,12 @@ def _by_status_and_words(failure: Failure) -> Cause:
 
 def with_advice(failure: Failure, options: ModelOptions, route: Route) -> str:
     words = failure.message.lower()
-    if failure.status == 401 or _WRONG_KEY.search(words):
+    if _WORKSPACE in words:
+        advice = (
+            f'Put headers = {{ {_WORKSPACE} = "wrkspc_…" }} in config.toml, or that header in '
+            f"{ANTHROPIC_HEADERS}. Anthropic's console has the id, under Workspaces."
+        )
+    elif failure.status == 401 or _WRONG_KEY.search(words):
         if route.provider in LOGINS:  # litellm's own advice is for its proxy
             return login_needed(options.model, route.provider)
         advice = _about_the_key(options, route)

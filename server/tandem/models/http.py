@@ -7,11 +7,9 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from tandem.frozen import Frozen
-
 from .failure import Failed, Failure, failure_of_response, unreachable
 from .formats.assembly import sse_events
-from .formats.json_values import Json, as_count, as_object, parse_object
+from .formats.json_values import Json, parse_object
 from .providers import key_variable_in_use
 from .routes import Post, Route, Stream
 
@@ -20,20 +18,13 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 20
 _IDLE_SECONDS = 90
+_ASIDE_SECONDS = 2
 _ERROR_BYTES = 64_000
-_OPENAI_VARIABLES = {
-    "OPENAI_ORGANIZATION": "openai-organization",  # litellm's name for the next
-    "OPENAI_ORG_ID": "openai-organization",
-    "OPENAI_PROJECT_ID": "openai-project",
-}
-
-LLAMA_SERVER = "llama.cpp"
-"""Its Server header."""
 
 
 class HttpTransport:
     def __init__(self) -> None:
-        self._clients: dict[tuple[bool, bool], httpx2.AsyncClient] = {}
+        self._clients: dict[tuple[bool, bool, bool], httpx2.AsyncClient] = {}
         self._lock = asyncio.Lock()
         self._warming: asyncio.Task[None] | None = None
 
@@ -76,11 +67,12 @@ class HttpTransport:
 
     async def get(self, post: Post, url: str) -> Json:
         """Ask the server of `post` something else. Empty if it does not answer at once."""
-        client = await self._client_for(post.route)
+        client = await self._client_for(post.route, aside=True)
         import httpx2
 
-        with suppress(httpx2.HTTPError):
-            return parse_object((await client.get(url, headers=_headers(post), timeout=2)).text)
+        with suppress(httpx2.HTTPError, ssl.SSLError, TimeoutError):
+            async with asyncio.timeout(_ASIDE_SECONDS):
+                return parse_object((await client.get(url, headers=_headers(post))).text)
         return {}
 
     async def close(self) -> None:
@@ -89,12 +81,13 @@ class HttpTransport:
         while self._clients:
             await self._clients.popitem()[1].aclose()
 
-    async def _client_for(self, route: Route) -> "httpx2.AsyncClient":
-        kind = route.is_loopback, route.url.startswith("https:")
+    async def _client_for(self, route: Route, *, aside: bool = False) -> "httpx2.AsyncClient":
+        """A question aside has its own, since a refusal often closes the connection."""
+        kind = route.is_loopback, route.url.startswith("https:"), aside
         async with self._lock:
             if kind not in self._clients:
                 try:
-                    self._clients[kind] = await asyncio.to_thread(_new_client, *kind)
+                    self._clients[kind] = await asyncio.to_thread(_new_client, *kind[:2])
                 except (OSError, ValueError, ImportError) as error:
                     advice = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
                     failure = Failure(
@@ -138,9 +131,6 @@ def _headers(post: Post) -> dict[str, str]:
             headers["authorization"] = f"Bearer {key}"
     elif key:
         headers["authorization"] = f"Bearer {key}"
-    for name, header in _OPENAI_VARIABLES.items():
-        if route.provider == "openai" and (value := os.environ.get(name, "").strip()):
-            headers[header] = value
     return headers | {name.lower(): value for name, value in post.headers.items()}
 
 
@@ -155,22 +145,3 @@ async def _refusal(response: "httpx2.Response") -> Failure:
             break
     text = body.decode(errors="replace")
     return failure_of_response(response.status_code, text, response.headers)
-
-
-class LlamaProperties(Frozen):
-    window: int
-    """Zero if the server does not say."""
-    takes_tools: bool
-
-
-async def llama_properties(http: HttpTransport, post: Post) -> LlamaProperties:
-    """Asks llama.cpp's server for its window, and whether the chat template supports tools.
-
-    If it does not, the server ignores them without a word.
-    """
-    root = (post.route.base or "").rstrip("/").removesuffix("/v1")
-    found = await http.get(post, f"{root}/props")
-    return LlamaProperties(
-        as_count(as_object(found.get("default_generation_settings")).get("n_ctx")),
-        as_object(found.get("chat_template_caps")).get("supports_tools") is not False,
-    )

@@ -14,7 +14,7 @@ from . import json_tool_calls
 from .catalog import cost_of
 from .connections import Adjustments, Connections, ModelOptions
 from .failure import STALLED, Failed, Failure
-from .failure_causes import Cause, login_needed, refused_options
+from .failure_causes import Cause, login_needed, plan_limit, refused_options
 from .formats.assembly import Metered, Progress, ThinkTags
 from .formats.chat import ChatConversation
 from .formats.conversation import Conversation, Draft
@@ -22,9 +22,10 @@ from .formats.json_values import Json, compact
 from .formats.messages import MessagesConversation
 from .formats.query import ModelInfo, Query
 from .formats.responses import ResponsesConversation
-from .http import LLAMA_SERVER, llama_properties
-from .providers import LOGINS
+from .providers import LOGINS, headers_in
 from .routes import Format, Post, Route, Stream, Transport, choose_route
+from .served_window import LLAMA_SERVER, llama_properties, served_window, was_cut
+from .web_search import WithSources
 
 _FORMATS: dict[Format, Callable[[Query], Conversation]] = {
     "chat": ChatConversation,
@@ -55,7 +56,13 @@ class Target:
 
     @property
     def window(self) -> int | None:
-        return self.options.context_window or self._reported_window or self.info.window
+        window = self.options.context_window or self._reported_window or self.info.window
+        return min(filter(None, [window, self.adjustments.plan_tokens]), default=None)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The user's own, from the environment and the settings. Raises `ModelError`."""
+        return {**headers_in(self.info.provider, os.environ), **self.options.headers}
 
     @property
     def route(self) -> Route:
@@ -74,17 +81,19 @@ class Target:
             raise ModelError(login_needed(options.model, login.provider))
         return None
 
-    async def attempt(self, request: Request, key: str | None, emit: Emit) -> Reply:
-        """Raises `Failed`."""
+    async def attempt(self, request: Request, key: str | None, emit: Emit, stalls: int) -> Reply:
+        """Raises `Failed`. Each earlier stall doubles the wait, since it may be a long thought."""
         style, route, shown = self.adjustments.style, self.route, False
         conversation = self._conversation(request, self.adjustments)
         self._tell_what_it_lacks(conversation, emit)
         draft = conversation.draft(request.allowance, self.window)
-        post = Post(route, draft.body, {**conversation.headers(), **self.options.headers}, key)
+        post = Post(route, draft.body, {**conversation.headers(), **self.headers}, key)
 
         async def opened(stream: Stream) -> None:
             if stream.server == LLAMA_SERVER and not self._has_replied:
                 await self._ask_llama_server(post, has_tools=bool(conversation.query.tools))
+            else:
+                self._ask_for_window(post)
 
         def report(progress: Progress) -> None:
             nonlocal shown
@@ -102,10 +111,12 @@ class Target:
                 post,
                 conversation,
                 draft,
-                stall_seconds=self.options.stall_seconds,
+                stall_seconds=self.options.stall_seconds * 2**stalls,
                 opened=opened,
                 report=report,
             )
+            await self._learn_window(route, emit)
+            self._check_for_cut(draft, reply, route, emit)
         except Failed:
             if shown:
                 emit(TextWithdrawn())
@@ -120,6 +131,8 @@ class Target:
     def adapt(self, request: Request, failure: Failure, cause: Cause, emit: Emit) -> bool:
         """Ask in another way that avoids this refusal. False if there is none."""
         adjustments, model = self.adjustments, self.options.model
+        if cause is Cause.OVERFLOW:
+            return self._keep_to_plan(plan_limit(failure), emit)
         if (
             cause is Cause.NO_TOOLS
             and not adjustments.style
@@ -147,6 +160,20 @@ class Target:
                 return True
         return False
 
+    def _keep_to_plan(self, tokens: int | None, emit: Emit) -> bool:
+        if tokens in (None, self.adjustments.plan_tokens):
+            return False
+        text = (
+            f"Your plan allows {tokens:,} tokens a minute for {self.options.model}, "
+            "so each request and its reply are kept within that."
+        )
+        self._change(replace(self.adjustments, plan_tokens=tokens), Notice(text), emit)
+        return True
+
+    def _tell_once(self, notice: Notice, emit: Emit) -> None:
+        if notice.text not in (told := self.adjustments.told):
+            self._change(replace(self.adjustments, told=told | {notice.text}), notice, emit)
+
     def _change(self, adjustments: Adjustments, notice: Notice, emit: Emit) -> None:
         self.adjustments = self._connections.adjustments[self.options] = adjustments
         emit(notice)
@@ -169,6 +196,8 @@ class Target:
             max_output_tokens=options.max_output_tokens,
             cache_key=options.cache_key,
             omitted=adjustments.omitted,
+            plan_tokens=adjustments.plan_tokens,
+            searches=options.searches,
         )
         messages: Sequence[Message] = request.messages
         if style := adjustments.style:
@@ -193,8 +222,43 @@ class Target:
         if query.reasoning not in ("auto", "off") and query.info.listed and not query.info.efforts:
             notices.append(f"{query.model} does not reason, so `reasoning` has no effect on it.")
         for notice in notices:
-            if notice not in (told := self.adjustments.told):
-                self._change(replace(self.adjustments, told=told | {notice}), Notice(notice), emit)
+            self._tell_once(Notice(notice), emit)
+
+    def _ask_for_window(self, post: Post) -> None:
+        """Beside the first reply, so that it delays nothing."""
+        info, route, asked = self.info, post.route, self._connections.served_windows
+        is_known = self.options.context_window or (info.listed and not info.like)
+        may_tell = not (route.via_litellm or (info.provider == "openai" and route.is_providers_own))
+        if may_tell and not is_known and (key := (info.name, route.base)) not in asked:
+            asked[key] = asyncio.create_task(served_window(self._connections.http, post, info.name))
+
+    async def _learn_window(self, route: Route, emit: Emit) -> None:
+        info, model = self.info, self.options.model
+        if asking := self._connections.served_windows.get((info.name, route.base)):
+            self._reported_window = await asyncio.shield(asking) or None
+        if info.like and not self.options.searches:
+            text = f"{model} is newer than Tandem's list, so its prices"
+            if self.options.context_window:
+                text += f" are taken from {info.like}."
+            elif told := self._reported_window:
+                text += f" are taken from {info.like}. Its provider gives it {told:,} tokens."
+            else:
+                text += f" and its window are taken from {info.like}."
+            self._tell_once(Notice(text, "info"), emit)
+
+    def _check_for_cut(self, draft: Draft, reply: Reply, route: Route, emit: Emit) -> None:
+        """A few servers leave cached tokens out of their count, so that alone is only a sign."""
+        if route.is_providers_own or not was_cut(draft.size, reply.usage.input_tokens):
+            return
+        advice = "Give the server a larger window (OLLAMA_CONTEXT_LENGTH, for Ollama)"
+        if (window := self._reported_window) and was_cut(draft.size, window):
+            message = f"The prompt exceeds the context window of {window:,} tokens. {advice}."
+            raise Failed(Failure(message, 400))
+        text = (
+            f"The server of {self.options.model} counts far fewer tokens than it is sent, so it "
+            f"seems to cut the prompt. {advice}, and set context_window to the same."
+        )
+        self._tell_once(Notice(text), emit)
 
     async def _ask_llama_server(self, post: Post, *, has_tools: bool) -> None:
         properties = await llama_properties(self._connections.http, post)
@@ -215,6 +279,8 @@ async def exchange(
 ) -> Reply:
     """One request and its reply, the same on either transport. Raises `Failed`."""
     assembly, think_tags = conversation.new_assembly(), ThinkTags()
+    if conversation.query.searches:
+        assembly = WithSources(assembly)
     clock, now = asyncio.timeout(None), asyncio.get_running_loop().time
 
     def alive() -> None:

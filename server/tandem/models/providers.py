@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from tandem.core.ports import ModelError
 from tandem.frozen import Frozen
 
 
@@ -17,7 +18,7 @@ class Provider(Frozen):
 
 
 PROVIDERS = (
-    Provider("Anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
+    Provider("Anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-6"),
     Provider("OpenAI", "OPENAI_API_KEY", "openai/gpt-6.2-sol"),
     Provider("Gemini", "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
     Provider("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-sonnet-5.5"),
@@ -33,6 +34,12 @@ _OTHER_KEY_VARIABLES = {
     "gemini": ("GOOGLE_API_KEY",),
     "openrouter": ("OR_API_KEY",),
 }
+_OPENAI_HEADERS = {
+    "OPENAI_ORGANIZATION": "openai-organization",  # litellm's name for the next
+    "OPENAI_ORG_ID": "openai-organization",
+    "OPENAI_PROJECT_ID": "openai-project",
+}
+ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 
 NO_MODEL = (
     "No model is set, and no provider key was found. Set one of "
@@ -64,6 +71,11 @@ def is_claude(model: str) -> bool:
     return "claude" in model.lower()
 
 
+def is_mistral_model(model: str) -> bool:
+    """Whether Mistral made it, whoever serves it. Its names all end alike."""
+    return bool(re.search(r"[sx]tral(?![a-z])", model.lower()))
+
+
 def key_variables(provider: str) -> tuple[str, ...]:
     """Where the provider's key is looked for, in order."""
     if not provider:
@@ -73,6 +85,20 @@ def key_variables(provider: str) -> tuple[str, ...]:
 
 def key_variable_in_use(provider: str, environ: Mapping[str, str]) -> str | None:
     return next((name for name in key_variables(provider) if environ.get(name)), None)
+
+
+def headers_in(provider: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """Those that the provider's own library takes from the environment. Raises `ModelError`."""
+    if provider == "openai":
+        values = {name: environ.get(name, "").strip() for name in _OPENAI_HEADERS}
+        return {_OPENAI_HEADERS[name]: value for name, value in values.items() if value}
+    lines = environ.get(ANTHROPIC_HEADERS, "").splitlines() if provider == "anthropic" else []
+    headers: dict[str, str] = {}
+    for line in filter(None, map(str.strip, lines)):
+        if not (found := re.fullmatch(r"([\w-]+) *: *([ -~]*)", line, re.ASCII)):
+            raise ModelError(f"Each line of {ANTHROPIC_HEADERS} must have the form `Name: value`.")
+        headers[found[1].lower()] = found[2]
+    return headers
 
 
 def address_in(provider: str, environ: Mapping[str, str]) -> str | None:

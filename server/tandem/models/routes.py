@@ -93,8 +93,10 @@ def choose_route(
     if provider == "anthropic":
         return Route(provider, "messages", base)
     chat = Route(provider, "chat", base)
-    is_openai = provider == "openai" and chat.is_providers_own
-    return Route(provider, "responses", base) if is_openai else chat
+    # These two hand their reasoning back only in Responses.
+    if provider == "xai" or (provider == "openai" and chat.is_providers_own):
+        return Route(provider, "responses", base)
+    return chat
 
 
 def _check_address(base: str, source: str) -> None:

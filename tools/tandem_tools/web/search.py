@@ -1,6 +1,6 @@
-"""WebSearch: a SearXNG instance's JSON API."""
+"""WebSearch, through the model's provider or a SearXNG instance's JSON API."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from urllib.parse import urlencode, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -47,8 +47,11 @@ class WebSearch(Tool[SearchArguments]):
     arguments = SearchArguments
     traits = Traits(own_timeout=True)  # A redirect may have to wait for the user.
 
-    def __init__(self, url: str, limit: int) -> None:
-        self._url = url
+    def __init__(
+        self, url: str, limit: int, ask: Callable[[str], Awaitable[str]] | None = None
+    ) -> None:
+        """`ask` sends a query to the provider at `url`. Without it, that is SearXNG's address."""
+        self._url, self._ask = url, ask
         self._limit = limit
         self._searches = 0
 
@@ -61,6 +64,8 @@ class WebSearch(Tool[SearchArguments]):
                 f"This run's limit of {self._limit} searches is used up. Work with what you have."
             )
         self._searches += 1  # Before the first await, so that concurrent calls see it.
+        if self._ask:
+            return Result(await self._ask(args.query))
         await preload("tandem_tools.web.download")
         from .download import download
 

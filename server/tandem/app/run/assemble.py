@@ -42,7 +42,7 @@ from ..prompt.system import instruction_bytes
 from ..prompt.withheld import keep_output, without_credentials
 from .asking import off_the_clock, preview
 from .context import RunContext
-from .tools import expand_command, language_support, own_tools, toolbox_of
+from .tools import expand_command, language_support, own_tools, tool_news, toolbox_of, web_search
 
 if TYPE_CHECKING:
     from tandem.sandbox.unsandboxed.write_out import Owner
@@ -60,13 +60,17 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         external_changes = _watch_external_changes(context, shell, stack)
 
         language_tools, language_checks = await language_support(context)
+        budget = Budget(settings.limits, context.spent)
+        mcp_tools = await context.resources.mcp_tools(context.config, context.warn)
         tools = [
             *own_tools(context, shell),
+            *web_search(context, model, budget),
             *language_tools,
             *request.tools,
             *context.plugins.tools,
-            *await context.resources.mcp_tools(context.config, context.warn),
+            *mcp_tools,
         ]
+        toolbox = toolbox_of(context, tools)
 
         hooks = _hooks(context, shell, opens_chat=not runs)
         guards = [*hooks.guards, *request.guards]
@@ -94,10 +98,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         ]
 
         queued, delivered = await Mailbox(context.chat).waiting()
-        budget = Budget(settings.limits, context.spent)
         deps = RunDeps(
             model=model,
-            toolbox=toolbox_of(context, tools),
+            toolbox=toolbox,
             view=view,
             authorizer=PolicyAuthorizer(
                 context.policy,
@@ -113,7 +116,11 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             steering=context.steering,
             match_lines=matching_blocks,
             situation=partial(situation, view, context.todos),
-            news=[external_changes.change_notice, jobs.news],
+            news=[
+                external_changes.change_notice,
+                jobs.news,
+                tool_news(context, toolbox, mcp_tools),
+            ],
             keep_output=partial(keep_output, context),
             redact=partial(without_credentials, context),
             sources_of=command_sources.in_output,

@@ -5,20 +5,25 @@ passes the gate.
 """
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tandem.core.budget import Budget
 from tandem.core.calls.toolbox import Toolbox
-from tandem.core.events import TodosChanged
-from tandem.core.messages import Assistant, System, ToolOutput
+from tandem.core.deps import News
+from tandem.core.events import ModelCalled, TodosChanged
+from tandem.core.messages import Assistant, System, ToolOutput, User
 from tandem.core.middleware import Middleware
+from tandem.core.ports import ModelError
 from tandem.customizations.agents import Agent
 from tandem.customizations.markdown import mentions
 from tandem.customizations.prompts import Prompt
 from tandem.journal.search import search
+from tandem.models.client import ModelClient
 from tandem.models.providers import is_openai_model
 from tandem.policy.shell.git_use import git_use
 from tandem.sandbox.processes import has_bash
@@ -30,12 +35,13 @@ from tandem_tools.contract import Call, Role, Runs, Tool, ToolError, View, clip
 from tandem_tools.delegate import Delegate
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
+from tandem_tools.external import ExternalTool
 from tandem_tools.glob import Glob
 from tandem_tools.grep import Grep
 from tandem_tools.job import Job
 from tandem_tools.memory import Memory
 from tandem_tools.move import Move
-from tandem_tools.on_demand import within_budget
+from tandem_tools.on_demand import changes_for_model, within_budget
 from tandem_tools.patch import ApplyPatch
 from tandem_tools.read import Read
 from tandem_tools.recall import Passage, Recall
@@ -90,9 +96,41 @@ def own_tools(context: RunContext, shell: ChatShell) -> list[Tool[Any]]:
         delegate_tool(context),
         Code(),
         WebFetch(),
-        WebSearch(settings.search_url, settings.limits.searches) if settings.search_url else None,
     ]
     return [tool for tool in tools if tool]
+
+
+def web_search(context: RunContext, model: ModelClient, budget: Budget) -> list[Tool[Any]]:
+    async def ask_provider(query: str) -> str:
+        began = time.monotonic()
+        try:
+            reply = await model.search(query)
+        except ModelError as error:
+            raise ToolError(f"The provider's search failed: {error}") from None
+        budget.spend(reply, context.emit)
+        ms = round((time.monotonic() - began) * 1000)
+        context.emit(ModelCalled(reply.model, ms, reply.usage, parent=WebSearch.name))
+        return reply.text
+
+    url, limit = context.settings.search_url, context.settings.limits.searches
+    if url:
+        return [WebSearch(url, limit)]
+    address = model.search_address
+    return [WebSearch(address, limit, ask_provider)] if address and limit else []
+
+
+def tool_news(context: RunContext, toolbox: Toolbox, offered: list[ExternalTool]) -> News:
+    """Keeps `toolbox` up with MCP servers whose tools change during the run."""
+
+    async def news() -> User | None:
+        if (now := await context.resources.mcp.tools_if_changed()) is None:
+            return None
+        known = {(tool.name, str(tool.schema())) for tool in offered}
+        toolbox.add(t.unlisted() for t in now if (t.name, str(t.schema())) not in known)
+        note, offered[:] = changes_for_model(offered, now), now
+        return User(note) if note else None
+
+    return news
 
 
 def _placed(context: RunContext, shell: ChatShell, command: Runs) -> Runs:

@@ -44,6 +44,14 @@ class Metered(Frozen):
     cache_written: int = 0
     reasoning: int = 0
     cost: float | None = None
+    searches: int = 0
+
+
+def with_all_output(metered: Metered, usage: Json) -> Metered:
+    """xAI counts reasoning apart from the output, which only its total shows."""
+    output = metered.output + metered.reasoning
+    is_apart = usage.get("total_tokens") == metered.input + output
+    return replace(metered, output=output) if is_apart else metered
 
 
 class Assembly(Protocol):

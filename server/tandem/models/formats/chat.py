@@ -8,7 +8,7 @@ from typing import Any
 from tandem.core.messages import Assistant, Call, Image, Native, Reply, ToolOutput, ToolSpec
 
 from ..failure import Failed
-from ..providers import is_claude, is_openai_model
+from ..providers import is_claude, is_mistral_model, is_openai_model
 from .assembly import (
     BROKEN_OFF,
     DONE,
@@ -18,6 +18,7 @@ from .assembly import (
     Progress,
     ended_by,
     is_known_failure,
+    with_all_output,
 )
 from .conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_count, as_list, as_object, as_text, compact, is_whole, mended
@@ -46,6 +47,8 @@ class ChatConversation(Conversation):
             info.provider in _OPENAI_HOSTS and info.listed and is_openai_model(info.name)
         )
         self._tools = [_tool(tool, query.strict) for tool in query.tools]
+        self._alternates = is_mistral_model(query.model) or not query.allows(Option.ANY_ORDER)
+        self._awaits_answer = False
         if is_claude(info.name):
             self._depends_on(self._tools)
 
@@ -61,6 +64,10 @@ class ChatConversation(Conversation):
         query, settings = self.query, self._reasoning(output_limit) | self._response_format()
         if query.tools:
             settings["tools"] = self._tools
+        if query.searches and self._dialect == "openrouter":
+            settings["plugins"] = [{"id": "web"}]
+        elif query.searches:
+            settings["web_search_options"] = {"search_context_size": "medium"}
         if output_limit:
             settings["max_completion_tokens" if self._is_openai else "max_tokens"] = output_limit
         if query.allows(Option.STREAM_USAGE) and self._dialect != "mistral":
@@ -116,8 +123,10 @@ class ChatConversation(Conversation):
         return [{"role": "system", "content": text}]
 
     def _user(self, text: str, images: Sequence[Image]) -> list[Json]:
-        follows_result = bool(self._items) and self._items[-1]["role"] == "tool"
-        return [*(self._after_results() if follows_result else []), _user(text, images)]
+        """Mistral's chat templates, and a few others, want an answer between two user's turns."""
+        needs_answer, self._awaits_answer = self._alternates and self._awaits_answer, True
+        answer = [{"role": "assistant", "content": "Noted."}] if needs_answer else []
+        return [*answer, _user(text, images)]
 
     def _results(self, results: Sequence[ToolOutput]) -> list[Json]:
         items: list[Json] = [
@@ -126,15 +135,11 @@ class ChatConversation(Conversation):
         ]
         if images := [image for each in results for image in each.images]:
             # A result can hold only text here.
-            items += [*self._after_results(), _user("The images of those results:", images)]
+            items += self._user("The images of those results:", images)
         return items
 
-    def _after_results(self) -> list[Json]:
-        """Mistral refuses a user's message that follows a result."""
-        is_mistral = self.query.info.provider == "mistral"
-        return [{"role": "assistant", "content": "Noted."}] if is_mistral else []
-
     def _assistant(self, message: Assistant, own: Json, unchanged: bool) -> list[Json]:
+        self._awaits_answer = bool(message.calls)
         fields = as_object(own.get("fields"))
         # Gemini's signatures belong to a call and not to the history, and it insists on them.
         if not unchanged and "gemini" not in self.query.info.name:
@@ -225,7 +230,8 @@ class ChatAssembly:
         self._details: list[Json] = []
         self._thinking_parts: list[str] = []
         self._signed: Json = {}
-        self._is_reasoning = False
+        self._may_be_silent = False
+        """It is in a thought or a call, which a server may hold back until it is whole."""
         self._finish = ""
         self._usage_came_last = False
 
@@ -234,10 +240,10 @@ class ChatAssembly:
             self.ended = True
             return None
         if event == PING:
-            return Progress() if self._is_reasoning else None
+            return Progress() if self._may_be_silent else None
         usage = as_object(event.get("usage") or as_object(event.get("x_groq")).get("usage"))
         if usage:
-            self.metered = _metered(usage)
+            self.metered = with_all_output(_metered(usage), usage)
         choice = as_object(next(iter(as_list(event.get("choices"))), None))
         # OpenRouter turns some failures into "stop", and gives the provider's reason beside it.
         original = as_text(choice.get("native_finish_reason"))
@@ -253,7 +259,7 @@ class ChatAssembly:
             self._add_call(as_object(fragment))
         text = _text_of(delta.get("content")) + as_text(delta.get("refusal"))
         self._text.append(text)
-        self._is_reasoning = bool(reasoning) and not text
+        self._may_be_silent = bool(reasoning or delta.get("tool_calls")) and not text
         return Progress(mended(text), mended(reasoning))
 
     def reply(self, model: str) -> Reply:
@@ -339,8 +345,6 @@ def _metered(usage: Json) -> Metered:
     details, cost = as_object(usage.get("prompt_tokens_details")), usage.get("cost")
     input, output = as_count(usage.get("prompt_tokens")), as_count(usage.get("completion_tokens"))
     reasoning = as_count(as_object(usage.get("completion_tokens_details")).get("reasoning_tokens"))
-    if as_count(usage.get("total_tokens")) == input + output + reasoning:
-        output += reasoning  # xAI counts it apart
     return Metered(
         input,
         output,

@@ -21,6 +21,9 @@ _IMAGE_SIZE = 5_000
 """An image takes about as many tokens as this many characters."""
 _LEAST_CHARACTERS_PER_TOKEN = 3
 _LEAST_OUTPUT_TOKENS = 4_096
+_LEAST_OUTPUT_IN_PLAN = 512
+_SHARE_OF_PLAN = 0.95
+"""Providers hold their own estimate of a request against the plan."""
 _NOT_SEEN = "[An image was left out here, because this model cannot take it.]"
 _WithImages = TypeVar("_WithImages", User, ToolOutput)
 
@@ -87,6 +90,9 @@ class Conversation(ABC):
         # Most providers count the limit against the window. OpenAI has a window for each.
         if limit and window and not is_openai_model(self.query.info.name):
             limit = min(limit, max(window - self._input_tokens(), _LEAST_OUTPUT_TOKENS))
+        if plan := self.query.plan_tokens:
+            room = round(plan * _SHARE_OF_PLAN) - self._input_tokens()
+            limit = min(limit or plan, max(room, _LEAST_OUTPUT_IN_PLAN))
         values = {"model": self.query.info.name, "stream": True, **self._settings(limit)}
         if values != self._last_settings[0]:  # they hold the tools, which are slow to encode
             self._last_settings = values, _encode(values)

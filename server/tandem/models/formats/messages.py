@@ -48,6 +48,8 @@ class MessagesConversation(Conversation):
 
     def _tools(self) -> Json:
         query = self.query
+        if query.searches:
+            return {"tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 3}]}
         if query.tools:
             # Otherwise nothing arrives while a long argument is written, which looks like a stall.
             eager = query.info.listed and query.allows(Option.EAGER_ARGUMENTS)
@@ -73,7 +75,10 @@ class MessagesConversation(Conversation):
 
     def _results(self, results: Sequence[ToolOutput]) -> list[Json]:
         self._has_results = True
-        return [{"role": "user", "content": [_result(each) for each in results]}]
+        blocks = [_result(each) for each in results]
+        if images := [image for each in results if not each.ok for image in each.images]:
+            blocks += [_text("The images of the calls that failed:"), *map(_image, images)]
+        return [{"role": "user", "content": blocks}]
 
     def _breakpoints(self) -> Iterator[tuple[int, Json]]:
         for index in self._cache_ends():
@@ -125,9 +130,11 @@ def _use(call: Call) -> Json:
 
 def _result(output: ToolOutput) -> Json:
     text = result_text(output)
-    content = [_text(text), *map(_image, output.images)] if output.images else text
-    block: Json = {"type": "tool_result", "tool_use_id": _id(output.call), "content": content}
-    return block if output.ok else block | {"is_error": True}
+    block: Json = {"type": "tool_result", "tool_use_id": _id(output.call), "content": text}
+    if not output.ok:
+        return block | {"is_error": True}  # which may hold only text
+    images = [_image(image) for image in output.images]
+    return block | {"content": [_text(text), *images]} if images else block
 
 
 def _id(id: str) -> str:

@@ -34,6 +34,7 @@ _SCALARS = ("string", "integer", "number", "boolean")
 class Option(Enum):
     """A part of a request that is left out once the provider refuses it, in words for the user."""
 
+    ANY_ORDER = "two turns of the user's in a row"
     EARLIER_REASONING = "its reasoning so far"
     REASONING_REPLAY = "its own reasoning in the history"
     REASONING_SUMMARY = "a request for reasoning summaries"
@@ -55,13 +56,16 @@ class ModelInfo(Frozen):
     name: str
     """As the provider knows it."""
     listed: bool = False
-    """litellm's list has it. If not, most of the following is unknown."""
+    """litellm's list has it, or one of its family. If not, most of the following is unknown."""
+    like: str = ""
+    """The earlier model of its family, if the list has only that."""
     window: int | None = None
     most_output: int | None = None
     enforces_schemas: bool = False
     """It can hold an answer to a schema while tools are on offer."""
     sees: bool = True
     caches: bool = False
+    searches: bool = False
     efforts: tuple[str, ...] = ()
     """Those of `EFFORTS` that it takes. Empty unless it is known to reason."""
     adaptive_thinking: bool = False
@@ -109,6 +113,10 @@ class Query(Frozen):
     max_output_tokens: int | None = None
     cache_key: str = ""
     omitted: frozenset[Option] = frozenset()
+    plan_tokens: int | None = None
+    """The most that the user's plan allows a request and its reply together."""
+    searches: bool = False
+    """The provider is to search the web."""
 
     def allows(self, option: Option) -> bool:
         return option not in self.omitted

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tandem.core.messages import Assistant, Call, Image, Native, Reply, ToolOutput, ToolSpec
 
 from ..failure import Failed, failure_in
-from .assembly import BROKEN_OFF, Assembly, Metered, Progress, ended_by
+from .assembly import BROKEN_OFF, Assembly, Metered, Progress, ended_by, with_all_output
 from .conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_count, as_list, as_object, as_text, mended
 from .query import Option, Query, strict_arguments
@@ -30,6 +30,9 @@ class ResponsesConversation(Conversation):
             settings["instructions"] = "\n\n".join(self._instructions)
         if query.tools:
             settings["tools"] = self._tools
+        if query.searches:
+            settings["tools"] = [{"type": "web_search"}]
+            settings["include"] = ["web_search_call.action.sources"]
         if output_limit:
             settings["max_output_tokens"] = output_limit
         if query.allows(Option.STORE):
@@ -44,9 +47,12 @@ class ResponsesConversation(Conversation):
             return {}
         if effort == "none":
             return {"reasoning": {"effort": effort}}
+        settings: Json = {"include": ["reasoning.encrypted_content"]}
+        if self.query.info.provider == "xai":  # its models reason unasked, and some take no level
+            is_chosen = self.query.reasoning != "auto"
+            return settings | {"reasoning": {"effort": effort}} if is_chosen else settings
         shown = {"summary": "auto"} if self.query.allows(Option.REASONING_SUMMARY) else {}
-        reasoning = {"effort": effort, **shown}
-        return {"reasoning": reasoning, "include": ["reasoning.encrypted_content"]}
+        return {"reasoning": {"effort": effort, **shown}} | settings
 
     def _text_format(self) -> Json:
         if (wanted := self.query.response_schema()) is None:
@@ -180,7 +186,7 @@ class ResponsesAssembly:
             self._items = output
         usage = as_object(response.get("usage"))
         details, cost = as_object(usage.get("input_tokens_details")), usage.get("cost")
-        self.metered = Metered(
+        metered = Metered(
             as_count(usage.get("input_tokens")),
             as_count(usage.get("output_tokens")),
             as_count(details.get("cached_tokens")),
@@ -188,6 +194,7 @@ class ResponsesAssembly:
             as_count(as_object(usage.get("output_tokens_details")).get("reasoning_tokens")),
             cost if isinstance(cost, int | float) and cost > 0 else None,
         )
+        self.metered = with_all_output(metered, usage)
 
 
 def text_of(message: Json) -> str:

@@ -1,0 +1,71 @@
+"""What a server says about its model's window, and the signs that it has cut a prompt."""
+
+from urllib.parse import quote
+
+from tandem.frozen import Frozen
+
+from .formats.json_values import Json, as_count, as_list, as_object
+from .http import HttpTransport
+from .routes import Post
+
+LLAMA_SERVER = "llama.cpp"
+"""Its Server header."""
+
+# Anthropic's, Groq's, OpenRouter's and Ollama's, Mistral's, and vLLM's.
+_WINDOW_FIELDS = (
+    "max_input_tokens",
+    "context_window",
+    "context_length",
+    "max_context_length",
+    "max_model_len",
+)
+_MOST_CHARACTERS_PER_TOKEN = 6
+_SMALLEST_WINDOW = 2_000
+
+
+class LlamaProperties(Frozen):
+    window: int
+    """Zero if the server does not say."""
+    takes_tools: bool
+
+
+async def llama_properties(http: HttpTransport, post: Post) -> LlamaProperties:
+    """Asks llama.cpp's server for its window, and whether the chat template supports tools.
+
+    If it does not, the server ignores them without a word.
+    """
+    found = await http.get(post, f"{_root(post)}/props")
+    return LlamaProperties(
+        as_count(as_object(found.get("default_generation_settings")).get("n_ctx")),
+        as_object(found.get("chat_template_caps")).get("supports_tools") is not False,
+    )
+
+
+async def served_window(http: HttpTransport, post: Post, name: str) -> int:
+    """Zero if the server does not say. Ollama says only while the model is loaded."""
+    if post.route.format == "messages":
+        return _window(await http.get(post, f"{_root(post)}/v1/models/{quote(name, safe='')}"))
+    listing = await http.get(post, f"{(post.route.base or '').rstrip('/')}/models")
+    entry = _named(listing.get("data"), "id", name)
+    if entry and not _window(entry) and not post.route.is_providers_own:
+        loaded = await http.get(post, f"{_root(post)}/api/ps")
+        entry = _named(loaded.get("models"), "name", name)
+    return _window(entry)
+
+
+def was_cut(characters: int, counted_tokens: int) -> bool:
+    """Ollama drops the start of a prompt that is too long, and only its count shows that."""
+    return _SMALLEST_WINDOW <= counted_tokens < characters / _MOST_CHARACTERS_PER_TOKEN
+
+
+def _root(post: Post) -> str:
+    return (post.route.base or "").rstrip("/").removesuffix("/v1")
+
+
+def _named(entries: object, field: str, name: str) -> Json:
+    names = (name, f"{name}:latest")
+    return next((e for e in map(as_object, as_list(entries)) if e.get(field) in names), Json())
+
+
+def _window(entry: Json) -> int:
+    return next(filter(None, (as_count(entry.get(field)) for field in _WINDOW_FIELDS)), 0)
