@@ -85,7 +85,7 @@ export interface Protocol {
       };
     };
     apply: {
-      takes: ReviewArgs;
+      takes: ApplyArgs;
       gives: unknown;
     };
     swap: {
@@ -248,6 +248,13 @@ export interface JobArgs {
 export interface DiffArgs {
   chat?: string | null;
   paths?: string[] | null;
+}
+export interface ApplyArgs {
+  chat?: string | null;
+  wait?: boolean;
+  paths?: string[] | null;
+  hunk?: string | null;
+  packages?: boolean;
 }
 export interface ReviewArgs {
   chat?: string | null;

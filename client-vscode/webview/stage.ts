@@ -62,6 +62,7 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
     const offer = offers.find(({ command }) => command === name);
     return !!offer && button(style, taking(offer), label ?? offer.label);
   };
+  const withPackages = offers.find((offer) => offer.arguments.packages);
   const clean = files.filter((file) => !file.conflict).length;
   return [
     element(
@@ -81,6 +82,9 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
           ? offered("apply", "primary", "Apply All")
           : clean > 0 &&
             button("primary", pressing("applyOthers"), `Apply ${counted(clean, "Other")}`)),
+      clean === files.length &&
+        !!withPackages &&
+        button("secondary", taking(withPackages), withPackages.label),
       offered("discard", "secondary", "Discard All"),
       files.length > 1 && iconButton("diff-multiple", "Review All", pressing("review")),
     ),

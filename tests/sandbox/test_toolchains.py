@@ -1,15 +1,14 @@
 """Real package managers work in every sandbox with no set-up, and leave the user's caches alone."""
 
 import io
-import json
 import subprocess
 import sys
 import tarfile
-import zipfile
 
 import pytest
 
 from kit import needs
+from kit.packages import make_tarball, make_wheel
 
 BACKEND = """
 import os, zipfile
@@ -36,26 +35,6 @@ def on_disk(project, line):
 
 def files_in(folder):
     return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
-
-
-def make_wheel(folder, name, code, requires=""):
-    folder.mkdir(exist_ok=True)
-    about = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n"
-    with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}/__init__.py", code)
-        requirement = requires and f"Requires-Dist: {requires}\n"
-        wheel.writestr(f"{name}-1.dist-info/METADATA", about + requirement)
-        wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{name}-1.dist-info/RECORD", "")
-
-
-def make_tarball(folder, name):
-    files = {"package.json": json.dumps({"name": name, "version": "1.0.0"}), "index.js": "42"}
-    with tarfile.open(folder / f"{name}.tgz", "w:gz") as archive:
-        for file, text in files.items():
-            entry = tarfile.TarInfo(f"package/{file}")
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
 
 
 async def test_uv_builds_the_edited_package_from_the_users_cache(usual, home, monkeypatch):

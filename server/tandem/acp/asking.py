@@ -74,7 +74,9 @@ class Asking:
         try:
             options = options_for(request)
             choice = await self._pick(await self._describe(request), options, call)
-            if choice == APPLY:  # the user may have typed while they read the diff
+            if choice and choice.startswith(
+                APPLY
+            ):  # the user may have typed while they read the diff
                 await self._files.refresh(await self._session.edits.staged_paths())
         except Exception:  # or the run would wait for an answer that cannot come
             log.warning("a request could not be put to the client", exc_info=True)
@@ -140,7 +142,8 @@ class Asking:
 def options_for(request: Requested) -> list[schema.PermissionOption]:
     """Each option's id is its choice."""
     if not isinstance(request, ApprovalRequested):
-        return [_option(APPLY, "allow_once"), _option(KEEP, "reject_once")]
+        applying = [_option(c, "allow_once") for c in request.choices if c.startswith(APPLY)]
+        return [*applying, _option(KEEP, "reject_once")]
     no, *others = request.choices
     # "Always allow" and "Trust" are remembered, and a client must not pick them as a plain yes.
     yes = [_option(c, "allow_once" if c == "Allow once" else "allow_always") for c in others]

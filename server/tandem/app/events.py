@@ -173,6 +173,8 @@ class StageChanged(ChatEvent):
     """All that in words, such as `verified, proven`."""
     applied_attempts: tuple[tuple[int, int], ...] = ()
     """The attempts whose edits are in the user's files, each as its run's number and its own."""
+    packages: tuple[str, ...] = ()
+    """The folders in which commands installed packages that the edits may need."""
 
 
 class Decided(ChatEvent):

@@ -30,7 +30,7 @@ from .chat_state import (
     rival_among,
 )
 from .events import Decided, JobEnded, JobStarted, Reopened, StageChanged
-from .present.status_lines import activity, brief, ending_facts, not_applied, spending
+from .present.status_lines import activity, apply_with, brief, ending_facts, not_applied, spending
 from .waiting import late_answer
 
 T = TypeVar("T")
@@ -54,6 +54,7 @@ class Reducer:
         self._late_answers: set[str] = set()
         self._reversible: set[int] = set()
         self._applied_attempts: set[tuple[int, int]] = set()
+        self._packages: tuple[str, ...] = ()
         self._offered_for: object = None
 
         # These are indexes of the items that may yet change.
@@ -422,7 +423,7 @@ class Reducer:
                 pass
 
     def _follow_stage(self, stage: StageChanged) -> None:
-        self.state.staged = stage.staged
+        self.state.staged, self._packages = stage.staged, stage.packages
         self.state.verdict = Verdict(stage.verified, stage.proven, stage.proof, stage.verdict)
         was_reversible, self._reversible = self._reversible, set(stage.reversible)
         for decision in (was_reversible ^ self._reversible) & self._decisions.keys():
@@ -446,10 +447,13 @@ class Reducer:
         state = self.state
         rival = rival_among(self._rows(self.state.runs), state.chat)
         situation = state.state, state.unfinished, state.has_plan, bool(state.staged), rival
-        if situation != self._offered_for:
-            self._offered_for = situation
-            offers = self._offers(rival)
-            state.offers = tuple(Offer(*each, {"chat": state.chat}) for each in offers)
+        if (situation, self._packages) != self._offered_for:
+            self._offered_for = situation, self._packages
+            offers = [Offer(*each, {"chat": state.chat}) for each in self._offers(rival)]
+            if self._packages and any(each.command == "apply" for each in offers):
+                arguments = {"chat": state.chat, "packages": True}
+                offers.insert(-1, Offer(apply_with(self._packages), "apply", arguments))
+            state.offers = tuple(offers)
 
     def _offers(self, rival: AttemptRow | None) -> Iterator[tuple[str, str]]:
         state = self.state

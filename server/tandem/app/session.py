@@ -36,7 +36,7 @@ from .frontend import PROMPT_CHARACTERS, Focus, Names, Resolution, RunRequest
 from .jobs import JobStatus
 from .log import ChatLog, store
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import StageStatus, brief, review_question
+from .present.status_lines import StageStatus, apply_with, brief, review_question
 from .project import with_default_model
 from .remote import Link
 from .run.memory_file import read_memory
@@ -392,7 +392,9 @@ class ChatSession:
         """
         ended, shown = self.ended, await self.refresh()
         ignored = tuple(await self.edits.ignored())
-        choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD), None
+        # It comes last, so that the other choices keep their numbers.
+        with_packages = [apply_with(shown.packages)] if shown.packages else []
+        choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD, *with_packages), None
         for _ in range(_MOST_DIFFS):
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
@@ -409,14 +411,16 @@ class ChatSession:
             if choice != SHOW_DIFF or not show_diff:
                 break
             await show_diff()
-        if choice not in (APPLY, DISCARD):
+        if choice not in (APPLY, DISCARD, *with_packages):
             return None
-        if choice == APPLY:
+        if choice != DISCARD:
             await self._check_for_rival(None)
 
         async def take(edits: "ReviewByName") -> Decided:
             if edits.review.view.stage.fingerprint() != shown.fingerprint:
                 raise Refused("The staged edits have changed since they were shown.")
+            if choice in with_packages:
+                return await edits.apply_with_packages()
             return await (edits.apply(name_ignored=False) if choice == APPLY else edits.discard())
 
         return await self._decide(take)
@@ -426,6 +430,10 @@ class ChatSession:
     async def apply(self, names: Names = None, hunk: str | None = None) -> Decided:
         await self._check_for_rival(names)
         return await self._decide(lambda edits: edits.apply(names, hunk))
+
+    async def apply_with_packages(self) -> Decided:
+        await self._check_for_rival(None)
+        return await self._decide(lambda edits: edits.apply_with_packages())
 
     async def swap(self) -> Decided:
         """Apply this attempt in place of another one at the same prompt."""

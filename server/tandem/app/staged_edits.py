@@ -82,6 +82,15 @@ class ChatEdits:
         """The ignored files and folders that commands changed, and that have not been taken."""
         return await asyncio.to_thread(self._ignored_changes(await self.view()).names)
 
+    async def packages(self) -> tuple[str, ...]:
+        """Those of `ignored` that hold installed packages."""
+        view = ProjectView(
+            self._chat.root, self._buffers, Stage(), added=(await self.folders()).added
+        )
+        if not await asyncio.to_thread(self._ignored_changes(view).has_packages):
+            return ()  # so the stage need not be loaded
+        return tuple(await asyncio.to_thread(self._ignored_changes(await self.view()).packages))
+
     async def verified(self) -> bool:
         return await self._view_if_verified(record_lapse=True) is not None
 
@@ -116,6 +125,7 @@ class ChatEdits:
             verified=True if view else verified,
             undoable={path: folders.name_of(path) for path in undoable_files(decisions)},
             added=folders.added,
+            packages=await self.packages(),
             proof=await self._chat.proof(),
             ignored=tuple(ignored),
             reversible=reversible(decisions),

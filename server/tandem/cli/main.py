@@ -141,7 +141,9 @@ def _add_words(sub: ArgumentParser, entry: Command) -> None:
     sub.epilog = "ID defaults to the latest chat here that the command makes sense for."
     sub.add_argument("words", nargs="*", help=SUPPRESS)
     for word in entry.words:
-        if word.flag:
+        if word.kind == "switch":
+            sub.add_argument(word.flag, dest=word.field, action="store_true")
+        elif word.flag:
             needed = not word.optional
             sub.add_argument(word.flag, dest=word.field, metavar=word.shown, required=needed)
     sub.add_argument("--json", action="store_true", help="print the result as an object")

@@ -21,6 +21,7 @@ from tandem.config.paths import UserPaths
 from tandem.config.settings import SettingsSource, read_file
 from tandem.core.events import Event, Judged, RunEnded, RunStarted
 from tandem.errors import ConfigError, Refused
+from tandem.wording import listed
 from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
@@ -141,6 +142,8 @@ async def _conclude(
         print_changes((await session.edits.pending()).changes, session.root)
         decided = await session.review() if session.review_is_due and sys.stdout.isatty() else None
         say(decided.text if decided else f"To take these edits: tandem apply {session.id}")
+        if not decided and (packages := await session.edits.packages()):
+            say(f"To take {listed(packages, 3)} too: tandem apply {session.id} --packages")
         if decided and not decided.ok:
             return 3 if decided.conflicts else 1
     return _exit_code(ended, session)

@@ -91,6 +91,11 @@ class ReviewArgs(DecisionArgs):
     hunk: str | None = None
 
 
+class ApplyArgs(ReviewArgs):
+    packages: bool = False
+    """Take the packages that commands installed too."""
+
+
 class ResolveArgs(DecisionArgs):
     path: str
     choice: Resolution
@@ -271,7 +276,11 @@ async def diff(chat: ChatSession, args: DiffArgs) -> Outcome:
     return Outcome(result, text or "Nothing is staged.", is_verbatim=bool(text))
 
 
-async def apply(chat: ChatSession, args: ReviewArgs) -> Outcome:
+async def apply(chat: ChatSession, args: ApplyArgs) -> Outcome:
+    if args.packages and (args.paths or args.hunk):
+        raise ConfigError("packages: goes with all the edits, so name no file")
+    if args.packages:
+        return _decided(chat, await chat.apply_with_packages())
     return _decided(chat, await chat.apply(args.paths, args.hunk))
 
 

@@ -84,7 +84,9 @@ def typed_values(name: str, typed: str) -> dict[str, Any]:
         raise ConfigError(str(error)) from error
     unnamed: list[str] = []
     for piece in pieces:
-        if piece in flags:
+        if any(word.flag == piece and word.kind == "switch" for word in command.words):
+            values[flags[piece]] = True
+        elif piece in flags:
             values[flags[piece]] = next(pieces, "")
         else:
             unnamed.append(piece.removeprefix("@"))  # as completion writes a file's name

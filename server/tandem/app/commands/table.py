@@ -28,12 +28,14 @@ class Word(Frozen):
 
     field: str
     shown: str
-    kind: Literal["word", "text", "file", "files"] = "word"
+    kind: Literal["word", "text", "file", "files", "switch"] = "word"
     optional: bool = True
     flag: str = ""
     """The command line takes it after this flag. A chat also takes it by its position."""
 
     def usage(self, *, with_flag: bool = False) -> str:
+        if self.kind == "switch":
+            return f"[{self.flag}]"
         usage = f"{self.shown}…" if self.kind == "files" else self.shown
         if with_flag and self.flag:
             usage = f"{self.flag} {usage}"
@@ -94,7 +96,11 @@ COMMANDS = {
     "output": Command("Show what a job has printed", "with jobs", (_JOB,), is_request=True),
     "stop": Command("Stop a background job", "with jobs", (_JOB,)),
     "diff": Command("Show the staged edits as a patch", "staged", (_FILES,)),
-    "apply": Command("Take the staged edits", "staged", (_FILES,)),
+    "apply": Command(
+        "Take the staged edits",
+        "staged",
+        (_FILES, Word("packages", "", "switch", flag="--packages")),
+    ),
     "swap": Command("Take this attempt in place of the one that is applied", "staged"),
     "discard": Command("Drop the staged edits", "staged", (_FILES,)),
     "resolve": Command(

@@ -155,6 +155,11 @@ def left_out(chat: str, ignored: Sequence[str], apply_command: str) -> str:
     )
 
 
+def apply_with(packages: Sequence[str]) -> str:
+    """The review's choice that takes them too."""
+    return one_line(f"Apply with {listed(packages, 2)}")
+
+
 def verification_label(verified: bool | None, proof: str = "") -> str:
     label = {True: "verified", False: "FAILED verification", None: "not verified"}[verified]
     return f"{label}, {proof}" if verified and proof else label
@@ -183,6 +188,7 @@ class StageStatus(Frozen):
     proof: Proof = field(default_factory=Proof)
     ignored: tuple[str, ...] = ()
     """The ignored files that `verify` saw as commands left them, and that Apply leaves out."""
+    packages: tuple[str, ...] = field(default=(), kw_only=True)
     reversible: tuple[int, ...] = ()
     applied_attempts: tuple[tuple[int, int], ...] = ()
     """As in `StageChanged`."""
@@ -211,4 +217,5 @@ class StageStatus(Frozen):
             proof.text,
             self.verdict,
             self.applied_attempts,
+            self.packages,
         )

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 from tandem.journal.decisions import Decisions
 from tandem.policy.policy import Policy
+from tandem.wording import listed
+from tandem.workspace.folders import path_named
 from tandem.workspace.view import ProjectView
 
 from ..events import Decided
@@ -43,8 +46,24 @@ class ReviewByName(Frozen):
             return await review.apply(None, f"{note} {left}".strip())
         if not (chosen := await asyncio.to_thread(ignored.among, paths)):
             return await review.apply(paths, note)
-        taken = await asyncio.to_thread(ignored.take, chosen, self.policy().may_write)
+        taken = await asyncio.to_thread(ignored.take, chosen)
+        if closed := await asyncio.to_thread(taken.leave_out, self.policy().may_write):
+            raise Refused(f"The rules do not let Tandem write {review.view.name_of(closed[0])}.")
         return await review.apply_with_ignored(set(paths) - set(chosen), taken)
+
+    async def apply_with_packages(self) -> Decided:
+        """All edits, and the packages that commands installed."""
+        view = self.review.view
+        if not (names := await asyncio.to_thread(self.ignored.packages)):
+            return await self.apply()
+        paths = [path_named(view.root, name) for name in names]
+        taken = await asyncio.to_thread(self.ignored.take, paths)
+        # Many a package comes with its author's editor settings, which are protected.
+        closed = await asyncio.to_thread(taken.leave_out, self.policy().may_write)
+        names = listed([*map(view.name_of, closed)], 3)
+        note = f"The rules do not let Tandem write {names}." if closed else ""
+        review = replace(self.review, closed_files="disk")  # an editor would open each file
+        return await review.apply_with_ignored({change.path for change in view.stage}, taken, note)
 
     async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
         if hunk is not None:

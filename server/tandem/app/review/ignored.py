@@ -1,13 +1,15 @@
 """The ignored files that a chat's commands changed. An Apply takes only those that it names."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tandem.errors import Refused
-from tandem.sandbox.layers.ignored import IgnoredFiles, ignored_layers
+from tandem.sandbox.layers.ignored import IgnoredFiles, IgnoredLayer, ignored_layers
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
+
+from .packages import holds_packages, is_only_synced
 
 MOST_FILES = 10_000
 MOST_BYTES = 200 * 10**6
@@ -18,27 +20,46 @@ class Taken:
     changes: list[Change] = field(default_factory=list[Change])
     empty_folders: list[Path] = field(default_factory=list[Path])
 
+    def leave_out(self, may_write: Callable[[Path], bool]) -> list[Path]:
+        """Drop what may not be written, and return its paths."""
+        paths = (*(change.path for change in self.changes), *self.empty_folders)
+        closed = {path for path in paths if not may_write(path)}
+        self.changes = [change for change in self.changes if change.path not in closed]
+        self.empty_folders = [path for path in self.empty_folders if path not in closed]
+        return sorted(closed)
+
 
 class IgnoredChanges:
     """`scratch` is the chat's sandbox folder. Its methods block."""
 
     def __init__(self, scratch: Path, view: ProjectView) -> None:
         self._view = view
-        self._files = {
-            top: IgnoredFiles(layer, view)
-            for top, layer in ignored_layers(scratch, view.folders).items()
-        }
+        self._layers = ignored_layers(scratch, view.folders)
+        self._files = {top: IgnoredFiles(layer, view) for top, layer in self._layers.items()}
 
     def names(self) -> list[str]:
-        return sorted(map(self._view.name_of, self._topmost()))
+        """Those that the user would miss after an Apply."""
+        return sorted(self._view.name_of(path) for path, _ in self._missed())
+
+    def has_packages(self) -> bool:
+        """Whether `packages` may name any, whatever is staged."""
+        files = self._files.items()
+        return any(
+            holds_packages(p, self._layers[top]) for top, each in files for p in each.topmost()
+        )
+
+    def packages(self) -> list[str]:
+        """Those of `names` that hold installed packages."""
+        found = (path for path, layer in self._missed() if holds_packages(path, layer))
+        return sorted(map(self._view.name_of, found))
 
     def among(self, paths: Collection[Path]) -> list[Path]:
-        """Those that `names` has, and those inside one."""
+        """Those that commands changed, and those inside such a folder."""
         unstaged = [path for path in paths if not self._view.stage.get(path)]
         tops = self._topmost() if unstaged else []
         return [path for path in unstaged if any(map(path.is_relative_to, tops))]
 
-    def take(self, paths: Collection[Path], may_write: Callable[[Path], bool]) -> Taken:
+    def take(self, paths: Collection[Path]) -> Taken:
         taken, size = Taken(), 0
         for path in paths:
             name = self._view.name_of(path)
@@ -55,10 +76,14 @@ class IgnoredChanges:
             except OSError as error:
                 raise Refused(f"{name} cannot be taken: {error}") from error
             taken.empty_folders += files.new_folders(path)
-        for path in (*(change.path for change in taken.changes), *taken.empty_folders):
-            if not may_write(path):
-                raise Refused(f"The rules do not let Tandem write {self._view.name_of(path)}.")
         return taken
+
+    def _missed(self) -> Iterator[tuple[Path, IgnoredLayer]]:
+        for top, files in self._files.items():
+            for path in files.topmost():
+                layer, changed = self._layers[top], files.changed_paths(path)
+                if not is_only_synced(path, layer, self._view.stage, changed):
+                    yield path, layer
 
     def _topmost(self) -> list[Path]:
         return [path for files in self._files.values() for path in files.topmost()]

@@ -67,14 +67,17 @@ class Review(Frozen):
         result, id = await self._apply_and_record(staged, staged)
         return await self._conclude("apply", result, id, note=note if result.done else "")
 
-    async def apply_with_ignored(self, paths: Collection[Path], ignored: Taken) -> Decided:
+    async def apply_with_ignored(
+        self, paths: Collection[Path], ignored: Taken, note: str = ""
+    ) -> Decided:
         """Apply staged `paths` and ignored files as one decision."""
         staged = await self._entries(paths)
         result, id = await self._apply_and_record([*staged, *ignored.changes], staged)
         folders = [] if result.conflicts or result.refused else ignored.empty_folders
         if made := await asyncio.to_thread(_make_folders, folders, result.refused):
             id = await Decisions(self.chat).record_folders(id, made)
-        note = f"Made the folder {self._named(made)}." if made and not result.done else ""
+        if made and not result.done:
+            note = f"Made the folder {self._named(made)}. {note}".rstrip()
         return await self._conclude("apply", result, id, note=note)
 
     async def apply_hunk(self, path: Path, hunk: str) -> Decided:

@@ -9,7 +9,7 @@ from tandem.app.events import Decided
 from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
 from tandem.app.staged_edits import FileChange
-from tandem.wording import counted
+from tandem.wording import counted, listed, one_line
 from tandem.workspace.folders import path_named
 from tandem.workspace.merge.hunks import Hunk
 
@@ -98,6 +98,9 @@ class ReviewHints:
                 offer("apply all staged edits", "apply", **arguments),
                 offer("discard all staged edits", "discard", **arguments),
             ]
+            if stage.packages:
+                title = f"apply all staged edits with {one_line(listed(stage.packages, 2))}"
+                everything.append(offer(title, "apply", packages=True, **arguments))
             yield Pin(everything, files={*self._pages, *(stage.files if several else ())})
             diff = offer("show the staged diff", "diff", chat=chat)
             yield Pin([diff], files={self._page.path, *stage.files})

@@ -266,6 +266,10 @@ class IgnoredFiles:
                 old = read_state(self._root / name) if fs.find(self._root, name) else None
                 yield Change(self._root / name, old, new)
 
+    def changed_paths(self, path: Path) -> Iterator[Path]:
+        """Those of `changes`, without reading new files."""
+        return map(self._root.joinpath, self._differing(path.relative_to(self._root)))
+
     def new_folders(self, path: Path) -> list[Path]:
         """The empty folders at and under `path` that the disk lacks."""
         names = self._differing(path.relative_to(self._root))
