@@ -28,6 +28,7 @@ class Agent:
         self.world.model.play(*script)
         engine, root = self.engine, self.world.root
         session = await (engine.open_chat(root, chat) if chat else engine.new_chat(root))
+        self.session = session
         flags = [SettingsSource("the test", settings or {})]
         await session.start(RunRequest(prompt, flags=flags, **request))
         return session

@@ -27,13 +27,15 @@ from .contract import (
 )
 from .job import MAX_TIMEOUT, JobReport, Jobs, as_result
 from .placeholders import refuse_key_marker
+from .web.address import Endpoint
 
 DEFAULT_TIMEOUT = 120_000
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (
     "It runs in a sandbox with your edits in place, and what it writes in the project is staged. "
-    "No network or home folder. Commands share $TMPDIR and localhost. "
+    "No home folder or network, but HTTP(S) to a host asks the user. "
+    "Commands share $TMPDIR and localhost. "
     "git commit, switch, push etc. and gh run unsandboxed by themselves. "
 )
 _PLAIN = (
@@ -55,7 +57,10 @@ class BashArguments(Arguments):
     timeout: float | None = Field(default=None, gt=0, description=f"ms, at most {MAX_TIMEOUT}")
     network: bool = Field(default=False, description="Allow network; asks the user")
     unsandboxed: bool = Field(default=False, description="Run on the real disk; asks the user")
-    use: list[str] = Field(default=[], description='Withheld variables, as "$NAME"; asks the user')
+    use: list[str] = Field(default=[], description='Secrets, as ".env" or "$NAME"; asks the user')
+    connect: list[str] = Field(
+        default=[], description='The user\'s "localhost:PORT"; asks the user'
+    )
     workdir: str | None = None
     run_in_background: bool = False
 
@@ -68,10 +73,15 @@ class BashArguments(Arguments):
 
     @field_validator("use")
     @classmethod
-    def _names_variables(cls, names: list[str]) -> list[str]:
-        if not all(re.fullmatch(r"\$\w+", name) for name in names):
-            raise ValueError('it takes variables such as "$DATABASE_URL", and no files')
+    def _names_secrets(cls, names: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"\$\w+|[^$\0][^\0]*", name) for name in names):
+            raise ValueError('it takes files, and variables such as "$DATABASE_URL"')
         return names
+
+    @field_validator("connect")
+    @classmethod
+    def _names_hosts(cls, targets: list[str]) -> list[str]:
+        return list(dict.fromkeys(str(Endpoint.parse(target)) for target in targets))
 
 
 class Bash(Tool[BashArguments]):
@@ -102,7 +112,7 @@ class Bash(Tool[BashArguments]):
     def schema(self) -> Json:
         schema = super().schema()
         if not self._shell.sandboxed:
-            for name in ("network", "unsandboxed", "use"):
+            for name in ("network", "unsandboxed", "use", "connect"):
                 del schema["properties"][name]
         return schema
 
@@ -130,15 +140,18 @@ class Bash(Tool[BashArguments]):
     def _command(self, args: BashArguments, view: View) -> Runs:
         if not self._shell.sandboxed:
             return self._place(Runs(_line(args, view)))
-        use = tuple(name.removeprefix("$") for name in args.use)
-        return self._place(Runs(_line(args, view), args.network, args.unsandboxed, use))
+        use = tuple(name[1:] for name in args.use if name.startswith("$"))
+        files = tuple(view.locate(name) for name in args.use if not name.startswith("$"))
+        line, connect = _line(args, view), tuple(args.connect)
+        return self._place(Runs(line, args.network, args.unsandboxed, use, connect, files))
 
     async def run(self, args: BashArguments, context: Context) -> Result:
         if patch := _patch(args, context.view):
             [result] = await context.call_all([("apply_patch", {"input": patch})])
             return result
         command = self._command(args, context.view)
-        if (command.network, command.unsandboxed) != (args.network, args.unsandboxed):
+        asked = args.network, args.unsandboxed, tuple(args.connect)
+        if (command.network, command.unsandboxed, command.connect) != asked:
             await context.require(command)  # its place can depend on files that have just changed
         if args.run_in_background:
             return await self._start(command, args, context)
@@ -149,6 +162,8 @@ class Bash(Tool[BashArguments]):
             network=command.network,
             unsandboxed=command.unsandboxed,
             use=command.use,
+            use_files=command.use_files,
+            connect=command.connect,
             limit=KEPT_BYTES,
         )
         # A program that calls Bash needs the outcome, and a job outside would hold the disk.
@@ -156,6 +171,9 @@ class Bash(Tool[BashArguments]):
         may_go_on = is_confined and args.timeout is None and context.room is not None
         try:
             done = await running.wait(seconds)
+            if again := await running.retry():
+                running = again
+                done = await running.wait(seconds)
             if not done and may_go_on and (job := await self._as_job(args, running, seconds)):
                 return await as_result(job, context, self._keep)
         except asyncio.CancelledError:
@@ -199,6 +217,8 @@ class Bash(Tool[BashArguments]):
             network=command.network,
             unsandboxed=command.unsandboxed,
             use=command.use,
+            use_files=command.use_files,
+            connect=command.connect,
             limit=KEPT_BYTES,
         )
         result = await as_result(

@@ -65,6 +65,11 @@ def served_chats(folder: Path, roots: Collection[Path]) -> list[str]:
     return sorted(here, key=lambda chat: addresses[chat].since)
 
 
+def ports(folder: Path) -> set[int]:
+    """Those of every chat that is served."""
+    return {found.port for file in folder.glob("*") if (found := Address.read(file))}
+
+
 class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer

@@ -156,7 +156,7 @@ class PolicyAuthorizer:
             )
             return _denied(proposal, asks, why)
         kind, paths = kind_of(proposal.effects), paths_of(proposal.effects)
-        approval = replace(approval, call=proposal.call, kind=kind, paths=paths)
+        approval = replace(approval, call=proposal.call or None, kind=kind, paths=paths)
         choice, failure = await self._prompt(self._approver, approval)
         if choice == DENY or isinstance(choice, Denial):
             why = "the user said no. Do not try another way to do it"

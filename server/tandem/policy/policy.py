@@ -1,6 +1,7 @@
 """Judges effects by the rules and the mode. It asks nobody and runs nothing."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
@@ -22,6 +23,7 @@ from tandem_tools.contract import (
     Writes,
 )
 from tandem_tools.external import without_digest
+from tandem_tools.web.address import Endpoint
 
 from .rules.any_order_match import wildcard_matches
 from .rules.command_patterns import occurs_in
@@ -120,6 +122,10 @@ class Policy:
                 return self.judge([self.placed(Runs(subject, unsandboxed=kind == "unsandboxed"))])
             case "net":
                 return self.judge([Connects(Rule.parse(rule_text).pattern)])
+            case "connect":
+                return self._connection(Endpoint.parse(Rule.parse(rule_text).pattern))
+            case "use" if not subject.startswith("$"):
+                return self.judge_use(Path(os.path.realpath(self.root / subject)))
             case "tool":
                 return self._explain_tool(subject)
             case "use":
@@ -142,9 +148,13 @@ class Policy:
         if not self._sandboxed or command.unsandboxed:
             return command
         git = git_use(command.command, self.root, has_stash=has_stash)
-        if git.changes_repository or (git.reaches_remote and not command.network):
+        is_online = command.network or bool(command.connect)
+        if git.changes_repository or (git.reaches_remote and not is_online):
             return replace(command, unsandboxed=True)
-        return replace(command, network=command.network or git.downloads)
+        if is_online or not git.downloads:
+            return command
+        hosts = [] if self._any_host().decision == "allow" else _hosts_in(command.command)
+        return replace(command, connect=tuple(hosts), network=not hosts)
 
     def is_read_only(self, line: str) -> bool:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""
@@ -195,6 +205,13 @@ class Policy:
         names = os.environ if rules else ()
         return {name for name in names if _first_match(rules, "use", f"${name}")}
 
+    def judge_use(self, path: Path) -> Verdict:
+        return self._paths.judge_use(path)
+
+    def allowed_endpoints(self) -> list[Endpoint]:
+        rules = (rule for rule in self._rules.allow if rule.kind == "connect")
+        return [Endpoint.parse(rule.pattern) for rule in rules]
+
     def withheld_outside(self) -> list[Path]:
         """The places outside the project that rules forbid the model to read."""
         return self._paths.withheld_outside()
@@ -219,10 +236,11 @@ class Policy:
                 yield from self._whole_line(effect.command, verdicts[0].action)
                 if effect.network:
                     yield replace(self._any_host(), action=verdicts[0].action)
-                for name in effect.use if confined else ():
-                    is_credential = bool(credential_names({name: os.environ.get(name, "")}))
-                    verdict = self._variable(name, is_credential=is_credential)
+                for verdict in self._grants(effect) if confined else ():
                     yield replace(verdict, action=verdicts[0].action)
+            case Connects(host, int(port), purpose):
+                verdict = self._connection(Endpoint(host, port))
+                yield replace(verdict, action=f"{verdict.action} {purpose}".rstrip())
             case Connects(host):
                 yield self._named("net", _host(host), f"connect to {host}", "it uses the network")
             case Uses(name):
@@ -235,6 +253,39 @@ class Policy:
                 pass
             case _:  # a third party's tool can return anything
                 yield Verdict("deny", "unknown effect", f"{effect!r} is not an effect")
+
+    def _grants(self, command: Runs) -> Iterator[Verdict]:
+        for name in command.use:
+            is_credential = bool(credential_names({name: os.environ.get(name, "")}))
+            yield self._variable(name, is_credential=is_credential)
+        yield from map(self.judge_use, command.use_files)
+        for target in () if command.network else command.connect:
+            verdict = self._connection(Endpoint.parse(target))
+            # The call could have had the whole network for the asking.
+            is_allowed = verdict.by_default and self._any_host().decision == "allow"
+            yield self._any_host() if is_allowed else verdict
+
+    def _connection(self, target: Endpoint) -> Verdict:
+        """A `net` rule that guards a host holds for commands too."""
+        name, action = target.short, f"connect to {target.short}"
+
+        def guarded(decision: Permission, rules: Sequence[Rule]) -> Verdict | None:
+            own = (r for r in rules if r.kind == "connect")
+            rule = next((r for r in own if Endpoint.parse(r.pattern).catches(target)), None)
+            rule = rule or _first_match(rules, "net", target.host, loosely=True)
+            return rule and by_rule(decision, rule, name, action)
+
+        if verdict := guarded("deny", self._rules.deny):
+            return verdict
+        if self._mode == "read":
+            return Verdict("deny", "mode read", "read mode forbids the network", action)
+        if verdict := guarded("ask", self._rules.ask):
+            return verdict
+        for rule in self._rules.allow:
+            if rule.kind == "connect" and Endpoint.parse(rule.pattern).covers(target):
+                return by_rule("allow", rule, name, action)
+        why = f"{name} is outside the sandbox"
+        return Verdict("ask", f"mode {self._mode}", why, action, True, Rule("connect", name))
 
     def _whole_line(self, line: str, action: str) -> Iterator[Verdict]:
         guards: dict[Permission, Sequence[Rule]] = {
@@ -308,6 +359,17 @@ def _first_match(
             ):
                 return rule
     return None
+
+
+def _hosts_in(line: str) -> list[str]:
+    """Those of its URLs, unless one of them cannot go through the proxy."""
+    urls = re.findall(r"""(\w+)://(?:[^/\s]*@)?([^/\s"']*)""", line)
+    with suppress(ValueError):
+        ports = [{"http": 80, "https": 443}.get(scheme) for scheme, _ in urls]
+        if all(ports) and not re.search(r"(?<![\w/:])[\w.-]+@[\w.-]+:", line):
+            found = (Endpoint.parse(url[1], port) for url, port in zip(urls, ports, strict=True))
+            return list(dict.fromkeys(each.short for each in found))
+    return []
 
 
 def _host(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -13,11 +14,14 @@ from tandem.key_redaction import credential_names
 from tandem.uninterrupted import uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed, ToolError
+from tandem_tools.web.address import Endpoint
 
 from .processes import Child
 
 if TYPE_CHECKING:
     from .layers.stack import CommandDirs, ViewLayers
+    from .network.gateway import Gateway, Reach, Routes
+    from .network.sockets import Loopback
 
 Conclude = Callable[[Completed, bool], Awaitable[Completed]]
 """Runs once the processes have ended. The flag says whether to keep what they wrote."""
@@ -45,6 +49,16 @@ class Command(Frozen):
     """
     withheld: frozenset[str] | None = None
     """The variables that it does not get in a sandbox. None stands for every credential."""
+    connect: Sequence[Endpoint] = ()
+    """What it may reach, beside what the rules allow."""
+    skips_caches: bool = False
+    """See `network/offline.py`."""
+    use_files: Sequence[Path] = ()
+    """The masked files that it gets as they are, beside those that the rules allow."""
+
+    @property
+    def is_online(self) -> bool:
+        return self.network or self.skips_caches
 
 
 class Access(Frozen):
@@ -66,6 +80,8 @@ class Access(Frozen):
     """Whether a line runs unasked without a sandbox, since it can only read. It blocks."""
     withheld: Callable[[], set[str]] = lambda: credential_names(os.environ)
     """The variables that a sandboxed command gets only if it asks for them."""
+    reach: "Reach | None" = None
+    """Without it, commands connect to nothing outside the sandbox."""
 
 
 class ChatView:
@@ -92,6 +108,11 @@ class ChatView:
     async def end_run(self) -> None:
         async with self._merging:  # the run stores its stage next
             self._has_run = False
+
+    def current_access(self, own: Access) -> Access:
+        """For a job that began with `own`. A run that only reads limits it while that run lasts."""
+        reach = self.access.reach
+        return self.access if self._has_run or (reach and reach.is_in_force) else own
 
     def watch(self) -> Callable[[], bool]:
         """Returns a function that tells whether the view has changed since."""
@@ -133,6 +154,10 @@ class RunningCommand:
         self.opened_masks: list[Path] = []
         """Once an isolated command has ended: the masked files that it opened."""
         self.moved_to_background = False
+        self.gateway: Gateway | None = None
+        self.needs_downloads = False
+        """It failed for lack of something in a cache, and nothing that it wrote was kept."""
+        self.start_online: Callable[[], Awaitable[RunningCommand]] | None = None
         self._child = child
         self._check_access = check_access
         self._revoked = ""
@@ -158,8 +183,17 @@ class RunningCommand:
         return output
 
     async def wait(self, seconds: float | None = None) -> Completed | None:
+        def clock() -> float:
+            return time.monotonic() - (self.gateway.seconds_waited if self.gateway else 0)
+
+        deadline = clock() + (seconds or 0)
         await asyncio.wait([self.ended], timeout=seconds)
+        while not self.ended.done() and (left := deadline - clock()) > 0:
+            await asyncio.wait([self.ended], timeout=max(left, _RETRY_SECONDS))
         return self.ended.result() if self.ended.done() else None
+
+    async def retry(self) -> "RunningCommand | None":
+        return await self.start_online() if self.needs_downloads and self.start_online else None
 
     async def stop(self) -> Completed:
         self._ask_to_stop()
@@ -216,7 +250,10 @@ class Launch(Protocol):
     opened_masks: list[Path]
     """After `finish`: those of `LayerStack.blanked` that the command opened."""
 
-    async def start(self) -> Child: ...
+    @property
+    def loopback(self) -> "Loopback": ...
+
+    async def start(self, routes: "Routes") -> Child: ...
 
     def shows(self, path: Path) -> bool:
         """Whether the command could see a file that is in the project now, if it is not masked."""
@@ -240,6 +277,8 @@ class Mechanism(Protocol):
     name: str
     has_loopback: bool
     """Whether commands can reach the chat's own servers without `network`."""
+    has_gateway: bool
+    """Whether they can be let through to single ports."""
 
     @property
     def holds_files(self) -> bool:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tandem.key_redaction import credential_names, without_credential_values, without_keys
 
+from .network.offline import OFFLINE
+
 _UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -25,8 +27,6 @@ _SANDBOXED = {
     # The project is a mount of its own, and its repository may lie above it.
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
 }
-# These tools can work from their caches, but try the network first unless they are told.
-_OFFLINE = {"UV_OFFLINE": "1", "CARGO_NET_OFFLINE": "true"}
 
 
 def plain_environment() -> dict[str, str]:
@@ -46,7 +46,7 @@ def sandbox_environment(
     kept = {name: value for name, value in os.environ.items() if name not in removed} | _UNATTENDED
     # As root, tar gives files to their owners in the archive, which the sandbox does not allow.
     kept["TAR_OPTIONS"] = f"--no-same-owner {kept.get('TAR_OPTIONS', '')}".rstrip()
-    return kept | _SANDBOXED | ({} if network else _OFFLINE)
+    return kept | _SANDBOXED | ({} if network else OFFLINE)
 
 
 _USER_CONFIGS = (

@@ -131,7 +131,11 @@ _PRINTS_ENVIRONMENT = re.compile(r"(^|[\s;&|(])(print)?env\s*($|[|;&)])")
 SWITCHED_BRANCH = (
     "Dropped the command's changes: git cannot switch branches in the sandbox. Set `unsandboxed`."
 )
-_NETWORK_ADVICE = "The sandbox has no network. If the command needs it, set `network`."
+_NETWORK_ADVICE = (
+    "The sandbox has no network. For a server on the user's machine, set "
+    'connect: ["localhost:PORT"]. For a host that the command reaches over HTTP(S), set '
+    'connect: ["HOST"]. Else set `network`.'
+)
 _LOOPBACK_ADVICE = (
     "The sandbox has no network, not even loopback. Set `network` if the command needs it, "
     "also to start or reach a local server."

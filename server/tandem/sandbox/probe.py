@@ -181,7 +181,7 @@ async def _try_overlay(overlay: Overlay, namespaces: Namespaces, root: Path, fol
     fs.make_whiteout(staged / f"{name}-gone")
     command = Command(f"test ! -e {name}-gone && rmdir {name} && mkdir {name}", OUTPUT_BYTES)
     machine, _ = around(Mounts(), Folders(root))
-    options = overlay.confine(namespaces, {upper: [root, staged]}, machine, command)
+    options = overlay.confine(namespaces, {upper: [root, staged]}, machine, namespaces.loopback)
     program = ["--chdir", str(root), "/bin/sh", "-c", command.line]
     launch = Bubblewrap(options, {}, program, sandbox_environment(), command, [upper])
     try:

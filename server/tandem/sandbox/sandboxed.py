@@ -19,6 +19,8 @@ from .layers.secrets import AccessGuard, Shown
 from .layers.stack import CommandDirs, ViewLayers
 from .layers.staged import Mtimes, Snapshot
 from .layers.writes import StartState
+from .network.gateway import Forwards, Gateway, Reach, Routes
+from .network.offline import missed_cache, starts_online
 from .outcome import SWITCHED_BRANCH, advice, masked_note, stage_writes, withheld_note
 
 # Past this many changes on disk, it is cheaper to check every folder's change time.
@@ -61,6 +63,7 @@ class Sandbox:
         """Held while layers change."""
         self._guard = AccessGuard(chat, self._lock)
         self._mtimes = Mtimes(scratch)
+        self._forwards = Forwards()
         self._run: _Run | None = None
 
     def begin_run(self) -> None:
@@ -84,6 +87,9 @@ class Sandbox:
         """Raises `ToolError` if the command cannot start."""
         run, guard = self._run, self._guard
         assert run
+        gateway = self._gateway(run.access, command)
+        if gateway and starts_online(command.line, command.connect, gateway.allowed):
+            command = replace(command, skips_caches=True)
         async with AsyncExitStack() as starting:
             run.users += 1
             starting.push_async_callback(run.leave)
@@ -93,7 +99,11 @@ class Sandbox:
                 stashes = {stash for copy in dirs.git.in_use for stash in copy.own_stashes}
                 # Before it starts, since it could ask a job's server for the file.
                 await guard.check_against(layers.masks)
-                child = await launch.start()
+                routes = Routes()
+                if gateway:
+                    starting.callback(gateway.close)
+                    routes = await gateway.open(launch.loopback)
+                child = await launch.start(routes)
             except _FAILURES as error:
                 raise run.failure(error) from error
             cleanup = starting.pop_all()
@@ -106,11 +116,15 @@ class Sandbox:
                     running.opened_masks = launch.opened_masks
                     if done.code is None and run.users <= 2:  # the run, and this command
                         layers.git.unlock()
-                    notes = advice(done, self.mechanism, network=command.network)
+                    is_job = command.background or running.moved_to_background
+                    if gateway and not is_job and _may_run_online(command, gateway, done):
+                        running.needs_downloads = True
+                        return done
+                    notes = gateway.close() if gateway else []
+                    notes += advice(done, self.mechanism, network=command.network or bool(notes))
                     notes += masked_note(done, start.masked, run.view.name_of)
                     notes += withheld_note(command, done)
                     if keeps_writes and not command.trial_view:
-                        is_job = command.background or running.moved_to_background
                         ran = replace(command, background=is_job)
                         notes += await self._keep_writes(run, ran, layers, dirs, start, stashes)
                 except _FAILURES as error:
@@ -123,8 +137,19 @@ class Sandbox:
 
         is_outdated = self._chat.watch() if command.background else lambda: False
         running = RunningCommand(child, conclude, is_outdated, guard.check)
+        running.gateway = gateway
         guard.add(running, Shown(run.access, start.masked, start.files, shows))
         return running
+
+    def _gateway(self, access: Access, command: Command) -> Gateway | None:
+        own = access.reach
+        if command.network or not (own and own.is_in_force and self.mechanism.has_gateway):
+            return None
+
+        def reach() -> Reach:
+            return self._chat.current_access(access).reach or own
+
+        return Gateway(command.line, command.connect, reach, self._forwards)
 
     async def _prepare(
         self, run: _Run, command: Command, cleanup: AsyncExitStack
@@ -193,3 +218,8 @@ class Sandbox:
         # Clean-up runs in the background, unless the journal needs the space.
         if is_full:
             await uninterrupted(cleared)
+
+
+def _may_run_online(command: Command, gateway: Gateway, done: Completed) -> bool:
+    """Not once it has made a connection, since what that did would be done twice."""
+    return not (command.is_online or gateway.was_used) and missed_cache(command.line, done)

@@ -12,6 +12,7 @@ from tandem.frozen import Frozen
 from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed
+from tandem_tools.web.address import Endpoint
 
 from .command import Access, ChatView, Command, OpenView, RunningCommand
 from .layers.ignored import share_ignored_layers
@@ -98,11 +99,14 @@ class ChatShell:
         network: bool = False,
         unsandboxed: bool = False,
         use: Collection[str] = (),
+        use_files: Sequence[Path] = (),
+        connect: Sequence[str] = (),
         feed: str | None = None,
         limit: int | None = None,
     ) -> Completed:
         request = Command(command, output_limit(limit, feed), network, feed)
-        return await (await self._start(request, unsandboxed, use)).finish(seconds)
+        request = replace(request, use_files=use_files, connect=[*map(Endpoint.parse, connect)])
+        return (await self._finish(request, seconds, unsandboxed, use)).done
 
     async def start(
         self,
@@ -111,10 +115,13 @@ class ChatShell:
         network: bool = False,
         unsandboxed: bool = False,
         use: Collection[str] = (),
+        use_files: Sequence[Path] = (),
+        connect: Sequence[str] = (),
         limit: int | None = None,
         background: bool = True,
     ) -> RunningCommand:
         request = Command(command, limit or OUTPUT_BYTES, network, background=background)
+        request = replace(request, use_files=use_files, connect=[*map(Endpoint.parse, connect)])
         return await self._start(request, unsandboxed, use)
 
     async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:
@@ -124,8 +131,7 @@ class ChatShell:
         it writes to files that the view has not staged stays on disk.
         """
         request = Command(command, OUTPUT_BYTES, trial_view=view, isolated=True)
-        running = await self._start(request, unsandboxed=False)
-        return Checked(await running.finish(seconds), running.opened_masks)
+        return await self._finish(request, seconds, unsandboxed=False)
 
     def noticed(self, paths: Iterable[Path] | None) -> None:
         """Report paths that changed on disk, ignored ones too. None means that any may have."""
@@ -159,12 +165,23 @@ class ChatShell:
         for sandbox in sandboxes.values():
             await in_thread(sandbox.mechanism.close)
 
+    async def _finish(
+        self, command: Command, seconds: float, unsandboxed: bool, use: Collection[str] = ()
+    ) -> Checked:
+        running = await self._start(command, unsandboxed, use)
+        done = await running.finish(seconds)
+        if again := await running.retry():
+            running, done = again, await again.finish(seconds)
+        return Checked(done, running.opened_masks)
+
     async def _start(
         self, command: Command, unsandboxed: bool, use: Collection[str] = ()
     ) -> RunningCommand:
         withheld = frozenset(self._chat.access.withheld().difference(use))
         backend = self._in_sandbox() if self.sandboxed and not unsandboxed else self._on_disk()
         running = await backend.start(replace(command, withheld=withheld))
+        online = replace(command, skips_caches=True)
+        running.start_online = partial(self._start, online, unsandboxed, use)
         self._running.add(running)
         running.ended.add_done_callback(lambda _: self._running.discard(running))
         return running

@@ -29,6 +29,10 @@ class Runs:
     unsandboxed: bool = False
     use: tuple[str, ...] = ()
     """The names of variables that it needs, and that the sandbox would withhold."""
+    connect: tuple[str, ...] = ()
+    """What it needs to reach from the sandbox, each as `HOST` or `HOST:PORT`."""
+    use_files: tuple[Path, ...] = ()
+    """The files that it needs, and that the sandbox would mask."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Connects:
     """Talks to a host."""
 
     host: str
+    port: int | None = None
+    """Only for a sandboxed command's connection, which `connect` rules judge."""
+    purpose: str = ""
 
 
 @dataclass(frozen=True)

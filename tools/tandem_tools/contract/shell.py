@@ -1,7 +1,8 @@
 """Running commands on the view."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 
@@ -31,12 +32,14 @@ class Shell(Protocol):
         network: bool = False,
         unsandboxed: bool = False,
         use: Collection[str] = (),
+        use_files: Sequence[Path] = (),
+        connect: Sequence[str] = (),
         feed: str | None = None,
         limit: int | None = None,
     ) -> Completed:
         """Run a command line in the project's root. Raises `ToolError` if it cannot start.
 
-        `use` names variables that it gets although they hold credentials.
+        `use`, `use_files` and `connect` are as in `Runs`.
         `limit` is how many bytes of its output to keep, if not the usual amount.
         """
         ...
@@ -62,6 +65,10 @@ class Running(Protocol):
         """End it and all that it started. There is no exit code, unless it had ended already."""
         ...
 
+    async def retry(self) -> "Running | None":
+        """Once it has ended: the same command again, if it failed only for want of a download."""
+        ...
+
     async def abandon(self) -> None:
         """End it, and keep nothing that it wrote."""
         ...
@@ -79,6 +86,8 @@ class BackgroundShell(Shell, Protocol):
         network: bool = False,
         unsandboxed: bool = False,
         use: Collection[str] = (),
+        use_files: Sequence[Path] = (),
+        connect: Sequence[str] = (),
         limit: int | None = None,
         background: bool = True,
     ) -> Running:

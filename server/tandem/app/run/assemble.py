@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.recorder import RunRecorder
 from tandem.journal.transcript import record_event
 from tandem.models.client import ModelClient
-from tandem.policy.authorizer import PolicyAuthorizer
+from tandem.policy.authorizer import Approver, PolicyAuthorizer
 from tandem.policy.hooks.hook import scripts_outside
 from tandem.policy.hooks.runner import CommandHooks
 from tandem.sandbox.command import Access
@@ -42,6 +42,7 @@ from ..prompt.system import instruction_bytes
 from ..prompt.withheld import keep_output, without_credentials
 from .asking import off_the_clock, preview
 from .context import RunContext
+from .reach import RunReach
 from .tools import expand_command, language_support, own_tools, tool_news, toolbox_of, web_search
 
 if TYPE_CHECKING:
@@ -56,7 +57,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
         context.resources.output.make_folder()
-        shell = await stack.enter_async_context(borrow_shell(context))
+        budget = Budget(settings.limits, context.spent)
+        approver = context.approver and partial(off_the_clock, budget, context.approver)
+        shell = await stack.enter_async_context(borrow_shell(context, approver))
         external_changes = _watch_external_changes(context, shell, stack)
 
         language_tools, language_checks = await language_support(context)
@@ -105,7 +108,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             authorizer=PolicyAuthorizer(
                 context.policy,
                 guards,
-                context.approver and partial(off_the_clock, budget, context.approver),
+                approver,
                 context.project.saved_rules,
                 partial(preview, view, sandboxed=shell.sandboxed),
             ),
@@ -215,18 +218,22 @@ def _verify(context: RunContext, shell: ChatShell) -> list[Middleware]:
 
 
 @asynccontextmanager
-async def borrow_shell(context: RunContext) -> AsyncGenerator[ChatShell]:
+async def borrow_shell(
+    context: RunContext, approver: Approver | None = None
+) -> AsyncGenerator[ChatShell]:
     """The chat's shell, bound by this run's rules."""
     view, user_paths = context.view, context.project.user_paths
     if context.sandbox and context.sandbox.backend:
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
     context.resources.jobs.follow(context.config.rules)
+    reach = RunReach(context, approver)
     loan = context.resources.shell.lend(
-        view, context.sandbox, _access(context), partial(_real_disk, context)
+        view, context.sandbox, _access(context, reach), partial(_real_disk, context)
     )
     async with loan as shell:
-        yield shell
+        with closing(reach):
+            yield shell
 
 
 def _real_disk(context: RunContext) -> "Owner":
@@ -246,7 +253,7 @@ async def _current_write_rules(context: RunContext) -> Callable[[Path], bool]:
     return project.policy(replace(config, settings=settings), sandboxed=True).may_write
 
 
-def _access(context: RunContext) -> Access:
+def _access(context: RunContext, reach: RunReach) -> Access:
     view, settings, policy = context.view, context.settings, context.policy
     user_paths = context.project.user_paths
     return Access(
@@ -262,6 +269,7 @@ def _access(context: RunContext) -> Access:
         may_read_settings=policy.may_read_settings,
         is_read_only=policy.is_read_only,
         withheld=policy.withheld_variables,
+        reach=reach,
         bundled=[
             *context.resources.output.folders,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),

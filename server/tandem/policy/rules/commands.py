@@ -53,7 +53,9 @@ class CommandJudge:
     def judge(self, effect: Runs) -> list[Verdict]:
         where = " outside the sandbox" if self._opens == "unsandboxed" else ""
         extras = ["the network"] if effect.network else []
+        extras += (f"a connection to {target}" for target in effect.connect)
         extras += (f"${name}" for name in effect.use)
+        extras += (os.path.relpath(path, self._root) for path in effect.use_files)
         having = f" with {' and '.join(extras)}" if extras else ""
         action = f"run{where}{having}: {effect.command}"
         return [replace(verdict, action=action) for verdict in self._verdicts(effect.command)]

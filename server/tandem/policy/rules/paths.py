@@ -1,8 +1,10 @@
 """Judges reads and writes of files."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Literal
@@ -18,7 +20,7 @@ from .sensitive_files import (
     protected_marks,
     secret_marks,
 )
-from .syntax import Mode, Permission, Rule, Rules, Verdict, by_rule, strictest
+from .syntax import SAVED, Mode, Permission, Rule, Rules, Verdict, by_rule, strictest
 
 Access = Literal["read", "write"]
 
@@ -44,7 +46,7 @@ class PathJudge:
             [
                 (rule, glob)
                 for rule in listed
-                if rule.kind in ("read", "write")
+                if rule.names_files
                 for glob in globs_of(rule.pattern, root, folded=self._folded, restricts=restricts)
             ]
             for listed, restricts in ((rules.allow, False), (rules.ask, True), (rules.deny, True))
@@ -77,6 +79,28 @@ class PathJudge:
             return verdict
         others = (self._judge(access, alias, self._place(alias)) for alias in aliases)
         return strictest([verdict, *(other for other in others if not other.by_default)])
+
+    def judge_use(self, path: Path) -> Verdict:
+        """Whether sandboxed commands get a file as it is, although the model may not read it."""
+        place, read = self._place(path), self.judge("read", path)
+        name = self._shown(path, place)
+        action = f"use {name}"
+        if place.relative is None or read.rule == "private":
+            why = f"{name} is not in the project. The setting `sandbox_read` shows other files"
+            return Verdict("deny", "default", why, action)
+        guards: dict[Permission, list[tuple[Rule, Glob]]] = {"deny": self._deny, "ask": self._ask}
+        for decision, rules in guards.items():
+            for rule, glob in rules:
+                if rule.kind == "use" and glob.catches(place):
+                    return by_rule(decision, rule, name, action)
+        marks = self._marks("read", path, place)
+        for rule, glob in self._allow:
+            # Only a rule that the user wrote outweighs one that denies reading.
+            opens = rule.kind == "use" and not (read.decision == "deny" and rule.source == SAVED)
+            if opens and self._opens(glob, marks) and glob.covers(place):
+                return by_rule("allow", rule, name, action)
+        remedy = Rule("use", re.sub(r"^\$", r"\\$", self._exact_glob(path, place)))
+        return replace(read, action=action, remedy=remedy)
 
     def is_secret(self, path: Path) -> bool:
         return bool(self._own_marks("read", path, self._place(path)))

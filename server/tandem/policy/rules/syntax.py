@@ -6,17 +6,18 @@ from dataclasses import field
 from typing import Literal, Self, cast, get_args
 
 from tandem.frozen import Frozen
+from tandem_tools.web.address import Endpoint
 
 from . import command_patterns, path_patterns
 
-Kind = Literal["read", "write", "run", "unsandboxed", "net", "tool", "use"]
+Kind = Literal["read", "write", "run", "unsandboxed", "net", "connect", "tool", "use"]
 
 SAVED = "saved by Always allow"
 """The source of the rules that the user did not write, but was offered."""
 
 _FORMS = (
-    "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST), tool(NAME) "
-    "or use($NAME)"
+    "read(GLOB), write(GLOB), run(PATTERN), unsandboxed(PATTERN), net(HOST), "
+    "connect(HOST:PORT), tool(NAME), use(GLOB) or use($NAME)"
 )
 
 Mode = Literal["auto", "ask", "read"]
@@ -45,6 +46,10 @@ class Rule(Frozen):
     def load(cls, text: str, source: str) -> Self:
         """For a stored rule, which must still open if it can match nothing."""
         return cls(*_checked(text, _check_form), source)
+
+    @property
+    def names_files(self) -> bool:
+        return _names_files(self.kind, self.pattern)
 
     def __str__(self) -> str:
         return f"{self.kind}({self.pattern})"
@@ -80,23 +85,29 @@ def _checked(text: str, *checks: Callable[[Kind, str], None]) -> tuple[Kind, str
     return kind, pattern
 
 
+def _names_files(kind: str, pattern: str) -> bool:
+    return kind in ("read", "write") or (kind == "use" and not pattern.startswith("$"))
+
+
 def _check_form(kind: Kind, pattern: str) -> None:
-    if kind in ("read", "write") and pattern.startswith("!"):
+    if _names_files(kind, pattern) and pattern.startswith("!"):
         raise ValueError("`!` negates nothing here; use a deny rule")
     if kind in ("run", "unsandboxed"):
         command_patterns.CommandPattern(pattern)
     if kind == "net" and re.search(r"[/\s@]|^[^:]*:[^:]*$", pattern):
         raise ValueError("give a host alone, with no scheme, port or path")
-    if kind == "use" and not re.fullmatch(r"\$[\w*]+", pattern):
-        raise ValueError("give one variable, as in use($DATABASE_URL). It cannot name a file")
+    if kind == "connect":
+        Endpoint.parse(pattern)
+    if kind == "use" and not re.fullmatch(r"\$[\w*]+|[^$].*", pattern):
+        raise ValueError("give one variable, as in use($DATABASE_URL), or a file")
 
 
 def _check_can_match(kind: Kind, pattern: str) -> None:
-    if kind in ("read", "write"):
+    if _names_files(kind, pattern):
         path_patterns.check_can_match(pattern)
     elif kind in ("run", "unsandboxed"):
         command_patterns.check_can_match(pattern)
-    elif kind == "use":
+    elif kind in ("use", "connect"):
         return
     elif sign := re.search(r"""[\s,;|(){}?^$\\'"]|^!""", pattern):
         raise ValueError(f"no name holds {sign[0]!r}; give one name, with `*` for any text")

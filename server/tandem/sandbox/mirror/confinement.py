@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import field
 from pathlib import Path
 from typing import Protocol
 
@@ -29,6 +30,9 @@ class Grants(Frozen):
     network: bool
     servers: Path
     """A folder that commands cannot write to, for keeping track of the chat's servers."""
+    ports: Mapping[int, int] = field(default_factory=dict[int, int])
+    """As in `Routes`."""
+    is_job: bool = False
 
 
 class Confinement(Protocol):
@@ -79,6 +83,7 @@ class Landlock(Frozen):
             "writable": [*map(str, grants.writable), *DEVICES, "/dev/shm"],
             "network": grants.network,
             "servers": str(grants.servers) if self.has_loopback else None,
+            "ports": list(grants.ports.items()),
         }
         return {"command": list(program), "landlock": limits}
 
@@ -173,6 +178,12 @@ class Seatbelt:
             add("allow file-read* file-write* network-bind network-inbound network-outbound", path)
         # Resolving a path needs the status of each folder above it.
         rules.append("(allow file-read-metadata)")
+        # Seatbelt cannot send a connection elsewhere, so a granted port is reached directly.
+        rules += (f'(allow network-outbound (remote ip "localhost:{n:d}"))' for n in grants.ports)
+        if grants.ports or grants.is_job:
+            rules.append("(allow system-socket (socket-domain AF_INET) (socket-domain AF_INET6))")
+        if grants.is_job:
+            rules.append('(allow network-bind network-inbound (local ip "localhost:*"))')
         profile = "\n".join([*rules, _SEATBELT_NETWORK] if grants.network else rules)
         return {"command": [_SANDBOX_EXEC, "-p", profile, *parameters, "--", *program]}
 

@@ -20,6 +20,7 @@ from .. import fs
 from ..command import Command
 from ..environment import sandbox_environment, user_configs
 from ..machine import MOVED_BY, Mounts, caches, home_folders
+from ..network.offline import go_proxy
 from .tree import Relocation
 
 _NOTHING = "(?!)"
@@ -167,7 +168,7 @@ def mirror_environment(
     view: Folders, relocation: Relocation, home: Path, temporary: Path, command: Command
 ) -> dict[str, str]:
     """The variables that lead a command to the copy, and to its own home and temporary folder."""
-    variables = sandbox_environment(network=command.network, withheld=command.withheld)
+    variables = sandbox_environment(network=command.is_online, withheld=command.withheld)
     variables["PWD"] = str(view.root)
     if folders := list(_editable_installs(view)):
         variables["PYTHONPATH"] = os.pathsep.join(
@@ -185,7 +186,7 @@ def mirror_environment(
         "GIT_OPTIONAL_LOCKS": "1",
     }
     if not command.network and (downloads := next(_go_downloads(), None)):
-        variables["GOPROXY"] = downloads.as_uri()
+        variables["GOPROXY"] = go_proxy(downloads.as_uri(), variables)
     return variables
 
 

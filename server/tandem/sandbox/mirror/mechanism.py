@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -20,8 +20,10 @@ from ..git.private_copy import PrivateCopy
 from ..layers.secrets import OpenWatch
 from ..layers.stack import CommandDirs, LayerStack, ViewLayers
 from ..machine import home_folders, pnpm_store, rule_files_above
+from ..network.gateway import Routes
+from ..network.sockets import HostLoopback
 from ..processes import Child, find_bash, start_supervised, start_supervisor, supervise
-from .confinement import Confinement, Grants, without_project
+from .confinement import Confinement, Grants, Seatbelt, without_project
 from .folder import MirrorFolder
 from .home import mirror_environment, set_up_home, set_up_isolated_home
 from .tree import Relocation, Tree
@@ -36,6 +38,7 @@ class Mirror:
         self._scratch = scratch
         self._confinement = confinement
         self.has_loopback = confinement.has_loopback
+        self.has_gateway = confinement.has_loopback or isinstance(confinement, Seatbelt)
         self._shell = find_bash() or "/bin/sh"
         self._folder: MirrorFolder | None = None
         self._trees: dict[int, dict[Path, Tree]] = {}
@@ -78,6 +81,7 @@ class Mirror:
             writable=[*copies, *own, *(git.git_dir for git in repositories)],
             network=command.network,
             servers=servers,
+            is_job=command.background,
         )
         env = mirror_environment(view, relocation, env_home, temporary, command)
         if command.isolated:  # Cargo builds all again if its packages have another path
@@ -85,7 +89,11 @@ class Mirror:
         if store:
             env["pnpm_config_store_dir"] = str(home / store.usual)
         program = [self._shell, "-c", relocation.text_to_copy(command.line)]
-        request = {**self._confinement.request(program, grants), "env": env}
+
+        def request(routes: Routes) -> Mapping[str, object]:
+            confined = self._confinement.request(program, replace(grants, ports=routes.ports))
+            return {**confined, "env": {**env, **routes.variables}}
+
         masks = {
             trees[stack.root].folder / name: stack.root / name
             for stack in dirs.stacks
@@ -185,7 +193,7 @@ class SpareSupervisor:
 class _Launch:
     """Implements `Launch`."""
 
-    request: Mapping[str, object]
+    request: Callable[[Routes], Mapping[str, object]]
     command: Command
     trees: Mapping[Path, Tree]
     uppers: Mapping[Path, Path]
@@ -195,12 +203,13 @@ class _Launch:
     cwd: Path
     watch: OpenWatch
     opened_masks: list[Path] = field(default_factory=list[Path])
+    loopback: HostLoopback = field(default_factory=HostLoopback)
     _is_collected = False
 
-    async def start(self) -> Child:
+    async def start(self, routes: Routes) -> Child:
         relocation, feed = next(iter(self.trees.values())).relocation, self.command.feed
         child = await self.spare.start(
-            self.request,
+            self.request(routes),
             self.cwd,
             feed=feed and relocation.text_to_copy(feed),
             limit=self.command.limit,

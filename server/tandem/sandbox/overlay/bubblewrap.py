@@ -19,7 +19,12 @@ from .. import fs
 from ..command import Command
 from ..environment import sandbox_environment
 from ..layers.secrets import PLACEHOLDER, OpenWatch, clear_access_time
+from ..network.sockets import HostLoopback, Loopback
 from ..processes import Child
+from .loopback import PrivateLoopback
+
+if TYPE_CHECKING:
+    from ..network.gateway import Routes
 
 if TYPE_CHECKING:
     from ..layers.stack import LayerStack
@@ -74,10 +79,11 @@ class Bubblewrap:
     command: Command
     uppers: Sequence[Path]
     masks: WatchedMasks | None = None
+    loopback: Loopback = field(default_factory=HostLoopback)
     opened_masks: list[Path] = field(default_factory=list[Path], init=False)
     _status: int | None = field(default=None, init=False)
 
-    async def start(self) -> Child:
+    async def start(self, routes: "Routes | None" = None) -> Child:
         child, feed = Child(self.command.limit, stop=Child.kill_group), self.command.feed
         with ExitStack() as opened:
             self._status, writing = os.pipe()
@@ -90,7 +96,7 @@ class Bubblewrap:
             await child.start(
                 [*self.options, *arguments, *self.program],
                 cwd=Path("/"),
-                env=self.env,
+                env={**self.env, **(routes.variables if routes else {})},
                 send=None if feed is None else feed.encode(errors="replace"),
                 split=feed is not None,
                 pass_fds=passed,
@@ -117,6 +123,8 @@ class Bubblewrap:
         return True
 
     async def release(self) -> None:
+        if self.command.isolated and isinstance(self.loopback, PrivateLoopback):
+            await in_thread(self.loopback.close)
         if self.masks:
             self.masks.watch.close()
         if self._status is not None:
@@ -158,45 +166,18 @@ def overlay_folder(folder: Path, lower: Sequence[Path]) -> Path:
 
 
 class Namespaces:
-    """The namespaces that a chat's commands start from: one loopback network, and lasting mounts.
-
-    An idle process holds them. It ends when its input closes, so it never outlives Tandem.
-    """
+    """The namespaces that a chat's commands start from: a loopback network, and lasting mounts."""
 
     def __init__(self, bwrap: Path) -> None:
         self._programs = {name: _program(name) for name in ("nsenter", "unshare", "mount")}
         self._as_user = not _is_privileged()
         user = ["--unshare-user", "--uid", "0", "--gid", "0"] if self._as_user else []
-        self._holder = subprocess.Popen(
-            [
-                bwrap,
-                *user,
-                "--unshare-net",
-                "--dev-bind",
-                "/",
-                "/",
-                "/bin/sh",
-                "-c",
-                "echo $$; read _",
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd="/",
-            env={},
-            text=True,
-            start_new_session=True,
-        )
-        assert self._holder.stdout
-        self._pid = self._holder.stdout.readline().strip()
-        if not self._pid.isdigit():
-            self.close()
-            raise ToolError(f"The sandbox could not start: {self._pid}")
+        self._bwrap, self.loopback = bwrap, PrivateLoopback([bwrap, *user])
         self._mounted: dict[Path, bool] = {}
 
     @property
     def is_alive(self) -> bool:
-        return self._holder.poll() is None
+        return self.loopback.is_alive
 
     @property
     def user(self) -> list[str]:
@@ -204,11 +185,26 @@ class Namespaces:
         ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
         return ["--unshare-user", *ids] if self._as_user else []
 
-    def enter(self, *, network: bool) -> list[str]:
-        """What to put before a command line. With `network` it stays on the host's."""
+    def loopback_for(self, command: Command) -> Loopback:
+        if command.isolated:
+            return PrivateLoopback([*self.enter(), self._bwrap])
+        return HostLoopback() if command.network else self.loopback
+
+    def enter(self, loopback: Loopback | None = None) -> list[str]:
+        """What to put before a command line. Without a private `loopback` it has the host's."""
         user = ["--user", "--preserve-credentials"] if self._as_user else []
-        net = [] if network else ["--net"]
-        return [self._programs["nsenter"], "--target", self._pid, *user, "--mount", *net, "--"]
+        net = (
+            [f"--net=/proc/{loopback.pid}/ns/net"] if isinstance(loopback, PrivateLoopback) else []
+        )
+        return [
+            self._programs["nsenter"],
+            "--target",
+            self.loopback.pid,
+            *user,
+            "--mount",
+            *net,
+            "--",
+        ]
 
     def with_overlay(self, folder: Path) -> list[str]:
         """What to put after `enter`, to mount an `overlay_folder` for one command."""
@@ -224,7 +220,7 @@ class Namespaces:
             script = f'while [ $# != 0 ]; do {_MOUNT}; echo "$?"; shift; done'
             done = subprocess.run(
                 [
-                    *self.enter(network=False),
+                    *self.enter(),
                     "/bin/sh",
                     "-c",
                     script,
@@ -241,8 +237,7 @@ class Namespaces:
         return {folder for folder in overlays if self._mounted[folder]}
 
     def close(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._holder.communicate(timeout=_SECONDS)
+        self.loopback.close()
 
 
 def _program(name: str) -> str:

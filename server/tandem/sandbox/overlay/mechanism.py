@@ -23,6 +23,7 @@ from ..machine import (
     pnpm_store,
     rule_files_above,
 )
+from ..network.sockets import Loopback
 from ..processes import find_bash
 from .bubblewrap import ISOLATION, Bubblewrap, Namespaces, WatchedMasks, overlay_folder
 
@@ -67,7 +68,7 @@ class Overlay:
     """Implements `Mechanism`. Bubblewrap mounts overlays since 0.11; before, `mount` has to."""
 
     name = "overlay"
-    has_loopback = True
+    has_loopback = has_gateway = True
     holds_files = False
 
     def __init__(self, scratch: Path, bwrap: Path, *, mounts_overlays: bool) -> None:
@@ -87,15 +88,16 @@ class Overlay:
         surroundings = self._surroundings
         before, after = self._mount_arguments(surroundings, dirs, command)
         overlays = {stack.upper: stack.lower for stack in dirs.stacks}
-        options = self.confine(self._namespaces, overlays, before, command)
+        loopback = self._namespaces.loopback_for(command)
+        options = self.confine(self._namespaces, overlays, before, loopback)
         line = _GIT_MV + command.line if "git mv" in command.line else command.line
         program = ["--chdir", str(layers.root), self._shell, "-c", line]
         env = surroundings.variables | sandbox_environment(
-            network=command.network, withheld=command.withheld
+            network=command.is_online, withheld=command.withheld
         )
         masks = WatchedMasks(dirs.stacks) if any(s.blanked for s in dirs.stacks) else None
         return Bubblewrap(
-            [*options, *after], surroundings.configs, program, env, command, [*overlays], masks
+            [*options, *after], surroundings.configs, program, env, command, [*overlays], masks, loopback
         )
 
     def confine(
@@ -103,13 +105,13 @@ class Overlay:
         namespaces: Namespaces,
         overlays: Mapping[Path, Sequence[Path]],
         machine: Sequence[str],
-        command: Command,
+        loopback: Loopback,
     ) -> list[str]:
         """The start of a command line that shows each overlay in place of its lowest layer.
 
         `overlays` has the lower layers of each upper one.
         """
-        line = namespaces.enter(network=command.network)
+        line = namespaces.enter(loopback)
         project: list[str] = []
         for upper, lower in overlays.items():
             if self._mounts_overlays:
@@ -120,8 +122,6 @@ class Overlay:
                 line += namespaces.with_overlay(upper.parent)
                 project += ["--bind", str(overlay_folder(upper.parent, lower)), str(lower[0])]
         bwrap = [str(self._bwrap), *namespaces.user, *ISOLATION]
-        if command.isolated:
-            bwrap.append("--unshare-net")
         return [*line, *bwrap, *machine, *project]
 
     def rest(self) -> None:

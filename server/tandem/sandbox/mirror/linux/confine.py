@@ -50,6 +50,7 @@ _LONGEST_ADDRESS = 128
 _LISTENING = b"0A"
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _MAPPED = bytes(10) + b"\xff\xff"
+_LOCALHOST = bytes([127, 0, 0, 1])
 
 
 class Limits(TypedDict):
@@ -60,6 +61,8 @@ class Limits(TypedDict):
     network: bool
     servers: str | None
     """As for `Sockets`. None where a command's sockets cannot be duplicated."""
+    ports: list[tuple[int, int]]
+    """As for `Sockets`."""
 
 
 def start_confined(start: Start, limits: Limits) -> subprocess.Popen[bytes]:
@@ -84,7 +87,7 @@ def start_confined(start: Start, limits: Limits) -> subprocess.Popen[bytes]:
 def _serve(listener: int, limits: Limits) -> None:
     names = {number: name for name, number in seccomp.numbers().items()}
     folders = list(filter(os.path.isdir, limits["writable"]))
-    sockets = Sockets(limits["servers"] or "", network=limits["network"])
+    sockets = Sockets(limits["servers"] or "", dict(limits["ports"]), network=limits["network"])
     while True:
         try:
             received = fcntl.ioctl(listener, _RECEIVE, bytes(_NOTIFICATION.size))
@@ -228,9 +231,12 @@ class Sockets:
     The calls are made here on a duplicate of its socket, so it cannot change them after the check.
     """
 
-    def __init__(self, servers: str, *, network: bool) -> None:
-        """`servers` is a folder of the chat's that lists its listening sockets, by inode."""
-        self._servers = servers
+    def __init__(self, servers: str, ports: dict[int, int], *, network: bool) -> None:
+        """`servers` is a folder of the chat's that lists its listening sockets, by inode.
+
+        `ports` are those that it was granted, each with the one that Tandem serves it on.
+        """
+        self._servers, self._ports = servers, ports
         self._network = network
 
     def listen(self, caller: Caller, arguments: Sequence[int]) -> None:
@@ -256,15 +262,24 @@ class Sockets:
                     call("connect", client.fileno(), address, len(address))
                 return
             if client.family in _INTERNET and not self._network:
-                self._check_is_own(address)
+                address = self._permitted(address, client)
             call("connect", client.fileno(), address, len(address))
 
-    def _check_is_own(self, address: bytes) -> None:
+    def _permitted(self, address: bytes, client: socket.socket) -> bytes:
+        """The address to connect to in its place."""
         if not _is_loopback(address):
             raise OSError(errno.ENETUNREACH, "connect")
-        inodes = list(_listeners(int.from_bytes(address[2:4], "big")))
+        port = int.from_bytes(address[2:4], "big")
+        if served := self._ports.get(port):
+            start = struct.pack("H", client.family) + served.to_bytes(2, "big")
+            if client.family == socket.AF_INET:
+                return start + _LOCALHOST + bytes(8)
+            client.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+            return start + bytes(4) + _MAPPED + _LOCALHOST + bytes(4)
+        inodes = list(_listeners(port))
         if not (inodes and all(os.path.exists(f"{self._servers}/{inode}") for inode in inodes)):
             raise OSError(errno.ECONNREFUSED, "connect")
+        return address
 
 
 def _socket_of(caller: Caller, argument: int) -> socket.socket:
