@@ -60,7 +60,7 @@ def test_a_password_that_is_an_ordinary_word_goes_only_from_its_url():
     assert shown == "postgres://postgres:[key removed]@localhost\nimage: postgres"
 
 
-@pytest.mark.parametrize("text", ["use(.env)", "use(DATABASE_URL)", "use($A, $B)"])
+@pytest.mark.parametrize("text", ["use(DATABASE_URL)", "use($A, $B)"])
 def test_use_takes_one_variable(text):
     with pytest.raises(RuleError, match=r"as in use\(\$DATABASE_URL\)"):
         Rule.parse(text)

@@ -98,7 +98,8 @@ def _check_form(kind: Kind, pattern: str) -> None:
         raise ValueError("give a host alone, with no scheme, port or path")
     if kind == "connect":
         Endpoint.parse(pattern)
-    if kind == "use" and not re.fullmatch(r"\$[\w*]+|[^$].*", pattern):
+    # A name in capitals is a variable that lacks its dollar sign.
+    if kind == "use" and not re.fullmatch(r"\$[\w*]+|(?![A-Z\d_]+$)[^$].*", pattern):
         raise ValueError("give one variable, as in use($DATABASE_URL), or a file")
 
 

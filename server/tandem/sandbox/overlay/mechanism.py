@@ -97,7 +97,14 @@ class Overlay:
         )
         masks = WatchedMasks(dirs.stacks) if any(s.blanked for s in dirs.stacks) else None
         return Bubblewrap(
-            [*options, *after], surroundings.configs, program, env, command, [*overlays], masks, loopback
+            [*options, *after],
+            surroundings.configs,
+            program,
+            env,
+            command,
+            [*overlays],
+            masks,
+            loopback,
         )
 
     def confine(
