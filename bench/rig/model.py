@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
-from kit.model import Call, chunk, sse
+from kit.model import SUMMARIZE, Call, chunk, sse
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,12 @@ class _Handler(BaseHTTPRequestHandler):
         model = self.server.model
         body = self.rfile.read(int(self.headers["Content-Length"]))
         exchange = Exchange(len(body), time.perf_counter())
-        model.last_request = body
-        model.exchanges.append(exchange)
-
-        step = model.script.popleft() if model.script else "Done."
+        if SUMMARIZE.encode() in body[-2000:]:  # it is no step
+            step = "The work is under way."
+        else:
+            model.last_request = body
+            model.exchanges.append(exchange)
+            step = model.script.popleft() if model.script else "Done."
         words = [sse(chunk(content="word "))] * step.words if isinstance(step, Streamed) else []
         speak = _messages if "/messages" in self.path else _chat
         rest = speak("Done." if words else step, len(body) // 4)

@@ -74,6 +74,14 @@ export interface Protocol {
       takes: ProceedArgs;
       gives: unknown;
     };
+    compact: {
+      takes: TextArgs;
+      gives: unknown;
+    };
+    context: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
     stop: {
       takes: JobArgs;
       gives: unknown;
@@ -331,6 +339,7 @@ export interface ChatState {
     | TextItem
     | ToolItem
     | NoticeItem
+    | SummaryItem
     | JobItem
     | QuestionItem
     | AttemptsItem
@@ -451,6 +460,15 @@ export interface NoticeItem {
   level: "info" | "warning" | "error";
   text: string;
   kind: "notice";
+  moment: Moment | null;
+}
+/**
+ * The history was compacted here.
+ */
+export interface SummaryItem {
+  title: string;
+  text: string;
+  kind: "summary";
   moment: Moment | null;
 }
 /**
@@ -638,6 +656,7 @@ export interface StateChange {
       | TextItem
       | ToolItem
       | NoticeItem
+      | SummaryItem
       | JobItem
       | QuestionItem
       | AttemptsItem

@@ -82,6 +82,8 @@ function contentOf(item: Item): HTMLElement {
       return element("div", "reply", markdown(item.text));
     case "reasoning":
       return reasoningRow(item.text);
+    case "summary":
+      return foldedRow("fold", "Summary", item.title, item.text);
     case "ending":
       return endingRow(item);
     case "job":
@@ -109,12 +111,16 @@ function rewindButton(moment: Moment): HTMLElement {
 
 function reasoningRow(text: string): HTMLElement {
   const gist = text.trimStart().slice(0, 120).split("\n")[0]?.replaceAll("**", "");
+  return foldedRow("lightbulb", "Reasoning", gist ?? "", text);
+}
+
+function foldedRow(symbol: string, name: string, title: string, text: string): HTMLElement {
   const summary = element(
     "summary",
     "",
-    icon("lightbulb"),
-    element("span", "name", "Reasoning"),
-    element("span", "title", gist),
+    icon(symbol),
+    element("span", "name", name),
+    element("span", "title", title),
     icon("chevron-right"),
   );
   const made = element("details", "reasoning", summary);

@@ -1,10 +1,12 @@
 from itertools import pairwise
 
+import pytest
+
 from kit.bare import Bare, Probe, call, calls
 from tandem.core.history.compaction import CLEARED
 from tandem.core.history.history import size_of
 from tandem.core.messages import Reply, ToolOutput, Usage, User
-from tandem.core.ports import ContextOverflow
+from tandem.core.ports import ContextOverflow, ModelError
 from tandem_tools.contract import Result
 
 
@@ -31,8 +33,9 @@ def big(characters):
     return Probe("Big", lambda path, context: Result(path + "x" * characters, ok=path != "55"))
 
 
-async def test_old_results_are_cleared_before_the_window_fills():
+async def test_with_no_summary_old_results_are_cleared_before_the_window_fills():
     bare = Bare(big(4000))
+    bare.model.summary = ModelError("Down.")
     bare.model.window = 25_000
     surveying(bare, 60)
     assert (await bare.play()).reason == "done"
@@ -47,6 +50,7 @@ async def test_old_results_are_cleared_before_the_window_fills():
 
 async def test_one_checkpoint_keeps_the_goal_the_steering_and_the_last_failure():
     bare = Bare(big(6000))
+    bare.model.summary = ""
     surveying(bare, 60, fails_above=40_000)
 
     def steer(request):
@@ -76,3 +80,85 @@ async def test_a_hopeless_overflow_tries_one_other_model_and_parks():
     ended = await bare.play()
     assert ended.reason == "overflow" and "Too long." in ended.text
     assert (len(overflows), bare.model.spares) == (2, 4)
+
+
+def summaries_in(request):
+    return [m for m in request.messages if isinstance(m, User) and m.keeps == "summary"]
+
+
+@pytest.mark.parametrize(("window", "result"), [(8_000, 3_000), (8_000, 12_000), (25_000, 4_000)])
+async def test_each_summary_extends_the_last_request_and_fits_the_window(window, result):
+    bare = Bare(big(result))
+    bare.model.window, last_requests = window, []
+    surveying(bare, 50)
+
+    def summarize(request):
+        last_requests.append(bare.model.requests[-1])
+        return f"Summary {len(last_requests)}."
+
+    bare.model.summary = summarize
+    assert (await bare.play()).reason == "done" and len(last_requests) > 1
+    for asked, last in zip(bare.model.summaries, last_requests, strict=True):
+        assert asked.messages[: len(last.messages)] == last.messages and asked.tools == last.tools
+    assert max(map(size, bare.model.requests + bare.model.summaries)) < window * 4
+    [note] = summaries_in(bare.model.requests[-1])
+    assert note.text.endswith(f"> Summary {len(last_requests)}.") and not note.said
+    assert "Summary" not in bare.shown
+
+
+async def test_a_request_for_a_summary_that_overflows_is_made_to_fit():
+    bare = Bare(big(4000))
+    surveying(bare, 20, fails_above=60_000)
+    bare.model.summary = lambda r: ContextOverflow("No.") if size(r) > 40_000 else "Found it."
+    assert (await bare.play()).reason == "done"
+    assert bare.of_type("compacted")[0].summary == "Found it."
+
+
+async def test_the_last_summary_stays_when_the_next_one_fails():
+    bare = Bare(big(4000))
+    bare.model.window, written = 10_000, iter(["The first."])
+    surveying(bare, 30)
+    bare.model.summary = lambda request: next(written, ModelError("Down."))
+    await bare.play()
+    assert "The first." in summaries_in(bare.model.requests[-1])[0].text
+    assert "without a summary. Down." in bare.of_type("notice")[0].text
+
+
+async def test_a_call_in_place_of_the_summary_does_not_run():
+    tool = big(4000)
+    bare = Bare(tool)
+    bare.model.window, replies = 10_000, iter([calls(call("Big", path="late"), text="One more.")])
+    surveying(bare, 10)
+    bare.model.summary = lambda request: next(replies, "Found it.")
+    await bare.play()
+    assert "late" not in tool.ran and bare.of_type("compacted")[0].summary == "Found it."
+
+
+@pytest.mark.parametrize("summary", ["Fine.", ""])
+async def test_the_latest_step_stays_whole_even_after_a_steer(summary):
+    bare = Bare(big(2000))
+    bare.model.window, bare.model.summary = 20_000, summary
+
+    def wide(first):
+        def step(request):
+            bare.steering.post(User("And hurry.", said=("And hurry.",)))
+            made = (call("Big", path=str(n)) for n in range(first, first + 14))
+            return calls(*made, usage=Usage(size(request) // 3, 1))
+
+        return step
+
+    await bare.play(wide(100), wide(200))
+    assert bare.of_type("compacted")
+    assert [len(each.text) for each in bare.results(1)] == [2003] * 14
+
+
+async def test_a_window_that_shrinks_during_the_run_is_heeded():
+    bare = Bare(big(4000))
+    bare.model.window = 100_000
+
+    def shrink(request):
+        bare.model.window = 8_000
+        return calls(call("Big", path="last"), usage=Usage(size(request) // 4, 1))
+
+    await bare.play(*[calls(call("Big", path=str(n))) for n in range(12)], shrink)
+    assert max(size(bare.model.summaries[0]), size(bare.model.requests[-1])) < 32_000

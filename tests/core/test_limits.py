@@ -26,7 +26,7 @@ async def test_the_step_limit_gets_one_counted_summary_that_can_only_ask():
     summary = calls(call("Act", path="late"), call("Ask", path="Go on?"), text="Half is done.")
     ended = await bare.play(calls(call("Act")), calls(call("Act")), summary)
     assert ended.reason == "max_steps" and ended.text.endswith("Half is done.\n\nGo on?")
-    assert [tool.name for tool in bare.model.requests[-1].tools] == ["Ask"]
+    assert bare.model.requests[-1].tools == bare.model.requests[0].tools
     assert (act.ran, ask.ran, ended.usage.output_tokens) == (["a", "a"], [], 30)
 
 
@@ -47,11 +47,11 @@ async def test_a_spent_budget_stops_the_run_with_no_summary(limit, requests):
     assert len(bare.model.requests) == requests and len(tool.ran) <= 3
 
 
-async def test_cached_input_is_free_and_an_unknown_price_warns_once():
+async def test_cached_input_is_free():
     bare = Bare(Probe("Act"), tokens=100)
     cached = Usage(10_000, 5, cached_tokens=9_995)
     ended = await bare.play(calls(call("Act"), usage=cached), Reply("Done.", usage=cached))
-    assert ended.reason == "done" and len(bare.of_type("notice")) == 1
+    assert ended.reason == "done"
 
 
 async def test_time_runs_out_in_the_middle_of_a_reply_but_not_during_a_pause():
@@ -61,6 +61,50 @@ async def test_time_runs_out_in_the_middle_of_a_reply_but_not_during_a_pause():
     bare.steering.pause()
     asyncio.get_running_loop().call_later(0.7, bare.steering.resume)
     assert (await bare.play()).reason == "done" and bare.of_type("paused")
+
+
+def answering(bare, *answers, seconds=0):
+    """Returns the limits that the user was asked about."""
+    asked, left = [], list(answers)
+
+    async def go_on(limit):
+        asked.append(limit)
+        await asyncio.sleep(seconds)
+        return left.pop(0)
+
+    bare.go_on = go_on
+    return asked
+
+
+@pytest.mark.parametrize(
+    ("limit", "calls_made"),
+    [({"steps": 2}, 4), ({"tokens": 220}, 4), ({"cost": 0.025}, 6), ({"tool_calls": 3}, 6)],
+)
+async def test_go_on_grants_as_much_again_and_stop_ends_the_run(limit, calls_made):
+    tool = Probe("Act")
+    bare = Bare(tool, **limit)
+    bare.model.otherwise, asked = busy(), answering(bare, True, False)
+    ended = await bare.play()
+    assert ended.reason in ("budget", "max_steps") and len(tool.ran) == calls_made
+    assert len(asked) == 2 and f"limits.{next(iter(limit))}" in asked[0]
+
+
+async def test_more_time_can_be_granted_without_cutting_the_reply_short():
+    bare = Bare(seconds=0.05)
+    asked = answering(bare, *[True] * 100)
+    ended = await bare.play(lambda _: asyncio.sleep(0.3, "Slow."))
+    assert ended.text == "Slow." and asked[0] == "0.05 seconds (limits.seconds)"
+
+    answering(bare, False)
+    assert (await bare.play(lambda _: asyncio.sleep(60))).reason == "budget"
+
+
+async def test_waiting_for_the_user_is_not_the_runs_time():
+    ask = Probe("Ask", lambda path, context: asyncio.sleep(0.7, "Yes."), asks_user=True)
+    bare = Bare(ask, seconds=0.5, steps=1)
+    asked = answering(bare, True, seconds=0.7)
+    assert (await bare.play(calls(call("Ask")))).reason == "done"
+    assert asked == ["1 steps (limits.steps)"]
 
 
 async def test_a_broken_budget_stops_the_run():

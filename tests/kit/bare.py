@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+from kit.model import SUMMARIZE
 from tandem.config.settings import Limits
 from tandem.core.budget import Budget
 from tandem.core.calls.toolbox import Toolbox
@@ -60,12 +61,17 @@ class ScriptedModel:
     def __init__(self):
         self.script, self.requests, self.faults = [], [], []
         self.otherwise = "Done."
+        self.summary, self.summaries = "The work is under way.", []
         self.spares = 0
 
     async def complete(self, request, emit):
         self.faults += history_faults(request.messages)
-        self.requests.append(request)
-        step = self.script.pop(0) if self.script else self.otherwise
+        if SUMMARIZE in request.messages[-1].text:
+            self.summaries.append(request)
+            step = self.summary
+        else:
+            self.requests.append(request)
+            step = self.script.pop(0) if self.script else self.otherwise
         step = step(request) if callable(step) else step
         step = await step if inspect.isawaitable(step) else step
         if isinstance(step, Exception):
@@ -146,11 +152,11 @@ class Bare:
         self.view = SimpleNamespace(revision=0)
         self.steering = Steering()
         self.middleware, self.events = [], []
-        self.run = None
+        self.run = self.go_on = None
 
     async def play(self, *script):
         self.model.script = list(script)
-        budget = Budget(self.limits)
+        budget = Budget(self.limits, go_on=self.go_on)
 
         async def work():
             parts = RunDeps(

@@ -23,6 +23,8 @@ from kit.model_streams import chunk, sse, stream_of
 
 __all__ = ["Call", "Failure", "MockModel", "Reply", "Request", "chunk", "sse"]
 
+SUMMARIZE = "Summarize this chat for yourself"
+
 _numbers = itertools.count(1)
 
 
@@ -128,6 +130,9 @@ class MockModel:
         self.overflows = 0
         self.pages = {}
         """The JSON that a GET of each path gives."""
+        self.summary = "The work is under way."
+        """The step that answers a request for a summary. Those go to `summaries`."""
+        self.summaries = []
         self.script = deque()
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -160,8 +165,12 @@ class MockModel:
             if self.window is not None and request.size > self.window:
                 self.overflows += 1
                 return Failure(400, "The input exceeds the context window of this model.")
-            self.requests.append(request)
-            step = self.script.popleft() if self.script else self.otherwise
+            if SUMMARIZE in json.dumps(request.messages[-1]):
+                self.summaries.append(request)
+                step = self.summary
+            else:
+                self.requests.append(request)
+                step = self.script.popleft() if self.script else self.otherwise
         try:
             step = step(request) if callable(step) else step
         except Exception as error:

@@ -31,6 +31,7 @@ class Skill(Tool[SkillArguments]):
             names = ", ".join(self._skills)
             raise ToolError(f"There is no skill {args.name}. The skills are: {names}.")
         text = await self._skills[args.name](args.args, context.call)
+        result = Result(text, keeps=f"the skill {args.name}")
         if context.room is not None and len(text.encode(errors="replace")) > context.room:
-            return Result(text).noting("This skill is long. Read its SKILL.md for the rest.")
-        return Result(text)
+            return result.noting("This skill is long. Read its SKILL.md for the rest.")
+        return result

@@ -139,6 +139,9 @@ class Asking:
             await self._session.answer(text or "(The user gave no answer.)", asked.question)
 
 
+_ONCE = ("Allow once", "Go on")
+
+
 def options_for(request: Requested) -> list[schema.PermissionOption]:
     """Each option's id is its choice."""
     if not isinstance(request, ApprovalRequested):
@@ -146,7 +149,7 @@ def options_for(request: Requested) -> list[schema.PermissionOption]:
         return [*applying, _option(KEEP, "reject_once")]
     no, *others = request.choices
     # "Always allow" and "Trust" are remembered, and a client must not pick them as a plain yes.
-    yes = [_option(c, "allow_once" if c == "Allow once" else "allow_always") for c in others]
+    yes = [_option(c, "allow_once" if c in _ONCE else "allow_always") for c in others]
     return [*yes, _option(no, "reject_once")]
 
 

@@ -19,6 +19,7 @@ from tandem.app.chat_state import (
     JobItem,
     NoticeItem,
     QuestionItem,
+    SummaryItem,
     TextItem,
     Todo,
     ToolItem,
@@ -126,6 +127,8 @@ class Updates:
                 yield self._paragraph(f"**Question:** {item.text}{choices}")
             case NoticeItem() | DecisionItem():
                 yield self.note(item.text)
+            case SummaryItem():
+                yield self._paragraph(f"*{item.title}:*\n\n{fenced(item.text, 'markdown')}")
             case JobItem():
                 yield self.note(f"{item.text}: {brief(item.command)}")
             case AttemptsItem():

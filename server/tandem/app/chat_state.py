@@ -69,6 +69,15 @@ class NoticeItem(_Item):
     kind: Literal["notice"] = "notice"
 
 
+class SummaryItem(_Item):
+    """The history was compacted here."""
+
+    title: str
+    text: str
+    """The model's summary, in Markdown."""
+    kind: Literal["summary"] = "summary"
+
+
 class JobItem(_Item):
     """A background job has started or ended."""
 
@@ -145,6 +154,7 @@ Item = (
     | TextItem
     | ToolItem
     | NoticeItem
+    | SummaryItem
     | JobItem
     | QuestionItem
     | AttemptsItem

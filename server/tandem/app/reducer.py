@@ -22,6 +22,7 @@ from .chat_state import (
     NoticeItem,
     Offer,
     QuestionItem,
+    SummaryItem,
     TextItem,
     Todo,
     ToolItem,
@@ -47,7 +48,7 @@ class Reducer:
         self.state = ChatState(chat)
         self._before: dict[int, Item | None] = {}
         """The items that the current event has changed, as they were."""
-        self._step = 0
+        self._step = self._tools_size = 0
         self._reply = ""
         """The model's latest, which a run's ending repeats."""
         self._usage_before_run = Usage()
@@ -177,7 +178,7 @@ class Reducer:
             state.model_calls += 1
             self._set_usage(state.usage + event.usage)
             if not event.parent:
-                state.model = event.model
+                state.model, self._tools_size = event.model, event.tools_size
                 state.context_tokens = event.usage.input_tokens + event.usage.output_tokens
         if state.state == "idle":
             return
@@ -328,8 +329,10 @@ class Reducer:
             case events.ModelSwitched():
                 text = f"Going on with {event.model}: {brief(event.why, 300)}"
                 self._add(NoticeItem("warning", text))
+            case events.Compacting(parent=None) if state.state == "idle":
+                self._add(NoticeItem("info", "Summarizing the chat…"))
             case events.Compacted(parent=None):
-                self._add(NoticeItem("info", "Older messages were removed to make room."))
+                self._follow_compaction(event)
             case JobStarted(of_attempt=None):
                 state.jobs += (event,)
                 self._add(JobItem(event.job, event.command, f"Job {event.job} started", ok=True))
@@ -340,6 +343,17 @@ class Reducer:
                 self._add(JobItem(event.job, event.command, text, ok=not event.code))
             case _:
                 pass
+
+    def _follow_compaction(self, event: events.Compacted) -> None:
+        state, tools = self.state, self._tools_size
+        share = (event.after + tools) / max(event.before + tools, 1)
+        state.context_tokens = round(state.context_tokens * share)
+        if event.summary:
+            self._add(SummaryItem("Older messages were replaced by this summary", event.summary))
+        else:
+            self._add(NoticeItem("info", "Older messages were removed to make room."))
+        if self._step:
+            state.activity = activity(events.StepStarted(self._step)) or ""
 
     # Attempts
 

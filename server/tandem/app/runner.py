@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from tandem.config.resolve import Config
@@ -106,11 +107,28 @@ class LocalRunner:
         self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]
     ) -> RunContext:
         """Put a run on record. The caller has the chat's lock."""
+        context = await self._context(request, config, frontend_settings)
+        recorded = settings_to_record(request, config)
+        return replace(context, run=await self._chat.begin_run(request.prompt, recorded))
+
+    async def compact(
+        self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]
+    ) -> None:
+        """The request's prompt is the summary's focus. The caller has the chat's lock."""
+        from .run.compact import compact
+
+        context = await self._context(request, config, frontend_settings)
+        last = await self._chat.last_run_id()
+        await compact(replace(context, run=last, compacts=True), request.prompt)
+
+    async def _context(
+        self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]
+    ) -> RunContext:
         chat, host = self._chat, self._host
         stage, todos = await chat.stage(), await chat.todos()
         return RunContext(
             request=request,
-            run=await chat.begin_run(request.prompt, settings_to_record(request, config)),
+            run=0,
             config=config,
             frontend_settings=frontend_settings,
             stage=stage,

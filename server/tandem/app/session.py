@@ -14,6 +14,7 @@ from tandem.core import events
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
+from tandem.journal.messages import history
 from tandem.journal.questions_and_queue import Question
 from tandem.journal.transcript import transcript
 from tandem.sandbox.shell import ChatShell
@@ -40,10 +41,11 @@ from .present.status_lines import StageStatus, apply_with, brief, review_questio
 from .project import with_default_model
 from .remote import Link
 from .run.memory_file import read_memory
-from .run.preflight import carried_over, is_stricter, preflight
+from .run.preflight import carried_over, chosen_model, folders_of, is_stricter, preflight
 from .runner import Host, LocalRunner, Runner, RunState
 
 if TYPE_CHECKING:
+    from .context_use import ContextUse
     from .notes import ChatNotes
     from .review.by_name import ReviewByName
     from .rewind import Rewound
@@ -90,6 +92,7 @@ class ChatSession:
         self._withdrawing: asyncio.Task[None] | None = None
         """Closes the channel after a run."""
         self._holding: asyncio.Task[None] | None = None
+        self._compacting: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     # Runs
@@ -109,8 +112,8 @@ class ChatSession:
 
     @property
     def is_busy(self) -> bool:
-        """Whether a run is going or about to start, or a decision is being carried out."""
-        return self.state != "idle" or self._lock.locked()
+        """Whether a run is going or about to start, or a decision or a compaction is."""
+        return self.state != "idle" or self._lock.locked() or self.is_compacting
 
     @property
     def needs_user(self) -> bool:
@@ -128,6 +131,7 @@ class ChatSession:
 
     async def start(self, request: RunRequest) -> None:
         """Returns once the run is on record. What can be refused at once is refused here."""
+        await self._let_compaction_finish()
         async with self._lock:
             await self.let_run_finish()
             chat, project = self._chat, self._project
@@ -300,7 +304,65 @@ class ChatSession:
         return True
 
     def cancel(self, why: str = "") -> None:
+        if self._compacting:
+            self._compacting.cancel()
         self._runner.cancel(why)
+
+    # The model's window
+
+    @property
+    def is_compacting(self) -> bool:
+        """At the user's wish, between runs."""
+        return bool(self._compacting and not self._compacting.done())
+
+    async def compact(self, focus: str = "") -> None:
+        """Have the model summarize the chat now. A prompt or a decision waits for that."""
+        if self.state != "idle":
+            raise Refused("A run is going. It compacts the chat when it has to.")
+        if self.is_compacting:
+            raise Refused("The chat is being compacted already.")
+        task = self._compacting = asyncio.create_task(
+            self._compact(focus.strip() and _checked(focus))
+        )
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+        if task.cancelled():
+            raise Refused("The compaction was stopped.")
+        task.result()
+
+    async def _compact(self, focus: str) -> None:
+        with ExitStack() as lock:
+            async with self._lock:
+                await self.let_run_finish()
+                if not (last := await self._chat.last_run()):
+                    raise Refused("There is nothing to compact: the chat has had no run.")
+                await self.log.load()
+                lock.enter_context(self._chat.locked(self._project.user_paths.for_chat(self.id)))
+            request, settings = (
+                self.frontend.request(focus),
+                await self.frontend.settings(self.root),
+            )
+            kept = [chosen_model(last), folders_of(await self._chat.added_folders())]
+            config = self._project.config(settings, [*kept, *request.flags])
+            if last.done and config.settings.history == "digest":
+                raise Refused('With `history = "digest"`, the next prompt starts from a digest.')
+            await self._local.compact(request, config, settings)
+
+    async def _let_compaction_finish(self) -> None:
+        """Not under `_lock`: it may be waiting for a job that needs that to stage its writes."""
+        if self._compacting:
+            await asyncio.wait([self._compacting])
+
+    async def context_use(self) -> "ContextUse":
+        from .context_use import context_use
+
+        tokens = (await self.read_state()).context_tokens
+        for event in reversed(self.log.events):
+            if isinstance(event, events.ModelCalled) and not event.parent:
+                return context_use(await history(self._chat), tokens, event)
+        raise Refused("The model has not replied in this chat yet.")
 
     # Other processes
 
@@ -564,11 +626,13 @@ class ChatSession:
         self.cancel(CLOSED)
         self._withdraw_review()
         await asyncio.gather(self._local.wait(), return_exceptions=True)
+        await self._let_compaction_finish()
         await self._local.resources.close()
         await asyncio.gather(*self._tasks)
         await self._link.stop_serving()
 
     async def _decide(self, decide: Callable[["ReviewByName"], Awaitable[Decided]]) -> Decided:
+        await self._let_compaction_finish()
         async with self._lock:
             await self.let_run_finish()
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):

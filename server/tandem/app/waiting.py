@@ -156,7 +156,7 @@ class Questions:
         try:
             with suppress(TimeoutError):
                 answer = await asyncio.wait_for(run.waiters[id], run.seconds)
-                return Result(f"The user answered: {answer}")
+                return Result(f"The user answered: {answer}", said=late_answer(id, text, answer))
             return Result(f"The user has not answered {id} yet. {_GO_ON}", ok=False)
         finally:
             del run.waiters[id]

@@ -19,7 +19,7 @@ from tandem.app.present.markdown import traced_markdown
 from tandem.app.present.status_lines import conflict_in
 from tandem.app.project import Project
 from tandem.app.session import ChatSession
-from tandem.core.events import Notice
+from tandem.core.events import Compacted, Notice
 from tandem.errors import ConfigError
 from tandem.wording import counted
 
@@ -107,6 +107,8 @@ async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
 def _say_outcome(update: Update) -> None:
     if isinstance(update.event, Notice | Decided):
         say(update.event.text)
+    elif isinstance(update.event, Compacted):
+        say(f"Older messages were replaced by this summary:\n{update.event.summary}")
 
 
 def _arguments(args: Namespace, words: list[str]) -> Arguments:

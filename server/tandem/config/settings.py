@@ -85,7 +85,7 @@ class Limits(_Table):
     tool_calls: Count = Field(default=1000, description="Tool calls in a run.")
     tokens: Count = Field(default=5_000_000, description="Tokens in a run, less cached input.")
     cost: Amount = Field(default=5.0, description="US dollars in a run.")
-    seconds: Amount = Field(default=3600, description="A run, less pauses and approvals.")
+    seconds: Amount = Field(default=3600, description="A run, less waits for the user.")
     stall_seconds: Amount = Field(default=300, description="Silence after which a reply fails.")
     tool_seconds: Amount = Field(default=60, description="One call, if it has no limit of its own.")
     approval_seconds: Amount = Field(default=600, description="The wait for a yes or an answer.")

@@ -94,7 +94,7 @@ class RunDeps(Frozen, kw_only=True):
     steering: Steering
     match_lines: MatchLines
     situation: Callable[[], str]
-    """The files changed and the open to-dos, for a checkpoint."""
+    """The files changed, the open to-dos and the running jobs, for a checkpoint."""
     news: Sequence[News] = ()
     keep_output: Callable[[str], Awaitable[str]] | None = None
     """Stores a text that had to be cut, and returns a note that says where."""

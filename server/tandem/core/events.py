@@ -105,6 +105,11 @@ class ModelCalled(Event):
     model: str
     ms: int
     usage: Usage
+    window: int | None = None
+    compacts_at: int | None = None
+    """These two are in tokens, if the model's window is known."""
+    tools_size: int = 0
+    """The characters of the request that describe the tools."""
 
 
 class ToolStarted(Event):
@@ -150,12 +155,20 @@ class Notice(Event):
     level: Literal["info", "warning"] = "warning"
 
 
+class Compacting(Event):
+    """The model is writing a summary of the history."""
+
+    type = "compacting"
+
+
 class Compacted(Event):
     """The history was cut down. Sizes are in characters."""
 
     type = "compacted"
     before: int
     after: int
+    summary: str = ""
+    """The model's own, of what was removed. Empty if it wrote none."""
 
 
 class Paused(Event):

@@ -16,7 +16,8 @@ from .history.history import History
 from .history.read_ledger import ReadLedger
 from .messages import Assistant, Reply, System, User
 from .ports import ModelError, Stop
-from .reply import Act, Again, Answer, CutOff, ModelRequester, ReplyClassifier, repair_calls
+from .reply import Act, Again, Answer, CutOff, ReplyClassifier, repair_calls
+from .requester import ModelRequester
 
 _CHILD_BRIEF = (
     "Another agent has handed you this part of its task. You share its stage. It sees only "
@@ -44,7 +45,7 @@ class Loop:
             await self._before_step()
             deps.budget.check_calls()
             self._repetition.check()
-            deps.budget.take_step()
+            await deps.budget.take_step()
             deps.emit(StepStarted(next(steps)))
 
             reply = await self.requester.next_reply(self._classifier.allowance)

@@ -59,7 +59,7 @@ class User:
     said: tuple[str, ...] = ()
     """The user's own words in it, which compaction keeps. Tandem's notices have none."""
     checkpoint: bool = False
-    """Whether this is the note that compaction leaves."""
+    """Whether this is one of the notes that compaction leaves."""
     images: tuple[Image, ...] = ()
     outdates: tuple[str, ...] = ()
     """The paths that it says have changed since the model read them."""
@@ -69,6 +69,8 @@ class User:
     """The line with the date, the folder and the branch, if it has one."""
     system_digest: str = ""
     """Of the changed system prompt that it brings, if it brings one."""
+    keeps: str = ""
+    """What such a note hands on to the next compaction: the summary, or loaded instructions."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,9 @@ class ToolOutput:
     """The paths that the call read, so that a later rule can still judge it."""
     images: tuple[Image, ...] = ()
     files: tuple[FileSeen, ...] = ()
+    said: tuple[str, ...] = ()
+    keeps: str = ""
+    """These two are as in the tool's `Result`."""
 
 
 Message = System | User | Assistant | ToolOutput

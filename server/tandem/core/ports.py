@@ -63,6 +63,8 @@ class Ruling(Frozen):
     """In words for the model and the trace."""
     by_user: bool = False
     """A person decided."""
+    said: str = ""
+    """What that person wants done instead."""
     notes: tuple[str, ...] = ()
     """What hooks want the model to know."""
     granted: frozenset[str] = frozenset()

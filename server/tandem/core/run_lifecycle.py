@@ -12,20 +12,20 @@ from tandem_tools.contract import ToolError
 
 from .calls.toolbox import Toolbox, validate
 from .deps import RunDeps
-from .events import Emit, Event, RunEnded, RunStarted, Text, TextWithdrawn
-from .history.compaction import LARGE_CHAT
-from .history.history import History, size_of
+from .events import Emit, RunEnded, RunStarted
+from .history.history import History, missing_results
 from .history.read_ledger import ReadLedger
 from .loop import Loop
 from .messages import Assistant, Message, Reply, Request, System, User
 from .ports import Ending, ModelError, RecordingFailed, Stop
-from .reply import ModelRequester, repair_calls
+from .reply import repair_calls
+from .requester import ModelRequester
 
 log = logging.getLogger(__name__)
 
 _REQUEST = (
-    "{why} Do no more work. Tell the user briefly what is done, what is not, and what is in the "
-    "way. If you need something from them, ask."
+    "{why} Do no more work, and call no tool. Tell the user briefly what is done, what is not, and "
+    "what is in the way. If you need something from them, ask."
 )
 _NO_SUMMARY = "The model gave no summary, so the work may be unfinished."
 
@@ -41,8 +41,6 @@ class Opening(Frozen):
     """The prompt is added to this. It has the file and selection in focus, say, and the images."""
     secrets_read: tuple[str, ...] = ()
     """The secret files that `messages` quote, which any later answer may quote too."""
-    follows_up: bool = False
-    """The messages are those of finished runs, so the oldest may be sealed."""
     system: System | None = None
     """The system prompt as it would be written now, which may differ from the first message."""
     reminder: str = ""
@@ -121,16 +119,20 @@ async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
     said = (*context.said, typed if calls.sources else prompt)
     sources = tuple(sorted({*context.sources, *map(str, calls.sources)}))
     message = replace(context, text=text, said=said, sources=sources)
-    is_large = opening.follows_up and history.size > LARGE_CHAT
     await history.begin(message, on_record=opening.on_record)
-    if is_large:
-        await loop.requester.compact(LARGE_CHAT + size_of(message))
     try:
         return Ending("done", await loop.run())
     except Stop as stop:
         if stop.ending.reason not in ("max_steps", "stuck"):
             raise
         return await summarize(stop.ending, deps, history, loop.requester)
+
+
+async def compact_now(deps: RunDeps, opening: Opening, focus: str) -> None:
+    """Between runs. Raises `ModelError` if the model writes no summary."""
+    messages = [*opening.messages, *missing_results(opening.messages)]
+    history = History(deps.recorder, messages, opening.system, opening.reminder, deps.redact)
+    await Loop(deps, history, opening.ledger).requester.compact_now(deps.redact(focus))
 
 
 def _explain(error: BaseException) -> str:
@@ -145,18 +147,12 @@ async def summarize(
 ) -> Ending:
     """The one closing request of a run that ran out of steps or got stuck."""
     question_tools = deps.toolbox.where(lambda traits: traits.asks_user)
-
-    def emit_except_text(event: Event) -> None:
-        if not isinstance(event, Text | TextWithdrawn):
-            deps.emit(event)
-
     summary = ""
     try:
-        deps.budget.check()
+        await deps.budget.check()
         await history.append(User(_REQUEST.format(why=ending.text)))
-        reply = await requester.ask(
-            Request(tuple(history.messages), question_tools.specs), emit_except_text
-        )
+        # All the tools stay on offer, since they come first in the provider's cache.
+        reply = await requester.ask_aside(Request(tuple(history.messages), deps.toolbox.specs))
         if reply.finish == "stop" and not reply.fault:
             summary = "\n\n".join(
                 [well_formed(reply.text), *_questions(reply, question_tools)]

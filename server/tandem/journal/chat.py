@@ -131,6 +131,9 @@ class Chat(Frozen):
                 for prompt, ended, settings in reversed(rows)
             ]
 
+    async def last_run_id(self) -> int:
+        return (await self.database.read("SELECT max(id) FROM runs WHERE chat = ?", self.id))[0][0]
+
     async def last_run(self) -> PastRun | None:
         return next(iter(await self.past_runs(1)), None)
 

@@ -38,6 +38,10 @@ def encode_message(message: Message) -> dict[str, Any]:
     if isinstance(message, User):
         optional = ("outdates", "whereabouts", "system_digest")
         body |= {name: value for name in optional if (value := getattr(message, name))}
+    if isinstance(message, ToolOutput) and message.said:
+        body["said"] = message.said
+    if isinstance(message, User | ToolOutput) and message.keeps:
+        body["keeps"] = message.keeps
     if isinstance(message, User | Assistant) and message.sources:
         body["sources"] = message.sources
     return body
@@ -75,24 +79,22 @@ def decode_message(body: dict[str, Any], text: str, blobs: Mapping[str, bytes]) 
     named = body.get("images", ())
     images = tuple(Image(kind, blobs[digest]) for kind, digest in named if digest in blobs)
     sources = tuple(body.get("sources", ()))
+    said, keeps = tuple(body.get("said", ())), body.get("keeps", "")
     match body["role"]:
         case "system":
             return System(text)
         case "user":
             outdates = tuple(body.get("outdates", ()))
             told = body.get("whereabouts", ""), body.get("system_digest", "")
-            return User(
-                text, tuple(body["said"]), body["checkpoint"], images, outdates, sources, *told
-            )
+            return User(text, said, body["checkpoint"], images, outdates, sources, *told, keeps)
         case "assistant":
             calls = tuple(Call(*call) for call in body["calls"])
             native = Native(*body["native"]) if body["native"] else None
             return Assistant(text, calls, native, sources)
         case _:
             files = tuple(_decode_file(*file) for file in body.get("files", ()))
-            return ToolOutput(
-                body["call"], body["tool"], text, body["ok"], body["read"], sources, images, files
-            )
+            outcome = text, body["ok"], body["read"], sources, images, files
+            return ToolOutput(body["call"], body["tool"], *outcome, said, keeps)
 
 
 def _encode_file(file: FileSeen) -> list[Any]:

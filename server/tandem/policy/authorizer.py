@@ -160,10 +160,10 @@ class PolicyAuthorizer:
         choice, failure = await self._prompt(self._approver, approval)
         if choice == DENY or isinstance(choice, Denial):
             why = "the user said no. Do not try another way to do it"
-            if isinstance(choice, Denial):
-                why = f"the user said no, and told you what to do instead: “{choice.instead}”"
+            if said := choice.instead if isinstance(choice, Denial) else "":
+                why = f"the user said no, and told you what to do instead: “{said}”"
             ruling = _denied(proposal, asks, why)
-            return replace(ruling, rule="user", by_user=True)
+            return replace(ruling, rule="user", by_user=True, said=said)
         if choice not in (ALLOW_ONCE, ALWAYS_ALLOW):
             return _denied(proposal, asks, f"it needs approval, and {failure}")
         why = await self._save(remedies) if choice == ALWAYS_ALLOW else "the user allowed it once"

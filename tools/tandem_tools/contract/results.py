@@ -67,6 +67,10 @@ class Result:
     """The files that it quotes, beyond those that the call's effects name."""
     status: str = ""
     """For a command, the last line of `text`, which says how it ended."""
+    said: str = ""
+    """The user's own words in it, such as an answer. They outlast compaction."""
+    keeps: str = ""
+    """Names the instructions that it holds, such as `the skill deploy`. So do they."""
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from tandem.core.events import Compacted
 from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 from tandem.workspace.merge.git_patch import patch
@@ -196,7 +197,7 @@ async def resume(chat: ChatSession, args: ResumeArgs) -> Outcome:
 
 
 async def cancel(chat: ChatSession, args: ChatArgs) -> Outcome:
-    text = "No run is going." if chat.state == "idle" else ""
+    text = "No run is going." if chat.state == "idle" and not chat.is_compacting else ""
     chat.cancel()
     return Outcome({"chat": chat.id}, text)
 
@@ -226,6 +227,21 @@ def find_request(chats: Sequence[ChatSession], args: RequestArgs) -> tuple[ChatS
 
 def _approvals(chat: ChatSession) -> list[Requested]:
     return [request for request in chat.requests if isinstance(request, ApprovalRequested)]
+
+
+# The model's window
+
+
+async def compact(chat: ChatSession, args: TextArgs) -> Outcome:
+    await chat.compact(args.text)
+    compacted = next(each for each in reversed(chat.log.events) if isinstance(each, Compacted))
+    sizes = {"before": compacted.before, "after": compacted.after}
+    return Outcome({"chat": chat.id, **sizes, "summary": compacted.summary})
+
+
+async def context(chat: ChatSession, args: ChatArgs) -> Outcome:
+    use = await chat.context_use()
+    return Outcome({"chat": chat.id, **asdict(use)}, use.text, is_verbatim=True)
 
 
 # Background jobs

@@ -74,7 +74,7 @@ def slash_command(line: str) -> tuple[str, str]:
 def typed_values(name: str, typed: str) -> dict[str, Any]:
     """What follows `/name`, by field."""
     command = COMMANDS[name]
-    flags = {word.flag: word.field for word in command.words if word.flag}
+    flags = {word.flag: word.field for word in command.words if word.flag and word.kind != "text"}
     if command.takes_text:
         return _flags_and_text(command, flags, typed)
     values: dict[str, Any] = {}

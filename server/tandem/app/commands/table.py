@@ -57,7 +57,9 @@ class Command(Frozen):
     @property
     def usage(self) -> str:
         """What follows `/NAME`. Before free text, other words need their flags."""
-        return " ".join(word.usage(with_flag=self.takes_text) for word in self.words)
+        return " ".join(
+            word.usage(with_flag=self.takes_text and word.kind != "text") for word in self.words
+        )
 
 
 _TEXT = Word("text", "TEXT", "text", optional=False)
@@ -92,6 +94,11 @@ COMMANDS = {
     "resume": Command("Go on with a paused, parked or crashed run", "paused"),
     "cancel": Command("Stop the run now, and keep its edits", "running"),
     "proceed": Command("Carry out the plan, perhaps with changes", "planned", (_OPTIONAL_TEXT,)),
+    "compact": Command(
+        "Have the model summarize the chat, to make room",
+        words=(Word("text", "TEXT", "text", flag="--focus"),),
+    ),
+    "context": Command("Show what fills the model's window"),
     "jobs": Command("List the background jobs", "with jobs", is_request=True),
     "output": Command("Show what a job has printed", "with jobs", (_JOB,), is_request=True),
     "stop": Command("Stop a background job", "with jobs", (_JOB,)),

@@ -1,4 +1,4 @@
-"""Opt-in middleware around requests to the model: a log, and a cache."""
+"""Middleware around requests to the model: a warning, and an opt-in log and cache."""
 
 import asyncio
 import hashlib
@@ -24,6 +24,31 @@ _LOG_VERSION = 1
 
 _CACHE_VERSION = 1
 """A part of each file's name, so that releases never read or replace each other's entries."""
+
+
+class UnknownPrice(Middleware):
+    """Tells a user, once for each model, that its price is not known."""
+
+    def __init__(self, state: Path, warn: Callable[[str], None]) -> None:
+        self._folder, self._warn = state / "told-of-price", warn
+        self._seen: set[str] = set()
+
+    async def after_model(self, reply: Reply) -> Reply:
+        if reply.usage.cost is None and reply.model not in self._seen:
+            self._seen.add(reply.model)
+            if await asyncio.to_thread(self._is_first, reply.model):
+                self._warn(
+                    f"The price of {reply.model} is not known, so limits.cost cannot count it."
+                )
+        return reply
+
+    def _is_first(self, model: str) -> bool:
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            (self._folder / _hash(model.encode())[:16]).touch(exist_ok=False)
+        except OSError as error:
+            return not isinstance(error, FileExistsError)
+        return True
 
 
 class RequestLog(Middleware):

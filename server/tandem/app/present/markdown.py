@@ -22,6 +22,7 @@ from ..chat_state import (
     JobItem,
     NoticeItem,
     QuestionItem,
+    SummaryItem,
     TextItem,
     ToolItem,
     UserItem,
@@ -109,10 +110,7 @@ def question(text: str, options: Sequence[str] = ()) -> str:
 def _blocks(item: Item, *, timed: bool) -> Iterator[str]:
     match item:
         case UserItem():
-            yield from ("## You", contained(item.text))
-            if item.images:
-                yield f"*With {counted(len(item.images), 'image')}.*"
-            yield "## Tandem"
+            yield from _user_blocks(item)
         case TextItem(kind="reply") if item.text:
             yield contained(item.text)
         case ToolItem(attempt=None) if item.status != "running":
@@ -125,6 +123,8 @@ def _blocks(item: Item, *, timed: bool) -> Iterator[str]:
             yield question(item.text, item.options)
         case NoticeItem() | DecisionItem():
             yield f"*{_inline(item.text.strip())}*"
+        case SummaryItem():
+            yield from (f"*{item.title}:*", fenced(item.text, "markdown"))
         case EndingItem():
             if item.text:
                 yield contained(item.text)
@@ -133,6 +133,13 @@ def _blocks(item: Item, *, timed: bool) -> Iterator[str]:
             yield f"*{_inline(item.facts)}*"
         case _:
             pass
+
+
+def _user_blocks(item: UserItem) -> Iterator[str]:
+    yield from ("## You", contained(item.text))
+    if item.images:
+        yield f"*With {counted(len(item.images), 'image')}.*"
+    yield "## Tandem"
 
 
 def _call_line(call: ToolItem, *, timed: bool) -> _ListItem:

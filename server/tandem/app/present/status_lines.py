@@ -21,6 +21,12 @@ from ..events import ApprovalRequested, StageChanged
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
 )
+_ACTIVITIES: dict[type[events.Event], str] = {
+    events.ProofStarted: "Running the tests without the change",
+    events.Compacting: "Summarizing the chat",
+    events.Paused: "Paused",
+    ApprovalRequested: "Waiting for your approval",
+}
 
 
 def brief(text: str, width: int = 100) -> str:
@@ -49,16 +55,12 @@ def activity(event: events.Event) -> str | None:
             doing = brief(f"Falling back to {event.model}: {event.why}", 300)
         case events.VerifyStarted():
             doing = brief(f"Verifying with {event.command}", 70)
-        case events.ProofStarted():
-            doing = "Running the tests without the change"
         case events.AttemptEnded():
             doing = brief(f"Attempt {attempt_line(event.result)}")
         case events.Asked(wait=True):
             doing = brief(f"Waiting for your answer: {event.text}")
-        case ApprovalRequested():
-            doing = "Waiting for your approval"
-        case events.Paused():
-            doing = "Paused"
+        case _ if type(event) in _ACTIVITIES:
+            doing = _ACTIVITIES[type(event)]
         case _:
             return None
     if event.of_attempt:

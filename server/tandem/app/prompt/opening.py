@@ -20,7 +20,9 @@ from tandem.workspace.search.safe_git import git, repository_of, status
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import clip
 
+from ..jobs import ChatJobs
 from ..middleware.files import FolderInstructions
+from ..present.status_lines import brief
 from ..run.context import RunContext
 from .system import (
     MayRead,
@@ -134,7 +136,6 @@ async def open_run(
             system_digest=_digest_of(system) if new_system else "",
         ),
         secrets_read=tuple(name for name in secrets if not any_denied([name])),
-        follows_up=finished,
         system=system,
         reminder=await orientation.line(),
     )
@@ -242,10 +243,12 @@ async def digest(context: RunContext, runs: Sequence[PastRun], any_denied: AnyDe
     return User("\n".join(filter(None, lines)), sources=tuple(sources))
 
 
-def situation(view: ProjectView, todos: Sequence[dict[str, str]]) -> str:
+def situation(view: ProjectView, todos: Sequence[dict[str, str]], jobs: ChatJobs) -> str:
     """Where the work stands, for a checkpoint."""
     names = [view.name_of(change.path) for change in view.stage.changes()]
     lines = [f"Files changed: {listed(names)}" if names else "", open_todos(todos)]
+    running = (each for each in jobs.statuses() if each.running)
+    lines += (f"Job {each.job} is running: {brief(each.command, 200)}" for each in running)
     return "\n".join(filter(None, lines))
 
 

@@ -94,7 +94,8 @@ def without_denied(messages: Sequence[Message], any_denied: AnyDenied) -> Sequen
     def kept_of(message: Message) -> Message:
         match message:
             case ToolOutput() if message.call in calls:
-                return cleared(message, REMOVED)
+                # Without its sources, or each later summary would count as coming from them.
+                return replace(cleared(message, REMOVED), sources=())
             case User() if any_denied(message.sources):
                 return only_own_words(message)
             case Assistant():

@@ -1,4 +1,4 @@
-"""What a run asks the user about trust and unsaved text, and the preview in a call's approval."""
+"""What a run asks the user about trust, limits and unsaved text, and an approval's preview."""
 
 import asyncio
 import logging
@@ -23,6 +23,7 @@ from .context import RunContext
 log = logging.getLogger(__name__)
 
 NOT_NOW, TRUST = "Not now", "Trust"
+STOP, GO_ON = "Stop", "Go on"
 
 DIFF_BYTES = 100_000
 
@@ -46,6 +47,11 @@ async def trusts(approver: Approver | None, root: Path, config: Config) -> bool:
     files = "\n".join(map(str, config.project_files.present))
     approval = Approval(one_line(message), files, (NOT_NOW, TRUST))
     return await _choice(approver, approval) == TRUST
+
+
+async def goes_on(approver: Approver, limit: str) -> bool:
+    message = f"Tandem has reached its limit of {limit}. Go on for as much again?"
+    return await _choice(approver, Approval(message, limit, (STOP, GO_ON))) == GO_ON
 
 
 async def off_the_clock(budget: Budget, approver: Approver, approval: Approval) -> Answer:

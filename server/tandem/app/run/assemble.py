@@ -34,13 +34,13 @@ from tandem_tools.contract import Completed, Shell
 
 from ..middleware.commands import CommandSources, EndStashes, LastingEffects, SandboxNotice
 from ..middleware.files import ConflictCheck, ConflictRecheck, ExternalChanges, FolderInstructions
-from ..middleware.requests import RequestLog, ResponseCache
+from ..middleware.requests import RequestLog, ResponseCache, UnknownPrice
 from ..middleware.structured_output import StructuredOutput
 from ..project import model_options
 from ..prompt.opening import RUNS, Whereabouts, open_run, situation
 from ..prompt.system import instruction_bytes
 from ..prompt.withheld import keep_output, without_credentials
-from .asking import off_the_clock, preview
+from .asking import goes_on, off_the_clock, preview
 from .context import RunContext
 from .reach import RunReach
 from .tools import expand_command, language_support, own_tools, tool_news, toolbox_of, web_search
@@ -63,7 +63,8 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         external_changes = _watch_external_changes(context, shell, stack)
 
         language_tools, language_checks = await language_support(context)
-        budget = Budget(settings.limits, context.spent)
+        go_on = context.approver and partial(goes_on, context.approver)
+        budget = Budget(settings.limits, context.spent, go_on)
         mcp_tools = await context.resources.mcp_tools(context.config, context.warn)
         tools = [
             *own_tools(context, shell),
@@ -112,13 +113,15 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
                 context.project.saved_rules,
                 partial(preview, view, sandboxed=shell.sandboxed),
             ),
-            recorder=RunRecorder(context.chat, context.run, view.stage, delivered),
+            recorder=RunRecorder(
+                context.chat, context.run, view.stage, delivered, prompted=context.compacts
+            ),
             emit=context.emit,
             budget=budget,
             middleware=Chain(middleware),
             steering=context.steering,
             match_lines=matching_blocks,
-            situation=partial(situation, view, context.todos),
+            situation=partial(situation, view, context.todos, jobs),
             news=[
                 external_changes.change_notice,
                 jobs.news,
@@ -155,7 +158,7 @@ def _sandbox_notice(context: RunContext, shell: ChatShell) -> list[Middleware]:
 def _model_extras(context: RunContext) -> list[Middleware]:
     settings, user_paths = context.settings, context.project.user_paths
     keys = context.connections.secrets
-    extras: list[Middleware] = []
+    extras: list[Middleware] = [UnknownPrice(user_paths.state, context.warn)]
     if settings.cache_responses:
         folder = user_paths.state / "responses"
         extras.append(ResponseCache(folder, model_options(settings), keys, context.warn))

@@ -44,6 +44,8 @@ class RunContext(Frozen, kw_only=True):
     """What commands outside the sandbox have changed. Attempts share it."""
     is_attempt: bool = False
     """Its parent run has settled trust and probed the sandbox."""
+    compacts: bool = False
+    """It only compacts the history, after the run with that id. It has no prompt."""
     sandbox: Probe | None = None
     """Set once the sandbox has been probed, unless it is off."""
 

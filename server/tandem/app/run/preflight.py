@@ -81,6 +81,14 @@ def settings_to_record(request: RunRequest, config: Config) -> dict[str, Any]:
     return recorded | ({"folders": [*map(str, config.folders)]} if config.folders else {})
 
 
+def chosen_model(last: PastRun) -> SettingsSource:
+    """The model and reasoning that a run was given explicitly. The provider's cache is theirs."""
+    recorded: Mapping[str, Any] = last.settings or {"flagged": ()}
+    keys = {"model", "reasoning"}.intersection(recorded["flagged"])
+    chosen = {key: recorded["values"][key] for key in keys}
+    return SettingsSource("the last run", chosen)
+
+
 def is_stricter(mode: str, than: str) -> bool:
     return _STRICTNESS[mode] > _STRICTNESS[than]
 

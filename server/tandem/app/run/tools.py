@@ -107,7 +107,7 @@ def web_search(context: RunContext, model: ModelClient, budget: Budget) -> list[
             reply = await model.search(query)
         except ModelError as error:
             raise ToolError(f"The provider's search failed: {error}") from None
-        budget.spend(reply, context.emit)
+        budget.spend(reply.usage)
         ms = round((time.monotonic() - began) * 1000)
         context.emit(ModelCalled(reply.model, ms, reply.usage, parent=WebSearch.name))
         return reply.text

@@ -122,7 +122,7 @@ class TerminalChat:
             self._chat.transcript.note(str(refusal), "yellow")
 
     def stop(self) -> bool:
-        is_running = self._chat.session.state != "idle"
+        is_running = self._chat.session.state != "idle" or self._chat.session.is_compacting
         if is_running:
             self._chat.session.cancel()
         return is_running

@@ -12,6 +12,7 @@ from tandem.app.chat_state import (
     JobItem,
     NoticeItem,
     QuestionItem,
+    SummaryItem,
     TextItem,
     ToolItem,
     UserItem,
@@ -107,6 +108,9 @@ class Transcript:
                 self.paragraph(text(item.text, "bold magenta", prefix="? "))
             case NoticeItem():
                 self.note(item.text, _LEVEL_STYLES[item.level])
+            case SummaryItem():
+                summary = text(item.text, "dim", prefix="  ")
+                self.paragraph([*text(f"{item.title}:", "dim"), *summary])
             case DecisionItem():
                 self.note(item.text, "green" if item.ok else "yellow")
             case EndingItem():

@@ -69,6 +69,7 @@ class BatchRunner:
         tasks: list[asyncio.Task[None]] = []
         try:
             await self._history.append(reply)
+            await self._deps.budget.expect_calls(len(batch))
             for index, pending in enumerate(batch):
                 self._admit(pending, batch[: min(index, CALLS_PER_STEP)])
             await self._dispatch(batch, tasks)
@@ -226,6 +227,8 @@ class BatchRunner:
         message = ToolOutput(
             call.id, call.tool, text, result.ok, read, sources, result.images, files
         )
+        if result.said or result.keeps:
+            message = replace(message, said=tuple(filter(None, [result.said])), keeps=result.keeps)
         pending.events.effects = pending.effects
         await pending.events.end(result.ok, text, partial(self._history.append, message))
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,7 +45,7 @@ _OUTPUT_BYTES = 2_000
 class Denied(ToolError):
     def __init__(self, ruling: Ruling) -> None:
         super().__init__("\n".join([ruling.why, *ruling.notes]))
-        self.by_user = ruling.by_user
+        self.by_user, self.said = ruling.by_user, ruling.said
 
 
 class ValidCall(Frozen):
@@ -148,9 +149,11 @@ class Gate:
         tool = valid.tool
         seconds = None if tool.traits.own_timeout else self._deps.budget.limits.tool_seconds
         clock = asyncio.timeout(seconds)
+        waiting = self._deps.budget.clock_stopped if tool.traits.asks_user else nullcontext
         try:
             async with clock:
-                return await tool.run(valid.args, context)
+                with waiting():
+                    return await tool.run(valid.args, context)
         except TimeoutError:
             if not clock.expired():
                 raise
@@ -183,7 +186,7 @@ def failure(error: Exception) -> Result:
     if isinstance(error, Stop | RecordingFailed):
         raise error
     if isinstance(error, ToolError):
-        return Result(str(error), ok=False)
+        return Result(str(error), ok=False, said=error.said if isinstance(error, Denied) else "")
     log.error("a call failed", exc_info=error)
     return Result(f"The call failed: {type(error).__name__}: {error}", ok=False)
 

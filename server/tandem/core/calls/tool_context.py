@@ -57,6 +57,7 @@ class ProgramCalls:
         nested = self._nested(tool, arguments)
 
         async def attempt() -> Result:
+            await self._deps.budget.expect_calls(1)
             valid = nested.validate()
             nested.events.start()
             return await nested.execute(await nested.gate.authorize(valid), self._seen)
@@ -66,6 +67,7 @@ class ProgramCalls:
         return result
 
     async def call_all(self, calls: Sequence[tuple[str, Json]], seen: Seen) -> list[Result]:
+        await self._deps.budget.expect_calls(len(calls))
         allowed: list[tuple[_NestedCall, AuthorizedCall]] = []
         for nested in (self._nested(tool, arguments) for tool, arguments in calls):
             try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..events import Event
-from ..messages import Assistant, Call, Message, System, ToolOutput, User
+from ..messages import Assistant, Message, System, ToolOutput, User
 from ..ports import Recorder
 
 OUTCOME_UNKNOWN = (
@@ -29,6 +29,19 @@ def size_of(message: Message) -> int:
     return size + sum(max(IMAGE_SIZE, len(image.data) // _IMAGE_BYTES_EACH) for image in images)
 
 
+def total_size(messages: Sequence[Message]) -> int:
+    return sum(map(size_of, messages))
+
+
+def missing_results(messages: Sequence[Message]) -> list[ToolOutput]:
+    """Calls without a result were left by a crash, so their outcome is unknown."""
+    for answered, message in enumerate(reversed(messages)):
+        if not isinstance(message, ToolOutput):
+            calls = message.calls[answered:] if isinstance(message, Assistant) else ()
+            return [ToolOutput(call.id, call.tool, OUTCOME_UNKNOWN, ok=False) for call in calls]
+    return []
+
+
 class History:
     def __init__(
         self,
@@ -50,14 +63,13 @@ class History:
         self.sources: set[str] = set()
         """The files that this run's messages came from."""
         self._step_sources: set[str] = set()
-        self.prompt = User("")
+        self.prompt: User | None = None
         """The message that began this run."""
 
     async def begin(self, prompt: User, *, on_record: bool) -> None:
         """Add the prompt. Unless the earlier messages are `on_record`, record them with it."""
         self.prompt = prompt = self._redacted(prompt)
-        # Calls without a result were left by a crash, so their outcome is unknown.
-        unknown = [ToolOutput(c.id, c.tool, OUTCOME_UNKNOWN, ok=False) for c in self._open_calls()]
+        unknown = missing_results(self.messages)
         if not on_record:
             self._track_sources(prompt)
             await self.restart([*self.messages, *unknown, prompt])
@@ -91,19 +103,13 @@ class History:
         """The model is told just what the journal keeps, so each request extends the last."""
         redact = self._redact
         changes: dict[str, object] = {"text": redact(message.text)}
-        if isinstance(message, User):
+        if isinstance(message, User | ToolOutput):
             changes["said"] = tuple(map(redact, message.said))
         if isinstance(message, Assistant):
             calls = (replace(call, arguments=redact(call.arguments)) for call in message.calls)
             changes["calls"] = tuple(calls)
         redacted = replace(message, **changes)
         return message if redacted == message else redacted
-
-    def _open_calls(self) -> Sequence[Call]:
-        for answered, message in enumerate(reversed(self.messages)):
-            if not isinstance(message, ToolOutput):
-                return message.calls[answered:] if isinstance(message, Assistant) else ()
-        return ()
 
     def _extend(self, messages: Sequence[Message]) -> None:
         for message in messages:
