@@ -10,6 +10,7 @@ from tandem_tools.contract import clip
 
 from ..messages import Assistant, Message, System, ToolOutput, User
 from .history import size_of, total_size
+from .read_ledger import reads_in, with_lines_from
 from .summary import SUMMARY
 
 KEPT_MESSAGES = 10
@@ -17,6 +18,8 @@ ENOUGH = 0.7
 """With no summary, clearing results will do if it gets under this share of the limit."""
 GOAL = 0.5
 """Otherwise exchanges are dropped down to this share."""
+TIGHT = 0.85
+"""Above this share, too little room would be left to keep all that should stay whole."""
 RECENT = 70_000
 """Characters. A summary stands for all but this much, however large the window is."""
 WORDS = 0.12
@@ -61,9 +64,21 @@ class Compaction:
     def result(self, summary: User | None = None, *, recent: float = RECENT) -> list[Message]:
         """Beside a new summary, up to `recent` characters of the latest exchanges stay."""
         compacted = self._compacted(summary, recent, tight=False)
-        if total_size(compacted) > self._limit * (1 + ENOUGH) / 2:
+        if total_size(compacted) > self._limit * TIGHT:
             compacted = self._compacted(summary, recent, tight=True)
-        return without_whole_texts(compacted)
+        return without_whole_texts(self._with_left_out_lines(compacted))
+
+    def _with_left_out_lines(self, compacted: list[Message]) -> list[Message]:
+        """A read that stays may point at one that goes. The latest are filled in, if they fit."""
+        reads = {m.read: m.text for m in self._rest if isinstance(m, ToolOutput) and m.read}
+        gone = {read: reads[read] for read in reads.keys() - set(reads_in(compacted))}
+        room = self._limit * TIGHT - total_size(compacted)
+        for index, message in reversed([*enumerate(compacted)]):
+            if isinstance(message, ToolOutput) and message.read:
+                filled = with_lines_from(message, gone)
+                if (more := len(filled.text) - len(message.text)) <= room:
+                    compacted[index], room = filled, room - more
+        return compacted
 
     def _compacted(self, summary: User | None, recent: float, *, tight: bool) -> list[Message]:
         """With `tight`, the last answer is cut, and the step before the prompt may go."""

@@ -10,6 +10,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,9 @@ CONTEXT_LINES = 2
 
 _FOOTER = "[Lines that you already hold are left out. Read with fresh=true sends them all.]"
 _NUMBERED = re.compile(r"^(\d{1,9})\t(.*)", re.MULTILINE)
+_LEFT_OUT = re.compile(
+    r"^\[lines (\d+)-(\d+) unchanged: see lines (\d+)-\d+ of read (\d+)]$", re.MULTILINE
+)
 
 MatchLines = Callable[[Sequence[str], Sequence[str]], Sequence[tuple[int, int, int]]]
 """A diff: the (old index, new index, length) of each run of equal lines, ascending."""
@@ -134,6 +138,25 @@ class ReadLedger:
 
 def reads_in(messages: Iterable[Message]) -> Iterator[int]:
     return (m.read for m in messages if isinstance(m, ToolOutput) and m.read is not None)
+
+
+def with_lines_from(result: ToolOutput, gone: Mapping[int, str]) -> ToolOutput:
+    """A read with the lines that it left out, where the reads that had them are `gone`."""
+
+    def lines(notice: re.Match[str]) -> str:
+        first, last, there, read = map(int, notice.groups())
+        sent, numbers = _lines_in(gone.get(read, "")), range(first, last + 1)
+        found = [sent.get(number - first + there - 1) for number in numbers]
+        if None in found:
+            return notice[0]
+        return "\n".join(f"{number}\t{line}" for number, line in zip(numbers, found, strict=True))
+
+    text = _LEFT_OUT.sub(lines, result.text)
+    if text == result.text:
+        return result
+    return replace(
+        result, text=text if _LEFT_OUT.search(text) else text.replace(f"\n{_FOOTER}", "")
+    )
 
 
 def _last_seen(messages: Iterable[Message]) -> dict[Path, int]:
