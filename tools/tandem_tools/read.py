@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from .contract import (
+    OUTPUT_BYTES,
     PATH_ALIASES,
     Arguments,
     Context,
@@ -24,6 +26,7 @@ from .contract import (
 from .images import SUFFIXES, prepare_image
 from .listing import listing
 from .notebook import as_shown, is_notebook
+from .pdf import is_pdf, pdf_text
 
 MOST_LINES = 2000
 MOST_ENTRIES = 500
@@ -46,8 +49,9 @@ class ReadArguments(Arguments):
 class Read(Tool[ReadArguments]):
     name = "Read"
     description = (
-        "Read a file as numbered lines, up to 2,000; an image; a notebook as cells; or a folder. "
-        "Of a long range, lines that you already hold are left out, unless fresh is set."
+        "Read a file as numbered lines, up to 2,000; an image; a PDF; a notebook as cells; "
+        "or a folder. Of a long range, lines that you already hold are left out, unless fresh is "
+        "set."
     )
     arguments = ReadArguments
     argument_aliases = PATH_ALIASES | {"start_line": "offset"}
@@ -88,6 +92,9 @@ async def _file(path: Path, args: ReadArguments, context: Context) -> Result:
         data = await context.view.read_bytes(path)
         if not data.isascii() or b"\0" in data:  # else it is text, such as a Git LFS pointer
             return await _image(data, name)
+    if path.suffix.lower() == ".pdf" and is_pdf(data := await context.view.read_bytes(path)):
+        room = (context.room or OUTPUT_BYTES) - _SPARE_BYTES
+        return await asyncio.to_thread(pdf_text, data, name, partial(_asked, args), room)
     text = await context.view.read(path)
     shown = text
     if context.room is not None and is_notebook(path):
