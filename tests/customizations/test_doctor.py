@@ -23,7 +23,7 @@ def test_each_file_is_listed_with_what_of_it_is_in_force(world, mine, claude):
         "CLAUDE.md",
         "web/AGENTS.md",
         "web/.claude/commands/a.md",
-        ".cursorrules",
+        ".windsurfrules",
         ".claudeignore",
         ".claude/skills/flat.md",
         ".claude/skills/README.md",
@@ -39,7 +39,7 @@ def test_each_file_is_listed_with_what_of_it_is_in_force(world, mine, claude):
     assert has("ok", "command ship") and has("warn", "ship.md", "model")
     assert has("warn", " CLAUDE.md", "AGENTS.md comes first")
     assert has("warn", " AGENTS.md", "docs/gone.md") and not has("warn", "alice")
-    assert has("warn", "web/.claude/commands") and has("warn", ".cursorrules")
+    assert has("warn", "web/.claude/commands") and has("warn", ".windsurfrules")
     assert has("warn", ".claudeignore", "deny")
     assert has("warn", "skills/flat.md", "SKILL.md") and has("warn", "skills/group", "SKILL.md")
     assert not has("warn", "README") and not has("warn", "types/node")

@@ -72,3 +72,27 @@ def test_a_run_that_starts_in_a_subfolder_has_its_instructions_at_once(world):
     world.root = world.save("web/src/a.js", "").parent
     world.cli("run", "Do it.")
     assert "Use tabs." in world.model.requests[0].text
+
+
+async def test_cursors_and_copilots_rules_are_read_beside_claudes(world, agent):
+    files = {
+        "CLAUDE.md": "Run make check.",
+        ".cursorrules": "Run make check.",
+        ".github/copilot-instructions.md": "Be kind.",
+        ".cursor/rules/always.mdc": "\ufeff---\r\nglobs:\r\nalwaysApply: true\r\n---\r\nOtters.",
+        ".cursor/rules/python.mdc": "---\nglobs: *.py,*.pyi\nalwaysApply: false\n---\nType it.",
+        ".cursor/rules/db.mdc": "---\ndescription: Migrations\n---\nNever drop a table.",
+        ".cursor/rules/manual.mdc": "---\nalwaysApply: false\n---\nOnly if named.",
+        ".github/instructions/web.instructions.md": '---\napplyTo: "web/**"\n---\nNo jQuery.',
+        "web/.cursor/rules/css.mdc": "---\nalwaysApply: true\n---\nNo floats.",
+        "web/a.py": "",
+    }
+    for name, text in files.items():
+        world.save(name, text)
+    await agent.run(read("web/a.py"), "Done.")
+    first, second = (request.text for request in world.model.requests)
+    assert first.count("Run make check.") == 1
+    assert all(words in first for words in ("Be kind.", "Otters.", "db.mdc", "Migrations"))
+    for words in ("Type it.", "No jQuery.", "No floats."):
+        assert words not in first and words in second
+    assert "Never drop" not in second and "Only if named" not in second

@@ -112,7 +112,7 @@ class Catalog:
         return read_agents(self._places, *self._readers)
 
 
-_IMPORT = "To use it, import it from AGENTS.md with `@`"
+_IMPORT = "To use it, import its text with `@`, from a file of instructions that is in use"
 _MCP = "Put its MCP servers in .mcp.json, or under `mcp` in config.toml"
 _RULES = "Write its rules under `permissions` in config.toml"
 _HOOKS = "Write its hooks under `hooks` in config.toml"
@@ -120,9 +120,6 @@ _AGENTS = "An agent is a Markdown file here"
 _SKILLS = "A skill is skills/NAME/SKILL.md"
 
 _IN_PROJECT = {
-    ".cursorrules": _IMPORT,
-    ".cursor/rules": _IMPORT,
-    ".github/copilot-instructions.md": _IMPORT,
     ".windsurfrules": _IMPORT,
     ".clinerules": _IMPORT,
     "GEMINI.md": _IMPORT,

@@ -86,7 +86,7 @@ class Reader(Frozen):
             raise Unusable("it is not text")
         return text.plain
 
-    def markdown_files(self, folder: Path) -> Iterator[Path]:
+    def markdown_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> Iterator[Path]:
         """At any depth, in order of name. Raises `Unusable` for a folder that it must leave out."""
         seen: set[str] = set()
         for parent, folders, names in os.walk(folder, onerror=_unlisted, followlinks=True):
@@ -103,7 +103,7 @@ class Reader(Frozen):
                 continue
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             visible = (name for name in sorted(names) if not name.startswith("."))
-            yield from (Path(parent, name) for name in visible if name.endswith(".md"))
+            yield from (Path(parent, name) for name in visible if name.endswith(suffixes))
 
 
 def names_in(folder: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""AGENTS.md, CLAUDE.md and `.claude/rules`, with the files that they import."""
+"""AGENTS.md, CLAUDE.md and other agents' rules, with the files that they import."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,21 @@ MOST_IMPORTS = 200
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 """In a folder, the first of these that holds anything is read."""
 LOCAL_NAME = "CLAUDE.local.md"
+_BESIDE = (".cursorrules", ".github/copilot-instructions.md")
+"""These are read too, unless they only repeat another file."""
+
+
+class _RuleFormat(Frozen):
+    folder: str
+    suffixes: tuple[str, ...]
+    globs_key: str
+    always_key: str = ""
+    """If the format has one, a rule with neither this nor globs is only for when it is needed."""
+
+
+_CLAUDE_RULES = _RuleFormat(".claude/rules", (".md",), "paths")
+_CURSOR_RULES = _RuleFormat(".cursor/rules", (".mdc", ".md"), "globs", "alwaysApply")
+_COPILOT_RULES = _RuleFormat(".github/instructions", (".instructions.md",), "applyTo")
 
 
 class Section(Frozen):
@@ -44,6 +59,7 @@ class Instructions:
         self._places, self._root = places, places.root
         self._project, self._user = project, user
         self._given: set[str] = set()
+        self._texts: set[tuple[str, str]] = set()
         self._path_rules: list[_PathRule] = []
         self._by_source: dict[Path, list[Section]] = {}
         self.findings: list[Finding] = []
@@ -54,9 +70,10 @@ class Instructions:
         places, mine, ours = self._places, "the user's own", "the project's"
         return [
             *self._first_of(places.user_instructions, self._user, mine),
-            *self._rules(places.claude / "rules", self._user, mine),
+            *self._rules(places.claude / "rules", _CLAUDE_RULES, self._user, mine),
             *self._of_folder(self._root, ours),
-            *self._rules(self._root / ".claude" / "rules", self._project, ours),
+            *self._rules_in(self._root, _CLAUDE_RULES, ours),
+            *self._rules_in(self._root, _COPILOT_RULES, ours),
         ]
 
     def for_path(self, path: Path) -> list[Section]:
@@ -85,7 +102,9 @@ class Instructions:
 
     def _of_folder(self, folder: Path, scope: str) -> Iterator[Section]:
         yield from self._first_of([folder / name for name in NAMES], self._project, scope)
-        yield from self._first_of([folder / LOCAL_NAME], self._project, scope)
+        for name in (LOCAL_NAME, *_BESIDE):
+            yield from self._first_of([folder / name], self._project, scope)
+        yield from self._rules_in(folder, _CURSOR_RULES, scope)
 
     def _first_of(self, files: Sequence[Path], reader: Reader, scope: str) -> Iterator[Section]:
         first: Path | None = None
@@ -101,28 +120,39 @@ class Instructions:
                 why = f"not loaded, since {self._name(first)} comes first. `@` there can import it"
                 self.findings.append(Finding("unused", file, why))
 
-    def _rules(self, folder: Path, reader: Reader, scope: str) -> Iterator[Section]:
+    def _rules_in(self, folder: Path, form: _RuleFormat, scope: str) -> Iterator[Section]:
+        return self._rules(folder / form.folder, form, self._project, scope)
+
+    def _rules(
+        self, folder: Path, form: _RuleFormat, reader: Reader, scope: str
+    ) -> Iterator[Section]:
         try:
-            for file in reader.markdown_files(folder):
-                yield from self._rule(file, reader, scope)
+            for file in reader.markdown_files(folder, form.suffixes):
+                yield from self._rule(file, form, reader, scope)
         except Unusable as error:
             self.findings.append(Finding("problem", folder, f"not loaded in full: {error}"))
 
-    def _rule(self, file: Path, reader: Reader, scope: str) -> Iterator[Section]:
+    def _rule(self, file: Path, form: _RuleFormat, reader: Reader, scope: str) -> Iterator[Section]:
         files = GlobList()
         try:
             document = parse(reader.text(file))
-            globs = document.items("paths") or []
+            is_always = document.flag(form.always_key, default=False)
+            globs = [] if is_always else document.items(form.globs_key) or []
             for glob in globs:
                 files.add(glob)
         except (Unusable, ValueError) as error:
             self.findings.append(Finding("problem", file, f"not loaded: {error}"))
             return
-        if globs:
+        if globs and "**" not in globs:
             self._path_rules.append(_PathRule(file, document.body, globs, files, reader))
             self.findings.append(Finding("used", file, f"instructions, for {', '.join(globs)}"))
-        else:
+        elif globs or is_always or not (form.always_key and document.fields):
             yield from self._with_imports(file, document.body, reader, scope)
+        elif about := document.text("description"):
+            self.findings.append(Finding("used", file, "instructions, when the model needs them"))
+            yield Section(file, scope, f"Read this file if it applies: {about}")
+        else:
+            self.findings.append(Finding("unused", file, "a rule for you to mention with `@`"))
 
     def _with_imports(
         self, file: Path, text: str, reader: Reader, scope: str, hops: int = 0
@@ -130,6 +160,10 @@ class Instructions:
         if (target := os.path.realpath(file)) in self._given or not text:
             return
         self._given.add(target)
+        if (scope, text.strip()) in self._texts:
+            self.findings.append(Finding("used", file, "the same as another file of instructions"))
+            return
+        self._texts.add((scope, text.strip()))
         self.findings.append(Finding("used", file, f"instructions, {scope}"))
         yield Section(file, scope, text)
         if Path(target).is_relative_to(self._root):
