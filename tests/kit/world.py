@@ -58,6 +58,7 @@ def environment(home):
         "XDG_CONFIG_HOME": str(home / "config"),
         "XDG_STATE_HOME": str(home / "state"),
         "OPENAI_API_KEY": KEY,
+        "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",  # never the developer's own
         "PATH": os.environ["PATH"],
         "LANG": "C.UTF-8",
     }

@@ -68,6 +68,7 @@ def environment(second_provider):
         for name in os.environ:
             if name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
                 patch.delenv(name)
+        patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_REGION_NAME", "us-east-1")
         patch.setenv("OPENAI_API_KEY", "openai-test-key")

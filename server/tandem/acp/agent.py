@@ -69,7 +69,7 @@ class TandemAgent:
     async def authenticate(self, **_: Any) -> schema.AuthenticateResponse:
         """Tandem has no log-in of its own here, so this only checks for a key again."""
         with _as_request_error():
-            self._engine.project(project_root(Path.cwd())).check_key()
+            await self._engine.check_key(project_root(Path.cwd()))
         return schema.AuthenticateResponse()
 
     async def new_session(
@@ -80,7 +80,7 @@ class TandemAgent:
         **_: Any,
     ) -> schema.NewSessionResponse:
         with _as_request_error():
-            self._engine.project(_root(cwd)).check_key()
+            await self._engine.check_key(_root(cwd))
             chat = await self._open(cwd, None, mcp_servers or (), additional_directories or ())
             return schema.NewSessionResponse(
                 session_id=chat.session.id,

@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from tandem.config.paths import UserPaths
-from tandem.config.settings import Settings
+from tandem.config.settings import Settings, SettingsSource
 from tandem.core.ports import RecordingFailed
-from tandem.errors import ConfigError, Refused
+from tandem.errors import ConfigError, NoKey, Refused
 from tandem.journal.chat import Chat
-from tandem.journal.journal import Journal, Summary
+from tandem.journal.journal import Journal
+from tandem.journal.journal import Summary as Summary
 from tandem.models.catalog import ListedModel, reachable_models
 from tandem.models.connections import Connections
 from tandem.workspace.buffers import Buffers
@@ -60,7 +61,18 @@ class Engine:
     async def models(self, settings: Settings) -> list[ListedModel]:
         """The models that the present keys reach. The one that a run would use comes first."""
         current = with_default_model(settings).model
-        return await asyncio.to_thread(reachable_models, current, os.environ)
+        environ = dict(os.environ)
+        if current and (variable := model_options(settings).missing_key):
+            environ[variable] = await self.connections.stored_key(variable) or ""
+        return await asyncio.to_thread(reachable_models, current, environ)
+
+    async def check_key(self, root: Path, flags: Sequence[SettingsSource] = ()) -> None:
+        """Raises `NoKey` if a run would surely fail for want of one."""
+        config = self.project(root).config(flags=flags)
+        if not config.ignored:  # the project may bring its own model once it is trusted
+            options = model_options(config.settings)
+            if not options.fallback_models and (lack := await self.connections.lacks_key(options)):
+                raise NoKey(lack)
 
     async def expect_run(self, root: Path) -> None:
         """The user is about to ask for something, so get ready to reach the model."""

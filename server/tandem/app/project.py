@@ -120,14 +120,6 @@ class Project:
         except RuleError as error:
             raise ConfigError(str(error)) from error
 
-    def check_key(self, flags: Sequence[SettingsSource] = ()) -> None:
-        """Raises `NoKey` if a run would surely fail for want of one."""
-        config = self.config(flags=flags)
-        if not config.ignored:  # the project may bring its own model once it is trusted
-            options = model_options(config.settings)
-            if (variable := options.missing_key) and not options.fallback_models:
-                raise NoKey(f"{options.model} needs a key: set {variable}.")
-
     def check_exists(self) -> None:
         if not self.root.is_dir():
             raise Refused(

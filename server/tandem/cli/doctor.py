@@ -139,8 +139,8 @@ async def _model(engine: Engine, config: Config) -> AsyncIterator[Check]:
     except Refused as error:
         yield Check("FAIL", "key", str(error))
         return
-    if variable := options.missing_key:
-        yield Check("FAIL", "key", f"{options.model} needs a key: set {variable}.")
+    if lack := await engine.connections.lacks_key(options):
+        yield Check("FAIL", "key", lack)
         return
     yield Check("ok", "key", "None that is known to be needed is missing.")
 

@@ -95,6 +95,8 @@ class ModelClient:
             cause = diagnose(failure)
             stalls += failure.code == STALLED
             may_retry = retries < len(self._options.retry_seconds) and stalls < _MOST_STALLS
+            if failure.status == 401 and key:
+                self._connections.stored_keys.forget(key)
             if failure.status == 401 and key_command and key:
                 self._connections.forget_key(key_command, key)
                 key_command = None  # if a fresh key is refused too, another will not help

@@ -19,8 +19,9 @@ from .formats.query import Level, ModelInfo, Option
 from .http import HttpTransport
 from .json_tool_calls import Style
 from .litellm_worker.process import Worker
-from .providers import missing_key, provider_of
+from .providers import missing_key, provider_of, unset_key
 from .routes import Api, Route, Transport, choose_route
+from .stored_keys import StoredKeys
 
 _KEY_SECONDS = 120
 """It may wait for the user to unlock a password manager."""
@@ -49,9 +50,16 @@ class ModelOptions(Frozen):
 
     @property
     def missing_key(self) -> str | None:
-        """The variable to set, if it is surely needed and absent."""
+        """The variable to set, if it is surely needed and absent. The keyring may have its key."""
         has_other_means = self.key_command or self.headers
         return None if has_other_means else missing_key(self.model, self.api_base, os.environ)
+
+    @property
+    def stored_key_name(self) -> str | None:
+        """What to ask the keyring for. A server at `api_base` never gets a key from there."""
+        if self.api_base or self.key_command:
+            return None
+        return unset_key(provider_of(self.model), os.environ)
 
     def for_fallback(self, model: str) -> "ModelOptions":
         """Only a model of the same provider shares the server and its credentials."""
@@ -82,6 +90,7 @@ class Connections:
     def __init__(self, worker_log: Path | None = None) -> None:
         self.http = HttpTransport()
         self.worker = Worker(worker_log)
+        self.stored_keys = StoredKeys()
         self.secrets = key_values(os.environ)
         """What must not be stored or logged. It grows, so hold this list and not a copy."""
         self.adjustments: dict[ModelOptions, Adjustments] = {}
@@ -114,6 +123,17 @@ class Connections:
 
     def keep_secret(self, values: Iterable[str]) -> None:
         self.secrets.extend(set(values).difference(self.secrets))
+
+    async def stored_key(self, variable: str) -> str | None:
+        if key := await asyncio.to_thread(self.stored_keys.get, variable):
+            self.keep_secret(key_values({variable: key}))
+        return key
+
+    async def lacks_key(self, options: ModelOptions) -> str | None:
+        """What to tell the user, if the model surely needs a key and there is none."""
+        if (variable := options.missing_key) and not await self.stored_key(variable):
+            return f"{options.model} needs a key: set {variable}, or use /setup in `tandem chat`."
+        return None
 
     async def key_from(self, command: str) -> str:
         """The command runs once, until its key is refused."""

@@ -183,6 +183,8 @@ def _about_the_key(options: ModelOptions, route: Route) -> str:
         return "Check the key that key_command prints."
     if variable := key_variable_in_use(route.provider, os.environ):
         return f"Check the key in {variable}."
+    if options.missing_key:
+        return "Store another key, with /setup in `tandem chat`."
     if route.via_litellm or not route.provider:
         return "Check the provider's credentials, or set key_command."
     return f"Set {key_variables(route.provider)[0]}, or key_command."

@@ -70,12 +70,14 @@ class Target:
         return self._route(self.adjustments)
 
     async def key(self) -> str | None:
-        """What `key_command` prints, if it is set. Raises `ModelError` if a key is missing."""
+        """That of `key_command` or the keyring, if any. Raises `ModelError` if one is missing."""
         options = self.options
         if options.key_command:
             return await self._connections.key_from(options.key_command)
-        if variable := options.missing_key:
-            raise ModelError(f"{options.model} needs a key: set {variable}.")
+        if problem := await self._connections.lacks_key(options):
+            raise ModelError(problem)
+        if variable := options.stored_key_name:
+            return await self._connections.stored_key(variable)
         login = LOGINS.get(self.info.provider)
         if login and self.route.via_litellm and not login.token_file(os.environ).is_file():
             raise ModelError(login_needed(options.model, login.provider))

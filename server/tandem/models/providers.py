@@ -42,7 +42,7 @@ _OPENAI_HEADERS = {
 ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 
 NO_MODEL = (
-    "No model is set, and no provider key was found. Set one of "
+    "No model is set, and no provider key was found. Use /setup in `tandem chat`, or set one of "
     f"{', '.join(provider.variable for provider in PROVIDERS)}. "
     'For a local server, put model = "openai/NAME" and api_base = "http://localhost:8080/v1" '
     "in Tandem's config.toml."

@@ -1,10 +1,10 @@
-"""What a server says about its model's window, and the signs that it has cut a prompt."""
+"""What a server says about its models and their windows, and the sign that it cut a prompt."""
 
 from urllib.parse import quote
 
 from tandem.frozen import Frozen
 
-from .formats.json_values import Json, as_count, as_list, as_object
+from .formats.json_values import Json, as_count, as_list, as_object, as_text
 from .http import HttpTransport
 from .routes import Post
 
@@ -45,17 +45,26 @@ async def served_window(http: HttpTransport, post: Post, name: str) -> int:
     """Zero if the server does not say. Ollama says only while the model is loaded."""
     if post.route.format == "messages":
         return _window(await http.get(post, f"{_root(post)}/v1/models/{quote(name, safe='')}"))
-    listing = await http.get(post, f"{(post.route.base or '').rstrip('/')}/models")
-    entry = _named(listing.get("data"), "id", name)
+    entry = _named(await _listing(http, post), "id", name)
     if entry and not _window(entry) and not post.route.is_providers_own:
         loaded = await http.get(post, f"{_root(post)}/api/ps")
         entry = _named(loaded.get("models"), "name", name)
     return _window(entry)
 
 
+async def served_models(http: HttpTransport, post: Post) -> list[str]:
+    names = (as_text(as_object(each).get("id")) for each in await _listing(http, post))
+    return [name for name in names if name]
+
+
 def was_cut(characters: int, counted_tokens: int) -> bool:
     """Ollama drops the start of a prompt that is too long, and only its count shows that."""
     return _SMALLEST_WINDOW <= counted_tokens < characters / _MOST_CHARACTERS_PER_TOKEN
+
+
+async def _listing(http: HttpTransport, post: Post) -> list[object]:
+    url = f"{(post.route.base or '').rstrip('/')}/models"
+    return as_list((await http.get(post, url)).get("data"))
 
 
 def _root(post: Post) -> str:

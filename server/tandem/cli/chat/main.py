@@ -58,7 +58,7 @@ class TerminalChat:
         chat.transcript.note(f"Tandem {__version__} in {chat.project.root}")
         await chat.open(chat_id)
         try:
-            chat.project.check_key(chat.flags())
+            await chat.engine.check_key(chat.project.root, chat.flags())
         except EXPLAINED as error:
             chat.transcript.note(str(error), "yellow")
         chat.spawn(self._animate())
