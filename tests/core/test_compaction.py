@@ -6,7 +6,7 @@ from kit.bare import Bare, Probe, call, calls
 from tandem.core.history.compaction import CLEARED
 from tandem.core.history.history import size_of
 from tandem.core.messages import Reply, ToolOutput, Usage, User
-from tandem.core.ports import ContextOverflow, ModelError
+from tandem.core.ports import ContextOverflow, ModelError, Tariff
 from tandem_tools.contract import Result
 
 
@@ -162,3 +162,12 @@ async def test_a_window_that_shrinks_during_the_run_is_heeded():
 
     await bare.play(*[calls(call("Big", path=str(n))) for n in range(12)], shrink)
     assert max(size(bare.model.summaries[0]), size(bare.model.requests[-1])) < 32_000
+
+
+async def test_no_request_reaches_the_price_step():
+    bare = Bare(big(4000))
+    bare.model.window, bare.model.tariff = 10**6, Tariff(0.1, 1.25, 5, step=20_000)
+    surveying(bare, 60)
+    await bare.play()
+    assert bare.model.summaries
+    assert max(map(size, bare.model.requests + bare.model.summaries)) < 20_000 * 4

@@ -55,7 +55,7 @@ class Probe(Tool):
 
 
 class ScriptedModel:
-    window = None
+    window = tariff = None
     result_bytes = 30_000
 
     def __init__(self):

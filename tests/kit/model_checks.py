@@ -70,17 +70,19 @@ def _messages_turn(message):
 
 def as_chat_messages(items):
     """The input of a Responses request, without its reasoning."""
-    messages = []
+    messages, kinds = [], {}
     for item, following in zip(items, [*items[1:], {}], strict=True):
         match item.get("type", "message"):
             case "message":
                 messages.append({"role": item["role"], "content": item["content"]})
-            case "function_call":
+            case "function_call" | "custom_tool_call":
+                kinds[item["call_id"]] = f"{item['type']}_output"
                 if messages[-1]["role"] != "assistant":
                     messages.append({"role": "assistant", "content": None})
-                call = {"id": item["call_id"], "function": item}
+                call = {"id": item["call_id"], "function": {"arguments": "{}"} | item}
                 messages[-1].setdefault("tool_calls", []).append(call)
-            case "function_call_output":
+            case "function_call_output" | "custom_tool_call_output":
+                _require(kinds.get(item["call_id"]) == item["type"], "a result of the wrong kind")
                 result = {"tool_call_id": item["call_id"], "content": item["output"]}
                 messages.append({"role": "tool", **result})
             case _:

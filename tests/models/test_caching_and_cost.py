@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kit.model import Call, Reply, chunk, sse
+from kit.model import Call, Failure, Reply, chunk, sse
 from tandem.core.messages import User
 from tandem.models.catalog import Catalog, cost_of
 from tandem.models.formats.assembly import Metered
@@ -110,3 +110,38 @@ async def test_the_limit_on_output_fits_what_is_left_of_the_window(talk, model):
     used = (await chat.step()).usage.input_tokens
     await chat.ask()
     assert 200_000 - used - 500 < model.requests[1].body["max_tokens"] <= 200_000 - used
+
+
+@pytest.mark.parametrize(
+    "model_name",
+    [
+        "claude-sonnet-5-5",
+        "claude-sonnet-5-5 via litellm",
+        "openrouter/anthropic/claude-sonnet-5.5",
+    ],
+)
+async def test_claude_caches_for_an_hour_only_before_a_likely_pause(talk, model, model_name):
+    chat = talk(model_name, key_command="echo key")
+    await chat.step()
+    await chat.ask(outlasts_pause=True)
+    short, long = (json.dumps(each.body) for each in model.requests)
+    assert '"ttl"' not in short and long.count('"ttl": "1h"') == long.count("cache_control") == 3
+
+
+async def test_a_gateway_that_refuses_the_hour_still_gets_breakpoints(talk, model):
+    model.play(Failure(400, "cache_control.ttl: Extra inputs are not permitted"))
+    await talk("claude-sonnet-5-5").ask(outlasts_pause=True)
+    sent = json.dumps(model.requests[1].body)
+    assert "cache_control" in sent and '"ttl"' not in sent
+
+
+def test_an_hour_in_the_cache_costs_double():
+    prices = Catalog().look_up("claude-sonnet-5-5").prices
+    written = Metered(1_000, cache_written=1_000, cached_for_an_hour=True)
+    assert cost_of(written, prices) == pytest.approx(2 * cost_of(Metered(1_000), prices))
+
+
+async def test_the_price_step_is_known_unless_the_user_has_set_the_window(talk):
+    assert talk("gpt-5.5").client.tariff.step == 272_000
+    assert talk("claude-sonnet-5-5").client.tariff.step is None
+    assert talk("gpt-5.5", context_window=900_000).client.tariff is None

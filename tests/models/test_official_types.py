@@ -12,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from kit.model import Call, Reply
-from tandem.core.messages import Image, ToolOutput, User
+from tandem.core.messages import Image, ToolOutput, ToolSpec, User
 
 TYPES = {
     "messages": message_create_params.MessageCreateParamsStreaming,
@@ -78,7 +78,11 @@ async def test_every_kind_of_request(talk, model, name):
         other = talk(name, **options)
         other.messages = chat.messages
         await other.ask()
-    assert [faults(each.format, each.body) for each in model.requests] == [None] * 9
+    patch = (ToolSpec("apply_patch", "Change files.", NUMBER, free_text=True),)
+    model.play(Call("apply_patch", input="*** Begin Patch"))
+    await chat.step(tools=patch)
+    await chat.ask(tools=patch, outlasts_pause=True)
+    assert [faults(each.format, each.body) for each in model.requests] == [None] * 11
 
 
 @pytest.mark.parametrize("name", ["claude-sonnet-5-5", "gpt-5.5 via responses", "gpt-4o"])

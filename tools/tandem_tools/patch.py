@@ -53,7 +53,7 @@ class ApplyPatch(Tool[PatchArguments]):
     )
     arguments = PatchArguments
     argument_aliases = {"patch": "input", "patchText": "input"}
-    traits = Traits(own_timeout=True)
+    traits = Traits(own_timeout=True, free_text=True)
 
     def title(self, args: PatchArguments) -> str:
         with suppress(ToolError):

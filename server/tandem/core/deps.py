@@ -95,6 +95,8 @@ class RunDeps(Frozen, kw_only=True):
     match_lines: MatchLines
     situation: Callable[[], str]
     """The files changed, the open to-dos and the running jobs, for a checkpoint."""
+    has_pauses: bool = False
+    """The history is likely to be needed again after the user has taken some minutes."""
     news: Sequence[News] = ()
     keep_output: Callable[[str], Awaitable[str]] | None = None
     """Stores a text that had to be cut, and returns a note that says where."""
@@ -117,6 +119,7 @@ class RunDeps(Frozen, kw_only=True):
             emit=inside(call, self.emit),
             middleware=ChildChain([self.middleware]),
             steering=self.steering.for_child(),
+            has_pauses=False,
             news=(),
             output_schema=None,
         )

@@ -107,6 +107,8 @@ class ToolSpec:
     name: str
     description: str
     schema: dict[str, Any]
+    free_text: bool = False
+    """As in the tool's `Traits`."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,8 @@ class Request:
     """The JSON Schema that the final answer must fit."""
     allowance: int = 1
     """A multiple of the usual limit on output tokens."""
+    outlasts_pause: bool = False
+    """It is worth paying more to have the provider cache it for longer."""
 
 
 Finish = Literal["stop", "length", "content_filter", "other"]

@@ -19,10 +19,26 @@ class ContextOverflow(ModelError):
     """The request does not fit the model's window."""
 
 
+class Tariff(Frozen):
+    """What a token costs, in US dollars."""
+
+    read: float
+    write: float
+    """These two are for the provider's cache."""
+    output: float
+    step: int | None = None
+    """A request of more tokens than this costs much more for each."""
+
+
 class Model(Protocol):
     @property
     def window(self) -> int | None:
         """The context window in tokens, as far as it is known yet."""
+        ...
+
+    @property
+    def tariff(self) -> Tariff | None:
+        """None if prices are to have no say in when the history is compacted."""
         ...
 
     @property

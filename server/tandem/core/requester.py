@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from tandem.wording import well_formed
@@ -25,7 +26,7 @@ from .history.compaction import RECENT, Compaction
 from .history.history import History, total_size
 from .history.read_ledger import ReadLedger
 from .history.summary import asking_for_summary, summary_note, summary_size
-from .messages import Reply, Request, System, ToolOutput
+from .messages import Reply, Request, System, ToolOutput, User
 from .ports import ContextOverflow, ModelError, Stop
 from .reply import StreamFilter
 
@@ -35,6 +36,12 @@ BRIM = 0.9
 """The request for a summary may fill this share. The rest is for the summary."""
 WORTHWHILE = 0.95
 """A compaction must get the history under this share of its size."""
+PAYBACK_STEPS = 20
+"""Between tasks, the history is compacted if that pays for itself within so many steps."""
+BETWEEN_TASKS = RECENT // 2
+"""The characters of the latest exchanges that stay then."""
+LEAST_FOR_SAVING = 4 * RECENT
+"""Below this, what the model would have to read again outweighs any saving."""
 
 _SUMMARY_TRIES = 3
 _REMARK_CHARACTERS = 300
@@ -83,7 +90,9 @@ class ModelRequester:
             await self._compact()
         while True:
             messages = tuple(history.messages)
-            request = Request(messages, deps.toolbox.specs, deps.output_schema, allowance)
+            request = Request(
+                messages, deps.toolbox.specs, deps.output_schema, allowance, deps.has_pauses
+            )
             try:
                 reply = await self._ask(request, self._stream_filter.on_event)
             except ContextOverflow as overflow:
@@ -108,10 +117,27 @@ class ModelRequester:
         summary = await self._summary(limit, focus)
         await self._restart(self._compaction(limit), summary, recent=0)
 
+    async def compact_if_cheaper(self) -> None:
+        """Between two tasks, where the least is lost. Each step pays for the whole history."""
+        tariff, size = self._deps.model.tariff, self._history.size
+        if not tariff or size < LEAST_FOR_SAVING:
+            return
+        limit = self._gauge.limit(self._window)
+        summary = summary_size(limit)
+        kept = total_size(self._compaction(limit).result(User(" " * summary), recent=BETWEEN_TASKS))
+        cost = size * tariff.read + summary * tariff.output + kept * tariff.write
+        if cost < (size - kept) * tariff.read * PAYBACK_STEPS:
+            await self._deps.budget.check()
+            with suppress(ModelError):  # there is room, so nothing has to go without a summary
+                text = await self._summary(limit)
+                await self._restart(self._compaction(limit), text, BETWEEN_TASKS)
+
     @property
     def _window(self) -> int | None:
         """It is read anew each time, since a provider may tell a smaller one."""
-        return self._deps.model.window
+        model = self._deps.model
+        price_step = model.tariff and model.tariff.step
+        return min(filter(None, [model.window, price_step]), default=None)
 
     async def _ask(self, request: Request, emit: Emit) -> Reply:
         """Send one request through the middleware, report it and charge it to the budget."""

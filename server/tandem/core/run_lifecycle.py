@@ -41,6 +41,8 @@ class Opening(Frozen):
     """The prompt is added to this. It has the file and selection in focus, say, and the images."""
     secrets_read: tuple[str, ...] = ()
     """The secret files that `messages` quote, which any later answer may quote too."""
+    follows_up: bool = False
+    """The messages are those of finished runs."""
     system: System | None = None
     """The system prompt as it would be written now, which may differ from the first message."""
     reminder: str = ""
@@ -120,6 +122,8 @@ async def _run_loop(deps: RunDeps, opening: Opening, prompt: str) -> Ending:
     sources = tuple(sorted({*context.sources, *map(str, calls.sources)}))
     message = replace(context, text=text, said=said, sources=sources)
     await history.begin(message, on_record=opening.on_record)
+    if opening.follows_up:
+        await loop.requester.compact_if_cheaper()
     try:
         return Ending("done", await loop.run())
     except Stop as stop:
@@ -152,7 +156,8 @@ async def summarize(
         await deps.budget.check()
         await history.append(User(_REQUEST.format(why=ending.text)))
         # All the tools stay on offer, since they come first in the provider's cache.
-        reply = await requester.ask_aside(Request(tuple(history.messages), deps.toolbox.specs))
+        request = Request(tuple(history.messages), deps.toolbox.specs)
+        reply = await requester.ask_aside(replace(request, outlasts_pause=deps.has_pauses))
         if reply.finish == "stop" and not reply.fault:
             summary = "\n\n".join(
                 [well_formed(reply.text), *_questions(reply, question_tools)]

@@ -11,11 +11,12 @@ from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 
+from tandem.core.ports import Tariff
 from tandem.frozen import Frozen
 
 from .formats.assembly import Metered
 from .formats.json_values import Json, as_count, as_list, as_object, as_text
-from .formats.query import EFFORTS, ModelInfo
+from .formats.query import EFFORTS, HOUR_WRITE, ModelInfo
 from .providers import LOGINS, PROVIDERS, is_claude, key_variable_in_use, provider_of
 from .routes import DIRECT_PROVIDERS
 
@@ -38,6 +39,9 @@ _VERSION = r"(?<![\d.])(\d\d?(?:[.-]\d\d?)?)(?![\dbkx])"
 _SNAPSHOT = re.compile(r"(-(\d{8}|\d{4}-\d\d-\d\d|latest|preview))+$")
 _INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
 _USUAL_SEARCH_PRICE = 0.01
+_READ, _WRITE = "cache_read_input_token_cost", "cache_creation_input_token_cost"
+_LEAST_PRICE_STEP = 100_000
+"""Tokens. To stay under an earlier step would leave too little room for work."""
 _THRESHOLD = re.compile(rf"{_INPUT}(_above_(\d+)k_tokens)")
 
 # Providers whose credentials are not in NAME_API_KEY.
@@ -157,6 +161,7 @@ def _info(provider: str, name: str, facts: Json, listed: bool, like: str = "") -
         # This switch has come and gone between versions, so it is not inherited.
         between_tools=bool(facts.get("supports_between_tools_thinking")) and not like,
         prices={key: value for key, value in facts.items() if "cost" in key or "pricing" in key},
+        tariff=_tariff(facts),
     )
 
 
@@ -183,16 +188,36 @@ def cost_of(metered: Metered, prices: Json) -> float | None:
     if _INPUT not in rates:
         return None
     fresh, output = rates[_INPUT], rates.get(_OUTPUT, 0)
+    written = rates.get(HOUR_WRITE if metered.cached_for_an_hour else _WRITE)
     reasoning = min(metered.reasoning, metered.output)
     search = as_object(prices.get("search_context_cost_per_query"))
     return (
         max(metered.input - metered.cache_read - metered.cache_written, 0) * fresh
-        + metered.cache_read * rates.get("cache_read_input_token_cost", fresh)
-        + metered.cache_written * (rates.get("cache_creation_input_token_cost") or fresh)
+        + metered.cache_read * rates.get(_READ, fresh)
+        + metered.cache_written * (written or fresh)
         + (metered.output - reasoning) * output
         + reasoning * (rates.get("output_cost_per_reasoning_token") or output)
         + metered.searches * search.get("search_context_size_medium", _USUAL_SEARCH_PRICE)
     )
+
+
+def _tariff(prices: Json) -> Tariff | None:
+    rates = rates_at(0, prices)
+    if not (fresh := rates.get(_INPUT)):
+        return None
+    tiers = (
+        as_list(as_object(tier).get("range")) for tier in as_list(prices.get("tiered_pricing"))
+    )
+    edges = [int(each[0]) for each in tiers if each]
+    edges += (int(found[2]) * 1000 for found in map(_THRESHOLD.fullmatch, prices) if found)
+    steps = (
+        edge
+        for edge in edges
+        if edge >= _LEAST_PRICE_STEP
+        and rates_at(edge + 1, prices)[_INPUT] >= 1.5 * rates_at(edge - 1, prices)[_INPUT]
+    )
+    write = rates.get(HOUR_WRITE) or rates.get(_WRITE) or fresh
+    return Tariff(rates.get(_READ, fresh), write, rates.get(_OUTPUT, 0), min(steps, default=None))
 
 
 def rates_at(input_tokens: int, prices: Json) -> dict[str, float]:

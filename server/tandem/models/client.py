@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tandem.core.events import Emit, ModelSwitched, Retrying
 from tandem.core.messages import Reply, Request
-from tandem.core.ports import ContextOverflow, ModelError
+from tandem.core.ports import ContextOverflow, ModelError, Tariff
 from tandem.key_redaction import header_secrets, redact, values_like_keys
 from tandem.wording import single_spaced, well_formed
 from tandem_tools.contract import OUTPUT_BYTES
@@ -42,6 +42,12 @@ class ModelClient:
     @property
     def window(self) -> int | None:
         return self._targets[0].window
+
+    @property
+    def tariff(self) -> Tariff | None:
+        """A window that the user has set is theirs to fill."""
+        target = self._targets[0]
+        return None if target.options.context_window else target.info.tariff
 
     @property
     def result_bytes(self) -> int:

@@ -197,6 +197,7 @@ class Target:
             reasoning=adjustments.reasoning,
             max_output_tokens=options.max_output_tokens,
             cache_key=options.cache_key,
+            outlasts_pause=request.outlasts_pause,
             omitted=adjustments.omitted,
             plan_tokens=adjustments.plan_tokens,
             searches=options.searches,
@@ -310,7 +311,8 @@ async def exchange(
     reply, last = think_tags.finish(written)
     report(last)
     conversation.measured(draft, assembly.metered.input)
-    usage = _usage(assembly.metered, draft, written, query.info.prices)
+    metered = replace(assembly.metered, cached_for_an_hour=query.caches_for_an_hour)
+    usage = _usage(metered, draft, written, query.info.prices)
     return replace(draft.bind(reply), usage=usage)
 
 

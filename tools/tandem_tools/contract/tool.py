@@ -61,6 +61,8 @@ class Traits:
     """It is offered wherever an unlisted tool is, since the model uses those through it."""
     only_stages: bool = False
     """It does nothing but change the view, so it is tried on a copy to show an approval's diff."""
+    free_text: bool = False
+    """Its one argument is the text `input`, which some models can write without JSON's escapes."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from ..jobs import ChatJobs
 from ..middleware.files import FolderInstructions
 from ..present.status_lines import brief
 from ..run.context import RunContext
+from .outline import outline
 from .system import (
     MayRead,
     describe_focus,
@@ -107,7 +108,13 @@ async def open_run(
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
     news, new_system = await orientation.news(messages, may_read), _is_new(system, messages)
-    parts = [*news, _REPLACED.format(system.text) if new_system else ""]
+    tests_are_unknown = not settings.verify
+    project = await asyncio.to_thread(outline, view.root, may_read, with_tests=tests_are_unknown)
+    parts = [
+        *news,
+        "" if recorded else project,
+        _REPLACED.format(system.text) if new_system else "",
+    ]
     queued = [only_own_words(each) if any_denied(each.sources) else each for each in queued]
     focus = request.focus
     sources = {str(focus.path)} if focus and focus.path and may_read(focus.path) else set[str]()
@@ -137,7 +144,8 @@ async def open_run(
         ),
         secrets_read=tuple(name for name in secrets if not any_denied([name])),
         system=system,
-        reminder=await orientation.line(),
+        reminder=f"{await orientation.line()}\n{project}",
+        follows_up=finished,
     )
 
 

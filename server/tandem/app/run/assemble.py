@@ -122,6 +122,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             steering=context.steering,
             match_lines=matching_blocks,
             situation=partial(situation, view, context.todos, jobs),
+            has_pauses=context.frontend.interactive or bool(runs),
             news=[
                 external_changes.change_notice,
                 jobs.news,

@@ -39,7 +39,10 @@ class Toolbox:
     def specs(self) -> tuple[ToolSpec, ...]:
         """Built once and in a fixed order, so that providers can cache them."""
         listed = self.where(lambda traits: traits.listed)
-        return tuple(ToolSpec(tool.name, tool.description, tool.schema()) for tool in listed)
+        return tuple(
+            ToolSpec(tool.name, tool.description, tool.schema(), tool.traits.free_text)
+            for tool in listed
+        )
 
     def add(self, tools: Iterable[Tool[Any]]) -> None:
         """They must be unlisted, since a change to `specs` would cost the provider's cache."""

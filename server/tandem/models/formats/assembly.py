@@ -45,6 +45,7 @@ class Metered(Frozen):
     reasoning: int = 0
     cost: float | None = None
     searches: int = 0
+    cached_for_an_hour: bool = False
 
 
 def with_all_output(metered: Metered, usage: Json) -> Metered:

@@ -24,7 +24,6 @@ from .conversation import Conversation, data_url, result_text, short_id
 from .json_values import Json, as_count, as_list, as_object, as_text, compact, is_whole, mended
 from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query, strict_arguments, thinking_settings
 
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _CLAUDE_CLOUDS = ("bedrock", "vertex_ai", "azure_ai")
 _OPENAI_HOSTS = ("openai", "azure", "chatgpt")
 SIGNED_FIELDS = ("thinking_blocks", "reasoning_items")
@@ -74,6 +73,8 @@ class ChatConversation(Conversation):
             settings["stream_options"] = {"include_usage": True}
         if self._is_openai and query.allows(Option.STORE):
             settings["store"] = False
+        if self._is_openai and self._dialect != "litellm":
+            settings |= query.verbosity
         takes_cache_key = self._is_openai or self._dialect in ("mistral", "openrouter")
         if takes_cache_key and query.cache_key and query.allows(Option.CACHING):
             settings["prompt_cache_key"] = query.cache_key
@@ -178,7 +179,7 @@ class ChatConversation(Conversation):
         for index in [*system, *self._cache_ends()]:
             item = self._items[index]
             if parts := as_list(item["content"]) or _parts(as_text(item["content"])):
-                yield index, item | {"content": [*parts[:-1], parts[-1] | _CACHE]}
+                yield index, item | {"content": [*parts[:-1], parts[-1] | self.query.cache_marker]}
 
 
 def _parts(text: str) -> list[Json]:

@@ -13,7 +13,6 @@ from .conversation import Conversation, base64_of, result_text
 from .json_values import Json, as_count, as_list, as_object, as_text, compact, mended, parse_object
 from .query import CAUTIOUS_OUTPUT_TOKENS, Option, Query, strict_output, thinking_settings
 
-_CACHE = {"cache_control": {"type": "ephemeral"}}
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -40,7 +39,7 @@ class MessagesConversation(Conversation):
         query, limit = self.query, output_limit or CAUTIOUS_OUTPUT_TOKENS
         settings: Json = {"max_tokens": limit, **self._tools(), **thinking_settings(query, limit)}
         if system := self._system_blocks.copy():  # the settings are kept, and compared later
-            settings["system"] = _marked(system) if query.allows(Option.CACHING) else system
+            settings["system"] = _marked(system, query) if query.allows(Option.CACHING) else system
         if query.strict and (schema := query.output_schema and strict_output(query.output_schema)):
             format = {"format": {"type": "json_schema", "schema": schema}}
             settings["output_config"] = as_object(settings.get("output_config")) | format
@@ -83,7 +82,7 @@ class MessagesConversation(Conversation):
     def _breakpoints(self) -> Iterator[tuple[int, Json]]:
         for index in self._cache_ends():
             turn = self._items[index]
-            yield index, turn | {"content": _marked(turn["content"])}
+            yield index, turn | {"content": _marked(turn["content"], self.query)}
 
 
 def _tool(tool: ToolSpec) -> Json:
@@ -142,8 +141,8 @@ def _id(id: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", lambda found: f"_{ord(found[0]):x}", id)
 
 
-def _marked(blocks: list[Json]) -> list[Json]:
-    return [*blocks[:-1], blocks[-1] | _CACHE]
+def _marked(blocks: list[Json], query: Query) -> list[Json]:
+    return [*blocks[:-1], blocks[-1] | query.cache_marker]
 
 
 @dataclass

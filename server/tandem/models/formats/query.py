@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any, Literal
 
 from tandem.core.messages import ToolSpec
+from tandem.core.ports import Tariff
 from tandem.frozen import Frozen
 
 from ..providers import is_claude, is_openai_model
@@ -21,6 +22,10 @@ CAUTIOUS_OUTPUT_TOKENS = 8_192
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 """The providers' words for how much to reason, in rising order."""
 _ADVISED_XHIGH = re.compile(r"claude-(opus-4[-.][78]|(sonnet|fable)-5(?![-.]\d\b))")
+_RECENT_GPT = re.compile(r"gpt-([5-9]|[12]\d)")
+
+HOUR_WRITE = "cache_creation_input_token_cost_above_1hr"
+"""In litellm's list, the price of a token that is cached for an hour."""
 
 _BUDGETS = {"low": 2_048, "medium": 8_192, "high": 16_384, "max": 32_000}
 _LEAST_BUDGET = 1_024
@@ -41,7 +46,10 @@ class Option(Enum):
     REASONING = "a reasoning level"
     IMAGES = "images"
     SCHEMAS = "enforced schemas"
+    LONG_CACHING = "caching for an hour"
     CACHING = "prompt caching"
+    VERBOSITY = "low verbosity"
+    FREE_TEXT = "tools that take free text"
     STORE = "`store: false`"
     STREAM_USAGE = "a request for token counts"
     EAGER_ARGUMENTS = "streamed tool arguments"
@@ -73,6 +81,7 @@ class ModelInfo(Frozen):
     between_tools: bool = False
     """A Claude model whose thinking is turned off by the type `between_tools`."""
     prices: Json = field(default_factory=Json, compare=False)
+    tariff: Tariff | None = field(default=None, compare=False)
 
     @property
     def thinks_by_budget(self) -> bool:
@@ -112,6 +121,7 @@ class Query(Frozen):
     reasoning: Level = "auto"
     max_output_tokens: int | None = None
     cache_key: str = ""
+    outlasts_pause: bool = False
     omitted: frozenset[Option] = frozenset()
     plan_tokens: int | None = None
     """The most that the user's plan allows a request and its reply together."""
@@ -120,6 +130,33 @@ class Query(Frozen):
 
     def allows(self, option: Option) -> bool:
         return option not in self.omitted
+
+    @property
+    def caches_for_an_hour(self) -> bool:
+        """Claude's cache lasts five minutes otherwise. One miss costs more than this ever does."""
+        is_offered = is_claude(self.info.name) and HOUR_WRITE in self.info.prices
+        return self.outlasts_pause and is_offered and self.allows(Option.LONG_CACHING)
+
+    @property
+    def cache_marker(self) -> Json:
+        lifetime = {"ttl": "1h"} if self.caches_for_an_hour else {}
+        return {"cache_control": {"type": "ephemeral", **lifetime}}
+
+    @property
+    def verbosity(self) -> Json:
+        """The variants for chat and for Codex take only the default."""
+        takes = self._is_recent_gpt and not re.search("chat|codex", self.info.name)
+        return {"verbosity": "low"} if takes and self.allows(Option.VERBOSITY) else {}
+
+    @property
+    def takes_free_text(self) -> bool:
+        return self._is_recent_gpt and self.allows(Option.FREE_TEXT)
+
+    @property
+    def _is_recent_gpt(self) -> bool:
+        info = self.info
+        is_at_openai = info.listed and info.provider in ("openai", "azure")
+        return is_at_openai and bool(_RECENT_GPT.match(info.name))
 
     @property
     def strict(self) -> bool:

@@ -7,8 +7,11 @@ from tandem.core.messages import Assistant, Call, Image, Native, Reply, ToolOutp
 from ..failure import Failed, failure_in
 from .assembly import BROKEN_OFF, Assembly, Metered, Progress, ended_by, with_all_output
 from .conversation import Conversation, data_url, result_text, short_id
-from .json_values import Json, as_count, as_list, as_object, as_text, mended
+from .json_values import Json, as_count, as_list, as_object, as_text, compact, mended, parse_object
 from .query import Option, Query, strict_arguments
+
+_FREE_CALL = "custom_tool_call"
+_CALLS = ("function_call", _FREE_CALL)
 
 
 class ResponsesConversation(Conversation):
@@ -19,13 +22,17 @@ class ResponsesConversation(Conversation):
     def __init__(self, query: Query) -> None:
         super().__init__(query)
         self._instructions: list[str] = []
-        self._tools = [_tool(tool, query.strict) for tool in query.tools]
+        self._tools = [_tool(tool, query) for tool in query.tools]
+        self._free_tools = {tool["name"] for tool in self._tools if tool["type"] == "custom"}
+        self._free_calls: set[str] = set()
 
     def new_assembly(self) -> Assembly:
         return ResponsesAssembly()
 
     def _settings(self, output_limit: int | None) -> Json:
-        query, settings = self.query, self._reasoning() | self._text_format()
+        query, settings = self.query, self._reasoning()
+        if text := self._text_format() | query.verbosity:
+            settings["text"] = text
         if self._instructions:
             settings["instructions"] = "\n\n".join(self._instructions)
         if query.tools:
@@ -59,7 +66,7 @@ class ResponsesConversation(Conversation):
             return {}
         schema, strict = wanted
         format = {"type": "json_schema", "name": "reply", "schema": schema, "strict": strict}
-        return {"text": {"format": format}}
+        return {"format": format}
 
     def _system(self, text: str) -> list[Json]:
         self._instructions.append(text)
@@ -72,19 +79,28 @@ class ResponsesConversation(Conversation):
     def _assistant(self, message: Assistant, own: Json, unchanged: bool) -> list[Json]:
         items = [as_object(item) for item in as_list(own.get("items"))]
         said = [item for item in items if item["type"] == "message"]
-        call_count = sum(item["type"] == "function_call" for item in items)
+        calls = [*map(self._call, message.calls)]
+        same_calls = [i["type"] for i in items if i["type"] in _CALLS] == [c["type"] for c in calls]
         same_text = "".join(map(text_of, said)).strip() == message.text.strip()
         is_whole = bool(items) and all("content" in item for item in said)
-        if unchanged and is_whole and same_text and call_count == len(message.calls):
-            calls = iter(message.calls)  # as the core has repaired them
-            return [i | _call(next(calls)) if i["type"] == "function_call" else i for i in items]
+        if unchanged and is_whole and same_text and same_calls:
+            repaired = iter(calls)
+            return [item | next(repaired) if item["type"] in _CALLS else item for item in items]
         # Without their ids, since the server would ask for the reasoning that came with those.
         phase = {"phase": said[-1]["phase"]} if said and "phase" in said[-1] else {}
         words = {"type": "message", "role": "assistant", "content": message.text, **phase}
-        return [*([words] if message.text.strip() else []), *map(_call, message.calls)]
+        return [*([words] if message.text.strip() else []), *calls]
 
     def _results(self, results: Sequence[ToolOutput]) -> list[Json]:
-        return [_result(each) for each in results]
+        return [_result(each, is_free=each.call in self._free_calls) for each in results]
+
+    def _call(self, call: Call) -> Json:
+        named = {"call_id": _id(call.id), "name": call.tool}
+        text = parse_object(call.arguments).get("input") if call.tool in self._free_tools else None
+        if not isinstance(text, str):
+            return {"type": "function_call", **named, "arguments": call.arguments}
+        self._free_calls.add(call.id)
+        return {"type": _FREE_CALL, **named, "input": text}
 
 
 def _parts(text: str, images: Sequence[Image]) -> list[Json]:
@@ -94,15 +110,17 @@ def _parts(text: str, images: Sequence[Image]) -> list[Json]:
     ]
 
 
-def _call(call: Call) -> Json:
-    named = {"name": call.tool, "arguments": call.arguments}
-    return {"type": "function_call", "call_id": _id(call.id), **named}
+def _call_in(item: Json) -> Call:
+    is_free = item["type"] == _FREE_CALL
+    arguments = compact({"input": item.get("input")}) if is_free else item.get("arguments")
+    return Call(as_text(item.get("call_id")), as_text(item.get("name")), as_text(arguments))
 
 
-def _result(result: ToolOutput) -> Json:
+def _result(result: ToolOutput, *, is_free: bool) -> Json:
     text = result_text(result)
     output = _parts(text, result.images) if result.images else text
-    return {"type": "function_call_output", "call_id": _id(result.call), "output": output}
+    kind = "custom_tool_call_output" if is_free else "function_call_output"
+    return {"type": kind, "call_id": _id(result.call), "output": output}
 
 
 def _id(id: str) -> str:
@@ -110,8 +128,11 @@ def _id(id: str) -> str:
     return id if len(id) <= 64 else short_id(id)
 
 
-def _tool(tool: ToolSpec, strict: bool) -> Json:
-    schema = strict_arguments(tool.schema) if strict else None
+def _tool(tool: ToolSpec, query: Query) -> Json:
+    if tool.free_text and query.takes_free_text:
+        description = f"The input is plain text, not JSON. {tool.description}"
+        return {"type": "custom", "name": tool.name, "description": description}
+    schema = strict_arguments(tool.schema) if query.strict else None
     return {
         "type": "function",
         "name": tool.name,
@@ -161,11 +182,7 @@ class ResponsesAssembly:
         if not self.ended:
             raise Failed(BROKEN_OFF)
         items = mended(self._items)
-        calls = [
-            Call(*(as_text(item.get(name)) for name in ("call_id", "name", "arguments")))
-            for item in items
-            if item.get("type") == "function_call"
-        ]
+        calls = [_call_in(item) for item in items if item.get("type") in _CALLS]
         text = "".join(text_of(item) for item in items if item.get("type") == "message")
         kept = [replayed for item in items if (replayed := _to_replay(item))]
         if any(item.get("type") == "reasoning" and not _to_replay(item) for item in items):
@@ -211,7 +228,7 @@ def _to_replay(item: Json) -> Json | None:
         case "message":
             text: Json = {"type": "output_text", "text": text_of(item), "annotations": []}
             return {"status": "completed", **given, "content": [text]}
-        case "function_call":  # only its place and id: the call is stored by itself
+        case kind if kind in _CALLS:  # only its place and id: the call is stored by itself
             return {name: given[name] for name in ("type", "id") if name in given}
         case _:
             return None
