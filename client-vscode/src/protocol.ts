@@ -323,6 +323,7 @@ export interface ChatState {
   queued: Queued[];
   todos: Todo[];
   jobs: JobStarted[];
+  previews: JobListening[];
   staged: string[];
   verdict: Verdict;
   unstaged: string[];
@@ -393,6 +394,12 @@ export interface Todo {
 export interface JobStarted {
   job: string;
   command: string;
+  parent: string | null;
+  of_attempt: number | null;
+}
+export interface JobListening {
+  job: string;
+  url: string;
   parent: string | null;
   of_attempt: number | null;
 }
@@ -683,6 +690,7 @@ export interface Panels {
   queued: Queued[];
   todos: Todo[];
   jobs: JobStarted[];
+  previews: JobListening[];
   staged: string[];
   verdict: Verdict;
   unstaged: string[];

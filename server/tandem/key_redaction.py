@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
 from tandem_tools.contract import KEY_MARKER
 
@@ -69,6 +70,13 @@ _CREDENTIAL_ELSEWHERE = r"""(?ix)
     | ( (?: token | authorization ) </name> \s* <value> ) (?! \$\{ ) [^<]+
     | ( password" \s+ value=" ) (?! % ) [^"]+
 """
+_NAMED_VALUE = r"""(?mx)
+    (?P<name> [\w.-]+ ) ["']? [ \t]* (?: = (?!=*\r?$) | : (?=[ \t"']) ) [ \t]*
+    (?: " (?P<double> (?:\\.|[^"\\])* ) " | ' (?P<single> [^']* ) '
+      | (?! [\[{] (?:\s|"|$) ) (?P<bare> [^\r\n]*? ) (?= [ \t]+ \# | [ \t]* \r?$ ) )
+"""
+# As in a key's file, `.pgpass` and `.netrc`.
+_UNNAMED_VALUE = r"(?m)^[ \t]*(?![#\[{-])(?:(?:[^\s:]+:){4})?(\S*[^\s:])\r?$|\bpassword[ \t]+(\S+)"
 _HARMLESS_VALUE = r"(?i)|true|false|[*^~<>=v]*[\d.]{,3}(\.[\dx]+)*|\$\w+|\$\{\w+(:?-)?\}"
 
 
@@ -117,17 +125,32 @@ def _has_credentials_name(name: str, value: str) -> bool:
     )
 
 
-def without_credentials_of(variables: Mapping[str, str], text: str) -> str:
+def credentials_in_file(text: str) -> set[tuple[str, str]]:
+    """The names and values for `without_credentials_of`, from `.env` or any other format."""
+    named = {
+        (found["name"], found["double"] or found["single"] or found["bare"] or "")
+        for found in re.finditer(_NAMED_VALUE, text)
+    }
+    secret = {(name, value) for name, value in named if credential_names({name: value})}
+    # Where the password is `postgres` and so is the user, removing it would only damage text.
+    public = {value for _, value in named - secret} | set(re.findall(r"(\w+)://", text))
+    secret = {(name, value) for name, value in secret if value not in public}
+    secret |= {(name, re.sub(r'\\([\\"$])', r"\1", v).replace("\\n", "\n")) for name, v in secret}
+    rest = re.sub(_NAMED_VALUE, " ", text)
+    return secret | {("SECRET", "".join(found)) for found in re.findall(_UNNAMED_VALUE, rest)}
+
+
+def without_credentials_of(variables: Iterable[tuple[str, str]], text: str) -> str:
     """`text` without the credentials in variables that a command was allowed to use."""
     secrets: list[str] = []
-    for name, value in variables.items():
+    for name, value in variables:
         secrets += [value.strip()] if _has_credentials_name(name, value) else []
         for found in re.finditer(_CREDENTIAL_INSIDE, value):
             secrets += "".join(found.groups("")).split()
         for password in re.findall(_URL_PASSWORD, value):
             text = text.replace(f":{password}@", f":{KEY_MARKER}@")
             # In `postgres://postgres:postgres@localhost`, the rest of the URL tells it anyway.
-            secrets += [password] if value.count(password) == 1 else []
+            secrets += [password, unquote(password)] if value.count(password) == 1 else []
     return redact(text, (secret for secret in secrets if len(secret) >= _SHORTEST_KEY))
 
 

@@ -53,7 +53,7 @@ async def test_the_user_follows_and_stops_a_job_and_the_model_is_told(world, age
         read("a.py"),
     )
     await session.wait()
-    assert world.model.requests[-1].text.count("as they were when it started") == 1
+    assert world.model.requests[-1].text.count("has the changed files") == 1
     assert session.jobs[0].running and await session.job_output("1") == "ready\n"
     await session.stop_job("1")
     assert not session.jobs[0].running

@@ -56,7 +56,7 @@ def test_a_placeholder_is_no_key(value):
 
 def test_a_password_that_is_an_ordinary_word_goes_only_from_its_url():
     url = "postgres://postgres:postgres@localhost"
-    shown = without_credentials_of({"DATABASE_URL": url}, f"{url}\nimage: postgres")
+    shown = without_credentials_of([("DATABASE_URL", url)], f"{url}\nimage: postgres")
     assert shown == "postgres://postgres:[key removed]@localhost\nimage: postgres"
 
 

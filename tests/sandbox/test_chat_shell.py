@@ -22,9 +22,11 @@ async def test_a_background_command_gives_its_output_in_parts_and_can_be_stopped
 
 
 @pytest.mark.parametrize("ends", ["in its run", "between runs", "in the next run"])
-async def test_a_background_command_keeps_its_view_and_its_writes_are_merged(boxed, ends):
+async def test_a_background_command_follows_the_view_and_its_writes_are_merged(boxed, ends):
     await boxed.stage("f", "1\n2\n3\n")
-    job = await boxed.start(f"{boxed.nap}; cat f; sed -i s/1/one/ f")
+    job = await boxed.start(
+        f"{boxed.nap}; until grep three f; do sleep 0.02; done; sed -i s/1/one/ f"
+    )
     await boxed.until(boxed.nappers)
     assert not job.outdated
     await boxed.out("sed -i s/3/three/ f")
@@ -34,7 +36,7 @@ async def test_a_background_command_keeps_its_view_and_its_writes_are_merged(box
     if ends == "in the next run":
         await boxed.out("true")
     boxed.go_on()
-    assert (await job.wait(20)).output.endswith("1\n2\n3\n")
+    assert (await job.wait(20)).output.endswith("three\n")
     assert await boxed.staged() == {"f": "one\n2\nthree\n"}
 
 

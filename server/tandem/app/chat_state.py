@@ -8,7 +8,7 @@ from tandem.core.events import Asked, AttemptResult, CallKind, Reason
 from tandem.core.messages import Usage
 from tandem.frozen import Frozen
 
-from .events import Action, ApprovalRequested, JobStarted, Queued, ReviewRequested
+from .events import Action, ApprovalRequested, JobListening, JobStarted, Queued, ReviewRequested
 
 
 class Offer(Frozen):
@@ -204,6 +204,8 @@ class Panels:
     todos: tuple[Todo, ...] = ()
     jobs: tuple[JobStarted, ...] = ()
     """Those that are running."""
+    previews: tuple[JobListening, ...] = ()
+    """The addresses of those jobs."""
     staged: tuple[str, ...] = ()
     verdict: Verdict = field(default_factory=Verdict)
     unstaged: tuple[str, ...] = ()

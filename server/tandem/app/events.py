@@ -141,6 +141,17 @@ class JobStarted(Event):
     command: str
 
 
+class JobListening(Event):
+    type = "job_listening"
+    job: str
+    url: str
+    """Where the user can open it."""
+
+
+class JobListeningBetweenRuns(JobListening, ChatEvent):
+    """Kept out of a run's own stream, where nothing follows `run_ended`."""
+
+
 class JobEnded(Event):
     type = "job_ended"
     job: str

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
 
 from tandem.core.events import Emit
 from tandem.core.messages import User
@@ -19,7 +19,7 @@ from tandem_tools.command_output import KEPT_BYTES, plain_text
 from tandem_tools.contract import Completed, Running, ToolError
 from tandem_tools.job import Action, JobReport
 
-from .events import JobEnded, JobEndedBetweenRuns, JobStarted
+from .events import JobEnded, JobEndedBetweenRuns, JobListening, JobListeningBetweenRuns, JobStarted
 from .present.status_lines import brief
 
 MOST_RUNNING = 8
@@ -29,6 +29,7 @@ _QUICK_FAILURE_SECONDS = 0.2
 _SETTLE_SECONDS = 0.1
 _WITHHELD = b"[Its earlier output is withheld, since a new rule limits what may be read.]\n"
 _OUTDATED = "sees the files as they were when it started. Start it again to show it the changes"
+_FOLLOWING = "has the changed files. Start it again only if it does not reload them by itself"
 
 
 class JobStatus(Frozen):
@@ -37,6 +38,7 @@ class JobStatus(Frozen):
     running: bool
     code: int | None
     """None while it runs, and if it was stopped."""
+    urls: Sequence[str] = ()
 
 
 class _Job:
@@ -49,6 +51,8 @@ class _Job:
         self.for_user, self.unread = Output(SHOWN_BYTES), Output(KEPT_BYTES)
         self.has_unread = self.told_ended = self.told_outdated = False
         self.stopped_by = ""
+        self.urls: list[str] = []
+        self._told_urls = 0
         self.ended: asyncio.Task[None] | None = None
 
     async def collect(self, seconds: float = 0) -> None:
@@ -66,6 +70,16 @@ class _Job:
             with suppress(ToolError):  # its report says so
                 await self.running.stop()
         await self.wait()
+
+    def take_news(self, name: str) -> list[str]:
+        """While it runs."""
+        assert self.running
+        urls, self._told_urls = self.urls[self._told_urls :], len(self.urls)
+        news = [f"[{name} is listening. The user can open {url}]" for url in urls]
+        if not self.told_outdated and self.running.outdated:
+            self.told_outdated = True
+            news.append(f"[{name} {_FOLLOWING if self.running.follows_view else _OUTDATED}.]")
+        return [*news, *self.running.take_notes()]
 
     @property
     def state(self) -> str:
@@ -136,16 +150,15 @@ class ChatJobs:
                 job.told_ended = True
                 more = " Job has the rest of its output." if job.has_unread else ""
                 lines += f"[{name} {job.state}.{more}]", *job.done.notes
-            elif job.running and not job.told_outdated and job.running.outdated:
-                job.told_outdated = True
-                lines.append(f"[{name} {_OUTDATED}.]")
+            elif job.running:
+                lines += job.take_news(name)
         return User("\n".join(lines)) if lines else None
 
     # For the user
 
     def statuses(self) -> list[JobStatus]:
         return [
-            JobStatus(job.id, job.command, job.running is not None, job.done.code)
+            JobStatus(job.id, job.command, job.running is not None, job.done.code, [*job.urls])
             for job in self._jobs.values()
         ]
 
@@ -171,6 +184,7 @@ class ChatJobs:
         self._jobs = {}
 
     async def _follow(self, job: _Job, running: Running) -> None:
+        previews = asyncio.create_task(self._announce(job, running))
         try:
             done = await running.wait()
             assert done
@@ -178,18 +192,27 @@ class ChatJobs:
         except ToolError as error:
             job.done = Completed(None, "", notes=(str(error),))
         finally:
+            previews.cancel()
+            await asyncio.wait([previews])
+            job.urls = []
             await job.collect()
             job.running = None
             ended = JobEndedBetweenRuns if self._is_idle() else JobEnded
             self._emit(ended(job.id, job.command, job.done.code))
 
+    async def _announce(self, job: _Job, running: Running) -> None:
+        async with aclosing(running.addresses()) as addresses:
+            async for url in addresses:
+                job.urls.append(url)
+                listening = JobListeningBetweenRuns if self._is_idle() else JobListening
+                self._emit(listening(job.id, url))
+
     def _report(self, job: _Job) -> JobReport:
         output, job.unread, job.has_unread = job.unread.text(), Output(KEPT_BYTES), False
         status = f"[Job {job.id} {job.state}{'' if output else '; no new output'}]"
         if job.running:
-            job.told_outdated = job.running.outdated
-            notes = [f"[It {_OUTDATED}.]"] if job.told_outdated else []
-            return JobReport(output, status, notes=notes)
+            job.told_outdated &= job.running.follows_view  # the other kind bears repeating
+            return JobReport(output, status, notes=job.take_news("It"))
         notes = () if job.told_ended else job.done.notes
         job.told_ended = True
         return JobReport(output, status, ok=not job.done.code, notes=notes, has_ended=True)

@@ -30,7 +30,7 @@ from .chat_state import (
     Verdict,
     rival_among,
 )
-from .events import Decided, JobEnded, JobStarted, Reopened, StageChanged
+from .events import Decided, JobEnded, JobListening, JobStarted, Reopened, StageChanged
 from .present.status_lines import activity, apply_with, brief, ending_facts, not_applied, spending
 from .waiting import late_answer
 
@@ -152,6 +152,7 @@ class Reducer:
         state.mode = reopened.mode
         state.has_plan = state.state == "idle" and not state.unfinished and state.mode == "plan"
         state.jobs = tuple(each for each in state.jobs if each.job in reopened.jobs)
+        state.previews = tuple(each for each in state.previews if each.job in reopened.jobs)
 
     def _interrupt(self) -> None:
         """For a run whose end will never be reported."""
@@ -336,7 +337,13 @@ class Reducer:
             case JobStarted(of_attempt=None):
                 state.jobs += (event,)
                 self._add(JobItem(event.job, event.command, f"Job {event.job} started", ok=True))
+            case JobListening(of_attempt=None):
+                state.previews += (event,)
+                command = next((each.command for each in state.jobs if each.job == event.job), "")
+                text = f"Job {event.job} is listening at {event.url}"
+                self._add(JobItem(event.job, command, text, ok=True))
             case JobEnded(of_attempt=None):
+                state.previews = tuple(each for each in state.previews if each.job != event.job)
                 state.jobs = tuple(each for each in state.jobs if each.job != event.job)
                 how = "was stopped" if event.code is None else f"ended with exit code {event.code}"
                 text = f"Job {event.job} {how}"

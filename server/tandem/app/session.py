@@ -79,7 +79,9 @@ class ChatSession:
         self.log.subscribe(lambda update: host.frontend.on_event(chat.id, update.event))
         self._chat, self._host = chat, host
         self._project, self.frontend = host.project, host.frontend
-        shell = ChatShell(user_paths.for_sandbox(chat.id), self._changing_stage)
+        shell = ChatShell(
+            user_paths.for_sandbox(chat.id), self._changing_stage, lambda: self.edits.latest_view()
+        )
         self._local = LocalRunner(chat, host, shell, self._emit)
         self._latest: Runner = self._local
         """The process that had the latest run seen here."""

@@ -70,6 +70,7 @@ class ChatEdits:
         self._chat, self._project, self._frontend = chat, project, frontend
         self._buffers, self._emit = buffers, emit
         self._last_overview: tuple[object, StagedFiles, StageStatus] | None = None
+        self._latest: tuple[tuple[int, ...], ProjectView] | None = None
 
     async def pending(self, names: Names = None) -> Pending:
         return await _pending(await self.view(), names)
@@ -189,6 +190,13 @@ class ChatEdits:
     async def view(self) -> ProjectView:
         stage, added = await self._chat.stage(), await self._chat.added_folders()
         return ProjectView(self._chat.root, self._buffers, stage, added=added)
+
+    async def latest_view(self) -> ProjectView:
+        """For reading often: it is the same object until the stored stage changes."""
+        revision = await self._chat.stage_revision()
+        if not self._latest or self._latest[0] != revision:
+            self._latest = revision, await self.view()
+        return self._latest[1]
 
     async def for_deciding(self, *, was_verified: bool) -> ReviewByName:
         project, editor = self._project, self._frontend.editor

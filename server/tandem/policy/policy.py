@@ -208,6 +208,19 @@ class Policy:
     def judge_use(self, path: Path) -> Verdict:
         return self._paths.judge_use(path)
 
+    def granted_files(self) -> list[Path]:
+        """What the `use` rules name. Some may be patterns."""
+        rules = (rule for rule in self._rules.allow if rule.kind == "use" and rule.names_files)
+        return [self.root / rule.pattern.lstrip("/") for rule in rules]
+
+    def usable(self, masked: Collection[Path]) -> set[Path]:
+        """Those that every sandboxed command gets as they are."""
+        paths = masked if self.granted_files() else ()
+        return {path for path in paths if self.judge_use(path).decision == "allow"}
+
+    def denies_using(self, path: Path) -> bool:
+        return self.judge_use(path).decision == "deny"
+
     def allowed_endpoints(self) -> list[Endpoint]:
         rules = (rule for rule in self._rules.allow if rule.kind == "connect")
         return [Endpoint.parse(rule.pattern) for rule in rules]

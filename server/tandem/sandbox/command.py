@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -27,6 +27,7 @@ Conclude = Callable[[Completed, bool], Awaitable[Completed]]
 """Runs once the processes have ended. The flag says whether to keep what they wrote."""
 
 OpenView = Callable[[], AbstractAsyncContextManager[ProjectView]]
+ReadView = Callable[[], Awaitable[ProjectView]]
 
 _STOP_SECONDS = 10
 _RETRY_SECONDS = 0.1
@@ -82,20 +83,26 @@ class Access(Frozen):
     """The variables that a sandboxed command gets only if it asks for them."""
     reach: "Reach | None" = None
     """Without it, commands connect to nothing outside the sandbox."""
+    usable: Callable[[Collection[Path]], set[Path]] = lambda masked: set()
+    """Which of the masked files every command gets as they are."""
+    denies_using: Callable[[Path], bool] = lambda path: False
+    before_use: Callable[[Path, bytes], None] = lambda path, data: None
+    """Is told of a masked file that a command is about to get. It blocks."""
 
 
 class ChatView:
     """A chat's view and rules as they are now. A job needs them after its own run has ended.
 
     `open_stored` gives the view between runs, and stores its stage afterwards. It raises `Refused`
-    while the chat is busy.
+    while the chat is busy. `read_stored` gives it for reading, as one object until it changes.
     """
 
     view: ProjectView
     access: Access
     """Both are those of the latest run."""
 
-    def __init__(self, open_stored: OpenView) -> None:
+    def __init__(self, open_stored: OpenView, read_stored: ReadView | None) -> None:
+        self._read_stored = read_stored
         self.is_closing = False
         self._open_stored = open_stored
         self._has_run = False
@@ -108,6 +115,10 @@ class ChatView:
     async def end_run(self) -> None:
         async with self._merging:  # the run stores its stage next
             self._has_run = False
+
+    async def latest(self) -> ProjectView:
+        stored = None if self._has_run or not self._read_stored else await self._read_stored()
+        return stored if stored and not self._has_run else self.view
 
     def current_access(self, own: Access) -> Access:
         """For a job that began with `own`. A run that only reads limits it while that run lasts."""
@@ -154,7 +165,11 @@ class RunningCommand:
         self.opened_masks: list[Path] = []
         """Once an isolated command has ended: the masked files that it opened."""
         self.moved_to_background = False
+        self.follows_view = False
         self.gateway: Gateway | None = None
+        self.loopback: Loopback | None = None
+        """None if it has the host's."""
+        self.take_notes: Callable[[], list[str]] = list
         self.needs_downloads = False
         """It failed for lack of something in a cache, and nothing that it wrote was kept."""
         self.start_online: Callable[[], Awaitable[RunningCommand]] | None = None
@@ -191,6 +206,12 @@ class RunningCommand:
         while not self.ended.done() and (left := deadline - clock()) > 0:
             await asyncio.wait([self.ended], timeout=max(left, _RETRY_SECONDS))
         return self.ended.result() if self.ended.done() else None
+
+    def addresses(self) -> AsyncGenerator[str]:
+        from .network.preview import addresses
+        from .network.sockets import HostLoopback
+
+        return addresses(self._child.pid, self.loopback or HostLoopback())
 
     async def retry(self) -> "RunningCommand | None":
         return await self.start_online() if self.needs_downloads and self.start_online else None
@@ -247,8 +268,17 @@ class RunningCommand:
 class Launch(Protocol):
     """One command, ready to start."""
 
-    opened_masks: list[Path]
-    """After `finish`: those of `LayerStack.blanked` that the command opened."""
+    def opened_masks(self) -> list[Path]:
+        """Those of `LayerStack.blanked` that the command has opened so far."""
+        ...
+
+    def open_folder(self, top: Path) -> int | None:
+        """A descriptor of one of the view's folders as the command has it; None if not yet."""
+        ...
+
+    def has_written(self, top: Path, name: Path) -> bool:
+        """Whether a file there has been written or removed since the command began."""
+        ...
 
     @property
     def loopback(self) -> "Loopback": ...

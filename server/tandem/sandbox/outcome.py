@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from tandem.wording import listed
@@ -174,17 +174,17 @@ def advice(done: Completed, sandbox: Mechanism, *, network: bool) -> list[str]:
     return notes
 
 
-def masked_note(
-    done: Completed, masked: Collection[Path], name_of: Callable[[Path], str]
-) -> list[str]:
-    if done.code in (0, None) or not masked:
+def nearest_first(paths: Iterable[Path]) -> list[Path]:
+    """Secrets near the root are the project's own. The deep ones are mostly test data."""
+    return sorted(paths, key=lambda path: (len(path.parts), path))
+
+
+def masked_note(masked: Collection[Path], name_of: Callable[[Path], str]) -> list[str]:
+    if not (names := [name_of(path) for path in nearest_first(masked)]):
         return []
-    # Those nearest the root are the project's own. The deep ones are mostly test data.
-    names = [name_of(path) for path in sorted(masked, key=lambda path: (len(path.parts), path))]
     return [
-        f"Secrets are masked in the sandbox: {listed(names, _MASKS_LISTED)}. "
-        "If the command needs them, set `unsandboxed`. For one that is only test data, ask the "
-        "user to add the allow rule `read(PATH)`."
+        f"Secrets are masked in the sandbox: {listed(names, _MASKS_LISTED)}. If the command needs "
+        f'one, set use: ["{names[0]}"], which asks the user. The rule use({names[0]}) allows it.'
     ]
 
 

@@ -179,6 +179,11 @@ class Child(asyncio.SubprocessProtocol):
         output, errors = (self.translate(stream.text()) for stream in self._streams.values())
         return Completed(code, output, errors)
 
+    @property
+    def pid(self) -> int:
+        assert self._transport
+        return self._transport.get_pid()
+
     def take_unread(self) -> str:
         if self.has_unread.done():
             self.has_unread = self._loop.create_future()

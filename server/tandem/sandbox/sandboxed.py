@@ -19,12 +19,22 @@ from .layers.secrets import AccessGuard, Shown
 from .layers.stack import CommandDirs, ViewLayers
 from .layers.staged import Mtimes, Snapshot
 from .layers.writes import StartState
+from .live import LiveFiles
 from .network.gateway import Forwards, Gateway, Reach, Routes
 from .network.offline import missed_cache, starts_online
-from .outcome import SWITCHED_BRANCH, advice, masked_note, stage_writes, withheld_note
+from .outcome import (
+    SWITCHED_BRANCH,
+    advice,
+    masked_note,
+    nearest_first,
+    stage_writes,
+    withheld_note,
+)
 
 # Past this many changes on disk, it is cheaper to check every folder's change time.
 _MAX_TRACKED_CHANGES = 5_000
+# Watching one for a read costs every command a little.
+_MAX_WATCHED_MASKS = 8
 _FAILURES = (OSError, subprocess.SubprocessError)
 
 
@@ -108,12 +118,21 @@ class Sandbox:
                 raise run.failure(error) from error
             cleanup = starting.pop_all()
 
+        live = LiveFiles(self._chat, launch, start, run.access.may_read)
+        told: set[Path] = set()
+
+        def take_notes(suspects: Iterable[Path] = ()) -> list[str]:
+            masks = {*launch.opened_masks(), *suspects} - told
+            told.update(masks)
+            return masked_note(masks, run.view.name_of)
+
         async def conclude(done: Completed, keeps_writes: bool) -> Completed:
             guard.remove(running)
             async with cleanup:
                 try:
+                    await live.end()
                     await launch.finish(done)
-                    running.opened_masks = launch.opened_masks
+                    running.opened_masks = launch.opened_masks()
                     if done.code is None and run.users <= 2:  # the run, and this command
                         layers.git.unlock()
                     is_job = command.background or running.moved_to_background
@@ -122,11 +141,12 @@ class Sandbox:
                         return done
                     notes = gateway.close() if gateway else []
                     notes += advice(done, self.mechanism, network=command.network or bool(notes))
-                    notes += masked_note(done, start.masked, run.view.name_of)
+                    notes += take_notes(_unwatched(start, dirs) if done.code else ())
                     notes += withheld_note(command, done)
                     if keeps_writes and not command.trial_view:
+                        given = live.start_state()
                         ran = replace(command, background=is_job)
-                        notes += await self._keep_writes(run, ran, layers, dirs, start, stashes)
+                        notes += await self._keep_writes(run, ran, layers, dirs, given, stashes)
                 except _FAILURES as error:
                     raise run.failure(error) from error
             return replace(done, notes=tuple(notes))
@@ -137,8 +157,12 @@ class Sandbox:
 
         is_outdated = self._chat.watch() if command.background else lambda: False
         running = RunningCommand(child, conclude, is_outdated, guard.check)
-        running.gateway = gateway
-        guard.add(running, Shown(run.access, start.masked, start.files, shows))
+        running.gateway, running.loopback = gateway, launch.loopback
+        running.take_notes = lambda: [*(gateway.take_notes() if gateway else ()), *take_notes()]
+        if command.background:
+            running.follows_view = True
+            live.begin()
+        guard.add(running, Shown(run.access, start.masked, live.given, shows, start.used))
         return running
 
     def _gateway(self, access: Access, command: Command) -> Gateway | None:
@@ -165,11 +189,13 @@ class Sandbox:
             if not command.trial_view:
                 files = self.stashes.for_commands(files)
             hidden = dict.fromkeys(layers.loose_cache_files() if command.isolated else ())
-            masked = layers.show(dirs, {**hidden, **files}, self._guard.secrets)
+            secrets = self._guard.secrets
+            masked, used = layers.show(dirs, {**hidden, **files}, secrets, command.use_files)
+            watched = masked if command.isolated else nearest_first(masked)[:_MAX_WATCHED_MASKS]
             dirs.git = layers.git_for(command)
             for stack in dirs.stacks:
-                stack.blanked = [*filter(stack.is_blank, masked)] if command.isolated else []
-            start = StartState(time_ns, files, staged, masked)
+                stack.blanked = [*filter(stack.is_blank, watched)]
+            start = StartState(time_ns, files, staged, masked, used)
             return start, self.mechanism.prepare(layers, dirs, command)
 
         async with self._lock:
@@ -218,6 +244,12 @@ class Sandbox:
         # Clean-up runs in the background, unless the journal needs the space.
         if is_full:
             await uninterrupted(cleared)
+
+
+def _unwatched(start: StartState, dirs: CommandDirs) -> set[Path]:
+    """The masks that the command may have opened without a sign."""
+    watched = (path for stack in dirs.stacks for path in stack.blanked)
+    return set(start.masked).difference(watched, start.used)
 
 
 def _may_run_online(command: Command, gateway: Gateway, done: Completed) -> bool:

@@ -14,7 +14,7 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed
 from tandem_tools.web.address import Endpoint
 
-from .command import Access, ChatView, Command, OpenView, RunningCommand
+from .command import Access, ChatView, Command, OpenView, ReadView, RunningCommand
 from .layers.ignored import share_ignored_layers
 from .layers.staged import Mtimes
 from .probe import Probe
@@ -37,12 +37,14 @@ class ChatShell:
     """Implements `contract.BackgroundShell` for the run that it is lent to.
 
     The commands that a run starts can outlive that run. `scratch` is a private folder that lasts
-    for the chat. `ChatView` explains `open_stored`.
+    for the chat. `ChatView` explains the other two.
     """
 
-    def __init__(self, scratch: Path, open_stored: OpenView) -> None:
+    def __init__(
+        self, scratch: Path, open_stored: OpenView, read_stored: ReadView | None = None
+    ) -> None:
         self._scratch = scratch.resolve()
-        self._chat = ChatView(open_stored)
+        self._chat = ChatView(open_stored, read_stored)
         self._sandboxes: dict[str, Sandbox] = {}
         """By back end, since the user can choose another between runs."""
         self._running: set[RunningCommand] = set()

@@ -18,7 +18,7 @@ from .view import ProjectView
 
 _MOST_FOLDERS = 16
 """Few, since the kernel reports even the opening of a watched file, which slows a search."""
-_MOST_ENTRIES = 2000
+_ENTRIES_PER_FOLDER = 125
 _HEAD_START_SECONDS = 0.03
 _STEP_MS = 20
 _DEBOUNCE_MS = 200
@@ -26,7 +26,10 @@ _CLOCK_SLACK_NS = 20_000_000
 
 
 async def watch(
-    view: ProjectView, on_change: Callable[[set[Path]], None], warn: Callable[[str], None]
+    view: ProjectView,
+    on_change: Callable[[set[Path]], None],
+    warn: Callable[[str], None],
+    most_folders: int = _MOST_FOLDERS,
 ) -> None:
     """Report changed files until cancelled. If watching fails, warn once and return."""
     # Setting up holds the GIL, so it is left until the run is waiting for its first reply.
@@ -38,7 +41,7 @@ async def watch(
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(changes.put_nowait, item)
 
-    watcher = _Watcher(view, notify)
+    watcher = _Watcher(view, notify, most_folders)
     threading.Thread(target=watcher.run, name="tandem-watch").start()
     try:
         while not isinstance(item := await changes.get(), Exception):
@@ -50,8 +53,11 @@ async def watch(
 
 
 class _Watcher:
-    def __init__(self, view: ProjectView, notify: Callable[[set[Path] | Exception], None]) -> None:
+    def __init__(
+        self, view: ProjectView, notify: Callable[[set[Path] | Exception], None], most_folders: int
+    ) -> None:
         self.stopped = False
+        self._most_folders = most_folders
         self._view = view
         self._notify = notify
         self._watched: set[Path] = set()
@@ -105,14 +111,14 @@ class _Watcher:
 
     def _nearest_folders(self, top: Path) -> list[Path]:
         ignores = Ignores(top, self._view.stage)
-        found, ahead, budget = [""], deque([""]), _MOST_ENTRIES
-        while ahead and budget and len(found) < _MOST_FOLDERS:
+        found, ahead, budget = [""], deque([""]), _ENTRIES_PER_FOLDER * self._most_folders
+        while ahead and budget and len(found) < self._most_folders:
             entries = list(islice(ignores.children(ahead.popleft()), budget))
             budget -= len(entries)
             folders = [name for name, entry in entries if entry.is_dir(follow_symlinks=False)]
             found += folders
             ahead += folders
-        return [top / name for name in found[1:_MOST_FOLDERS]]
+        return [top / name for name in found[1 : self._most_folders]]
 
     def _folders_read(self, skipped: int = 0, besides: Set[Path] = frozenset()) -> set[Path]:
         paths = list(self._view.read_at)

@@ -1,6 +1,6 @@
 """Running commands on the view."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -51,6 +51,20 @@ class Running(Protocol):
     @property
     def outdated(self) -> bool:
         """Whether the stage or a buffer has changed since it started."""
+        ...
+
+    @property
+    def follows_view(self) -> bool:
+        """Whether its files change as the view does."""
+        ...
+
+    @property
+    def take_notes(self) -> Callable[[], list[str]]:
+        """Gives what the model should know while it runs, once."""
+        ...
+
+    def addresses(self) -> AsyncGenerator[str]:
+        """The URL of each port that it comes to listen on. They work until this is closed."""
         ...
 
     async def new_output(self, seconds: float = 0) -> str:

@@ -256,6 +256,7 @@ class JobOutput(Frozen):
 async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
     lines = [
         f"{each.job}  {'running' if each.running else 'ended'}  {brief(each.command)}"
+        + "".join(f"  {url}" for url in each.urls)
         for each in chat.jobs
     ]
     text = "\n".join(lines) or "This chat has no jobs."

@@ -27,7 +27,8 @@ def without_credentials(context: RunContext, text: str) -> str:
     """`text` without the providers' keys, or the credentials that commands have been given."""
     used = context.resources.used_variables
     used |= context.policy.granted_variables()
-    variables = {name: os.environ[name] for name in used if name in os.environ}
+    variables = [(name, os.environ[name]) for name in used if name in os.environ]
+    variables += context.project.used_files.credentials(context.policy.may_read)
     return without_credentials_of(variables, redact(text, context.connections.secrets))
 
 

@@ -231,6 +231,7 @@ async def borrow_shell(
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
     context.resources.jobs.follow(context.config.rules)
+    context.project.used_files.load(context.policy.granted_files())
     reach = RunReach(context, approver)
     loan = context.resources.shell.lend(
         view, context.sandbox, _access(context, reach), partial(_real_disk, context)
@@ -274,6 +275,9 @@ def _access(context: RunContext, reach: RunReach) -> Access:
         is_read_only=policy.is_read_only,
         withheld=policy.withheld_variables,
         reach=reach,
+        usable=policy.usable,
+        denies_using=policy.denies_using,
+        before_use=context.project.used_files.add,
         bundled=[
             *context.resources.output.folders,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),

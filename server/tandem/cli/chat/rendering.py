@@ -200,6 +200,7 @@ class Status:
         state, row = self._session.log.state, self._renderer.row
         lines = self._todo_lines(state.todos)
         lines += [row((f"job {each.job}: {brief(each.command)}", "dim")) for each in state.jobs]
+        lines += [row((f"job {each.job}: {each.url}", "dim")) for each in state.previews]
         lines += [row((f"queued: {brief(each.text, 200)}", "bold")) for each in state.queued]
         if state.state == "idle":
             return lines

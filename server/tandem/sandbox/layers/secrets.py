@@ -139,6 +139,8 @@ class Shown(Frozen):
     unsaved: Collection[Path]
     """The files that it has from the stage or a buffer."""
     shows: Callable[[Path], bool]
+    used: Collection[Path]
+    """Those of `masked` that it has as they are."""
 
 
 class AccessGuard:
@@ -186,6 +188,8 @@ class AccessGuard:
         if now is not then:
             variables = now.withheld() - then.withheld()
             exposed |= {p for p in shown.unsaved if then.may_read(p) and not now.may_read(p)}
+            exposed |= then.usable(shown.used) - now.usable(shown.used)
+            exposed |= set(filter(now.denies_using, shown.used))
             exposed |= set(now.hidden) - set(then.hidden)
         return [*map(self._chat.view.name_of, exposed), *(f"${v}" for v in variables)]
 
@@ -204,19 +208,27 @@ class OpenWatch:
     `files` maps each file to the path that it stands for. Clear their access times first.
     """
 
-    def __init__(self, files: Mapping[Path, Path], *, through_overlay: bool) -> None:
+    def __init__(self, files: Mapping[Path, Path], *, through_overlay: bool, exact: bool) -> None:
+        """`exact`: it must notice a file that is opened and not read, though that costs time."""
+        self._opened: set[Path] = set()
         self._files = files
         self._watched: dict[int, Path] = {}
         self._inotify: int | None = None
         self._is_notified = False
-        if files and sys.platform == "linux" and (not through_overlay or _kernel() >= (6, 5)):
+        self._exact = exact
+        needs_inotify = files and (exact or _lacks_access_times(next(iter(files))))
+        if (
+            needs_inotify
+            and sys.platform == "linux"
+            and (not through_overlay or _kernel() >= (6, 5))
+        ):
             self._watch()
 
     def opened(self) -> list[Path]:
-        """All of them, if there was no way to tell."""
-        notified = set(self._notified())
+        """If there was no way to tell: all of them where it must be exact, and else none."""
+        self._opened = notified = self._opened | set(self._notified())
         if self._files and not self._is_notified and _lacks_access_times(next(iter(self._files))):
-            return sorted(self._files.values())
+            return sorted(self._files.values()) if self._exact else []
         return sorted(
             path for file, path in self._files.items() if file in notified or _was_read(file)
         )

@@ -37,7 +37,7 @@ class LayerStack:
         self.upper = self._new_upper()
         """What the command wrote. Whatever is put beside it is removed with it."""
         self.blanked: list[Path] = []
-        """For an isolated command, the files that it sees only a placeholder of."""
+        """The files that it sees only a placeholder of, and whose opening is watched for."""
 
     @property
     def lower(self) -> list[Path]:
@@ -122,8 +122,14 @@ class ViewLayers:
         layers = self._ignored.items()
         return [top / name for top, layer in layers for name in layer.loose_cache_files()]
 
-    def show(self, dirs: CommandDirs, files: Files, secrets: SecretFinder) -> Collection[Path]:
-        """Write `files` to the staged layers of `dirs`. Returns all the paths that are masked."""
+    def show(
+        self, dirs: CommandDirs, files: Files, secrets: SecretFinder, asked: Collection[Path]
+    ) -> tuple[Collection[Path], set[Path]]:
+        """Write `files` to the staged layers of `dirs`.
+
+        Returns the paths that are kept from the model, and those of them that the command gets
+        all the same, by a rule or because it has `asked`.
+        """
         if (masks := secrets.masks()) != self.masks:
             for layer in self._secrets.values():
                 layer.cover(masks)
@@ -140,9 +146,14 @@ class ViewLayers:
             if state and is_secret and (mask := secrets.mask_of(path, state.data)):
                 shown[path] = replace(state, data=mask)
                 masked |= {path}
+        used = self._access.usable(masked) | masked.intersection(asked)
+        for path in used:
+            if state := files[path] if path in files else read_state(path):
+                self._access.before_use(path, state.data)
+                shown[path] = state
         for stack in dirs.stacks:
             stack.staged.show(stack.own(shown), trash=stack.upper.parent)
-        return masked
+        return masked, used
 
     def git_for(self, command: Command) -> Repositories:
         """Call it once for each command."""

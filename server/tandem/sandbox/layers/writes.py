@@ -46,6 +46,10 @@ class StartState(Frozen):
     """Where the view differed from the disk."""
     staged: Collection[Path]
     masked: Collection[Path]
+    used: Collection[Path] = ()
+    """Those of `masked` that it had as they are."""
+    followed: Collection[Path] = ()
+    """Those of `files` that Tandem wrote for a job later, as the view changed."""
 
 
 class Write(Frozen):
@@ -169,6 +173,8 @@ class Collector:
 
     def _file(self, name: Path, found: os.stat_result, *, ignored: bool) -> None:
         path = self._root / name
+        if self._is_as_given(name):
+            return
         if self._was_folder(name) and not self._remove(name, ignored=ignored):
             self.dropped[path] = IN_THE_WAY
         elif path in self.start.masked:
@@ -189,6 +195,8 @@ class Collector:
     def _remove(self, name: Path, *, ignored: bool) -> bool:
         """Whether all that was under this name is gone."""
         path, folder = self._root / name, self._was_folder(name)
+        if path in self.start.followed and self.start.files[path] is None and not folder:
+            return True
         if path in self.start.masked or name.name == ".git":
             self.dropped[path] = GIT if name.name == ".git" else SECRET
             return False
@@ -203,6 +211,12 @@ class Collector:
             return self._hide(name)
         gone = [self._remove(name / child, ignored=ignored) for child in children]
         return all(gone)
+
+    def _is_as_given(self, name: Path) -> bool:
+        with suppress(OSError):
+            if (path := self._root / name) in self.start.followed:
+                return read_state(self.upper / name) == self.start.files[path]
+        return False
 
     def _stage(self, name: Path, now: FileState | None, modified: int = 0) -> bool:
         path = self._root / name

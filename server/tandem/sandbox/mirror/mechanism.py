@@ -100,7 +100,7 @@ class Mirror:
             for name in (path.relative_to(stack.root) for path in stack.blanked)
             if trees[stack.root].clear_access_time(name)
         }
-        watch = OpenWatch(masks, through_overlay=False)
+        watch = OpenWatch(masks, through_overlay=False, exact=command.isolated)
         self._busy.add(number)
         uppers = {} if command.trial_view else {stack.root: stack.upper for stack in dirs.stacks}
         free = partial(self._busy.discard, number)
@@ -202,7 +202,7 @@ class _Launch:
     spare: SpareSupervisor
     cwd: Path
     watch: OpenWatch
-    opened_masks: list[Path] = field(default_factory=list[Path])
+    _opened_masks: list[Path] | None = None
     loopback: HostLoopback = field(default_factory=HostLoopback)
     _is_collected = False
 
@@ -231,6 +231,17 @@ class _Launch:
                 "Earlier edits are still staged. Write less, or ask the user to free some space."
             ) from error
 
+    def opened_masks(self) -> list[Path]:
+        return self.watch.opened() if self._opened_masks is None else self._opened_masks
+
+    def open_folder(self, top: Path) -> int | None:
+        with suppress(OSError):
+            return os.open(self.trees[top].folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        return None
+
+    def has_written(self, top: Path, name: Path) -> bool:
+        return self.trees[top].has_changed(name)
+
     def shows(self, path: Path) -> bool:
         holding = ((top, tree) for top, tree in self.trees.items() if top in path.parents)
         return any(tree.was_copied(path.relative_to(top)) for top, tree in holding)
@@ -244,7 +255,7 @@ class _Launch:
             self.free()
 
     def _collect(self) -> None:
-        self.opened_masks = self.watch.opened()
+        self._opened_masks = self.watch.opened()
         copy = next(iter(self.trees.values())).folder
         if not fs.has_room(copy):  # any file may have been cut short
             self._collect_into({})

@@ -143,6 +143,11 @@ class Tree:
         """Unlike the other methods, this may run while a command has the copy."""
         return self._file(name) is not None
 
+    def has_changed(self, name: Path) -> bool:
+        """Since `sync`. This too may run while a command has the copy."""
+        entry, found = self._file(name), fs.find(self.folder, name)
+        return (entry and entry.version) != (found and stamp_of(found))
+
     def _file(self, name: Path) -> _File | None:
         entry: _File | _Folder | None = self._known
         for part in name.parts:

@@ -44,7 +44,7 @@ _MOUNT = 'cd "$1" && "$0" -n -t overlay -o "$(cat options)" overlay merged'
 class WatchedMasks:
     """Copies of masks in the upper layers, since an overlay notes reads only there."""
 
-    def __init__(self, stacks: Sequence["LayerStack"]) -> None:
+    def __init__(self, stacks: Sequence["LayerStack"], *, exact: bool) -> None:
         self._written: dict[tuple[Path, Path], int] = {}
         files: dict[Path, Path] = {}
         for stack in stacks:
@@ -54,7 +54,7 @@ class WatchedMasks:
                 (file := stack.upper / name).write_bytes(PLACEHOLDER)
                 clear_access_time(file)
                 self._written[stack.upper, name], files[file] = file.stat().st_ctime_ns, path
-        self.watch = OpenWatch(files, through_overlay=True)
+        self.watch = OpenWatch(files, through_overlay=True, exact=exact)
 
     def remove(self) -> None:
         """Those that the command left alone, so that they do not count as its writes."""
@@ -77,10 +77,12 @@ class Bubblewrap:
     program: Sequence[str]
     env: Mapping[str, str]
     command: Command
-    uppers: Sequence[Path]
+    uppers: Mapping[Path, Path]
+    """By folder."""
     masks: WatchedMasks | None = None
     loopback: Loopback = field(default_factory=HostLoopback)
-    opened_masks: list[Path] = field(default_factory=list[Path], init=False)
+    _opened_masks: list[Path] | None = field(default=None, init=False)
+    _report: bytes = field(default=b"", init=False)
     _status: int | None = field(default=None, init=False)
 
     async def start(self, routes: "Routes | None" = None) -> Child:
@@ -104,19 +106,39 @@ class Bubblewrap:
         return child
 
     async def finish(self, done: Completed) -> None:
+        first = self._first_pid()
+        if done.code and done.code > 0 and b'"exit-code"' not in self._report:
+            raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
+        if first and (done.code is None or any(map(fs.names_in, self.uppers.values()))):
+            await _wait_until_empty(first)
+        if self.masks:
+            self._opened_masks = await in_thread(self.masks.watch.opened)
+            await in_thread(self.masks.remove)
+
+    def opened_masks(self) -> list[Path]:
+        if self.masks and self._opened_masks is None:
+            return self.masks.watch.opened()
+        return self._opened_masks or []
+
+    def open_folder(self, top: Path) -> int | None:
+        with suppress(OSError):
+            handle = os.open(f"/proc/{self._first_pid()}/root{top}", os.O_RDONLY | os.O_DIRECTORY)
+            # Until bubblewrap has set up its mounts, this is the real folder.
+            if os.fstat(handle).st_dev != top.stat().st_dev:
+                return handle
+            os.close(handle)
+        return None
+
+    def has_written(self, top: Path, name: Path) -> bool:
+        return fs.find(self.uppers[top], name) is not None
+
+    def _first_pid(self) -> int | None:
         assert self._status is not None
-        report = b""
         os.set_blocking(self._status, False)
         with suppress(BlockingIOError):
-            report = os.read(self._status, 4096)
-        if done.code and done.code > 0 and b'"exit-code"' not in report:
-            raise ToolError(f"The sandbox could not start: {(done.errors or done.output).strip()}")
-        first = re.search(rb'"child-pid": (\d+)', report)
-        if first and (done.code is None or any(map(fs.names_in, self.uppers))):
-            await _wait_until_empty(int(first[1]))
-        if self.masks:
-            self.opened_masks = await in_thread(self.masks.watch.opened)
-            await in_thread(self.masks.remove)
+            self._report += os.read(self._status, 4096)
+        found = re.search(rb'"child-pid": (\d+)', self._report)
+        return int(found[1]) if found else None
 
     def shows(self, path: Path) -> bool:
         """The project itself is the lowest layer, and a mount cannot take on new masks."""

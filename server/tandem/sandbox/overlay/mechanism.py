@@ -95,14 +95,16 @@ class Overlay:
         env = surroundings.variables | sandbox_environment(
             network=command.is_online, withheld=command.withheld
         )
-        masks = WatchedMasks(dirs.stacks) if any(s.blanked for s in dirs.stacks) else None
+        has_masks = any(stack.blanked for stack in dirs.stacks)
+        masks = WatchedMasks(dirs.stacks, exact=command.isolated) if has_masks else None
+        uppers = {stack.root: stack.upper for stack in dirs.stacks}
         return Bubblewrap(
             [*options, *after],
             surroundings.configs,
             program,
             env,
             command,
-            [*overlays],
+            uppers,
             masks,
             loopback,
         )

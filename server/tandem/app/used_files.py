@@ -1,0 +1,46 @@
+"""The secret files that a project's commands were given, whose credentials no result may show.
+
+A command can copy a value anywhere, and another chat can read it there. So the list of files is
+stored for the project. Their values are not: they are read again for each run.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.key_redaction import credentials_in_file
+from tandem.policy.stores import StoredList
+from tandem.workspace.disk.files import read_state
+
+
+class UsedFiles:
+    def __init__(self, folder: Path) -> None:
+        self._stored = StoredList(folder / "used-files.json", "files")
+        self._found: dict[Path, frozenset[tuple[str, str]]] = {}
+        """With the values that each file had earlier, which a job may still print."""
+        self._lock = threading.Lock()
+
+    def load(self, named: Iterable[Path]) -> None:
+        """Read the stored ones, and those that rules name. Raises `StoredError`."""
+        for path in {*map(Path, self._stored.read()), *named}:
+            with suppress(OSError):
+                if path.is_file() and (state := read_state(path.resolve())):
+                    self._note(path, state.data)
+
+    def add(self, path: Path, data: bytes) -> None:
+        """Call it before a command gets `data`. It blocks, and raises `StoredError`."""
+        self._note(path, data)
+        if str(path) not in self._stored.read():
+            with self._stored.editing() as names:
+                names.append(str(path))
+
+    def credentials(self, may_read: Callable[[Path], bool]) -> list[tuple[str, str]]:
+        """Each is a name and its value."""
+        files = self._found.items()
+        return [each for path, found in files if not may_read(path) for each in found]
+
+    def _note(self, path: Path, data: bytes) -> None:
+        found = credentials_in_file(data.decode("utf-8-sig", errors="replace"))
+        with self._lock:
+            self._found = {**self._found, path: self._found.get(path, frozenset()) | found}

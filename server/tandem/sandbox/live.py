@@ -1,0 +1,214 @@
+"""Keeps a job's files in step with the view.
+
+Each change is written where the job itself would write it, so that its file watchers fire.
+"""
+
+import asyncio
+import logging
+import os
+import stat
+import time
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tandem.core.ports import RecordingFailed
+from tandem.uninterrupted import in_thread
+from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
+from tandem.workspace.disk_watcher import watch
+from tandem.workspace.stage import Stage
+from tandem.workspace.view import ProjectView
+
+from . import fs
+from .command import ChatView, Launch
+from .layers.staged import Files, Snapshot, later_than
+from .layers.writes import StartState
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.04
+_MOST_FOLDERS = 2_000
+
+
+class LiveFiles:
+    """Serves one job. A file that the job has changed is left to it, and merged when it ends."""
+
+    def __init__(
+        self, chat: ChatView, launch: Launch, start: StartState, may_read: Callable[[Path], bool]
+    ) -> None:
+        self._written: dict[Path, FileState | None] = {}
+        """What the job was given after its start."""
+        self.given = ChainMap(self._written, dict(start.files))
+        self._chat, self._launch, self._start, self._may_read = chat, launch, start, may_read
+        self._folders = chat.view.folders
+        self._files: Files = start.files
+        """Where the view last differed from the disk."""
+        self._on_disk: set[Path] = set()
+        self._task: asyncio.Task[None] | None = None
+
+    def begin(self) -> None:
+        self._task = asyncio.create_task(self._follow())
+
+    async def end(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    def start_state(self) -> StartState:
+        """What the job's own writes are changes from."""
+        return replace(self._start, files=dict(self.given), followed=self._written.keys())
+
+    async def _follow(self) -> None:
+        view = self._chat.view
+        disk = ProjectView(view.root, view.buffers, Stage(), added=self._folders.added)
+        watching = watch(disk, self._on_disk.update, log.warning, most_folders=_MOST_FOLDERS)
+        with ExitStack() as opened:
+            opened.callback(asyncio.create_task(watching).cancel)
+            while (tops := self._open_tops(opened)) is None:  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_SECONDS)
+            snapshot, shown = Snapshot(view), None
+            while True:
+                with suppress(RecordingFailed):  # the journal may be back at the next try
+                    if (latest := await self._chat.latest()) is not view:
+                        view, snapshot = latest, Snapshot(latest)
+                version = view, view.stage.revision, view.buffers.revision
+                if version != shown or self._on_disk:
+                    shown, on_disk = version, list(self._on_disk)
+                    self._on_disk.clear()
+                    await in_thread(partial(self._update, tops, view, snapshot.reader(), on_disk))
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def _open_tops(self, opened: ExitStack) -> dict[Path, int] | None:
+        """None until the sandbox is set up."""
+        tops: dict[Path, int] = {}
+        with ExitStack() as trying:
+            for top in self._folders:
+                if (handle := self._launch.open_folder(top)) is None:
+                    return None
+                trying.callback(os.close, handle)
+                tops[top] = handle
+            opened.push(trying.pop_all())
+        return tops
+
+    def _update(
+        self,
+        tops: dict[Path, int],
+        view: ProjectView,
+        read_files: Callable[[], Files],
+        on_disk: Iterable[Path],
+    ) -> None:
+        before, files = self._files, read_files()
+        self._files = files
+        paths = {path for path in files if path not in before or before[path] != files[path]}
+        paths |= (before.keys() - files.keys()) | {*_files_at(on_disk, view)}
+        states: dict[Path, FileState | None] = {}
+        for path in filter(self._may_show, paths):
+            with suppress(OSError):
+                states[path] = files[path] if path in files else _on_disk(path)
+        # Deletions go first, to make room where a file and a folder change places.
+        for path in sorted(states, key=lambda path: (states[path] is not None, path)):
+            if top := self._folders.top_of(path):
+                try:
+                    self._give(tops[top], top, path, states[path])
+                except OSError as error:
+                    log.info("a job could not be given %s: %s", path, error)
+
+    def _may_show(self, path: Path) -> bool:
+        """By the job's own rules, and by those that have come since."""
+        is_closed = path in self._start.masked or ".git" in path.parts
+        return not is_closed and self._may_read(path) and self._chat.access.may_read(path)
+
+    def _give(self, handle: int, top: Path, path: Path, state: FileState | None) -> None:
+        name = path.relative_to(top)
+        if path in self.given and self.given[path] == state:
+            return
+        with ExitStack() as opened:
+            folders = _open_folders(handle, name, opened)
+            if self._launch.has_written(top, name) and (
+                path not in self._written or not _holds(folders[-1], name.name, self._written[path])
+            ):
+                _remove_empty(folders, name)
+                return
+            try:
+                _write(folders[-1], name.name, state)
+                self._written[path] = state
+            finally:
+                if state is None:
+                    _remove_empty(folders, name)
+
+
+def _on_disk(path: Path) -> FileState | None:
+    found = fs.status(path)
+    if found and found.st_size > MAX_FILE_BYTES:
+        raise OSError("it is too large")
+    return read_state(path) if found and not fs.is_folder(found) else None
+
+
+def _files_at(paths: Iterable[Path], view: ProjectView) -> Iterator[Path]:
+    for path in paths:
+        is_folder = fs.is_folder(fs.status(path))
+        if not view.is_ignored(path, folder=is_folder):
+            inside = map(path.joinpath, fs.names_in(path))
+            yield from _files_at(inside, view) if is_folder else [path]
+
+
+def _open_folders(top: int, name: Path, opened: ExitStack) -> list[int]:
+    """Those above a file. No link is followed, since the job could aim one at any folder."""
+    folders = [top]
+    for part in name.parent.parts:
+        with suppress(FileExistsError):
+            os.mkdir(part, dir_fd=folders[-1])
+        folders.append(
+            os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folders[-1])
+        )
+        opened.callback(os.close, folders[-1])
+    return folders
+
+
+def _remove_empty(folders: list[int], name: Path) -> None:
+    with suppress(OSError):  # at the first folder that holds more
+        for folder, part in reversed(list(zip(folders, name.parent.parts, strict=False))):
+            os.rmdir(part, dir_fd=folder)
+
+
+def _status(folder: int, name: str) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return os.lstat(name, dir_fd=folder)
+    return None
+
+
+def _opener(folder: int) -> Callable[[str, int], int]:
+    careful = os.O_NOFOLLOW | os.O_NONBLOCK
+    return lambda name, flags: os.open(name, flags | careful, 0o600, dir_fd=folder)
+
+
+def _holds(folder: int, name: str, state: FileState | None) -> bool:
+    if not ((found := _status(folder, name)) and state):
+        return not (found or state)
+    if stat.S_ISLNK(found.st_mode):
+        return state.link and os.fsencode(os.readlink(name, dir_fd=folder)) == state.data
+    with open(name, "rb", opener=_opener(folder)) as file:
+        return file.read(len(state.data) + 1) == state.data
+
+
+def _write(folder: int, name: str, state: FileState | None) -> None:
+    """In place where it can be, since some watchers lose a file that is replaced."""
+    old = _status(folder, name)
+    is_plain = old and stat.S_ISREG(old.st_mode) and old.st_mode & stat.S_IWUSR
+    if old and not (is_plain and state and not state.link):
+        os.unlink(name, dir_fd=folder)
+    if state and state.link:
+        os.symlink(os.fsdecode(state.data), name, dir_fd=folder)
+    elif state:
+        with open(name, "r+b" if is_plain else "xb", opener=_opener(folder)) as file:
+            file.write(state.data)
+            file.truncate()
+            os.chmod(file.fileno(), state.mode)
+            # Python trusts a `.pyc` whose source has the same size and second.
+            is_alike = old and old.st_size == len(state.data)
+            last = old.st_mtime_ns if old else 0
+            modified = later_than(last) if is_alike else max(time.time_ns(), last + 1_000_000)
+            os.utime(file.fileno(), ns=(modified, modified))
