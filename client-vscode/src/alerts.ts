@@ -6,13 +6,14 @@ import { ProgramMissing } from "./program.ts";
 import type { ApprovalRequested, DecisionItem, EndingItem } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import type { ChatView } from "./view.ts";
-import { areUnsaved, withoutLinks } from "./wording.ts";
+import { areUnsaved, shortened, withoutLinks } from "./wording.ts";
 
 const OPEN = "Open Chat";
 const SHOW_DIFF = "Show Diff";
 const SAVE = "Save All";
 /** VS Code cuts a longer notification short. */
 const LONGEST = 1000;
+const LONGEST_NAME = 40;
 
 export class Alerts {
   /** The ids of the approvals that have had their notification. */
@@ -56,23 +57,27 @@ export class Alerts {
 
   private async ask(
     chat: Chat,
-    { request, message, choices, diff }: ApprovalRequested,
+    { request, message, detail, choices, diff }: ApprovalRequested,
   ): Promise<void> {
-    const text = withoutLinks(message);
-    if (text.length > LONGEST) {
-      return this.offerChat(
-        chat,
-        "Tandem needs your approval for something too long to show here.",
-      );
+    const text = this.from(chat, message);
+    // A notification is one line, so the message spells out a command's line breaks.
+    const hasLines = detail.includes("\n") && message.includes("\\n");
+    if (text.length > LONGEST || hasLines) {
+      const what = hasLines ? "a command of several lines" : "something too long to show here";
+      return this.offerChat(chat, `Tandem needs your approval for ${what}.`);
     }
     const picked = await window.showWarningMessage(text, ...choices, ...(diff ? [SHOW_DIFF] : []));
     if (picked === SHOW_DIFF) return this.openChat(chat);
-    // Dismissing it denies, unless the user may be deciding in the chat, or in a terminal.
-    const isOpen = chat.panels.approvals.some((each) => each.request === request);
-    const dismissed = isOpen && chat.wasShown && !this.view.shows(chat);
-    const choice = picked ?? (dismissed ? choices[0] : undefined);
+    // No choice is no answer: VS Code also closes a notification by itself, for one that is alike.
     // A notification cannot be withdrawn. The server refuses an answer to a request that is settled.
-    if (choice) await this.server.command("approve", { chat: chat.id, request, choice });
+    if (picked) await this.server.command("approve", { chat: chat.id, request, choice: picked });
+  }
+
+  /** A notification's text, which starts with a name that no other chat has. */
+  private from(chat: Chat, message: string): string {
+    const nameOf = ({ title }: Chat) => shortened(title, LONGEST_NAME);
+    const isShared = this.chats.all.some((each) => each !== chat && nameOf(each) === nameOf(chat));
+    return withoutLinks(`“${nameOf(chat)}”${isShared ? ` (${chat.id})` : ""} · ${message}`);
   }
 
   private async offerWayBack(
@@ -83,14 +88,14 @@ export class Alerts {
     const unsaved = chat.panels.unsaved.filter((name) => files.includes(name));
     const offers = [action === "apply" ? "Undo" : "Restore", ...(unsaved.length ? [SAVE] : [])];
     const message = unsaved.length ? `${text} ${areUnsaved(unsaved.length)}.` : text;
-    const picked = await window.showInformationMessage(withoutLinks(message), ...offers);
+    const picked = await window.showInformationMessage(this.from(chat, message), ...offers);
     const wayBack = action === "apply" ? "undo" : "restore";
     if (picked === SAVE) await commands.executeCommand("tandem.ui.saveAll");
     else if (picked) await this.server.command(wayBack, { chat: chat.id, decision });
   }
 
   private async offerChat(chat: Chat, message: string): Promise<void> {
-    if (await window.showInformationMessage(withoutLinks(message), OPEN)) {
+    if (await window.showInformationMessage(this.from(chat, message), OPEN)) {
       await this.openChat(chat);
     }
   }

@@ -1,7 +1,15 @@
 /** This window's copies of the server's chats, and which of them it shows. */
 
 import { resolve } from "node:path";
-import { Disposable, EventEmitter, type Memento, type TextDocument, Uri, workspace } from "vscode";
+import {
+  Disposable,
+  EventEmitter,
+  type Memento,
+  type TextDocument,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import type { Item } from "./messages.ts";
 import { editorSpelling } from "./paths.ts";
 import type { Changes, DecisionItem, Offer, Panels, StagedFile, StateChange } from "./protocol.ts";
@@ -169,22 +177,36 @@ export class Chats {
     ]);
   }
 
-  /** Typing in a staged file changes its diff and its conflicts. Saving changes what is unsaved. */
-  followBuffers(): Disposable {
+  /** A change to a staged file changes its diff and its conflicts. Saving changes what is unsaved. */
+  followFiles(): Disposable {
     const showUnsaved = () => {
       if (this.all.some(({ panels }) => panels.unsaved.length)) this.changed();
     };
+    const refetchIf = (isChanged: (file: StagedFile) => boolean) => {
+      const chat = this.current;
+      if (chat?.isIdle && chat.files.some(isChanged)) this.fetchStageSoon(chat, TYPING_PAUSE_MS);
+    };
+    const changed = (uri: Uri) =>
+      refetchIf((file) =>
+        // The watcher names only the folder when one is deleted or renamed.
+        [Uri.parse(file.uri), formerUri(this.current, file)].some(({ path }) =>
+          `${path}/`.startsWith(`${uri.path}/`),
+        ),
+      );
+    const disk = workspace.createFileSystemWatcher("**/*");
     return Disposable.from(
       workspace.onDidChangeTextDocument(({ document: { uri }, contentChanges }) => {
         showUnsaved();
-        const chat = this.current;
-        if (uri.scheme !== "file" || !contentChanges.length || !chat?.isIdle) return;
-        const isEdited = ({ uri: staged, source }: StagedFile) =>
-          staged === uri.toString() || (source !== null && uri.path.endsWith(`/${source}`));
-        if (chat.files.some(isEdited)) this.fetchStageSoon(chat, TYPING_PAUSE_MS);
+        if (uri.scheme === "file" && contentChanges.length) changed(uri);
       }),
       workspace.onDidOpenTextDocument(showUnsaved),
       workspace.onDidCloseTextDocument(showUnsaved),
+      disk,
+      disk.onDidChange(changed),
+      disk.onDidCreate(changed),
+      disk.onDidDelete(changed),
+      // The watcher sees only the workspace, and not all of that.
+      window.onDidChangeWindowState(({ focused }) => refetchIf(() => focused)),
     );
   }
 
@@ -254,6 +276,13 @@ export class Chats {
     this.stateChanges.fire({ chat, before, added });
     this.changed();
   }
+}
+
+/** Where the file is before its edits are applied. */
+export function formerUri(chat: Chat | undefined, { uri, source }: StagedFile): Uri {
+  return chat?.root && source !== null
+    ? Uri.file(resolve(chat.root.fsPath, source))
+    : Uri.parse(uri);
 }
 
 function copy({ panels, items, length }: StateChange, chat: Chat): void {

@@ -70,6 +70,7 @@ export class Diffs {
     if (asImage && (file.kind === "created" || file.kind === "deleted")) {
       await commands.executeCommand("vscode.open", file.kind === "created" ? now : old, {}, title);
     } else {
+      await this.sides.upToDate(chat);
       const selection = new Range(line, 0, line, 0);
       await commands.executeCommand("vscode.diff", old, now, title, { selection });
     }

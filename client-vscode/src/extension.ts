@@ -28,8 +28,12 @@ import { ChatView, VIEW } from "./view.ts";
 let stopServer: (() => Promise<void>) | undefined;
 
 export function activate(context: ExtensionContext): void {
-  const server = new Server(context.secrets);
-  const chats = new Chats(server, context.workspaceState, (error) => void showFailure(error));
+  const server = new Server(context.secrets, (): string | undefined => chats.current?.id);
+  const chats: Chats = new Chats(
+    server,
+    context.workspaceState,
+    (error) => void showFailure(error),
+  );
   const sides = new Sides(server, chats);
   const diffs = new Diffs(chats, sides);
   const next = new NextRun(server, chats);
@@ -145,7 +149,7 @@ export function activate(context: ExtensionContext): void {
     diffs.register(),
     showLenses(chats, sides),
     provideJobOutput(server),
-    chats.followBuffers(),
+    chats.followFiles(),
     next.watch(),
     showStatus(server, chats),
     server.onDidStartRun((chat) => void attempt(() => runs.show(chat))),

@@ -13,7 +13,7 @@ import type { Server } from "./server.ts";
 import { joined, split } from "./wording.ts";
 
 const SEARCHED = 200;
-const SUGGESTED = 8;
+const SUGGESTED = 50;
 const NOISE = "**/{.git,node_modules,.venv,__pycache__}/**";
 
 export function commandsMatching(query: string, commands: SlashCommand[]): Suggestion[] {

@@ -45,7 +45,6 @@ export async function setKey(
 
 /** The list is given as a promise, so that keys go to the picker while the server is still at it. */
 export async function pickModel(models: Promise<ListedModel[]>): Promise<Choice | undefined> {
-  const other = { label: "Another model…", description: "Any litellm name", value: undefined };
   const own = setting("model");
   const choices = models.then((all) => {
     const listed = all.map((model) => ({
@@ -55,12 +54,10 @@ export async function pickModel(models: Promise<ListedModel[]>): Promise<Choice 
     }));
     // An unfinished run can keep another model than the setting's.
     const isListed = !own || listed.some(({ value }) => value === own);
-    return [DEFAULT, ...(isListed ? [] : [{ label: own, value: own }]), ...listed, other];
+    return [DEFAULT, ...(isListed ? [] : [{ label: own, value: own }]), ...listed];
   });
-  const picked = await choose(choices, own, "The model for the next runs");
-  if (picked !== other) return picked;
-  const name = (await window.showInputBox({ title: "Model name", value: own }))?.trim();
-  return name ? { label: name, value: name } : undefined;
+  const placeholder = "The model for the next runs: pick one, or type any litellm name";
+  return choose(choices, own, placeholder, { takesTyped: true });
 }
 
 function factsOf({ window: tokens, input_price, output_price }: ListedModel): string {
@@ -117,11 +114,17 @@ async function choose(
   choices: Choice[] | Promise<Choice[]>,
   current: Choice["value"],
   placeholder: string,
+  { takesTyped } = { takesTyped: false },
 ): Promise<Choice | undefined> {
   const picker = window.createQuickPick<QuickPickItem & { choice: Choice }>();
+  const typed = (): Choice | undefined => {
+    const name = picker.value.trim();
+    return takesTyped && name ? { label: name, value: name } : undefined;
+  };
   const picked = new Promise<Choice | undefined>((resolve) => {
     picker.onDidAccept(() => {
-      if (picker.selectedItems[0]) resolve(picker.selectedItems[0].choice);
+      const choice = picker.selectedItems[0]?.choice ?? typed();
+      if (choice) resolve(choice);
     });
     picker.onDidHide(() => resolve(undefined));
   });
@@ -129,12 +132,25 @@ async function choose(
   try {
     const all = await choices;
     const chosen = all.find(({ value }) => value === current);
-    picker.items = all.map((choice) => ({
+    const listed = all.map((choice) => ({
       label: choice.label,
       description: joined(choice === chosen && "$(check) current", choice.description),
       choice,
     }));
-    if (!picker.value) picker.activeItems = picker.items.filter(({ choice }) => choice === chosen);
+    const list = () => {
+      const choice = typed();
+      const words = choice?.label.toLowerCase() ?? "";
+      // Without a provider, it is only a search for as long as it finds something.
+      const isListed = listed.some(({ label }) =>
+        /\/./.test(words) ? label === choice?.label : label.toLowerCase().includes(words),
+      );
+      const own =
+        choice && !isListed ? [{ label: choice.label, description: "Use this name", choice }] : [];
+      if (own.length || picker.items.length !== listed.length) picker.items = [...own, ...listed];
+    };
+    list();
+    picker.onDidChangeValue(list);
+    if (!picker.value) picker.activeItems = listed.filter(({ choice }) => choice === chosen);
     picker.busy = false;
     return await picked;
   } finally {
@@ -145,7 +161,8 @@ async function choose(
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {
   const items = chats.map(({ chat, title, updated, reason, staged, running, state, jobs }) => ({
     label: withoutIcons(title),
-    description: joined(
+    // On a line of its own, where a long title cannot push it out of sight.
+    detail: joined(
       new Date(updated * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
       state === "idle"
         ? reason !== "done" &&
@@ -157,7 +174,7 @@ export async function pickChat(chats: ChatSummary[]): Promise<string | undefined
     chat,
   }));
   const placeHolder = chats.length ? "Open a chat" : "This project has no chats yet";
-  return (await window.showQuickPick(items, { placeHolder }))?.chat;
+  return (await window.showQuickPick(items, { placeHolder, matchOnDetail: true }))?.chat;
 }
 
 export async function pickMoment(items: Item[]): Promise<Moment | undefined> {

@@ -152,6 +152,7 @@ export class Review {
     await this.server.command(verb, decision);
     const ok = chat.decisions.at(-1)?.ok;
     await this.chats.fetchStage(chat);
+    await this.sides.upToDate(chat);
     if (!ok || !goOn || showsAll) return;
     const next = chat.files[index] ?? chat.files[0];
     const line = next?.path === file?.path ? next?.hunks[hunk]?.line : undefined;

@@ -39,7 +39,10 @@ export class Server {
   settingsWritten: Promise<unknown> = Promise.resolve();
   private client: Promise<LanguageClient> | undefined;
 
-  constructor(private readonly secrets: SecretStorage) {}
+  constructor(
+    private readonly secrets: SecretStorage,
+    private readonly shownChat: () => string | undefined,
+  ) {}
 
   async command<Name extends keyof Commands>(
     name: Name,
@@ -108,9 +111,15 @@ export class Server {
         initializationOptions: { state: true, own_ui: true, keep_running: true, tools: TOOLS },
         middleware: {
           executeCommand: async (name, args, next) => {
-            const result = (await next(name, args)) as { chat?: string } | undefined;
-            const isRun = name === "tandem.run" || name === "tandem.ask";
-            if (isRun && result?.chat) this.runStarts.fire(result.chat);
+            if (name !== "tandem.run" && name !== "tandem.ask")
+              return (await next(name, args)) as unknown;
+            // The server's actions do not know which chat the window shows, if any.
+            const given = args[0] as object | string | undefined;
+            const fields = typeof given === "string" ? { prompt: args.join(" ") } : given;
+            const current = this.shownChat();
+            const run = { current, new: !current, ...fields };
+            const result = (await next(name, [run])) as { chat?: string } | undefined;
+            if (result?.chat) this.runStarts.fire(result.chat);
             return result;
           },
           // Progress is a notification too, and quotes the model. `next` ignores its arguments.

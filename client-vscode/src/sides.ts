@@ -1,5 +1,6 @@
 /** The two sides of a staged file, as documents that VS Code can open. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   Disposable,
   EventEmitter,
@@ -7,6 +8,7 @@ import {
   FileChangeType,
   FileSystemError,
   FileType,
+  type TextDocument,
   Uri,
   workspace,
 } from "vscode";
@@ -17,6 +19,7 @@ import type { Server } from "./server.ts";
 export const TEXT = "tandem-stage";
 /** The image viewer reads from a file system, and cannot use a text document. */
 const IMAGE = "tandem-stage-image";
+const MOST_LAG_MS = 5000;
 
 export interface Side {
   chat: Chat;
@@ -95,9 +98,20 @@ export class Sides {
     return chat && file && { chat, file, side };
   }
 
+  /** VS Code takes a moment to show new text, and then moves a cursor that was placed before. */
+  async upToDate(chat: Chat): Promise<void> {
+    const lines = (text: string) => text.replace(/\r\n?/g, "\n");
+    const lags = (document: TextDocument) =>
+      document.uri.scheme === TEXT &&
+      chatOf(document.uri) === chat.id &&
+      lines(document.getText()) !== lines(this.text(document.uri));
+    const deadline = Date.now() + MOST_LAG_MS;
+    while (workspace.textDocuments.some(lags) && Date.now() < deadline) await sleep(10);
+  }
+
   private text(uri: Uri): string {
     const found = this.at(uri);
-    if (!found) return "(No longer staged.)";
+    if (!found) return ""; // any words would be checked as code, and be listed in Problems
     const hint = isImage(found.file) ? " Open it from the chat to see the image." : "";
     return found.file[found.side] ?? `(The ${found.side} file is binary.${hint})`;
   }

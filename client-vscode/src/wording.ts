@@ -16,6 +16,14 @@ export function capitalized(word: string): string {
   return word.charAt(0).toUpperCase() + word.slice(1);
 }
 
+/** On one line, and with at most that many characters. */
+export function shortened(text: string, most: number): string {
+  const characters = Array.from(text.trim().replace(/\s+/g, " "));
+  return characters.length > most
+    ? `${characters.slice(0, most - 1).join("")}…`
+    : characters.join("");
+}
+
 export function momentName({ run, step }: Moment): string {
   return step === null ? `before run ${run}` : `after step ${step} of run ${run}`;
 }

@@ -3,8 +3,11 @@
 import "./scenarios/runs.ts";
 import "./scenarios/review.ts";
 import "./scenarios/ways-back.ts";
+import "./scenarios/diffs.ts";
 import "./scenarios/conflicts.ts";
 import "./scenarios/chat.ts";
+import "./scenarios/several-chats.ts";
+import "./scenarios/replies.ts";
 import "./scenarios/input.ts";
 import "./scenarios/plans-and-commands.ts";
 import "./scenarios/rewinding.ts";

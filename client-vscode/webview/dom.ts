@@ -85,6 +85,31 @@ function successor(
   return [focused, ...rows].map((each) => now.get(nameOf(each))).find(Boolean);
 }
 
+/** Makes `old` look like `next`, keeping the nodes that it can: a selection or a click needs them. */
+export function morph(old: ChildNode, next: ChildNode): void {
+  if (old instanceof Text && next instanceof Text) {
+    if (next.data.startsWith(old.data)) old.appendData(next.data.slice(old.length));
+    else old.data = next.data;
+  } else if (!(old instanceof HTMLElement && next instanceof HTMLElement && isAlike(old, next))) {
+    old.replaceWith(next);
+  } else if (!(old instanceof HTMLButtonElement)) {
+    old.ontoggle = next.ontoggle;
+    const [olds, nexts] = [[...old.childNodes], [...next.childNodes]];
+    for (const gone of olds.slice(nexts.length)) gone.remove();
+    nexts.forEach((child, index) => {
+      const former = olds[index];
+      if (former) morph(former, child);
+      else old.append(child);
+    });
+  }
+}
+
+function isAlike(old: HTMLElement, next: HTMLElement): boolean {
+  // The name of a file may have become a link meanwhile.
+  if (old.dataset.file !== undefined) return old.dataset.file === next.dataset.file;
+  return old.cloneNode().isEqualNode(next.cloneNode());
+}
+
 export function thumbnail(source: string, index: number): HTMLElement {
   return Object.assign(element("img", "thumbnail"), { src: source, alt: `Image ${index + 1}` });
 }

@@ -17,13 +17,13 @@ export function taking(offer: Offer): () => void {
   return () => post({ type: "offer", offer });
 }
 
-/** Each chat has its own draft. A new chat's id is empty. */
-export function savedDraft(chat: string): string {
-  return drafts()[chat] ?? "";
+/** Each chat has its own draft, and so has each approval. A new chat's id is empty. */
+export function savedDraft(id: string): string {
+  return drafts()[id] ?? "";
 }
 
-export function saveDraft(chat: string, draft: string): void {
-  const all = Object.entries({ ...drafts(), [chat]: draft });
+export function saveDraft(id: string, draft: string): void {
+  const all = Object.entries({ ...drafts(), [id]: draft });
   api.setState({ drafts: Object.fromEntries(all.filter(([, text]) => text)) });
 }
 

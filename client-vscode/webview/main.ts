@@ -65,10 +65,16 @@ new ResizeObserver(() => {
   if (wasNearEnd) scroller.scrollTop = scroller.scrollHeight;
 }).observe(scroller);
 
+/** While a button of the mouse is down, nothing may move under it. */
+let isHeld = false;
+scroller.addEventListener("pointerdown", () => (isHeld = true));
+window.addEventListener("pointerup", () => (isHeld = false));
+window.addEventListener("pointermove", ({ buttons }) => (isHeld &&= buttons > 0));
+
 let linksSituation = "";
 
 function update({ reset, items, panels, around }: Update): void {
-  const following = isNearEnd();
+  const following = isNearEnd() && !isHeld;
   const { state, activity, queued, offers, verdict, unstaged } = panels;
   const { files, ignored, missing, project } = around;
   const newlyWaiting = panels.approvals.length > approvals.node.childElementCount;

@@ -44,7 +44,13 @@ function addCopyButton(block: HTMLElement): void {
 
 /** `cart.py`, `cart.py:3`, `cart.py:3-9` or `cart.py#L3`. */
 const REFERENCE = /^(.+?)(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/;
-const IN_PROSE = /((?<![\w./-])[\w./-]{1,200}\.\w{1,10}:\d+(?:-\d+)?)/;
+/** These scripts have no spaces, so a Latin letter after them starts a new word. */
+const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]`;
+const IN_NAME = String.raw`(?!${UNSPACED}[A-Za-z])[\p{L}\p{M}\p{N}_./@+-]`;
+const IN_PROSE = new RegExp(
+  String.raw`((?<!${IN_NAME})(?:${IN_NAME}){1,200}(?::|#L)\d+(?:-L?\d+)?)`,
+  "u",
+);
 
 function markFileNames(root: HTMLElement): void {
   for (const link of root.querySelectorAll("a")) {
@@ -54,7 +60,7 @@ function markFileNames(root: HTMLElement): void {
   }
   for (const code of root.querySelectorAll(":not(pre) > code")) {
     const text = code.textContent;
-    if (/^\S*[./]\S+$/.test(text) && !code.closest("a, [data-file]")) {
+    if (/^\S*[./:#]\S+$/.test(text) && !code.closest("a, [data-file]")) {
       code.replaceWith(candidate(text, code.cloneNode(true)));
     }
   }
@@ -102,7 +108,9 @@ function candidate(reference: string, ...children: (Node | string)[]): HTMLEleme
 /** It has no `href`, so VS Code itself never follows it. */
 function link(span: HTMLElement, name: string, line: string | undefined): HTMLElement {
   const open = () => post({ type: "openLink", name, line: line ? Number(line) : undefined });
-  return Object.assign(element("a", "", ...span.childNodes), {
+  const made = element("a", "", ...span.childNodes);
+  made.dataset.file = span.dataset.file;
+  return Object.assign(made, {
     role: "link",
     tabIndex: 0,
     title: `Open ${name}`,

@@ -12,7 +12,7 @@ import {
   visible,
   withCode,
 } from "./dom.ts";
-import { post, pressing, taking } from "./host.ts";
+import { post, pressing, savedDraft, saveDraft, taking } from "./host.ts";
 
 const TODO_ICONS = {
   pending: ["circle-large", "To do"],
@@ -53,13 +53,15 @@ export function approvalCard(approval: ApprovalRequested): HTMLElement {
   const instead = Object.assign(element("input", ""), {
     placeholder: "Deny, and say what to do…",
     ariaLabel: "Deny, and say what to do instead",
+    value: savedDraft(request),
   });
+  instead.addEventListener("input", () => saveDraft(request, instead.value));
   instead.addEventListener("keydown", ({ key, isComposing }) => {
-    const text = instead.value.trim();
-    if (key === "Enter" && !isComposing && text) post({ type: "deny", request, text });
+    if (key === "Enter" && !isComposing && instead.value.trim()) answer("", 0);
   });
   const answer = (choice: string, index: number) => {
     const text = instead.value.trim();
+    saveDraft(request, "");
     post(
       index === 0 && text ? { type: "deny", request, text } : { type: "approve", request, choice },
     );

@@ -20,6 +20,8 @@ export class Suggestions {
     private readonly send: () => void,
   ) {
     input.setAttribute("aria-controls", this.node.id);
+    this.node.addEventListener("scroll", () => this.countHidden());
+    this.node.addEventListener("mousedown", (event) => event.preventDefault()); // the input keeps the focus
     input.addEventListener("blur", () => this.list([]));
     input.addEventListener("input", () => {
       const query = this.query();
@@ -86,10 +88,7 @@ export class Suggestions {
         element("span", "name", suggestion.name),
         element("span", "title", suggestion.detail),
       );
-      option.addEventListener("mousedown", (event) => {
-        event.preventDefault(); // the input keeps the focus
-        this.insert(suggestion);
-      });
+      option.addEventListener("mousedown", () => this.insert(suggestion));
       return Object.assign(option, {
         id: `suggestion-${index}`,
         role: "option",
@@ -100,5 +99,16 @@ export class Suggestions {
     this.node.replaceChildren(...options);
     options[chosen]?.scrollIntoView({ block: "nearest" });
     this.input.setAttribute("aria-activedescendant", options[chosen]?.id ?? "");
+    this.countHidden();
+  }
+
+  private countHidden(): void {
+    const { bottom } = this.node.getBoundingClientRect();
+    const below = [...this.node.children].filter((row) => {
+      const box = row.getBoundingClientRect();
+      return box.bottom + box.height / 2 > bottom; // the count covers the last row
+    });
+    const isAtEnd = this.node.scrollTop + this.node.clientHeight >= this.node.scrollHeight - 1;
+    this.node.dataset.more = isAtEnd || !below.length ? "" : `${below.length} more`;
   }
 }

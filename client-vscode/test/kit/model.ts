@@ -13,6 +13,10 @@ export interface Reply {
   calls?: [tool: string, fields: object][];
   /** The reply stays open, after its text, until this resolves. */
   until?: Promise<unknown>;
+  /** Meanwhile, this is added to the text again and again. */
+  trickle?: string;
+  /** The request is refused with this HTTP status. */
+  status?: number;
 }
 
 interface Message {
@@ -69,8 +73,9 @@ export class Model {
     const number = this.requests.push({ key: request.headers.authorization, ...body });
     const index = this.replies.findIndex(({ from }) => !from || body.model.endsWith(from));
     const [reply] = index < 0 ? [] : this.replies.splice(index, 1);
-    if (!reply) {
-      response.writeHead(400).end(JSON.stringify({ error: { message: "The script has ended." } }));
+    if (!reply || reply.status) {
+      const error = { message: reply?.text ?? "The script has ended." };
+      response.writeHead(reply?.status ?? 400).end(JSON.stringify({ error }));
       return;
     }
     const send = (delta: object, finish_reason: string | null = null, usage?: object) => {
@@ -81,7 +86,12 @@ export class Model {
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (reply.reasoning) send({ reasoning_content: reply.reasoning });
     for (const content of reply.text?.split(/(?<= )/) ?? []) send({ content });
+    const timer = reply.trickle
+      ? setInterval(() => send({ content: reply.trickle }), 100)
+      : undefined;
+    response.on("close", () => clearInterval(timer));
     await reply.until;
+    clearInterval(timer);
     reply.calls?.forEach(([name, fields], index) => {
       const call = { name, arguments: JSON.stringify(fields) };
       send({

@@ -65,6 +65,17 @@ export async function configured(settings: string, steps: () => Promise<void>): 
   }
 }
 
+/** With `SHOTS=FOLDER`, leaves a light and a dark screenshot there. */
+export async function look(name: string): Promise<void> {
+  const folder = process.env.SHOTS;
+  if (!folder) return;
+  for (const colorScheme of ["light", "dark"] as const) {
+    await editor.page.emulateMedia({ colorScheme });
+    await editor.page.waitForTimeout(1000);
+    await editor.page.screenshot({ path: join(folder, `${name}-${colorScheme}.png`) });
+  }
+}
+
 export function gate(): { until: Promise<void>; open: () => void } {
   let open!: () => void;
   const until = new Promise<void>((resolve) => (open = resolve));

@@ -177,8 +177,7 @@ scenario(
 
     await editor.press("scripted");
     await current("Default");
-    await editor.pick("Another model");
-    await editor.enter("Model name", "openrouter/second");
+    await editor.enter("The model for", "openrouter/second");
     model.script({ text: "From the second." });
     await editor.chat.getByRole("button", { name: "second" }).waitFor();
     await editor.message.press("Enter");

@@ -103,8 +103,7 @@ scenario("a question's choice is clicked, or typed as its number", async () => {
 
 scenario("reasoning is folded, and its levels are those of the model", async () => {
   await editor.chord("m");
-  await editor.pick("Another model");
-  await editor.enter("Model name", "openrouter/openai/gpt-5");
+  await editor.enter("The model for", "openrouter/openai/gpt-5");
   await editor.press("gpt-5");
   const rows = editor.page.locator(".quick-input-list .monaco-list-row");
   await rows.filter({ hasText: /openai\/gpt-5.*current.*tokens.*\$1.25 in/ }).waitFor();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { FOREVER } from "../kit/model.ts";
-import { create, editor, gate, model, scenario } from "../kit/window.ts";
+import { create, editor, gate, look, model, scenario } from "../kit/window.ts";
 
 scenario("a run shows its progress, and one command is denied and another allowed", async () => {
   const { until, open } = gate();
@@ -86,33 +86,49 @@ scenario("an approval shows the staged edits, and a command's lines", async () =
   await editor.sees("Starting now.");
   await editor.command("View: Toggle Primary Side Bar Visibility");
   open();
-  await editor.notification("git commit").getByRole("button", { name: "Show Diff" }).click();
+  await editor.notification("several lines").getByRole("button", { name: "Open Chat" }).click();
   const card = editor.chat.locator(".approval");
   await card.locator(".hljs-addition", { hasText: "+<b>Hello</b>" }).waitFor();
   assert.ok((await card.locator("pre").first().textContent())?.endsWith(command));
+  await look("approval");
   await editor.press("Deny");
   await editor.finishes("Not committed.");
 });
 
-scenario("a long approval is only answered in full, and dismissing one denies it", async () => {
-  const { until, open } = gate();
-  model.script(
-    { text: "Starting now.", until, calls: [["Bash", { command: "echo $((6 * 7))" }]] },
-    { calls: [["Bash", { command: `echo ${"long ".repeat(250)}\u202ethe end` }]] },
-    { text: "Neither ran." },
-  );
-  await editor.say("Try two more commands");
-  await editor.sees("Starting now.");
-  await editor.command("View: Toggle Primary Side Bar Visibility");
-  open();
-  await editor.notification("6 * 7").hover();
-  await editor.notification("6 * 7").getByRole("button", { name: "Clear Notification" }).click();
-  await editor.notification("too long to show").getByRole("button", { name: "Open Chat" }).click();
-  await editor.chat.locator(".approval", { hasText: "long \\u{202e}the end" }).waitFor();
-  await editor.press("Deny");
-  await editor.finishes("Neither ran.");
-  assert.equal(await editor.chat.locator(".tool.failed").count(), 2);
-});
+scenario(
+  "a long approval is only answered in full, and dismissing one leaves it waiting",
+  async () => {
+    const second = gate();
+    const { until, open } = gate();
+    model.script(
+      { text: "Starting now.", until, calls: [["Bash", { command: "echo $((6 * 7))" }]] },
+      {
+        until: second.until,
+        calls: [["Bash", { command: `echo ${"long ".repeat(250)}\u202ethe end` }]],
+      },
+      { text: "Neither ran." },
+    );
+    await editor.say("Try two more commands");
+    await editor.sees("Starting now.");
+    await editor.command("View: Toggle Primary Side Bar Visibility");
+    open();
+    await editor.notification("6 * 7").hover();
+    await editor.notification("6 * 7").getByRole("button", { name: "Clear Notification" }).click();
+    await editor.status.click();
+    await editor.chat.locator(".approval", { hasText: "6 * 7" }).waitFor();
+    await editor.press("Deny");
+    await editor.command("View: Toggle Primary Side Bar Visibility");
+    second.open();
+    await editor
+      .notification("too long to show")
+      .getByRole("button", { name: "Open Chat" })
+      .click();
+    await editor.chat.locator(".approval", { hasText: "long \\u{202e}the end" }).waitFor();
+    await editor.press("Deny");
+    await editor.finishes("Neither ran.");
+    assert.equal(await editor.chat.locator(".tool.failed").count(), 2);
+  },
+);
 
 scenario("a run is steered, paused, answered, stopped and resumed", async () => {
   const { until, open } = gate();
