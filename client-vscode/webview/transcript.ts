@@ -13,7 +13,7 @@ import type {
   ToolItem,
 } from "../src/protocol.ts";
 import { capitalized, counted, momentName } from "../src/wording.ts";
-import { button, diffBlock, element, icon, iconButton, thumbnail, withCode } from "./dom.ts";
+import { button, diffBlock, element, icon, iconButton, morph, thumbnail, withCode } from "./dom.ts";
 import { post, taking } from "./host.ts";
 import { markdown } from "./markdown.ts";
 import { proofCaveat, verdictLabel } from "./stage.ts";
@@ -50,15 +50,20 @@ export class Transcript {
       !!item.moment && rewindButton(item.moment),
     );
     row.hidden = isHidden(item);
-    this.rows[index] = row;
     if (!old) {
       this.endsInError = item.kind === "ending" && item.reason === "error";
-      this.node.append(row);
+      this.node.append((this.rows[index] = row));
+      return;
+    }
+    content.toggleAttribute("open", !!old.firstElementChild?.hasAttribute("open"));
+    if ((item.kind === "reply" || item.kind === "reasoning") && old.className === row.className) {
+      if (content.hasAttribute("open")) content.append(markdown(item.text));
+      old.hidden = row.hidden;
+      morph(old, row);
       return;
     }
     const focused = old.contains(document.activeElement);
-    content.toggleAttribute("open", !!old.firstElementChild?.hasAttribute("open"));
-    old.replaceWith(row);
+    old.replaceWith((this.rows[index] = row));
     if (focused) row.querySelector("summary")?.focus();
   }
 }
@@ -125,7 +130,10 @@ function foldedRow(symbol: string, name: string, title: string, text: string): H
   );
   const made = element("details", "reasoning", summary);
   // It is drawn again with each piece, so its Markdown is parsed only while it is unfolded.
-  made.addEventListener("toggle", () => made.append(markdown(text)), { once: true });
+  made.ontoggle = ({ currentTarget }) => {
+    const shown = currentTarget as HTMLDetailsElement;
+    if (shown.open && shown.childElementCount < 2) shown.append(markdown(text));
+  };
   return made;
 }
 

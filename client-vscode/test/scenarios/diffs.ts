@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
-import { edit, write } from "../kit/shop.ts";
+import { edit } from "../kit/shop.ts";
 import { create, editor, saved, scenario, stage } from "../kit/window.ts";
 
 const side = (name: "original" | "modified") => editor.page.locator(`.monaco-diff-editor .${name}`);
@@ -10,7 +10,8 @@ const side = (name: "original" | "modified") => editor.page.locator(`.monaco-dif
 scenario("after a hunk of several lines is discarded, the keys act on the next", async () => {
   const text = "one\n-\n--\ntwo\n---\n----\nthree\n-----\n------\nfour\n";
   await create({ "keys.txt": text });
-  await stage(write("keys.txt", text.toUpperCase().replace("ONE", "a\nb\nc\nd")));
+  const others = ["two", "three", "four"].map((word) => edit("keys.txt", word, word.toUpperCase()));
+  await stage(edit("keys.txt", "one", "a\nb\nc\nd"), ...others);
   await editor.chat.getByTitle("Open the diff of keys.txt").click();
   await editor.page.locator(".monaco-editor.focused[data-uri*='keys.txt']").waitFor();
   await editor.page.keyboard.press("Alt+Backspace");
