@@ -107,3 +107,58 @@ async def test_json_works_where_schemas_are_refused(talk, model):
     model.play(Failure(400, "This response_format type is unavailable now"), json.dumps(READ_A))
     assert (await talk(tool_calling="json").ask()).calls
     assert ["response_format" in request.body for request in model.requests] == [True, False]
+
+
+PRINTED = '{"name": "Read", "arguments": {"file_path": "7"}}'
+TAGGED = f"<tool_call>\n{PRINTED}\n</tool_call>"
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        TAGGED,
+        f"<tool_call>{PRINTED}",
+        f"{TAGGED}\n[Result: the file is empty]\nSo I am done.",
+        f"```python\nx = 1\n```\n{TAGGED}",
+        PRINTED,
+        f"[TOOL_CALLS][{PRINTED}]",
+        '[TOOL_CALLS]Read[ARGS]{"file_path": "7"}',
+        '<|python_tag|>{"name": "Read", "parameters": {"file_path": "7"}}',
+        "<tool_call>\n<function=Read>\n<parameter=file_path>\n7\n</parameter>\n</function>",
+    ],
+)
+async def test_printed_calls_are_run_and_prose_stays_an_answer(talk, model, printed):
+    model.play(printed, printed, "It is empty: {}.")
+    chat = talk()
+    tools = (ToolSpec("Read", "", {"properties": {"file_path": {"type": "string"}}}),)
+    for _ in range(2):
+        reply = await chat.ask(tools=tools)
+        assert [(c.tool, c.arguments) for c in reply.calls] == [("Read", '{"file_path":"7"}')]
+        assert "done" not in reply.text and "Read" not in reply.text
+    answer = await chat.ask(tools=tools)
+    assert (answer.text, answer.fault) == ("It is empty: {}.", None)
+    assert [bool(request.tools) for request in model.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize("switched", [False, True])
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        f"Like this:\n```\n{TAGGED}\n```",
+        f"~~~\n```\n{TAGGED}\n~~~",
+        f"```json\n{json.dumps(READ_A)}\n```",
+        f"It sends <tool_call>{PRINTED}</tool_call> first.",
+    ],
+)
+async def test_a_quoted_call_is_never_run(talk, model, quoted, switched):
+    model.play(*[TAGGED] * switched, quoted)
+    chat = talk()
+    replies = [await chat.step() for _ in range(1 + switched)]
+    assert not replies[-1].calls
+
+
+async def test_a_model_that_has_made_a_real_call_only_quotes_them(talk, model):
+    model.play(Call("Read", file_path="a"), TAGGED, "Done.")
+    chat = talk()
+    assert [len((await chat.step()).calls) for _ in range(3)] == [1, 0, 0]
+    assert all(request.tools for request in model.requests)

@@ -82,6 +82,8 @@ class Adjustments(Frozen):
     """A minute's tokens on the user's plan, if one request has been more than that."""
     told: frozenset[str] = field(default=frozenset[str](), compare=False)
     """The notices that the user has had about this model."""
+    has_called: bool = field(default=False, compare=False)
+    """It has made a native call."""
 
 
 class Connections:

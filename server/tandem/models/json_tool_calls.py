@@ -7,7 +7,6 @@ import json
 import re
 from dataclasses import replace
 from typing import Any, Literal
-from uuid import uuid4
 
 from tandem.core.messages import (
     Assistant,
@@ -22,6 +21,7 @@ from tandem.core.messages import (
 )
 
 from .formats.json_values import Json, as_list, as_object, compact, parse_object
+from .printed_calls import new_call, printed_calls
 
 Style = Literal["json", "plan"]
 
@@ -91,13 +91,34 @@ def reply_schema(request: Request, style: Style) -> Json:
     return schema | {"$defs": definitions} if definitions else schema
 
 
-def interpret(reply: Reply, request: Request, style: Style) -> Reply:
-    """Turn the JSON in a reply into calls and an answer."""
+def has_native_call(request: Request) -> bool:
+    replies = (each for each in request.messages if isinstance(each, Assistant))
+    return any(reply.calls and reply.native != _AS_ANSWER for reply in replies)
+
+
+def with_printed_calls(reply: Reply, request: Request) -> Reply | None:
+    """None unless the model printed calls, in a form of its own."""
+    if reply.calls or reply.finish != "stop" or not request.tools:
+        return None
+    remark, calls = printed_calls(reply.text, request.tools)
+    return replace(reply, text=remark, calls=calls, native=_AS_ANSWER) if calls else None
+
+
+def interpret(reply: Reply, request: Request, style: Style, *, lenient: bool) -> Reply:
+    """Turn the JSON in a reply into calls and an answer.
+
+    Where Tandem chose the style, it is `lenient`: the model may go on writing as it was trained to.
+    """
     if reply.finish != "stop":  # half a call is no text for the user
         return replace(reply, text="") if '"tool"' in reply.text else reply
     if reply.calls or not reply.text.strip():
         return reply
+    if lenient and (printed := with_printed_calls(reply, request)):
+        return printed
     found = _find_object(reply.text)
+    is_prose = not reply.text.lstrip().startswith("{")
+    if lenient and is_prose and (set(found) != {"answer"} and ("```" in reply.text or not found)):
+        return reply
     if request.output_schema is not None and not found.get("tool") and set(found) - _OWN_KEYS:
         return reply  # the object itself, which may have an `answer` of its own
     entries = [found] if found.get("tool") is not None else as_list(found.get("calls"))
@@ -162,9 +183,7 @@ def _find_object(text: str) -> Json:
 def _call(entry: Any) -> Call:
     fields = as_object(entry)
     tool, arguments = fields.get("tool"), fields.get("args", fields.get("arguments", {}))
-    return Call(
-        f"call_{uuid4().hex[:12]}", tool if isinstance(tool, str) else "", compact(arguments)
-    )
+    return new_call(tool if isinstance(tool, str) else "", arguments)
 
 
 def _answer_text(answer: Any, output_schema: Json | None) -> str:

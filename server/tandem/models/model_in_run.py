@@ -22,6 +22,7 @@ from .formats.json_values import Json, compact
 from .formats.messages import MessagesConversation
 from .formats.query import ModelInfo, Query
 from .formats.responses import ResponsesConversation
+from .json_tool_calls import Style
 from .providers import LOGINS, headers_in
 from .routes import Format, Post, Route, Stream, Transport, choose_route
 from .served_window import LLAMA_SERVER, llama_properties, served_window, was_cut
@@ -124,11 +125,37 @@ class Target:
                 emit(TextWithdrawn())
             raise
         self._has_replied = True
+        return self._interpreted(reply, request, style, emit, was_shown=shown)
+
+    def _interpreted(
+        self, reply: Reply, request: Request, style: Style | None, emit: Emit, *, was_shown: bool
+    ) -> Reply:
         if style:
-            reply = json_tool_calls.interpret(reply, request, style)
-            if reply.text and reply.finish == "stop" and not reply.fault:
-                emit(Text(reply.text))
+            lenient = self.options.tool_calling == "auto"
+            reply = json_tool_calls.interpret(reply, request, style, lenient=lenient)
+        elif printed := self._printed_calls(reply, request):
+            if was_shown:
+                emit(TextWithdrawn())
+            self._ask_for_json("prints its calls as text", emit)
+            reply = printed
+        else:
+            return reply
+        if reply.text and reply.finish == "stop" and not reply.fault:
+            emit(Text(reply.text))
         return reply
+
+    def _printed_calls(self, reply: Reply, request: Request) -> Reply | None:
+        """A model that can make real calls is only quoting one, perhaps out of a file."""
+        if reply.calls and not self.adjustments.has_called:
+            self._remember(replace(self.adjustments, has_called=True))
+        if self.options.tool_calling != "auto" or self.adjustments.has_called:
+            return None
+        printed = json_tool_calls.with_printed_calls(reply, request)
+        return None if printed and json_tool_calls.has_native_call(request) else printed
+
+    def _ask_for_json(self, because: str, emit: Emit) -> None:
+        notice = Notice(f"{self.options.model} {because}, so it is asked for JSON.", "info")
+        self._change(replace(self.adjustments, style="json"), notice, emit)
 
     def adapt(self, request: Request, failure: Failure, cause: Cause, emit: Emit) -> bool:
         """Ask in another way that avoids this refusal. False if there is none."""
@@ -140,8 +167,7 @@ class Target:
             and not adjustments.style
             and self.options.tool_calling == "auto"
         ):
-            notice = Notice(f"{model} takes no tools, so it is asked for JSON.", "info")
-            self._change(replace(adjustments, style="json"), notice, emit)
+            self._ask_for_json("takes no tools", emit)
             return True
         if cause is Cause.NEEDS_RESPONSES and self.route.format == "chat":
             if self.options.api == "auto" and not self.route.via_litellm:
@@ -177,8 +203,11 @@ class Target:
             self._change(replace(self.adjustments, told=told | {notice.text}), notice, emit)
 
     def _change(self, adjustments: Adjustments, notice: Notice, emit: Emit) -> None:
-        self.adjustments = self._connections.adjustments[self.options] = adjustments
+        self._remember(adjustments)
         emit(notice)
+
+    def _remember(self, adjustments: Adjustments) -> None:
+        self.adjustments = self._connections.adjustments[self.options] = adjustments
 
     def _route(self, adjustments: Adjustments) -> Route:
         options = self.options

@@ -32,12 +32,13 @@ class LlamaProperties(Frozen):
 async def llama_properties(http: HttpTransport, post: Post) -> LlamaProperties:
     """Asks llama.cpp's server for its window, and whether the chat template supports tools.
 
-    If it does not, the server ignores them without a word.
+    If it does not, the server ignores them, or leaves the calls as text, without a word.
     """
     found = await http.get(post, f"{_root(post)}/props")
+    abilities = as_object(found.get("chat_template_caps"))
     return LlamaProperties(
         as_count(as_object(found.get("default_generation_settings")).get("n_ctx")),
-        as_object(found.get("chat_template_caps")).get("supports_tools") is not False,
+        False not in (abilities.get("supports_tools"), abilities.get("supports_tool_calls")),
     )
 
 
