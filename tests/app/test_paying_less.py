@@ -62,6 +62,14 @@ async def test_the_outline_comes_once_follows_the_rules_and_outlasts_compaction(
         assert "`.venv/bin/python -m pytest`" in text
 
 
+async def test_a_first_prompt_that_stays_is_the_only_one_with_the_outline(world, agent):
+    for n in range(8):
+        world.save(f"f{n}.py", numbered(300, f"f{n}"))
+    await agent.run(*(read(f"f{n}.py") for n in range(8)), settings={"context_window": 16_000})
+    assert world.model.summaries
+    assert world.model.requests[-1].text.count("The project's top") == 1
+
+
 @pytest.mark.parametrize(
     ("files", "command"),
     [
@@ -73,6 +81,7 @@ async def test_the_outline_comes_once_follows_the_rules_and_outlasts_compaction(
         ({"go.mod": "", "Makefile": "test: build\r\n"}, "go test ./...` or `make test"),
         ({"pytest.ini": "", "uv.lock": ""}, "uv run python -m pytest"),
         ({"requirements.txt": "", "manage.py": ""}, "python3 manage.py test"),
+        ({"pytest.ini": "", "src/shop/a.py": ""}, "PYTHONPATH=src python3 -m pytest"),
         ({"Makefile": "test := 1\n"}, None),
     ],
 )

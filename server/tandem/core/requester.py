@@ -192,7 +192,9 @@ class ModelRequester:
     def _compaction(self, limit: float) -> Compaction:
         history = self._history
         messages = [*history.system, *(m for m in history.messages if not isinstance(m, System))]
-        situation = self._deps.redact(f"{history.reminder}\n{self._deps.situation()}".strip())
+        told = history.prompt.text if history.prompt else ""  # the prompt always stays
+        untold = (part for part in history.reminder.split("\n\n") if part not in told)
+        situation = self._deps.redact("\n".join([*untold, self._deps.situation()]).strip())
         return Compaction(messages, history.prompt, limit, situation)
 
     async def _restart(self, compaction: Compaction, summary: str, recent: float = RECENT) -> None:

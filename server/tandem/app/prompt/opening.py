@@ -144,7 +144,7 @@ async def open_run(
         ),
         secrets_read=tuple(name for name in secrets if not any_denied([name])),
         system=system,
-        reminder=f"{await orientation.line()}\n{project}",
+        reminder=f"{await orientation.line()}\n\n{project}",
         follows_up=finished,
     )
 

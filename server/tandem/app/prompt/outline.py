@@ -125,6 +125,8 @@ def _python(root: Path, files: list[str], *, uses_pytest: bool) -> tuple[str, st
             python = candidate
             name += f", in {candidate.partition('/')[0]}"
             break
+    if python == "python3" and (root / "src").is_dir():  # nothing shows that it is installed
+        python = "PYTHONPATH=src python3"
     if "manage.py" in files and not uses_pytest:
         return name, f"{python} manage.py test"
     return name, f"{python} -m pytest" if uses_pytest else ""
