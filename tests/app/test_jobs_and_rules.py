@@ -61,9 +61,20 @@ async def test_a_job_is_stopped_once_it_can_read_a_denied_file(world, agent):
     assert not (await agent.latest()).jobs[0].running
 
 
-async def test_a_job_goes_on_under_a_rule_that_does_not_touch_it(world, agent):
+@pytest.mark.parametrize("rule", ["run(sleep *)", "net(a.test)", "connect(a.test)"])
+async def test_a_job_is_stopped_by_a_new_rule_that_it_does_not_keep_to(world, agent, rule):
+    world.configure(permissions={"allow": ["net(*)"]})
+    start = bash("touch made; echo up; sleep 600", run_in_background=True, network="test" in rule)
+    chat = (await agent.run(start, STARTED)).chat
+    deny(world, rule)
+    assert (await agent.run("Done.", chat=chat)).changed == ("made",)
+    assert f"was stopped by the new deny rule {rule}" in world.model.requests[-1].text
+
+
+@pytest.mark.parametrize("rule", ["read(elsewhere/**)", "run(rm *)", "connect(a.test)"])
+async def test_a_job_goes_on_under_a_rule_that_does_not_touch_it(world, agent, rule):
     chat = (await agent.run(job("sleep 600"), STARTED)).chat
-    deny(world, "read(elsewhere/**)")
+    deny(world, rule)
     await agent.run(bash("true"), Call("Job", timeout=0), chat=chat)
     assert (await agent.latest()).jobs[0].running
 

@@ -1,10 +1,13 @@
 """A plan, a question's options and a job are within reach of code actions."""
 
+import sys
+
 import pytest
 from pygls.exceptions import JsonRpcException
 
 from kit.editor import until
 from kit.model import Call
+from kit.servers import free_port
 from kit.world import bash, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -37,6 +40,23 @@ async def test_a_job_is_listed_read_and_stopped(world, editor):
     await editor.pick(await editor.action(buffer, "stop job 1: echo ready"))
     await until(lambda: editor.of_type("job_ended"))
     assert [each["running"] for each in await request("tandem/jobs", {})] == [False]
+
+
+async def test_a_jobs_address_is_told_and_opens_in_the_browser(world, editor):
+    buffer, port = editor.open(world.save("a.py", "x = 1\n")), free_port()
+    rules = {"permissions": {"allow": ["run(*)"]}}
+    editor.client.set_configuration(world.settings | rules, section="tandem")
+    line = f"'{sys.executable}' -m http.server {port} -b 127.0.0.1"
+    world.model.play(bash(line, run_in_background=True))
+    await editor.run()
+    url = f"http://localhost:{port}"
+    await until(lambda: any(url in each.message for each in editor.client.messages))
+    await editor.pick(await editor.action(buffer, f"open {url}"))
+    shown = editor.client.shown_documents
+    await until(lambda: any(each.uri == url and each.external for each in shown))
+    with pytest.raises(JsonRpcException, match="No job of this chat serves"):
+        await editor.command("show", {"url": "http://a.test"})
+    await editor.command("stop")
 
 
 async def test_an_answer_to_a_question_that_has_ended_starts_no_run(world, editor):

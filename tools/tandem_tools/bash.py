@@ -174,7 +174,8 @@ class Bash(Tool[BashArguments]):
             if again := await running.retry():
                 running = again
                 done = await running.wait(seconds)
-            if not done and may_go_on and (job := await self._as_job(args, running, seconds)):
+            may_go_on &= not done
+            if may_go_on and (job := await self._as_job(command, args, running, seconds)):
                 return await as_result(job, context, self._keep)
         except asyncio.CancelledError:
             await running.abandon()
@@ -189,7 +190,7 @@ class Bash(Tool[BashArguments]):
         )
 
     async def _as_job(
-        self, args: BashArguments, running: Running, seconds: float
+        self, command: Runs, args: BashArguments, running: Running, seconds: float
     ) -> JobReport | None:
         """None if no more jobs may run."""
         if self._jobs is None:
@@ -199,7 +200,7 @@ class Bash(Tool[BashArguments]):
         except ToolError:
             return None
         running.move_to_background()
-        added = await self._jobs.add(id, args.command, running)
+        added = await self._jobs.add(id, args.command, command, running)
         if added.has_ended:
             return added
         report = await self._jobs.report(id, "output", 0)
@@ -222,7 +223,7 @@ class Bash(Tool[BashArguments]):
             limit=KEPT_BYTES,
         )
         result = await as_result(
-            await self._jobs.add(id, args.command, running), context, self._keep
+            await self._jobs.add(id, args.command, command, running), context, self._keep
         )
         if args.timeout is not None:
             return result.noting("[timeout had no effect: a job has no time limit.]")

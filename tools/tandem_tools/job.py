@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from pydantic import Field
 
 from .command_output import KeepOutput, command_result
-from .contract import Arguments, Context, Effect, Nests, Result, Running, Tool, Traits, View
+from .contract import Arguments, Context, Effect, Nests, Result, Running, Runs, Tool, Traits, View
 
 MAX_TIMEOUT = 600_000
 _DEFAULT_TIMEOUTS = {"output": 2_000, "wait": 120_000, "stop": 0}
@@ -30,7 +30,7 @@ class Jobs(Protocol):
         """Raises `ToolError` if no more jobs may run."""
         ...
 
-    async def add(self, id: str, command: str, running: Running) -> JobReport: ...
+    async def add(self, id: str, command: str, effect: Runs, running: Running) -> JobReport: ...
 
     async def report(self, id: str | None, action: Action, seconds: float) -> JobReport: ...
 

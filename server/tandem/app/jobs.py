@@ -13,10 +13,11 @@ from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.journal.transcript import count_events
+from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.processes import Output
 from tandem_tools.command_output import KEPT_BYTES, plain_text
-from tandem_tools.contract import Completed, Running, ToolError
+from tandem_tools.contract import Completed, Running, Runs, ToolError
 from tandem_tools.job import Action, JobReport
 
 from .events import JobEnded, JobEndedBetweenRuns, JobListening, JobListeningBetweenRuns, JobStarted
@@ -42,8 +43,8 @@ class JobStatus(Frozen):
 
 
 class _Job:
-    def __init__(self, id: str, command: str, running: Running) -> None:
-        self.id, self.command = id, command
+    def __init__(self, id: str, command: str, effect: Runs, running: Running) -> None:
+        self.id, self.command, self.effect = id, command, effect
         self.running: Running | None = running
         """Dropped at its end, since it holds all of the output."""
         self.done = Completed(None, "")
@@ -98,6 +99,7 @@ class ChatJobs:
         self._jobs: dict[str, _Job] = {}
         self._last_id = 0
         self._read_limits: set[str] = set()
+        self._denials: set[str] = set()
 
     def follow(self, rules: Rules) -> None:
         """A run begins. What was printed under looser rules may hold what these forbid."""
@@ -108,6 +110,14 @@ class ChatJobs:
                     job.unread = Output(KEPT_BYTES)
                     job.unread.add(_WITHHELD)
         self._read_limits = limits
+
+    async def enforce(self, policy: Policy) -> None:
+        """Stop those that a new deny rule forbids. What they wrote joins the run's stage."""
+        for job in list(self._jobs.values()):
+            if job.running and (rule := policy.broken_by(job.effect, self._denials)):
+                job.stopped_by = f" by the new deny rule {rule.cited}"
+                await job.stop()
+        self._denials = set(map(str, policy.denials))
 
     # For the model
 
@@ -120,10 +130,10 @@ class ChatJobs:
         self._last_id = max(self._last_id, recorded) + 1
         return str(self._last_id)
 
-    async def add(self, id: str, command: str, running: Running) -> JobReport:
+    async def add(self, id: str, command: str, effect: Runs, running: Running) -> JobReport:
         for old in [job for job in self._jobs.values() if not job.running][:-MOST_ENDED]:
             del self._jobs[old.id]
-        job = self._jobs[id] = _Job(id, command, running)
+        job = self._jobs[id] = _Job(id, command, effect, running)
         self._emit(JobStarted(id, command))
         job.ended = asyncio.create_task(self._follow(job, running))
         await job.wait(_QUICK_FAILURE_SECONDS)

@@ -340,7 +340,7 @@ class Reducer:
             case JobListening(of_attempt=None):
                 state.previews += (event,)
                 command = next((each.command for each in state.jobs if each.job == event.job), "")
-                text = f"Job {event.job} is listening at {event.url}"
+                text = f"Job {event.job} serves {event.url} while it runs"
                 self._add(JobItem(event.job, command, text, ok=True))
             case JobEnded(of_attempt=None):
                 state.previews = tuple(each for each in state.previews if each.job != event.job)

@@ -129,11 +129,17 @@ class Client:
     async def show(self, path: Path, line: int = 0) -> None:
         cursor = types.Range(types.Position(line, 0), types.Position(line, 0))
         params = types.ShowDocumentParams(uri_of(path), take_focus=True, selection=cursor)
+        await self._show(params, str(path))
+
+    async def browse(self, url: str) -> None:
+        await self._show(types.ShowDocumentParams(url, external=True), url)
+
+    async def _show(self, params: types.ShowDocumentParams, name: str) -> None:
         match await self.attempt(types.WINDOW_SHOW_DOCUMENT, params):
             case {"success": True}:
                 pass
             case _:
-                self.tell(f"open {path}")
+                self.tell(f"open {name}")
 
     async def settings(self, root: Path) -> Any:
         """Its `tandem` configuration section: as it is now or, failing that, as it last was."""

@@ -7,7 +7,7 @@ EDITOR_COMMANDS = {
     "ask": Command("Start a run in mode `read`"),
     "send": Command("Answer the run's question, steer the run, or start the next: whichever fits"),
     "new": Command("Open the page of a new chat"),
-    "show": Command("Open the chat's page, or what its job has printed"),
+    "show": Command("Open the chat's page, what its job has printed, or a job's address"),
     "chats": Command("List the project's chats", is_request=True),
     "state": Command("Give the chat as it is shown", is_request=True),
     "transcript": Command("Give the chat's recorded events", is_request=True),

@@ -44,6 +44,7 @@ from .rules.syntax import (
 from .shell.git_use import git_use
 
 MEMORY_TOOL = "Memory"
+_NETWORK_KINDS = ("net", "connect")
 
 
 class Policy:
@@ -165,6 +166,22 @@ class Policy:
     def may_read(self, path: Path) -> bool:
         """Whether the model may see this file with no question asked."""
         return self._paths.judge("read", path).decision == "allow"
+
+    @property
+    def denials(self) -> Sequence[Rule]:
+        return self._rules.deny
+
+    def broken_by(self, command: Runs, known: Collection[str]) -> Rule | None:
+        """A deny rule that a running command does not keep to, of those that are not `known`."""
+        for rule in self.denials:
+            if str(rule) in known or rule.kind in ("read", "write"):  # the sandbox sees to these
+                continue
+            alone = copy(self)
+            alone._adopt(Rules(deny=(rule,)))
+            is_matched = any(each.rule == str(rule) for each in alone.verdicts([command]))
+            if is_matched or (command.network and rule.kind in _NETWORK_KINDS):
+                return rule
+        return None
 
     @property
     def read_denials(self) -> list[str]:
@@ -348,7 +365,7 @@ class Policy:
         if verdict.decision == "deny":
             return verdict
         for rule in (*self._rules.deny, *self._rules.ask):
-            if rule.kind == "net":
+            if rule.kind in _NETWORK_KINDS:
                 return Verdict("ask", str(rule), f"it could reach a host that {rule.cited} guards")
         return replace(verdict, broad_remedy=Rule("net", "*"))
 

@@ -57,14 +57,13 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
     async with AsyncExitStack() as stack:
         model = ModelClient(context.connections, model_options(settings, context.chat.id))
         context.resources.output.make_folder()
-        budget = Budget(settings.limits, context.spent)
+        go_on = context.approver and partial(goes_on, context.approver)
+        budget = Budget(settings.limits, context.spent, go_on)
         approver = context.approver and partial(off_the_clock, budget, context.approver)
         shell = await stack.enter_async_context(borrow_shell(context, approver))
         external_changes = _watch_external_changes(context, shell, stack)
 
         language_tools, language_checks = await language_support(context)
-        go_on = context.approver and partial(goes_on, context.approver)
-        budget = Budget(settings.limits, context.spent, go_on)
         mcp_tools = await context.resources.mcp_tools(context.config, context.warn)
         tools = [
             *own_tools(context, shell),
@@ -238,6 +237,7 @@ async def borrow_shell(
     )
     async with loan as shell:
         with closing(reach):
+            await context.resources.jobs.enforce(context.policy)
             yield shell
 
 

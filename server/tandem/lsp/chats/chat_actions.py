@@ -25,7 +25,7 @@ class ChoiceActions:
         self._services, self._session = services, session
         self._question: QuestionItem | None = None
         """The latest that has options, until it is closed or the next run starts."""
-        self._pinned_for: object = None, False, ()
+        self._pinned_for: object = None, False, (), ()
 
     def follow(self, update: Update) -> None:
         if isinstance(update.event, RunStarted):
@@ -38,7 +38,8 @@ class ChoiceActions:
             elif self._question and self._question.question == item.question:
                 self._question = None
         state = self._session.log.state
-        if (now := (self._question, state.has_plan, state.jobs)) != self._pinned_for:
+        now = self._question, state.has_plan, state.jobs, state.previews
+        if now != self._pinned_for:
             self._pinned_for = now
             self._services.pinned.pin(f"choices {self._session.id}", *self._pins())
 
@@ -56,6 +57,8 @@ class ChoiceActions:
                 for number, option in enumerate(asked.options, 1)
             ]
             yield Pin(answers, urgent=True)
+        for each in state.previews:
+            yield Pin([offer(f"open {each.url}", "show", chat=chat, url=each.url)])
         for each in state.jobs:
             title = f"stop job {each.job}: {brief(each.command, 40)}"
             yield Pin([offer(title, "stop", chat=chat, job=each.job)])

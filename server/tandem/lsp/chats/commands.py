@@ -219,6 +219,11 @@ class Commands:
     async def show(self, args: ShowArgs) -> Json:
         presenter = await self._chats.resolve(args.chat)
         session, page = presenter.session, presenter.page
+        if args.url:
+            if args.url not in (each.url for each in session.log.state.previews):
+                raise Refused(f"No job of this chat serves {args.url}.")
+            self._client.spawn(self._client.browse(args.url))
+            return {"chat": session.id, "uri": args.url}
         if args.job:
             await page.write_job(args.job)
             self._client.spawn(self._client.show(page.job_path))

@@ -12,7 +12,15 @@ from pygls.exceptions import JsonRpcException
 
 from tandem.app.chat_state import ChatState, Todo
 from tandem.app.engine import EXPLAINED
-from tandem.app.events import ON_DISK, Decided, Queued, Reopened, StageChanged, Unqueued
+from tandem.app.events import (
+    ON_DISK,
+    Decided,
+    JobListening,
+    Queued,
+    Reopened,
+    StageChanged,
+    Unqueued,
+)
 from tandem.app.log import Update
 from tandem.app.present.status_lines import brief, not_applied, todo_progress
 from tandem.app.session import ChatSession
@@ -126,6 +134,8 @@ class ChatPresenter:
                 self.refresh_soon()
             case events.ToolEnded() | events.Steered() | events.Notice() | Queued() | Unqueued():
                 self.refresh_soon()
+            case JobListening():
+                self.refresh_soon()
             case StageChanged():
                 self._update_hints()
             case Decided():
@@ -228,6 +238,8 @@ class ChatPresenter:
                 client.warn(text)
             case events.ModelSwitched():
                 client.warn(f"falling back to {event.model}: {brief(event.why)}")
+            case JobListening(of_attempt=None):
+                client.tell(f"job {event.job} serves {event.url}")
             case events.Asked():
                 self._open_page_for(f"Tandem asks: {brief(event.text, 200)} Answer in the chat.")
             case Decided() if self.session.state == "idle":  # else the run's end says it

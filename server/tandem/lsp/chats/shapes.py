@@ -57,6 +57,7 @@ class SendArgs(AnswerArgs):
 
 class ShowArgs(ChatArgs):
     job: str | None = None
+    url: str | None = None
 
 
 class FileArgs(ChatArgs):
