@@ -15,6 +15,7 @@ BENCHES = (
     "memory",
     "steps",
     "requests",
+    "bill",
     "responsiveness",
     "large_project",
     "large_files",

@@ -89,7 +89,7 @@ _REFUSALS = {
     Option.LONG_CACHING: _any_of(r"\bttl\b"),
     Option.CACHING: _any_of(r"cache.?(control|point)|prompt.cach"),
     Option.VERBOSITY: _any_of(r"verbosity"),
-    Option.FREE_TEXT: _any_of(r"\bcustom"),
+    Option.FREE_TEXT: _any_of(r"\bcustom(\b|_tool)"),
     Option.STORE: _any_of(r"\bstore\b"),
     Option.STREAM_USAGE: _any_of(r"stream_options|include_usage"),
     Option.EAGER_ARGUMENTS: _any_of(r"eager_input_streaming"),
