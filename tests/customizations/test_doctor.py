@@ -56,3 +56,20 @@ def test_each_server_is_tried_but_none_of_an_untrusted_project(world):
     has = lines_of(world)
     assert has("ok", "'zoo' has 10 tools") and has("warn", "'marks' is not available")
     assert world.text("started") == ""
+
+
+def test_git_the_toolchain_and_a_watcher_are_tried_in_the_sandbox(world):
+    world.configure(sandbox="require")
+    (programs := world.home / "bin").mkdir()
+    (world.home / "versions").write_text("20\n")
+    (programs / "node").write_text(f"#!/bin/sh\ncat {world.home}/versions\n")
+    (programs / "node").chmod(0o755)
+    world.env["PATH"] = f"{programs}:{world.env['PATH']}"
+    world.save("package.json", "{}")
+    done = world.cli("doctor")
+    text = done.out.decode()
+    assert done.code == 1 and "git works" in text and "A file watcher works" in text
+    assert "node fails" in text and "sandbox_read" in text
+    world.configure(sandbox_read=["~/versions"])
+    assert lines_of(world)("ok", "node works: 20")
+    assert not world.cli("chats", "--json").out

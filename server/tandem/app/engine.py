@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from tandem.config.paths import UserPaths
+from tandem.config.paths import STAGED_VIEW, UserPaths
 from tandem.config.settings import Settings, SettingsSource
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, NoKey, Refused
@@ -54,6 +54,8 @@ class Engine:
         return self._journal.database.path
 
     def project(self, root: Path) -> Project:
+        if os.environ.get(STAGED_VIEW) == str(root):  # an apply would find its edits there already
+            raise Refused("This shell shows staged edits in place of your files. Use another one.")
         if root not in self._projects:
             self._projects[root] = Project(root, self.user_paths)
         return self._projects[root]

@@ -117,9 +117,15 @@ class LocalRunner:
         """The request's prompt is the summary's focus. The caller has the chat's lock."""
         from .run.compact import compact
 
+        context = await self.between_runs(request, config, frontend_settings)
+        await compact(replace(context, compacts=True), request.prompt)
+
+    async def between_runs(
+        self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]
+    ) -> RunContext:
+        """For work that is no run. The caller has the chat's lock."""
         context = await self._context(request, config, frontend_settings)
-        last = await self._chat.last_run_id()
-        await compact(replace(context, run=last, compacts=True), request.prompt)
+        return replace(context, run=await self._chat.last_run_id())
 
     async def _context(
         self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]

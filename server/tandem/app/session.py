@@ -49,7 +49,9 @@ if TYPE_CHECKING:
     from .notes import ChatNotes
     from .review.by_name import ReviewByName
     from .rewind import Rewound
+    from .run.context import RunContext
     from .staged_edits import ChatEdits
+    from .users_command import UsersCommand
 
 KEEP, SHOW_DIFF, APPLY, DISCARD = "Keep staged", "Show diff", "Apply", "Discard"
 CLOSED = "The run was interrupted, since its editor or terminal closed. Its edits are kept."
@@ -365,6 +367,40 @@ class ChatSession:
             if isinstance(event, events.ModelCalled) and not event.parent:
                 return context_use(await history(self._chat), tokens, event)
         raise Refused("The model has not replied in this chat yet.")
+
+    # The user's own commands
+
+    def users_command(self, line: str) -> "UsersCommand":
+        """To run on the chat's view. What it writes is staged when it ends."""
+        from .users_command import UsersCommand
+
+        return UsersCommand(line, self.between_runs(_checked(line)))
+
+    @asynccontextmanager
+    async def between_runs(self, prompt: str) -> AsyncGenerator["RunContext"]:
+        """Locks the chat for commands that no model has called."""
+        chat, project = self._chat, self._project
+        await self._let_compaction_finish()
+        async with self._lock:
+            if self.state != "idle":
+                raise Refused("A run is going. Run your command once it has ended.")
+            await self.let_run_finish()
+            with chat.locked(project.user_paths.for_chat(self.id)):
+                if not await chat.exists():
+                    await chat.create(prompt, read_memory(project.memory_file, []))
+                await self.log.load()
+                request = self.frontend.request(prompt)
+                settings = await self.frontend.settings(self.root)
+                flags = [folders_of(await chat.added_folders()), *request.flags]
+                config = project.config(settings, flags)
+                context = await self._local.between_runs(request, config, settings)
+                context = replace(context, sandbox=await project.sandbox(config))
+                await context.resources.begin_run()
+                try:
+                    yield context
+                finally:
+                    context.resources.end_run()
+                    await chat.save_stage(context.stage)
 
     # Other processes
 

@@ -13,6 +13,7 @@ from tandem.app.engine import Engine
 from tandem.app.mcp_servers import enabled_servers, try_server
 from tandem.app.project import Project, model_options
 from tandem.app.prompt.system import instruction_bytes, instruction_texts, listing
+from tandem.app.sandbox_trials import try_programs
 from tandem.config.resolve import Config
 from tandem.core.events import Event, Notice
 from tandem.core.messages import Request, System, ToolSpec, User
@@ -68,7 +69,10 @@ async def _checks(engine: Engine, project: Project) -> AsyncIterator[Check]:
     yield _trust(config)
     yield await _journal(engine, project)
     yield await _state(engine)
-    yield await _sandbox(project, config)
+    yield (sandbox := await _sandbox(project, config))
+    if sandbox.grade == "ok":
+        async for works, text in try_programs(engine, project.root):
+            yield Check("ok" if works else "FAIL", "in sandbox", one_line(text))
     if not shutil.which("rg"):
         yield Check("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
     for check in (*await _set_up(project, config), *await _mcp(project, config)):

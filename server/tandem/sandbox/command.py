@@ -56,6 +56,10 @@ class Command(Frozen):
     """See `network/offline.py`."""
     use_files: Sequence[Path] = ()
     """The masked files that it gets as they are, beside those that the rules allow."""
+    by_user: bool = False
+    """The user typed it. It gets the view, and nothing is hidden from it or confines it."""
+    attached: bool = False
+    """It has this process's terminal and standard streams."""
 
     @property
     def is_online(self) -> bool:

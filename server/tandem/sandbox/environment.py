@@ -1,10 +1,9 @@
-"""The variables and configuration files that a command gets, with the credentials left out."""
+"""The variables and project settings that a command gets, with the credentials left out."""
 
 import codecs
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection
 
 from tandem.key_redaction import credential_names, without_credential_values, without_keys
 
@@ -26,11 +25,18 @@ _SANDBOXED = {
     "UV_LINK_MODE": "copy",
     # The project is a mount of its own, and its repository may lie above it.
     "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+    # mise asks before it loads a config that could run code, which the sandbox confines anyway.
+    "MISE_TRUSTED_CONFIG_PATHS": "/",
 }
 
 
 def plain_environment() -> dict[str, str]:
     return without_keys(os.environ) | _UNATTENDED
+
+
+def users_environment(*, attached: bool) -> dict[str, str]:
+    own = {name: _SANDBOXED[name] for name in ("UV_LINK_MODE", "GIT_DISCOVERY_ACROSS_FILESYSTEM")}
+    return own | dict(os.environ) | ({} if attached else _UNATTENDED)
 
 
 def sandbox_environment(
@@ -49,25 +55,6 @@ def sandbox_environment(
     return kept | _SANDBOXED | ({} if network else OFFLINE)
 
 
-_USER_CONFIGS = (
-    ".gitconfig",
-    ".config/git/config",
-    ".npmrc",
-    ".cargo/config.toml",
-    ".config/pip/pip.conf",
-    ".pip/pip.conf",
-)
-
-# Only settings known to be harmless are copied: who the user is, and where packages come from.
-_HARMLESS = re.compile(
-    rb"""\s* (?: \[ [^\]]* \]+ \s* $
-      | (?: name | email | autocrlf | eol | filemode | directory | defaultbranch | excludesfile
-          | clean | smudge | process | required
-          | (?:@[\w.-]+:)? registry | (?:extra-)? index (?:-url)? | replace-with | trusted-host
-          | cafile | cert | strict-ssl | ignore-scripts
-        ) \s* = )""",
-    re.VERBOSE | re.IGNORECASE,
-)
 _URL_LOGIN = re.compile(rb"(?<=://)[^/@\s]+@")
 _CREDENTIAL_LINE = re.compile(rb"(?im)^\s*(extraheader|helper|\w*(token|pass(word)?))\s*=.*$")
 _MAY_HOLD_CREDENTIAL = re.compile(
@@ -101,16 +88,3 @@ def _may_hold_credential(line: bytes) -> bool:
 
 def without_credentials(config: bytes) -> bytes:
     return _CREDENTIAL_LINE.sub(b"", _URL_LOGIN.sub(b"", config))
-
-
-def user_configs(home: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path, bytes]]:
-    """Each config's default place, and what commands may see of it."""
-    for name in _USER_CONFIGS:
-        source = home / name
-        if name.startswith(".config/") and (folder := environ.get("XDG_CONFIG_HOME")):
-            source = Path(folder, name.removeprefix(".config/"))
-        try:
-            lines = source.read_bytes().splitlines(keepends=True)
-        except OSError:
-            continue
-        yield (home / name, without_credentials(b"".join(filter(_HARMLESS.match, lines))))

@@ -24,11 +24,16 @@ _PRIVATE_VARIABLES = ("TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE
 TOOLCHAINS = """
     .pyenv .nvm .rustup .cargo/bin .volta .bun/bin .deno/bin .rbenv .rvm .ghcup .opam .nix-profile
     .asdf .sdkman/candidates .conda/envs .local/pipx/venvs .local/share/pipx/venvs
-    .local/share/uv/python .local/share/uv/tools .local/share/mise/installs .local/share/fnm
+    .local/share/uv/python .local/share/uv/tools .local/share/fnm .local/share/pypoetry/venv
+    .local/share/mise/installs .local/share/mise/plugins .local/share/mise/shims
+    .gradle/jdks .jdks .jenv .goenv .nodenv Library/Java/JavaVirtualMachines
     .local/share/virtualenvs .virtualenvs .tool-versions .gitignore_global
     .config/git/ignore .config/git/attributes
 """.split()  # noqa: SIM905
-_TOOLCHAIN_VARIABLES = ("PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "GOROOT", "JAVA_HOME")
+_TOOLCHAIN_VARIABLES = (
+    *("PYENV_ROOT", "NVM_DIR", "RUSTUP_HOME", "GOROOT", "JAVA_HOME", "MAVEN_HOME", "GRADLE_HOME"),
+    *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "VOLTA_HOME", "FNM_DIR", "RBENV_ROOT"),
+)
 _NETWORK_FILES = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs")
 _CERTIFICATE_VARIABLE = re.compile(r".*(CERT_FILE|CERT_DIR|_CERT|CA_CERTS|CA_BUNDLE|CAINFO|CAFILE)")
 
@@ -172,7 +177,8 @@ def _show_toolchains(
         if os.path.realpath(path) not in too_wide:
             mounts.show(path)
 
-    for toolchain in (home / name for home in homes for name in TOOLCHAINS):
+    usual = (home / name for home in homes for name in TOOLCHAINS)
+    for toolchain in (*usual, *moved_toolchains(environ).values()):
         if os.path.lexists(toolchain):
             show(toolchain)
     for toolchain in (*_named(environ, _TOOLCHAIN_VARIABLES), Path("/home/linuxbrew/.linuxbrew")):
@@ -188,6 +194,16 @@ def _show_toolchains(
         for program in map(mounts.follow, _links_in(folder, view)):
             for part in [] if mounts.shows(program) else _program_parts(program, view):
                 show(part)
+
+
+def moved_toolchains(environ: Mapping[str, str]) -> dict[str, Path]:
+    """Those that XDG_DATA_HOME puts elsewhere, by their usual place under the home folder."""
+    return {
+        name: folder / name.removeprefix(".local/share/")
+        for folder in _named(environ, ["XDG_DATA_HOME"])
+        for name in TOOLCHAINS
+        if name.startswith(".local/share/")
+    }
 
 
 def _program_parts(program: Path, view: Folders) -> list[Path]:
@@ -227,18 +243,20 @@ def rule_files_above(root: Path, top: Path) -> Iterable[Path]:
 
 
 _PNPM_STORE = "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"
+CACHES = "Library/Caches" if sys.platform == "darwin" else ".cache"
+"""Where the tools that follow the system's custom keep theirs."""
 # By their usual place under the home folder: the program that fills each.
 _PROGRAMS = {
-    ".cache/pip": "pip",
+    f"{CACHES}/pip": "pip",
     ".cache/uv": "uv",
-    ".cache/pypoetry": "poetry",
-    ".cache/go-build": "go",
-    ".cache/yarn": "yarn",
+    f"{CACHES}/pypoetry": "poetry",
+    f"{CACHES}/go-build": "go",
+    f"{CACHES}/{'Yarn' if sys.platform == 'darwin' else 'yarn'}": "yarn",
     ".cache/node": "corepack",
-    ".cache/pnpm": "pnpm",
-    ".cache/deno": "deno",
+    f"{CACHES}/pnpm": "pnpm",
+    f"{CACHES}/deno": "deno",
     ".cache/pre-commit": "pre-commit",
-    ".cache/ms-playwright": "playwright",
+    f"{CACHES}/ms-playwright": "playwright",
     ".npm/_cacache": "npm",
     _PNPM_STORE: "pnpm",
     ".cargo/registry": "cargo",
@@ -258,10 +276,10 @@ MOVED_BY = {
     "CARGO_HOME": ".cargo",
     "GRADLE_USER_HOME": ".gradle",
     "GOPATH": "go",
-    "GOCACHE": ".cache/go-build",
+    "GOCACHE": f"{CACHES}/go-build",
     "GOMODCACHE": "go/pkg/mod",
     "UV_CACHE_DIR": ".cache/uv",
-    "PIP_CACHE_DIR": ".cache/pip",
+    "PIP_CACHE_DIR": f"{CACHES}/pip",
 }
 
 

@@ -116,7 +116,7 @@ _BRIEF = 1_000
 
 _NO_NETWORK = re.compile(
     r"network is unreachable|name resolution|(not|n't|unable to|failed to) resolve (host|'|proxy)"
-    r"|name or service not known|getaddrinfo|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED"
+    r"|name or service not known|getaddrinfo|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|ECONNREFUSED"
     r"|dial tcp|dns error|failed to (establish a new connection|connect to)|UnknownHostException"
     r"|connection refused|network (connectivity is|was) disabled|offline mode|--offline was"
     r"|could not transfer artifact|(listen|connect|bind) EACCES",
@@ -163,6 +163,8 @@ def advice(done: Completed, sandbox: Mechanism, *, network: bool) -> list[str]:
         notes.append(_NETWORK_ADVICE if sandbox.has_loopback else _LOOPBACK_ADVICE)
     elif denied:
         notes.append(_MIRROR_ADVICE)
+    if not network and "usable wildcard IP" in printed:
+        notes.append("Gradle needs UDP, which this sandbox allows only if you set `network`.")
     if "Value too large for defined data type" in printed:
         notes.append("The sandbox cannot change files of another user or group. Use Edit.")
     if (

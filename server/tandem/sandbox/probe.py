@@ -182,8 +182,8 @@ async def _try_overlay(overlay: Overlay, namespaces: Namespaces, root: Path, fol
     command = Command(f"test ! -e {name}-gone && rmdir {name} && mkdir {name}", OUTPUT_BYTES)
     machine, _ = around(Mounts(), Folders(root))
     options = overlay.confine(namespaces, {upper: [root, staged]}, machine, namespaces.loopback)
-    program = ["--chdir", str(root), "/bin/sh", "-c", command.line]
-    launch = Bubblewrap(options, {}, program, sandbox_environment(), command, {root: upper})
+    program = ["/bin/sh", "-c", command.line]
+    launch = Bubblewrap(options, {}, program, root, sandbox_environment(), command, {root: upper})
     try:
         done = await (await launch.start()).finish(_SECONDS)
         await launch.finish(done)

@@ -8,7 +8,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
@@ -21,6 +21,7 @@ from .environment import plain_environment
 _REPLY_BYTES = 16_000_000
 _GRACE_SECONDS = 2
 _PIPE_BYTES = 2**20
+_SUPERVISOR = (sys.executable, "-P", str(Path(__file__).with_name("supervisor.py")))
 
 _MARKER = "\n[… {:,} bytes left out …]\n"
 _MARKER_BYTES = 48
@@ -56,12 +57,15 @@ async def run_plain(
     return await child.finish(seconds)
 
 
+def shell_program(command: str) -> list[str] | str:
+    return [bash, "-c", command] if (bash := find_bash()) else command
+
+
 async def start_plain(
     command: str, cwd: Path, *, feed: str | None, env: Mapping[str, str] | None, limit: int
 ) -> "Child":
-    bash = find_bash()
     variables = plain_environment() | {"PWD": str(cwd)} | dict(env or {})
-    request = {"command": [bash, "-c", command] if bash else command, "env": variables}
+    request = {"command": shell_program(command), "env": variables}
     return await start_supervised(request, cwd, feed=feed, limit=limit)
 
 
@@ -74,12 +78,56 @@ async def start_supervised(
     return supervisor
 
 
+async def start_users_command(
+    program: Sequence[str] | str,
+    cwd: Path,
+    env: Mapping[str, str],
+    *,
+    attached: bool,
+    inside: Sequence[str] = (),
+    pass_fds: Sequence[int] = (),
+) -> "Child":
+    """`inside` is what to put before a command line, so that it gets the view."""
+    child, argv = Child(OUTPUT_BYTES, stop=Child.close_input), [*inside, *_SUPERVISOR]
+    request: dict[str, object] = {"command": program, "env": {**env, "PWD": str(cwd)}}
+    with ExitStack() as opened:
+        if attached:
+            request["streams"] = streams = [os.dup(number) for number in range(3)]
+            for stream in streams:
+                opened.callback(os.close, stream)
+            pass_fds = [*pass_fds, *streams]
+            if sys.platform == "win32":
+                request["streams"] = [*map(_inheritable_handle, streams)]
+            else:  # the terminal signals the whole group, but means only the command
+                argv = ["/bin/sh", "-c", 'trap "" INT QUIT HUP TERM; exec "$@"', "sh", *argv]
+        await child.start(
+            argv,
+            cwd=Path("/"),
+            env=_supervisors_environment(),
+            send=b"",
+            hold_input=True,
+            pass_fds=pass_fds,
+            attached=attached,
+        )
+    supervise(child, request, cwd, feed=None, limit=OUTPUT_BYTES)
+    return child
+
+
+if sys.platform == "win32":
+
+    def _inheritable_handle(stream: int) -> int:
+        import msvcrt
+
+        os.set_inheritable(stream, True)
+        return msvcrt.get_osfhandle(stream)
+
+
 async def start_supervisor(
     cwd: Path = Path("/"), *, split: bool = False, confines: bool = False
 ) -> "Child":
     """It waits for `supervise`. With `confines`, it loads what Landlock needs meanwhile."""
     supervisor = Child(OUTPUT_BYTES, stop=Child.close_input)
-    program = [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))]
+    program = [*_SUPERVISOR]
     if confines and sys.platform == "linux":
         program.append("confines")
     await supervisor.start(
@@ -133,7 +181,11 @@ class Child(asyncio.SubprocessProtocol):
         hold_input: bool = False,
         split: bool = False,
         pass_fds: Sequence[int] = (),
+        attached: bool = False,
     ) -> None:
+        """An `attached` one stays in this process's session, and so with its terminal."""
+        inherits_all = sys.platform == "win32" and bool(pass_fds)  # Windows cannot name them
+
         async def spawn() -> None:
             self._transport, _ = await self._loop.subprocess_exec(
                 lambda: self,
@@ -142,8 +194,9 @@ class Child(asyncio.SubprocessProtocol):
                 env=env,
                 stdin=DEVNULL if send is None else PIPE,
                 stderr=PIPE if split else STDOUT,
-                start_new_session=True,
-                pass_fds=pass_fds,
+                start_new_session=not attached,
+                close_fds=not inherits_all,
+                pass_fds=() if inherits_all else pass_fds,
             )
 
         try:

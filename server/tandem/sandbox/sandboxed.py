@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tandem.uninterrupted import in_thread, uninterrupted
@@ -15,6 +16,7 @@ from tandem_tools.contract import Completed, ToolError
 from . import fs
 from .command import Access, ChatView, Command, Launch, Mechanism, RunningCommand
 from .git.stashes import Stashes
+from .hidden_paths import hidden_note, misses_a_file
 from .layers.secrets import AccessGuard, Shown
 from .layers.stack import CommandDirs, ViewLayers
 from .layers.staged import Mtimes, Snapshot
@@ -140,9 +142,8 @@ class Sandbox:
                         running.needs_downloads = True
                         return done
                     notes = gateway.close() if gateway else []
-                    notes += advice(done, self.mechanism, network=command.network or bool(notes))
+                    notes += await self._advice(run, command, done, has_asked=bool(notes))
                     notes += take_notes(_unwatched(start, dirs) if done.code else ())
-                    notes += withheld_note(command, done)
                     if keeps_writes and not command.trial_view:
                         given = live.start_state()
                         ran = replace(command, background=is_job)
@@ -162,8 +163,23 @@ class Sandbox:
         if command.background:
             running.follows_view = True
             live.begin()
-        guard.add(running, Shown(run.access, start.masked, live.given, shows, start.used))
+        shown = Shown(run.access, start.masked, live.given, shows, start.used)
+        guard.add(running, None if command.by_user else shown)
         return running
+
+    async def _advice(
+        self, run: _Run, command: Command, done: Completed, *, has_asked: bool
+    ) -> list[str]:
+        """Where the sandbox may be why it failed. `has_asked`: for a host, which was refused."""
+        if command.by_user:
+            return []
+        notes: list[str] = []
+        if run.layers and misses_a_file(done):
+            is_copy = self.mechanism.name == "mirror"
+            find = partial(hidden_note, command.line, done, run.layers, run.access.hidden)
+            notes = await in_thread(partial(find, is_copy=is_copy))
+        notes += advice(done, self.mechanism, network=command.network or has_asked)
+        return notes + withheld_note(command, done)
 
     def _gateway(self, access: Access, command: Command) -> Gateway | None:
         own = access.reach
@@ -190,7 +206,7 @@ class Sandbox:
                 files = self.stashes.for_commands(files)
             hidden = dict.fromkeys(layers.loose_cache_files() if command.isolated else ())
             secrets = self._guard.secrets
-            masked, used = layers.show(dirs, {**hidden, **files}, secrets, command.use_files)
+            masked, used = layers.show(dirs, {**hidden, **files}, secrets, command)
             watched = masked if command.isolated else nearest_first(masked)[:_MAX_WATCHED_MASKS]
             dirs.git = layers.git_for(command)
             for stack in dirs.stacks:
@@ -232,6 +248,8 @@ class Sandbox:
 
     async def _write_rules(self, run: _Run, command: Command) -> Callable[[Path], bool]:
         """A job is bound by the rules that it began with, and by those that have come since."""
+        if command.by_user:  # but no secret, since the model's commands would get it unmasked
+            return run.access.may_read
         then, read_rules = run.access.may_write, self._chat.access.current_write_rules
         if not (command.background and read_rules):
             return then

@@ -126,6 +126,17 @@ class ChatShell:
         request = replace(request, use_files=use_files, connect=[*map(Endpoint.parse, connect)])
         return await self._start(request, unsandboxed, use)
 
+    async def secret_files(self) -> Collection[Path]:
+        """Those on disk that the model may not read."""
+        from .layers.secrets import SecretFinder
+
+        return await in_thread(SecretFinder(self._chat.view.folders, self._chat.access).masks)
+
+    async def start_for_user(self, command: str, *, attached: bool) -> RunningCommand:
+        """In a sandbox it follows the view and may outlast the loan, as a job does."""
+        request = Command(command, OUTPUT_BYTES, network=True, background=self.sandboxed)
+        return await self._start(replace(request, by_user=True, attached=attached), False)
+
     async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:
         """Run a command as the user would after Apply: apart from the chat's other commands.
 

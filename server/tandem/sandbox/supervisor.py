@@ -4,7 +4,8 @@ Its input is a line of JSON, then nothing. When that input closes, Tandem has gi
 command or has died, and the supervisor ends it. It is a separate process so as to outlive Tandem.
 
 The JSON has `command` (a list, or a line for the system's shell), `cwd`, `env` and `feed`. With
-`landlock` the command is confined to those `Limits`.
+`landlock` the command is confined to those `Limits`. With `streams`, three descriptors or handles,
+it has those as its own and stays in this process's session, and so with the user's terminal.
 """
 
 import ctypes
@@ -28,6 +29,9 @@ def main() -> None:
         return
     request = json.loads(line)
     feed: str | None = request["feed"]
+    streams = [subprocess.DEVNULL if feed is None else subprocess.PIPE, None, None]
+    if is_attached := "streams" in request:
+        streams = [*map(_descriptor, request["streams"])]
     _adopt_descendants()
 
     def start(first: Callable[[], None] | None = None) -> subprocess.Popen[bytes]:
@@ -36,8 +40,10 @@ def main() -> None:
             shell=isinstance(request["command"], str),
             cwd=request["cwd"],
             env=request["env"],
-            stdin=subprocess.DEVNULL if feed is None else subprocess.PIPE,
-            start_new_session=True,
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+            start_new_session=not is_attached,
             preexec_fn=first,
         )
 
@@ -48,7 +54,7 @@ def main() -> None:
 
             command = start_confined(start, request["landlock"])
         else:
-            command = start()
+            command = start(_heed_signals if is_attached and sys.platform != "win32" else None)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         print(f"The command could not start: {error}", file=sys.stderr)
         sys.exit(126)
@@ -59,12 +65,28 @@ def main() -> None:
 
     threading.Thread(target=stop_when_abandoned, daemon=True).start()
     signal.signal(signal.SIGTERM, lambda number, frame: _stop(command))
+    if is_attached:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
     if feed is not None:
         threading.Thread(target=_write_stdin, args=(command, feed), daemon=True).start()
     code = _wait(command)
-    _stop(command)
+    _stop(command, has_ended=True)
     _end_orphans()
     os._exit(code if code >= 0 else 128 - code)
+
+
+def _descriptor(stream: int) -> int:
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.open_osfhandle(stream, 0)
+    return stream
+
+
+def _heed_signals() -> None:
+    """The processes around an attached command ignore the terminal's, and it must not."""
+    for name in ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTERM"):
+        signal.signal(getattr(signal, name), signal.SIG_DFL)
 
 
 def _wait(command: subprocess.Popen[bytes]) -> int:
@@ -98,7 +120,7 @@ def _adopt_descendants() -> None:
         kernel.AssignProcessToJobObject(job, ctypes.c_void_p(-1))
 
 
-def _stop(command: subprocess.Popen[bytes]) -> None:
+def _stop(command: subprocess.Popen[bytes], *, has_ended: bool = False) -> None:
     if sys.platform == "win32":
         command.kill()
         return
@@ -106,6 +128,9 @@ def _stop(command: subprocess.Popen[bytes]) -> None:
         _kill_descendants()  # now, since they cannot be found once their parents are gone
     with suppress(OSError):
         os.killpg(command.pid, signal.SIGKILL)
+    if not has_ended:
+        with suppress(OSError):  # an attached one leads no group
+            os.kill(command.pid, signal.SIGKILL)
 
 
 def _end_orphans() -> None:

@@ -66,9 +66,9 @@ class CommandSources(Middleware):
         found = await asyncio.to_thread(self._files, "\n".join(lines), result.text, confined)
         return replace(result, sources=(*result.sources, *found))
 
-    async def in_output(self, output: str) -> tuple[str, ...]:
+    async def in_output(self, output: str, line: str = "") -> tuple[str, ...]:
         """For a command that the model did not call, such as `verify`."""
-        return tuple(map(str, await asyncio.to_thread(self._files, "", output, self._sandboxed)))
+        return tuple(map(str, await asyncio.to_thread(self._files, line, output, self._sandboxed)))
 
     def _files(self, line: str, output: str, confined: bool) -> list[Path]:
         root = self._policy.root

@@ -152,7 +152,7 @@ class AccessGuard:
     def __init__(self, chat: ChatView, lock: asyncio.Lock) -> None:
         self._chat, self._lock = chat, lock
         self._secrets = SecretFinder(chat.view.folders, chat.access)
-        self._running: dict[RunningCommand, Shown] = {}
+        self._running: dict[RunningCommand, Shown | None] = {}
 
     @property
     def secrets(self) -> SecretFinder:
@@ -161,7 +161,8 @@ class AccessGuard:
             self._secrets = SecretFinder(self._chat.view.folders, self._chat.access)
         return self._secrets
 
-    def add(self, running: RunningCommand, shown: Shown) -> None:
+    def add(self, running: RunningCommand, shown: Shown | None) -> None:
+        """`shown` is None for one of the user's, from which nothing is kept."""
         self._running[running] = shown
 
     def remove(self, running: RunningCommand) -> None:
@@ -174,7 +175,7 @@ class AccessGuard:
 
     async def check_against(self, masks: Masks) -> None:
         for running, shown in list(self._running.items()):
-            if exposed := self._exposed(shown, masks):
+            if exposed := shown and self._exposed(shown, masks):
                 names = listed(sorted(exposed), 5)
                 await running.revoke(
                     f"The command was stopped, since it could read what is now kept from the "

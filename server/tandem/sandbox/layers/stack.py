@@ -88,6 +88,7 @@ class ViewLayers:
         self.folders, self.root = folders, folders.root
         self.mtimes = mtimes
         self._access = access
+        self.readable = [Path(os.path.realpath(path)) for path in access.readable]
         self._folder = Path(tempfile.mkdtemp(prefix=f"run-{os.getpid()}-", dir=scratch))
         self._ignored = ignored_layers(scratch, folders)
         self._secrets = {
@@ -123,12 +124,12 @@ class ViewLayers:
         return [top / name for top, layer in layers for name in layer.loose_cache_files()]
 
     def show(
-        self, dirs: CommandDirs, files: Files, secrets: SecretFinder, asked: Collection[Path]
+        self, dirs: CommandDirs, files: Files, secrets: SecretFinder, command: Command
     ) -> tuple[Collection[Path], set[Path]]:
         """Write `files` to the staged layers of `dirs`.
 
         Returns the paths that are kept from the model, and those of them that the command gets
-        all the same, by a rule or because it has `asked`.
+        all the same, by a rule or because it has asked.
         """
         if (masks := secrets.masks()) != self.masks:
             for layer in self._secrets.values():
@@ -146,6 +147,7 @@ class ViewLayers:
             if state and is_secret and (mask := secrets.mask_of(path, state.data)):
                 shown[path] = replace(state, data=mask)
                 masked |= {path}
+        asked = masked if command.by_user else command.use_files
         used = self._access.usable(masked) | masked.intersection(asked)
         for path in used:
             if state := files[path] if path in files else read_state(path):
@@ -156,8 +158,8 @@ class ViewLayers:
         return masked, used
 
     def git_for(self, command: Command) -> Repositories:
-        """Call it once for each command."""
-        if command.isolated:
+        """Call it once for each command. The user's gets no config that a model has written."""
+        if command.isolated or command.by_user:
             return self._new_git(Path(tempfile.mkdtemp(prefix="git-", dir=self._folder)))
         return self.git
 

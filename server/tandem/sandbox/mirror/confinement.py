@@ -116,6 +116,7 @@ _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 # Later rules override earlier ones. `file-write*` includes modes, owners, times and attributes.
 # `(deny default)` leaves `process-info*` allowed. Either `pidinfo` or `kern.procargs` is enough to
 # read another process's environment, which may hold provider keys.
+# uv panics if it cannot ask `configd` for the proxy settings. File watchers need `FSEvents`.
 _SEATBELT_BASE = """\
 (version 1)
 (deny default)
@@ -128,7 +129,9 @@ _SEATBELT_BASE = """\
 (allow ipc-posix-sem ipc-posix-shm)
 (allow mach-lookup
   (global-name "com.apple.system.opendirectoryd.libinfo")
-  (global-name "com.apple.system.notification_center"))
+  (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.FSEvents"))
 (allow system-socket (socket-domain AF_UNIX))
 (allow file-read*)"""
 _SEATBELT_NETWORK = """\
@@ -137,7 +140,6 @@ _SEATBELT_NETWORK = """\
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup
   (global-name "com.apple.SystemConfiguration.DNSConfiguration")
-  (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.networkd")
   (global-name "com.apple.trustd.agent"))"""
 
@@ -156,6 +158,7 @@ class Seatbelt:
         return [
             "listing your processes",
             "using shared memory",
+            "learning the names of files that change",
             "leaving a detached process running, still confined",
         ]
 

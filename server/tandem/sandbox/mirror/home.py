@@ -4,6 +4,8 @@ Without an overlay the user's caches can only be read. So each chat has its own,
 packages that the user has already are links.
 """
 
+import base64
+import hashlib
 import os
 import re
 import shutil
@@ -18,9 +20,10 @@ from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Command
-from ..environment import sandbox_environment, user_configs
-from ..machine import MOVED_BY, Mounts, caches, home_folders
+from ..environment import sandbox_environment, users_environment
+from ..machine import CACHES, MOVED_BY, Mounts, caches, home_folders, moved_toolchains
 from ..network.offline import go_proxy
+from ..user_configs import user_configs
 from .tree import Relocation
 
 _NOTHING = "(?!)"
@@ -80,10 +83,13 @@ _SEEDS = {
     ".cargo/git": _Seed("Cargo.toml", linked_folders=r"(db|checkouts/[^/]+)/[^/]+"),
     ".m2/repository": _Seed("pom.xml", copied=r".*SNAPSHOT.*|(?!.*\.(jar|pom|sha1)$).*"),
     ".m2/wrapper": _Seed("mvnw", linked_folders=r"dists/[^/]+/[^/]+"),
+    ".gradle/wrapper": _Seed(
+        "gradlew", linked_folders=r"dists/[^/]+/[^/]+/[^/]+", skipped=r".*\.lck"
+    ),
     ".cache/node": _Seed(
         "package.json", linked_folders=r"corepack/v1/[^/]+/[^/]+", copied=r".*\.json"
     ),
-    ".cache/ms-playwright": _Seed("*", linked_folders=r"[^/]+"),
+    f"{CACHES}/ms-playwright": _Seed("*", linked_folders=r"[^/]+"),
 }
 
 
@@ -108,8 +114,7 @@ def set_up_home(home: Path, view: Folders, machine: Mounts, environ: Mapping[str
                 _fill(home / cache.usual, cache.path.resolve(), f"{name}/", seed)
     shown = [path for path, mount in machine.places.items() if mount.shows]
     for real in homes[:1]:
-        for path, text in user_configs(real, environ):
-            _make_room(home, path.relative_to(real)).write_bytes(text)
+        _add_settings(home, real, environ)
         private = [cache.path.resolve() for cache in known]
         for path in sorted([*shown, *machine.links], reverse=True):
             is_cache = any(path.is_relative_to(p) or p.is_relative_to(path) for p in private)
@@ -117,6 +122,14 @@ def set_up_home(home: Path, view: Folders, machine: Mounts, environ: Mapping[str
                 name = path.relative_to(real)
                 if not fs.find(home, name):
                     _make_room(home, name).symlink_to(path)
+
+
+def _add_settings(home: Path, real: Path, environ: Mapping[str, str]) -> None:
+    for path, text in user_configs(real, environ):
+        _make_room(home, path.relative_to(real)).write_bytes(text)
+    for name, path in moved_toolchains(environ).items():
+        if path.exists():
+            _make_room(home, Path(name)).symlink_to(path)
 
 
 def set_up_isolated_home(
@@ -168,13 +181,23 @@ def mirror_environment(
     view: Folders, relocation: Relocation, home: Path, temporary: Path, command: Command
 ) -> dict[str, str]:
     """The variables that lead a command to the copy, and to its own home and temporary folder."""
-    variables = sandbox_environment(network=command.is_online, withheld=command.withheld)
+    if command.by_user:
+        variables = users_environment(attached=command.attached)
+    else:
+        variables = sandbox_environment(network=command.is_online, withheld=command.withheld)
     variables["PWD"] = str(view.root)
-    if folders := list(_editable_installs(view)):
+    if poetrys := "VIRTUAL_ENV" not in variables and _poetrys_environment(view.root):
+        variables["VIRTUAL_ENV"] = str(poetrys)
+    if folders := list(_editable_installs(view, poetrys or None)):
         variables["PYTHONPATH"] = os.pathsep.join(
             filter(None, [variables.get("PYTHONPATH"), *folders])
         )
-    variables = {n: relocation.text_to_copy(v) for n, v in variables.items() if n not in _ELSEWHERE}
+    variables = {name: relocation.text_to_copy(value) for name, value in variables.items()}
+    if command.by_user:
+        return variables
+    variables = {name: value for name, value in variables.items() if name not in _ELSEWHERE}
+    if gradles := next((each for each in _users_caches(".gradle/caches") if each.is_dir()), None):
+        variables.setdefault("GRADLE_RO_DEP_CACHE", str(gradles))
     # Java asks the system for these folders, and not the environment.
     java = f"-Duser.home={home} -Djava.io.tmpdir={temporary} -XX:-UsePerfData"
     variables |= {
@@ -190,12 +213,31 @@ def mirror_environment(
     return variables
 
 
-def _editable_installs(view: Folders) -> Iterator[str]:
-    """The project's folders that are installed in a Python outside it, which cannot be changed."""
+def _users_caches(usual: str) -> list[Path]:
+    found = caches(home_folders(os.environ), os.environ)
+    return [cache.path for cache in found if cache.usual == usual]
+
+
+def _poetrys_environment(root: Path) -> Path | None:
+    """Poetry names it after the project's path, and so would make an empty one for the copy."""
+    if not os.path.exists(root / "poetry.lock") or os.path.exists(root / ".venv"):
+        return None
+    digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(root)).digest()).decode()[:8]
+    for folder in (cache / "virtualenvs" for cache in _users_caches(f"{CACHES}/pypoetry")):
+        # With several, `poetry env use` has noted which one counts.
+        chosen = re.search(rf'-{digest}"?\]\s*minor = "([\d.]+)"', _text(folder / "envs.toml"))
+        if found := sorted(folder.glob(f"*-{digest}-py{chosen[1] if chosen else '*'}")):
+            return found[-1]
+    return None
+
+
+def _editable_installs(view: Folders, environment: Path | None) -> Iterator[str]:
+    """The view's folders that are installed in a Python outside it, which cannot be changed."""
     python = shutil.which("python") or shutil.which("python3")
-    if not python or view.top_of(Path(python)):
+    prefix = environment or (Path(python).parent.parent if python else None)
+    if not prefix or view.top_of(prefix):
         return
-    for file in Path(python).parent.parent.glob("lib/python3*/site-packages/*.pth"):
+    for file in prefix.glob("lib/python3*/site-packages/*.pth"):
         with suppress(OSError):
             lines = os.fsdecode(file.read_bytes()).splitlines()
             yield from (line for line in lines if view.top_of(Path(line)))

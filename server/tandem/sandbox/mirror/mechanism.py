@@ -4,7 +4,7 @@ import asyncio
 import errno
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,10 +22,19 @@ from ..layers.stack import CommandDirs, LayerStack, ViewLayers
 from ..machine import home_folders, pnpm_store, rule_files_above
 from ..network.gateway import Routes
 from ..network.sockets import HostLoopback
-from ..processes import Child, find_bash, start_supervised, start_supervisor, supervise
+from ..processes import (
+    Child,
+    find_bash,
+    start_supervised,
+    start_supervisor,
+    start_users_command,
+    supervise,
+)
+from ..user_configs import version_files_above
 from .confinement import Confinement, Grants, Seatbelt, without_project
 from .folder import MirrorFolder
 from .home import mirror_environment, set_up_home, set_up_isolated_home
+from .macos import DeveloperTools
 from .tree import Relocation, Tree
 
 
@@ -39,10 +48,12 @@ class Mirror:
         self._confinement = confinement
         self.has_loopback = confinement.has_loopback
         self.has_gateway = confinement.has_loopback or isinstance(confinement, Seatbelt)
+        self._apples = DeveloperTools() if isinstance(confinement, Seatbelt) else None
         self._shell = find_bash() or "/bin/sh"
         self._folder: MirrorFolder | None = None
         self._trees: dict[int, dict[Path, Tree]] = {}
         """For each copy of the view, by its number: a tree for each folder."""
+        self._layouts: dict[int, object] = {}
         self._busy: set[int] = set()
         self._spare = SpareSupervisor()
         self._home_set_up_for: ViewLayers | None = None
@@ -84,11 +95,14 @@ class Mirror:
             is_job=command.background,
         )
         env = mirror_environment(view, relocation, env_home, temporary, command)
+        line = relocation.text_to_copy(command.line)
+        if self._apples and not command.by_user:
+            line, env = self._apples.adapted(line, env)
         if command.isolated:  # Cargo builds all again if its packages have another path
             env["CARGO_HOME"] = str(home / ".cargo")
         if store:
             env["pnpm_config_store_dir"] = str(home / store.usual)
-        program = [self._shell, "-c", relocation.text_to_copy(command.line)]
+        program = [self._shell, "-c", line]
 
         def request(routes: Routes) -> Mapping[str, object]:
             confined = self._confinement.request(program, replace(grants, ports=routes.ports))
@@ -105,19 +119,38 @@ class Mirror:
         uppers = {} if command.trial_view else {stack.root: stack.upper for stack in dirs.stacks}
         free = partial(self._busy.discard, number)
         cwd = Path(relocation.text_to_copy(str(view.root)))
-        return _Launch(request, command, trees, uppers, free, self._spare, cwd, watch)
+        own_start = partial(start_users_command, program, cwd, env, attached=command.attached)
+        return _Launch(request, own_start, command, trees, uppers, free, self._spare, cwd, watch)
 
     def _trees_at(
         self, folder: Path, number: int, layers: ViewLayers, others: Mapping[Path, Path]
     ) -> dict[Path, Tree]:
         """The copies lie as the folders do, so that `../lib` leads from one to another."""
         tops = [layers.git.tops.get(each, each) for each in layers.folders]
-        above, base = Path(os.path.commonpath([top.parent for top in tops])), folder / str(number)
+        versions = version_files_above(layers.folders)
+        above = Path(os.path.commonpath([path.parent for path in (*tops, *versions)]))
+        base = folder / str(number)
         copies = {each: base / each.relative_to(above) for each in layers.folders}
-        if copies != {each: tree.folder for each, tree in self._trees.get(number, {}).items()}:
+        beside = [
+            path
+            for path in layers.readable
+            if above in path.parents
+            and not any(path.is_relative_to(top) or path in top.parents for top in layers.folders)
+        ]
+        if (copies, versions, beside) != self._layouts.get(number):
             fs.remove(base)
+            for path, text in versions.items():
+                (file := base / path.relative_to(above)).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(text)
+            for path in sorted({*beside} - {*versions}):
+                if not any(parent in beside for parent in path.parents):
+                    (link := base / path.relative_to(above)).parent.mkdir(
+                        parents=True, exist_ok=True
+                    )
+                    link.symlink_to(path)
+            self._layouts[number] = copies, versions, beside
             self._trees[number] = {
-                each: Tree(copy, Relocation(each, copy, {**copies, **others}))
+                each: Tree(copy, Relocation(each, copy, {**copies, **others}, {above: base}))
                 for each, copy in copies.items()
             }
         return self._trees[number]
@@ -130,7 +163,7 @@ class Mirror:
         self.rest()
         if self._folder:
             self._folder.remove()
-        self._folder, self._trees = None, {}
+        self._folder, self._trees, self._layouts = None, {}, {}
 
 
 def _sync(
@@ -194,6 +227,7 @@ class _Launch:
     """Implements `Launch`."""
 
     request: Callable[[Routes], Mapping[str, object]]
+    start_for_user: Callable[[], Awaitable[Child]]
     command: Command
     trees: Mapping[Path, Tree]
     uppers: Mapping[Path, Path]
@@ -208,12 +242,15 @@ class _Launch:
 
     async def start(self, routes: Routes) -> Child:
         relocation, feed = next(iter(self.trees.values())).relocation, self.command.feed
-        child = await self.spare.start(
-            self.request(routes),
-            self.cwd,
-            feed=feed and relocation.text_to_copy(feed),
-            limit=self.command.limit,
-        )
+        if self.command.by_user:
+            child = await self.start_for_user()
+        else:
+            child = await self.spare.start(
+                self.request(routes),
+                self.cwd,
+                feed=feed and relocation.text_to_copy(feed),
+                limit=self.command.limit,
+            )
         child.translate = relocation.text_to_real
         return child
 

@@ -68,12 +68,20 @@ class Relocation:
     never test the disk's code in place of the stage's.
     """
 
-    def __init__(self, root: Path, copy: Path, others: Mapping[Path, Path]) -> None:
-        """`others` are more folders that commands have in another place."""
+    def __init__(
+        self, root: Path, copy: Path, others: Mapping[Path, Path], around: Mapping[Path, Path] = {}
+    ) -> None:
+        """`others` are more folders that commands have in another place.
+
+        `around` are folders that are not copied, but that `..` seems to lead to from a copy.
+        """
         self._root = root
         forward = {os.fsencode(real): os.fsencode(p) for real, p in {root: copy, **others}.items()}
         self._forward = _Replacer(forward, _BEFORE)
-        self._backward = _Replacer({place: real for real, place in forward.items()}, b"")
+        backward = {place: real for real, place in forward.items()}
+        self._backward = _Replacer(backward, b"")
+        above = {os.fsencode(p): os.fsencode(real).rstrip(b"/") for real, p in around.items()}
+        self._in_output = _Replacer(above | backward, b"")
 
     def to_copy(self, data: bytes) -> bytes:
         return self._forward.replace(data)
@@ -85,7 +93,7 @@ class Relocation:
         return self.to_copy(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def text_to_real(self, text: str) -> str:
-        return self.to_real(text.encode()).decode(errors="replace")
+        return self._in_output.replace(text.encode()).decode(errors="replace")
 
     def applies_to(self, name: str, *, by_command: bool) -> bool:
         """Whether a file's paths are to be turned into the copy's.

@@ -20,7 +20,7 @@ from ..command import Command
 from ..environment import sandbox_environment
 from ..layers.secrets import PLACEHOLDER, OpenWatch, clear_access_time
 from ..network.sockets import HostLoopback, Loopback
-from ..processes import Child
+from ..processes import Child, start_users_command
 from .loopback import PrivateLoopback
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ class Bubblewrap:
     files: Mapping[Path, Path]
     """Files to copy into the sandbox, by their place there."""
     program: Sequence[str]
+    cwd: Path
     env: Mapping[str, str]
     command: Command
     uppers: Mapping[Path, Path]
@@ -95,8 +96,17 @@ class Bubblewrap:
                 passed.append(os.open(source, os.O_RDONLY))
                 opened.callback(os.close, passed[-1])
                 arguments += ["--file", str(passed[-1]), str(place)]
+            if self.command.by_user:
+                return await start_users_command(
+                    self.program,
+                    self.cwd,
+                    self.env,
+                    attached=self.command.attached,
+                    inside=[*self.options, *arguments],
+                    pass_fds=passed,
+                )
             await child.start(
-                [*self.options, *arguments, *self.program],
+                [*self.options, *arguments, "--chdir", str(self.cwd), *self.program],
                 cwd=Path("/"),
                 env={**self.env, **(routes.variables if routes else {})},
                 send=None if feed is None else feed.encode(errors="replace"),

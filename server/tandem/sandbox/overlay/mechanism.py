@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tandem.config.paths import STAGED_VIEW
 from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Command
-from ..environment import sandbox_environment, user_configs
+from ..environment import sandbox_environment, users_environment
 from ..machine import (
     Mount,
     Mounts,
@@ -23,8 +24,9 @@ from ..machine import (
     pnpm_store,
     rule_files_above,
 )
-from ..network.sockets import Loopback
+from ..network.sockets import HostLoopback, Loopback
 from ..processes import find_bash
+from ..user_configs import user_configs, version_files_above
 from .bubblewrap import ISOLATION, Bubblewrap, Namespaces, WatchedMasks, overlay_folder
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ _GIT_MV = (
 )
 
 _MACHINE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_WHOLE_MACHINE = ("--dev-bind", "/", "/")
 
 
 @dataclass
@@ -83,25 +86,37 @@ class Overlay:
         if not (self._namespaces and self._namespaces.is_alive):
             self.rest()
             self._namespaces = Namespaces(self._bwrap)
+        overlays = {stack.upper: stack.lower for stack in dirs.stacks}
+        uppers = {stack.root: stack.upper for stack in dirs.stacks}
+        line = _GIT_MV + command.line if "git mv" in command.line else command.line
+        program = [self._shell, "-c", line]
+        if command.by_user:
+            mounts = Mounts()
+            _mount_git(mounts, layers.folders, dirs.git.copies(layers.masked, layers.repositories))
+            # Tandem's own folders show as they are, and so need no mounts.
+            places = sorted(p for p in mounts.places.items() if self._scratch not in p[0].parents)
+            options = [
+                *self.confine(self._namespaces, overlays, _WHOLE_MACHINE, HostLoopback(), ()),
+                *(word for path, mount in places for word in _arguments(path, mount)),
+            ]
+            env = users_environment(attached=command.attached) | {STAGED_VIEW: str(layers.root)}
+            return Bubblewrap(options, {}, program, layers.root, env, command, uppers)
         if not (self._surroundings and self._surroundings.layers is layers):
             self._surroundings = self._survey(layers, self._namespaces)
         surroundings = self._surroundings
         before, after = self._mount_arguments(surroundings, dirs, command)
-        overlays = {stack.upper: stack.lower for stack in dirs.stacks}
         loopback = self._namespaces.loopback_for(command)
         options = self.confine(self._namespaces, overlays, before, loopback)
-        line = _GIT_MV + command.line if "git mv" in command.line else command.line
-        program = ["--chdir", str(layers.root), self._shell, "-c", line]
         env = surroundings.variables | sandbox_environment(
             network=command.is_online, withheld=command.withheld
         )
         has_masks = any(stack.blanked for stack in dirs.stacks)
         masks = WatchedMasks(dirs.stacks, exact=command.isolated) if has_masks else None
-        uppers = {stack.root: stack.upper for stack in dirs.stacks}
         return Bubblewrap(
             [*options, *after],
             surroundings.configs,
             program,
+            layers.root,
             env,
             command,
             uppers,
@@ -115,6 +130,7 @@ class Overlay:
         overlays: Mapping[Path, Sequence[Path]],
         machine: Sequence[str],
         loopback: Loopback,
+        isolation: Sequence[str] = ISOLATION,
     ) -> list[str]:
         """The start of a command line that shows each overlay in place of its lowest layer.
 
@@ -130,7 +146,7 @@ class Overlay:
             else:
                 line += namespaces.with_overlay(upper.parent)
                 project += ["--bind", str(overlay_folder(upper.parent, lower)), str(lower[0])]
-        bwrap = [str(self._bwrap), *namespaces.user, *ISOLATION]
+        bwrap = [str(self._bwrap), *namespaces.user, *isolation]
         return [*line, *bwrap, *machine, *project]
 
     def rest(self) -> None:
@@ -153,6 +169,10 @@ class Overlay:
         for path, text in texts.items():
             place = mounts.follow(path.parent) / path.name
             if not mounts.shows(place) and any(map(place.is_relative_to, homes)):
+                configs[place] = self._private("configs", place)
+                configs[place].write_bytes(text)
+        for place, text in version_files_above(layers.folders).items():
+            if not (mounts.shows(place.parent) or mounts.shows(place)):
                 configs[place] = self._private("configs", place)
                 configs[place].write_bytes(text)
         return _Surroundings(layers, mounts, configs, variables)

@@ -11,8 +11,9 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed
 
 from ..command import Command, RunningCommand
+from ..environment import users_environment
 from ..git.stashes import Stashes
-from ..processes import start_plain
+from ..processes import shell_program, start_plain, start_users_command
 from .write_out import Owner, written_out
 
 _ENDED_EARLY = "The staged edits may have been taken off the disk before this command ended."
@@ -44,7 +45,8 @@ class Unsandboxed:
         trial, root = command.trial_view, self._view.root
         async with self._starting, AsyncExitStack() as starting:
             line, notes = command.line, list[str]()
-            read_only = not trial and await asyncio.to_thread(self._is_read_only, line)
+            is_models = not (trial or command.by_user)
+            read_only = is_models and await asyncio.to_thread(self._is_read_only, line)
             if read_only:  # nobody has approved it, so the disk stays as it is
                 line = await asyncio.to_thread(with_safe_git, line, root)
                 if not self._background:
@@ -55,7 +57,12 @@ class Unsandboxed:
                 view, state_of = trial or self._view, self._stashes.for_disk
                 block = written_out(view, self._owner, is_trial=bool(trial), state_of=state_of)
                 notes = await starting.enter_async_context(block)
-            child = await start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
+            if command.by_user:
+                env, program = users_environment(attached=command.attached), shell_program(line)
+                start = start_users_command(program, root, env, attached=command.attached)
+            else:
+                start = start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
+            child = await start
             cleanup, ending = starting.pop_all(), list[asyncio.Task[None]]()
 
             def end() -> asyncio.Task[None]:
