@@ -72,7 +72,7 @@ async def _checks(engine: Engine, project: Project) -> AsyncIterator[Check]:
     yield (sandbox := await _sandbox(project, config))
     if sandbox.grade == "ok":
         async for works, text in try_programs(engine, project.root):
-            yield Check("ok" if works else "FAIL", "in sandbox", one_line(text))
+            yield Check("ok" if works else "FAIL", "programs", one_line(text))
     if not shutil.which("rg"):
         yield Check("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
     for check in (*await _set_up(project, config), *await _mcp(project, config)):
