@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from kit.model import Call, Reply
+from kit.model import Call, Failure, Reply
 from kit.world import KEY, bash, edit, read, write
 from tandem.app.frontend import Focus
 
@@ -139,6 +139,7 @@ async def test_it_removes_a_mentioned_file(world, agent, notes):
 
 
 async def test_it_removes_what_a_checkpoint_quotes(world, agent, notes):
+    world.model.summary = Failure(400, "Not now.")  # only then does it quote the last failure
     small = {"context_window": 8_000}
     ended = await agent.run(edit("notes/plan.txt", "The word is other.", "x"), settings=small)
     for _ in range(6):
