@@ -306,6 +306,7 @@ function blankPanels(chat: string): Panels {
     queued: [],
     todos: [],
     jobs: [],
+    previews: [],
     staged: [],
     verdict: { verified: null, proven: null, proof: "", text: "" },
     unstaged: [],

@@ -89,6 +89,7 @@ export type Action =
   | { type: "send"; text: string; images: string[] }
   | { type: "answer"; question: string; text: string }
   | { type: "job"; action: "output" | "stop"; job: string }
+  | { type: "preview"; url: string; beside: boolean }
   | { type: "unqueue"; text: string }
   | { type: "rewind"; moment: Moment }
   | { type: "offer"; offer: Offer }

@@ -1,6 +1,6 @@
 /** Does what the user asks for in the chat view. */
 
-import { CancellationTokenSource, commands, env } from "vscode";
+import { CancellationTokenSource, commands, env, Uri, ViewColumn } from "vscode";
 import { attempt } from "./alerts.ts";
 import { Chat, type Chats } from "./chats.ts";
 import type { Diffs } from "./diffs.ts";
@@ -80,6 +80,8 @@ export class ViewActions {
         return message.action === "stop"
           ? server.command("stop", { chat: this.chat, job: message.job })
           : showJobOutput(this.chat, message.job);
+      case "preview":
+        return this.preview(message.url, message.beside);
       case "copy":
         return env.clipboard.writeText(message.text);
       case "checkLinks": {
@@ -92,6 +94,15 @@ export class ViewActions {
       case "suggest":
         return this.suggest(message.query);
     }
+  }
+
+  private async preview(url: string, beside: boolean): Promise<unknown> {
+    if (!this.chats.required().panels.previews.some((each) => each.url === url)) return;
+    if (!beside) return env.openExternal(Uri.parse(url));
+    // In a remote window, this forwards the port.
+    const reachable = await env.asExternalUri(Uri.parse(url));
+    const place = { viewColumn: ViewColumn.Beside };
+    return commands.executeCommand("simpleBrowser.api.open", reachable, place);
   }
 
   /** A message that is refused goes back into its chat's draft. */

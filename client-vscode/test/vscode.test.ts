@@ -10,6 +10,7 @@ import "./scenarios/several-chats.ts";
 import "./scenarios/replies.ts";
 import "./scenarios/input.ts";
 import "./scenarios/plans-and-commands.ts";
+import "./scenarios/preview.ts";
 import "./scenarios/rewinding.ts";
 import "./scenarios/other-processes.ts";
 import "./scenarios/folders.ts";

@@ -100,7 +100,7 @@ function update({ reset, items, panels, around }: Update): void {
   status.show({ state, activity, queued, offers, waiting, unanswered });
   others.show(around.others);
   todos.show(panels.todos);
-  jobs.show(panels.jobs);
+  jobs.show({ jobs: panels.jobs, previews: panels.previews });
   staged.node.hidden = state !== "idle";
   staged.show({ files: state === "idle" ? files : [], verdict, ignored, unstaged, offers });
   unsaved.show(around.unsaved);

@@ -1,7 +1,7 @@
 /** What stands around the transcript: the welcome, approvals, progress, jobs and to-dos. */
 
 import type { OtherChat, Surroundings } from "../src/messages.ts";
-import type { ApprovalRequested, JobStarted, Panels, Queued, Todo } from "../src/protocol.ts";
+import type { ApprovalRequested, Panels, Queued, Todo } from "../src/protocol.ts";
 import {
   button,
   diffBlock,
@@ -144,10 +144,10 @@ export function otherChats(others: OtherChat[]): HTMLElement[] {
   return rows.length ? [element("ul", "", ...rows)] : [];
 }
 
-export function jobList(jobs: JobStarted[]): HTMLElement[] {
-  const rows = jobs.map(({ job, command }) => {
+export function jobList({ jobs, previews }: Pick<Panels, "jobs" | "previews">): HTMLElement[] {
+  const rows = jobs.flatMap(({ job, command }) => {
     const acting = (action: "output" | "stop") => () => post({ type: "job", action, job });
-    return element(
+    const row = element(
       "li",
       "",
       icon("loading", "Running"),
@@ -156,8 +156,20 @@ export function jobList(jobs: JobStarted[]): HTMLElement[] {
       iconButton("output", `Show the output of job ${job}`, acting("output")),
       iconButton("stop-circle", `Stop job ${job}`, acting("stop")),
     );
+    return [row, ...previews.filter((each) => each.job === job).map(({ url }) => previewRow(url))];
   });
   return rows.length ? [element("ul", "", ...rows)] : [];
+}
+
+function previewRow(url: string): HTMLElement {
+  const opening = (beside: boolean) => () => post({ type: "preview", url, beside });
+  return element(
+    "li",
+    "",
+    icon("globe"),
+    element("span", "title", button("link", opening(false), url)),
+    iconButton("open-preview", `Open ${url} beside the code`, opening(true)),
+  );
 }
 
 export function todoList(todos: Todo[]): HTMLElement[] {
