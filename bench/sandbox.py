@@ -1,6 +1,7 @@
 """A sandboxed command, with 50 files staged: the overlay against bare bubblewrap, and the mirror.
 
 Bare bubblewrap has the same namespaces. All take turns, with an edit before each command.
+Then how long an edit takes to reach a job that is running.
 """
 
 import asyncio
@@ -36,11 +37,16 @@ def measure(scratch):
         if problems := [each.problem for each in found if each.problem]:
             print(f"  Not measured. {' '.join(problems)}")
             return
-        firsts, (overlay, floor, mirror) = asyncio.run(commands(root, files, found, folder))
+        firsts, medians, delays = asyncio.run(commands(root, files, found, folder))
+        overlay, floor, mirror = medians
         yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor)
         yield times(f"Mirror, {files:,} files / overlay", mirror, overlay)
         for sandbox, first in zip(found, firsts, strict=True):
             yield duration(f"A chat's first in the {sandbox.backend}, {files:,} files", first)
+        for sandbox, delay in zip(found, delays, strict=True):
+            yield duration(
+                f"An edit reaches a job in the {sandbox.backend}, {files:,} files", delay
+            )
 
 
 async def commands(root, files, sandboxes, folder):
@@ -54,7 +60,23 @@ async def commands(root, files, sandboxes, folder):
         for number in range(ROUNDS[files]):
             await view.write(root / module(0), f"value = {number + 1}\n")
             rounds.append([await timed(w) for w in (sandboxed(overlay), bare(), sandboxed(mirror))])
-    return firsts, [median(each) for each in zip(*rounds, strict=True)]
+        delays = [await edit_to_job(view, shell) for shell in (overlay, mirror)]
+    return firsts, [median(each) for each in zip(*rounds, strict=True)], delays
+
+
+async def edit_to_job(view, shell):
+    """Until the job has printed the new text. The slowest of ten, after one to warm up."""
+    name, delays = module(0), []
+    job = await shell.start(f"while sleep 0.005; do echo $(<{name}); done")
+    for number in range(11):
+        await asyncio.sleep(0.1 + number / 250)  # so that edits fall between Tandem's checks
+        start = time.perf_counter()
+        await view.write(view.root / name, text := f"edit = {number}\n")
+        while text not in await job.new_output(1):
+            assert time.perf_counter() - start < 60, "the edit did not arrive"
+        delays.append(time.perf_counter() - start)
+    await job.abandon()
+    return max(delays[1:])
 
 
 async def shell_on(view, sandbox, folder, stack):
