@@ -1,6 +1,8 @@
 """`connect(…)`: one port of the user's machine, and named hosts through the proxy."""
 
+import asyncio
 import base64
+import sys
 
 import pytest
 
@@ -137,6 +139,48 @@ async def test_a_new_deny_rule_holds_for_a_job(agent, world, site):
     await agent.run(Call("Job", action="wait"), "Done.", chat=agent.session.id)
     assert site.seen
     assert "matches the deny rule" in world.model.requests[-1].text
+
+
+@pytest.mark.parametrize("setting", ["DB=pg://me:pw@localhost:{}/shop", "export DB_PORT='{}'"])
+@pytest.mark.parametrize("choice", ["Allow once", "Deny"])
+async def test_a_port_that_a_secret_names_is_asked_for_when_used(
+    agent, world, site, answering, setting, choice
+):
+    world.save(".env", setting.format(site.port))
+    allow(world, "use(.env)")
+    asked = answering(choice)
+    await agent.run(bash("cat .env"), get(f"http://localhost:{site.port}/page"), "Done.")
+    assert [f"localhost:{site.port}" in each.message for each in asked] == [True]
+    assert bool(site.seen) == ("the page" in world.result(1)) == (choice != "Deny")
+
+
+async def test_a_named_port_that_the_user_does_not_serve_is_the_chats_own(agent, world):
+    world.save(".env", f"REDIS_URL=redis://localhost:{(port := free_port())}")
+    allow(world, "use(.env)")
+    serve = f"{sys.executable} -m http.server {port} -b 127.0.0.1"
+    fetch = f"curl -s --retry 9 --retry-connrefused localhost:{port}"
+    await agent.run(bash(f"{serve} & {fetch}"), "Done.")
+    assert "Directory listing" in world.result(0)
+
+
+async def test_a_new_deny_rule_ends_a_jobs_open_connection(agent, world):
+    ended = asyncio.Event()
+
+    async def serve(reader, writer):
+        writer.write(b"hello\n")
+        await reader.read()
+        writer.close()
+        ended.set()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        allow(world, rule := f"connect(localhost:{port})")
+        line = f"exec 3<>/dev/tcp/127.0.0.1/{port}; head -1 <&3; while sleep .05; do echo >&3; done"
+        await agent.run(bash(line, run_in_background=True), Call("Job", timeout=20_000), "Done.")
+        assert "hello" in world.result(1) and not ended.is_set()
+        allow(world, rule, deny=[rule])
+        await agent.run("Done.", chat=agent.session.id)
+        await asyncio.wait_for(ended.wait(), 20)
 
 
 @pytest.mark.parametrize("target", ["localhost", "https://a.test", "a.test:0", "a.*.test"])

@@ -83,14 +83,14 @@ def wheel(world, index):
 
 
 def pip(world, index):
-    return f"{sys.executable} -m pip install --disable-pip-version-check {wheel(world, index)}"
+    return f"{sys.executable} -m pip install {wheel(world, index)}"
 
 
 def uv(world, index):
     return f"{needs.program('uv')} pip install --python {sys.executable} {wheel(world, index)}"
 
 
-def npm(world, index, program="npm install --fetch-retries 0 --no-audit --no-update-notifier"):
+def npm(world, index, program="npm install --fetch-retries 0 --no-audit"):
     needs.program(program.split()[0])
     about = {"name": "pad", "version": "1.0.0"}
     files = {"package/package.json": json.dumps(about), "package/index.js": "console.log('padded')"}
@@ -157,6 +157,16 @@ async def test_a_build_whose_cache_is_full_asks_nothing(agent, world, index, ans
     await agent.run(bash(line), bash(f"rm -r lib; {line}"), "Done.")
     assert "padded" in world.result(1)
     assert len(asked) == 1
+
+
+async def test_npm_asks_nothing_to_run_a_script(agent, world, internet, answering, monkeypatch):
+    needs.program("npm")
+    for name in ("CI", "npm_config_update_notifier", "NPM_CONFIG_UPDATE_NOTIFIER"):
+        monkeypatch.delenv(name, raising=False)
+    world.save("package.json", json.dumps({"scripts": {"dev": "sleep 1; expr 6 + 36"}}))
+    asked = answering("Deny")
+    await agent.run(bash(f"npm --registry {INDEX} run dev"), "Done.")
+    assert "42" in world.result(0) and not asked
 
 
 @pytest.fixture

@@ -42,7 +42,9 @@ _PLAIN = (
     "Your edits are on disk while it runs. What it changes itself is not staged or undone, "
     "so change files with Edit. "
 )
-_PROCESSES = "Its processes end with it: for a server, set run_in_background."
+_PROCESSES = (
+    "Its processes end with it: for a server, set run_in_background; the user gets its link."
+)
 # Codex's models also send a patch as a command, which no shell here would find.
 _PATCH = re.compile(
     r"""\s* apply_patch [ ]+ << [ ]* (?P<quote>['"]?) (?P<end>\w+) (?P=quote) [ ]* \n

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tandem.key_redaction import credentials_in_file
 from tandem.policy.stores import StoredList
+from tandem.sandbox.network.services import ports_named_in
 from tandem.workspace.disk.files import read_state
 
 
@@ -19,6 +20,8 @@ class UsedFiles:
         self._stored = StoredList(folder / "used-files.json", "files")
         self._found: dict[Path, frozenset[tuple[str, str]]] = {}
         """With the values that each file had earlier, which a job may still print."""
+        self.ports: frozenset[int] = frozenset()
+        """Those of the user's machine that the files name."""
         self._lock = threading.Lock()
 
     def load(self, named: Iterable[Path]) -> None:
@@ -41,6 +44,7 @@ class UsedFiles:
         return [each for path, found in files if not may_read(path) for each in found]
 
     def _note(self, path: Path, data: bytes) -> None:
-        found = credentials_in_file(data.decode("utf-8-sig", errors="replace"))
+        found = credentials_in_file(text := data.decode("utf-8-sig", errors="replace"))
         with self._lock:
+            self.ports |= ports_named_in(text)
             self._found = {**self._found, path: self._found.get(path, frozenset()) | found}

@@ -1,13 +1,16 @@
 """What a run's commands may connect to. The user is asked while a connection waits."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from tandem.core.ports import Proposal, Ruling
 from tandem.journal.transcript import record_event
 from tandem.policy.authorizer import Approver, PolicyAuthorizer
 from tandem.sandbox.network.gateway import Attempted, Forbidden
+from tandem.sandbox.network.services import is_served, ports_named_in
 from tandem_tools.contract import Connects
 from tandem_tools.web.address import LOCALHOST, Endpoint
 
@@ -23,6 +26,7 @@ class RunReach:
     def __init__(self, context: RunContext, approver: Approver | None) -> None:
         self.is_in_force = not context.settings.read_only
         self._policy, self._chat = context.policy, context.chat
+        self._resources, self._used_files = context.resources, context.project.used_files
         self._channels = context.project.user_paths.state / channel.FOLDER
         saved = context.project.saved_rules
         self._unattended = PolicyAuthorizer(self._policy, (), None, saved)
@@ -32,6 +36,14 @@ class RunReach:
     @property
     def allowed(self) -> Sequence[Endpoint]:
         return self._policy.allowed_endpoints()
+
+    @property
+    def named(self) -> Sequence[Endpoint]:
+        names = self._resources.used_variables | self._policy.granted_variables()
+        variables = "\n".join(f"{name}={os.environ.get(name, '')}" for name in names)
+        ports = self._used_files.ports | ports_named_in(variables)
+        own = {urlsplit(url).port for job in self._resources.jobs.statuses() for url in job.urls}
+        return [Endpoint(LOCALHOST, port) for port in ports - own if is_served(port)]
 
     def check(self, attempted: Attempted) -> None:
         target = attempted.target

@@ -20,6 +20,20 @@ from .sockets import HostLoopback, Loopback, Server, Stream, connect_to, join
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _NO_PROXY = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
+# Checks for updates, usage reports and a dev server's browser would each ask for a host.
+_KEEP_QUIET = {
+    "npm_config_update_notifier": "false",
+    "NO_UPDATE_NOTIFIER": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "DO_NOT_TRACK": "1",
+    "CHECKPOINT_DISABLE": "1",
+    "NEXT_TELEMETRY_DISABLED": "1",
+    "NUXT_TELEMETRY_DISABLED": "1",
+    "ASTRO_TELEMETRY_DISABLED": "1",
+    "STORYBOOK_DISABLE_TELEMETRY": "1",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "BROWSER": "none",
+}
 _MOST_NOTES = 8
 
 
@@ -49,6 +63,11 @@ class Reach(Protocol):
     @property
     def allowed(self) -> Sequence[Endpoint]:
         """What the allow rules name."""
+        ...
+
+    @property
+    def named(self) -> Sequence[Endpoint]:
+        """The user's servers that the secrets in use name. A connection to one is asked for."""
         ...
 
     def check(self, attempted: Attempted) -> None:
@@ -82,7 +101,8 @@ class Forward:
 
     async def _serve(self, client: Stream) -> None:
         with suppress(Forbidden):
-            await join(client, await self.gateways[-1].connect(self._target))
+            gateway = self.gateways[-1]
+            await join(client, await gateway.connect(self._target), gateway.watch(self._target))
 
 
 class Forwards:
@@ -134,7 +154,8 @@ class Gateway:
     async def open(self, loopback: Loopback) -> Routes:
         await self._proxy.listen(loopback)
         ports = {self._proxy.port: self._proxy.port}
-        for target in dict.fromkeys([*self._granted, *self.allowed]):
+        named = () if sys.platform == "darwin" else self._reach().named
+        for target in dict.fromkeys([*self._granted, *self.allowed, *named]):
             if target.host == LOCALHOST and target.port:
                 try:
                     if sys.platform == "darwin":  # where it will not pass through this process
@@ -150,7 +171,7 @@ class Gateway:
         # These tools' own settings would win, and name a proxy that the command cannot reach.
         own = ("npm_config_proxy", "npm_config_https_proxy", "pip_proxy", "cargo_http_proxy")
         variables |= {name: url for name in os.environ if name.lower() in own}
-        return Routes(variables, ports)
+        return Routes(variables | _KEEP_QUIET, ports)
 
     def close(self) -> list[str]:
         """Returns the last notes for the model."""
@@ -197,6 +218,23 @@ class Gateway:
         except Forbidden as error:
             self.note(target, str(error))
             raise
+
+    def watch(self, target: Endpoint) -> Callable[[], bool]:
+        """Returns whether an open connection may go on, since a job's outlast the rules."""
+        checked = self._asked_by
+
+        def may_go_on() -> bool:
+            nonlocal checked
+            if (reach := self._reach()) is not checked:
+                try:
+                    reach.check(Attempted(self._line, target, is_granted=False))
+                except Forbidden as error:
+                    self.note(target, str(error))
+                    return False
+                checked = reach
+            return True
+
+        return may_go_on
 
     def note(self, target: Endpoint, text: str) -> None:
         self._notes[target] = text

@@ -9,7 +9,7 @@ import socket
 import ssl
 import urllib.request
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -35,6 +35,8 @@ class Judge(Protocol):
     async def permit(self, target: Endpoint, name: str = "") -> None: ...
 
     async def connect(self, target: Endpoint) -> Stream: ...
+
+    def watch(self, target: Endpoint) -> Callable[[], bool]: ...
 
     def note(self, target: Endpoint, text: str) -> None: ...
 
@@ -125,7 +127,8 @@ async def _pass_on(
         if url:
             await _exchange(client, server, _onward(request, url, target, proxy))
         else:
-            await _tunnel(client, server, target, proxy)
+            await _open_tunnel(client, server, target, proxy)
+            await join(client.stream, server.stream, judge.watch(target))
     finally:
         stream[1].close()
 
@@ -233,7 +236,7 @@ async def _exchange(client: _Peer, server: _Peer, request: h11.Request) -> None:
     await server.pass_body_to(client)
 
 
-async def _tunnel(
+async def _open_tunnel(
     client: _Peer, server: _Peer, target: Endpoint, proxy: SplitResult | None
 ) -> None:
     await client.receive()  # the end of the request
@@ -246,4 +249,3 @@ async def _tunnel(
     await client.send(h11.Response(status_code=200, reason="OK", headers=[]))
     server.stream[1].write(client.http.trailing_data[0])
     client.stream[1].write(server.http.trailing_data[0])
-    await join(client.stream, server.stream)

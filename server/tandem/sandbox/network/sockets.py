@@ -98,22 +98,26 @@ async def connect_to(loopback: Loopback, port: int) -> Stream:
         raise
 
 
-async def join(near: Stream, far: Stream) -> None:
+async def join(near: Stream, far: Stream, may_go_on: Callable[[], bool] = lambda: True) -> None:
     """Pass bytes both ways until both sides have finished, or one fails. Closes `far`."""
     # Or a small write would wait for the acknowledgement of the last.
     near[1].get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     try:
         async with asyncio.TaskGroup() as both:
-            both.create_task(_pass_on(near[0], far[1]))
-            both.create_task(_pass_on(far[0], near[1]))
+            both.create_task(_pass_on(near[0], far[1], may_go_on))
+            both.create_task(_pass_on(far[0], near[1], may_go_on))
     except* OSError:
         pass
     finally:
         far[1].close()
 
 
-async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _pass_on(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, may_go_on: Callable[[], bool]
+) -> None:
     while data := await reader.read(CHUNK_BYTES):
+        if not may_go_on():
+            raise ConnectionAbortedError
         writer.write(data)
         await writer.drain()
     if writer.can_write_eof():
