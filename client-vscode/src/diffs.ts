@@ -13,6 +13,7 @@ import {
 import type { Chat, Chats } from "./chats.ts";
 import type { StagedFile } from "./protocol.ts";
 import { chatOf, isImage, type Side, type Sides, uriOf } from "./sides.ts";
+import { formChange, joined, namesOf } from "./wording.ts";
 
 // VS Code does not tell extensions what a multi-file diff or a diff of images shows.
 // So those tabs are known by their titles.
@@ -65,7 +66,8 @@ export class Diffs {
     const [old, now] = (["old", "new"] as const).map((side) =>
       uriOf({ chat, file, side }, { asImage }),
     );
-    const title = `${asImage ? file.path : (file.path.split("/").at(-1) ?? "")}${ONE}`;
+    const name = asImage && file.source === null ? file.path : namesOf(file);
+    const title = joined(name, file.kind === "deleted" && "deleted", formChange(file)) + ONE;
     if (asImage && now) this.images.set(title, now);
     if (asImage && (file.kind === "created" || file.kind === "deleted")) {
       await commands.executeCommand("vscode.open", file.kind === "created" ? now : old, {}, title);
@@ -82,7 +84,7 @@ export class Diffs {
     const rows = chat.files.map((file) => [
       Uri.parse(file.uri),
       file.kind === "created" ? undefined : uriOf({ chat, file, side: "old" }),
-      uriOf({ chat, file, side: "new" }),
+      file.kind === "deleted" ? undefined : uriOf({ chat, file, side: "new" }),
     ]);
     await commands.executeCommand("vscode.changes", ALL, rows);
   }

@@ -58,6 +58,10 @@ export interface Protocol {
       takes: DenialArgs;
       gives: unknown;
     };
+    revoke: {
+      takes: TextArgs;
+      gives: unknown;
+    };
     pause: {
       takes: ChatArgs;
       gives: unknown;
@@ -160,6 +164,10 @@ export interface Protocol {
       takes: Arguments;
       gives: ListedProvider[];
     };
+    rules: {
+      takes: ChatArgs;
+      gives: SavedRules;
+    };
     jobs: {
       takes: ChatArgs;
       gives: unknown;
@@ -217,6 +225,7 @@ export interface ProjectArgs {
 export interface ShowArgs {
   chat?: string | null;
   job?: string | null;
+  url?: string | null;
 }
 export interface ChatArgs {
   chat?: string | null;
@@ -275,12 +284,14 @@ export interface ResolveArgs {
   wait?: boolean;
   path: string;
   choice: "mine" | "theirs" | "markers";
+  hunk?: string | null;
 }
 export interface UndoArgs {
   chat?: string | null;
   wait?: boolean;
   decision?: number | null;
   paths?: string[] | null;
+  stage?: boolean;
 }
 export interface RestoreArgs {
   chat?: string | null;
@@ -457,7 +468,7 @@ export interface ToolItem {
   paths: string[];
   nested: boolean;
   attempt: number | null;
-  status: "running" | "ok" | "failed" | "unknown";
+  status: "running" | "ok" | "failed" | "denied" | "unknown";
   output: string;
   ms: number | null;
   kind: "tool";
@@ -542,6 +553,8 @@ export interface DecisionItem {
   files: string[];
   decision: number | null;
   take_back: Offer | null;
+  since: string;
+  way_on: Offer | null;
   kind: "decision";
   moment: Moment | null;
 }
@@ -587,6 +600,8 @@ export interface StagedFile {
   conflict: boolean;
   old: string | null;
   new: string | null;
+  old_form: string;
+  new_form: string;
   hunks: Hunk[];
   conflicting_hunks: string[];
 }
@@ -645,6 +660,10 @@ export interface ListedProvider {
   variable: string;
   model: string;
   has_key: boolean;
+}
+export interface SavedRules {
+  root: string;
+  rules: string[];
 }
 export interface JobOutput {
   chat: string;

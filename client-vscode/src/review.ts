@@ -15,11 +15,11 @@ import type { Chats } from "./chats.ts";
 import type { Diffs } from "./diffs.ts";
 import { hunkAt } from "./hunks.ts";
 import { type Resolution, RESOLUTIONS } from "./messages.ts";
-import type { Offer, Rewound } from "./protocol.ts";
+import type { Offer, Rewound, StagedFile } from "./protocol.ts";
 import type { Commands, Server } from "./server.ts";
 import { type Side, type Sides, TEXT } from "./sides.ts";
 import type { ChatView } from "./view.ts";
-import { withoutIcons } from "./wording.ts";
+import { formChange, shortened, withoutIcons } from "./wording.ts";
 
 type Verb = "apply" | "discard";
 
@@ -33,6 +33,8 @@ export interface Conflict {
   chat: string;
   path: string;
   choice: Resolution;
+  /** Without it, all of the file's conflicts are meant. */
+  hunk?: string;
 }
 
 /** What comes of a decision is shown from the chat's state. */
@@ -95,7 +97,10 @@ export class Review {
     const { chat, file, side } = this.shown();
     const hunk = hunkAt(file.hunks, side, window.activeTextEditor?.selection.active.line ?? -1);
     if (!hunk) throw new Error("Put the cursor on a changed line first.");
-    if (file.conflicting_hunks.includes(hunk.id)) return this.resolve();
+    if (file.conflicting_hunks.includes(hunk.id)) {
+      const conflict = await this.pickResolution();
+      return conflict && this.resolve({ ...conflict, hunk: hunk.id });
+    }
     const decision = { chat: chat.id, paths: [file.path], hunk: hunk.id };
     return this.decideAndGoOn(verb, decision, { goOn: !given });
   }
@@ -104,16 +109,18 @@ export class Review {
   async resolve(given?: Conflict): Promise<void> {
     const conflict = given ?? (await this.pickResolution());
     if (!conflict) return;
-    const { chat, path, choice } = conflict;
+    const { chat, path, choice, hunk } = conflict;
+    const file = this.chats.get(chat)?.files.find((each) => each.path === path);
     if (choice === "redo") {
-      const text = `I changed the same lines in ${path}. Redo your edit on top of my text.`;
+      const lines = file?.hunks.find(({ id }) => id === hunk)?.old.trim();
+      const where = lines ? `${path}, where it now says “${shortened(lines, 200)}”` : path;
+      const text = `I changed the same lines in ${where}. Redo your edit on top of my text.`;
       await this.server.command("send", { chat, text });
       return;
     }
-    const uri = this.chats.get(chat)?.files.find((file) => file.path === path)?.uri;
-    await this.server.command("resolve", { chat, path, choice });
+    await this.server.command("resolve", { chat, path, choice, hunk });
     const ok = this.chats.get(chat)?.decisions.at(-1)?.ok;
-    if (ok && uri && choice === "markers") await window.showTextDocument(Uri.parse(uri));
+    if (ok && file && choice === "markers") await window.showTextDocument(Uri.parse(file.uri));
   }
 
   /** Undoes an apply at once only if it was the last thing done in the chat. Otherwise it asks. */
@@ -210,13 +217,23 @@ function lenses(document: TextDocument, { chat, file }: Side): CodeLens[] {
         lens(index ? label : `$(warning) Conflict: ${label}`, "resolve", {
           path: file.path,
           choice,
+          hunk: hunk.id,
         }),
       );
     }
     const decision = { paths: [file.path], hunk: hunk.id };
+    const [apply, discard] = wholeFile(file) ?? ["Apply hunk", "Discard hunk"];
     return [
-      lens("Apply hunk", "applyHunk", decision),
-      lens("Discard hunk", "discardHunk", decision),
+      lens(withoutIcons(apply), "applyHunk", decision),
+      lens(discard, "discardHunk", decision),
     ];
   });
+}
+
+/** The lenses' words for a change that is taken whole, and is more than its lines show. */
+function wholeFile(file: StagedFile): [apply: string, discard: string] | undefined {
+  if (file.kind === "deleted") return ["Delete the file", "Keep the file"];
+  if (file.source !== null) return [`Move from ${file.source}`, "Discard the move"];
+  const form = file.hunks.length === 1 && formChange(file);
+  return form ? [`Apply, with ${form}`, "Discard"] : undefined;
 }

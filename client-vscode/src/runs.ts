@@ -35,8 +35,8 @@ export class Runs {
     if (!text) throw new Error("An image needs some words with it. Say what Tandem should do.");
     const chat = this.chats.current?.id;
     const sent = await this.server.command("send", { text, images, chat, new: !chat, ...focus() });
-    if (!chat) this.chats.show(this.chats.track(sent.chat));
-    else if (sent.chat !== chat) await this.chats.open(sent.chat);
+    if (!chat && sent.chat) this.chats.show(this.chats.track(sent.chat));
+    else if (chat && sent.chat !== chat) await this.chats.open(sent.chat);
     this.view.post({ type: "commandAnswer", text: sent.text });
   }
 

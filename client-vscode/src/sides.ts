@@ -8,11 +8,12 @@ import {
   FileChangeType,
   FileSystemError,
   FileType,
+  languages,
   type TextDocument,
   Uri,
   workspace,
 } from "vscode";
-import type { Chat, Chats } from "./chats.ts";
+import { type Chat, type Chats, formerUri } from "./chats.ts";
 import type { StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
@@ -31,8 +32,23 @@ export function isImage({ path }: StagedFile): boolean {
   return /\.(avif|bmp|gif|ico|jpe?g|png|svg|webp)$/i.test(path);
 }
 
+/** The old side of a move has the old name. */
+function placeOf({ chat, file, side }: Side): Uri {
+  return side === "old" ? formerUri(chat, file) : Uri.parse(file.uri);
+}
+
+/** Words in the place of a side's text, where the two texts would show no change or mislead. */
+function description({ file, side }: Side): string | undefined {
+  const form = file[`${side}_form`];
+  if (file[side] === null) {
+    const hint = isImage(file) ? " Open it from the chat to see the image." : "";
+    return `(The ${side} file is binary${form && `, ${form}`}.${hint})`;
+  }
+  return form.startsWith("link to ") || (form && file.old === file.new) ? `(${form})` : undefined;
+}
+
 export function uriOf({ chat, file, side }: Side, { asImage } = { asImage: false }): Uri {
-  const uri = Uri.parse(file.uri);
+  const uri = placeOf({ chat, file, side });
   // The image viewer is denied access to an address that has a query.
   return asImage
     ? uri.with({ scheme: IMAGE, authority: `${side}.${chat.id}` })
@@ -87,14 +103,20 @@ export class Sides {
         { isCaseSensitive: true, isReadonly: true },
       ),
       this.chats.onDidChangeStage((chat) => this.refresh(chat)),
+      workspace.onDidOpenTextDocument((document) => {
+        const found = this.at(document.uri);
+        // A description would be checked as code.
+        if (found && description(found) && document.languageId !== "plaintext")
+          void languages.setTextDocumentLanguage(document, "plaintext");
+      }),
     );
   }
 
   /** What a document shows, if it is one side of a file that is still staged. */
   at(uri: Uri): Side | undefined {
     const chat = this.chats.get(chatOf(uri) ?? "");
-    const file = chat?.files.find((each) => Uri.parse(each.uri).path === uri.path);
     const side = fieldsOf(uri).side === "old" ? "old" : "new";
+    const file = chat?.files.find((file) => placeOf({ chat, file, side }).path === uri.path);
     return chat && file && { chat, file, side };
   }
 
@@ -112,8 +134,7 @@ export class Sides {
   private text(uri: Uri): string {
     const found = this.at(uri);
     if (!found) return ""; // any words would be checked as code, and be listed in Problems
-    const hint = isImage(found.file) ? " Open it from the chat to see the image." : "";
-    return found.file[found.side] ?? `(The ${found.side} file is binary.${hint})`;
+    return description(found) ?? found.file[found.side] ?? "";
   }
 
   private async bytes(uri: Uri): Promise<Uint8Array> {

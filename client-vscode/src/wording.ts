@@ -1,6 +1,6 @@
 /** Figures and states, in words. */
 
-import type { Moment, Usage } from "./protocol.ts";
+import type { StagedFile, Moment, Usage } from "./protocol.ts";
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
@@ -22,6 +22,21 @@ export function shortened(text: string, most: number): string {
   return characters.length > most
     ? `${characters.slice(0, most - 1).join("")}…`
     : characters.join("");
+}
+
+/** What has changed in a file that its text does not show, such as `mode 644 → mode 755`. */
+export function formChange({
+  old_form,
+  new_form,
+}: Pick<StagedFile, "old_form" | "new_form">): string {
+  return [old_form, new_form].filter(Boolean).join(" → ");
+}
+
+/** A file's name, after the one that it had if it is moved. */
+export function namesOf({ path, source }: Pick<StagedFile, "path" | "source">): string {
+  const [folder, name] = split(path);
+  if (source === null) return name;
+  return `${split(source)[0] === folder ? split(source)[1] : source} → ${name}`;
 }
 
 export function momentName({ run, step }: Moment): string {

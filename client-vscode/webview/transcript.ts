@@ -22,6 +22,7 @@ const STATUSES = {
   running: ["loading", "Running"],
   ok: ["check", "Succeeded"],
   failed: ["close", "Failed"],
+  denied: ["shield", "Denied"],
   unknown: ["circle-slash", "Did not finish"],
 } as const;
 
@@ -184,7 +185,9 @@ function endingRow({ reason, level, text, facts, disk_diff }: EndingItem): HTMLE
   );
 }
 
-function decisionRow({ action, ok, text, files, take_back: offer }: DecisionItem): HTMLElement {
+function decisionRow(item: DecisionItem): HTMLElement {
+  const { action, text, files, take_back: offer, since, way_on: wayOn } = item;
+  const ok = item.ok && !since;
   const label = `${offer?.label ?? ""} the edits to ${files.join(", ")}`;
   const wayBack = offer && button("link way-back", taking(offer), offer.label);
   const name = ok
@@ -193,9 +196,11 @@ function decisionRow({ action, ok, text, files, take_back: offer }: DecisionItem
   const words = element(
     "div",
     "",
-    element("span", "", ...withCode(text)),
+    element("span", "", ...withCode(`${text} ${since}`.trim())),
     " ",
     !!wayBack && Object.assign(wayBack, { title: label, ariaLabel: label }),
+    !!wayBack && !!wayOn && " · ",
+    !!wayOn && button("link way-back", taking(wayOn), wayOn.label),
   );
   return element("div", `notice decision${ok ? "" : " warning"}`, icon(name), words);
 }
@@ -208,6 +213,7 @@ function toolRow({ tool, title, status, nested, output, ms }: ToolItem): HTMLEle
     icon(name, label),
     element("span", "name", tool),
     element("span", "title", title),
+    status === "denied" && element("span", "took", "denied"),
     ms !== null && ms >= 1000 && element("span", "took", `${(ms / 1000).toFixed(1)} s`),
     icon("chevron-right"),
   );

@@ -61,7 +61,6 @@ async def test_a_change_to_a_moved_file_goes_along(world, agent):
     session = await agent.start(Call("Move", source="a.txt", destination="b.txt"), "Done.")
     await session.wait()
     world.save("a.txt", TYPED)
-    await session.resolve("b.txt", "mine")
     assert (await session.apply()).ok
     assert (world.text("a.txt"), world.text("b.txt")) == (None, TYPED)
 
@@ -97,3 +96,66 @@ async def test_an_edit_beside_a_conflict_is_told_of_it_once(world, agent):
     typing = after(lambda: world.save("a.txt", "mine\ntwo\n"), edit("a.txt", "two", "2"))
     await agent.run(edit("a.txt", "one", "1"), typing)
     assert world.result(1).count("Conflict:") == 1
+
+
+TWICE = BASE.replace("one", "my 1").replace("three", "my 3")
+
+
+@pytest.mark.parametrize(
+    ("choice", "first"),
+    [
+        ("mine", "my 1\n"),
+        ("theirs", "ONE\n"),
+        ("markers", "<<<<<<< Yours\nmy 1\n=======\nONE\n>>>>>>> Tandem\n"),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+async def test_one_of_two_conflicts_is_settled_alone(world, agent, choice, first, end):
+    def save(text):
+        (world.root / "a.txt").write_bytes(text.replace("\n", end).encode())
+
+    def saved():
+        return (world.root / "a.txt").read_bytes().decode().replace(end, "|")
+
+    save(BASE)
+    edits = (edit("a.txt", word, word.upper()) for word in ("one", "two", "three"))
+    session = await agent.start(*edits, "Done.")
+    await session.wait()
+    save(TWICE)
+    [file] = await session.edits.changes()
+    await session.resolve("a.txt", choice, file.conflicting_hunks[0])
+    assert saved() == TWICE.replace("my 1\n", first).replace("\n", "|")
+    [left] = await session.edits.changes()
+    assert [each.new for each in left.hunks] == ["TWO\n", "THREE\n"]
+    assert left.conflicting_hunks == [left.hunks[1].id]
+    with pytest.raises(Refused, match="has changed since"):
+        await session.resolve("a.txt", choice, file.conflicting_hunks[0])
+
+    await (session.restore() if choice == "mine" else session.undo())
+    assert await session.edits.changes() == [file]
+
+
+async def test_an_undo_that_conflicts_is_staged_and_settled(world, agent):
+    world.save("a.txt", BASE)
+    session = await agent.start(edit("a.txt", "one", "ONE"), edit("a.txt", "two", "TWO"), "Done.")
+    await session.wait()
+    await session.apply()
+    world.save("a.txt", TYPED.replace("one", "ONE"))
+    assert "undo --stage" in (await session.undo()).text
+    assert (await session.undo(stage=True)).files == ["a.txt"]
+    await session.resolve("a.txt", "mine")
+    await session.apply()
+    assert world.text("a.txt") == TYPED
+
+
+async def test_typing_in_a_file_that_a_command_moved_is_shown_and_taken(world, agent, sandboxed):
+    world.save("a.txt", BASE)
+    session = await agent.start(Call("Bash", command="mv a.txt b.txt"), "Done.")
+    await session.wait()
+    world.save("a.txt", TYPED)
+    [file] = await session.edits.changes()
+    assert (file.conflict, file.old, file.new) == (False, TYPED, TYPED)
+    await session.apply(["b.txt"], file.hunks[0].id)
+    assert (world.text("a.txt"), world.text("b.txt")) == (None, TYPED)
+    await session.undo()
+    assert (world.text("a.txt"), world.text("b.txt")) == (TYPED, None)

@@ -27,7 +27,7 @@ scenario("a run shows its progress, and one command is denied and another allowe
 
   assert.doesNotMatch(model.heard("tool"), /\b42\b/);
   assert.match(model.heard("tool"), /\b72\b/);
-  assert.equal(await editor.chat.locator(".tool.failed").count(), 1);
+  assert.equal(await editor.chat.locator(".tool.denied").count(), 1);
   await editor.chat.locator(".tool.ok summary").press("Enter");
   await editor.chat.locator(".tool.ok pre", { hasText: "72" }).waitFor();
   await editor.sees("6.3K tokens · $0.012");
@@ -126,7 +126,7 @@ scenario(
     await editor.chat.locator(".approval", { hasText: "long \\u{202e}the end" }).waitFor();
     await editor.press("Deny");
     await editor.finishes("Neither ran.");
-    assert.equal(await editor.chat.locator(".tool.failed").count(), 2);
+    assert.equal(await editor.chat.locator(".tool.denied").count(), 2);
   },
 );
 

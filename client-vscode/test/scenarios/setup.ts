@@ -25,7 +25,7 @@ scenario("a stored key and the chosen mode reach the server", async () => {
   await editor.pick("Default");
   await editor.chat.getByRole("button", { name: "Auto", exact: true }).waitFor();
   assert.equal(model.requests.at(-1)?.key, "Bearer made-up-key");
-  assert.equal(await editor.chat.locator(".tool.failed").count(), 1);
+  assert.equal(await editor.chat.locator(".tool.denied").count(), 1);
 });
 
 scenario("a chat and its stage outlast a crash of the server, and a reload", async () => {

@@ -44,7 +44,13 @@ Update = (
     | schema.ConfigOptionUpdate
     | schema.UsageUpdate
 )
-_STATUSES = {"running": "in_progress", "ok": "completed", "failed": "failed", "unknown": "failed"}
+_STATUSES = {
+    "running": "in_progress",
+    "ok": "completed",
+    "failed": "failed",
+    "denied": "failed",
+    "unknown": "failed",
+}
 
 
 class Updates:

@@ -57,7 +57,7 @@ class ToolItem(_Item):
     """Another call made it."""
     attempt: int | None = None
     """The attempt that made it, for as long as the attempts are not ranked."""
-    status: Literal["running", "ok", "failed", "unknown"] = "running"
+    status: Literal["running", "ok", "failed", "denied", "unknown"] = "running"
     output: str = ""
     ms: int | None = None
     kind: Literal["tool"] = "tool"
@@ -133,6 +133,10 @@ class DecisionItem(_Item):
     files: tuple[str, ...]
     decision: int | None
     take_back: Offer | None = None
+    since: str = ""
+    """Says which files have lost an apply's edits since, as to the editor's own undo."""
+    way_on: Offer | None = None
+    """Brings those edits back, or leads on from an undo that met a conflict."""
     kind: Literal["decision"] = "decision"
 
 

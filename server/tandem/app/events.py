@@ -186,6 +186,8 @@ class StageChanged(ChatEvent):
     """The attempts whose edits are in the user's files, each as its run's number and its own."""
     packages: tuple[str, ...] = ()
     """The folders in which commands installed packages that the edits may need."""
+    missing: tuple[tuple[int, str], ...] = ()
+    """Each of the latest applies, with an open file that no longer has its edits."""
 
 
 class Decided(ChatEvent):
@@ -203,3 +205,5 @@ class Decided(ChatEvent):
     """The files whose new text is only in a buffer."""
     decision: int | None = None
     """Its id, for taking back this one alone."""
+    undoing: int | None = None
+    """For an undo of one apply, the id of that apply."""

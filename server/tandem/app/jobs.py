@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
+from pathlib import Path
 
 from tandem.core.events import Emit
 from tandem.core.messages import User
@@ -94,14 +95,19 @@ class _Job:
 class ChatJobs:
     """Implements `tandem_tools.job.Jobs`. The chat's shell owns the processes, and ends them."""
 
-    def __init__(self, chat: Chat, emit: Emit, is_idle: Callable[[], bool]) -> None:
+    def __init__(
+        self, chat: Chat, emit: Emit, is_idle: Callable[[], bool], folder: Path | None = None
+    ) -> None:
+        """What ended jobs have printed is kept in `folder`, for the user alone."""
+        self._folder = folder
+        self._redact: Callable[[str], str] = str
         self._chat, self._emit, self._is_idle = chat, emit, is_idle
         self._jobs: dict[str, _Job] = {}
         self._last_id = 0
         self._read_limits: set[str] = set()
         self._denials: set[str] = set()
 
-    def follow(self, rules: Rules) -> None:
+    def follow(self, rules: Rules, redact: Callable[[str], str]) -> None:
         """A run begins. What was printed under looser rules may hold what these forbid."""
         limits = {str(rule) for rule in (*rules.deny, *rules.ask) if rule.kind == "read"}
         if limits - self._read_limits:
@@ -109,7 +115,7 @@ class ChatJobs:
                 if job.has_unread:
                     job.unread = Output(KEPT_BYTES)
                     job.unread.add(_WITHHELD)
-        self._read_limits = limits
+        self._read_limits, self._redact = limits, redact
 
     async def enforce(self, policy: Policy) -> None:
         """Stop those that a new deny rule forbids. What they wrote joins the run's stage."""
@@ -173,6 +179,9 @@ class ChatJobs:
         ]
 
     async def output(self, id: str) -> str:
+        if id not in self._jobs and (file := self._file_of(id)):
+            with suppress(FileNotFoundError):
+                return (await asyncio.to_thread(file.read_bytes)).decode(errors="replace")
         job = self._find(id, Refused)
         await job.collect()
         return plain_text(job.for_user.text())
@@ -206,9 +215,19 @@ class ChatJobs:
             await asyncio.wait([previews])
             job.urls = []
             await job.collect()
+            await self._keep_output(job)
             job.running = None
             ended = JobEndedBetweenRuns if self._is_idle() else JobEnded
             self._emit(ended(job.id, job.command, job.done.code))
+
+    def _file_of(self, id: str) -> Path | None:
+        return self._folder / f"job-{id}.txt" if self._folder and id.isdecimal() else None
+
+    async def _keep_output(self, job: _Job) -> None:
+        if file := self._file_of(job.id):
+            text = self._redact(plain_text(job.for_user.text()))
+            with suppress(OSError):  # the chat may have been deleted
+                await asyncio.to_thread(file.write_bytes, text.encode(errors="replace"))
 
     async def _announce(self, job: _Job, running: Running) -> None:
         async with aclosing(running.addresses()) as addresses:

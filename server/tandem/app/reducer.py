@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, cast
 from tandem.core import events
 from tandem.core.events import AttemptResult, Event
 from tandem.core.messages import Usage
+from tandem.wording import listed
 
 from . import events as chat_events
 from .chat_state import (
@@ -54,6 +55,7 @@ class Reducer:
         self._usage_before_run = Usage()
         self._late_answers: set[str] = set()
         self._reversible: set[int] = set()
+        self._missing: set[tuple[int, str]] = set()
         self._applied_attempts: set[tuple[int, int]] = set()
         self._packages: tuple[str, ...] = ()
         self._offered_for: object = None
@@ -64,6 +66,7 @@ class Reducer:
         self._calls: dict[tuple[str | None, str], int] = {}
         self._questions: dict[str, int] = {}
         self._decisions: dict[int, int] = {}
+        self._stuck_undo: int | None = None
         self._attempts: dict[int, int] = {}
         """By the number of their run."""
 
@@ -239,15 +242,17 @@ class Reducer:
             case events.ToolStarted():
                 self._start_call(event, _tool_item(event))
             case events.ToolEnded():
-                self._end_call(event, _tool_item(event), event.ok, output=event.output, ms=event.ms)
+                status = "denied" if event.denied else _status(event.ok)
+                self._end_call(event, _tool_item(event), status, output=event.output, ms=event.ms)
             case events.VerifyStarted():
                 self._start_call(event, replace(_VERIFY, title=event.command))
             case events.VerifyEnded():
-                self._end_call(event, replace(_VERIFY, title=event.command), event.ok)
+                item = replace(_VERIFY, title=event.command)
+                self._end_call(event, item, _status(event.ok), output=event.output)
             case events.ProofStarted():
                 self._start_call(event, _PROVE)
             case events.ProofEnded():
-                self._end_call(event, _PROVE, event.proven is True, output=event.text)
+                self._end_call(event, _PROVE, _status(event.proven is True), output=event.text)
             case _:
                 pass
 
@@ -260,11 +265,11 @@ class Reducer:
         index = self._add_to_step(item) if is_of_step else self._add(item)
         self._calls[event.parent, item.call] = index
 
-    def _end_call(self, event: Event, item: ToolItem, ok: bool, **result: object) -> None:
+    def _end_call(self, event: Event, item: ToolItem, status: str, **result: object) -> None:
         if (event.parent, item.call) not in self._calls:  # an older Tandem did not record starts
             self._start_call(event, item)
         index = self._calls.pop((event.parent, item.call))
-        self._update(index, status="ok" if ok else "failed", **result)
+        self._update(index, status=status, **result)
 
     def _add_to_step(self, item: Item) -> int:
         """The step's moment moves to its newest item."""
@@ -429,6 +434,7 @@ class Reducer:
         match event:
             case Decided(action, ok, text, files):
                 index = self._add(DecisionItem(action, ok, text, tuple(files), event.decision))
+                self._offer_way_on(event, index)
                 if event.decision is not None:
                     self._decisions[event.decision] = index
                     self._offer_way_back(event.decision)
@@ -449,10 +455,28 @@ class Reducer:
         was_reversible, self._reversible = self._reversible, set(stage.reversible)
         for decision in (was_reversible ^ self._reversible) & self._decisions.keys():
             self._offer_way_back(decision)
+        were_missing, self._missing = self._missing, set(stage.missing)
+        for decision in {each for each, _ in were_missing ^ self._missing} & self._decisions.keys():
+            self._show_missing(decision)
         were_applied, self._applied_attempts = self._applied_attempts, set(stage.applied_attempts)
         for run in {run for run, _ in were_applied ^ self._applied_attempts}:
             if run in self._attempts:
                 self._show_attempts(run)
+
+    def _offer_way_on(self, event: Decided, index: int) -> None:
+        """An undo that met a conflict can be staged, until the next decision."""
+        if self._stuck_undo is not None:
+            self._update(self._stuck_undo, way_on=None)
+        self._stuck_undo = index if event.action == "undo" and event.conflicts else None
+        if self._stuck_undo is not None:
+            which = {"chat": self.state.chat, "decision": event.undoing, "paths": event.conflicts}
+            self._update(index, way_on=Offer("Stage the undo", "undo", which | {"stage": True}))
+
+    def _show_missing(self, decision: int) -> None:
+        names = sorted(name for each, name in self._missing if each == decision)
+        since = f"Since taken back in {listed(names, 5)}." if names else ""
+        offer = Offer("Restore", "restore", {"chat": self.state.chat, "decision": decision})
+        self._update(self._decisions[decision], since=since, way_on=offer if names else None)
 
     def _offer_way_back(self, decision: int) -> None:
         index, offer = self._decisions[decision], None
@@ -507,6 +531,10 @@ class Reducer:
         old = self.state.items[index]
         self._before.setdefault(index, old)
         self.state.items[index] = replace(old, **values)
+
+
+def _status(ok: bool) -> str:
+    return "ok" if ok else "failed"
 
 
 def _tool_item(event: events.ToolStarted | events.ToolEnded) -> ToolItem:

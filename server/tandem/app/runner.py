@@ -97,8 +97,9 @@ class LocalRunner:
         self._going: ActiveRun | None = None
         self.open_requests = OpenRequests(emit)
         self._questions = Questions(Mailbox(chat), emit)
-        self._jobs = ChatJobs(chat, emit, lambda: self._going is None)
-        output = KeptOutput(host.project.user_paths.for_chat(chat.id), host.connections.secrets)
+        folder = host.project.user_paths.for_chat(chat.id)
+        self._jobs = ChatJobs(chat, emit, lambda: self._going is None, folder)
+        output = KeptOutput(folder, host.connections.secrets)
         self.resources = ChatResources(chat, host.project, shell, self._jobs, output)
         self._is_detached = False
         self._approval_limits: set[asyncio.Timeout] = set()

@@ -81,6 +81,7 @@ class ChatSession:
         self.log.subscribe(lambda update: host.frontend.on_event(chat.id, update.event))
         self._chat, self._host = chat, host
         self._project, self.frontend = host.project, host.frontend
+        self.saved_rules = host.project.saved_rules
         shell = ChatShell(
             user_paths.for_sandbox(chat.id), self._changing_stage, lambda: self.edits.latest_view()
         )
@@ -560,12 +561,16 @@ class ChatSession:
     async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
         return await self._decide(lambda edits: edits.discard(names, hunk))
 
-    async def resolve(self, name: str | Path, choice: Resolution) -> Decided:
-        """Settle a file's conflict."""
-        return await self._decide(lambda edits: edits.resolve(name, choice))
+    async def resolve(
+        self, name: str | Path, choice: Resolution, hunk: str | None = None
+    ) -> Decided:
+        """Settle a file's conflicts, or the one in that hunk."""
+        return await self._decide(lambda edits: edits.resolve(name, choice, hunk))
 
-    async def undo(self, names: Names = None, decision: int | None = None) -> Decided:
-        return await self._decide(lambda edits: edits.undo(names, decision))
+    async def undo(
+        self, names: Names = None, decision: int | None = None, *, stage: bool = False
+    ) -> Decided:
+        return await self._decide(lambda edits: edits.undo(names, decision, stage=stage))
 
     async def restore(self, decision: int | None = None) -> Decided:
         return await self._decide(lambda edits: edits.review.restore(decision))

@@ -1,6 +1,7 @@
 """A chat's edits as they are now: read from the journal, and merged with the user's files."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ from tandem.workspace.merge.moves import find_moves, may_be_moved, plain_moves, 
 from tandem.workspace.snapshots import StagedFiles
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.text.file_text import FileText
+from tandem.workspace.text.lines import LINE_END
 from tandem.workspace.view import Pending, ProjectView
 
 from .chat_state import AttemptsItem, ChatState
@@ -29,12 +31,13 @@ from .present.status_lines import StageStatus, change_summary
 from .project import Project
 from .review.by_name import ReviewByName, locate
 from .review.ignored import IgnoredChanges
-from .review.restage import sides_of
+from .review.restage import missing_edits, sides_of
 from .review.review import Review
 from .review.undo import reversible, undoable_files
 from .run.preflight import folders_of
 
 _MOST_FILE_NAMES = 100_000
+_LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 
 
 class FileChange(Frozen):
@@ -49,6 +52,9 @@ class FileChange(Frozen):
     old: str | None
     new: str | None
     """Like `old`, None for a binary file."""
+    old_form: str
+    new_form: str
+    """What differs between the sides, and does not show in their text, such as `mode 755, CRLF`."""
     hunks: list[Hunk]
     conflicting_hunks: list[str]
     """The ids of the hunks that would replace what the user has typed."""
@@ -70,6 +76,7 @@ class ChatEdits:
         self._chat, self._project, self._frontend = chat, project, frontend
         self._buffers, self._emit = buffers, emit
         self._last_overview: tuple[object, StagedFiles, StageStatus] | None = None
+        self._missing: dict[int, list[Path]] = {}
         self._latest: tuple[tuple[int, ...], ProjectView] | None = None
 
     async def pending(self, names: Names = None) -> Pending:
@@ -121,6 +128,10 @@ class ChatEdits:
         applied = await self._applied_attempts(state)
         folders = await self.folders()
         verified = False if verify_failed else None
+        # Only an editor takes edits back unasked, so other files need not be read.
+        watched = {each.path for each in self._buffers}.union(*self._missing.values())
+        users = ProjectView(self._chat.root, self._buffers, Stage(), added=folders.added)
+        self._missing = await missing_edits(self._chat, users, decisions, watched)
         return replace(
             await self._overview(),
             verified=True if view else verified,
@@ -131,6 +142,9 @@ class ChatEdits:
             ignored=tuple(ignored),
             reversible=reversible(decisions),
             applied_attempts=tuple(applied),
+            missing=tuple(
+                (id, folders.name_of(path)) for id, paths in self._missing.items() for path in paths
+            ),
         )
 
     async def saved(self, names: Sequence[str]) -> tuple[str, ...]:
@@ -180,7 +194,9 @@ class ChatEdits:
         view = await self.view()
         paths = [change.path for change in view.stage]
         files = await asyncio.to_thread(StagedFiles, paths, self._buffers)
+        fingerprint = view.stage.fingerprint()  # as it is stored, without typing that moves along
         overview = await asyncio.to_thread(_overview, view, (await view.pending()).changes)
+        overview = replace(overview, fingerprint=fingerprint)
         self._last_overview = revision, files, overview
         return overview
 
@@ -226,7 +242,7 @@ class ChatEdits:
 def _overview(view: ProjectView, changes: list[Change]) -> StageStatus:
     names = {change.path: view.name_of(change.path) for change in changes}
     summary = change_summary(changes, names.__getitem__)
-    return StageStatus(names, summary, fingerprint=view.stage.fingerprint())
+    return StageStatus(names, summary)
 
 
 async def _pending(view: ProjectView, names: Names) -> Pending:
@@ -265,6 +281,8 @@ def file_changes(pending: Pending, view: ProjectView) -> list[FileChange]:
             conflict=conflict,
             old=_text(shown.base, shown),
             new=_text(shown.new, shown),
+            old_form=_form(shown.base, shown.new, shown),
+            new_form=_form(shown.new, shown.base, shown),
             hunks=parts,
             conflicting_hunks=[each.id for each in parts if conflict and each.id not in clean],
         )
@@ -282,6 +300,32 @@ def _against_typing(view: ProjectView, path: Path, source: Path | None) -> tuple
 
 
 def _text(state: FileState | None, change: Change) -> str | None:
-    versions = [side.data for side in (change.base, change.new) if side]
-    text = FileText.decode(state.data if state else b"", change.path, versions)
+    text = _decoded(state, change)
     return None if text.binary else text.plain
+
+
+def _decoded(state: FileState | None, change: Change) -> FileText:
+    versions = [side.data for side in (change.base, change.new) if side]
+    return FileText.decode(state.data if state else b"", change.path, versions)
+
+
+def _form(state: FileState | None, other: FileState | None, change: Change) -> str:
+    """The ways in which `state` is unlike the other side, apart from its text."""
+
+    def traits(side: FileState) -> list[str]:
+        text = _decoded(side, change)
+        found = set[str]() if text.binary else set(LINE_END.findall(text.raw))
+        ends = " and ".join(name for end, name in _LINE_ENDS.items() if end in found)
+        encoding = text.codec.name.upper() + (" with BOM" if text.codec.bom else "")
+        return [f"mode {side.mode:o}", ends, "" if text.binary else encoding]
+
+    if state is None:
+        return ""
+    if state.link:
+        return f"link to {os.fsdecode(state.data)}"
+    if other is None:
+        return "executable" if state.mode & 0o100 else ""
+    if other.link:
+        return "file"
+    pairs = zip(traits(state), traits(other), strict=True)
+    return ", ".join(own for own, others in pairs if own and others and own != others)

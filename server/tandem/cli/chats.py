@@ -85,6 +85,8 @@ async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
     session = None
     if chat is None and command.fits in OF_A_RUN:
         session = await chat_for(name, arguments, await engine.served_chats([project.root]))
+    elif chat is None and command.fits == "project":
+        session = await engine.new_chat(project.root)
     session = session or await engine.open_chat(project.root, chat)
     if isinstance(arguments, DiffArgs) and not args.json:
         return await _print_patch(session, arguments)

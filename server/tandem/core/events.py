@@ -133,6 +133,8 @@ class ToolEnded(Event):
     """The head and tail of what the model was told."""
     kind: CallKind = "other"
     paths: tuple[str, ...] = ()
+    denied: bool = False
+    """A rule, a hook or the user kept it from running."""
 
 
 class Judged(Event):
@@ -211,6 +213,8 @@ class VerifyEnded(Event):
     type = "verify_ended"
     command: str
     ok: bool
+    output: str = ""
+    """The head and tail of what it printed."""
 
 
 class ProofStarted(Event):

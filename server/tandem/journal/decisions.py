@@ -85,9 +85,11 @@ class Decisions:
             ORDER BY id DESC"""
         return [row["id"] for row in await self._database.read(query, self._chat.id, run)]
 
-    async def changes(self, decision: Decision) -> list[Change]:
-        source = "FROM decided_files WHERE decision = ? AND status != ? ORDER BY path"
-        return await load_changes(self._database, self._chat.root, source, decision.id, _ENTRY)
+    async def changes(self, decision: Decision, only: Iterable[Path] | None = None) -> list[Change]:
+        root, names = self._chat.root, [store_path(path, self._chat.root) for path in only or ()]
+        among = "" if only is None else f"AND path IN ({','.join('?' * len(names))})"
+        source = f"FROM decided_files WHERE decision = ? AND status != ? {among} ORDER BY path"
+        return await load_changes(self._database, root, source, decision.id, _ENTRY, *names)
 
     async def entries(self, decision: Decision) -> list[Change]:
         """What was staged before it, where `changes` does not tell: a conflict, for one."""

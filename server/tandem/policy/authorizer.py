@@ -87,6 +87,7 @@ class PolicyAuthorizer:
 
     async def authorize(self, proposal: Proposal) -> Ruling:
         try:
+            self._policy.drop_revoked(self._saved.load)
             consensus = await consult(self._guards, proposal)
             ruling = await self._rule(consensus.proposal, consensus.decision, frozenset())
             return replace(ruling, notes=(*consensus.notes, *ruling.notes))
@@ -195,12 +196,13 @@ class PolicyAuthorizer:
         return rules if strictest(verdicts).decision == "allow" else []
 
     async def _save(self, rules: Sequence[Rule]) -> str:
-        self._policy.allow(rules)
         listed = ", ".join(map(str, rules))
         try:
             await asyncio.to_thread(self._saved.add, rules)
         except StoredError as error:
+            self._policy.allow([replace(rule, source="allowed for this run") for rule in rules])
             return f"the user allowed {listed}, but only for this run: {error}"
+        self._policy.allow(rules)
         return f"the user always allows {listed}"
 
     @staticmethod

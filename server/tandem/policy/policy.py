@@ -31,6 +31,7 @@ from .rules.commands import ONLY_READS, CommandJudge
 from .rules.paths import PathJudge
 from .rules.sensitive_files import is_settings_file
 from .rules.syntax import (
+    SAVED,
     Kind,
     Mode,
     Permission,
@@ -92,6 +93,15 @@ class Policy:
     def allow(self, rules: Sequence[Rule]) -> None:
         """Add allow rules, with effect from now on."""
         self._adopt(replace(self._rules, allow=(*self._rules.allow, *rules)))
+
+    def drop_revoked(self, saved: Callable[[], Collection[Rule]]) -> None:
+        """Drop the rules of `Always allow` that are no longer saved."""
+        allow = self._rules.allow
+        if any(rule.source == SAVED for rule in allow):
+            left = saved()
+            kept = tuple(rule for rule in allow if rule.source != SAVED or rule in left)
+            if len(kept) < len(allow):
+                self._adopt(replace(self._rules, allow=kept))
 
     def allowing(self, rules: Sequence[Rule]) -> "Policy":
         """A copy with more allow rules, to try them out."""

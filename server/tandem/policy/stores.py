@@ -95,6 +95,14 @@ class SavedRules:
         with self._file.editing() as texts:
             texts[:] = dict.fromkeys([*texts, *map(str, rules)])
 
+    def texts(self) -> list[str]:
+        """As they are stored, so one that no longer loads can still be seen and removed."""
+        return self._file.read()
+
+    def remove(self, text: str) -> None:
+        with self._file.editing() as texts:
+            texts[:] = [each for each in texts if each != text]
+
 
 def _loaded(text: str) -> Rule:
     rule = Rule.load(text, SAVED)

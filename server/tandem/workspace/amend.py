@@ -127,6 +127,30 @@ def hidden_text(now: FileLayers) -> str:
     return f" It had:\n{text}\n" if text else ""
 
 
+def split_conflicts(now: FileLayers, lines: range) -> tuple[Change, Change] | None:
+    """The entry with only its conflicts at those lines of the user's, and the entry without them.
+
+    None if the file conflicts as a whole. This blocks.
+    """
+    entry, versions = now.entry, _Versions(now)
+    if not (entry and entry.base and entry.new):
+        return None
+    there = [
+        at
+        for at, _ in merge(entry.base, entry.new, now.user, now.path).conflicts
+        if at.user.start <= lines.stop and lines.start <= at.user.stop
+    ]
+    if not there:
+        return None
+    old, new = versions.lines(entry.base), versions.lines(entry.new)
+    made = (_Hunk(at.base.start, at.base.stop, old[at.base], new[at.staged]) for at in there)
+    unmade = (_Hunk(at.staged.start, at.staged.stop, new[at.staged], old[at.base]) for at in there)
+    return (
+        replace(entry, new=versions.patched(entry.base, old, made)),
+        replace(entry, new=versions.patched(entry.new, new, unmade)),
+    )
+
+
 def _amend_lines(
     now: FileLayers, entry: Change, staged: Merged, write: Change, written: Merged, aimed: bool
 ) -> Amended:

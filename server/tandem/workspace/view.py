@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Container, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,6 +20,7 @@ from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.names import folded, is_misspelled
 from .file_layers import CommandFiles, FileLayers, ReloadTracker, kind_on_disk, read_layers
 from .folders import Folders
+from .merge.moves import may_be_moved, plain_moves
 from .merge.three_way import merge
 from .paths import look_alike, resolve, suggestions
 from .search.gitignore import Ignores
@@ -235,6 +236,9 @@ class ProjectView:
         """The stage, merged with what the user has now."""
         entries = [each for each in self.stage.changes() if only is None or each.path in only]
         layers = await self.read_layers_of(entry.path for entry in entries)
+        if moved := await self._follow_moves(layers):
+            layers |= await self.read_layers_of(moved)
+            entries = [self.stage.get(each.path) or each for each in entries]
         pending = Pending([], [])
         for entry in entries:
             now = layers.get(entry.path)
@@ -244,6 +248,23 @@ class ProjectView:
             elif now.state != now.user:
                 pending.changes.append(Change(entry.path, now.user, now.state, entry.moved_from))
         return pending
+
+    async def follow_moves(self) -> None:
+        """What the user has changed in a file that is staged to move goes to its new place."""
+        await self._follow_moves(await self.read_layers_of(may_be_moved(self.stage)))
+
+    async def _follow_moves(self, layers: Mapping[Path, FileLayers]) -> list[Path]:
+        """Returns the paths whose entries have changed."""
+        if not any(now.conflict and now.entry and not now.entry.new for now in layers.values()):
+            return []
+        changed: list[Path] = []
+        async with self._lock:
+            for halves in await asyncio.to_thread(_with_typing, self.stage.changes(), layers):
+                if all(self.stage.get(each.path) is layers[each.path].entry for each in halves):
+                    for each in halves:
+                        self.stage.put(each)
+                        changed.append(each.path)
+        return changed
 
     async def overlay(self) -> dict[Path, FileState | None]:
         """The staged files, and the project's unsaved ones, where they differ from the disk."""
@@ -460,3 +481,18 @@ def _with_origin_of_mode(
     else:
         by_umask = written.mode == mode_for_new_files() and bool(written.mode & 0o077)
     return replace(written, default_mode=by_umask)
+
+
+def _with_typing(
+    entries: Sequence[Change], layers: Mapping[Path, FileLayers]
+) -> list[tuple[Change, Change]]:
+    """New entries for both halves of each move whose source the user has changed. This blocks."""
+    found: list[tuple[Change, Change]] = []
+    for destination, deletion in plain_moves(entries).items():
+        old, new = layers.get(deletion.path), layers.get(destination)
+        if old and new and old.conflict and not new.user:
+            merged = merge(deletion.base, new.state, old.user, destination)
+            if not merged.conflict:
+                arrival = Change(destination, None, merged.state, old.path)
+                found.append((Change(old.path, old.user, None), arrival))
+    return found

@@ -71,6 +71,8 @@ class Result:
     """The user's own words in it, such as an answer. They outlast compaction."""
     keeps: str = ""
     """Names the instructions that it holds, such as `the skill deploy`. So do they."""
+    denied: bool = False
+    """The call was not allowed to run."""
 
     @classmethod
     def showing(cls, excerpt: Excerpt, *notes: str) -> Self:

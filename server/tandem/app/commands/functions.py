@@ -1,20 +1,25 @@
 """What each command of the table does. The type of its second argument says what it takes."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tandem.core.events import Compacted
 from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
+from tandem.policy.stores import StoredError
+from tandem.wording import one_line
 from tandem.workspace.merge.git_patch import patch
 
 from ..events import ApprovalRequested, Decided, Requested
 from ..frontend import Resolution
 from ..present.status_lines import brief
 from ..session import ChatSession
+
+T = TypeVar("T")
 
 
 class Arguments(BaseModel):
@@ -100,6 +105,7 @@ class ApplyArgs(ReviewArgs):
 class ResolveArgs(DecisionArgs):
     path: str
     choice: Resolution
+    hunk: str | None = None
 
 
 class RestoreArgs(DecisionArgs):
@@ -108,6 +114,8 @@ class RestoreArgs(DecisionArgs):
 
 class UndoArgs(RestoreArgs):
     paths: list[str] | None = None
+    stage: bool = False
+    """Stage the undo for review, as one that meets a conflict needs."""
 
 
 class RewindArgs(ChatArgs):
@@ -229,6 +237,37 @@ def _approvals(chat: ChatSession) -> list[Requested]:
     return [request for request in chat.requests if isinstance(request, ApprovalRequested)]
 
 
+# Saved rules
+
+
+class SavedRules(Frozen):
+    root: str
+    rules: list[str]
+
+
+async def rules(chat: ChatSession, args: ChatArgs) -> Outcome:
+    texts = await _stored(chat.saved_rules.texts)
+    lines = [f"{number}  {one_line(text)}" for number, text in enumerate(texts, 1)]
+    text = "\n".join(lines) or "`Always allow` has saved no rule for this project."
+    return Outcome(asdict(SavedRules(str(chat.root), texts)), text, is_verbatim=bool(lines))
+
+
+async def revoke(chat: ChatSession, args: TextArgs) -> Outcome:
+    texts = await _stored(chat.saved_rules.texts)
+    known = {str(number): text for number, text in enumerate(texts, 1)} | {t: t for t in texts}
+    if (rule := known.get(args.text.strip())) is None:
+        raise Refused(f"There is no saved rule `{brief(args.text)}`. `rules` lists them.")
+    await _stored(lambda: chat.saved_rules.remove(rule))
+    return Outcome({"rule": rule}, f"Withdrew the rule {one_line(rule)}.")
+
+
+async def _stored(use: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(use)
+    except StoredError as error:
+        raise Refused(str(error)) from error
+
+
 # The model's window
 
 
@@ -310,11 +349,11 @@ async def discard(chat: ChatSession, args: ReviewArgs) -> Outcome:
 
 
 async def resolve(chat: ChatSession, args: ResolveArgs) -> Outcome:
-    return _decided(chat, await chat.resolve(args.path, args.choice))
+    return _decided(chat, await chat.resolve(args.path, args.choice, args.hunk))
 
 
 async def undo(chat: ChatSession, args: UndoArgs) -> Outcome:
-    return _decided(chat, await chat.undo(args.paths, args.decision))
+    return _decided(chat, await chat.undo(args.paths, args.decision, stage=args.stage))
 
 
 async def restore(chat: ChatSession, args: RestoreArgs) -> Outcome:

@@ -41,7 +41,7 @@ async def chat_for(name: str, args: Arguments, chats: Sequence[ChatSession]) -> 
 
 async def fitting(fit: Fit, chats: Sequence[ChatSession]) -> list[ChatSession]:
     match fit:
-        case "latest":
+        case "latest" | "project":
             return []
         case "running":
             unpaused = [chat for chat in chats if chat.state == "running"]

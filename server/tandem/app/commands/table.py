@@ -18,6 +18,7 @@ Fit = Literal[
     "staged",
     "undoable",
     "decided",
+    "project",
 ]
 OF_A_RUN: tuple[Fit, ...] = ("running", "paused", "asking", "waiting", "with jobs")
 """A chat that fits one of these may be running in another process."""
@@ -45,7 +46,10 @@ class Word(Frozen):
 class Command(Frozen):
     help: str
     fits: Fit = "latest"
-    """Which chat it goes to if none is named. Failing such a one, it goes to the latest."""
+    """Which chat it goes to if none is named. Failing such a one, it goes to the latest.
+
+    One for the `project` needs no chat.
+    """
     words: tuple[Word, ...] = ()
     is_request: bool = False
     """Over LSP it is the request `tandem/NAME`, and not the command `tandem.NAME`."""
@@ -90,6 +94,12 @@ COMMANDS = {
         "waiting",
         (Word("request", "REQUEST", flag="--request"), _OPTIONAL_TEXT),
     ),
+    "rules": Command("List the rules that `Always allow` has saved", "project", is_request=True),
+    "revoke": Command(
+        "Withdraw a saved rule, by its number or its text",
+        "project",
+        (Word("text", "RULE", "text", optional=False),),
+    ),
     "pause": Command("Hold the run before its next step", "running"),
     "resume": Command("Go on with a paused, parked or crashed run", "paused"),
     "cancel": Command("Stop the run now, and keep its edits", "running"),
@@ -118,7 +128,11 @@ COMMANDS = {
             Word("choice", "mine|theirs|markers", optional=False, flag="--take"),
         ),
     ),
-    "undo": Command("Take back what was last applied", "undoable", (_FILES,)),
+    "undo": Command(
+        "Take back what was last applied, or only stage that",
+        "undoable",
+        (_FILES, Word("stage", "", "switch", flag="--stage")),
+    ),
     "restore": Command("Stage again what was last discarded, undone or lost", "decided"),
     "rewind": Command(
         "Start a new chat from before a run, or from after one of its steps",

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tandem.core.events import Emit, Notice, ProofEnded, ProofStarted, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
@@ -46,10 +46,11 @@ class Verify(Middleware):
         view: ProjectView,
         chat: Chat,
         emit: Emit,
+        redact: Callable[[str], str],
     ) -> None:
         self._command, self._seconds, self._shell = command, seconds, shell
         self._view, self._chat, self._emit = view, chat, emit
-        self._failures = 0
+        self._redact, self._failures = redact, 0
 
     async def on_answer(self, answer: str) -> str | None:
         pending = await self._view.pending()
@@ -61,12 +62,13 @@ class Verify(Middleware):
         try:
             checked, before, after = await self._run()
         except ToolError as error:
-            self._emit(VerifyEnded(self._command, ok=False))
+            self._emit(VerifyEnded(self._command, ok=False, output=str(error)))
             raise Stop(
                 "unverified", f"{answer}\n\n`{self._command}` could not run. {error}"
             ) from None
         done = checked.done
-        self._emit(VerifyEnded(self._command, ok=done.code == 0))
+        printed = self._redact(plain_text(done.output))
+        self._emit(VerifyEnded(self._command, done.code == 0, clip(printed, VERIFY_OUTPUT_BYTES)))
         if done.code == 0:
             for note in done.notes:
                 self._emit(Notice(f"{self._command}: {note}", "info"))
@@ -74,7 +76,6 @@ class Verify(Middleware):
             return None
 
         self._failures += 1
-        printed = plain_text(done.output)
         failed = f"`{self._command}` failed with exit code {done.code}"
         apart = [_APART] if self._shell.sandboxed else []
         if self._failures >= VERIFY_TRIES:
@@ -115,7 +116,7 @@ class Verify(Middleware):
             return ""
         return (
             f"`{self._command}` opened {listed(names, 5)}, which the sandbox masks. "
-            "If the model may see such a file, add the allow rule `read(PATH)`."
+            "The allow rule `use(PATH)` gives commands such a file, and `read(PATH)` the model too."
         )
 
     async def _unsaved_files(self) -> list[str]:

@@ -122,7 +122,8 @@ def _blocks(item: Item, *, timed: bool) -> Iterator[str]:
         case QuestionItem():
             yield question(item.text, item.options)
         case NoticeItem() | DecisionItem():
-            yield f"*{_inline(item.text.strip())}*"
+            text = f"{item.text} {item.since}" if isinstance(item, DecisionItem) else item.text
+            yield f"*{_inline(text.strip())}*"
         case SummaryItem():
             yield from (f"*{item.title}:*", fenced(item.text, "markdown"))
         case EndingItem():
@@ -145,7 +146,8 @@ def _user_blocks(item: UserItem) -> Iterator[str]:
 def _call_line(call: ToolItem, *, timed: bool) -> _ListItem:
     line = f"{_bullet(nested=call.nested)} {_inline(call.tool)} {_code(call.title)}"
     if call.status != "ok":
-        line += f" failed: {_code(failure_line(call.output, 160))}" if call.output else " failed"
+        line += " was denied" if call.status == "denied" else " failed"
+        line += f": {_code(failure_line(call.output, 160))}" if call.output else ""
     return _ListItem(f"{line} ({call.ms} ms)" if timed and call.ms is not None else line)
 
 

@@ -193,6 +193,7 @@ class StageStatus(Frozen):
     packages: tuple[str, ...] = field(default=(), kw_only=True)
     reversible: tuple[int, ...] = ()
     applied_attempts: tuple[tuple[int, int], ...] = ()
+    missing: tuple[tuple[int, str], ...] = ()
     """As in `StageChanged`."""
 
     @property
@@ -220,4 +221,5 @@ class StageStatus(Frozen):
             self.verdict,
             self.applied_attempts,
             self.packages,
+            self.missing,
         )

@@ -70,13 +70,14 @@ class ReviewByName(Frozen):
             return await self.review.discard_hunk(self._only_file(names), hunk)
         return await self.review.discard(locate(self.review.view, names))
 
-    async def resolve(self, name: str | Path, choice: Resolution) -> Decided:
-        return await self.review.resolve(self._only_file([name]), choice)
+    async def resolve(self, name: str | Path, choice: Resolution, hunk: str | None) -> Decided:
+        return await self.review.resolve(self._only_file([name]), choice, hunk)
 
-    async def undo(self, names: Names, decision: int | None) -> Decided:
+    async def undo(self, names: Names, decision: int | None, *, stage: bool) -> Decided:
         """A folder's name stands for all that was applied in it."""
+        undo = self.review.stage_undo if stage else self.review.undo
         if names is None:
-            return await self.review.undo(None, decision)
+            return await undo(None, decision)
         chat, view = self.review.chat, self.review.view
         applied, paths = still_applied(await Decisions(chat).all(commands=True)), set[Path]()
         for name in names:
@@ -88,7 +89,7 @@ class ReviewByName(Frozen):
                     f"Chat {chat.id} has applied nothing that could be undone in {where}."
                 )
             paths |= found
-        return await self.review.undo(paths, decision)
+        return await undo(paths, decision)
 
     def _only_file(self, names: Names) -> Path:
         paths = locate(self.review.view, names)

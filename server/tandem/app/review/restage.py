@@ -1,10 +1,11 @@
 """Settling a conflict, and staging again what a discard, an undo or a lost buffer took away."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tandem.errors import Refused
 from tandem.frozen import Frozen
 from tandem.journal.chat import Chat
 from tandem.journal.decisions import Decision, Decisions
@@ -63,6 +64,54 @@ async def restore(chat: Chat, view: ProjectView, only: int | None = None) -> App
             await chat.database.write(*chat.stage_updates(view.stage), *mark)
             return Applied(done, refused=refused)
     return Applied()
+
+
+async def stage_reversal(
+    chat: Chat, view: ProjectView, paths: Collection[Path] | None, only: int | None
+) -> Applied:
+    """Stage the opposite of the apply `only`, or of the latest one that has any of `paths` left."""
+    decisions = Decisions(chat)
+    for decision in await decisions.all(commands=paths is not None):
+        left = {path for path, status in decision.files.items() if status != "undone"}
+        wanted = left if paths is None else left.intersection(paths)
+        if decision.kind in ("apply", "command") and only in (None, decision.id) and wanted:
+            break
+    else:
+        raise Refused(f"Chat {chat.id} has applied nothing that could be undone.")
+    changes = [each for each in await decisions.changes(decision) if each.base or each.new]
+    moves = {each.path: each.moved_from for each in changes if each.moved_from}
+    back = {source: destination for destination, source in moves.items()}
+    wanted = with_other_halves(wanted, moves)
+    edits = {
+        each.path: _Edit(replace(each.reversed(), moved_from=back.get(each.path)))
+        for each in changes
+        if each.path in wanted
+    }
+    layers = await view.read_layers_of(edits)
+    result = await asyncio.to_thread(_lacking, edits, layers, is_apply=False)
+    for entry in result.done:
+        view.stage.put(entry)
+    await chat.save_stage(view.stage)
+    return Applied(result.done, refused=result.refused)
+
+
+async def missing_edits(
+    chat: Chat, view: ProjectView, every: Sequence[Decision], paths: Collection[Path]
+) -> dict[int, list[Path]]:
+    """Those of `paths` that no longer hold what the latest applies did, as after Ctrl+Z."""
+    applies = [each for each in every if each.kind == "apply"]
+    missing, held = dict[int, list[Path]](), set[Path]()
+    for apply in (each for each in applies if each.run == applies[0].run):
+        in_effect = {path for path in paths if apply.files.get(path, "undone") != "undone"} - held
+        if not in_effect:
+            continue
+        layers = await view.read_layers_of(in_effect)
+        for change in await Decisions(chat).changes(apply, layers):
+            if await asyncio.to_thread(_holds, layers[change.path].user, change.reversed()):
+                missing.setdefault(apply.id, []).append(change.path)
+            else:
+                held.add(change.path)  # it may have replaced what an earlier apply did
+    return missing
 
 
 async def reopen_conflicts(view: ProjectView, entries: Sequence[Change]) -> list[Change]:

@@ -15,10 +15,12 @@ from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.git.repositories import forget_index_changes
 from tandem.sandbox.layers.ignored import ignored_layers
 from tandem.wording import listed
+from tandem.workspace.amend import split_conflicts
 from tandem.workspace.apply.apply import Applied, apply
 from tandem.workspace.apply.plan import Editor
 from tandem.workspace.disk.files import mode_for_new_files
 from tandem.workspace.disk.names import diverted
+from tandem.workspace.file_layers import FileLayers
 from tandem.workspace.merge import hunks
 from tandem.workspace.merge.moves import find_moves, with_other_halves
 from tandem.workspace.merge.three_way import merge
@@ -31,7 +33,7 @@ from ..frontend import Resolution
 from ..present.status_lines import conflict_in
 from ..project import Project
 from .ignored import Taken
-from .restage import reopen_conflicts, restore, sides_of
+from .restage import reopen_conflicts, restore, sides_of, stage_reversal
 from .undo import Undo
 
 Record = Callable[[list[Change]], Awaitable[None]]
@@ -63,6 +65,7 @@ class Review(Frozen):
         return holds
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
+        await self.view.follow_moves()
         staged = await self._entries(paths)
         result, id = await self._apply_and_record(staged, staged)
         return await self._conclude("apply", result, id, note=note if result.done else "")
@@ -71,6 +74,7 @@ class Review(Frozen):
         self, paths: Collection[Path], ignored: Taken, note: str = ""
     ) -> Decided:
         """Apply staged `paths` and ignored files as one decision."""
+        await self.view.follow_moves()
         staged = await self._entries(paths)
         result, id = await self._apply_and_record([*staged, *ignored.changes], staged)
         folders = [] if result.conflicts or result.refused else ignored.empty_folders
@@ -112,14 +116,21 @@ class Review(Frozen):
         self.view.stage.put(rest)
         return await self._record_discard([dropped], _A_HUNK)
 
-    async def resolve(self, path: Path, choice: Resolution) -> Decided:
-        """`mine` discards the staged lines that conflict. The other choices apply the file."""
+    async def resolve(self, path: Path, choice: Resolution, hunk: str | None = None) -> Decided:
+        """`mine` discards the staged lines that conflict. The other choices apply the file.
+
+        With a `hunk`, the rest of the file's edits and conflicts stay staged.
+        """
+        await self.view.follow_moves()
         name, chosen = self.view.name_of(path), await self._chosen([path])
         files = await self.view.read_layers_of(chosen)
         if len(files) < len(chosen):
             raise Refused(f"{name} cannot be read.")
         if not any(now.conflict for now in files.values()):
             raise Refused(f"{name} has no conflict.")
+        rest = None
+        if hunk and len(files) == 1:
+            files[path], rest = await asyncio.to_thread(self._one_conflict, files[path], hunk)
         sides = await asyncio.to_thread(sides_of, list(files.values()))
         try:
             states = [each.resolved(choice) for each in sides]
@@ -128,15 +139,26 @@ class Review(Frozen):
         entries = await self._entries([path])
         settled = [Change(s.path, s.user, state) for s, state in zip(sides, states, strict=True)]
         if choice == "mine":
-            for change in settled:
+            for change in [rest] if rest else settled:
                 self.view.stage.put(change)
             dropped = [Change(s.path, s.mine, s.theirs) for s in sides if s.mine != s.theirs]
-            return await self._record_discard(
-                dropped, "the conflicting edits to", "Your changes stay.", entries
-            )
-        result, id = await self._apply_and_record(settled, entries)
+            what = "a conflicting hunk of" if rest else "the conflicting edits to"
+            return await self._record_discard(dropped, what, "Your changes stay.", entries)
+        result, id = await self._apply_and_record(settled, entries, rest)
         note = "Both sides are marked." if choice == "markers" and result.done else ""
-        return await self._conclude("apply", result, id, note=note)
+        return await self._conclude("apply", result, id, note=note, what=_A_HUNK if rest else _ALL)
+
+    def _one_conflict(self, now: FileLayers, hunk: str) -> tuple[FileLayers, Change | None]:
+        """The file with only that hunk staged, and its entry without it, if there is more."""
+        [sides] = sides_of([now])
+        if (lines := hunks.old_lines(Change(now.path, sides.user, sides.theirs), hunk)) is None:
+            raise self._stale(now.path)
+        if not (parts := split_conflicts(now, lines)):
+            return now, None
+        rest = now.with_entry(parts[1])
+        if rest.state == now.user and not rest.conflict:
+            return now, None
+        return now.with_entry(parts[0]), parts[1]
 
     async def undo(self, paths: Collection[Path] | None = None, only: int | None = None) -> Decided:
         async def write(stage: Stage, paths: Collection[Path], made: Collection[Path]) -> Applied:
@@ -150,7 +172,23 @@ class Review(Frozen):
             await self.chat.save_stage(self.view.stage)
             names = self._named(entry.path for entry in reopened)
             note = f"{note} The conflict in {names} is staged again.".strip()
-        return await self._conclude("undo", undo.result, id, note=note)
+        if undo.result.conflicts:
+            note = f"{note} `undo --stage` stages it, for you to settle.".strip()
+        return replace(await self._conclude("undo", undo.result, id, note=note), undoing=only)
+
+    async def stage_undo(self, paths: Collection[Path] | None, only: int | None) -> Decided:
+        """Stage what an undo would do, so that its conflicts are settled like any others."""
+        result = await stage_reversal(self.chat, self.view, paths, only)
+        decided = describe("restore", replace(result, done=[]), self.view)
+        if not result.done:
+            return decided
+        await self.chat.set_verified(None)
+        files = sorted(self.view.name_of(change.path) for change in result.done)
+        await Mailbox(self.chat).post(
+            f"[The user staged an undo of your edits to {listed(files)}.]"
+        )
+        text = f"Staged the undo of the edits to {listed(files, _MOST_NAMED)}."
+        return replace(decided, files=files, text=text if decided.ok else f"{text} {decided.text}")
 
     async def restore(self, only: int | None = None) -> Decided:
         self.project.check_exists()
@@ -176,9 +214,9 @@ class Review(Frozen):
         return listed(sorted(set(map(self.view.name_of, paths))), 5)
 
     async def _apply_and_record(
-        self, changes: Sequence[Change], entries: Sequence[Change]
+        self, changes: Sequence[Change], entries: Sequence[Change], rest: Change | None = None
     ) -> tuple[Applied, int | None]:
-        """Write `changes`. Each of `entries` leaves the stage once its file has landed."""
+        """Write `changes`. Once its file has landed, each of `entries` goes, or becomes `rest`."""
         moves = await self._moves()
         left = Stage(_under_umask(changes, moves))
         record = ApplyRecord(self.chat, entries, moves)
@@ -188,6 +226,8 @@ class Review(Frozen):
         staying = with_other_halves((change.path for change in left), moves)
         taken = [entry.path for entry in entries if entry.path not in staying]
         self.view.stage.drop(taken)
+        if rest and rest.path in taken:
+            self.view.stage.put(rest)
         await record.finish(result.done, taken, *self.chat.stage_updates(self.view.stage))
         return result, record.id
 
@@ -260,12 +300,16 @@ class Review(Frozen):
 
     async def _change_with_hunk(self, path: Path, hunk: str) -> tuple[Change, Change | None]:
         """The part of the file's change that merges cleanly, and its entry if the rest does not."""
+        await self.view.follow_moves()
         now = (await self.view.read_layers_of([path])).get(path)
         if now and now.entry:
             change = Change(path, now.user, now.state, now.entry.moved_from)
             if any(each.id == hunk for each in await asyncio.to_thread(hunks.hunks, change)):
                 return change, now.entry if now.conflict else None
-        raise Refused(f"That part of {self.view.name_of(path)} has changed since it was shown.")
+        raise self._stale(path)
+
+    def _stale(self, path: Path) -> Refused:
+        return Refused(f"That part of {self.view.name_of(path)} has changed since it was shown.")
 
     async def _chosen(self, paths: Collection[Path] | None) -> set[Path]:
         """The staged paths that `paths` select, with both halves of each move."""

@@ -217,7 +217,7 @@ def _verify(context: RunContext, shell: ChatShell) -> list[Middleware]:
 
     parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
     proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []
-    return [Verify(*parts, context.emit), *proofs]
+    return [Verify(*parts, context.emit, partial(without_credentials, context)), *proofs]
 
 
 @asynccontextmanager
@@ -229,7 +229,7 @@ async def borrow_shell(
     if context.sandbox and context.sandbox.backend:
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
-    context.resources.jobs.follow(context.config.rules)
+    context.resources.jobs.follow(context.config.rules, partial(without_credentials, context))
     context.project.used_files.load(context.policy.granted_files())
     reach = RunReach(context, approver)
     loan = context.resources.shell.lend(

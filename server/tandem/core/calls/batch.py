@@ -230,7 +230,7 @@ class BatchRunner:
         if result.said or result.keeps:
             message = replace(message, said=tuple(filter(None, [result.said])), keeps=result.keeps)
         pending.events.effects = pending.effects
-        await pending.events.end(result.ok, text, partial(self._history.append, message))
+        await pending.events.end(replace(result, text=text), partial(self._history.append, message))
 
     @staticmethod
     def _repetition_key(pending: _PendingCall) -> tuple[str, str, tuple[Effect, ...]]:

@@ -185,8 +185,10 @@ def failure(error: Exception) -> Result:
     """A call's failure is a result, unless it has to end the run."""
     if isinstance(error, Stop | RecordingFailed):
         raise error
+    if isinstance(error, Denied):
+        return Result(str(error), ok=False, said=error.said, denied=True)
     if isinstance(error, ToolError):
-        return Result(str(error), ok=False, said=error.said if isinstance(error, Denied) else "")
+        return Result(str(error), ok=False)
     log.error("a call failed", exc_info=error)
     return Result(f"The call failed: {type(error).__name__}: {error}", ok=False)
 
@@ -232,7 +234,7 @@ class CallEvents:
             self._ms = round((time.monotonic() - self._began) * 1000)
 
     async def end(
-        self, ok: bool, output: str, record: Callable[[Event], Awaitable[None]] | None = None
+        self, result: Result, record: Callable[[Event], Awaitable[None]] | None = None
     ) -> None:
         """Record the end, and only then show it. A call that never ran gets its start too.
 
@@ -243,11 +245,12 @@ class CallEvents:
             self._call,
             self._tool,
             self.title,
-            ok,
+            result.ok,
             self._ms or 0,
-            clip(output, _OUTPUT_BYTES),
+            clip(result.text, _OUTPUT_BYTES),
             kind_of(self.effects),
             paths_of(self.effects),
+            result.denied,
             parent=self._parent,
         )
         if not self.has_started:

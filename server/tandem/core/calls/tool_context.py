@@ -14,7 +14,7 @@ from tandem_tools.contract import Effect, Json, Reads, Result, Role, Seen, Tool,
 from ..deps import RunDeps
 from ..events import inside
 from ..history.read_ledger import text_key
-from .gate import AuthorizedCall, CallEvents, Gate, ValidCall, as_result
+from .gate import AuthorizedCall, CallEvents, Gate, ValidCall, as_result, failure
 
 Spawn = Callable[[str, str, Role | None], Awaitable[Result]]
 """Runs a child for (call id, prompt, role)."""
@@ -63,7 +63,7 @@ class ProgramCalls:
             return await nested.execute(await nested.gate.authorize(valid), self._seen)
 
         result = self._note_reading(await as_result(attempt))
-        await nested.events.end(result.ok, result.text)
+        await nested.events.end(result)
         return result
 
     async def call_all(self, calls: Sequence[tuple[str, Json]], seen: Seen) -> list[Result]:
@@ -74,13 +74,13 @@ class ProgramCalls:
                 earlier = [authorized.valid for _, authorized in allowed]
                 allowed.append((nested, await nested.gate.authorize(nested.validate(), earlier)))
             except ToolError as error:
-                await nested.events.end(False, str(error))
+                await nested.events.end(failure(error))
                 raise
         results: list[Result] = []
         for nested, authorized in allowed:
             nested.events.start()
             result = await as_result(partial(nested.execute, authorized, seen))
-            await nested.events.end(result.ok, result.text)
+            await nested.events.end(result)
             if not result.ok:
                 raise ToolError("\n".join([result.text, *result.notes]))
             results.append(result)

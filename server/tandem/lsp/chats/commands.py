@@ -3,7 +3,8 @@
 import asyncio
 import os
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -16,6 +17,7 @@ from tandem.app.commands.functions import (
     ChatArgs,
     DecisionArgs,
     DiffArgs,
+    Outcome,
     RewindArgs,
     find_request,
 )
@@ -94,6 +96,8 @@ class Commands:
         args = args.located(_local_name)
         if own := getattr(self, name, None):
             return await own(args)
+        if COMMANDS[name].fits == "project" and not getattr(args, "chat", None):
+            return (await self._without_chat(name, args)).result
         return await self._from_table(await self._chats.for_command(name, args), name, args)
 
     async def _from_table(self, presenter: ChatPresenter, name: str, args: Arguments) -> Any:
@@ -106,6 +110,22 @@ class Commands:
         if outcome.started and getattr(args, "wait", False):
             return (await presenter.until_settled()).to_json()
         return outcome.result
+
+    async def _without_chat(self, name: str, args: Arguments, uri: str | None = None) -> Outcome:
+        async with self._blank_chat(uri) as session:
+            outcome = await table.perform(session, name, args)
+        if not COMMANDS[name].is_request:
+            self._client.tell(outcome.text)
+        return outcome
+
+    @asynccontextmanager
+    async def _blank_chat(self, uri: str | None) -> AsyncGenerator[ChatSession]:
+        engine = self._services.engine
+        session = await engine.new_chat(self._chats.root(uri))
+        try:
+            yield session
+        finally:
+            await engine.close_chat(session)
 
     async def _in_background(self, presenter: ChatPresenter, name: str, args: Arguments) -> None:
         try:
@@ -170,7 +190,11 @@ class Commands:
         shared = args.model_dump(exclude={"text", "chat", "question"})
         prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
         if args.new and not prompt.chat:
-            if (name := slash_command(args.text)[0]) in COMMANDS:
+            name, typed = slash_command(args.text)
+            if name in COMMANDS and COMMANDS[name].fits == "project":
+                given = table.typed_arguments(name, typed)
+                return Sent("", (await self._without_chat(name, given, args.uri)).text)
+            if name in COMMANDS:
                 raise Refused(f"This chat has not begun, so there is nothing for /{name} to do.")
             presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
             return Sent(presenter.session.id)
@@ -299,9 +323,5 @@ class Commands:
         if args.chat:
             session = (await self._chats.resolve(args.chat)).session
             return session.root, await session.next_settings()
-        engine = self._services.engine
-        session = await engine.new_chat(self._chats.root(args.uri))
-        try:
+        async with self._blank_chat(args.uri) as session:
             return session.root, await session.next_settings()
-        finally:
-            await engine.close_chat(session)

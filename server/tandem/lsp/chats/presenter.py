@@ -208,7 +208,10 @@ class ChatPresenter:
     @property
     def can_go_stale(self) -> bool:
         """Whether typing or saving can make what is shown untrue."""
-        return bool(self.session.stage.verified or self.session.log.state.unsaved)
+        stage = self.session.stage
+        return bool(
+            stage.verified or stage.undoable or stage.missing or self.session.log.state.unsaved
+        )
 
     @property
     def can_be_closed(self) -> bool:

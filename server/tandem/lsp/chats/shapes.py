@@ -92,7 +92,7 @@ def parse(shape: type[Arguments], arguments: Sequence[Any]) -> Arguments:
 
 class Sent(Frozen):
     chat: str
-    """The chat that goes on. After `/rewind`, that is the new one."""
+    """The chat that goes on. After `/rewind`, that is the new one. Empty if none has begun."""
     text: str = ""
     """What a `/command` answers, unless the chat's events say it."""
 
@@ -114,6 +114,8 @@ class StagedFile(Frozen):
     conflict: bool
     old: str | None
     new: str | None
+    old_form: str
+    new_form: str
     hunks: list[Hunk]
     conflicting_hunks: list[str]
 

@@ -37,6 +37,12 @@ def without(change: Change, hunk_id: str) -> Change:
     return parts.keeping({hunk.id for hunk, _ in parts.hunks()} - {hunk_id})
 
 
+def old_lines(change: Change, hunk_id: str) -> range | None:
+    """The lines of the base that the hunk replaces, if there is such a hunk."""
+    spans = (old for hunk, (old, _) in _Parts(change).hunks() if hunk.id == hunk_id)
+    return next((range(old.start or 0, old.stop) for old in spans), None)
+
+
 class _Parts:
     def __init__(self, change: Change) -> None:
         self._change = change
