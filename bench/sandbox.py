@@ -11,6 +11,7 @@ import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
@@ -28,6 +29,8 @@ from .rig.worlds import LARGE, SMALL, module, project
 STAGED = 50
 MEDIUM = 2_000
 ROUNDS = {SMALL: 100, MEDIUM: 50, LARGE: 10}
+NO_GRANTS = SimpleNamespace(is_in_force=True, allowed=(), named=())
+"""A `Reach` for commands that connect to nothing. They still get a proxy."""
 
 
 def measure(scratch):
@@ -38,8 +41,9 @@ def measure(scratch):
             print(f"  Not measured. {' '.join(problems)}")
             return
         firsts, medians, delays = asyncio.run(commands(root, files, found, folder))
-        overlay, floor, mirror = medians
+        overlay, floor, mirror, plain = medians
         yield times(f"Overlay, {files:,} files / bare bwrap", overlay, floor)
+        yield times(f"Overlay, {files:,} files / with no proxy", overlay, plain)
         yield times(f"Mirror, {files:,} files / overlay", mirror, overlay)
         for sandbox, first in zip(found, firsts, strict=True):
             yield duration(f"A chat's first in the {sandbox.backend}, {files:,} files", first)
@@ -55,11 +59,13 @@ async def commands(root, files, sandboxes, folder):
         await view.write(root / module(number), "value = 0\n")
     async with AsyncExitStack() as stack:
         overlay, mirror = [await shell_on(view, each, folder, stack) for each in sandboxes]
+        plain = await shell_on(view, sandboxes[0], folder / "plain", stack, reach=None)
         firsts = [await timed(sandboxed(shell)) for shell in (overlay, mirror)]
         rounds = []
         for number in range(ROUNDS[files]):
             await view.write(root / module(0), f"value = {number + 1}\n")
-            rounds.append([await timed(w) for w in (sandboxed(overlay), bare(), sandboxed(mirror))])
+            turns = sandboxed(overlay), bare(), sandboxed(mirror), sandboxed(plain)
+            rounds.append([await timed(each) for each in turns])
         delays = [await edit_to_job(view, shell) for shell in (overlay, mirror)]
     return firsts, [median(each) for each in zip(*rounds, strict=True)], delays
 
@@ -79,9 +85,9 @@ async def edit_to_job(view, shell):
     return max(delays[1:])
 
 
-async def shell_on(view, sandbox, folder, stack):
+async def shell_on(view, sandbox, folder, stack, reach=NO_GRANTS):
     policy = Policy(view.root, "auto", Rules((), (), ()), sandboxed=True)
-    access = Access([], [], policy.may_read, policy.may_write, folder)
+    access = Access([], [], policy.may_read, policy.may_write, folder, reach=reach)
     chat = ChatShell(folder / sandbox.backend, None)
     stack.push_async_callback(chat.close)
     return await stack.enter_async_context(chat.lend(view, sandbox, access, None))

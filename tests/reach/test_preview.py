@@ -101,6 +101,22 @@ async def test_what_the_job_wrote_is_kept_and_merged(agent, world):
     assert await stop(agent) == {"a.txt": "ONE\n\n\n\ntwo\nthree\n", "b": "b"}
 
 
+async def test_a_job_that_writes_from_an_older_text_undoes_no_edit(agent, world):
+    world.save("a.txt", "one\n\n\n\ntwo\n")
+    wait = "echo read; until grep -q ONE a.txt; do sleep 0.02; done"
+    slow = job(f'old=$(cat a.txt); {wait}; echo "${{old/two/TWO}}" > a.txt')
+    started, ended = Call("Job", timeout=20_000), Call("Job", action="wait")
+    await agent.run(slow, started, edit("a.txt", "one", "ONE"), ended, "Done.")
+    assert await stop(agent) == {"a.txt": "ONE\n\n\n\nTWO\n"}
+
+
+async def test_a_command_that_became_a_job_follows_the_view_too(agent, monkeypatch):
+    monkeypatch.setattr("tandem_tools.bash.DEFAULT_TIMEOUT", 500)
+    serve = bash(f"{sys.executable} -m http.server {free_port()} -b 127.0.0.1")
+    await agent.run(serve, write("a.txt", "later"), "Done.")
+    await shows(f"{(await agent.event('job_listening')).url}/a.txt", "later")
+
+
 async def test_nothing_is_written_through_a_link_and_no_secret_is_passed_on(agent, world):
     (outside := world.home / "outside").mkdir()
     world.save(".env", "A=old")

@@ -170,6 +170,8 @@ class RunningCommand:
         """Once an isolated command has ended: the masked files that it opened."""
         self.moved_to_background = False
         self.follows_view = False
+        self.follow_view: Callable[[], Callable[[], bool]] | None = None
+        """Makes its files follow the view. Returns what tells whether that has changed since."""
         self.gateway: Gateway | None = None
         self.loopback: Loopback | None = None
         """None if it has the host's."""
@@ -232,6 +234,8 @@ class RunningCommand:
 
     def move_to_background(self) -> None:
         self.moved_to_background = True
+        if self.follow_view and not self.ended.done():
+            self.follows_view, self._is_outdated = True, self.follow_view()
 
     async def revoke(self, why: str) -> None:
         """End it with an error, and give out nothing more that it printed or wrote."""

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.04
 _MOST_FOLDERS = 2_000
+_MOST_VERSIONS = 16
 
 
 class LiveFiles:
@@ -41,6 +42,7 @@ class LiveFiles:
     ) -> None:
         self._written: dict[Path, FileState | None] = {}
         """What the job was given after its start."""
+        self._earlier: dict[Path, list[FileState]] = {}
         self.given = ChainMap(self._written, dict(start.files))
         self._chat, self._launch, self._start, self._may_read = chat, launch, start, may_read
         self._folders = chat.view.folders
@@ -48,18 +50,27 @@ class LiveFiles:
         """Where the view last differed from the disk."""
         self._on_disk: set[Path] = set()
         self._task: asyncio.Task[None] | None = None
+        self._has_ended = False
 
-    def begin(self) -> None:
-        self._task = asyncio.create_task(self._follow())
+    def begin(self) -> Callable[[], bool]:
+        if not self._has_ended:
+            self._task = asyncio.create_task(self._follow())
+        return self._chat.watch()
 
     async def end(self) -> None:
+        self._has_ended = True
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
 
     def start_state(self) -> StartState:
         """What the job's own writes are changes from."""
-        return replace(self._start, files=dict(self.given), followed=self._written.keys())
+        return replace(
+            self._start,
+            files=dict(self.given),
+            followed=self._written.keys(),
+            earlier=self._earlier,
+        )
 
     async def _follow(self) -> None:
         view = self._chat.view
@@ -132,6 +143,9 @@ class LiveFiles:
             ):
                 _remove_empty(folders, name)
                 return
+            if old := _read(folders[-1], name.name):
+                (versions := self._earlier.setdefault(path, [])).append(old)
+                del versions[1:-_MOST_VERSIONS]
             try:
                 _write(folders[-1], name.name, state)
                 self._written[path] = state
@@ -185,13 +199,21 @@ def _opener(folder: int) -> Callable[[str, int], int]:
     return lambda name, flags: os.open(name, flags | careful, 0o600, dir_fd=folder)
 
 
+def _read(folder: int, name: str) -> FileState | None:
+    """None unless it is a plain file, of a size that can be staged."""
+    found = _status(folder, name)
+    if not (found and stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES):
+        return None
+    with open(name, "rb", opener=_opener(folder)) as file:
+        return FileState(file.read(MAX_FILE_BYTES), stat.S_IMODE(found.st_mode))
+
+
 def _holds(folder: int, name: str, state: FileState | None) -> bool:
     if not ((found := _status(folder, name)) and state):
         return not (found or state)
     if stat.S_ISLNK(found.st_mode):
         return state.link and os.fsencode(os.readlink(name, dir_fd=folder)) == state.data
-    with open(name, "rb", opener=_opener(folder)) as file:
-        return file.read(len(state.data) + 1) == state.data
+    return (now := _read(folder, name)) is not None and now.data == state.data
 
 
 def _write(folder: int, name: str, state: FileState | None) -> None:

@@ -137,7 +137,7 @@ class Sandbox:
                     running.opened_masks = launch.opened_masks()
                     if done.code is None and run.users <= 2:  # the run, and this command
                         layers.git.unlock()
-                    is_job = command.background or running.moved_to_background
+                    is_job = running.moved_to_background
                     if gateway and not is_job and _may_run_online(command, gateway, done):
                         running.needs_downloads = True
                         return done
@@ -156,13 +156,12 @@ class Sandbox:
             """A later run may have more folders."""
             return launch.shows(path) if layers.folders.holds(path) else layers.machine.shows(path)
 
-        is_outdated = self._chat.watch() if command.background else lambda: False
-        running = RunningCommand(child, conclude, is_outdated, guard.check)
+        running = RunningCommand(child, conclude, lambda: False, guard.check)
+        running.follow_view = live.begin
         running.gateway, running.loopback = gateway, launch.loopback
         running.take_notes = lambda: [*(gateway.take_notes() if gateway else ()), *take_notes()]
         if command.background:
-            running.follows_view = True
-            live.begin()
+            running.move_to_background()
         shown = Shown(run.access, start.masked, live.given, shows, start.used)
         guard.add(running, None if command.by_user else shown)
         return running

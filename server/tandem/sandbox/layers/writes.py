@@ -50,6 +50,20 @@ class StartState(Frozen):
     """Those of `masked` that it had as they are."""
     followed: Collection[Path] = ()
     """Those of `files` that Tandem wrote for a job later, as the view changed."""
+    earlier: Mapping[Path, Sequence[FileState]] = field(default_factory=dict[Path, list[FileState]])
+    """What those held before, oldest first."""
+
+    def read_for(self, path: Path, written: FileState | None) -> FileState | None:
+        """The version that a write was most likely made from.
+
+        A job may read a file, be given an edit, and then write. That must not undo the edit.
+        """
+        latest = self.files.get(path)
+        if not (written and path in self.earlier):
+            return latest
+        lines = set(written.data.splitlines())
+        versions = [latest, *reversed(self.earlier[path])]
+        return min(versions, key=lambda v: len(lines ^ set(v.data.splitlines() if v else ())))
 
 
 class Write(Frozen):
@@ -220,7 +234,7 @@ class Collector:
 
     def _stage(self, name: Path, now: FileState | None, modified: int = 0) -> bool:
         path = self._root / name
-        seen, raced = self.start.files.get(path), False
+        seen, raced = self.start.read_for(path, now), False
         is_new = now and not self._respelled.isdisjoint((name, *name.parents))
         on_disk = None if is_new or path in self.start.files else fs.find(self._root, name)
         if on_disk and not fs.is_folder(on_disk):
