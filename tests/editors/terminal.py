@@ -51,6 +51,21 @@ class Terminal:
     def screen(self, *, colours=False, scrollback=False):
         return self._tmux("capture-pane", "-p", *["-e"] * colours, *["-S", "-"] * scrollback)
 
+    def title(self):
+        return self._tmux("display-message", "-p", "#{pane_title}").strip()
+
+    def count_bells(self):
+        self._tmux("set-hook", "-g", "alert-bell", "set-option -ag @bells x")
+
+    def bells(self):
+        return self._tmux("show-option", "-gqv", "@bells").count("x")
+
+    def take_copies(self):
+        self._tmux("set-option", "-g", "set-clipboard", "on")
+
+    def copied(self):
+        return self._tmux("show-buffer", check=False)
+
     def see(self, *texts):
         self.until(lambda: all(text in self.screen() for text in texts), f"to see {texts}")
 

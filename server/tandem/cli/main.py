@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from tandem import __version__
 from tandem.app.commands.table import COMMANDS, Command
 
 INTERRUPTED = 130
+_ONE_WORD = re.compile(r"\w[\w-]*", re.ASCII)
 _EPILOG = (
     "Exit codes: 0 done, 1 error, 2 bad usage or config, 3 parked or in conflict, 130 interrupted."
 )
@@ -23,19 +25,35 @@ def main(argv: Sequence[str] | None = None, *, is_detached: bool = False) -> int
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
-    is_bare = not words and os.isatty(0) and os.isatty(1)
-    args = parser().parse_args(["chat"] if is_bare else words)
+    args = _parsed(words)
     try:
         if args.command == "run" and args.detach and not is_detached:
             from .detach import start_detached
+            from .terminal.input import piped_input
 
-            return start_detached(words, sys.stdin.buffer.read() if args.prompt == "-" else b"")
+            return start_detached(words, piped_input(is_expected=args.prompt == "-"))
         return _start(args)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # such as `tandem show | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+
+
+def _parsed(words: list[str]) -> Namespace:
+    """Words that start with no command are for the terminal chat."""
+    first = words[0] if words else ""
+    is_command = _ONE_WORD.fullmatch(first) or first in ("-h", "--help", "--version")
+    if is_command or not (words or (os.isatty(0) and os.isatty(1))):
+        return parser().parse_args(words)
+    bare = ArgumentParser(prog="tandem")
+    bare.add_argument("prompt", nargs="?", metavar="PROMPT")
+    bare.set_defaults(command="chat", chat=None)
+    _chat_flags(bare)
+    args = bare.parse_args(words)
+    if _ONE_WORD.fullmatch(args.prompt or ""):
+        bare.error(f"{args.prompt} is one word, and so no prompt. Flags go after a command.")
+    return args
 
 
 def _start(args: Namespace) -> int:
@@ -80,7 +98,10 @@ def _start(args: Namespace) -> int:
 
 def parser() -> ArgumentParser:
     top = ArgumentParser(
-        prog="tandem", description="A coding agent that is a language server.", epilog=_EPILOG
+        prog="tandem",
+        description="A coding agent that is a language server. "
+        'With no command it starts a chat, as in `tandem "a prompt"` or `tandem --continue`.',
+        epilog=_EPILOG,
     )
     top.add_argument("--version", action="version", version=f"tandem {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -93,7 +114,8 @@ def parser() -> ArgumentParser:
 
     chat = command("chat", "start a conversation in the terminal, as plain `tandem` does")
     chat.add_argument("chat", nargs="?", metavar="ID", help="go on with this chat, or the `last`")
-    _setting_flags(chat)
+    chat.set_defaults(prompt=None)
+    _chat_flags(chat)
     serve = command("serve", "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the default; some editors pass it")
     command("acp", "serve the Agent Client Protocol on standard input and output")
@@ -147,6 +169,12 @@ def _add_words(sub: ArgumentParser, entry: Command) -> None:
             needed = not word.optional
             sub.add_argument(word.flag, dest=word.field, metavar=word.shown, required=needed)
     sub.add_argument("--json", action="store_true", help="print the result as an object")
+
+
+def _chat_flags(chat: ArgumentParser) -> None:
+    add = chat.add_argument
+    add("-c", "--continue", dest="goes_on", action="store_true", help="go on with the latest chat")
+    _setting_flags(chat)
 
 
 def _run_flags(run: ArgumentParser) -> None:

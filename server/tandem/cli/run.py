@@ -10,9 +10,10 @@ from typing import Any, cast
 
 from tandem.app.engine import Engine
 from tandem.app.events import ApprovalRequested, ApprovalSettled, ChatEvent
-from tandem.app.frontend import PROMPT_CHARACTERS, Frontend, RunRequest
+from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update
 from tandem.app.plan import writing_mode
+from tandem.app.present.markdown import fenced
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
@@ -26,7 +27,8 @@ from tandem.workspace.text.file_text import FileText
 from tandem_tools.contract import Json
 
 from .detach import return_with
-from .terminal.input import Keyboard, at_terminal, on_signals
+from .terminal.alerts import Alerts
+from .terminal.input import Keyboard, at_terminal, on_signals, piped_input
 from .terminal.output import print_changes, print_json, say
 from .terminal.progress import ProgressPrinter, TerminalPrompts
 
@@ -78,12 +80,19 @@ async def attach(engine: Engine, project: Project, args: Namespace) -> int:
 async def show_run(session: ChatSession, project: Project, *, as_json: bool) -> int:
     """The run that is going, from its start to its end. Returns the exit code."""
     printer = _RunPrinter(session, as_json=as_json, asks=session.frontend.interactive)
+    alerts = Alerts(lambda sequence: print(sequence, end="", file=sys.stderr, flush=True))
+    wants_alerts = at_terminal() and project.config().settings.alerts
+    unsubscribe = session.log.subscribe(
+        lambda _: alerts.follow(session.log.state, session.title) if wants_alerts else None
+    )
     ending = asyncio.create_task(session.wait())
     # A run of this process is stopped, so that it can be resumed. Any other is only left.
     left = asyncio.Event()
     leaving = asyncio.create_task(left.wait())
     with on_signals(session.cancel if session.runs_here else left.set, *_STOPPING):
         await asyncio.wait([ending, leaving], return_when=asyncio.FIRST_COMPLETED)
+    unsubscribe()
+    alerts.close()
     if not ending.done():
         printer.is_done = True
         say(f"\nThe run goes on. To stop it: tandem cancel {session.id}")
@@ -159,9 +168,12 @@ def _exit_code(ended: RunEnded, session: ChatSession) -> int:
 
 
 def _prompt(argument: str) -> str:
-    if argument != "-":
-        return argument
-    return FileText.decode(sys.stdin.buffer.read(4 * PROMPT_CHARACTERS + 4)).plain
+    piped = FileText.decode(piped_input(is_expected=argument == "-")).plain
+    if argument == "-":
+        return piped
+    if "\0" in piped:
+        raise ConfigError("Standard input is not text. For a picture, use --image.")
+    return f"{argument}\n\n{fenced(piped)}" if piped.strip() else argument
 
 
 def _schema(args: Namespace) -> Json | None:

@@ -198,6 +198,7 @@ class Settings(_Table):
     )
     attempt_models: tuple[Word, ...] = Field(default=(), description="Taken in turn by attempts.")
     search_url: Address | None = Field(default=None, description="A SearXNG instance.")
+    alerts: bool = Field(default=True, description="Ring the terminal, and set its title.")
     log_requests: bool = Field(default=False, description="Keep every request and reply in full.")
     cache_responses: bool = Field(default=False, description="Reuse replies to first requests.")
     claude_settings: Literal["deny", "all", "off"] = Field(

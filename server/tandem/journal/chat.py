@@ -195,6 +195,10 @@ class Chat(Frozen):
         rows = await self.database.read("SELECT title FROM chats WHERE id = ?", self.id)
         return rows[0][0] if rows else ""
 
+    async def rename(self, title: str) -> None:
+        update = f"UPDATE chats SET title = substr(?, 1, {_TITLE_LENGTH}) WHERE id = ?"
+        await self.database.write((update, (single_spaced(title[:2000]), self.id)))
+
     async def memory(self) -> str:
         return await self._field("memory")
 

@@ -62,6 +62,7 @@ class Conversation:
             apply_command="/apply",
         )
         self._tasks: set[asyncio.Task[None]] = set()
+        self.has_alerts = False
         self._asked_at = 0.0
         self._unsubscribe: Callable[[], None] | None = None
 
@@ -98,9 +99,11 @@ class Conversation:
     async def show_settings(self) -> None:
         settings = await self.session.next_settings(self.flags())
         shown = [settings.model or "no model", f"mode {settings.mode}"]
-        shown += [f"reasoning {settings.reasoning}"] * (settings.reasoning != "auto")
-        shown += [f"{settings.attempts} attempts"] * (settings.attempts > 1)
-        self.status.settings = shown
+        if settings.reasoning != "auto":
+            shown.append(f"reasoning {settings.reasoning}")
+        if settings.attempts > 1:
+            shown.append(f"{settings.attempts} attempts")
+        self.status.settings, self.has_alerts = shown, settings.alerts
         self._redraw()
 
     async def send(self, text: str, begun_at: float = float("inf"), **settings: Any) -> None:

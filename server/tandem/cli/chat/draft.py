@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
@@ -17,13 +19,11 @@ from tandem.wording import one_line, well_formed
 _SHOWN = 50
 _MENTION = re.compile(r"(?:^|\s)@(\S*)$")
 _COMMAND = re.compile(r"/(\S*)(?:(?: +\S+)*? +(\S*))?")
-_IMAGE = r"\.(?:png|jpe?g|gif|webp)"
-_NAMED = re.compile(
-    rf"""(?<!\S) (?P<at>@)?
-         (?: (?P<quote>["']) (?P<quoted>[^"'\n]+{_IMAGE}) (?P=quote)
-           | (?P<bare>(?:\\[ ]|\S)+{_IMAGE})\b )""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|gif|webp)(?![a-z\d])", re.IGNORECASE)
+# Only ASCII can join it to an earlier word, since Chinese and Japanese have no spaces.
+_NAME_START = re.compile(r"""(?<![\w./:~\\-])(?:@["']?|(?=file://|~?/|[A-Za-z]:\\))""", re.ASCII)
+_QUOTED_QUOTE = re.compile(r"""'(\\'|"'")'""")
+_LONGEST_NAME = 1_000
 
 
 class DraftCompleter(Completer):
@@ -90,9 +90,20 @@ class InputHistory(FileHistory):
 def named_images(prompt: str, folders: Sequence[Path]) -> list[Path]:
     """A relative name is looked for in each of `folders`. One that is no file stays plain text."""
     images: list[Path] = []
-    for found in _NAMED.finditer(prompt):
-        name = os.path.expanduser(found["quoted"] or found["bare"].replace("\\ ", " "))
-        if found["at"] or os.path.isabs(name):
-            places = (folder / name for folder in folders)
-            images += [path for path in places if os.path.isfile(path)][:1]
+    for suffix in _IMAGE_SUFFIX.finditer(prompt):
+        line = prompt[max(suffix.start() - _LONGEST_NAME, 0) : suffix.end()].rpartition("\n")[2]
+        written = (line[start.end() :] for start in _NAME_START.finditer(line))
+        names = (name for each in written for name in _readings(each))
+        places = (folder / name for name in names for folder in folders)
+        images += islice(filter(os.path.isfile, places), 1)
     return list(dict.fromkeys(images))
+
+
+def _readings(written: str) -> list[str]:
+    """Terminals drop a file as an address, in quotes, with backslashes, or just as it is named."""
+    if written.startswith("file://"):
+        from urllib.request import url2pathname
+
+        return [url2pathname(urlsplit(written).path)]
+    unescaped = re.sub(r"\\(.)", r"\1", _QUOTED_QUOTE.sub("'", written))
+    return [os.path.expanduser(name) for name in (written, unescaped)]

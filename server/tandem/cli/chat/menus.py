@@ -87,10 +87,12 @@ class Menus:
     def take_line(self, line: str, begun_at: float) -> bool:
         """Whether a sent line picked a choice. `begun_at` is when its first key was typed."""
         menu, found = self._waiting[0] if self else None, _NUMBER_AND_TEXT.fullmatch(line.strip())
-        if not (menu and found and 1 <= int(found[1]) <= len(menu.choices)):
+        if not (menu and found):
             return False
+        if not 1 <= int(found[1]) <= len(menu.choices):
+            raise Refused(f"There is no choice {found[1]}. To send a number, put a word before it.")
         if found[2] is not None and not (menu.takes_text and found[1] == "1"):
-            return False
+            raise Refused(f"Choice {found[1]} takes no text. Send the number alone.")
         if begun_at < menu.shown_at + _SECONDS_TO_NOTICE:
             raise Refused("That was typed before the question came up, so it is no answer.")
         self._settle(Picked(int(found[1]) - 1, found[2] or ""))

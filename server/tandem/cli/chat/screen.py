@@ -1,14 +1,18 @@
 """The bottom of the terminal, which is redrawn, and the keys. All above it is plain scrollback."""
 
 import asyncio
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from prompt_toolkit import ANSI, Application
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer
+from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, Filter, has_completions
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -22,10 +26,11 @@ from prompt_toolkit.layout import (
     Layout,
     Window,
 )
-from prompt_toolkit.layout.processors import BeforeInput
+from prompt_toolkit.layout.processors import BeforeInput, ConditionalProcessor, PasswordProcessor
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
+from .escape_sequences import UnknownSequences, keys_of
 from .menus import Menus
 
 _STYLE = Style.from_dict(
@@ -56,16 +61,20 @@ class Chat(Protocol):
 class Screen:
     def __init__(self, chat: Chat, menus: Menus, completer: Completer, history: History) -> None:
         self._chat, self._menus = chat, menus
+        self._line: asyncio.Future[str] | None = None
+        """Set while the draft is the answer to `read_line`, and no message."""
+        self._hides_draft = False
         self._draft = Buffer(
             completer=completer,
-            complete_while_typing=True,
+            complete_while_typing=Condition(lambda: self._line is None),
             history=history,
             tempfile_suffix=".md",
             on_text_changed=self._draft_changed,
         )
         self._begun_at: float | None = None
         self._unwritten: list[str] = []
-        self._editing: asyncio.Task[None] | None = None
+        self._editing: asyncio.Future[None] | None = None
+        """Another program has the terminal."""
         self._leaves_at_ctrl_c = False
         self._app = Application[None](
             self._layout(),
@@ -97,6 +106,40 @@ class Screen:
         if not self._draft.text:
             self._draft.insert_text(text, fire_event=False)
 
+    def remember(self, text: str) -> None:
+        """Put a prompt that was not typed here in the history."""
+        self._draft.history.append_string(text)
+        self._draft.reset(self._draft.document)
+
+    async def read_line(self, start: str = "", *, is_secret: bool = False) -> str:
+        """Empty if the user goes back. It is not kept in the history."""
+        earlier = self._draft.document
+        self._line, self._hides_draft = asyncio.get_running_loop().create_future(), is_secret
+        self._draft.reset(Document(start))
+        try:
+            return await self._line
+        finally:
+            self._line, self._hides_draft = None, False
+            self._draft.reset(earlier)
+            self.redraw()
+
+    async def run_tandem(self, *words: str) -> None:
+        """Lend the terminal to another of Tandem's commands."""
+
+        def run() -> None:
+            subprocess.run([sys.executable, "-P", "-m", "tandem", *words], check=False)
+
+        self.flush()
+        self._editing = asyncio.ensure_future(run_in_terminal(run, in_executor=True))
+        await self._editing
+        self.flush()
+
+    def control(self, sequence: str) -> None:
+        """Send the terminal an escape sequence that draws nothing."""
+        with suppress(OSError):  # it has hung up
+            self._app.output.write_raw(sequence)
+            self._app.output.flush()
+
     def write(self, lines: Sequence[str]) -> None:
         if not self._unwritten:
             asyncio.get_running_loop().call_soon(self.flush)
@@ -117,9 +160,12 @@ class Screen:
 
     def _layout(self) -> Layout:
         search = SearchToolbar()
+        hidden = ConditionalProcessor(PasswordProcessor(), Condition(lambda: self._hides_draft))
         draft = Window(
             BufferControl(
-                self._draft, [BeforeInput("> ", "bold")], search_buffer_control=search.control
+                self._draft,
+                [hidden, BeforeInput("> ", "bold")],
+                search_buffer_control=search.control,
             ),
             height=Dimension(max=_DRAFT_LINES),
             dont_extend_height=True,
@@ -144,7 +190,10 @@ class Screen:
 
     def _keys(self) -> KeyBindings:
         keys, menus, draft = KeyBindings(), self._menus, self._draft
-        in_draft = Condition(lambda: self._app.current_buffer is draft)
+        sequences = UnknownSequences()
+        sequences.bind(keys)
+        in_draft = Condition(lambda: self._app.current_buffer is draft) & ~sequences.is_reading
+        in_line = in_draft & Condition(lambda: self._line is not None)
         has_menu = in_draft & Condition(lambda: bool(menus))
         in_menu = has_menu & Condition(lambda: menus.selected is not None)
         is_empty = in_draft & Condition(lambda: not draft.text)
@@ -156,10 +205,16 @@ class Screen:
             for name in names:
                 keys.add(*name.split(), filter=when)(handle)
 
-        bind(self._enter, "enter")
+        @keys.add("enter", filter=in_draft)
+        def _(event: KeyPressEvent) -> None:
+            if meant := keys_of(event.data[1:]):  # prompt_toolkit takes xterm's Shift+Enter for it
+                event.key_processor.feed_multiple(meant, first=True)
+            else:
+                self._enter()
+
         bind(lambda: draft.insert_text("\n"), "c-j", "escape enter")
         bind(self._complete, "tab")
-        bind(self._escape, "escape")
+        bind(self._escape, "escape", "escape escape")
         bind(self._interrupt, "c-c", "<sigint>")
         bind(self._chat.leave, "c-d", when=is_empty)
         bind(self._edit, "c-g", "c-x c-e")
@@ -169,7 +224,13 @@ class Screen:
         bind(lambda: menus.move(1), "down", "tab", when=in_menu)
         bind(lambda: menus.move(-1), "up", when=in_menu)
         bind(menus.confirm, "enter", when=in_menu)
+        bind(lambda: self._end_line(draft.text.strip()), "enter", when=in_line)
+        bind(lambda: self._end_line(""), "escape", "c-c", when=in_line)
         return keys
+
+    def _end_line(self, text: str) -> None:
+        if self._line and not self._line.done():
+            self._line.set_result(text)
 
     def _enter(self) -> None:
         draft = self._draft

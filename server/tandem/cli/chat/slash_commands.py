@@ -1,13 +1,18 @@
 """The `/commands` of the terminal chat. Any other line goes to the chat."""
 
+import asyncio
+import os
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from tandem.app.chat_state import Moment
+from tandem.app.chat_state import Moment, TextItem
 from tandem.app.commands.perform import perform, slash_command, typed_arguments
 from tandem.app.commands.table import COMMANDS
 from tandem.app.present.status_lines import attempt_line, brief
@@ -15,9 +20,13 @@ from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 
+from ..terminal.alerts import to_clipboard
 from .conversation import Conversation
+from .model_setup import ModelSetup
+from .screen import Screen
 
 _LISTED = 9
+_COMMAND_NAME = re.compile(r"[\w:-]+")
 _KEYS = (
     "Enter sends, and steers a run that is going. Ctrl+J or Alt+Enter starts a new line. Esc stops "
     "the run and keeps its edits. Ctrl+G opens $EDITOR. Up and Ctrl+R recall what you sent. Tab "
@@ -33,10 +42,8 @@ class _Command(Frozen):
 
 
 class SlashCommands:
-    def __init__(
-        self, chat: Conversation, leave: Callable[[], None], offer_draft: Callable[[str], None]
-    ) -> None:
-        self._chat, self._leave, self._offer_draft = chat, leave, offer_draft
+    def __init__(self, chat: Conversation, screen: Screen, leave: Callable[[], None]) -> None:
+        self._chat, self._screen, self._leave = chat, screen, leave
         self._note = chat.transcript.note
         self._commands = {
             name: _Command(entry.usage, entry.help, partial(self._from_table, name))
@@ -56,6 +63,8 @@ class SlashCommands:
             "mode": _Command("[MODE]", "Choose what needs your yes", self._mode),
             "chats": _Command("[ID]", "Go to another chat", self._chats),
             "new": _Command("", "Start a new chat", lambda _: chat.open(None)),
+            "copy": _Command("", "Copy the last answer", self._copy),
+            "setup": _Command("", "Set up a model", lambda _: ModelSetup(chat, screen).ask()),
             "help": _Command("", "List the commands and keys", self._help),
             "quit": _Command("", "Leave. Staged edits stay", self._quit),
         }
@@ -64,11 +73,22 @@ class SlashCommands:
         """False if the line is not one of these commands."""
         name, typed = slash_command(line)
         if (command := self._commands.get(name)) is None:
+            await self._check_is_no_typo(name, line)
             return False
         if typed and not command.usage and name not in COMMANDS:
             raise ConfigError(f"/{name} takes no arguments.")
         await command.perform(typed)
         return True
+
+    async def _check_is_no_typo(self, name: str, line: str) -> None:
+        """A line may also start with a path, such as `/tmp`."""
+        is_path = await asyncio.to_thread(os.path.lexists, f"/{name}")
+        if is_path or not _COMMAND_NAME.fullmatch(name):
+            return
+        if not await self._chat.session.is_users_command(line):
+            close = get_close_matches(name, [*await self.descriptions()], 1)
+            advice = f"Did you mean /{close[0]}?" if close else "/help lists them."
+            raise ConfigError(f"There is no command /{name}, so nothing was sent. {advice}")
 
     async def descriptions(self) -> dict[str, str]:
         """These commands, then the user's own."""
@@ -128,7 +148,7 @@ class SlashCommands:
             outcome = await perform(chat.session, "rewind", args)
             await chat.open(outcome.result["chat"])
             if args.step is None:
-                self._offer_draft(moments[Moment(int(args.run))])
+                self._screen.offer_draft(moments[Moment(int(args.run))])
 
     async def _choose_moment(self, moments: dict[Moment, str]) -> list[int]:
         runs = [(each.run, prompt) for each, prompt in moments.items() if each.step is None]
@@ -189,7 +209,7 @@ class SlashCommands:
             others = [each for each in await self.arguments(setting) if each != current]
             values = [*filter(None, [current]), *others][:_LISTED]
             if not values:
-                raise Refused("No key is set, so no model is known. `tandem doctor` says more.")
+                raise Refused("No key is set, so no model is known. /setup sets one up.")
             choices = [f"{each} (now)" if each == current else each for each in values]
             if (index := await self._chat.menus.browse(f"The {setting}", choices, hint)) is None:
                 return
@@ -214,6 +234,20 @@ class SlashCommands:
                 return
             chat = latest[index].chat
         await self._chat.open(chat)
+
+    async def _copy(self, words: str) -> None:
+        import pyperclip
+
+        items = reversed((await self._chat.session.read_state()).items)
+        replies = (e.text for e in items if isinstance(e, TextItem) and e.kind == "reply")
+        if not (text := next(filter(None, replies), "")):
+            raise Refused("This chat has no answer yet.")
+        self._screen.control(to_clipboard(text))
+        done = "Your terminal has been asked to copy the last answer. Some need that turned on."
+        with suppress(pyperclip.PyperclipException):  # there is no desktop here, as over SSH
+            await asyncio.to_thread(pyperclip.copy, text)
+            done = "Copied the last answer."
+        self._note(done)
 
     async def _help(self, words: str) -> None:
         text, lines = self._chat.renderer.text, list[str]()

@@ -8,11 +8,38 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
+from tandem.app.frontend import PROMPT_CHARACTERS
+
 from .output import printable, say
+
+_PIPE_SECONDS = 3
+_MOST_BYTES = 4 * PROMPT_CHARACTERS + 4
+"""Enough to show that a text is too long."""
 
 
 def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def piped_input(*, is_expected: bool) -> bytes:
+    """Unless it `is_expected`, the pipe may be one that nobody will ever write to or close."""
+    if sys.stdin is None or (sys.stdin.isatty() and not is_expected):
+        return b""
+    first: list[bytes] = []
+
+    def read_first() -> None:
+        with suppress(OSError):  # as under `nohup`, which leaves it unreadable
+            first.append(os.read(sys.stdin.fileno(), 1))
+
+    (reading := threading.Thread(target=read_first, daemon=True)).start()
+    reading.join(None if is_expected else _PIPE_SECONDS)
+    if reading.is_alive():
+        say(
+            f"Standard input was not read, since nothing came in {_PIPE_SECONDS} s. "
+            "Add </dev/null to skip this wait, or give `-` as the prompt to wait longer."
+        )
+        return b""
+    return first[0] + sys.stdin.buffer.read(_MOST_BYTES) if any(first) else b""
 
 
 class Keyboard:
