@@ -16,7 +16,7 @@ from kit.model import Call
 from kit.world import read
 from tandem.app import events as chat_events
 from tandem.app.chat_state import ChatState, Item
-from tandem.cli.main import parser
+from tandem.cli.main import parse, parser
 from tandem.config.settings import Limits, Settings
 from tandem.core import events
 from tandem.lsp.chats.commands import reference
@@ -58,7 +58,7 @@ def test_links_settings_and_commands_are_real(file):
         if not {"project", "language", "language-server", "editor", "keys"} & set(values):
             Settings.model_validate(values)
     for command in re.findall(r"(?:^|\| )tandem ([^>#\n]*)", "".join(blocks(text, "sh")), re.M):
-        parser().parse_args(shlex.split(command))
+        parse(shlex.split(command) or ["chat"])
 
 
 def test_every_setting_is_documented_with_its_default():

@@ -86,6 +86,14 @@ export interface Protocol {
       takes: ChatArgs;
       gives: unknown;
     };
+    rename: {
+      takes: TextArgs;
+      gives: unknown;
+    };
+    export: {
+      takes: ExportArgs;
+      gives: unknown;
+    };
     stop: {
       takes: JobArgs;
       gives: unknown;
@@ -257,6 +265,10 @@ export interface ProceedArgs {
   text?: string;
   chat?: string | null;
   wait?: boolean;
+}
+export interface ExportArgs {
+  chat?: string | null;
+  path?: string | null;
 }
 export interface JobArgs {
   job?: string | null;

@@ -73,7 +73,7 @@ class ChatSession:
         self.stage = StageStatus()
         """As of the last `refresh`."""
         self.title = ""
-        """The start of its first prompt. It is known after a `refresh` or the start of a run."""
+        """It is known after a `refresh` or the start of a run."""
         self.started_at = self.decided_at = 0.0
         """Of the last run and the last decision in this process, for ordering chats."""
         user_paths = host.project.user_paths
@@ -200,7 +200,7 @@ class ChatSession:
         if self.state == "idle":
             await self.start(request)
             return "started"
-        if await self._is_users_command(request.prompt):
+        if await self.is_users_command(request.prompt):
             self._held.append(request)
             self.log.feed(Queued(request.prompt, held=True))
             if self._holding is None or self._holding.done():
@@ -214,7 +214,7 @@ class ChatSession:
         await self.steer(request.prompt, request.images, request.focus)
         return "steered"
 
-    async def _is_users_command(self, prompt: str) -> bool:
+    async def is_users_command(self, prompt: str) -> bool:
         if not prompt.lstrip().startswith("/"):
             return False
         project, settings = self._project, await self.frontend.settings(self.root)
@@ -623,6 +623,14 @@ class ChatSession:
             self._emit(Saved(saved))
         self._emit(stage.as_event())
         return stage
+
+    async def rename(self, title: str) -> None:
+        if not title.strip():
+            raise ConfigError("text: a title is needed")
+        if not await self._chat.exists():
+            raise Refused("This chat has no prompt yet.")
+        await self._chat.rename(title)
+        await self.refresh()
 
     async def catch_up(self) -> None:
         """Refresh, if another process has changed the stage or decided on it since."""

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None, *, is_detached: bool = False) -> int
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
-    args = _parsed(words)
+    args = parse(words)
     try:
         if args.command == "run" and args.detach and not is_detached:
             from .detach import start_detached
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None, *, is_detached: bool = False) -> int
         return 1
 
 
-def _parsed(words: list[str]) -> Namespace:
+def parse(words: list[str]) -> Namespace:
     """Words that start with no command are for the terminal chat."""
     first = words[0] if words else ""
     is_command = _ONE_WORD.fullmatch(first) or first in ("-h", "--help", "--version")

@@ -118,6 +118,11 @@ class UndoArgs(RestoreArgs):
     """Stage the undo for review, as one that meets a conflict needs."""
 
 
+class ExportArgs(ChatArgs):
+    path: str | None = None
+    """By default `tandem-ID.md`, in the project."""
+
+
 class RewindArgs(ChatArgs):
     run: int
     step: int | None = None
@@ -281,6 +286,27 @@ async def compact(chat: ChatSession, args: TextArgs) -> Outcome:
 async def context(chat: ChatSession, args: ChatArgs) -> Outcome:
     use = await chat.context_use()
     return Outcome({"chat": chat.id, **asdict(use)}, use.text, is_verbatim=True)
+
+
+# The chat itself
+
+
+async def rename(chat: ChatSession, args: TextArgs) -> Outcome:
+    await chat.rename(args.text)
+    return Outcome({"chat": chat.id, "title": chat.title}, f"This chat is now “{chat.title}”.")
+
+
+async def export(chat: ChatSession, args: ExportArgs) -> Outcome:
+    from ..present.markdown import MarkdownPage
+
+    text = MarkdownPage().draw(await chat.read_state())
+    path = chat.root / (args.path or f"tandem-{chat.id}.md")
+    try:
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except OSError as error:
+        raise Refused(f"{path} was not written: {error.strerror}.") from error
+    return Outcome({"chat": chat.id, "path": str(path)}, f"Wrote {path}")
 
 
 # Background jobs

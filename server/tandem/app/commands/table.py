@@ -109,6 +109,10 @@ COMMANDS = {
         words=(Word("text", "TEXT", "text", flag="--focus"),),
     ),
     "context": Command("Show what fills the model's window"),
+    "rename": Command("Give the chat a title", words=(_TEXT,)),
+    "export": Command(
+        "Write the chat to a new Markdown file", words=(Word("path", "FILE", "file"),)
+    ),
     "jobs": Command("List the background jobs", "with jobs", is_request=True),
     "output": Command("Show what a job has printed", "with jobs", (_JOB,), is_request=True),
     "stop": Command("Stop a background job", "with jobs", (_JOB,)),
