@@ -137,7 +137,8 @@ class Reducer:
         if ended.attempts:
             self._rank_attempts(ended.attempts)
             self._set_usage(self._usage_before_run + ended.usage)  # the journal has only the best's
-        unsaid = ended.text.strip().removeprefix(self._reply.strip()).strip()
+        reply = self._reply.strip()
+        unsaid = ended.text.strip().removeprefix(reply).removesuffix(reply).strip()
         if is_done and unsaid:
             self._add(TextItem("reply", unsaid))
         if ended.conflicts:

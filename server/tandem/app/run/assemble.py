@@ -32,6 +32,7 @@ from tandem.workspace.file_layers import CommandFiles
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
+from ..middleware.claims import UnbackedClaim
 from ..middleware.commands import CommandSources, EndStashes, LastingEffects, SandboxNotice
 from ..middleware.files import ConflictCheck, ConflictRecheck, ExternalChanges, FolderInstructions
 from ..middleware.requests import RequestLog, ResponseCache, UnknownPrice
@@ -82,6 +83,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         folders = _folder_instructions(context)
         jobs = context.resources.jobs
         command_sources = CommandSources(context.policy, jobs, sandboxed=shell.sandboxed)
+        claims = UnbackedClaim(
+            view.stage, request, follows_up=bool(runs), sandboxed=shell.sandboxed
+        )
         # The first wraps a call outermost. An answer meets them in order, until one objects.
         middleware = [
             command_sources,  # first, so that it sees all that the others add to a result
@@ -92,6 +96,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             external_changes,
             folders,
             *language_checks,
+            *([] if output else [claims]),  # its note would spoil an answer in JSON
             conflicts,  # before hooks and `verify`, which are wasted on an edit that must be redone
             hooks,  # before `verify`, which should see what a formatter hook did
             *_verify(context, shell),
