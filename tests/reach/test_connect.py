@@ -39,6 +39,14 @@ async def test_allow_once_ends_with_the_command(agent, world, site, answering):
     assert "the page" not in world.result(1)
 
 
+async def test_an_index_of_the_users_is_asked_for_when_used(agent, world, site, answering):
+    asked, url = answering("Allow once"), f"http://localhost:{site.port}/page"
+    (world.home / ".npmrc").write_text(f"registry={url}\n")
+    await agent.run(bash("true"), get(url), "Done.")
+    assert len(asked) == 1
+    assert "the page" in world.result(1)
+
+
 async def test_a_closed_port_is_named(agent, world):
     allow(world, f"connect(localhost:{(port := free_port())})")
     await agent.run(get(f"http://localhost:{port}"), "Done.")

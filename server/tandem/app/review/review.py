@@ -40,6 +40,7 @@ Record = Callable[[list[Change]], Awaitable[None]]
 _ALL, _A_HUNK = "the edits to", "a hunk of"
 PAST_TENSE = {"apply": "Applied", "discard": "Discarded", "undo": "Undid", "restore": "Restored"}
 _MOST_NAMED = 5
+_OF_PACKAGES = frozenset({"node_modules", "vendor", ".venv", "venv"})
 
 
 class Review(Frozen):
@@ -368,7 +369,8 @@ def describe(
     files, conflicts = names(change.path for change in result.done), names(result.conflicts)
     refused = {view.name_of(path): why for path, why in result.refused.items()}
     ok = not conflicts and not refused
-    parts = [f"{PAST_TENSE[action]} {what} {listed(files, _MOST_NAMED)}."] if files else []
+    own_first = sorted(files, key=lambda name: not _OF_PACKAGES.isdisjoint(name.split("/")))
+    parts = [f"{PAST_TENSE[action]} {what} {listed(own_first, _MOST_NAMED)}."] if files else []
     if conflicts:
         parts.append(conflict_in(conflicts))
     parts += [f"Not changed: {name} ({why})." for name, why in refused.items()][:_MOST_NAMED]

@@ -4,13 +4,15 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from tandem.core.ports import Proposal, Ruling
 from tandem.journal.transcript import record_event
 from tandem.policy.authorizer import Approver, PolicyAuthorizer
 from tandem.sandbox.network.gateway import Attempted, Forbidden
-from tandem.sandbox.network.services import is_served, ports_named_in
+from tandem.sandbox.network.services import index_ports, is_served, ports_named_in
 from tandem_tools.contract import Connects
 from tandem_tools.web.address import LOCALHOST, Endpoint
 
@@ -41,9 +43,13 @@ class RunReach:
     def named(self) -> Sequence[Endpoint]:
         names = self._resources.used_variables | self._policy.granted_variables()
         variables = "\n".join(f"{name}={os.environ.get(name, '')}" for name in names)
-        ports = self._used_files.ports | ports_named_in(variables)
+        ports = self._used_files.ports | ports_named_in(variables) | self._index_ports
         own = {urlsplit(url).port for job in self._resources.jobs.statuses() for url in job.urls}
         return [Endpoint(LOCALHOST, port) for port in ports - own if is_served(port)]
+
+    @cached_property
+    def _index_ports(self) -> set[int]:
+        return index_ports(Path.home(), os.environ)
 
     def check(self, attempted: Attempted) -> None:
         target = attempted.target

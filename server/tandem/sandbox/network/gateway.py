@@ -67,7 +67,7 @@ class Reach(Protocol):
 
     @property
     def named(self) -> Sequence[Endpoint]:
-        """The user's servers that the secrets in use name. A connection to one is asked for."""
+        """The user's servers that secrets or tools name. A connection to one is asked for."""
         ...
 
     def check(self, attempted: Attempted) -> None:

@@ -1,4 +1,4 @@
-"""The user's own servers that their secrets name, such as the database in `.env`.
+"""The user's own servers that their secrets or tools name: a database, or a package index.
 
 The model cannot read those, so it cannot know which port to ask for.
 """
@@ -6,6 +6,10 @@ The model cannot read those, so it cannot know which port to ask for.
 import errno
 import re
 import socket
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..user_configs import user_configs
 
 _USUAL_PORTS = {
     "postgres": 5432,
@@ -18,6 +22,14 @@ _USUAL_PORTS = {
 # Not the web's, since those mostly name the project's own server.
 _URL = r"(?i)\b(?!http|ws)(\w+)[\w+]*://(?:\S*@)?(?:localhost|127\.0\.0\.1)\b(?::(\d{1,5}))?"
 _PORT = r"(?i)(?:DB|DATABASE|PG|POSTGRES|SQL|REDIS|MONGO)\w{,12}PORT\W{1,5}(\d{1,5})\b"
+_INDEX = r"https?://(?:\S*@)?(?:localhost|127\.0\.0\.1):(\d{1,5})\b"
+_INDEX_VARIABLE = r"(?i)(pip|uv|npm_config|yarn|cargo)_\w*(index|registry)\w*|GOPROXY"
+
+
+def index_ports(home: Path, environ: Mapping[str, str]) -> set[int]:
+    texts = [data.decode(errors="replace") for _, data in user_configs(home, environ)]
+    texts += (value for name, value in environ.items() if re.fullmatch(_INDEX_VARIABLE, name))
+    return {port for port in map(int, re.findall(_INDEX, "\n".join(texts))) if 0 < port < 2**16}
 
 
 def ports_named_in(text: str) -> set[int]:
