@@ -154,6 +154,8 @@ class ChatSession:
                 await self.stop_following()
                 if await chat.exists():
                     await self.log.load()
+                    if not self.log.state.runs and (await chat.title()).startswith("!"):
+                        await chat.rename(request.prompt)  # it began with a command of the user's
                 else:
                     await chat.create(request.prompt, read_memory(project.memory_file, notices))
                 self.title = await chat.title()
@@ -375,7 +377,7 @@ class ChatSession:
         """To run on the chat's view. What it writes is staged when it ends."""
         from .users_command import UsersCommand
 
-        return UsersCommand(line, self.between_runs(_checked(line)))
+        return UsersCommand(line, self.between_runs(f"!{_checked(line)}"))
 
     @asynccontextmanager
     async def between_runs(self, prompt: str) -> AsyncGenerator["RunContext"]:

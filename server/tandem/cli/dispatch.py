@@ -23,6 +23,7 @@ _MODULES = {
     ".chats": ["chats", "show", "delete"],
     ".settings": ["trust", "check", "schema", "mcp", "models"],
     ".doctor": ["doctor"],
+    ".exec": ["exec"],
 }
 """Where the command line's own commands are. Only the one that is asked for is imported."""
 

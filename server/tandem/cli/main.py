@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
 from tandem import __version__
@@ -133,6 +133,9 @@ def parser() -> ArgumentParser:
     show.add_argument("--json", action="store_true", help="one event a line")
     for name, entry in COMMANDS.items():
         _add_words(command(name, entry.help[0].lower() + entry.help[1:]), entry)
+    own = command("exec", "run your own command, or a shell, on a chat's staged edits")
+    own.add_argument("--chat", metavar="ID", help="default: the latest chat here")
+    own.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND", help="default: your shell")
     delete = command("delete", "delete a chat, or this project's old ones, for good")
     which = delete.add_mutually_exclusive_group(required=True)
     which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")

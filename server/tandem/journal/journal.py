@@ -60,9 +60,13 @@ class Journal:
         """The project's chats, newest first."""
         rows = await self.database.read(
             """SELECT id, CAST(title AS BLOB), updated,
-                   (SELECT CAST(CASE WHEN json_valid(ended) THEN json_extract(ended, '$.reason')
-                                     WHEN ended IS NOT NULL THEN 'error' END AS BLOB)
-                    FROM runs WHERE chat = chats.id ORDER BY id DESC LIMIT 1),
+                   CASE WHEN EXISTS (SELECT 1 FROM runs WHERE chat = chats.id) THEN (
+                       SELECT CAST(CASE WHEN json_valid(ended) THEN json_extract(ended, '$.reason')
+                                        WHEN ended IS NOT NULL THEN 'error' END AS BLOB)
+                       FROM runs WHERE chat = chats.id ORDER BY id DESC LIMIT 1
+                   ) ELSE (  -- it has had only the user's own commands
+                       SELECT CAST('done' AS BLOB) FROM mail WHERE chat = chats.id
+                   ) END,
                    (SELECT count(*) FROM staged WHERE chat = chats.id), attempt_of
                FROM chats WHERE project = ? ORDER BY updated DESC LIMIT ?""",
             os.fsencode(root),

@@ -52,7 +52,7 @@ class Conversation:
         self.renderer = Renderer()
         self.transcript = Transcript(self.renderer, write)
         self.menus = Menus(self.renderer, self.transcript.paragraph, redraw)
-        self._flags, self._redraw = flags, redraw
+        self._flags, self.redraw = flags, redraw
         self._picked = PickedSettings("the command")
         self._frontend = Frontend(
             interactive=True,
@@ -104,7 +104,7 @@ class Conversation:
         if settings.attempts > 1:
             shown.append(f"{settings.attempts} attempts")
         self.status.settings, self.has_alerts = shown, settings.alerts
-        self._redraw()
+        self.redraw()
 
     async def send(self, text: str, begun_at: float = float("inf"), **settings: Any) -> None:
         """Start a run, steer it, or answer it. `settings` are for a new run alone."""
@@ -184,7 +184,7 @@ class Conversation:
             self.spawn(self.show_settings())
         self._show(update.changes)
         self._requests.follow(update.event)
-        self._redraw()
+        self.redraw()
 
     def _show(self, changes: Sequence[ItemChange]) -> None:
         """An attempt's calls are left out, since the status has a line for each attempt."""

@@ -24,6 +24,7 @@ from .conversation import Conversation
 from .draft import DraftCompleter, InputHistory
 from .model_setup import ModelSetup
 from .screen import Screen
+from .shell_line import ShellLine
 from .slash_commands import SlashCommands
 
 _FRAME_SECONDS = 0.2
@@ -62,6 +63,7 @@ class TerminalChat:
         history = InputHistory(project.folder / "input-history", engine.connections.secrets)
         self._screen: Screen = Screen(self, chat.menus, completer, history)
         self._commands: SlashCommands = SlashCommands(chat, self._screen, self.leave)
+        self._shell = ShellLine(chat)
         self._alerts = Alerts(self._screen.control)
         self._parent: Parent | None = args.parent
         self._is_leaving = self._detaches = False
@@ -154,7 +156,7 @@ class TerminalChat:
         return self._chat.transcript.unfinished()
 
     def above_draft(self) -> list[str]:
-        return self._chat.status.above_draft()
+        return [*self._shell.status(), *self._chat.status.above_draft()]
 
     def below_draft(self) -> list[str]:
         return self._chat.status.below_draft()
@@ -171,14 +173,16 @@ class TerminalChat:
         is_running = self._chat.session.state != "idle" or self._chat.session.is_compacting
         if is_running:
             self._chat.session.cancel()
-        return is_running
+        return self._shell.stop() or is_running
 
     async def _perform(self, text: str, begun_at: float) -> None:
         async with self._in_order:
             if await self._commands.perform(text):
                 return
             try:
-                if self._chat.session.state != "idle" or await self._has_model():
+                if text.startswith("!"):
+                    await self._shell.run(text[1:])
+                elif self._chat.session.state != "idle" or await self._has_model():
                     await self._chat.send(text, begun_at)
                 else:
                     self._chat.transcript.note("Your prompt was not sent. Up brings it back.")

@@ -30,7 +30,8 @@ _COMMAND_NAME = re.compile(r"[\w:-]+")
 _KEYS = (
     "Enter sends, and steers a run that is going. Ctrl+J or Alt+Enter starts a new line. Esc stops "
     "the run and keeps its edits. Ctrl+G opens $EDITOR. Up and Ctrl+R recall what you sent. Tab "
-    "completes @files. An @image, or a dropped one, is attached."
+    "completes @files. An @image, or a dropped one, is attached. !COMMAND runs a command of yours "
+    "on the staged edits."
 )
 
 

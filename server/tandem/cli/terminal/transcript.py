@@ -64,7 +64,7 @@ class Transcript:
 
     def paragraph(self, lines: Sequence[str]) -> None:
         if lines:
-            self._lines(["", *lines])
+            self.lines(["", *lines])
 
     def note(self, text: str, style: str = "dim") -> None:
         self.paragraph(self._renderer.text(text, style))
@@ -81,14 +81,14 @@ class Transcript:
 
     def finish_text(self) -> None:
         if self._stream:
-            self._lines(self._stream[1].finish())
+            self.lines(self._stream[1].finish())
         self._stream = None
 
     def _add_text(self, index: int, piece: TextItem) -> None:
         if not self._stream or self._stream[0] != index:
             self.finish_text()
             self._stream = index, self._renderer.stream(piece.kind)
-        self._lines(self._stream[1].add(piece.text))
+        self.lines(self._stream[1].add(piece.text))
 
     def _draw(self, item: Item) -> None:
         text = self._renderer.text
@@ -140,7 +140,7 @@ class Transcript:
         self._write([row] if self._in_list else ["", row])
         self._in_list = True
 
-    def _lines(self, lines: Sequence[str]) -> None:
+    def lines(self, lines: Sequence[str]) -> None:
         if lines:
             self._write(lines)
             self._in_list = False

@@ -1,0 +1,150 @@
+"""`tandem exec` and `!COMMAND` run the user's own commands on the stage."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from editors.terminal import Chat
+from kit.world import bash, edit
+
+
+@pytest.fixture(params=["overlay", "mirror"])
+def each_sandbox(request, world):
+    world.configure(sandbox="require", sandbox_backend=request.param)
+
+
+@pytest.fixture
+def staged(world):
+    world.save("src/a.txt", "old\n")
+    world.save(".gitignore", ".env\nbuild/\n")
+    world.save(".env", "PASSWORD=swordfish-1\n")
+    world.model.play(edit("src/a.txt", "old", "staged"))
+    assert world.cli("run", "Do it.").code == 0
+
+
+def shell(world, line, **more):
+    return world.cli("exec", "--", "sh", "-c", line, **more)
+
+
+def test_streams_and_the_exit_code_pass_and_writes_are_staged(world, each_sandbox, staged):
+    done = shell(world, "cat src/a.txt; cat >> src/a.txt; echo oops >&2; exit 7", stdin=b"mine\n")
+    assert (done.code, done.out) == (7, b"staged\n")
+    assert done.err == "oops\nStaged src/a.txt.\n"
+    assert world.text("src/a.txt") == "old\n"
+    world.cli("apply")
+    assert world.text("src/a.txt") == "staged\nmine\n"
+
+
+def test_it_has_the_users_secrets_home_and_folder(world, each_sandbox, staged):
+    (world.home / "notes").write_text("home\n")
+    world.env["GH_TOKEN"] = "marlin"
+    world.save(".tandem/config.toml", "")
+    world.root = world.root / "src"
+    done = shell(world, "cat a.txt ../.env ~/notes; echo $GH_TOKEN; touch ~/made")
+    assert done.out.split() == [b"staged", b"PASSWORD=swordfish-1", b"home", b"marlin"]
+    assert (world.home / "made").exists()
+
+
+def test_the_models_commands_get_no_secret_that_it_wrote(world, each_sandbox, staged):
+    done = shell(world, "mkdir build; cp .env build/.env; echo B=marlin-22 >> .env")
+    assert "Dropped the changes to .env" in done.err
+    world.model.play(bash("cat .env build/.env"))
+    world.cli("run", "--chat", "last", "Look.")
+    told = world.model.requests[-1].text
+    assert "swordfish" not in told and "marlin" not in told
+
+
+def test_a_shell_has_the_terminal_and_outlives_ctrl_c(world, each_sandbox, staged):
+    ours, theirs = pty.openpty()
+    take_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    world.program = [sys.executable, "-c", take_terminal, *world.program]
+    line = "trap 'echo caught > caught.txt; exit 3' INT; : </dev/tty && echo ready"
+    line += "; while sleep 0.1; do :; done"
+    process = world.spawn("exec", "--", "sh", "-c", line, stdin=theirs)
+    shown = b""
+    while b"ready" not in shown:
+        shown += os.read(ours, 1000)
+    os.write(ours, b"\x03")
+    process.communicate(timeout=60)
+    os.close(ours), os.close(theirs)
+    assert process.returncode == 3
+    assert world.text("caught.txt") is None
+    world.program = world.program[3:]
+    assert b"+caught" in world.cli("diff").out
+
+
+def test_the_chat_goes_on_while_a_shell_is_open(world, each_sandbox, staged):
+    line = "echo mine > b.txt; echo ready; exec sleep 60"
+    process = world.spawn("exec", "--", "sh", "-c", line, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    world.model.play(edit("src/a.txt", "staged", "again"))
+    assert world.cli("run", "--chat", "last", "More.").code == 0
+    process.send_signal(signal.SIGHUP)  # as when its window is closed
+    process.communicate(timeout=60)
+    world.cli("apply")
+    assert (world.text("src/a.txt"), world.text("b.txt")) == ("again\n", "mine\n")
+
+
+def test_it_ends_if_tandem_is_killed(world, each_sandbox, staged):
+    process = world.spawn("exec", "--", "sh", "-c", "rm src/a.txt; echo ready; sleep 600")
+    assert process.stdout.readline() == b"ready\n"
+    process.kill()
+    process.communicate(timeout=60)  # the command holds the pipes for as long as it lives
+    assert b"+staged" in world.cli("diff").out
+
+
+def test_without_a_sandbox_the_edits_are_on_disk_meanwhile(world, no_sandbox, staged):
+    done = shell(world, "cat src/a.txt -", stdin=b"typed\n")
+    assert (done.code, done.out) == (0, b"staged\ntyped\n")
+    assert world.text("src/a.txt") == "old\n"
+
+
+def test_tandem_refuses_to_apply_from_inside_the_shell(world, each_sandbox, staged):
+    assert world.cli("exec", "--", *world.program, "apply").code != 0
+    assert b"+staged" in world.cli("diff").out
+
+
+def test_it_gets_none_of_the_git_config_that_the_model_wrote(world, each_sandbox):
+    subprocess.run(["git", "init", "-q"], cwd=world.root, check=True)
+    world.model.play(bash("git config core.fsmonitor planted; git config core.fsmonitor"))
+    world.cli("run", "Do it.")
+    assert "planted" in world.model.requests[-1].messages[-1]["content"]
+    done = shell(world, "git config core.fsmonitor; git status --short")
+    assert done.code == 0 and b"planted" not in done.out, done
+
+
+def test_an_interactive_shell_has_job_control(world, each_sandbox, staged):
+    with Chat(world.root, world.env | {"SHELL": "/bin/bash"}) as terminal:
+        terminal.start("sh", "-c", '"$@"; echo ended-$?; sleep 60', "sh", *world.program, "exec")
+        terminal.see("This shell sees")
+        terminal.type("sh -c 'echo $((6 * 7))-up; exec sleep 60'\r")
+        terminal.see("42-up")
+        terminal.press("C-z")
+        terminal.see("Stopped")
+        terminal.type("kill -9 %1; wait; cp src/a.txt b.txt; exit 5\r")
+        terminal.see("Staged b.txt.", "ended-5")
+
+
+@pytest.mark.parametrize("sandbox", ["require", "off"])
+def test_a_chat_can_begin_with_a_command_whose_output_the_model_gets(world, sandbox):
+    world.configure(sandbox=sandbox)
+    world.save(".env", "PASSWORD=swordfish-1\n")
+    world.env["GH_TOKEN"] = "marlin-2222"
+    world.model.play("Seen.")
+    with Chat(world.root, world.env) as chat:
+        chat.launch()
+        chat.send("!cat .env; echo $GH_TOKEN; touch made; sleep 60")
+        chat.see("swordfish-1", "marlin-2222", "Esc stops")
+        chat.press("Escape")
+        chat.see("Your command was stopped.")
+        assert b"interrupted" not in world.cli("chats").out
+        chat.send("Well?")
+        chat.see("Seen.")
+    told = world.model.requests[-1].text
+    assert "PASSWORD=" in told and "swordfish" not in told and "marlin" not in told
+    assert b"Well?" in world.cli("chats").out
+    assert (world.text("made") is None) == (sandbox == "require")
