@@ -31,13 +31,15 @@ export class Alerts {
     this.view.onDidChangeVisibility(() => this.announceApprovals());
   }
 
-  private async announce({ chat, before, added }: ChatChange): Promise<void> {
+  private async announce({ chat, before, added, takenBack }: ChatChange): Promise<void> {
     if (this.view.shows(chat)) return;
     const last = added.at(-1);
     if (last?.kind === "question" && !chat.isIdle) {
       await this.offerChat(chat, `Tandem asks: ${last.text}`);
     } else if (!chat.wasShown) {
       return; // its terminal says the rest
+    } else if (takenBack) {
+      await this.offerChat(chat, `${takenBack.text} ${takenBack.since}`);
     } else if (last?.kind === "decision" && added.length === 1 && chat.isIdle) {
       await this.offerWayBack(chat, last);
     } else if (last?.kind === "ending" && before.state !== "idle" && last.reason !== "cancelled") {

@@ -55,7 +55,7 @@ export class Chat {
   get offers(): Offer[] {
     const ofItems = this.items.flatMap((item) => {
       if (item.kind === "attempts") return item.rows.map(({ review }) => review);
-      return item.kind === "decision" ? item.take_back : null;
+      return item.kind === "decision" ? [item.take_back, item.way_on] : null;
     });
     return [...this.panels.offers, ...ofItems.filter((offer) => offer !== null)];
   }
@@ -76,6 +76,8 @@ export interface ChatChange {
   before: Panels;
   /** The items that are new. */
   added: Item[];
+  /** An apply that has just lost edits, as to Ctrl+Z. */
+  takenBack: DecisionItem | undefined;
 }
 
 export class Chats {
@@ -268,12 +270,17 @@ export class Chats {
       if (!this.reads.size) this.read(chat.id).catch(this.onFailure);
       return;
     }
+    const [takenBack] = change.items.flatMap(([index, item]) => {
+      const old = chat.items[index];
+      const wasWhole = old?.kind === "decision" && !old.since;
+      return wasWhole && item.kind === "decision" && item.since ? [item] : [];
+    });
     copy(change, chat);
     if (chat.isIdle && chat.wasShown) {
       if (!wasIdle) chat.files = []; // until the new stage is known, the old one must not stand for it
       this.fetchStageSoon(chat, GATHER_MS);
     }
-    this.stateChanges.fire({ chat, before, added });
+    this.stateChanges.fire({ chat, before, added, takenBack });
     this.changed();
   }
 }

@@ -84,7 +84,7 @@ export class Diffs {
     const rows = chat.files.map((file) => [
       Uri.parse(file.uri),
       file.kind === "created" ? undefined : uriOf({ chat, file, side: "old" }),
-      file.kind === "deleted" ? undefined : uriOf({ chat, file, side: "new" }),
+      uriOf({ chat, file, side: "new" }), // also for a deletion, since its lenses and keys need one
     ]);
     await commands.executeCommand("vscode.changes", ALL, rows);
   }

@@ -30,7 +30,7 @@ export interface Suggestion {
 
 export type FileRow = Pick<
   StagedFile,
-  "path" | "source" | "kind" | "added" | "removed" | "conflict"
+  "path" | "source" | "kind" | "added" | "removed" | "conflict" | "old_form" | "new_form"
 >;
 
 /** A chat that is not shown, and has a run or a job going. */

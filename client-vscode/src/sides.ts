@@ -39,6 +39,7 @@ function placeOf({ chat, file, side }: Side): Uri {
 
 /** Words in the place of a side's text, where the two texts would show no change or mislead. */
 function description({ file, side }: Side): string | undefined {
+  if (file.kind === "deleted" && side === "new") return "(The file is deleted.)";
   const form = file[`${side}_form`];
   if (file[side] === null) {
     const hint = isImage(file) ? " Open it from the chat to see the image." : "";

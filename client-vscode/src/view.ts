@@ -109,8 +109,8 @@ export class ChatView implements WebviewViewProvider {
       missing: this.server.state === "missing",
       project: this.next.project,
       next: this.next.settings,
-      files: files.map(({ path, source, kind, added, removed, conflict }) => {
-        return { path, source, kind, added, removed, conflict };
+      files: files.map(({ path, source, kind, added, removed, conflict, old_form, new_form }) => {
+        return { path, source, kind, added, removed, conflict, old_form, new_form };
       }),
       ignored,
       unsaved: this.chats.unsaved.map(({ uri }) => workspace.asRelativePath(uri)),

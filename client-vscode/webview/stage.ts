@@ -2,7 +2,15 @@
 
 import { type FileRow, RESOLUTIONS, type Surroundings } from "../src/messages.ts";
 import type { Panels, Verdict } from "../src/protocol.ts";
-import { areUnsaved, capitalized, counted, split } from "../src/wording.ts";
+import {
+  areUnsaved,
+  capitalized,
+  counted,
+  formChange,
+  joined,
+  namesOf,
+  split,
+} from "../src/wording.ts";
 import { button, element, icon, iconButton, region } from "./dom.ts";
 import { post, pressing, taking } from "./host.ts";
 
@@ -124,18 +132,16 @@ function notStaged({ ignored, unstaged }: Staged): HTMLElement[] {
   ];
 }
 
-function fileRows({ path, source, kind, added, removed, conflict, settled }: Row): HTMLElement[] {
+function fileRows(file: Row): HTMLElement[] {
+  const { path, source, kind, added, removed, conflict, settled } = file;
   const acting = (action: "open" | "apply" | "discard") => () =>
     post({ type: "file", action, path });
-  const [folder, name] = split(path);
-  const from =
-    source === null ? "" : `${split(source)[0] === folder ? split(source)[1] : source} → `;
   const open = button(
     "flat file",
     acting("open"),
     conflict ? icon("warning", "Conflicts with your changes") : icon(KINDS[kind], kind),
-    element("span", "name", from + name),
-    element("span", "title", folder),
+    element(kind === "deleted" ? "s" : "span", "name", namesOf(file)),
+    element("span", "title", joined(formChange(file), split(path)[0])),
     added > 0 && element("span", "added", `+${added}`),
     removed > 0 && element("span", "removed", `−${removed}`),
   );

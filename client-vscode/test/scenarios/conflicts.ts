@@ -1,10 +1,13 @@
 /** The user types on a line that has a staged edit. */
 
 import assert from "node:assert/strict";
-import { edit, write } from "../kit/shop.ts";
-import { create, editor, model, saved, scenario, shows, stage } from "../kit/window.ts";
+import { eventually } from "../kit/editor.ts";
+import { edit, move, write } from "../kit/shop.ts";
+import { create, editor, look, model, saved, scenario, shows, stage } from "../kit/window.ts";
 
 const TEXT = "first\n1\n2\n3\nlast\n";
+
+const lens = (text: string) => editor.page.locator(".codelens-decoration a", { hasText: text });
 
 async function conflictIn(name: string, ...more: [string, object][]): Promise<void> {
   await create({ [name]: TEXT });
@@ -22,7 +25,6 @@ scenario("a conflict shows both sides, and the rest is applied meanwhile", async
   const diff = editor.page.locator(".monaco-diff-editor");
   await diff.locator(".original").getByText("my first").first().waitFor({ state: "attached" });
   await diff.locator(".modified").getByText("FIRST", { exact: true }).waitFor();
-  const lens = (text: string) => editor.page.locator(".codelens-decoration a", { hasText: text });
   await lens("Apply hunk").click();
   await editor.sees("Applied a hunk of c1.txt.");
   await lens("Apply hunk").waitFor({ state: "detached" });
@@ -59,4 +61,49 @@ scenario("a conflict is redone by the model", async () => {
   assert.match(model.heard("user"), /same lines in c4.txt/);
   await editor.press("Apply All");
   await shows("my FIRST\n1\n2\n3\nLAST\n");
+});
+
+scenario("a lens settles its own conflict, and not the file's other one", async () => {
+  await create({ "c5.txt": TEXT });
+  await stage(edit("c5.txt", "first", "FIRST"), edit("c5.txt", "last", "LAST"));
+  await create({ "c5.txt": "my first\n1\n2\n3\nmy last\n" });
+  await editor.chat.getByLabel("Conflicts with your changes").waitFor();
+  await editor.chat.getByTitle("Open the diff of c5.txt").click();
+  await eventually(async () => assert.equal(await lens("Take Tandem's").count(), 2));
+  await lens("Take Tandem's").first().click();
+  await saved("c5.txt", "FIRST\n1\n2\n3\nmy last\n");
+  await eventually(async () => assert.equal(await lens("Keep Mine").count(), 1));
+  await look("one-conflict");
+  await lens("Keep Mine").click();
+  await editor.sees("Your changes stay.");
+  await editor.chat.getByText("1 file staged").waitFor({ state: "detached" });
+  await saved("c5.txt", "FIRST\n1\n2\n3\nmy last\n");
+});
+
+scenario("an undo that conflicts is staged, and settled there", async () => {
+  await create({ "c6.txt": TEXT });
+  await stage(edit("c6.txt", "first", "FIRST"), edit("c6.txt", "last", "LAST"));
+  await editor.press("Apply All");
+  await saved("c6.txt", TEXT.toUpperCase());
+  await create({ "c6.txt": `my ${TEXT.toUpperCase()}` });
+  await editor.press("Undo the edits to c6.txt");
+  await editor.sees("Conflict: the same lines have changed in c6.txt.");
+  await look("undo-conflict");
+  await editor.press("Stage the undo");
+  await editor.press("Keep Mine: c6.txt");
+  await editor.press("Apply All");
+  await saved("c6.txt", "my FIRST\n1\n2\n3\nlast\n");
+});
+
+scenario("typing in a file that is staged to move is no conflict, and goes along", async () => {
+  await create({ "c7.txt": TEXT });
+  await stage(move("c7.txt", "c8.txt"));
+  await editor.open("c7.txt");
+  await editor.page.keyboard.insertText("my ");
+  await editor.chat.getByTitle("Open the diff of c7.txt → c8.txt").click();
+  await editor.page.locator(".monaco-diff-editor .modified").getByText("my first").waitFor();
+  await editor.press("Apply All");
+  await editor.press("Save All");
+  await saved("c8.txt", `my ${TEXT}`);
+  await saved("c7.txt", undefined);
 });

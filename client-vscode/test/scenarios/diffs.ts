@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
-import { edit } from "../kit/shop.ts";
-import { create, editor, saved, scenario, stage } from "../kit/window.ts";
+import { edit, move } from "../kit/shop.ts";
+import { create, editor, look, saved, scenario, stage } from "../kit/window.ts";
 
 const side = (name: "original" | "modified") => editor.page.locator(`.monaco-diff-editor .${name}`);
 
@@ -37,4 +37,39 @@ scenario("an open diff follows its file on disk, and leaves no problems behind",
   await problems.getByText("broken.json").waitFor();
   await eventually(async () => assert.equal(await problems.getByText("data.json").count(), 0));
   await editor.command("View: Toggle Panel Visibility");
+});
+
+scenario("a diff shows a mode, line ends, a link, an old name and a deletion", async () => {
+  const names = ["mode.json", "ends.txt", "link.txt", "before.txt", "gone.txt"];
+  await create(Object.fromEntries(names.map((name) => [`forms/${name}`, `"${name}"\n`])));
+  const command = "chmod +x mode.json; sed -i 's/$/\\r/' ends.txt; ln -sf ../notes.txt link.txt";
+  await stage(
+    ["Bash", { command: `cd forms; ${command}` }],
+    move("forms/before.txt", "forms/after.txt"),
+    ["Delete", { file_path: "forms/gone.txt" }],
+  );
+  await editor.sees("mode 644 → mode 755");
+  const lenses = editor.page.locator(".codelens-decoration");
+  for (const [name, tab, shown] of [
+    ["mode.json", "mode 644 → mode 755", side("modified").getByText("(mode 755)")],
+    ["ends.txt", "LF → CRLF", side("modified").getByText("(CRLF)")],
+    ["link.txt", "file → link", side("modified").getByText("(link to ../notes.txt)")],
+    ["before.txt", "before.txt → after.txt", lenses.getByText("Move from forms/before.txt")],
+    ["gone.txt", "gone.txt · deleted", lenses.getByText("Delete the file")],
+  ] as const) {
+    await editor.chat.getByTitle(`Open the diff of forms/${name}`).click();
+    await editor.activeTab(tab);
+    await shown.waitFor();
+    await look(name);
+  }
+  await editor.chord("v");
+  const header = (name: string) =>
+    editor.page.locator(".multiDiffEntry .header", { hasText: name });
+  await header("after.txt").getByText("before.txt").waitFor();
+  const gone = editor.page.locator(".multiDiffEntry", { hasText: "gone.txt" });
+  await gone.getByText("(The file is deleted.)").waitFor();
+  await look("forms");
+  await gone.getByText("Delete the file").click();
+  await saved("forms/gone.txt", undefined);
+  await editor.page.locator(".statusbar a[aria-label^='No Problems']").waitFor();
 });

@@ -65,6 +65,24 @@ scenario("a job's output is followed, and the job is stopped", async () => {
   await editor.status.getByText("1 job").waitFor({ state: "detached" });
 });
 
+scenario("a job's output scrolls along, and outlasts a reload", async () => {
+  const command = "for n in $(seq 1000); do seq 30; printf 'round %s\\n' $n; sleep 1; done";
+  model.script({ calls: [["Bash", { command, run_in_background: true }]] }, { text: "Counting." });
+  await editor.say("Count");
+  await editor.finishes("Counting.");
+  await editor.press("Show the output of job 1");
+  await editor.activeTab("Job 1");
+  const round = async () => Number(/round (\d+)\s*$/.exec(await editor.text())?.[1] ?? 0);
+  let first = 0;
+  await eventually(async () => assert.ok((first = await round())));
+  await eventually(async () => assert.ok((await round()) > first + 2));
+  await editor.command("View: Close All Editors");
+  await editor.reload();
+  await editor.chat.getByRole("button", { name: "Output", exact: true }).first().click();
+  await editor.activeTab("Job 1");
+  await eventually(async () => assert.ok((await round()) > first + 2));
+});
+
 scenario("the review names ignored files, which are taken only by name", async () => {
   await create({ ".gitignore": "built/\n" });
   await stage(["Bash", { command: "mkdir built && printf b > built/app && printf s > source.c" }]);

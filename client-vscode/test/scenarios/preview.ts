@@ -19,7 +19,7 @@ scenario("a job's page has the staged edits, and opens beside the code", async (
   await editor.press(`Open ${url} beside the code`);
   await editor.activeTab("Simple Browser");
   // code-server gives a forwarded address, which it does not serve in these tests.
-  await eventually(async () => {
+  await eventually(() => {
     const forwarded = `/${new URL(url).port}/`;
     assert.ok(editor.page.frames().some((each) => each.url().includes(forwarded)));
   });

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { FOREVER } from "../kit/model.ts";
-import { create, editor, gate, look, model, scenario } from "../kit/window.ts";
+import { write } from "../kit/shop.ts";
+import { configured, create, editor, gate, look, model, scenario } from "../kit/window.ts";
 
 scenario("a run shows its progress, and one command is denied and another allowed", async () => {
   const { until, open } = gate();
@@ -234,4 +235,23 @@ scenario("a comment's run brings its chat into sight, and its end is announced",
   open();
   await editor.notification("Tandem: done").getByRole("button", { name: "Open Chat" }).click();
   await editor.finishes("It sets x.");
+});
+
+scenario("a denied call is told from a failed one, and a failed verify has output", async () => {
+  await configured('verify = "test -e fixed || { printf %s%s Not Yet; false; }"', async () => {
+    model.script(
+      { calls: [["Bash", { command: "echo no" }], ["Bash", { command: "false" }], write("v", "")] },
+      { text: "Tried." },
+      { calls: [write("fixed", "")] },
+      { text: "Fixed it." },
+    );
+    await editor.say("Verify this");
+    await editor.press("Deny");
+    await editor.finishes("Fixed it.");
+    assert.match(await editor.chat.locator(".tool.denied").innerText(), /echo no\s*denied/);
+    const verify = editor.chat.locator(".tool.failed", { hasText: "Verify" });
+    await verify.locator("summary").click();
+    await verify.locator("pre").getByText("NotYet").waitFor();
+    await look("denied-and-verify");
+  });
 });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../kit/editor.ts";
 import { edit, move, write } from "../kit/shop.ts";
-import { create, editor, saved, scenario, shows, stage } from "../kit/window.ts";
+import { create, editor, look, saved, scenario, shows, stage } from "../kit/window.ts";
 
 async function undoInEditor(): Promise<void> {
   await editor.page.locator(".editor-instance .view-lines").click();
@@ -140,4 +140,31 @@ scenario("an applied edit that is lost with its buffer is restored", async () =>
   await editor.chord("b");
   await editor.press("Apply All");
   await shows("Prices are in pounds.\n");
+});
+
+scenario("Ctrl+Z that takes back a part of an apply is said, with both ways on", async () => {
+  await create({ "z1.txt": "one\n", "z2.txt": "two\n" });
+  await editor.open("z1.txt");
+  await stage(edit("z1.txt", "one", "ONE"), edit("z2.txt", "two", "TWO"));
+  await editor.press("Apply All");
+  await editor.press("Save All");
+  await saved("z1.txt", "ONE\n");
+  const said = editor.chat.getByText("Since taken back in z1.txt.");
+  await undoInEditor();
+  await said.waitFor();
+  await look("ctrl-z");
+  await editor.page.keyboard.press("Control+Shift+z");
+  await said.waitFor({ state: "detached" });
+
+  await editor.command("View: Toggle Primary Side Bar Visibility");
+  await undoInEditor();
+  await editor.notification("Since taken back").getByRole("button", { name: "Open Chat" }).click();
+  await editor.press("Restore");
+  await editor.press("Apply All");
+  await shows("ONE\n");
+  await said.waitFor({ state: "detached" });
+  await editor.press("Undo the edits to z1.txt");
+  await shows("one\n");
+  await editor.press("Undo the edits to z1.txt, z2.txt");
+  await saved("z2.txt", "two\n");
 });

@@ -73,8 +73,7 @@ class Dispatcher:
 
     def file_changed(self, path: Path) -> None:
         for each in self._chats:
-            folders = (each.session.root, *each.session.stage.added)
-            if each.can_go_stale and any(map(path.is_relative_to, folders)):
+            if each.goes_stale_with(path):
                 each.refresh_soon()
 
     def show_hints_soon(self, document: Document) -> None:

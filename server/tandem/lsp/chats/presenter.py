@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -212,6 +213,12 @@ class ChatPresenter:
         return bool(
             stage.verified or stage.undoable or stage.missing or self.session.log.state.unsaved
         )
+
+    def goes_stale_with(self, path: Path) -> bool:
+        session, stage = self.session, self.session.stage
+        if stage.verified or stage.missing or session.log.state.unsaved:
+            return any(map(path.is_relative_to, (session.root, *stage.added)))
+        return path in stage.undoable
 
     @property
     def can_be_closed(self) -> bool:
