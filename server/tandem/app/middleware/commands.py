@@ -33,9 +33,9 @@ _NAME_IN_OUTPUT = r"""(?mx)
 """
 
 _TEXT = (
-    "Commands run in a sandbox, without asking: they have no network or home folder, and what "
-    "they write is staged. To let one out, add a rule such as `unsandboxed(docker ps *)`, or set "
-    '`sandbox = "off"`.'
+    "Commands run in a sandbox, without asking: they have no home folder, you are asked before "
+    "they connect out, and what they write is staged. To let one out, add a rule such as "
+    '`unsandboxed(docker ps *)`, or set `sandbox = "off"`.'
 )
 
 
