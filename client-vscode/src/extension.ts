@@ -21,6 +21,7 @@ import { Server } from "./server.ts";
 import type { Setting } from "./settings.ts";
 import { Sides } from "./sides.ts";
 import { showStatus } from "./status.ts";
+import { openTerminal } from "./terminal.ts";
 import { ViewActions } from "./view-actions.ts";
 import { ChatView, VIEW } from "./view.ts";
 
@@ -82,6 +83,7 @@ export function activate(context: ExtensionContext): void {
     undo: () => review.undo(),
     restore: () => review.restore(),
     saveAll: () => Promise.all(chats.unsaved.map(async (document) => document.save())),
+    terminal: () => openTerminal(chats),
     nextFile: () => keyed(() => diffs.stepFile(1)),
     previousFile: () => keyed(() => diffs.stepFile(-1)),
     nextHunk: () => keyed(() => diffs.stepHunk(1)),

@@ -141,7 +141,7 @@ def test_a_chat_can_begin_with_a_command_whose_output_the_model_gets(world, sand
         chat.see("swordfish-1", "marlin-2222", "Esc stops")
         chat.press("Escape")
         chat.see("Your command was stopped.")
-        assert b"interrupted" not in world.cli("chats").out
+        assert b"unfinished" not in world.cli("chats").out
         chat.send("Well?")
         chat.see("Seen.")
     told = world.model.requests[-1].text

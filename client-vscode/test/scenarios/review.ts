@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { eventually } from "../kit/editor.ts";
 import { CART, DOT, edit, PAIR, SHOP, write } from "../kit/shop.ts";
-import { create, editor, model, saved, scenario, shows, stage } from "../kit/window.ts";
+import { create, editor, look, model, saved, scenario, shows, stage } from "../kit/window.ts";
 
 scenario(
   "one file is applied to an unsaved buffer, another discarded, and then undone",
@@ -223,4 +223,25 @@ scenario("Save All leaves a file alone that only has the name of an applied one"
   await saved("notes.txt", "Prices are in pounds.\n");
   assert.equal(await editor.onDisk("web/notes.txt"), "Mine.\n");
   await rm(join(editor.project, "web/notes.txt"));
+});
+
+scenario("a terminal sees the staged edits, and what it writes joins them", async () => {
+  await create({ "tried.txt": "old\n" });
+  await stage(edit("tried.txt", "old", "staged"));
+  await editor.command("Tandem: Open a Terminal on the Staged Edits");
+  await editor.page.locator(".terminal.xterm.focus").waitFor();
+  await editor.page.keyboard.type("cp tried.txt copy.txt; exit\n");
+  await editor.sees("2 files staged");
+  await editor.press("Apply All");
+  await saved("copy.txt", "staged\n");
+});
+
+scenario("one button takes the edits with the packages that they need", async () => {
+  await create({ "app/.gitignore": "node_modules/\n" });
+  const command = "cd app; mkdir node_modules; seq 1 > node_modules/a.js; seq 2 > package.json";
+  await stage(["Bash", { command }]);
+  await look("packages");
+  await editor.press("Apply with app/node_modules");
+  await saved("app/node_modules/a.js", "1\n");
+  await saved("app/package.json", "1\n2\n");
 });
