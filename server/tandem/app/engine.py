@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from tandem.config.paths import STAGED_VIEW, UserPaths
+from tandem.config.paths import UserPaths
 from tandem.config.settings import Settings, SettingsSource
 from tandem.core.ports import RecordingFailed
 from tandem.errors import ConfigError, NoKey, Refused
@@ -16,6 +16,7 @@ from tandem.journal.journal import Journal
 from tandem.journal.journal import Summary as Summary
 from tandem.models.catalog import ListedModel, reachable_models
 from tandem.models.connections import Connections
+from tandem.sandbox.environment import STAGED_VIEW
 from tandem.workspace.buffers import Buffers
 from tandem_tools.contract import ToolError
 

@@ -8,9 +8,6 @@ from pathlib import Path
 
 from tandem.frozen import Frozen
 
-STAGED_VIEW = "TANDEM_STAGED_VIEW"
-"""The variable that names the project whose path shows staged edits, in `tandem exec`."""
-
 _MOST_BYTES = 2_000_000
 
 

@@ -9,6 +9,9 @@ from tandem.key_redaction import credential_names, without_credential_values, wi
 
 from .network.offline import OFFLINE
 
+STAGED_VIEW = "TANDEM_STAGED_VIEW"
+"""The variable that names the project whose path shows staged edits, in `tandem exec`."""
+
 _UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tandem.config.paths import STAGED_VIEW
 from tandem.workspace.folders import Folders
 
 from .. import fs
 from ..command import Command
-from ..environment import sandbox_environment, users_environment
+from ..environment import STAGED_VIEW, sandbox_environment, users_environment
 from ..machine import (
     Mount,
     Mounts,
