@@ -245,3 +245,11 @@ def test_what_a_command_changed_on_disk_is_shown(world, connect):
     world.model.play(bash("echo made > out.txt"))
     client.prompt("Make it.")
     assert "\n+made\n" in client.said()
+
+
+def test_a_jobs_link_is_shown(world, client):
+    world.configure(permissions={"allow": ["run(*)"]})
+    serve = f"'{sys.executable}' -m http.server 0 -b 127.0.0.1"
+    world.model.play(bash(serve, run_in_background=True), "Serving.")
+    client.prompt("Serve it.")
+    client.until(lambda: "Job 1 serves http://localhost:" in client.said())

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 import threading
 import time
 
@@ -243,6 +244,15 @@ def test_an_approval_that_is_higher_than_the_terminal_is_printed_whole(world, no
     chat.send("Run it.")
     chat.see("Allow once", "touch first", "printed above")
     assert "".join(chat.screen(scrollback=True).split()).count("andmorewords") >= 100
+
+
+def test_a_jobs_link_stays_in_sight(world, chat):
+    world.configure(permissions={"allow": ["run(*)"]})
+    serve = f"'{sys.executable}' -m http.server 0 -b 127.0.0.1"
+    world.model.play(bash(serve, run_in_background=True), "Serving.")
+    chat.launch()
+    chat.send("Serve it.")
+    chat.see("Job 1 serves http://localhost:", "job 1: http://localhost:")
 
 
 def test_a_job_stays_in_sight_after_a_switch_and_its_failure_is_shown(world, no_sandbox, chat):
