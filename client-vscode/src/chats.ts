@@ -315,7 +315,7 @@ function blankPanels(chat: string): Panels {
     jobs: [],
     previews: [],
     staged: [],
-    verdict: { verified: null, proven: null, proof: "", text: "" },
+    verdict: { verified: null, proven: null, proof: "", text: "", checked: null },
     unstaged: [],
     unsaved: [],
     attempts_at: null,

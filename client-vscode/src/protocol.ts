@@ -108,6 +108,10 @@ export interface Protocol {
       takes: ApplyArgs;
       gives: unknown;
     };
+    verify: {
+      takes: VerifyArgs;
+      gives: unknown;
+    };
     swap: {
       takes: ChatArgs;
       gives: unknown;
@@ -285,6 +289,11 @@ export interface ApplyArgs {
   hunk?: string | null;
   packages?: boolean;
 }
+export interface VerifyArgs {
+  chat?: string | null;
+  wait?: boolean;
+  keep?: boolean;
+}
 export interface ReviewArgs {
   chat?: string | null;
   wait?: boolean;
@@ -431,6 +440,7 @@ export interface Verdict {
   proven: boolean | null;
   proof: string;
   text: string;
+  checked: string | null;
 }
 export interface Usage {
   input_tokens: number;

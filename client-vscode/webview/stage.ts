@@ -23,7 +23,7 @@ const KINDS = {
 
 type Staged = Pick<Panels, "verdict" | "unstaged" | "offers"> &
   Pick<Surroundings, "files" | "ignored">;
-type Judged = Omit<Verdict, "text">;
+type Judged = Omit<Verdict, "text" | "checked"> & { checked?: string | null };
 type Row = FileRow & { settled?: boolean };
 
 export class Stage {
@@ -80,6 +80,7 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
       verdictLabel(verdict),
     ),
     proofCaveat(verdict),
+    !!verdict.checked && element("p", "caveat", element("code", "", verdict.checked)),
     element("ul", "", ...rows.toSorted((a, b) => +b.conflict - +a.conflict).flatMap(fileRows)),
     ...notStaged(staged),
     element(
@@ -94,6 +95,7 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
         !!withPackages &&
         button("secondary", taking(withPackages), withPackages.label),
       offered("discard", "secondary", "Discard All"),
+      offered("verify", "secondary"),
       files.length > 1 && iconButton("diff-multiple", "Review All", pressing("review")),
     ),
   ];
@@ -168,10 +170,12 @@ function resolutions(path: string): HTMLElement {
   return element("li", "resolutions", ...buttons);
 }
 
-export function verdictLabel({ verified, proven }: Judged): HTMLElement {
+export function verdictLabel({ verified, proven, checked }: Judged): HTMLElement {
   const [style, name, words] =
     verified === null
-      ? ["muted", "circle-large", "Not verified"]
+      ? checked
+        ? ["passed", "beaker", "Tests passed"]
+        : ["muted", "circle-large", "Not verified"]
       : !verified
         ? ["failed", "error", "Failed verification"]
         : proven

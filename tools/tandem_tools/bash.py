@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ from .command_output import KEPT_BYTES, KeepOutput, command_result
 from .contract import (
     Arguments,
     BackgroundShell,
+    Completed,
     Context,
     Effect,
     Json,
@@ -30,6 +31,9 @@ from .placeholders import refuse_key_marker
 from .web.address import Endpoint
 
 DEFAULT_TIMEOUT = 120_000
+
+Watch = Callable[[Runs], Awaitable[tuple[str, Callable[[Completed], Awaitable[Completed]]] | None]]
+"""For a command of interest: the line to run in its place, and what its outcome goes through."""
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
 _SANDBOXED = (
@@ -106,9 +110,11 @@ class Bash(Tool[BashArguments]):
         jobs: Jobs | None = None,
         keep: KeepOutput | None = None,
         place: Callable[[Runs], Runs] = lambda command: command,
+        watch: Watch | None = None,
     ) -> None:
         """`place` adds what a command surely needs to what it asks for, or raises `ToolError`."""
         self._shell, self._jobs, self._keep, self._place = shell, jobs, keep, place
+        self._watch = watch
         self.description = _COMMON + (_SANDBOXED if shell.sandboxed else _PLAIN) + _PROCESSES
 
     def schema(self) -> Json:
@@ -158,8 +164,9 @@ class Bash(Tool[BashArguments]):
         if args.run_in_background:
             return await self._start(command, args, context)
         seconds = min(args.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT) / 1000
+        line, ended = (self._watch and await self._watch(command)) or (command.command, None)
         running = await self._shell.start(
-            command.command,
+            line,
             background=False,
             network=command.network,
             unsandboxed=command.unsandboxed,
@@ -183,6 +190,7 @@ class Bash(Tool[BashArguments]):
             await running.abandon()
             raise
         done = done or await running.stop()
+        done = await ended(done) if ended else done
         status = f"[Exit code {done.code}]"
         if done.code is None:
             advice = "timeout is in ms" if seconds < 1 else "run_in_background has no limit"

@@ -184,6 +184,8 @@ class Verdict(Frozen):
     proven: bool | None = None
     proof: str = ""
     text: str = "not verified"
+    checked: str | None = None
+    """The tests that passed on these edits, if `verify` has not."""
 
 
 @dataclass

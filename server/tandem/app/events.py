@@ -188,6 +188,10 @@ class StageChanged(ChatEvent):
     """The folders in which commands installed packages that the edits may need."""
     missing: tuple[tuple[int, str], ...] = ()
     """Each of the latest applies, with an open file that no longer has its edits."""
+    checked: str | None = None
+    """The tests that passed on these very edits, if `verify` has not."""
+    can_verify: bool = False
+    """Tests have run in the chat, so there is a command to run again."""
 
 
 class Decided(ChatEvent):

@@ -32,7 +32,16 @@ from .chat_state import (
     rival_among,
 )
 from .events import Decided, JobEnded, JobListening, JobStarted, Reopened, StageChanged
-from .present.status_lines import activity, apply_with, brief, ending_facts, not_applied, spending
+from .present.status_lines import (
+    KEEP_AS_VERIFY,
+    TEST_AGAIN,
+    activity,
+    apply_with,
+    brief,
+    ending_facts,
+    not_applied,
+    spending,
+)
 from .waiting import late_answer
 
 T = TypeVar("T")
@@ -57,7 +66,7 @@ class Reducer:
         self._reversible: set[int] = set()
         self._missing: set[tuple[int, str]] = set()
         self._applied_attempts: set[tuple[int, int]] = set()
-        self._packages: tuple[str, ...] = ()
+        self._stage = StageChanged((), None, ())
         self._offered_for: object = None
 
         # These are indexes of the items that may yet change.
@@ -153,6 +162,8 @@ class Reducer:
         state = self.state
         if not reopened.running:
             self._interrupt()
+            if (index := self._calls.pop((None, _VERIFY.call), None)) is not None:
+                self._update(index, status="unknown")  # the user ran it, between runs
         state.mode = reopened.mode
         state.has_plan = state.state == "idle" and not state.unfinished and state.mode == "plan"
         state.jobs = tuple(each for each in state.jobs if each.job in reopened.jobs)
@@ -451,8 +462,10 @@ class Reducer:
                 pass
 
     def _follow_stage(self, stage: StageChanged) -> None:
-        self.state.staged, self._packages = stage.staged, stage.packages
-        self.state.verdict = Verdict(stage.verified, stage.proven, stage.proof, stage.verdict)
+        self.state.staged, self._stage = stage.staged, stage
+        self.state.verdict = Verdict(
+            stage.verified, stage.proven, stage.proof, stage.verdict, stage.checked
+        )
         was_reversible, self._reversible = self._reversible, set(stage.reversible)
         for decision in (was_reversible ^ self._reversible) & self._decisions.keys():
             self._offer_way_back(decision)
@@ -493,13 +506,18 @@ class Reducer:
         state = self.state
         rival = rival_among(self._rows(self.state.runs), state.chat)
         situation = state.state, state.unfinished, state.has_plan, bool(state.staged), rival
-        if (situation, self._packages) != self._offered_for:
-            self._offered_for = situation, self._packages
-            offers = [Offer(*each, {"chat": state.chat}) for each in self._offers(rival)]
-            if self._packages and any(each.command == "apply" for each in offers):
-                arguments = {"chat": state.chat, "packages": True}
-                offers.insert(-1, Offer(apply_with(self._packages), "apply", arguments))
-            state.offers = tuple(offers)
+        stage = self._stage
+        if (situation, stage) == self._offered_for:
+            return
+        self._offered_for, chat = (situation, stage), {"chat": state.chat}
+        offers = [Offer(*each, chat) for each in self._offers(rival)]
+        if stage.packages and any(each.command == "apply" for each in offers):
+            offers.insert(-1, Offer(apply_with(stage.packages), "apply", chat | {"packages": True}))
+        if state.state == "idle" and state.staged and stage.checked:
+            offers.append(Offer(KEEP_AS_VERIFY, "verify", chat | {"keep": True}))
+        elif state.state == "idle" and state.staged and stage.can_verify and not stage.verified:
+            offers.append(Offer(TEST_AGAIN, "verify", chat))
+        state.offers = tuple(offers)
 
     def _offers(self, rival: AttemptRow | None) -> Iterator[tuple[str, str]]:
         state = self.state

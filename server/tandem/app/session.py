@@ -22,6 +22,7 @@ from tandem.wording import well_formed
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Image, ToolError
 
+from .aside import Aside
 from .chat_folders import copy_of
 from .chat_state import ChatState
 from .events import (
@@ -37,7 +38,7 @@ from .frontend import PROMPT_CHARACTERS, Focus, Names, Resolution, RunRequest
 from .jobs import JobStatus
 from .log import ChatLog, store
 from .plan import carrying_out, ends_in_plan
-from .present.status_lines import StageStatus, apply_with, brief, review_question
+from .present.status_lines import KEEP_AS_VERIFY, StageStatus, apply_with, brief, review_question
 from .project import with_default_model
 from .remote import Link
 from .run.memory_file import read_memory
@@ -46,6 +47,7 @@ from .runner import Host, LocalRunner, Runner, RunState
 
 if TYPE_CHECKING:
     from .context_use import ContextUse
+    from .middleware.verify import Tried
     from .notes import ChatNotes
     from .review.by_name import ReviewByName
     from .rewind import Rewound
@@ -97,7 +99,7 @@ class ChatSession:
         self._withdrawing: asyncio.Task[None] | None = None
         """Closes the channel after a run."""
         self._holding: asyncio.Task[None] | None = None
-        self._compacting: asyncio.Task[None] | None = None
+        self._aside = Aside()
         self._tasks: set[asyncio.Task[None]] = set()
 
     # Runs
@@ -117,8 +119,8 @@ class ChatSession:
 
     @property
     def is_busy(self) -> bool:
-        """Whether a run is going or about to start, or a decision or a compaction is."""
-        return self.state != "idle" or self._lock.locked() or self.is_compacting
+        """Whether a run is going or about to start, or a decision or other work is."""
+        return self.state != "idle" or self._lock.locked() or self.works_aside
 
     @property
     def needs_user(self) -> bool:
@@ -136,7 +138,7 @@ class ChatSession:
 
     async def start(self, request: RunRequest) -> None:
         """Returns once the run is on record. What can be refused at once is refused here."""
-        await self._let_compaction_finish()
+        await self._aside.let_finish()
         async with self._lock:
             await self.let_run_finish()
             chat, project = self._chat, self._project
@@ -311,33 +313,21 @@ class ChatSession:
         return True
 
     def cancel(self, why: str = "") -> None:
-        if self._compacting:
-            self._compacting.cancel()
+        self._aside.cancel()
         self._runner.cancel(why)
 
-    # The model's window
-
     @property
-    def is_compacting(self) -> bool:
-        """At the user's wish, between runs."""
-        return bool(self._compacting and not self._compacting.done())
+    def works_aside(self) -> bool:
+        """Whether it is being compacted or verified, at the user's wish and between runs."""
+        return self._aside.is_going
+
+    # The model's window
 
     async def compact(self, focus: str = "") -> None:
         """Have the model summarize the chat now. A prompt or a decision waits for that."""
         if self.state != "idle":
             raise Refused("A run is going. It compacts the chat when it has to.")
-        if self.is_compacting:
-            raise Refused("The chat is being compacted already.")
-        task = self._compacting = asyncio.create_task(
-            self._compact(focus.strip() and _checked(focus))
-        )
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
-        if task.cancelled():
-            raise Refused("The compaction was stopped.")
-        task.result()
+        await self._aside.do("compaction", lambda: self._compact(focus.strip() and _checked(focus)))
 
     async def _compact(self, focus: str) -> None:
         with ExitStack() as lock:
@@ -357,11 +347,6 @@ class ChatSession:
                 raise Refused('With `history = "digest"`, the next prompt starts from a digest.')
             await self._local.compact(request, config, settings)
 
-    async def _let_compaction_finish(self) -> None:
-        """Not under `_lock`: it may be waiting for a job that needs that to stage its writes."""
-        if self._compacting:
-            await asyncio.wait([self._compacting])
-
     async def context_use(self) -> "ContextUse":
         from .context_use import context_use
 
@@ -379,11 +364,25 @@ class ChatSession:
 
         return UsersCommand(line, self.between_runs(f"!{_checked(line)}"))
 
+    async def verify(self, *, keep: bool = False) -> "Tried":
+        """Test what Apply would give now. `keep` makes the latest tests the project's `verify`."""
+        from .verify_now import verify_now
+
+        async def work() -> "Tried":
+            async with self.between_runs("/verify") as context:
+                return await verify_now(context, keep=keep)
+
+        try:
+            return await self._aside.do("verification", work)
+        finally:
+            if await self._chat.exists():
+                await self.refresh()
+
     @asynccontextmanager
     async def between_runs(self, prompt: str) -> AsyncGenerator["RunContext"]:
         """Locks the chat for commands that no model has called."""
         chat, project = self._chat, self._project
-        await self._let_compaction_finish()
+        await self._aside.let_finish()
         async with self._lock:
             if self.state != "idle":
                 raise Refused("A run is going. Run your command once it has ended.")
@@ -498,6 +497,7 @@ class ChatSession:
         # It comes last, so that the other choices keep their numbers.
         with_packages = [apply_with(shown.packages)] if shown.packages else []
         choices, choice = (SHOW_DIFF if show_diff else KEEP, APPLY, DISCARD, *with_packages), None
+        choices += (KEEP_AS_VERIFY,) if shown.checked else ()
         for _ in range(_MOST_DIFFS):
             if not (ended and ended is self.ended and self.stage.files and self.review_is_due):
                 return None
@@ -514,6 +514,12 @@ class ChatSession:
             if choice != SHOW_DIFF or not show_diff:
                 break
             await show_diff()
+        if choice == KEEP_AS_VERIFY:
+            try:
+                await self.verify(keep=True)
+            except (Refused, ToolError) as error:
+                self._emit(events.Notice(str(error)))
+            return await self.review(show_diff)
         if choice not in (APPLY, DISCARD, *with_packages):
             return None
         if choice != DISCARD:
@@ -593,9 +599,10 @@ class ChatSession:
 
     async def read_state(self) -> ChatState:
         """The chat as it is shown, with whatever another process has added to it."""
-        async with self._lock:
-            if self.state == "idle":
-                await self.log.load()
+        if not self.works_aside:  # that has the chat's lock, and has loaded the log
+            async with self._lock:
+                if self.state == "idle":
+                    await self.log.load()
         return self.log.state
 
     @cached_property
@@ -617,9 +624,7 @@ class ChatSession:
         self.title = await self._chat.title()
         self._stage_revision = await self._chat.stage_revision()
         stage = self.stage = await self.edits.status(
-            self.log.state,
-            verify_failed=self.ended is not None and self.ended.verified is False,
-            record_lapse=self._own_settings is not None,
+            self.log.state, record_lapse=self._own_settings is not None
         )
         if saved := await self.edits.saved(self.log.state.unsaved):
             self._emit(Saved(saved))
@@ -679,13 +684,13 @@ class ChatSession:
         self.cancel(CLOSED)
         self._withdraw_review()
         await asyncio.gather(self._local.wait(), return_exceptions=True)
-        await self._let_compaction_finish()
+        await self._aside.let_finish()
         await self._local.resources.close()
         await asyncio.gather(*self._tasks)
         await self._link.stop_serving()
 
     async def _decide(self, decide: Callable[["ReviewByName"], Awaitable[Decided]]) -> Decided:
-        await self._let_compaction_finish()
+        await self._aside.let_finish()
         async with self._lock:
             await self.let_run_finish()
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):

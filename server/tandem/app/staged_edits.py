@@ -118,16 +118,19 @@ class ChatEdits:
         view = await self.view()
         return [view.name_of(path) for path in await view.glob("**/*", _MOST_FILE_NAMES)]
 
-    async def status(
-        self, state: ChatState, *, verify_failed: bool, record_lapse: bool
-    ) -> StageStatus:
-        """`verify_failed` is about the last run. `Review.verified` explains `record_lapse`."""
+    async def status(self, state: ChatState, *, record_lapse: bool) -> StageStatus:
+        """`Review.verified` explains `record_lapse`."""
         view = await self._view_if_verified(record_lapse=record_lapse)
         ignored = await asyncio.to_thread(self._ignored_changes(view).names) if view else []
         decisions = await Decisions(self._chat).all()
         applied = await self._applied_attempts(state)
         folders = await self.folders()
-        verified = False if verify_failed else None
+        latest, tests = await self._chat.test_run(), None
+        if latest and not view and await self._chat.staged_paths():
+            tests = await Review(
+                self._project, self._chat, await self.view(), self._emit
+            ).test_run()
+        verified = False if tests and not tests.passed else None
         # Only an editor takes edits back unasked, so other files need not be read.
         watched = {each.path for each in self._buffers}.union(*self._missing.values())
         users = ProjectView(self._chat.root, self._buffers, Stage(), added=folders.added)
@@ -138,6 +141,8 @@ class ChatEdits:
             undoable={path: folders.name_of(path) for path in undoable_files(decisions)},
             added=folders.added,
             packages=await self.packages(),
+            checked=tests.command if tests and tests.passed and not tests.is_verify else None,
+            can_verify=latest is not None,
             proof=await self._chat.proof(),
             ignored=tuple(ignored),
             reversible=reversible(decisions),

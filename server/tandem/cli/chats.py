@@ -19,7 +19,7 @@ from tandem.app.present.markdown import traced_markdown
 from tandem.app.present.status_lines import conflict_in
 from tandem.app.project import Project
 from tandem.app.session import ChatSession
-from tandem.core.events import Compacted, Notice
+from tandem.core.events import Compacted, Notice, VerifyEnded
 from tandem.errors import ConfigError
 from tandem.wording import counted
 
@@ -103,12 +103,14 @@ async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
         say(f"{outcome.text}\nTo go on from there: tandem run --chat {new} PROMPT")
     elif outcome.text:
         print(printable(outcome.text.removesuffix("\n")))
-    return 0 if outcome.ok else 1
+    return 0 if outcome.ok else 3 if name == "verify" else 1
 
 
 def _say_outcome(update: Update) -> None:
     if isinstance(update.event, Notice | Decided):
         say(update.event.text)
+    elif isinstance(update.event, VerifyEnded) and not update.event.ok:
+        say(update.event.output.rstrip())
     elif isinstance(update.event, Compacted):
         say(f"Older messages were replaced by this summary:\n{update.event.summary}")
 

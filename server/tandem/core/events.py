@@ -283,3 +283,5 @@ class RunEnded(Event):
     """The run is `incomplete` because the provider's filter ended its reply."""
     interrupted: bool = False
     """The run is `cancelled` because its editor or terminal closed."""
+    checked: str | None = None
+    """The last test command that passed on these very edits."""

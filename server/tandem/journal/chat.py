@@ -51,6 +51,16 @@ class PastRun(Frozen):
         return self.settings["values"]["mode"] if self.settings else None
 
 
+class TestRun(Frozen):
+    """The latest tests that passed in a chat, or that `verify` ran."""
+
+    command: str
+    stamp: str
+    """Of the view that they ran on. Empty if the outcome says nothing of any."""
+    passed: bool = True
+    is_verify: bool = False
+
+
 class Proof(Frozen):
     proven: bool | None = None
     text: str = ""
@@ -224,6 +234,13 @@ class Chat(Frozen):
     async def renew_verified(self, stamp: str) -> None:
         """For files whose contents are still those that were verified, so the proof holds too."""
         await self._set_field("verified", stamp)
+
+    async def test_run(self) -> TestRun | None:
+        with self.decoding():
+            return TestRun(*json.loads(found)) if (found := await self._field("test_run")) else None
+
+    async def set_test_run(self, run: TestRun) -> None:
+        await self._set_field("test_run", json.dumps(astuple(run)))
 
     async def proof(self) -> Proof:
         with self.decoding():

@@ -39,8 +39,8 @@ _ADOPTION = (
     f"UPDATE entries SET chat = :new, run = :run WHERE {_OWN_ENTRIES}",
     "INSERT OR IGNORE INTO blob_uses SELECT :new, hash FROM blob_uses WHERE chat = :copy",
     "UPDATE runs SET heard = (SELECT heard FROM runs WHERE id = :copy_run) WHERE id = :run",
-    """UPDATE chats SET (todos, verified, proof) =
-           (SELECT todos, verified, proof FROM chats WHERE id = :copy) WHERE id = :new""",
+    """UPDATE chats SET (todos, verified, proof, test_run) =
+           (SELECT todos, verified, proof, test_run FROM chats WHERE id = :copy) WHERE id = :new""",
     # Commands that name no chat mean the latest, which must be this one and not an attempt.
     """UPDATE chats SET updated = 0.001 +
            (SELECT max(updated) FROM chats WHERE project = :project) WHERE id = :new""",
@@ -133,8 +133,9 @@ class _Fork:
     def copy(self, label: str, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._run(
-            """INSERT INTO chats (id, project, title, updated, memory)
-               SELECT :new, project, title || :label, :now, memory FROM chats WHERE id = :old""",
+            """INSERT INTO chats (id, project, title, updated, memory, test_run)
+               SELECT :new, project, title || :label, :now, memory, test_run
+               FROM chats WHERE id = :old""",
             label=f" ({label})",
             now=time.time(),
         )

@@ -208,6 +208,7 @@ _VERSION_2 = (
 # Mail has the user's own words, and the files that it quotes, as JSON lists. Before, only its
 # first words told the user's from Tandem's.
 _VERSION_3 = (
+    "ALTER TABLE chats ADD COLUMN test_run TEXT",
     "ALTER TABLE mail ADD COLUMN said TEXT NOT NULL DEFAULT '[]'",
     "ALTER TABLE mail ADD COLUMN sources TEXT NOT NULL DEFAULT '[]'",
     """UPDATE mail SET said = json_array(substr(text, instr(text, char(10)) + 1))

@@ -13,6 +13,7 @@ from tandem.frozen import Frozen
 from tandem.policy.stores import StoredError
 from tandem.wording import one_line
 from tandem.workspace.merge.git_patch import patch
+from tandem_tools.contract import clip
 
 from ..events import ApprovalRequested, Decided, Requested
 from ..frontend import Resolution
@@ -100,6 +101,11 @@ class ReviewArgs(DecisionArgs):
 class ApplyArgs(ReviewArgs):
     packages: bool = False
     """Take the packages that commands installed too."""
+
+
+class VerifyArgs(DecisionArgs):
+    keep: bool = False
+    """Make the tests that last passed the project's `verify`, if they pass again."""
 
 
 class ResolveArgs(DecisionArgs):
@@ -210,7 +216,7 @@ async def resume(chat: ChatSession, args: ResumeArgs) -> Outcome:
 
 
 async def cancel(chat: ChatSession, args: ChatArgs) -> Outcome:
-    text = "No run is going." if chat.state == "idle" and not chat.is_compacting else ""
+    text = "No run is going." if chat.state == "idle" and not chat.works_aside else ""
     chat.cancel()
     return Outcome({"chat": chat.id}, text)
 
@@ -364,6 +370,13 @@ async def apply(chat: ChatSession, args: ApplyArgs) -> Outcome:
     if args.packages:
         return _decided(chat, await chat.apply_with_packages())
     return _decided(chat, await chat.apply(args.paths, args.hunk))
+
+
+async def verify(chat: ChatSession, args: VerifyArgs) -> Outcome:
+    tried = await chat.verify(keep=args.keep)
+    output = clip(tried.printed, 4000)
+    result = {"chat": chat.id, "command": tried.command, "ok": tried.passed, "output": output}
+    return Outcome(result | {"verified": chat.stage.verified}, ok=tried.passed)
 
 
 async def swap(chat: ChatSession, args: ChatArgs) -> Outcome:

@@ -122,6 +122,11 @@ COMMANDS = {
         "staged",
         (_FILES, Word("packages", "", "switch", flag="--packages")),
     ),
+    "verify": Command(
+        "Test what Apply would give now, and perhaps keep those tests as `verify`",
+        "staged",
+        (Word("keep", "", "switch", flag="--keep"),),
+    ),
     "swap": Command("Take this attempt in place of the one that is applied", "staged"),
     "discard": Command("Drop the staged edits", "staged", (_FILES,)),
     "resolve": Command(

@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from tandem.core.events import Emit, Notice, ProofEnded, ProofStarted, VerifyEnded, VerifyStarted
+from tandem.core.events import Notice, ProofEnded, ProofStarted, VerifyEnded, VerifyStarted
 from tandem.core.middleware import Middleware
 from tandem.core.ports import Ending, Stop
-from tandem.journal.chat import Chat, Proof
+from tandem.frozen import Frozen
+from tandem.journal.chat import Proof, TestRun
 from tandem.sandbox.shell import ChatShell, Checked
 from tandem.wording import listed, one_line
 from tandem.workspace.folders import path_named
@@ -18,6 +19,9 @@ from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.command_output import plain_text
 from tandem_tools.contract import ToolError, clip
+
+from ..prompt.withheld import without_credentials
+from ..run.context import RunContext
 
 VERIFY_TRIES = 3
 VERIFY_OUTPUT_BYTES = 12_000
@@ -35,141 +39,152 @@ _DISABLES_A_TEST = re.compile(
 )
 
 
+class Tried(Frozen):
+    command: str
+    passed: bool
+    ending: str
+    """Such as `failed with exit code 1`."""
+    printed: str
+    notes: Sequence[str]
+
+
 class Verify(Middleware):
     """Runs the `verify` command when the model finishes, and sends the model back if it fails."""
 
-    def __init__(
-        self,
-        command: str,
-        seconds: float,
-        shell: ChatShell,
-        view: ProjectView,
-        chat: Chat,
-        emit: Emit,
-        redact: Callable[[str], str],
-    ) -> None:
-        self._command, self._seconds, self._shell = command, seconds, shell
-        self._view, self._chat, self._emit = view, chat, emit
-        self._redact, self._failures = redact, 0
+    def __init__(self, context: RunContext, shell: ChatShell, command: str) -> None:
+        self._context, self._shell, self._command = context, shell, command
+        self._failures = 0
 
     async def on_answer(self, answer: str) -> str | None:
-        pending = await self._view.pending()
+        pending = await self._context.view.pending()
         if not pending.changes or pending.conflicts:
             return None
-        await self._chat.set_verified(None)
-        self._emit(VerifyStarted(self._command))
-        unseen = await self._what_it_will_miss(pending.changes)
         try:
-            checked, before, after = await self._run()
+            tried = await try_command(self._context, self._shell, self._command, is_verify=True)
         except ToolError as error:
-            self._emit(VerifyEnded(self._command, ok=False, output=str(error)))
             raise Stop(
                 "unverified", f"{answer}\n\n`{self._command}` could not run. {error}"
             ) from None
-        done = checked.done
-        printed = self._redact(plain_text(done.output))
-        self._emit(VerifyEnded(self._command, done.code == 0, clip(printed, VERIFY_OUTPUT_BYTES)))
-        if done.code == 0:
-            for note in done.notes:
-                self._emit(Notice(f"{self._command}: {note}", "info"))
-            await self._record_pass(before, after, unseen or self._masks_opened(checked))
+        if tried.passed:
             return None
-
         self._failures += 1
-        failed = f"`{self._command}` failed with exit code {done.code}"
+        failed, printed = f"`{self._command}` {tried.ending}", tried.printed
         apart = [_APART] if self._shell.sandboxed else []
         if self._failures >= VERIFY_TRIES:
             report = "\n\n".join([f"{failed}, {VERIFY_TRIES} times:", clip(printed, 2000), *apart])
             raise Stop("unverified", f"{answer}\n\n{report}")
-        output = "\n".join([clip(printed, VERIFY_OUTPUT_BYTES), *done.notes, *apart])
+        output = "\n".join([clip(printed, VERIFY_OUTPUT_BYTES), *tried.notes, *apart])
         return f"[{failed}. Fix the cause, then finish again.]\n{output}"
 
-    async def _run(self) -> tuple[Checked, Fingerprint, Fingerprint]:
-        """With the files before and after. It runs again if a job staged files that it missed."""
-        while True:
-            merges, before = self._shell.job_merges, await fingerprint(self._view)
-            checked = await self._shell.check(self._command, self._seconds)
-            passed = checked.done.code == 0
-            after = await fingerprint(self._view, before.by_content) if passed else before
-            if self._shell.job_merges == merges:
-                return checked, before, after
 
-    async def _what_it_will_miss(self, changes: Sequence[Change]) -> str:
-        """Why a pass would say nothing of the user's disk after Apply, if it would not."""
-        view, command = self._view, f"`{self._command}`"
-        if self._shell.sandboxed:
-            outside = [view.name_of(c.path) for c in changes if not view.folders.holds(c.path)]
-            if outside:
-                return (
-                    f"{command} cannot see edits outside the project: {listed(outside, 5)}. "
-                    "Add their folder with `--add-dir`, or to the setting `folders`."
-                )
-        elif unsaved := await self._unsaved_files():
-            missed = f"could not see the unsaved text in {listed(unsaved, 5)}"
-            return f"without a sandbox, {command} {missed}."
-        elif self._shell.has_outdated_job:
-            return f"without a sandbox, {command} can reach a job that runs older code."
+async def try_command(
+    context: RunContext, shell: ChatShell, command: str, *, is_verify: bool
+) -> Tried:
+    """Run it as the user would after Apply, and record the outcome. Raises `ToolError`."""
+    view, chat, emit = context.view, context.chat, context.emit
+    await chat.set_verified(None)
+    emit(VerifyStarted(command))
+    try:
+        unseen = await what_a_pass_misses(view, shell, command, sandboxed=shell.sandboxed)
+        checked, before, after = await _run(view, shell, command, context.settings.limits.seconds)
+    except (ToolError, asyncio.CancelledError) as error:
+        emit(VerifyEnded(command, ok=False, output=str(error) or "It was stopped."))
+        raise
+    done, passed = checked.done, checked.done.code == 0
+    printed = without_credentials(context, plain_text(done.output))
+    emit(VerifyEnded(command, passed, clip(printed, VERIFY_OUTPUT_BYTES)))
+    stamp, ending = after.serialized(), f"failed with exit code {done.code}"
+    if passed:
+        ending = "passed"
+        for note in done.notes:
+            emit(Notice(f"{command}: {note}", "info"))
+        if changed := _changed_meanwhile(view, before, after, sandboxed=shell.sandboxed):
+            unseen = f"{listed(changed, 5)} changed while `{command}` ran."
+        if unseen := unseen or _masks_opened(view, command, checked):
+            stamp = ""
+            emit(Notice(f"Not verified: {unseen}"))
+        elif is_verify:
+            await chat.set_verified(stamp)
+    await chat.set_test_run(TestRun(command, stamp, passed, is_verify))
+    ending = "ran out of time" if done.code is None else ending
+    return Tried(command, passed, ending, printed, done.notes)
+
+
+async def _run(
+    view: ProjectView, shell: ChatShell, command: str, seconds: float
+) -> tuple[Checked, Fingerprint, Fingerprint]:
+    """With the files before and after. It runs again if a job staged files that it missed."""
+    while True:
+        merges, before = shell.job_merges, await fingerprint(view)
+        checked = await shell.check(command, seconds)
+        after = await fingerprint(view, before.by_content)
+        if shell.job_merges == merges:
+            return checked, before, after
+
+
+async def what_a_pass_misses(
+    view: ProjectView, shell: ChatShell, command: str, *, sandboxed: bool
+) -> str:
+    """Why a pass would say nothing of the user's disk after Apply, if it would not."""
+    if sandboxed:
+        outside = [each.path for each in view.stage if not view.folders.holds(each.path)]
+        if outside and (changes := (await view.pending({*outside})).changes):
+            names = listed([view.name_of(each.path) for each in changes], 5)
+            return (
+                f"`{command}` cannot see edits outside the project: {names}. "
+                "Add their folder with `--add-dir`, or to the setting `folders`."
+            )
+    elif unsaved := await _unsaved_files(view):
+        missed = f"could not see the unsaved text in {listed(unsaved, 5)}"
+        return f"without a sandbox, `{command}` {missed}."
+    elif shell.has_outdated_job:
+        return f"without a sandbox, `{command}` can reach a job that runs older code."
+    return ""
+
+
+def _masks_opened(view: ProjectView, command: str, checked: Checked) -> str:
+    if not (names := [view.name_of(path) for path in checked.opened_masks]):
         return ""
+    return (
+        f"`{command}` opened {listed(names, 5)}, which the sandbox masks. "
+        "If the model may see such a file, add the allow rule `read(PATH)`."
+    )
 
-    def _masks_opened(self, checked: Checked) -> str:
-        if not (names := [self._view.name_of(path) for path in checked.opened_masks]):
-            return ""
-        return (
-            f"`{self._command}` opened {listed(names, 5)}, which the sandbox masks. "
-            "The allow rule `use(PATH)` gives commands such a file, and `read(PATH)` the model too."
-        )
 
-    async def _unsaved_files(self) -> list[str]:
-        """Without a sandbox, only edits are written out."""
-        view = self._view
-        opened = (each.path for each in view.buffers if view.folders.holds(each.path))
-        layers = await view.read_layers_of(opened)
-        return await asyncio.to_thread(
-            sorted,
-            (
-                view.name_of(path)
-                for path, now in layers.items()
-                if now.state == now.user and now.differs_from_disk() and not view.is_ignored(path)
-            ),
-        )
+async def _unsaved_files(view: ProjectView) -> list[str]:
+    """Without a sandbox, only edits are written out."""
+    opened = (each.path for each in view.buffers if view.folders.holds(each.path))
+    layers = await view.read_layers_of(opened)
+    return await asyncio.to_thread(
+        sorted,
+        (
+            view.name_of(path)
+            for path, now in layers.items()
+            if now.state == now.user and now.differs_from_disk() and not view.is_ignored(path)
+        ),
+    )
 
-    async def _record_pass(self, before: Fingerprint, after: Fingerprint, unseen: str) -> None:
-        """The pass counts only if the files are still those that were tested."""
-        view = self._view
-        if self._shell.sandboxed:  # what the command wrote is staged, and is part of what passed
-            changed = changed_names(before.users_files, after.users_files)
-        else:
-            # A new file on the real disk is the command's report or build, unless it is open.
-            changed = [
-                name
-                for name in changed_names(before.files, after.files)
-                if name in before.files or view.buffers.get(path_named(view.root, name))
-            ]
-        if changed:
-            names = listed(changed, 5)
-            self._emit(Notice(f"Not verified: {names} changed while `{self._command}` ran."))
-        elif unseen:
-            self._emit(Notice(f"Not verified: {unseen}"))
-        else:
-            await self._chat.set_verified(after.serialized())
+
+def _changed_meanwhile(
+    view: ProjectView, before: Fingerprint, after: Fingerprint, *, sandboxed: bool
+) -> list[str]:
+    if sandboxed:  # what the command wrote is staged, and is part of what passed
+        return changed_names(before.users_files, after.users_files)
+    # A new file on the real disk is the command's report or build, unless it is open.
+    return [
+        name
+        for name in changed_names(before.files, after.files)
+        if name in before.files or view.buffers.get(path_named(view.root, name))
+    ]
 
 
 class Prove(Middleware):
     """Once `verify` has passed, runs it on the staged tests alone, to see if they need the rest."""
 
-    def __init__(
-        self,
-        command: str,
-        seconds: float,
-        shell: ChatShell,
-        view: ProjectView,
-        chat: Chat,
-        emit: Emit,
-        test_files: Sequence[str],
-    ) -> None:
-        self._command, self._seconds, self._shell = command, seconds, shell
-        self._view, self._chat, self._emit = view, chat, emit
-        self._test_files = test_files
+    def __init__(self, context: RunContext, shell: ChatShell, command: str) -> None:
+        self._command, self._seconds, self._shell = command, context.settings.limits.seconds, shell
+        self._view, self._chat, self._emit = context.view, context.chat, context.emit
+        self._test_files = context.settings.test_files
 
     async def after_run(self, ending: Ending) -> Ending:
         changes = (await self._view.pending()).changes

@@ -18,6 +18,7 @@ from tandem.workspace.stage import Change
 from ..chat_state import Todo
 from ..events import ApprovalRequested, StageChanged
 
+TEST_AGAIN, KEEP_AS_VERIFY = "Run the tests again", "Always verify with these tests"
 _DEPENDENCIES = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|requirements[\w.-]*\.txt|go\.sum|\w+\.lockb?)$"
 )
@@ -83,7 +84,7 @@ def ending_facts(ended: events.RunEnded) -> str:
     if ended.changed:
         files = counted(len(ended.changed), "file")
         facts.append(f"{files} {'applied' if ended.applied else 'changed'}")
-        facts.append(verification_label(ended.verified, ended.proof))
+        facts.append(verification_label(ended.verified, ended.proof, ended.checked))
     if ended.applied_by_commands:
         facts.append(f"{counted(len(ended.applied_by_commands), 'file')} applied by commands")
     return " · ".join([*facts, spending(ended.usage)])
@@ -162,7 +163,9 @@ def apply_with(packages: Sequence[str]) -> str:
     return one_line(f"Apply with {listed(packages, 2)}")
 
 
-def verification_label(verified: bool | None, proof: str = "") -> str:
+def verification_label(verified: bool | None, proof: str = "", checked: str | None = None) -> str:
+    if checked and verified is None:
+        return one_line(f"`{checked}` passed")
     label = {True: "verified", False: "FAILED verification", None: "not verified"}[verified]
     return f"{label}, {proof}" if verified and proof else label
 
@@ -194,12 +197,14 @@ class StageStatus(Frozen):
     reversible: tuple[int, ...] = ()
     applied_attempts: tuple[tuple[int, int], ...] = ()
     missing: tuple[tuple[int, str], ...] = ()
+    checked: str | None = None
+    can_verify: bool = False
     """As in `StageChanged`."""
 
     @property
     def short_verdict(self) -> str:
         """Such as `verified, proven`."""
-        label = verification_label(self.verified, self.proof.text)
+        label = verification_label(self.verified, self.proof.text, self.checked)
         return f"{label}, with ignored files" if self.ignored else label
 
     @property
@@ -222,4 +227,6 @@ class StageStatus(Frozen):
             self.applied_attempts,
             self.packages,
             self.missing,
+            self.checked,
+            self.can_verify,
         )

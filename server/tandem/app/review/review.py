@@ -9,7 +9,7 @@ from typing import Literal
 from tandem.core.events import Emit, Notice
 from tandem.errors import Refused
 from tandem.frozen import Frozen
-from tandem.journal.chat import Chat
+from tandem.journal.chat import Chat, TestRun
 from tandem.journal.decisions import ApplyRecord, Decisions
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.sandbox.git.repositories import forget_index_changes
@@ -64,6 +64,11 @@ class Review(Frozen):
         if passed_on and not holds and record_lapse:
             await self.chat.lapse_verified(passed_on)
         return holds
+
+    async def test_run(self) -> TestRun | None:
+        """The chat's latest, if that was on the files as they are now."""
+        last = await self.chat.test_run()
+        return last if last and last.stamp and await still_matches(self.view, last.stamp) else None
 
     async def apply(self, paths: Collection[Path] | None = None, note: str = "") -> Decided:
         await self.view.follow_moves()

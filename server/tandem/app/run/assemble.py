@@ -32,6 +32,7 @@ from tandem.workspace.file_layers import CommandFiles
 from tandem.workspace.merge.diff import matching_blocks
 from tandem_tools.contract import Completed, Shell
 
+from ..middleware.checked import TestRuns
 from ..middleware.claims import UnbackedClaim
 from ..middleware.commands import CommandSources, EndStashes, LastingEffects, SandboxNotice
 from ..middleware.files import ConflictCheck, ConflictRecheck, ExternalChanges, FolderInstructions
@@ -66,8 +67,9 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
 
         language_tools, language_checks = await language_support(context)
         mcp_tools = await context.resources.mcp_tools(context.config, context.warn)
+        test_runs = TestRuns(context, shell)
         tools = [
-            *own_tools(context, shell),
+            *own_tools(context, shell, test_runs),
             *web_search(context, model, budget),
             *language_tools,
             *request.tools,
@@ -93,6 +95,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             *_sandbox_notice(context, shell),
             EndStashes(shell),  # before the checks, which should see the edits
+            test_runs,
             external_changes,
             folders,
             *language_checks,
@@ -220,9 +223,8 @@ def _verify(context: RunContext, shell: ChatShell) -> list[Middleware]:
         return []
     from ..middleware.verify import Prove, Verify
 
-    parts = settings.verify, settings.limits.seconds, shell, context.view, context.chat
-    proofs = [Prove(*parts, context.emit, settings.test_files)] if settings.prove else []
-    return [Verify(*parts, context.emit, partial(without_credentials, context)), *proofs]
+    checks = [Verify, Prove] if settings.prove else [Verify]
+    return [check(context, shell, settings.verify) for check in checks]
 
 
 @asynccontextmanager

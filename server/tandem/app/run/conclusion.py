@@ -70,7 +70,11 @@ async def _verify_and_apply(context: RunContext, ended: RunEnded) -> RunEnded:
     )
     verified = False if ended.reason == "unverified" else await review.verified() or None
     proof = await context.chat.proof()
-    ended = replace(ended, verified=verified, proven=proof.proven, proof=proof.text)
+    tests = await (context.chat if verified else review).test_run()
+    checked = tests.command if tests and tests.passed else None
+    ended = replace(
+        ended, verified=verified, checked=checked, proven=proof.proven, proof=proof.text
+    )
     if not context.applies_by_itself or ended.reason != "done" or ended.conflicts:
         return ended
     try:

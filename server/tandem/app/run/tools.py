@@ -51,6 +51,7 @@ from tandem_tools.web.fetch import WebFetch
 from tandem_tools.web.search import WebSearch
 from tandem_tools.write import Write
 
+from ..middleware.checked import TestRuns
 from ..project import model_options
 from ..prompt.system import listing
 from ..prompt.withheld import denial_check, keep_output
@@ -62,7 +63,7 @@ MOST_ATTACHED = 20
 _CANDIDATES = 40
 
 
-def own_tools(context: RunContext, shell: ChatShell) -> list[Tool[Any]]:
+def own_tools(context: RunContext, shell: ChatShell, tests: TestRuns) -> list[Tool[Any]]:
     settings, jobs, keep = context.settings, context.resources.jobs, partial(keep_output, context)
 
     async def keep_todos(items: list[dict[str, str]]) -> None:
@@ -79,7 +80,9 @@ def own_tools(context: RunContext, shell: ChatShell) -> list[Tool[Any]]:
         ApplyPatch() if is_openai_model(model_options(settings).model) else None,
         Grep(),
         Glob(),
-        Bash(shell, jobs, keep, partial(_placed, context, shell)) if has_bash() else None,
+        Bash(shell, jobs, keep, partial(_placed, context, shell), tests.watch)
+        if has_bash()
+        else None,
         Job(jobs, keep) if has_bash() else None,
         Ask(context.questions),
         Todo(keep_todos),

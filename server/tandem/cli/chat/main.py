@@ -170,7 +170,7 @@ class TerminalChat:
             self._chat.transcript.note(str(refusal), "yellow")
 
     def stop(self) -> bool:
-        is_running = self._chat.session.state != "idle" or self._chat.session.is_compacting
+        is_running = self._chat.session.state != "idle" or self._chat.session.works_aside
         if is_running:
             self._chat.session.cancel()
         return self._shell.stop() or is_running

@@ -211,7 +211,11 @@ class ChatPresenter:
         """Whether typing or saving can make what is shown untrue."""
         stage = self.session.stage
         return bool(
-            stage.verified or stage.undoable or stage.missing or self.session.log.state.unsaved
+            stage.verified is not None
+            or stage.checked
+            or stage.undoable
+            or stage.missing
+            or self.session.log.state.unsaved
         )
 
     def goes_stale_with(self, path: Path) -> bool:

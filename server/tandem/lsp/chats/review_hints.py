@@ -104,6 +104,12 @@ class ReviewHints:
             yield Pin(everything, files={*self._pages, *(stage.files if several else ())})
             diff = offer("show the staged diff", "diff", chat=chat)
             yield Pin([diff], files={self._page.path, *stage.files})
+            tests = [
+                offer(each.label.lower(), each.command, **each.arguments, wait=False)
+                for each in self._session.log.state.offers
+                if each.command == "verify"
+            ]
+            yield Pin(tests, files={*self._pages, *stage.files})
         if stage.files:
             yield Pin([offer("open the chat", "show", chat=chat)], files=stage.files)
 
