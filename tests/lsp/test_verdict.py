@@ -35,7 +35,7 @@ async def test_the_review_offers_to_keep_them(sandboxed, world, editor):
     assert f"`{TESTS}` passed" in asked[0] and ": verified" in asked[1]
     assert world.text("shop.py") == "TAX = 25\n"
     world.model.play(write("a", "a\n"), "Done.")
-    assert (await editor.run()).verified is True
+    assert (await editor.run())["verified"] is True
 
 
 async def test_typing_lapses_the_verdict_and_one_action_renews_it(sandboxed, world, editor):

@@ -209,18 +209,12 @@ class ChatPresenter:
     @property
     def can_go_stale(self) -> bool:
         """Whether typing or saving can make what is shown untrue."""
-        stage = self.session.stage
-        return bool(
-            stage.verified is not None
-            or stage.checked
-            or stage.undoable
-            or stage.missing
-            or self.session.log.state.unsaved
-        )
+        return bool(self.session.stage.undoable) or self.goes_stale_with(self.session.root)
 
     def goes_stale_with(self, path: Path) -> bool:
         session, stage = self.session, self.session.stage
-        if stage.verified or stage.missing or session.log.state.unsaved:
+        has_verdict = stage.verified is not None or stage.checked
+        if has_verdict or stage.missing or session.log.state.unsaved:
             return any(map(path.is_relative_to, (session.root, *stage.added)))
         return path in stage.undoable
 
