@@ -5,7 +5,7 @@ BIN := .venv/bin
 TOOLS ?= $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: install demo test check fuzz bench
+.PHONY: install demo test check fuzz bench eval
 
 install: .venv/installed
 
@@ -34,3 +34,6 @@ fuzz: install
 
 bench: install
 	$(BIN)/python -m bench
+
+eval: install
+	$(BIN)/python -m bench.eval $(ARGS)
