@@ -93,6 +93,10 @@ async def serve_scripts(scripts: Mapping[str, Sequence[Turn]]) -> asyncio.Server
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
+        if b"/chat/completions" not in head.partition(b"\r\n")[0]:  # Tandem asks what it serves
+            writer.write(b"HTTP/1.0 404 Not Found\r\n\r\n")
+            writer.close()
+            return
         length = int(head.partition(b"content-length:")[2].split()[0])
         request = json.loads(await reader.readexactly(length))
         turns = scripts[request["model"]]
