@@ -77,7 +77,7 @@ def test_keys_that_were_meant_for_the_draft_answer_no_approval(world, no_sandbox
     chat.see("it is no answer")
     chat.press("Enter", "y", "Up", "Down", "C-c", "Enter")
     chat.send("2 spaces, please")
-    chat.see("> 2 spaces, please", "wants to run: touch ran")
+    chat.see("queued: 2 spaces, please", "wants to run: touch ran")
     assert not (world.root / "ran").exists()
 
     chat.send("1: use mkdir")

@@ -34,14 +34,14 @@ class Held:
 def test_from_a_comment_to_an_edit_and_back(editor, user, model):
     user.write("a.py", SOURCE)
     held = Held(edit('"🎉", 4', '"🎉", 8'))
-    model.play(Call("Bash", command="echo approved; sleep 0"), held, "I doubled it.")
+    model.play(Call("Bash", command="echo approved; sleep 0", network=True), held, "I doubled it.")
     editor.open("a.py")
     editor.start_line("top")
     editor.type('party = "🎉", 4  # tandem: double this')
     editor.stop_typing()
 
     editor.act("“double this”")
-    editor.see("wants to run: echo approved")
+    editor.see("echo approved")
     editor.choose("Allow once")
     editor.until(held.reached.is_set, "for the command to run")
     assert "approved" in model.requests[1].results[0]

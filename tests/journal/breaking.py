@@ -40,7 +40,8 @@ STEPS = [
 class Script:
     """A model that takes each step once, by what its history says has been taken."""
 
-    window, result_bytes = None, 30_000
+    window = tariff = search_address = None
+    result_bytes = 30_000
 
     def __init__(self, connections, options):
         pass
