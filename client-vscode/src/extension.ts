@@ -13,6 +13,7 @@ import {
   pickMode,
   pickModel,
   pickReasoning,
+  pickRule,
   setKey,
 } from "./pickers.ts";
 import { type Conflict, type Decision, Review, showLenses } from "./review.ts";
@@ -24,6 +25,7 @@ import { showStatus } from "./status.ts";
 import { openTerminal } from "./terminal.ts";
 import { ViewActions } from "./view-actions.ts";
 import { ChatView, VIEW } from "./view.ts";
+import { withoutLinks } from "./wording.ts";
 
 /** For `deactivate`, which VS Code waits for, as it does not for subscriptions. */
 let stopServer: (() => Promise<void>) | undefined;
@@ -112,6 +114,15 @@ export function activate(context: ExtensionContext): void {
       const providers = await server.request("providers", {});
       const changed = await view.keepingFocus(() => setKey(context.secrets, providers));
       if (changed) await restart(); // keys are read at the start
+    },
+    revoke: async () => {
+      const chat = chats.current?.id;
+      const text = await view.keepingFocus(async () =>
+        pickRule(await server.request("rules", { chat })),
+      );
+      if (!text) return;
+      await server.command("revoke", { chat, text });
+      void window.showInformationMessage(withoutLinks(`Withdrew the rule ${text}.`));
     },
     pickModel: () => choose("model", () => pickModel(server.request("models", next.where))),
     pickReasoning: () =>

@@ -2,7 +2,7 @@
 
 import { type QuickPickItem, type SecretStorage, window } from "vscode";
 import type { Item } from "./messages.ts";
-import type { ChatSummary, ListedModel, ListedProvider, Moment } from "./protocol.ts";
+import type { ChatSummary, ListedModel, ListedProvider, Moment, SavedRules } from "./protocol.ts";
 import { setting, storedKeys, usersOwn } from "./settings.ts";
 import { capitalized, compact, counted, joined, momentName, withoutIcons } from "./wording.ts";
 
@@ -156,6 +156,13 @@ async function choose(
   } finally {
     picker.dispose();
   }
+}
+
+export async function pickRule({ root, rules }: SavedRules): Promise<string | undefined> {
+  const items = rules.map((rule) => ({ label: withoutIcons(rule), rule }));
+  const placeHolder = rules.length ? "Pick a rule to withdraw it" : "No rule has been saved";
+  const title = `Always allowed in ${root}`;
+  return (await window.showQuickPick(items, { title, placeHolder }))?.rule;
 }
 
 export async function pickChat(chats: ChatSummary[]): Promise<string | undefined> {

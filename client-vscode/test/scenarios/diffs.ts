@@ -69,7 +69,11 @@ scenario("a diff shows a mode, line ends, a link, an old name and a deletion", a
   const gone = editor.page.locator(".multiDiffEntry", { hasText: "gone.txt" });
   await gone.getByText("(The file is deleted.)").waitFor();
   await look("forms");
-  await gone.getByText("Delete the file").click();
+  // VS Code draws the lenses again as the diff settles, which can swallow a click.
+  await eventually(async () => {
+    await gone.getByText("Delete the file").click({ timeout: 3000 });
+    await editor.chat.getByText("4 files staged").waitFor({ timeout: 10_000 });
+  });
   await saved("forms/gone.txt", undefined);
   await editor.page.locator(".statusbar a[aria-label^='No Problems']").waitFor();
 });

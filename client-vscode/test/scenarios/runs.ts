@@ -255,3 +255,25 @@ scenario("a denied call is told from a failed one, and a failed verify has outpu
     await look("denied-and-verify");
   });
 });
+
+scenario("a saved rule is seen and withdrawn, also before a chat has begun", async () => {
+  await configured('sandbox = "off"', async () => {
+    const calls: [string, object][] = [["Bash", { command: "make" }]];
+    model.script({ calls }, { text: "Made." });
+    await editor.say("Make it");
+    await editor.press("Always allow");
+    await editor.finishes("Made.");
+    await editor.newChat();
+    await editor.say("/rules ");
+    await editor.sees(/\d {2}run\(make/);
+    await editor.command("Tandem: Withdraw a Saved Rule…");
+    await editor.page.getByPlaceholder("Pick a rule to withdraw it").waitFor();
+    await look("rules");
+    await editor.pick("run(make");
+    await editor.notification("Withdrew the rule run(make").waitFor();
+    model.script({ calls }, { text: "Asked again." });
+    await editor.say("Make it again");
+    await editor.press("Deny");
+    await editor.finishes("Asked again.");
+  });
+});

@@ -112,16 +112,16 @@ class Commands:
         return outcome.result
 
     async def _without_chat(self, name: str, args: Arguments, uri: str | None = None) -> Outcome:
-        async with self._blank_chat(uri) as session:
+        async with self._blank_chat(self._chats.root(uri)) as session:
             outcome = await table.perform(session, name, args)
         if not COMMANDS[name].is_request:
             self._client.tell(outcome.text)
         return outcome
 
     @asynccontextmanager
-    async def _blank_chat(self, uri: str | None) -> AsyncGenerator[ChatSession]:
+    async def _blank_chat(self, root: Path) -> AsyncGenerator[ChatSession]:
         engine = self._services.engine
-        session = await engine.new_chat(self._chats.root(uri))
+        session = await engine.new_chat(root)
         try:
             yield session
         finally:
@@ -320,8 +320,11 @@ class Commands:
         ]
 
     async def _next_run(self, args: SettingsArgs) -> tuple[Path, Settings]:
+        root = self._chats.root(args.uri)
         if args.chat:
             session = (await self._chats.resolve(args.chat)).session
-            return session.root, await session.next_settings()
-        async with self._blank_chat(args.uri) as session:
+            if session.state == "idle":
+                return session.root, await session.next_settings()
+            root = session.root  # a run that finishes hands nothing on to the next
+        async with self._blank_chat(root) as session:
             return session.root, await session.next_settings()
