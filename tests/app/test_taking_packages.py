@@ -107,3 +107,18 @@ def test_the_command_line_names_the_flag_that_takes_them(world):
     assert "--packages" in world.cli("run", "Do it.").err
     assert world.cli("apply", "--packages").code == 0
     assert world.text("node_modules/pad/a.js") == "1\n"
+
+
+async def test_packages_past_the_limit_are_copied(world, each_sandbox, agent, monkeypatch):
+    monkeypatch.setattr("tandem.app.review.ignored.MOST_FILES", 4)
+    world.save("node_modules/z/old.js", "1\n")
+    many = "mkdir node_modules/pad; for n in 1 2 3 4 5 6; do echo $n > node_modules/pad/$n.js; done"
+    await agent.run(bash(f"{many}; ln -s pad/6.js node_modules/x; echo 2 > node_modules/z/old.js"))
+    decided = await agent.session.apply_with_packages()
+    assert decided.ok and "Copied 5 more new files" in decided.text
+    assert on_disk(world, "cat node_modules/pad/* node_modules/x node_modules/z/*").split() == [
+        *"12345662"
+    ]
+    assert not await agent.session.edits.packages()
+    await agent.session.undo()
+    assert world.text("node_modules/z/old.js") == "1\n"

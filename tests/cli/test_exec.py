@@ -148,3 +148,8 @@ def test_a_chat_can_begin_with_a_command_whose_output_the_model_gets(world, sand
     assert "PASSWORD=" in told and "swordfish" not in told and "marlin" not in told
     assert b"Well?" in world.cli("chats").out
     assert (world.text("made") is None) == (sandbox == "require")
+
+
+def test_a_project_with_no_chat_gets_one(sandboxed, world):
+    assert shell(world, "echo new > a.txt").code == 0
+    assert b"+new" in world.cli("diff").out

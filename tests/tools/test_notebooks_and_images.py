@@ -157,3 +157,12 @@ async def test_an_assignment_to_out_can_be_added_to_a_cell(world, agent):
     world.save("a.ipynb", SAVED)
     await agent.run(edit("a.ipynb", "import pandas\n", "import pandas\n[out] = f()\n"))
     assert "[out] = f()\n" in json.loads(world.text("a.ipynb"))["cells"][1]["source"]
+
+
+async def test_a_step_shows_no_more_images_than_a_request_can_hold(world, agent):
+    world.configure(model="openai/gpt-4o")
+    for n in range(22):
+        world.save(f"{n}.png", picture(size=(n + 1, 1)))
+    await agent.run([read(f"{n}.png") for n in range(22)], read("21.png"))
+    counts = [json.dumps(each.body).count("data:image/png") for each in world.model.requests]
+    assert counts == [0, 20, 21] and world.model.requests[1].text.count("Not shown") == 2

@@ -21,7 +21,10 @@ _STOPPED = 143
 
 async def exec(engine: Engine, project: Project, args: Namespace) -> int:
     frontend = Frontend(_show_notices, request=lambda prompt: RunRequest(prompt, folder=Path.cwd()))
-    session = await engine.open_chat(project.root, args.chat, frontend)
+    if args.chat or await engine.summaries(project.root, 1):
+        session = await engine.open_chat(project.root, args.chat, frontend)
+    else:
+        session = await engine.new_chat(project.root, frontend)
     words: list[str] = args.words[args.words[:1] == ["--"] :]
     if not words and at_terminal():
         say(f"This shell sees the staged edits of chat {session.id}. `exit` stages what it wrote.")

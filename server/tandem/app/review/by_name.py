@@ -9,9 +9,10 @@ from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 from tandem.journal.decisions import Decisions
 from tandem.policy.policy import Policy
-from tandem.wording import listed
+from tandem.wording import counted, listed
 from tandem.workspace.folders import path_named
 from tandem.workspace.view import ProjectView
+from tandem_tools.contract import ToolError
 
 from ..events import Decided
 from ..frontend import Names, Resolution
@@ -57,13 +58,24 @@ class ReviewByName(Frozen):
         if not (names := await asyncio.to_thread(self.ignored.packages)):
             return await self.apply()
         paths = [path_named(view.root, name) for name in names]
-        taken = await asyncio.to_thread(self.ignored.take, paths)
+        taken = await asyncio.to_thread(self.ignored.take, paths, copies_the_rest=True)
         # Many a package comes with its author's editor settings, which are protected.
         closed = await asyncio.to_thread(taken.leave_out, self.policy().may_write)
         names = listed([*map(view.name_of, closed)], 3)
         note = f"The rules do not let Tandem write {names}." if closed else ""
         review = replace(self.review, closed_files="disk")  # an editor would open each file
-        return await review.apply_with_ignored({change.path for change in view.stage}, taken, note)
+        staged = {change.path for change in view.stage}
+        decided = await review.apply_with_ignored(staged, taken, note)
+        if not (decided.ok and taken.to_copy):
+            return decided
+        try:
+            async with review.project.lock():
+                await asyncio.to_thread(self.ignored.copy, taken.to_copy)
+        except (OSError, ToolError) as error:
+            failure = f"Not all of the packages could be copied, so take them again: {error}"
+            return replace(decided, ok=False, text=f"{decided.text} {failure}")
+        copied = f"Copied {counted(len(taken.to_copy), 'more new file')}, which Undo leaves."
+        return replace(decided, text=f"{decided.text} {copied}")
 
     async def discard(self, names: Names = None, hunk: str | None = None) -> Decided:
         if hunk is not None:

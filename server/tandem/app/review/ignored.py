@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tandem.errors import Refused
 from tandem.sandbox.layers.ignored import IgnoredFiles, IgnoredLayer, ignored_layers
+from tandem.workspace.disk.files import write_state
+from tandem.workspace.disk.names import diverted
 from tandem.workspace.stage import Change
 from tandem.workspace.view import ProjectView
 
@@ -19,13 +21,16 @@ MOST_BYTES = 200 * 10**6
 class Taken:
     changes: list[Change] = field(default_factory=list[Change])
     empty_folders: list[Path] = field(default_factory=list[Path])
+    to_copy: list[Path] = field(default_factory=list[Path])
+    """New files past the limits. They replace nothing, so they need not be on record."""
 
     def leave_out(self, may_write: Callable[[Path], bool]) -> list[Path]:
         """Drop what may not be written, and return its paths."""
-        paths = (*(change.path for change in self.changes), *self.empty_folders)
+        paths = (*(change.path for change in self.changes), *self.empty_folders, *self.to_copy)
         closed = {path for path in paths if not may_write(path)}
         self.changes = [change for change in self.changes if change.path not in closed]
         self.empty_folders = [path for path in self.empty_folders if path not in closed]
+        self.to_copy = [path for path in self.to_copy if path not in closed]
         return sorted(closed)
 
 
@@ -59,13 +64,18 @@ class IgnoredChanges:
         tops = self._topmost() if unstaged else []
         return [path for path in unstaged if any(map(path.is_relative_to, tops))]
 
-    def take(self, paths: Collection[Path]) -> Taken:
+    def take(self, paths: Collection[Path], *, copies_the_rest: bool = False) -> Taken:
         taken, size = Taken(), 0
         for path in paths:
-            name = self._view.name_of(path)
-            files = next(each for top, each in self._files.items() if top in path.parents)
+            name, files = self._view.name_of(path), self._files_with(path)
             try:
                 for change in files.changes(path):
+                    # Half of the room is left for the files that are replaced.
+                    is_full = len(taken.changes) >= MOST_FILES // 2 or size >= MOST_BYTES // 2
+                    is_large = change.new and len(change.new.data) > MOST_BYTES // 10
+                    if copies_the_rest and change.base is None and (is_full or is_large):
+                        taken.to_copy.append(change.path)
+                        continue
                     taken.changes.append(change)
                     size += sum(len(state.data) for state in (change.base, change.new) if state)
                     if len(taken.changes) > MOST_FILES or size > MOST_BYTES:
@@ -77,6 +87,16 @@ class IgnoredChanges:
                 raise Refused(f"{name} cannot be taken: {error}") from error
             taken.empty_folders += files.new_folders(path)
         return taken
+
+    def copy(self, paths: Collection[Path]) -> None:
+        """Those of `Taken.to_copy` that the disk still lacks. Raises `OSError`."""
+        for path in paths:
+            for change in self._files_with(path).changes(path):
+                if change.base is None and not diverted(change.path):
+                    write_state(change.path, change.new)
+
+    def _files_with(self, path: Path) -> IgnoredFiles:
+        return next(each for top, each in self._files.items() if top in path.parents)
 
     def _missed(self) -> Iterator[tuple[Path, IgnoredLayer]]:
         for top, files in self._files.items():

@@ -24,6 +24,9 @@ CALLS_PER_STEP = 128
 MIN_RESULT_BYTES = 4_000
 
 _INTERRUPTED = "Interrupted, outcome unknown: the run ended while this call was running."
+_STEP_IMAGES, _STEP_IMAGE_BYTES = 20, 12_000_000
+"""Providers refuse a request of over 20 or 32 MB, and compaction keeps the latest step whole."""
+_NO_ROOM = "Not shown: this step's images fill a request. Ask for it again in a later step."
 _NEVER_RAN = "Not run: the run ended first."
 
 
@@ -180,7 +183,7 @@ class BatchRunner:
         if duplicate and duplicate.result:
             pending.result = _repeated_result(duplicate.result)
         assert pending.result is not None
-        result = pending.result
+        result = pending.result = _if_images_fit(pending.result, earlier)
         if pending.may_be_repeating and all(
             other.identity != pending.identity for other in earlier
         ):
@@ -245,6 +248,17 @@ class BatchRunner:
 def _fitted(text: str, notes: Sequence[str], max_bytes: int) -> str:
     spare = max_bytes - sum(len(note.encode(errors="replace")) + 1 for note in notes)
     return clip(text, max(spare, max_bytes // 4))
+
+
+def _if_images_fit(result: Result, earlier: list[_PendingCall]) -> Result:
+    if not result.images:
+        return result
+    shown = [image for each in earlier if each.result for image in each.result.images]
+    sizes = [len(image.data) for image in (*shown, *result.images)]
+    fits = len(sizes) <= _STEP_IMAGES and sum(sizes) <= _STEP_IMAGE_BYTES
+    if fits or not shown:
+        return result
+    return replace(result, images=()).noting(f"[{_NO_ROOM}]")
 
 
 def _earlier_duplicate(pending: _PendingCall, earlier: list[_PendingCall]) -> _PendingCall | None:
