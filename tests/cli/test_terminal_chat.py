@@ -112,6 +112,27 @@ def test_escape_stops_the_run_and_the_review_takes_a_hunk(world, chat):
     assert b"b.py" in world.cli("diff").out
 
 
+def test_comments_on_hunks_are_sent_together(world, chat):
+    world.save("a.py", numbered(30))
+    world.model.play([edit("a.py", "line_3 ", "early "), edit("a.py", "line_25 ", "late ")], "Ok.")
+    chat.launch()
+    chat.send("Go.")
+    chat.pick("Pick files and hunks")
+    chat.pick("Go through its hunks")
+    for number, comment in enumerate(["Why early?", "26: And this."], 1):
+        chat.see(f"Hunk {number} of 2")
+        chat.pick("Comment on it")
+        chat.see("Your comment on a.py")
+        chat.send(comment)
+        chat.see(f"Hunk {number} of 2")
+        chat.pick("Keep")
+    chat.pick("Send now")
+    chat.until(lambda: len(world.model.requests) == 3, "for the request")
+    told = world.model.requests[2].text
+    assert "line 3, which reads:\nearly" in told and "Why early?" in told
+    assert "line 26, which reads:\nline_26" in told and "And this." in told
+
+
 def test_the_draft_has_lines_paste_history_an_editor_and_completion(world, chat):
     world.save("src/cart_total.py", "")
     world.save("shot.png", PIXEL)

@@ -65,6 +65,9 @@ class Neovim(Editor):
     def prompt(self, text):
         self.type(f":Tandem {text}\r")
 
+    def review(self):
+        self.type(":Tandem! /code-review\r")
+
     def open_chat(self):
         self.type(":Tandem\r")
 
@@ -128,6 +131,9 @@ class Helix(Editor):
 
     def prompt(self, text):
         self.type(f" tt{text}\r")
+
+    def review(self):
+        self.type(" tr")
 
     def open_chat(self):
         self.type(" tc")
@@ -209,6 +215,9 @@ class Emacs(Editor):
     def prompt(self, text):
         self.press("C-c", "t", "t")
         self.type(f"{text}\r")
+
+    def review(self):
+        self.press("C-c", "t", "r")
 
     def open_chat(self):
         self.press("C-c", "t", "c")

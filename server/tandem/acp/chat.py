@@ -10,7 +10,7 @@ from acp import schema
 
 from tandem.app.commands.functions import ProceedArgs
 from tandem.app.commands.perform import perform, slash_command, typed_arguments
-from tandem.app.commands.table import COMMANDS
+from tandem.app.commands.table import slash_names
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update
 from tandem.app.present.markdown import fenced
@@ -119,8 +119,8 @@ class AcpChat:
         self._in_turn, self._cancelled = True, False
         try:
             name, typed = slash_command(prompt.words)
-            if name in COMMANDS:
-                return await self._perform(name, typed)
+            if command := slash_names().get(name):
+                return await self._perform(command, typed)
             return await self._run(prompt.text, await load_images(prompt.images))
         except asyncio.CancelledError:  # the client has withdrawn the request, or has gone
             self.cancel()

@@ -10,7 +10,7 @@ from tandem.customizations.prompts import Prompt
 
 def on_offer(from_files: Sequence[Prompt]) -> schema.AvailableCommandsUpdate:
     """Tandem's own, then those of the user's and the project's files."""
-    offered = {name: (each.help, each.usage) for name, each in COMMANDS.items()}
+    offered = {each.slash or name: (each.help, each.usage) for name, each in COMMANDS.items()}
     for each in from_files:
         offered.setdefault(each.name, (each.description, each.argument_hint))
     commands = [

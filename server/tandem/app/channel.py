@@ -190,5 +190,5 @@ class JournalWatch:
     def has_served_chats(self, roots: Sequence[Path]) -> bool:
         return bool(served_chats(self._channels, roots))
 
-    async def has_staged_edits(self, roots: Sequence[Path]) -> bool:
-        return await asyncio.to_thread(peek.has_staged_edits, self._file, roots)
+    async def has_edits_or_findings(self, roots: Sequence[Path], *, edits: bool) -> bool:
+        return await asyncio.to_thread(peek.has_edits_or_findings, self._file, roots, edits=edits)

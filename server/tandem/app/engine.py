@@ -88,6 +88,9 @@ class Engine:
         await self._follow_rename(root)
         return await self._journal.summaries(root, limit)
 
+    async def chats_with_findings(self, root: Path, limit: int) -> list[str]:
+        return await self._journal.with_findings(root, limit)
+
     async def served_chats(
         self,
         roots: Sequence[Path],
@@ -151,6 +154,19 @@ class Engine:
         if current is None or current.state != "idle" or root not in (None, current.root):
             return None
         return current if await current.has_staged_edits() else None
+
+    async def chat_for_review(
+        self, root: Path, base: str | None, current: ChatSession | None = None
+    ) -> ChatSession:
+        """For a review that names no chat: the latest, for its edits or to replace its findings."""
+        if current is None and (latest := await self.summaries(root, 1)):
+            current = await self.open_chat(root, latest[0].chat)
+        if current and await current.has_staged_edits():
+            if base is None:
+                return current
+        elif current and current.state == "idle" and await current.findings.ids("review"):
+            return current
+        return await self.new_chat(root)
 
     async def close_chat(self, session: ChatSession) -> None:
         self._sessions.pop(session.id, None)

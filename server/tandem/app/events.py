@@ -76,6 +76,9 @@ class Queued(ChatEvent):
     """As `data:` URIs."""
     held: bool = False
     """It is a `/command` that waits for a run of its own. It ends with its process."""
+    path: str | None = None
+    line: int = 0
+    """A comment is on this line of that file, counted from 0."""
 
 
 class Unqueued(ChatEvent):
@@ -162,6 +165,23 @@ class JobEnded(Event):
 
 class JobEndedBetweenRuns(JobEnded, ChatEvent):
     """Kept out of a run's own stream, where nothing follows `run_ended`."""
+
+
+class Found(Event):
+    type = "finding"
+    id: int
+    path: str
+    line: int
+    """Counted from 1."""
+    severity: Literal["error", "warning", "info"]
+    message: str
+
+
+class FindingsClosed(ChatEvent):
+    """They were dismissed, or a later review or `verify` has replaced them."""
+
+    type = "findings_closed"
+    ids: tuple[int, ...]
 
 
 class PlanOffered(ChatEvent):

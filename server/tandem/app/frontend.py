@@ -14,6 +14,7 @@ from tandem_tools.contract import Image, Json, Tool
 
 if TYPE_CHECKING:
     from tandem.workspace.apply.plan import Editor
+    from tandem.workspace.stage import Change
 
 __all__ = ["PROMPT_CHARACTERS", "Focus", "Frontend", "Guard", "Names", "Resolution", "RunRequest"]
 
@@ -60,6 +61,18 @@ class Focus(Frozen):
     """The line of the cursor, or of the comment that the prompt was."""
 
 
+class UnderReview(Frozen):
+    what: str
+    """Such as `the staged edits`."""
+    changes: "Sequence[Change]"
+    base: str | None = None
+    """As the user named it."""
+    commit: str = ""
+    """What the files are compared with, unless it is the stage that is reviewed."""
+    unread: Sequence[str] = ()
+    """The changed files that could not be read."""
+
+
 class RunRequest(Frozen):
     prompt: str
     flags: Sequence[SettingsSource] = ()
@@ -75,3 +88,5 @@ class RunRequest(Frozen):
     tools: Sequence[Tool[Any]] = ()
     guards: Sequence[Guard] = ()
     middleware: Sequence[Middleware] = ()
+    review: UnderReview | None = None
+    """Makes it a review. Its messages are kept apart from the chat's history."""

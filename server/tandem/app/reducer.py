@@ -39,6 +39,7 @@ from .present.status_lines import (
     apply_with,
     brief,
     ending_facts,
+    finding_line,
     not_applied,
     spending,
 )
@@ -108,7 +109,7 @@ class Reducer:
         state = self.state
         match event:
             case events.RunStarted():
-                self._start_run(event.prompt)
+                self._start_run(event)
             case chat_events.Attached():
                 self._update(self._prompt, images=event.images)
             case chat_events.ModeSet():
@@ -123,7 +124,7 @@ class Reducer:
             case _:
                 pass
 
-    def _start_run(self, prompt: str) -> None:
+    def _start_run(self, started: events.RunStarted) -> None:
         state = self.state
         self._interrupt()
         if not state.unfinished:
@@ -131,12 +132,13 @@ class Reducer:
         state.state, state.activity, state.has_plan = "running", "Starting", False
         state.verdict = Verdict()
         self._reply, self._usage_before_run = "", state.usage
-        for queued in state.queued:
-            if not queued.held:
-                self._add(UserItem(queued.text, queued.images))
-        state.queued = tuple(each for each in state.queued if each.held)
+        if not started.review:
+            for queued in state.queued:
+                if not queued.held:
+                    self._add(UserItem(queued.text, queued.images))
+            state.queued = tuple(each for each in state.queued if each.held)
         state.runs += 1
-        self._prompt = self._add(UserItem(prompt, moment=Moment(state.runs)))
+        self._prompt = self._add(UserItem(started.prompt, moment=Moment(state.runs)))
         if state.runs - 1 in self._attempts:
             self._show_attempts(state.runs - 1)
 
@@ -344,6 +346,8 @@ class Reducer:
         match event:
             case events.Notice():
                 self._add(NoticeItem(event.level, event.text))
+            case chat_events.Found(of_attempt=None):
+                self._add(NoticeItem(event.severity, f"Finding {event.id}: {finding_line(event)}"))
             case events.ModelSwitched():
                 text = f"Going on with {event.model}: {brief(event.why, 300)}"
                 self._add(NoticeItem("warning", text))

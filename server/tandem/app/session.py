@@ -47,6 +47,7 @@ from .runner import Host, LocalRunner, Runner, RunState
 
 if TYPE_CHECKING:
     from .context_use import ContextUse
+    from .findings.tracking import ChatFindings
     from .middleware.verify import Tried
     from .notes import ChatNotes
     from .review.by_name import ReviewByName
@@ -261,6 +262,17 @@ class ChatSession:
         """The model gets `text` at its next step; if no run is going, in the next run."""
         await self._runner.steer(_checked(text), images, focus)
 
+    async def comment(self, name: str, line: int, text: str, quote: str | None = None) -> None:
+        """For the next prompt. `comments.keep_comment` explains the arguments."""
+        from .comments import keep_comment
+
+        if not await self._chat.exists():
+            raise Refused("This chat has no prompt yet.")
+        config = self._project.config(await self.frontend.settings(self.root))
+        policy, view = self._project.policy(config, sandboxed=False), await self.edits.view()
+        await self.read_state()
+        self._emit(await keep_comment(self._chat, view, policy, name, line, _checked(text), quote))
+
     async def unqueue(self, text: str = "") -> str:
         """Take back that queued message, or else the latest. Returns its text."""
         if not text and (queued := (await self.read_state()).queued):
@@ -306,6 +318,11 @@ class ChatSession:
         if self.state != "idle":
             self.unpause()
             return False
+        if review := await self._chat.unfinished_review():
+            from .findings.actions import start_review
+
+            await start_review(self, review["base"])
+            return True
         last = await self._chat.last_run()
         if last is None or last.done:
             raise Refused("There is nothing to resume: the chat's last run is done.")
@@ -583,6 +600,14 @@ class ChatSession:
     async def restore(self, decision: int | None = None) -> Decided:
         return await self._decide(lambda edits: edits.review.restore(decision))
 
+    async def edit_staged(self, name: str, seen: bytes, edited: bytes) -> None:
+        """The user has turned a file's staged text from `seen` into `edited`."""
+        from .comments import stage_own_edit
+
+        await self._aside.let_finish()
+        async with self._changing_stage() as view:
+            await stage_own_edit(self._chat, view, name, seen, edited)
+
     async def rewind(self, run: int, step: int | None = None) -> "Rewound":
         """Make a new chat, as things stood before that run, or after its `step`."""
         from .rewind import rewind
@@ -610,6 +635,12 @@ class ChatSession:
         from .staged_edits import ChatEdits
 
         return ChatEdits(self._chat, self._project, self.frontend, self._host.buffers, self._emit)
+
+    @cached_property
+    def findings(self) -> "ChatFindings":
+        from .findings.tracking import ChatFindings
+
+        return ChatFindings(self._chat, self._emit)
 
     @cached_property
     def _notes(self) -> "ChatNotes":
@@ -709,7 +740,7 @@ class ChatSession:
 
     @asynccontextmanager
     async def _changing_stage(self) -> AsyncGenerator[ProjectView]:
-        """For a background command that ends between runs."""
+        """Between runs, as when a background command ends."""
         async with self._lock:
             with self._chat.locked(self._project.user_paths.for_chat(self.id)):
                 yield (view := await self.edits.view())

@@ -10,6 +10,7 @@ from tandem.journal.questions_and_queue import Mailbox
 from tandem.workspace.snapshots import changed_names, fingerprint
 from tandem_tools.contract import clip
 
+from .findings.failures import record_failure
 from .middleware.commands import CommandSources
 from .middleware.verify import VERIFY_OUTPUT_BYTES, Tried, try_command
 from .present.status_lines import conflict_in
@@ -36,6 +37,7 @@ async def verify_now(context: RunContext, *, keep: bool) -> Tried:
         tried = await try_command(context, shell, command, is_verify=is_verify)
     context.emit(Notice(f"`{command}` {tried.ending}.", "info"))
     if not tried.passed:
+        await record_failure(context, command, tried.printed)
         sources = CommandSources(context.policy, context.resources.jobs, sandboxed=False)
         told = f"[The user ran `{command}` on the files as they were then, and it {tried.ending}.]"
         output = clip(tried.printed, VERIFY_OUTPUT_BYTES // 2)

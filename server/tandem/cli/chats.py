@@ -8,22 +8,22 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from tandem.app.commands.functions import Arguments, DiffArgs
+from tandem.app.commands.functions import Arguments, CodeReviewArgs, DiffArgs
 from tandem.app.commands.perform import by_position, chat_for, perform, shape_of
 from tandem.app.commands.table import COMMANDS, OF_A_RUN, Command
 from tandem.app.engine import Engine
-from tandem.app.events import Decided
+from tandem.app.events import Decided, Found
 from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update
 from tandem.app.present.markdown import traced_markdown
-from tandem.app.present.status_lines import conflict_in
+from tandem.app.present.status_lines import conflict_in, finding_line
 from tandem.app.project import Project
 from tandem.app.session import ChatSession
 from tandem.core.events import Compacted, Notice, VerifyEnded
 from tandem.errors import ConfigError
 from tandem.wording import counted
 
-from .run import show_run
+from .run import print_findings, show_run
 from .terminal.input import at_terminal
 from .terminal.output import print_changes, print_json, printable, say
 
@@ -87,6 +87,8 @@ async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
         session = await chat_for(name, arguments, await engine.served_chats([project.root]))
     elif chat is None and command.fits == "project":
         session = await engine.new_chat(project.root)
+    elif chat is None and isinstance(arguments, CodeReviewArgs):
+        session = await engine.chat_for_review(project.root, arguments.base)
     session = session or await engine.open_chat(project.root, chat)
     if isinstance(arguments, DiffArgs) and not args.json:
         return await _print_patch(session, arguments)
@@ -96,6 +98,8 @@ async def from_table(engine: Engine, project: Project, args: Namespace) -> int:
     unsubscribe()
     if outcome.started:
         return await show_run(session, project, as_json=args.json)
+    if name == "findings" and not args.json:
+        return await print_findings(session, numbered=True)
     if args.json:
         print_json(outcome.result)
     elif name == "rewind":
@@ -111,6 +115,8 @@ def _say_outcome(update: Update) -> None:
         say(update.event.text)
     elif isinstance(update.event, VerifyEnded) and not update.event.ok:
         say(update.event.output.rstrip())
+    elif isinstance(update.event, Found):
+        say(finding_line(update.event))
     elif isinstance(update.event, Compacted):
         say(f"Older messages were replaced by this summary:\n{update.event.summary}")
 

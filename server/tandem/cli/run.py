@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from tandem.app.frontend import Frontend, RunRequest
 from tandem.app.log import Update
 from tandem.app.plan import writing_mode
 from tandem.app.present.markdown import fenced
+from tandem.app.present.status_lines import finding_line
 from tandem.app.project import Project
 from tandem.app.prompt.images import load_images
 from tandem.app.session import ChatSession
@@ -144,6 +146,11 @@ class _RunPrinter:
 async def _conclude(
     ended: RunEnded, session: ChatSession, project: Project, *, as_json: bool
 ) -> int:
+    started = (each for each in reversed(session.log.events) if isinstance(each, RunStarted))
+    if next(started).review:
+        if not as_json:
+            await print_findings(session, numbered=False)
+        return _exit_code(ended, session)
     if not as_json and await session.has_plan():
         mode = writing_mode(project.config().settings.mode)
         say(f'To carry it out: tandem run --chat {session.id} --mode {mode} "Go ahead."')
@@ -156,6 +163,19 @@ async def _conclude(
         if decided and not decided.ok:
             return 3 if decided.conflicts else 1
     return _exit_code(ended, session)
+
+
+async def print_findings(session: ChatSession, *, numbered: bool) -> int:
+    """Only they go to standard output, named from the user's folder, as a quickfix list needs."""
+    from tandem.app.findings.actions import open_findings
+
+    found = await open_findings(session)
+    for each in found:
+        name = os.path.relpath(each.file)  # noqa: ASYNC240
+        line = finding_line(replace(each.event(), path=name))
+        print(f"{line} [{each.id}]" if numbered else line)
+    say(f"To have them fixed: tandem fix {session.id} [NUMBER]" if found else "No open findings.")
+    return 0
 
 
 def _exit_code(ended: RunEnded, session: ChatSession) -> int:

@@ -60,6 +60,8 @@ class RunStarted(Event):
     type = "run_started"
     chat: str
     prompt: str
+    review: bool = False
+    """It is a review, which neither gets the chat's history nor adds to it."""
 
 
 class StepStarted(Event):

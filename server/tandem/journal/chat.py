@@ -147,6 +147,15 @@ class Chat(Frozen):
     async def last_run(self) -> PastRun | None:
         return next(iter(await self.past_runs(1)), None)
 
+    async def unfinished_review(self) -> dict[str, Any] | None:
+        """What its latest run was asked for, if that was a review which stopped short."""
+        query = """SELECT json_extract(settings, '$.review'), json_extract(ended, '$.reason')
+            FROM runs WHERE chat = ? ORDER BY id DESC LIMIT 1"""
+        for review, reason in await self.database.read(query, self.id):
+            if review and reason != "done":
+                return json.loads(review)
+        return None
+
     async def added_folders(self) -> list[Path]:
         """Those that its latest run had beside the project."""
         query = """SELECT json_extract(settings, '$.folders') FROM runs WHERE chat = ?

@@ -44,6 +44,10 @@ _ADOPTION = (
     # Commands that name no chat mean the latest, which must be this one and not an attempt.
     """UPDATE chats SET updated = 0.001 +
            (SELECT max(updated) FROM chats WHERE project = :project) WHERE id = :new""",
+    "UPDATE OR IGNORE findings SET chat = :new WHERE chat = :copy",
+    """UPDATE findings SET closed = attempt.closed FROM findings AS attempt
+       WHERE findings.chat = :new AND findings.closed IS NULL
+           AND attempt.chat = :copy AND attempt.id = findings.id""",
     "UPDATE mail SET chat = :new WHERE chat = :copy",
     "UPDATE OR REPLACE questions SET chat = :new WHERE chat = :copy",
 )
@@ -143,6 +147,7 @@ class _Fork:
         self._copy_entries()
         self._copy_stage()
         self._copy_decisions()
+        self._copy_findings()
         self._restore_todos_and_questions()
         self._share_contents()
 
@@ -215,6 +220,14 @@ class _Fork:
                 copy=copy,
                 id=decision,
             )
+
+    def _copy_findings(self) -> None:
+        self._run(
+            """INSERT INTO findings SELECT :new, id, copy_of_entry(entry), origin, path, line,
+                   severity, message, digests, iif(closed <= :entry, copy_of_entry(closed), NULL),
+                   iif(fix_run <= :run, copy_of_run(fix_run), NULL)
+               FROM findings WHERE chat = :old AND entry <= :entry"""
+        )
 
     def _restore_todos_and_questions(self) -> None:
         """The tables have only the latest state, but the transcript has each change."""

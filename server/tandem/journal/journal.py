@@ -86,6 +86,13 @@ class Journal:
             for id, title, updated, reason, staged, attempt_of in rows
         ]
 
+    async def with_findings(self, root: Path, limit: int) -> list[str]:
+        """The project's latest chats that have findings which nobody has closed."""
+        query = """SELECT id FROM chats WHERE project = ? AND attempt_of IS NULL
+            AND EXISTS (SELECT 1 FROM findings WHERE chat = chats.id AND closed IS NULL)
+            ORDER BY updated DESC LIMIT ?"""
+        return [row["id"] for row in await self.database.read(query, os.fsencode(root), limit)]
+
     async def lost_attempts(self, chat: Chat) -> list[Chat]:
         """Those that ended, and that the user has neither gone on with nor decided on."""
         rows = await self.database.read(

@@ -25,6 +25,9 @@ from tandem.core.messages import (
 from .chat import Chat
 from .file_contents import load_blob
 
+REVIEW = "the review"
+"""The parent of a review's messages. Like a child run's, they are no part of the history."""
+
 _WORDS_LOOKED_AT = 200
 
 

@@ -20,13 +20,19 @@ def file_status(journal: Path) -> list[tuple[int, int]]:
     return found
 
 
-def has_staged_edits(journal: Path, roots: Sequence[Path]) -> bool:
+def has_edits_or_findings(journal: Path, roots: Sequence[Path], *, edits: bool) -> bool:
     """False too if the journal cannot be read, which the next command reports."""
     import sqlite3  # a server that finds no journal never needs it
 
-    query = "SELECT 1 FROM chats JOIN staged ON chat = chats.id WHERE project = ? LIMIT 1"
+    rows = ["staged ON"] if edits else []
+    rows.append("findings ON closed IS NULL AND")  # last, since an older journal has no such table
+    query = "SELECT 1 FROM chats JOIN {} chat = chats.id WHERE project = ? LIMIT 1"
     try:
         with closing(sqlite3.connect(f"{journal.as_uri()}?mode=rw", uri=True)) as connection:
-            return any(connection.execute(query, [os.fsencode(root)]).fetchall() for root in roots)
+            return any(
+                connection.execute(query.format(each), [os.fsencode(root)]).fetchall()
+                for each in rows
+                for root in roots
+            )
     except sqlite3.Error:
         return False

@@ -12,7 +12,7 @@ from tandem.workspace.stage import Stage
 from .chat import Chat
 from .database import Statement, Write
 from .file_contents import store_blob
-from .messages import encode_message, images_of
+from .messages import REVIEW, encode_message, images_of
 
 
 @dataclass
@@ -26,6 +26,7 @@ class RunRecorder:
     prompted: bool = False
     with_next: list[Statement] = field(default_factory=list[Statement])
     """Shared with the recorders of child runs."""
+    is_review: bool = False
 
     def child(self, call: str) -> "RunRecorder":
         return replace(self, parent=call, prompted=True)
@@ -64,7 +65,7 @@ class RunRecorder:
         return [store] if images else []
 
     def _heard(self, message: Message) -> list[Statement]:
-        if self.prompted or not isinstance(message, User):
+        if self.prompted or self.is_review or not isinstance(message, User):
             return []
         self.prompted = True
         prompt = "".join(message.said[-1:])
@@ -72,7 +73,8 @@ class RunRecorder:
 
     def _entry(self, kind: str, body: object, text: str) -> Statement:
         insert = "INSERT INTO entries (chat, run, parent, kind, body, text) VALUES (?,?,?,?,?,?)"
-        return insert, (self.chat.id, self.run, self.parent, kind, json.dumps(body), text)
+        parent = self.parent or (REVIEW if self.is_review and kind != "trace" else None)
+        return insert, (self.chat.id, self.run, parent, kind, json.dumps(body), text)
 
     async def _write(self, *writes: Write) -> None:
         held = self.with_next.copy()

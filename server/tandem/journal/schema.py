@@ -214,6 +214,20 @@ _VERSION_3 = (
     """UPDATE mail SET said = json_array(substr(text, instr(text, char(10)) + 1))
        WHERE instr(text, '[The user adds:]' || char(10)) = 1""",
     "UPDATE mail SET said = json_array(text) WHERE instr(text, '[The answer to your question') = 1",
+    """CREATE TABLE findings (
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+        id INTEGER NOT NULL,
+        entry INTEGER NOT NULL,          -- the first entry id after it was made
+        origin TEXT NOT NULL,            -- review or verify
+        path BLOB NOT NULL,
+        line INTEGER NOT NULL,
+        severity TEXT NOT NULL,
+        message TEXT NOT NULL,
+        digests BLOB NOT NULL,           -- four bytes for each line that the file had
+        closed INTEGER,                  -- the first entry id after it was dismissed or replaced
+        fix_run INTEGER,                 -- the latest run that was asked to fix it
+        PRIMARY KEY (chat, id)
+    )""",
 )
 
 MIGRATIONS: tuple[Migration, ...] = (_VERSION_1, _VERSION_2, _VERSION_3)

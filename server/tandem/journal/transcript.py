@@ -23,6 +23,7 @@ from tandem_tools.contract import Json
 from .chat import Chat
 from .database import Write
 from .file_contents import load_blob, store_blob
+from .messages import REVIEW
 
 _OF_EVERY_STEP = (StepStarted, Text, ModelCalled, ToolStarted)
 _STEP_SECONDS = 0.02
@@ -104,15 +105,17 @@ def read_events(chat: Chat, connection: sqlite3.Connection) -> list[Json]:
     during, after = defaultdict[int, list[Json]](list), defaultdict[int, list[Json]](list)
     for run, parent, kind, body, text in entries:
         event: Json = Text(text).to_json() if kind == "message" else json.loads(body)
-        if parent:
+        if parent and parent != REVIEW:
             event.setdefault("parent", parent)
         if event.get("images"):
             event["images"] = _load_images(connection, event["images"])
         (after if kind == "after" else during)[run].append(event)
     events = after[0]  # a chat that was rewound to its start has events, but no run
-    query = "SELECT id, prompt, ended FROM runs WHERE chat = ? ORDER BY id"
-    for run, prompt, ended in connection.execute(query, (chat.id,)).fetchall():
-        events += [RunStarted(chat.id, prompt).to_json(), *_with_replies_in_place(during[run])]
+    query = """SELECT id, prompt, ended, json_extract(settings, '$.review') FROM runs
+        WHERE chat = ? ORDER BY id"""
+    for run, prompt, ended, review in connection.execute(query, (chat.id,)).fetchall():
+        started = RunStarted(chat.id, prompt, bool(review))
+        events += [started.to_json(), *_with_replies_in_place(during[run])]
         if ended:
             events.append(json.loads(ended))
         events += after[run]

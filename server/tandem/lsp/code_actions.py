@@ -9,7 +9,8 @@ from lsprotocol import types
 
 from tandem.frozen import Frozen
 from tandem.wording import one_line, single_spaced
-from tandem.workspace.text.positions import Encoding, Mapper
+from tandem.workspace.buffers import uri_of
+from tandem.workspace.text.positions import Encoding, Mapper, Position
 
 from .client import Client
 from .documents import Document, Documents
@@ -41,6 +42,8 @@ class Pin(Frozen):
     """None stands for every open document."""
     lines: range | None = None
     """Where it is offered. None stands for the whole document."""
+    severity: types.DiagnosticSeverity | None = None
+    """It is a fault, and not a hint. So it marks its whole line, in closed files too."""
 
     def is_on(self, document: Document) -> bool:
         return self.files is None or document.path in self.files
@@ -60,6 +63,8 @@ class PinnedActions:
         self._pins: dict[str, list[Pin]] = {}
         self._published: dict[str, list[types.Diagnostic]] = {}
         self._chat_names: dict[str, str] = {}
+        self._closed_files: set[Path] = set()
+        """Those that have diagnostics."""
 
     def name_chat(self, chat: str, title: str) -> None:
         if title:
@@ -91,6 +96,7 @@ class PinnedActions:
             self._pins[key] = list(pins)
         elif not self._pins.pop(key, None):
             return
+        self._publish_closed_files()
         for document in self._documents:
             self.publish(document)
 
@@ -103,16 +109,18 @@ class PinnedActions:
         return [offer for pin in self._on(document) if pin.is_within(lines) for offer in pin.offers]
 
     def publish(self, document: Document) -> None:
+        if document.path in self._closed_files and self._documents.get(document.uri):
+            self._publish_closed_files()  # the editor may know it by another name
         severity = types.DiagnosticSeverity
         diagnostics = [
             types.Diagnostic(
-                types.Range(types.Position(line, 0), types.Position(line, 1)),
+                self._marked(document, line, whole=bool(pin.severity)),
                 pin.message,
-                severity.Warning if pin.urgent else severity.Hint,
+                pin.severity or (severity.Warning if pin.urgent else severity.Hint),
                 source=SOURCE,
             )
             for pin in self._on(document)
-            if pin.message
+            if pin.message and (pin.severity or self._documents.get(document.uri))
             for line in pin.marked_lines(document)
         ]
         self._send(document.uri, diagnostics)
@@ -126,6 +134,29 @@ class PinnedActions:
     def withdraw(self, document: Document) -> None:
         self._send(document.uri, [])
         self._published.pop(document.uri, None)
+        self._publish_closed_files()
+
+    def _publish_closed_files(self) -> None:
+        faults = (pin for pins in self._pins.values() for pin in pins if pin.severity)
+        paths = {path for pin in faults for path in pin.files or () if not self._documents.at(path)}
+        outdated, self._closed_files = self._closed_files - paths, paths
+        for uri in map(uri_of, outdated):
+            self._send(uri, [])
+        for path in paths:
+            self.publish(Document(uri_of(path), "", 0, path))
+
+    def _marked(self, document: Document, line: int, *, whole: bool) -> types.Range:
+        first, stop = 0, 1
+        if whole:
+            mapper = Mapper(document.text, self._documents.encoding)
+            text = document.text[
+                mapper.offset(Position(line, 0)) : mapper.offset(Position(line + 1, 0))
+            ]
+            code = Mapper(text.rstrip(), self._documents.encoding)
+            if text.strip():
+                first = len(text) - len(text.lstrip())
+                stop = code.position(len(text.rstrip())).character
+        return types.Range(types.Position(line, first), types.Position(line, stop))
 
     def _on(self, document: Document) -> Iterator[Pin]:
         pins = (pin for pins in self._pins.values() for pin in pins if pin.is_on(document))

@@ -13,6 +13,7 @@ EDITOR_COMMANDS = {
     "transcript": Command("Give the chat's recorded events", is_request=True),
     "changes": Command("Give the staged edits, by file and hunk", is_request=True),
     "contents": Command("Give the two sides of a staged file", is_request=True),
+    "edit": Command("Change the staged text of a file"),
     "settings": Command("Give the settings of the next run", is_request=True),
     "models": Command("List the models that the present keys reach", is_request=True),
     "commands": Command("List the user's own commands and skills", is_request=True),

@@ -72,10 +72,11 @@ class Protocol(LanguageServerProtocol):
     capabilities: Any = None
     """The client's, as plain JSON. None before `initialize`."""
 
-    def register(self, features: Handlers, commands: Handlers) -> None:
+    def register(self, features: Handlers, commands: Handlers, options: Mapping[str, Any]) -> None:
         """pygls's decorators take neither methods nor bare `*args`."""
         manager: Any = self.fm
         manager.features.update(features)
+        manager.feature_options.update(options)
         manager.commands.update(commands)
 
     def folder_uris(self) -> list[str]:

@@ -70,13 +70,18 @@ class Server:
             types.TEXT_DOCUMENT_DID_CLOSE: self._closed,
             types.TEXT_DOCUMENT_CODE_ACTION: self._code_actions,
             types.TEXT_DOCUMENT_CODE_LENS: self._code_lenses,
+            types.TEXT_DOCUMENT_HOVER: self._hover,
+            types.TEXT_DOCUMENT_COMPLETION: self._complete,
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._configured,
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._progress_cancelled,
         }
         commands: dict[str, Callable[..., Any]] = {}
         for wire, name in wire_names().items():
             (handlers if "/" in wire else commands)[wire] = self._handler_for(name)
-        self.protocol.register(handlers, commands)
+        options = {
+            types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions(trigger_characters=["@", "/"])
+        }
+        self.protocol.register(handlers, commands, options)
 
     def _handler_for(self, name: str) -> Callable[..., Any]:
         async def perform(*arguments: Any) -> Any:
@@ -128,7 +133,7 @@ class Server:
             if (
                 self._loading
                 or watch.has_served_chats(folders)
-                or (offers_edits and await watch.has_staged_edits(folders))
+                or await watch.has_edits_or_findings(folders, edits=offers_edits)
             ):
                 await (await self._load()).follow_journal()
 
@@ -206,6 +211,19 @@ class Server:
 
     async def _expect_run(self, uri: str) -> None:
         await (await self._load()).expect_run(uri)
+
+    async def _hover(self, params: types.HoverParams) -> types.Hover | None:
+        document = self._documents.get(params.text_document.uri)
+        if not (document and self._dispatcher):
+            return None
+        text = "\n\n".join(await self._dispatcher.hover(document, params.position.line))
+        return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text)) if text else None
+
+    async def _complete(self, params: types.CompletionParams) -> types.CompletionList | None:
+        document = self._documents.get(params.text_document.uri)
+        if not (document and self._dispatcher):
+            return None
+        return await self._dispatcher.complete(document, params.position)
 
     def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         document = self._documents.get(params.text_document.uri)

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tandem.core.events import Compacted
 from tandem.errors import ConfigError, Refused
 from tandem.frozen import Frozen
 from tandem.policy.stores import StoredError
-from tandem.wording import one_line
+from tandem.wording import counted, one_line
 from tandem.workspace.merge.git_patch import patch
 from tandem_tools.contract import clip
 
 from ..events import ApprovalRequested, Decided, Requested
+from ..findings.actions import open_findings, start_fix, start_review
 from ..frontend import Resolution
-from ..present.status_lines import brief
+from ..present.status_lines import brief, finding_line
 from ..session import ChatSession
 
 T = TypeVar("T")
@@ -106,6 +107,31 @@ class ApplyArgs(ReviewArgs):
 class VerifyArgs(DecisionArgs):
     keep: bool = False
     """Make the tests that last passed the project's `verify`, if they pass again."""
+
+
+class CodeReviewArgs(Arguments):
+    base: str | None = None
+    """Review all that has changed since the branch forked off this one."""
+    chat: str | None = None
+    wait: bool = False
+
+
+class FindingArgs(ChatArgs):
+    finding: int | None = None
+    """By default, all that are open."""
+
+
+class FixArgs(FindingArgs):
+    wait: bool = False
+
+
+class CommentArgs(ChatArgs):
+    path: str
+    line: int | None = Field(default=None, ge=0)
+    """Counted from 0."""
+    line_number: int | None = Field(default=None, ge=1)
+    """In place of `line`, as people count."""
+    text: str
 
 
 class ResolveArgs(DecisionArgs):
@@ -352,6 +378,40 @@ def _latest_job(chat: ChatSession) -> str:
     if not running:
         raise Refused("No job is running.")
     return running[-1]
+
+
+# Findings and comments
+
+
+async def review(chat: ChatSession, args: CodeReviewArgs) -> Outcome:
+    await start_review(chat, args.base)
+    return Outcome({"chat": chat.id}, started=True)
+
+
+async def findings(chat: ChatSession, args: ChatArgs) -> Outcome:
+    found = await open_findings(chat)
+    text = "\n".join(f"{finding_line(each.event())} [{each.id}]" for each in found)
+    result = [*map(asdict, found)]
+    return Outcome(result, text or "This chat has no open finding.", is_verbatim=bool(text))
+
+
+async def fix(chat: ChatSession, args: FixArgs) -> Outcome:
+    await start_fix(chat, args.finding)
+    return Outcome({"chat": chat.id}, started=True)
+
+
+async def dismiss(chat: ChatSession, args: FindingArgs) -> Outcome:
+    ids = [each.id for each in await open_findings(chat, args.finding)]
+    await chat.findings.close(ids if args.finding else await chat.findings.ids())
+    return Outcome({"chat": chat.id, "ids": ids}, f"Dismissed {counted(len(ids), 'finding')}.")
+
+
+async def comment(chat: ChatSession, args: CommentArgs) -> Outcome:
+    if (args.line is None) == (args.line_number is None):
+        raise ConfigError("line: give either this or `line_number`")
+    line = args.line_number - 1 if args.line_number else args.line or 0
+    await chat.comment(args.path, line, args.text)
+    return Outcome({"chat": chat.id}, "The comment goes with the chat's next prompt.")
 
 
 # Staged edits

@@ -21,7 +21,8 @@ def typed_arguments(name: str, typed: str) -> Arguments:
     try:
         return shape_of(name).checked(typed_values(name, typed))
     except ConfigError as error:
-        raise ConfigError(f"{error}. Usage: /{name} {COMMANDS[name].usage}".rstrip()) from None
+        usage = f"/{COMMANDS[name].slash or name} {COMMANDS[name].usage}".rstrip()
+        raise ConfigError(f"{error}. Usage: {usage}") from None
 
 
 async def perform(chat: ChatSession, name: str, args: Arguments) -> Outcome:
@@ -59,6 +60,8 @@ async def fitting(fit: Fit, chats: Sequence[ChatSession]) -> list[ChatSession]:
             return [chat for chat in chats if any(job.running for job in chat.jobs)]
         case "staged":
             return [chat for chat in chats if chat.stage.files]
+        case "with findings":
+            return [chat for chat in chats if await chat.findings.ids()]
         case "undoable":
             return [chat for chat in chats if chat.stage.undoable]
         case "decided":

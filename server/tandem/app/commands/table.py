@@ -18,6 +18,7 @@ Fit = Literal[
     "staged",
     "undoable",
     "decided",
+    "with findings",
     "project",
 ]
 OF_A_RUN: tuple[Fit, ...] = ("running", "paused", "asking", "waiting", "with jobs")
@@ -53,6 +54,8 @@ class Command(Frozen):
     words: tuple[Word, ...] = ()
     is_request: bool = False
     """Over LSP it is the request `tandem/NAME`, and not the command `tandem.NAME`."""
+    slash: str = ""
+    """Its name in a chat, where its own is taken, or is one that users give their commands."""
 
     @property
     def takes_text(self) -> bool:
@@ -70,6 +73,7 @@ _TEXT = Word("text", "TEXT", "text", optional=False)
 _OPTIONAL_TEXT = Word("text", "TEXT", "text")
 _FILES = Word("paths", "FILE", "files")
 _JOB = Word("job", "JOB")
+_FINDING = Word("finding", "NUMBER")
 
 COMMANDS = {
     "status": Command("Say what the chat is doing, and what it waits for", "running"),
@@ -127,6 +131,25 @@ COMMANDS = {
         "staged",
         (Word("keep", "", "switch", flag="--keep"),),
     ),
+    "review": Command(
+        "Have a model review the staged edits, else the uncommitted changes, or a branch",
+        words=(Word("base", "REF", flag="--base"),),
+        slash="code-review",
+    ),
+    "findings": Command("List the open findings", "with findings", is_request=True),
+    "fix": Command(
+        "Have a finding fixed, or all of them", "with findings", (_FINDING,), slash="fix-findings"
+    ),
+    "dismiss": Command("Drop a finding, or all of them", "with findings", (_FINDING,)),
+    "comment": Command(
+        "Keep a remark on a staged line for the next prompt",
+        "staged",
+        (
+            Word("path", "FILE", "file", optional=False, flag="--file"),
+            Word("line_number", "LINE", optional=False, flag="--line"),
+            _TEXT,
+        ),
+    ),
     "swap": Command("Take this attempt in place of the one that is applied", "staged"),
     "discard": Command("Drop the staged edits", "staged", (_FILES,)),
     "resolve": Command(
@@ -151,3 +174,8 @@ COMMANDS = {
         ),
     ),
 }
+
+
+def slash_names() -> dict[str, str]:
+    """What is typed after the slash in a chat, with the name of that command."""
+    return {each.slash or name: name for name, each in COMMANDS.items()}

@@ -20,6 +20,8 @@ from tandem.workspace.view import ProjectView
 from tandem_tools.command_output import plain_text
 from tandem_tools.contract import ToolError, clip
 
+from ..findings.failures import record_failure
+from ..findings.tracking import ChatFindings
 from ..prompt.withheld import without_credentials
 from ..run.context import RunContext
 
@@ -71,6 +73,7 @@ class Verify(Middleware):
         failed, printed = f"`{self._command}` {tried.ending}", tried.printed
         apart = [_APART] if self._shell.sandboxed else []
         if self._failures >= VERIFY_TRIES:
+            await record_failure(self._context, self._command, printed)
             report = "\n\n".join([f"{failed}, {VERIFY_TRIES} times:", clip(printed, 2000), *apart])
             raise Stop("unverified", f"{answer}\n\n{report}")
         output = "\n".join([clip(printed, VERIFY_OUTPUT_BYTES), *tried.notes, *apart])
@@ -93,6 +96,8 @@ async def try_command(
     done, passed = checked.done, checked.done.code == 0
     printed = without_credentials(context, plain_text(done.output))
     emit(VerifyEnded(command, passed, clip(printed, VERIFY_OUTPUT_BYTES)))
+    findings = ChatFindings(chat, emit)
+    await findings.close(await findings.ids("verify"))
     stamp, ending = after.serialized(), f"failed with exit code {done.code}"
     if passed:
         ending = "passed"

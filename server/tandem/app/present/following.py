@@ -13,6 +13,7 @@ from ..events import ApprovalRequested, ReviewRequested
 Waiting = ApprovalRequested | ReviewRequested | Asked
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
+_MOST_COMPLETIONS = 50
 _WITHDRAWN = NoticeItem("warning", "That reply broke off. Disregard its text.")
 
 
@@ -53,6 +54,14 @@ class Additions:
 def from_the_start(state: ChatState, first: int = 0) -> list[ItemChange]:
     """The items from that index on, as if each had just come."""
     return [ItemChange(at, None, item) for at, item in enumerate(state.items[first:], first)]
+
+
+def matching(typed: str, names: Iterable[str]) -> list[str]:
+    """For completion. Those whose last part starts with what was typed come first."""
+    wanted = typed.casefold()
+    found = [name for name in names if wanted in name.casefold() and name.isprintable()]
+    found.sort(key=lambda name: not name.rpartition("/")[2].casefold().startswith(wanted))
+    return found[:_MOST_COMPLETIONS]
 
 
 class Prompts:

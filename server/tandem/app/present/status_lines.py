@@ -16,7 +16,7 @@ from tandem.workspace.merge.moves import plain_moves
 from tandem.workspace.stage import Change
 
 from ..chat_state import Todo
-from ..events import ApprovalRequested, StageChanged
+from ..events import ApprovalRequested, Found, StageChanged
 
 TEST_AGAIN, KEEP_AS_VERIFY = "Run the tests again", "Always verify with these tests"
 _DEPENDENCIES = re.compile(
@@ -34,6 +34,11 @@ def brief(text: str, width: int = 100) -> str:
     """For progress lines. An approval never uses this, since it must not cut."""
     line = one_line(single_spaced(text[: width * 4]))
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def finding_line(found: Found) -> str:
+    """As compilers write it, for a quickfix list."""
+    return one_line(f"{found.path}:{found.line}: {found.severity}: {single_spaced(found.message)}")
 
 
 def failure_line(output: str, width: int) -> str:

@@ -13,6 +13,7 @@ from tandem.core.messages import Message, System, User
 from tandem.core.run_lifecycle import Opening
 from tandem.journal import messages as journal
 from tandem.journal.chat import PastRun
+from tandem.journal.findings import Findings
 from tandem.wording import listed, one_line, well_formed
 from tandem.workspace.merge.diff import matching_blocks
 from tandem.workspace.merge.git_patch import patch
@@ -123,10 +124,13 @@ async def open_run(
         earlier = await digest(context, runs, any_denied)
         parts.append(earlier.text)
         sources.update(earlier.sources)
+    about_findings = await _about_findings(context, messages)
+    sources.update(about_findings.sources)
     parts += [
+        about_findings.text,
         folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages),
         _queued_text(queued),
-        ground_rules(settings, runs[-1].mode if runs else None),
+        "" if request.review else ground_rules(settings, runs[-1].mode if runs else None),
         format_rule,
         describe_focus(focus, view, may_read),
     ]
@@ -147,6 +151,15 @@ async def open_run(
         reminder=f"{await orientation.line()}\n\n{project}",
         follows_up=finished,
     )
+
+
+async def _about_findings(context: RunContext, messages: Sequence[Message]) -> User:
+    change = context.request.review
+    if not (change or await Findings(context.chat).open()):
+        return User("")
+    from ..findings.reviewer import open_findings, review_task
+
+    return await (review_task(context, change) if change else open_findings(context, messages))
 
 
 def _queued_text(queued: Sequence[User]) -> str:

@@ -37,7 +37,8 @@ class ActiveRun:
         self._assembled: tuple[RunDeps, Opening] | None = None
         self._last_window: int | None = None
         self._why_cancelled = ""
-        started = RunStarted(context.chat.id, well_formed(context.request.prompt))
+        request = context.request
+        started = RunStarted(context.chat.id, well_formed(request.prompt), bool(request.review))
         self._run = Run(started, self._work, self._finish, context.emit)
         self.ended = asyncio.create_task(self._execute())
 

@@ -50,10 +50,12 @@ from .tools import expand_command, language_support, own_tools, tool_news, toolb
 if TYPE_CHECKING:
     from tandem.sandbox.unsandboxed.write_out import Owner
 
+    from ..findings.reviewer import Reviewer
+
 
 @asynccontextmanager
 async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening]]:
-    runs = await context.chat.past_runs(RUNS)
+    runs = [] if context.request.review else await context.chat.past_runs(RUNS)
     whereabouts = Whereabouts(context.chat.root, context.request.folder, opens_chat=not runs)
     request, settings, view = context.request, context.settings, context.view
     async with AsyncExitStack() as stack:
@@ -67,11 +69,12 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
 
         language_tools, language_checks = await language_support(context)
         mcp_tools = await context.resources.mcp_tools(context.config, context.warn)
-        test_runs = TestRuns(context, shell)
+        test_runs, reviewers = TestRuns(context, shell), _reviewers(context)
         tools = [
             *own_tools(context, shell, test_runs),
             *web_search(context, model, budget),
             *language_tools,
+            *(each.tool for each in reviewers),
             *request.tools,
             *context.plugins.tools,
             *mcp_tools,
@@ -92,6 +95,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
         middleware = [
             command_sources,  # first, so that it sees all that the others add to a result
             *request.middleware,
+            *reviewers,
             LastingEffects(partial(record_event, context.chat), sandboxed=shell.sandboxed),
             *_sandbox_notice(context, shell),
             EndStashes(shell),  # before the checks, which should see the edits
@@ -99,7 +103,8 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             external_changes,
             folders,
             *language_checks,
-            *([] if output else [claims]),  # its note would spoil an answer in JSON
+            # Its note would spoil an answer in JSON, and a review speaks of others' edits.
+            *([] if output or reviewers else [claims]),
             conflicts,  # before hooks and `verify`, which are wasted on an edit that must be redone
             hooks,  # before `verify`, which should see what a formatter hook did
             *_verify(context, shell),
@@ -108,7 +113,7 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
             *_model_extras(context),  # last, so that they see a request as it is sent
         ]
 
-        queued, delivered = await Mailbox(context.chat).waiting()
+        queued, delivered = ([], []) if reviewers else await Mailbox(context.chat).waiting()
         deps = RunDeps(
             model=model,
             toolbox=toolbox,
@@ -121,7 +126,12 @@ async def assemble(context: RunContext) -> AsyncGenerator[tuple[RunDeps, Opening
                 partial(preview, view, sandboxed=shell.sandboxed),
             ),
             recorder=RunRecorder(
-                context.chat, context.run, view.stage, delivered, prompted=context.compacts
+                context.chat,
+                context.run,
+                view.stage,
+                delivered,
+                prompted=context.compacts,
+                is_review=bool(reviewers),
             ),
             emit=context.emit,
             budget=budget,
@@ -156,6 +166,14 @@ def _folder_instructions(context: RunContext) -> FolderInstructions:
             context.warn(one_line(finding.described(root)))
     room = instruction_bytes(context.settings.context_window)
     return FolderInstructions(catalog.instructions, root, room, context.warn)
+
+
+def _reviewers(context: RunContext) -> "list[Reviewer]":
+    if not context.request.review:
+        return []
+    from ..findings.reviewer import Reviewer
+
+    return [Reviewer(context)]
 
 
 def _sandbox_notice(context: RunContext, shell: ChatShell) -> list[Middleware]:

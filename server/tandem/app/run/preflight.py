@@ -77,7 +77,12 @@ def _check(request: RunRequest) -> None:
 def settings_to_record(request: RunRequest, config: Config) -> dict[str, Any]:
     """Never a whole dump: other settings can hold secrets."""
     flagged = {key for source in request.flags for key in source.values} & _KEPT
-    recorded = {"values": config.settings.model_dump(include=_KEPT), "flagged": sorted(flagged)}
+    recorded: dict[str, Any] = {
+        "values": config.settings.model_dump(include=_KEPT),
+        "flagged": sorted(flagged),
+    }
+    if request.review:
+        recorded["review"] = {"base": request.review.base}
     return recorded | ({"folders": [*map(str, config.folders)]} if config.folders else {})
 
 

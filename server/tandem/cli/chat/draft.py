@@ -13,10 +13,10 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 
 from tandem.app.engine import EXPLAINED
+from tandem.app.present.following import matching
 from tandem.key_redaction import redact
 from tandem.wording import one_line, well_formed
 
-_SHOWN = 50
 _MENTION = re.compile(r"(?:^|\s)@(\S*)$")
 _COMMAND = re.compile(r"/(\S*)(?:(?: +\S+)*? +(\S*))?")
 _IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|gif|webp)(?![a-z\d])", re.IGNORECASE)
@@ -61,13 +61,9 @@ class DraftCompleter(Completer):
 
 
 def _matching(typed: str, names: Sequence[str], about: Mapping[str, str]) -> list[Completion]:
-    """Those whose last part starts with what was typed come first."""
-    wanted = typed.casefold()
-    found = [name for name in names if wanted in name.casefold() and name.isprintable()]
-    found.sort(key=lambda name: not name.rpartition("/")[2].casefold().startswith(wanted))
     return [
         Completion(_quoted(name), -len(typed), name, one_line(about.get(name, "")))
-        for name in found[:_SHOWN]
+        for name in matching(typed, names)
     ]
 
 

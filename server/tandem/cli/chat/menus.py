@@ -68,6 +68,12 @@ class Menus:
         found = await self._wait(_Menu(title, choices, hint, False, True, picked, shown_at=0))
         return found and found.index
 
+    async def text(self, title: str, hint: str) -> str:
+        """The next line that is sent. Empty if the user goes back instead."""
+        picked = asyncio.get_running_loop().create_future()
+        found = await self._wait(_Menu(title, (), hint, True, True, picked, shown_at=0))
+        return found.text if found else ""
+
     def stop_browsing(self) -> bool:
         is_browsing = bool(self and self._waiting[0].is_browsing)
         if is_browsing:
@@ -75,8 +81,8 @@ class Menus:
         return is_browsing
 
     def move(self, by: int) -> None:
-        count = len(self._waiting[0].choices)
-        self.selected = 0 if self.selected is None else (self.selected + by) % count
+        if count := len(self._waiting[0].choices):
+            self.selected = 0 if self.selected is None else (self.selected + by) % count
 
     def confirm(self) -> None:
         self._settle(None if self.selected is None else Picked(self.selected))
@@ -87,6 +93,9 @@ class Menus:
     def take_line(self, line: str, begun_at: float) -> bool:
         """Whether a sent line picked a choice. `begun_at` is when its first key was typed."""
         menu, found = self._waiting[0] if self else None, _NUMBER_AND_TEXT.fullmatch(line.strip())
+        if menu and not menu.choices:
+            self._settle(Picked(0, line.strip()))
+            return True
         if not (menu and found):
             return False
         if not 1 <= int(found[1]) <= len(menu.choices):
@@ -108,7 +117,8 @@ class Menus:
             lines += text(choice, style, prefix=f"{mark} {index + 1}  ")
         keys = "Send a number, or press Shift+Tab to pick." if self.selected is None else ""
         more = f"{len(self._waiting) - 1} more waiting." if len(self._waiting) > 1 else ""
-        hints = [keys or "↑ ↓ move, Enter picks, Esc goes back.", menu.hint, more]
+        keys = keys or "↑ ↓ move, Enter picks, Esc goes back."
+        hints = [keys if menu.choices else "", menu.hint, more]
         return lines + text(" ".join(filter(None, hints)), "dim")
 
     def _title_lines(self, menu: _Menu) -> list[str]:
@@ -123,7 +133,7 @@ class Menus:
 
     async def _wait(self, menu: _Menu) -> Picked | None:
         self._waiting.insert(0 if menu.is_browsing else len(self._waiting), menu)
-        self.selected = 0 if menu.is_browsing else self.selected
+        self.selected = (0 if menu.choices else None) if menu.is_browsing else self.selected
         self._redraw()
         try:
             return await menu.picked

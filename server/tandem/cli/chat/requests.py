@@ -1,10 +1,13 @@
 """Puts a chat's approvals, questions, plan and review to the user, as menus."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from tandem.app.comments import SEND_COMMENTS
 from tandem.app.events import ApprovalRequested, PlanOffered, ReviewRequested
+from tandem.app.findings.actions import open_findings
 from tandem.app.frontend import Resolution
 from tandem.app.present.following import Prompts, Spawn, Waiting
 from tandem.app.present.status_lines import conflict_in
@@ -12,9 +15,10 @@ from tandem.app.session import ChatSession
 from tandem.app.staged_edits import FileChange
 from tandem.core.events import Asked, Event, RunEnded
 from tandem.errors import Refused
-from tandem.wording import one_line
+from tandem.wording import counted, one_line
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.merge.hunks import Hunk
+from tandem.workspace.text.lines import Lines
 
 from ..terminal.transcript import Transcript
 from .menus import Menus
@@ -26,6 +30,8 @@ _RESOLUTIONS: dict[str, Resolution] = {
     "Apply Tandem's lines over mine": "theirs",
     "Apply with both sides between conflict markers": "markers",
 }
+_COMMENT = "Comment on it"
+_ON_A_LINE = re.compile(r"(?:([1-9]\d{0,8}): +)?(.*)", re.DOTALL)
 _REVIEW_DIFF_LINES = 200
 _PICK = "Pick files and hunks"
 
@@ -53,6 +59,9 @@ class TerminalReview:
         if conflicts := [*map((await self._session.edits.folders()).name_of, pending.conflicts)]:
             self._transcript.note(f"{conflict_in(conflicts)} See /review.", "yellow")
 
+    def note(self, text: str) -> None:
+        self._transcript.note(text)
+
     def show_patch(self, text: str) -> None:
         self._transcript.paragraph(self._renderer.patch(text))
 
@@ -64,8 +73,16 @@ class TerminalReview:
         try:
             for number, change in enumerate(changes, 1):
                 await self._decide_file(change, f"File {number} of {len(changes)}")
+            await self._offer_to_send()
         except _Dismissed:
             pass
+
+    async def _offer_to_send(self) -> None:
+        session = self._session
+        if count := sum(bool(each.path) for each in session.log.state.queued):
+            choices = ["Keep for my next prompt", "Send now"]
+            if await self._ask(counted(count, "comment"), choices) != choices[0]:
+                await session.send(session.frontend.request(SEND_COMMENTS))
 
     async def _decide_file(self, change: FileChange, place: str) -> None:
         session, names = self._session, [change.name]
@@ -74,9 +91,9 @@ class TerminalReview:
         if change.conflict:
             choice = await self._ask(title, [_KEEP, *_RESOLUTIONS, _DISCARD])
         else:
-            choice = await self._ask(
-                title, [_KEEP, _APPLY, _DISCARD, _HUNKS][: 3 + _splits(change)]
-            )
+            choices = [_KEEP, _APPLY, _DISCARD, _HUNKS][: 3 + _splits(change)]
+            line = change.hunks[0].line if change.hunks else 0
+            choice = await self._ask_or_comment(title, choices, change, line)
         if choice == _HUNKS:
             await self._decide_hunks(change)
         elif choice == _DISCARD:
@@ -96,7 +113,7 @@ class TerminalReview:
             hunk = now[0].hunks[kept]
             self._transcript.paragraph(self._renderer.diff(_with_context(hunk, now[0].new or "")))
             title = f"Hunk {number} of {count} in {one_line(change.name)}"
-            choice = await self._ask(title, [_KEEP, _APPLY, _DISCARD])
+            choice = await self._ask_or_comment(title, [_KEEP, _APPLY, _DISCARD], now[0], hunk.line)
             decide = {_APPLY: self._session.apply, _DISCARD: self._session.discard}.get(choice)
             if not (decide and (await decide([change.name], hunk.id)).ok):
                 kept += 1
@@ -105,6 +122,23 @@ class TerminalReview:
         now = {each.path: each.new for each in await self._session.edits.changes()}
         if now.get(shown.path) != shown.new:
             raise Refused(f"{shown.name} has changed since it was shown. /review starts again.")
+
+    async def _ask_or_comment(
+        self, title: str, choices: Sequence[str], change: FileChange, line: int
+    ) -> str:
+        line = max(min(line, len(Lines.of(change.new or "").texts) - 1), 0)
+        while (choice := await self._ask(title, [*choices, _COMMENT])) == _COMMENT:
+            about = f"Your comment on {one_line(change.name)}, line {line + 1}"
+            typed = await self._menus.text(about, "`12: TEXT` is for line 12. Esc goes back.")
+            if (found := _ON_A_LINE.fullmatch(typed)) and found[2]:
+                at = int(found[1]) - 1 if found[1] else line
+                try:
+                    await self._session.comment(
+                        change.name, at, found[2], None if change.new else ""
+                    )
+                except Refused as refusal:
+                    self._transcript.note(f"{refusal} Not kept: {found[2]}", "red")
+        return choice
 
     async def _ask(self, title: str, choices: Sequence[str]) -> str:
         index = await self._menus.browse(title, choices)
@@ -173,6 +207,8 @@ class RequestMenus:
         await self._session.refresh()
         if self._session.review_is_due or ended.conflicts:
             await self._review.show_diff(most=_REVIEW_DIFF_LINES)
+        if self._session.log.state.mode == "read" and await open_findings(self._session):
+            self._review.note("/findings lists them. /fix-findings and /dismiss take one, or all.")
         await self._session.review()
 
     async def _approve(self, request: ApprovalRequested) -> None:

@@ -14,7 +14,7 @@ from typing import Any, get_args
 
 from tandem.app.chat_state import Moment, TextItem
 from tandem.app.commands.perform import perform, slash_command, typed_arguments
-from tandem.app.commands.table import COMMANDS
+from tandem.app.commands.table import COMMANDS, slash_names
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.config.settings import Settings
 from tandem.errors import ConfigError, Refused
@@ -47,7 +47,7 @@ class SlashCommands:
         self._chat, self._screen, self._leave = chat, screen, leave
         self._note = chat.transcript.note
         self._commands = {
-            name: _Command(entry.usage, entry.help, partial(self._from_table, name))
+            entry.slash or name: _Command(entry.usage, entry.help, partial(self._from_table, name))
             for name, entry in COMMANDS.items()
         }
         # These keep the table's words, and add a menu or colours.
@@ -76,7 +76,7 @@ class SlashCommands:
         if (command := self._commands.get(name)) is None:
             await self._check_is_no_typo(name, line)
             return False
-        if typed and not command.usage and name not in COMMANDS:
+        if typed and not command.usage and name not in slash_names():
             raise ConfigError(f"/{name} takes no arguments.")
         await command.perform(typed)
         return True

@@ -3,6 +3,7 @@
 ;;   C-c t a  code actions: run a `# tandem: ...' comment, approve, review, stop, undo
 ;;   C-c t t  start a run, on the region if there is one
 ;;   C-c t s  answer, steer or go on in the latest chat
+;;   C-c t r  have the staged edits, or else your uncommitted changes, reviewed
 ;;   C-c t c  open the chat, whose code actions rewind, plan, and go to other chats
 
 (require 'eglot)
@@ -171,7 +172,9 @@
                                (list :start (eglot--pos-to-lsp-position (region-beginning))
                                      :end (eglot--pos-to-lsp-position (region-end))))))
 (defun tandem-send (text) (interactive "sTo Tandem: ") (tandem--command "send" :text text))
+(defun tandem-review () (interactive) (tandem--command "review"))
 (defun tandem-chat () (interactive) (tandem--command "show"))
 
 (define-keymap :keymap eglot-mode-map
-  "C-c t a" #'eglot-code-actions "C-c t t" #'tandem-run "C-c t s" #'tandem-send "C-c t c" #'tandem-chat)
+  "C-c t a" #'eglot-code-actions "C-c t t" #'tandem-run "C-c t s" #'tandem-send
+  "C-c t r" #'tandem-review "C-c t c" #'tandem-chat)

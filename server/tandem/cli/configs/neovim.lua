@@ -1,7 +1,9 @@
 -- Tandem, for Neovim 0.12. Save as ~/.config/nvim/plugin/tandem.lua.
 --   gra            code actions: run a `# tandem: ...` comment, approve, review, stop, undo
+--   grx            run the code lens on this line
 --   :Tandem TEXT   start a run, on the selected lines if any
 --   :Tandem! TEXT  answer, steer or go on in the latest chat
+--   :Tandem! /code-review  have the staged edits, or else your uncommitted changes, reviewed
 --   :Tandem        open the chat, whose code actions rewind, plan, and go to other chats
 
 -- You count as watching until you press a key. After that, nothing takes your keys or cursor.
@@ -72,10 +74,19 @@ local function on_init(client)
   vim.diagnostic.config({ virtual_lines = true, update_in_insert = true }, ours)
 end
 
+local function on_attach(client, buffer)
+  vim.lsp.codelens.enable(true, { bufnr = buffer })
+  if vim.api.nvim_buf_get_name(buffer):match('/tandem/chats/%x+/chat%.md$') then -- @files and /commands
+    vim.bo[buffer].completeopt = 'menuone,noselect'
+    vim.lsp.completion.enable(true, client.id, buffer, { autotrigger = true })
+  end
+end
+
 local function start(buffer, attach)
   local root = vim.fs.root(buffer, { '.git', '.tandem' }) or vim.fn.getcwd()
   return vim.lsp.start(
-    { name = 'tandem', cmd = { 'tandem', 'serve' }, root_dir = root, handlers = handlers, on_init = on_init },
+    { name = 'tandem', cmd = { 'tandem', 'serve' }, root_dir = root, handlers = handlers,
+      on_init = on_init, on_attach = on_attach },
     { bufnr = buffer, attach = attach, reuse_client = function(client) return client.name == 'tandem' end })
 end
 

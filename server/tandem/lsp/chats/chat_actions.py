@@ -9,6 +9,7 @@ from tandem.app.log import Update
 from tandem.app.present.status_lines import attempt_line, brief
 from tandem.app.session import ChatSession
 from tandem.core.events import RunStarted
+from tandem.wording import counted
 
 from ..code_actions import Pin, offer
 from .editor import EditorServices
@@ -97,6 +98,11 @@ async def page_actions(
         staged = f" ({each.staged} staged)" if each.staged else ""
         offers.append(offer(f"go to the chat{staged}", "show", chat=each.chat))
     return offers
+
+
+def comment_actions(session: ChatSession, typed: int) -> list[types.Command]:
+    count = typed + sum(bool(each.path) for each in session.log.state.queued)
+    return [offer(f"send {counted(count, 'comment')}", "send", chat=session.id)] if count else []
 
 
 def _rewinds(state: ChatState) -> Iterator[types.Command]:

@@ -1,7 +1,6 @@
-"""A chat as a Markdown page that the user can write in, and its edits as a patch to look at."""
+"""A chat as a Markdown page that the user can write in, and the pages beside it."""
 
 import asyncio
-import textwrap
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,6 @@ _DIFF_BYTES = 200_000
 _ATTEMPTS = 3
 _PAUSE_SECONDS = 1
 _OPENING_SECONDS = 0.5
-_PREFACE_LINES = 12
 
 
 class ChatPage:
@@ -56,7 +54,7 @@ class ChatPage:
                 draft = below_heading(self._text())
                 draft = draft.replace(sent, "", 1).lstrip("\n") if sent else draft
                 text = head + (draft or "\n")
-                if await self._put(self.path, text.encode(errors="replace")):
+                if await put_page(self._services, self.path, text.encode(errors="replace")):
                     break
 
     async def show(self) -> None:
@@ -87,41 +85,18 @@ class ChatPage:
                     return True
         return False
 
-    async def write_patch(self, preface: str) -> bool:
-        """False if nothing is staged. `preface` goes on top, where `git apply` ignores it."""
-        data = await self._patch()
-        if data:
-            lines = [part for line in preface.splitlines() for part in textwrap.wrap(line, 76)]
-            if lines[_PREFACE_LINES:]:
-                lines[_PREFACE_LINES:] = ["(The chat has the rest.)"]
-            comment = "".join(f"# {line}\n" for line in lines).encode(errors="replace")
-            async with self._lock:
-                await self._put(self.patch_path, comment + data)
-        return bool(data)
-
     async def show_diff(self, name: str, heading: str, diff: str) -> None:
         """Open a diff other than the stage's, as a file beside the page."""
         path = self.path.with_name(name)
         comment = "".join(f"# {one_line(line)}\n" for line in heading.split("\n"))
         async with self._lock:
-            await self._put(path, (comment + diff).encode(errors="replace"))
+            await put_page(self._services, path, (comment + diff).encode(errors="replace"))
         await self._services.client.show(path)
 
     async def write_job(self, job: str) -> None:
         text = f"# Job {job}\n\n{fenced(await self._session.job_output(job))}\n"
         async with self._lock:
-            await self._put(self.job_path, text.encode(errors="replace"))
-
-    async def _put(self, path: Path, data: bytes) -> bool:
-        """False if the user typed meanwhile, so that it may not have arrived."""
-        document = self._documents.at(path)
-        if document is None:
-            await asyncio.to_thread(write_state, path, _private(data))
-            return True
-        # Not on disk too: the editor would take that for a clash with its own changes.
-        before, text = document.text, with_lf(data.decode(errors="replace"))
-        await rewrite(document, text, self._services)
-        return document.text in (before, text)
+            await put_page(self._services, self.job_path, text.encode(errors="replace"))
 
     def _text(self) -> str:
         return text_of(self.path, self._documents)
@@ -132,7 +107,7 @@ class ChatPage:
         title, _, conversation = text.partition("\n")
         parts = [f"{title}\n"]
         # The diff goes on top, so that the latest answer stays in sight of the draft.
-        if diff := (await self._patch()).decode(errors="replace"):
+        if diff := (await staged_patch(self._session)).decode(errors="replace"):
             parts.append(f"## Staged\n\n{fenced(clip(diff, _DIFF_BYTES), 'diff')}\n")
         if conversation:
             parts.append(conversation.lstrip("\n"))
@@ -141,9 +116,22 @@ class ChatPage:
         # Code can hold the heading too, and what follows it must never pass for the draft.
         return with_lf("\n".join(parts)).replace(f"\n{REPLY_HEADING}", f"\n {REPLY_HEADING}")
 
-    async def _patch(self) -> bytes:
-        pending = await self._session.edits.pending()
-        return await asyncio.to_thread(patch, pending.changes, self._session.root)
+
+async def staged_patch(session: ChatSession) -> bytes:
+    pending = await session.edits.pending()
+    return await asyncio.to_thread(patch, pending.changes, session.root)
+
+
+async def put_page(services: EditorServices, path: Path, data: bytes) -> bool:
+    """False if the user typed meanwhile, so that it may not have arrived."""
+    document = services.documents.at(path)
+    if document is None:
+        await asyncio.to_thread(write_state, path, _private(data))
+        return True
+    # Not on disk too: the editor would take that for a clash with its own changes.
+    before, text = document.text, with_lf(data.decode(errors="replace"))
+    await rewrite(document, text, services)
+    return document.text in (before, text)
 
 
 def text_of(page: Path, documents: Documents) -> str:

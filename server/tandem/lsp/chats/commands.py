@@ -15,6 +15,7 @@ from tandem.app.commands.functions import (
     ApprovalArgs,
     Arguments,
     ChatArgs,
+    CodeReviewArgs,
     DecisionArgs,
     DiffArgs,
     Outcome,
@@ -22,7 +23,8 @@ from tandem.app.commands.functions import (
     find_request,
 )
 from tandem.app.commands.perform import slash_command
-from tandem.app.commands.table import COMMANDS
+from tandem.app.commands.table import COMMANDS, slash_names
+from tandem.app.comments import SEND_COMMENTS
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import ApprovalRequested
 from tandem.app.frontend import RunRequest
@@ -42,6 +44,7 @@ from .shapes import (
     ChatSummary,
     CommandsArgs,
     Contents,
+    EditArgs,
     FileArgs,
     ListedProvider,
     ProjectArgs,
@@ -73,7 +76,7 @@ def reference() -> str:
     for wire, name in wire_names().items():
         command = (EDITOR_COMMANDS | COMMANDS)[name]
         fields = ", ".join(f"`{field}`" for field in shape_of(name).model_fields)
-        typed = f"/{name} {command.usage}".rstrip().replace("|", r"\|")
+        typed = f"/{command.slash or name} {command.usage}".rstrip().replace("|", r"\|")
         slash = f"`{typed}`" if name in COMMANDS else ""
         rows.append(f"| `{wire}` | {fields} | {slash} | {command.help} |")
     return "\n".join(rows) + "\n"
@@ -162,6 +165,20 @@ class Commands:
             self._client.spawn(presenter.show_diff())
         return {"chat": presenter.session.id}
 
+    async def review(self, args: CodeReviewArgs) -> Json:
+        if args.chat:
+            return await self._from_table(await self._chats.resolve(args.chat), "review", args)
+        touched, latest = self._services.documents.last_touched, self._chats.latest()
+        root = self._chats.root(touched and touched.uri)
+        current = latest.session if latest and latest.session.root == root else None
+        session = await self._services.engine.chat_for_review(root, args.base, current)
+        presenter = self._chats.add(session)
+        try:
+            return await self._from_table(presenter, "review", args)
+        finally:
+            if not await session.is_stored():
+                await self._chats.close(presenter)
+
     async def rewind(self, args: RewindArgs) -> Json:
         old = await self._chats.for_command("rewind", args)
         rewound = await self._from_table(old, "rewind", args)
@@ -190,26 +207,31 @@ class Commands:
         shared = args.model_dump(exclude={"text", "chat", "question"})
         prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
         if args.new and not prompt.chat:
-            name, typed = slash_command(args.text)
-            if name in COMMANDS and COMMANDS[name].fits == "project":
-                given = table.typed_arguments(name, typed)
-                return Sent("", (await self._without_chat(name, given, args.uri)).text)
-            if name in COMMANDS:
-                raise Refused(f"This chat has not begun, so there is nothing for /{name} to do.")
-            presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
-            return Sent(presenter.session.id)
-        drafting = [each for each in self._chats if not args.text and each.page.draft()]
+            return await self._send_first(args, prompt)
+        if slash_command(args.text)[0] == COMMANDS["review"].slash and not prompt.chat:
+            given = table.typed_arguments("review", slash_command(args.text)[1])
+            return Sent((await self._perform("review", given))["chat"])
+        drafting = [
+            each
+            for each in self._chats
+            if not args.text and (each.page.draft() or each.patch.comments())
+        ]
         presenter = await self._chats.resolve(prompt.chat, drafting)
         chat, text = presenter.session.id, args.text or presenter.page.draft()
+        await presenter.patch.queue_comments()
+        if not text and any(each.path for each in (await presenter.session.read_state()).queued):
+            if presenter.session.state != "idle":
+                raise Refused("A run is going. The comments go with the next prompt.")
+            text = SEND_COMMENTS
         if not text:
             raise Refused("Write under the chat's last heading first, and save if you must.")
-        name, typed = slash_command(text)
+        slash, typed = slash_command(text)
         sent = Sent(chat)
         if args.question:
             if args.images:
                 raise ConfigError("images: cannot go with `question`")
             await self._perform("answer", AnswerArgs(text=text, chat=chat, question=args.question))
-        elif name in COMMANDS:
+        elif name := slash_names().get(slash):
             sent = await self._typed_command(presenter, name, typed)
         elif (args.mode or args.attempts) and presenter.session.state != "idle":
             raise Refused("A run is going, so its mode and attempts cannot be changed.")
@@ -219,6 +241,20 @@ class Commands:
         if not args.text:
             self._client.spawn(presenter.page.refresh(sent=text))
         return sent
+
+    async def _send_first(self, args: SendArgs, prompt: RunArgs) -> Sent:
+        slash, typed = slash_command(args.text)
+        name = slash_names().get(slash, "")
+        if name == "review":
+            session = await self._services.engine.new_chat(self._chats.root(args.uri))
+            return await self._typed_command(self._chats.add(session), name, typed)
+        if name in COMMANDS and COMMANDS[name].fits == "project":
+            given = table.typed_arguments(name, typed)
+            return Sent("", (await self._without_chat(name, given, args.uri)).text)
+        if name in COMMANDS:
+            raise Refused(f"This chat has not begun, so there is nothing for /{slash} to do.")
+        presenter = await send_prompt(self._services, self._chats, prompt, ChatSession.send)
+        return Sent(presenter.session.id)
 
     async def _typed_command(self, presenter: ChatPresenter, name: str, typed: str) -> Sent:
         args = table.typed_arguments(name, typed).model_copy(update={"chat": presenter.session.id})
@@ -295,6 +331,11 @@ class Commands:
         new = (b64encode(each.new.data).decode() for each in changes if each.new)
         return Contents(next(old, None), next(new, None))
 
+    async def edit(self, args: EditArgs) -> Json:
+        session = (await self._chats.for_command("diff", args)).session
+        await session.edit_staged(args.path, args.seen, args.edited)
+        return {"chat": session.id}
+
     async def settings(self, args: SettingsArgs) -> RunSettings:
         root, settings = await self._next_run(args)
         shown = settings.model_dump(include={"model", "mode", "reasoning", "attempts"})
@@ -311,8 +352,9 @@ class Commands:
         own = [SlashCommand(each.name, each.description, each.argument_hint) for each in commands]
         if not args.builtin:
             return own
-        builtin = [SlashCommand(name, each.help, each.usage) for name, each in COMMANDS.items()]
-        return [each for each in own if each.name not in COMMANDS] + builtin
+        named = {slash: COMMANDS[name] for slash, name in slash_names().items()}
+        builtin = [SlashCommand(slash, each.help, each.usage) for slash, each in named.items()]
+        return [each for each in own if each.name not in named] + builtin
 
     async def providers(self, args: Arguments) -> list[ListedProvider]:
         return [

@@ -18,8 +18,9 @@ from tandem.config.paths import UserPaths
 from ..client import Client
 from ..code_actions import PinnedActions
 from ..documents import Document, Documents
-from .chat_actions import page_actions
+from .chat_actions import comment_actions, page_actions
 from .commands import Commands
+from .completion import completions
 from .editor import EditorServices, WorkspaceEdits, settings_of, tools_of
 from .registry import ChatRegistry
 
@@ -97,7 +98,20 @@ class Dispatcher:
             for each in self._chats:
                 if document.path == each.page.path:
                     return await page_actions(self._services, each.session, document.uri)
+                if document.path == each.patch.path:
+                    return comment_actions(each.session, len(each.patch.comments()))
         return []
+
+    async def hover(self, document: Document, line: int) -> list[str]:
+        """Each staged hunk on that line, in Markdown."""
+        return [text for each in self._chats for text in await each.hunks.described(document, line)]
+
+    async def complete(self, document: Document, at: types.Position) -> types.CompletionList | None:
+        with suppress(*EXPLAINED):  # sending the draft reports it
+            for each in self._chats:
+                if document.path == each.page.path:
+                    return await completions(self._services, each.session, document, at)
+        return None
 
     async def follow_journal(self) -> None:
         if not self._leaving:
@@ -115,6 +129,10 @@ class Dispatcher:
             if document.path == each.page.path:
                 each.page.keep(document)
                 self._services.client.spawn(each.page_closed())
+            elif document.path == each.patch.path:
+                each.patch.keep(document)
+            # Its findings were placed in text that may not have been saved.
+            self._services.client.spawn(each.findings.follow_typing(document.path))
 
     def cancel_progress(self, token: str) -> None:
         for each in self._chats:
@@ -145,6 +163,8 @@ class Dispatcher:
         for each in self._chats:
             if document := documents.at(each.page.path):
                 each.page.keep(document)
+            if document := documents.at(each.patch.path):
+                each.patch.keep(document)
             await each.page.remove_if_unused(even_if_open=True)
         if self._kept:
             client.disconnect()
@@ -160,6 +180,7 @@ class Dispatcher:
     async def _show_hunks(self, document: Document) -> None:
         for each in self._chats:
             await each.hunks.show_in(document)
+            await each.findings.follow_typing(document.path)
 
     def _leave_plan_mode(self) -> None:
         if self._services.client.draws_state:

@@ -16,6 +16,8 @@ from tandem.app.engine import EXPLAINED
 from tandem.app.events import (
     ON_DISK,
     Decided,
+    FindingsClosed,
+    Found,
     JobListening,
     Queued,
     Reopened,
@@ -26,7 +28,7 @@ from tandem.app.log import Update
 from tandem.app.present.status_lines import brief, not_applied, todo_progress
 from tandem.app.session import ChatSession
 from tandem.core import events
-from tandem.wording import listed
+from tandem.wording import counted, listed
 
 from ..client import Client
 from ..code_actions import Pin, offer
@@ -34,9 +36,12 @@ from .approval_prompts import ApprovalPrompts
 from .chat_actions import ChoiceActions
 from .chat_page import ChatPage
 from .editor import EditorServices
+from .finding_hints import FindingHints
+from .patch_page import PatchPage
 from .review_hints import HunkHints, ReviewHints
 from .state_sender import StateSender
 
+_MOVES_FINDINGS = (Found, FindingsClosed, StageChanged, events.RunStarted, events.RunEnded)
 _HEARTBEAT_SECONDS = 3
 _SHORT_ANSWER = 160
 _REFRESH_DELAY_SECONDS = 0.3
@@ -102,12 +107,14 @@ class ChatPresenter:
     def __init__(self, services: EditorServices, session: ChatSession) -> None:
         self._services, self.session = services, session
         self.page = ChatPage(services, session)
+        self.patch = PatchPage(services, session, self.page.patch_path)
+        self.findings = FindingHints(services, session, self.page.path, self.patch)
         self.progress: Progress | None = None
         self._hints = ReviewHints(services, session, self.page)
         self.hunks = HunkHints(services, session)
         self.prompts = ApprovalPrompts(services, session, self.page)
         self._choices = ChoiceActions(services, session)
-        self._page_is_shown = False
+        self._page_is_shown = self._is_review = False
         self._sender = StateSender(services.client, session)
         self._refreshing: asyncio.Task[None] | None = None
         self._after_run: asyncio.Task[None] | None = None
@@ -125,8 +132,11 @@ class ChatPresenter:
         self.prompts.follow(state)
         self._choices.follow(update)
         self._show_messages(event)
+        if isinstance(event, _MOVES_FINDINGS):
+            self.findings.update_soon()
         match event:
             case events.RunStarted():
+                self._is_review = event.review
                 self._begin_run()
             case events.RunEnded():
                 self._end_run(event)
@@ -156,6 +166,7 @@ class ChatPresenter:
         ended = await self.session.wait()
         if self._after_run:
             await asyncio.wait([self._after_run])
+        await self.findings.update()
         return self.session.ended or ended
 
     async def show(self) -> None:
@@ -181,7 +192,7 @@ class ChatPresenter:
         ended = self.session.ended
         if on_disk := ended and ended.disk_diff:
             await self.page.show_diff("on-disk.diff", ON_DISK, on_disk)
-        if await self.page.write_patch(ended.text if ended else ""):
+        if await self.patch.write(ended.text if ended else ""):
             await self._services.client.show(self.page.patch_path)
         elif not on_disk:
             self._services.client.tell("nothing is staged.")
@@ -221,12 +232,15 @@ class ChatPresenter:
     @property
     def can_be_closed(self) -> bool:
         session, page_is_open = self.session, self._services.documents.at(self.page.path)
-        in_use = session.is_busy or session.stage.files or session.holds_servers
+        in_use = (
+            session.is_busy or session.stage.files or session.holds_servers or self.findings.shown
+        )
         return not (in_use or page_is_open)
 
     def remove_actions(self) -> None:
         self._hints.remove()
         self.hunks.remove()
+        self.findings.remove()
         self._choices.remove()
         self._services.pinned.pin(f"run {self.session.id}")
         self._pin_notice()
@@ -273,14 +287,17 @@ class ChatPresenter:
         if ended.disk_diff and not self._services.client.has_own_ui:
             show = offer("show what commands changed", "diff", chat=self.session.id)
             self._services.pinned.pin(f"run {self.session.id}", Pin([show]))
-        self._announce(ended)
+        if not (self._is_review and ended.reason == "done"):
+            self._announce(ended)
         self._after_run = self._services.client.spawn(self._offer_edits(ended))
 
     async def _offer_edits(self, ended: events.RunEnded) -> None:
         session, client = self.session, self._services.client
         if self._services.documents.at(self.page.patch_path):  # never review against an old diff
-            await self.page.write_patch(ended.text)
+            await self.patch.write(ended.text)
         self.refresh_soon()
+        if self._is_review and ended.reason == "done":
+            await self._announce_findings(ended)
         if session.review_is_due and not client.has_own_ui:
             # The prompt stays open past this time: only a caller that waits for it gives up.
             await asyncio.wait([client.spawn(self._review())], timeout=session.review_seconds)
@@ -307,6 +324,16 @@ class ChatPresenter:
         else:
             unsaved = [name for name in self.session.log.state.unsaved if name in ended.changed]
             client.tell(f"applied. {self._unsaved(unsaved)}{text}" if ended.applied else text)
+
+    async def _announce_findings(self, ended: events.RunEnded) -> None:
+        """They are on their lines already, so no page opens, unless one has no line to be on."""
+        await self.findings.update()
+        found, client = self.findings.shown, self._services.client
+        places = listed([f"{each.path}:{each.line}" for each in found], 3)
+        said = f"{counted(len(found), 'finding')}: {places}." if found else "no findings."
+        client.tell(f"{said} {brief(ended.text, _SHORT_ANSWER)}")
+        if any(each.users_line is None for each in found) and not client.has_own_ui:
+            await self.show_diff()
 
     def _unsaved(self, names: Sequence[str]) -> str:
         """It goes first in a message, since editors cut a long one off."""

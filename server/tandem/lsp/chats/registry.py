@@ -106,7 +106,12 @@ class ChatRegistry:
             for chat in (each.chat for each in staged[:_HINTED]):
                 if session := await engine.find_chat(root, chat):
                     self._add_unasked(session)
+        for root in client.folders():
+            for chat in await engine.chats_with_findings(root, _HINTED):
+                if session := await engine.find_chat(root, chat):
+                    self._add_unasked(session)
         for each in self:
+            each.findings.update_soon()
             if each.session.state == "idle":
                 with suppress(*EXPLAINED):  # the user's next command on this chat reports it
                     await each.session.catch_up()

@@ -2,16 +2,20 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from tandem.app.engine import EXPLAINED
 from tandem.app.events import Decided
+from tandem.app.present.markdown import fenced
 from tandem.app.present.status_lines import brief, conflict_in
 from tandem.app.session import ChatSession
 from tandem.app.staged_edits import FileChange
 from tandem.wording import counted, listed, one_line
 from tandem.workspace.folders import path_named
 from tandem.workspace.merge.hunks import Hunk
+from tandem.workspace.text.lines import Lines
+from tandem_tools.contract import clip
 
 from ..code_actions import Pin, offer
 from ..documents import Document
@@ -20,6 +24,7 @@ from .editor import EditorServices
 
 RESTORE = "restore what was last dropped"
 _MOST_HUNKS = 100
+_HOVER_BYTES = 8_000
 _RESOLUTIONS = {
     "mine": "keep my lines where they conflict",
     "theirs": "take the staged lines over mine",
@@ -104,6 +109,9 @@ class ReviewHints:
             yield Pin(everything, files={*self._pages, *(stage.files if several else ())})
             diff = offer("show the staged diff", "diff", chat=chat)
             yield Pin([diff], files={self._page.path, *stage.files})
+            yield Pin(
+                [offer("have the staged edits reviewed", "review", chat=chat)], files=self._pages
+            )
             tests = [
                 offer(each.label.lower(), each.command, **each.arguments, wait=False)
                 for each in self._session.log.state.offers
@@ -144,6 +152,15 @@ class HunkHints:
             pins = (pin for change in changes if change.path == path for pin in self._pins(change))
             self._services.pinned.pin(self._key(path), *pins)
 
+    async def described(self, document: Document, line: int) -> list[str]:
+        if not (document.path and document.path in self._session.stage.files):
+            return []
+        with suppress(*EXPLAINED):  # it has just left the stage
+            changes = await self._session.edits.changes([document.path])
+            hunks = (each for change in changes for each in _in_buffer(change))
+            return [_as_diff(hunk) for hunk, lines in hunks if line in lines]
+        return []
+
     def _is_wanted(self, document: Document) -> bool:
         is_offered = self._session.state == "idle" and not self._services.client.has_own_ui
         return is_offered and document.path in self._session.stage.files
@@ -155,17 +172,8 @@ class HunkHints:
         return f"hunks {self._session.id} {path}"
 
     def _pins(self, change: FileChange) -> Iterator[Pin]:
-        if change.kind != "modified" or change.old is None:
-            return
         arguments = {"chat": self._session.id, "wait": False}
-        shift = 0  # a hunk's line counts in the new text, and the buffer holds the old
-        for hunk in change.hunks[:_MOST_HUNKS]:
-            first, removed = hunk.line - shift, _line_count(hunk.old)
-            shift += _line_count(hunk.new) - removed
-            # An insertion lies between two lines, and is offered on both.
-            lines = (
-                range(first, first + removed) if removed else range(max(first - 1, 0), first + 1)
-            )
+        for hunk, lines in islice(_in_buffer(change), _MOST_HUNKS):
             if hunk.id in change.conflicting_hunks:
                 message = f"{conflict_in([change.name])} {_described(hunk)}"
                 offers = [
@@ -180,6 +188,24 @@ class HunkHints:
                     for verb in ("apply", "discard")
                 ]
             yield Pin(offers, message, files=[change.path], lines=lines)
+
+
+def _in_buffer(change: FileChange) -> Iterator[tuple[Hunk, range]]:
+    if change.kind != "modified" or change.old is None:
+        return
+    shift = 0  # a hunk's line counts in the new text, and the buffer holds the old
+    for hunk in change.hunks:
+        first, removed = hunk.line - shift, _line_count(hunk.old)
+        shift += _line_count(hunk.new) - removed
+        # An insertion lies between two lines, and is offered on both.
+        lines = range(first, first + removed) if removed else range(max(first - 1, 0), first + 1)
+        yield hunk, lines
+
+
+def _as_diff(hunk: Hunk) -> str:
+    sides = ("-", hunk.old), ("+", hunk.new)
+    diff = "\n".join(sign + line for sign, text in sides for line in Lines.of(text).texts)
+    return f"Tandem has staged:\n\n{fenced(clip(diff, _HOVER_BYTES), 'diff')}"
 
 
 def _line_count(text: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Base64Bytes, Field
 
 from tandem.app.commands.functions import AnswerArgs, Arguments, ChatArgs
 from tandem.app.engine import Summary
@@ -62,6 +62,12 @@ class ShowArgs(ChatArgs):
 
 class FileArgs(ChatArgs):
     path: str
+
+
+class EditArgs(FileArgs):
+    seen: Base64Bytes
+    """The staged side, as `tandem/contents` gave it."""
+    edited: Base64Bytes
 
 
 class SettingsArgs(ChatArgs):

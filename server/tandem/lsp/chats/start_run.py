@@ -51,6 +51,7 @@ async def send_prompt(
     known = {each.session for each in chats}
     presenter = await _choose_chat(services, chats, args)
     try:
+        await presenter.patch.queue_comments()
         await send(presenter.session, request)
     except Exception:
         if not args.chat and presenter.session not in known:  # it was never stored

@@ -24,12 +24,12 @@ _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
 _BINARY_LENGTHS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
-def patch(changes: Iterable[Change], root: Path) -> bytes:
-    """Names are relative to the repository that holds `root`, or else to `root` itself.
+def patch(changes: Iterable[Change], root: Path, *, top: Path | None = None) -> bytes:
+    """Names are relative to `top`: by default the repository that holds `root`, or else `root`.
 
     In a subfolder of a repository, git silently skips files that are named any other way.
     """
-    top = repository_of(root) or root
+    top = top or repository_of(root) or root
     changes = list(changes)
     sources, lines = plain_moves(changes), list[str]()
     moved_away = {source.path for source in sources.values()}
