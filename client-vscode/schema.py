@@ -8,12 +8,14 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from tandem.app.chat_state import ChatState, StateChange
 from tandem.app.commands.functions import JobOutput, SavedRules
+from tandem.app.findings.tracking import OpenFinding
 from tandem.app.rewind import Rewound
 from tandem.lsp.chats.commands import Commands, shape_of
 from tandem.lsp.command_names import wire_names
 
 # The methods for these give JSON, which is made from these classes.
 RESULTS = {"state": ChatState, "rewind": Rewound, "output": JobOutput, "rules": SavedRules}
+RESULTS |= {"findings": list[OpenFinding]}
 
 
 class Generator(GenerateJsonSchema):

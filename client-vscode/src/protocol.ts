@@ -30,6 +30,12 @@ export interface Protocol {
         [k: string]: unknown;
       };
     };
+    edit: {
+      takes: EditArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
     status: {
       takes: ChatArgs;
       gives: {
@@ -112,6 +118,24 @@ export interface Protocol {
       takes: VerifyArgs;
       gives: unknown;
     };
+    review: {
+      takes: CodeReviewArgs;
+      gives: {
+        [k: string]: unknown;
+      };
+    };
+    fix: {
+      takes: FixArgs;
+      gives: unknown;
+    };
+    dismiss: {
+      takes: FindingArgs;
+      gives: unknown;
+    };
+    comment: {
+      takes: CommentArgs;
+      gives: unknown;
+    };
     swap: {
       takes: ChatArgs;
       gives: unknown;
@@ -188,6 +212,10 @@ export interface Protocol {
       takes: JobArgs;
       gives: JobOutput;
     };
+    findings: {
+      takes: ChatArgs;
+      gives: unknown;
+    };
   };
   stateChanged: StateChange;
 }
@@ -238,6 +266,12 @@ export interface ShowArgs {
   chat?: string | null;
   job?: string | null;
   url?: string | null;
+}
+export interface EditArgs {
+  chat?: string | null;
+  path: string;
+  seen: string;
+  edited: string;
 }
 export interface ChatArgs {
   chat?: string | null;
@@ -293,6 +327,27 @@ export interface VerifyArgs {
   chat?: string | null;
   wait?: boolean;
   keep?: boolean;
+}
+export interface CodeReviewArgs {
+  base?: string | null;
+  chat?: string | null;
+  wait?: boolean;
+}
+export interface FixArgs {
+  chat?: string | null;
+  finding?: number | null;
+  wait?: boolean;
+}
+export interface FindingArgs {
+  chat?: string | null;
+  finding?: number | null;
+}
+export interface CommentArgs {
+  chat?: string | null;
+  path: string;
+  line?: number | null;
+  line_number?: number | null;
+  text: string;
 }
 export interface ReviewArgs {
   chat?: string | null;
@@ -416,6 +471,8 @@ export interface Queued {
   text: string;
   images: string[];
   held: boolean;
+  path: string | null;
+  line: number;
   parent: string | null;
   of_attempt: number | null;
 }

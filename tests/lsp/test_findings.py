@@ -1,7 +1,5 @@
 """Findings in the margin, comments in the diff, hover, and completion on a chat's page."""
 
-from base64 import b64encode
-
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -121,12 +119,17 @@ async def test_a_comment_needs_a_line_and_quotes_no_secret(world, editor):
     assert "Use this." in told and "hunter2" not in told and "Never mind." not in told
 
 
-async def test_the_staged_side_can_be_edited(world, editor):
-    await stage(world, editor)
-    seen, edited = (b64encode(each).decode() for each in (b"a\nb\n", b"a\nmine\n"))
-    await editor.command("edit", {"path": "new é.py", "seen": seen, "edited": edited})
-    await editor.command("apply", {"paths": ["new é.py"]})
-    assert world.text("new é.py") == "a\nmine\n"
+async def test_an_edit_to_the_staged_side_is_merged_and_keeps_the_files_form(world, editor):
+    world.save("a.py", "\ufeffa\r\nb\r\nc\r\nd\r\ne\r\n")
+    world.model.play(edit("a.py", "a", "A"))
+    await editor.run(apply="never", new=True)
+    world.save("a.py", "\ufeffa\r\nb\r\nc\r\nd\r\nlater\r\n")
+    seen = "A\nb\nc\nd\ne\n"
+    with pytest.raises(JsonRpcException, match="have changed since"):
+        await editor.command("edit", {"path": "a.py", "seen": seen, "edited": "A\nb\nc\nd\nE\n"})
+    await editor.command("edit", {"path": "a.py", "seen": seen, "edited": "mine" + seen[1:]})
+    await editor.command("apply")
+    assert world.text("a.py") == "\ufeffmine\r\nb\r\nc\r\nd\r\nlater\r\n"
 
 
 async def test_hover_on_a_staged_line_shows_its_hunk(world, editor):

@@ -1,13 +1,13 @@
 """The user's hand in the staged edits: comments on their lines, and edits of their own."""
 
-from dataclasses import replace
-
 from tandem.errors import ConfigError, Refused
 from tandem.journal.chat import Chat
 from tandem.journal.questions_and_queue import Mailbox
 from tandem.policy.policy import Policy
 from tandem.wording import counted
-from tandem.workspace.text.lines import Lines
+from tandem.workspace.disk.files import FileState
+from tandem.workspace.stage import Stage
+from tandem.workspace.text.lines import Lines, with_lf
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import ToolError, clip
 
@@ -47,17 +47,21 @@ async def keep_comment(
     return Queued(said, path=name, line=line)
 
 
-async def stage_own_edit(
-    chat: Chat, view: ProjectView, name: str, seen: bytes, edited: bytes
-) -> None:
+async def stage_own_edit(chat: Chat, view: ProjectView, name: str, seen: str, edited: str) -> None:
     """The user turned `seen` into `edited`. That is merged with what has changed since."""
     path = view.locate(name)
-    name, entry = view.name_of(path), view.stage.get(path)
-    if not (entry and entry.new) or entry.new.link:
+    name, now = view.name_of(path), (await view.read_layers_of([path])).get(path)
+    if not (now and now.entry and now.state):
         raise Refused(f"No text is staged for {name}.")
-    before, after = (replace(entry.new, data=data) for data in (seen, edited))
+    if now.conflict:
+        raise Refused(f"Settle the conflict in {name} first.")
+    versions: list[FileState | None] = []
+    for text in (seen, edited):  # as Write would store them, in the file's encoding and line ends
+        trial = view.with_stage(Stage(view.stage))
+        await trial.write(path, with_lf(text))
+        versions.append((await trial.read_layers_of([path]))[path].state)
     try:
-        await view.stage_command_write(path, before, after)
+        await view.stage_command_write(path, *versions)
     except ToolError:
         raise Refused(f"Those lines of {name} have changed since they were shown.") from None
     await Mailbox(chat).post(f"[The user has changed your staged edits to {name}.]")

@@ -600,7 +600,7 @@ class ChatSession:
     async def restore(self, decision: int | None = None) -> Decided:
         return await self._decide(lambda edits: edits.review.restore(decision))
 
-    async def edit_staged(self, name: str, seen: bytes, edited: bytes) -> None:
+    async def edit_staged(self, name: str, seen: str, edited: str) -> None:
         """The user has turned a file's staged text from `seen` into `edited`."""
         from .comments import stage_own_edit
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal, cast
 
-from pydantic import Base64Bytes, Field
+from pydantic import Field
 
 from tandem.app.commands.functions import AnswerArgs, Arguments, ChatArgs
 from tandem.app.engine import Summary
@@ -65,9 +65,9 @@ class FileArgs(ChatArgs):
 
 
 class EditArgs(FileArgs):
-    seen: Base64Bytes
-    """The staged side, as `tandem/contents` gave it."""
-    edited: Base64Bytes
+    seen: str
+    """The staged side, as `tandem/changes` gave it."""
+    edited: str
 
 
 class SettingsArgs(ChatArgs):
