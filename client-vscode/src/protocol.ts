@@ -214,7 +214,7 @@ export interface Protocol {
     };
     findings: {
       takes: ChatArgs;
-      gives: unknown;
+      gives: OpenFinding[];
     };
   };
   stateChanged: StateChange;
@@ -748,6 +748,17 @@ export interface JobOutput {
   chat: string;
   job: string;
   text: string;
+}
+export interface OpenFinding {
+  id: number;
+  path: string;
+  line: number;
+  severity: "error" | "warning" | "info";
+  message: string;
+  origin: "review" | "verify";
+  file: string;
+  users_line: number | null;
+  is_staged: boolean;
 }
 /**
  * What a client that has the state needs to keep it up to date.

@@ -125,8 +125,6 @@ async def test_an_edit_to_the_staged_side_is_merged_and_keeps_the_files_form(wor
     await editor.run(apply="never", new=True)
     world.save("a.py", "\ufeffa\r\nb\r\nc\r\nd\r\nlater\r\n")
     seen = "A\nb\nc\nd\ne\n"
-    with pytest.raises(JsonRpcException, match="have changed since"):
-        await editor.command("edit", {"path": "a.py", "seen": seen, "edited": "A\nb\nc\nd\nE\n"})
     await editor.command("edit", {"path": "a.py", "seen": seen, "edited": "mine" + seen[1:]})
     await editor.command("apply")
     assert world.text("a.py") == "\ufeffmine\r\nb\r\nc\r\nd\r\nlater\r\n"

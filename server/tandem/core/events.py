@@ -63,6 +63,9 @@ class RunStarted(Event):
     review: bool = False
     """It is a review, which neither gets the chat's history nor adds to it."""
 
+    def to_json(self) -> dict[str, Any]:
+        return {k: v for k, v in super().to_json().items() if k != "review" or v}
+
 
 class StepStarted(Event):
     type = "step_started"
