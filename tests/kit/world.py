@@ -85,6 +85,7 @@ class World:
         self.model, self.program = model, [TANDEM]
         self.env = environment(self.home)
         self.settings = {"model": "openai/mock", "api_base": f"{model.url}/v1"}
+        self.settings["lsp"] = False  # or what is installed here would change the runs
         self.configure()
 
     def configure(self, **settings):

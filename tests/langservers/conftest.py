@@ -6,7 +6,8 @@ import pytest
 from kit.processes import is_running, running_children
 from kit.toolbox import PlainContext
 from tandem.core.ports import Proposal
-from tandem.langservers.manager import LanguageServers, ServerConfig
+from tandem.langservers.known import ServerConfig
+from tandem.langservers.manager import LanguageServers
 from tandem.langservers.new_errors import NewErrors
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage

@@ -30,6 +30,9 @@ def publish(document, message, version):
 def check(document, text):
     if "crash" in text:
         sys.exit("Out of memory.")
+    if "load" in text:
+        value = {"kind": "begin" if "loading" in text else "end"}
+        send(method="$/progress", params={"token": 1, "value": value})
     if "mute" not in text:
         is_broken = "broken" in text or (not text and document["uri"].endswith("never_empty.py"))
         publish(document, "Broken." if is_broken else None, document["version"])

@@ -50,7 +50,7 @@ async def test_no_server_starts_for_other_files(project):
 
 async def test_a_missing_server_warns_once(project):
     p = project(["no-such-program"], {})
-    assert await p.edit("a.py", "1") == await p.edit("a.py", "2") == ""
+    assert "not checked" in await p.edit("a.py", "1") and await p.edit("a.py", "2") == ""
     [warning] = p.warnings
     assert "'checker' could not start" in warning and "no-such-program" in warning
 
@@ -58,7 +58,7 @@ async def test_a_missing_server_warns_once(project):
 async def test_a_server_that_dies_warns_once(project):
     p = project("quirky", {"a.py": ""})
     assert (await p.edit("a.py", "broken")).endswith("\na.py:1: error: Broken.")
-    assert await p.edit("a.py", "crash") == await p.edit("a.py", "fine") == ""
+    assert "not checked" in await p.edit("a.py", "crash") and await p.edit("a.py", "fine") == ""
     assert p.warnings == [
         "Language server 'checker' stopped: it exited (it printed: Out of memory.)"
     ]
@@ -70,20 +70,35 @@ async def test_a_deleted_file_has_no_errors_though_the_server_sees_it_as_empty(p
     assert "Broken." in await p.edit("other.py", "broken")
 
 
-async def test_a_server_need_not_repeat_an_unchanged_report(project, monkeypatch):
+async def test_silence_is_no_all_clear(project, monkeypatch):
     monkeypatch.setattr(client, "UNCHANGED_REPORT_SECONDS", 0.1)
     p = project("quirky", {"a.py": ""})
-    assert await p.edit("a.py", "mute") == "" and not p.warnings
+    assert "has not reported" in await p.edit("a.py", "mute") and not p.warnings
 
 
 async def test_a_mute_server_is_given_up_on(project, monkeypatch):
     monkeypatch.setattr(new_errors, "FIRST_SECONDS", 0.1)
     monkeypatch.setattr(new_errors, "SECONDS", 0.1)
     p = project("quirky", {"a.py": "mute"})
-    for number in range(5):
-        assert await p.edit("a.py", f"mute {number}") == ""
+    await p.lsp("hover", "a.py", symbol="mute")
+    notes = [await p.edit("a.py", f"mute {number}") for number in range(5)]
+    assert "too slow" in notes[2] and "not checked" in notes[3] and not notes[4]
     first, last = p.warnings
     assert "too slow" in first and "no longer checked" in last
+
+
+async def test_a_server_that_is_loading_is_waited_for_or_the_result_says_so(project, monkeypatch):
+    p = project("pulled", {"a.py": "loading"})
+    waiting = asyncio.create_task(p.lsp("diagnostics", "a.py"))
+    assert not (await asyncio.wait([waiting], timeout=1))[0]
+    waiting.cancel()
+    monkeypatch.setattr(client, "LOADING_SECONDS", 0.1)
+    result = await p.lsp("diagnostics", "a.py")
+    assert "No problems" not in result.text and "still loading" in result.notes[0]
+    assert "still loading" in await p.edit("a.py", "loading on")
+    assert not (await p.lsp("rename", "a.py", symbol="loading", new_name="size")).ok
+    await p.edit("a.py", "loaded")
+    assert not (await p.lsp("diagnostics", "a.py")).notes and not p.warnings
 
 
 def test_the_newcomer_is_told_from_its_older_twins():

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tandem.langservers import client, manager
+from tandem.langservers import client, server
 from tandem_tools.contract import Nests, Reads, Writes
 
 SHAPES = 'def area(side):\n    """Of a square."""\n    return side * side\n'
@@ -130,7 +130,7 @@ async def test_mistakes_are_explained(project):
     p = project("quirky", FILES | {"notes.md": ""})
     for words, action, file, arguments in [
         ("does not exist", "diagnostics", "gone.py", {}),
-        ("No language server is configured", "diagnostics", "notes.md", {}),
+        ("There is no language server", "diagnostics", "notes.md", {}),
         ("needs a symbol", "hover", "main.py", {}),
         ("does not occur", "hover", "main.py", {"symbol": "are"}),
         ("nearest is on line 3", "hover", "main.py", {"symbol": "area", "line": 9}),
@@ -143,7 +143,7 @@ async def test_mistakes_are_explained(project):
 
 
 async def test_the_wait_for_a_start_is_bounded(project, monkeypatch):
-    monkeypatch.setattr(manager, "START_SECONDS", 0.2)
+    monkeypatch.setattr(server, "START_SECONDS", 0.2)
     p = project([sys.executable, "-c", "import time; time.sleep(60)"], FILES)
     for _ in range(2):
         assert "did not start" in (await p.lsp("diagnostics", "main.py")).text

@@ -29,6 +29,7 @@ _BEHIND = (
     "This report is from before the file's latest change."
     " The server either found nothing different, or is still checking."
 )
+_LOADING = "The language server is still loading, so this may be incomplete. Ask again later."
 
 Require = Callable[[Effect], Awaitable[None]]
 
@@ -94,12 +95,14 @@ class Problem:
 @dataclass(frozen=True)
 class Diagnostics:
     problems: Sequence[Problem]
-    behind: bool
-    """A server has not reported since the latest change. Some do not repeat an equal report."""
+    behind: Sequence[Path]
+    """Those with no report since their latest change. Some servers do not repeat an equal one."""
 
 
 class Servers(Protocol):
     """Each method limits its own time, and raises `ToolError` if no server can answer."""
+
+    def is_loading(self, path: Path) -> bool: ...
 
     async def diagnostics(self, path: Path) -> Diagnostics: ...
 
@@ -147,12 +150,18 @@ class Lsp(Tool[LspArguments]):
         return [Reads(path), Reads(view.root)]
 
     async def run(self, args: LspArguments, context: Context) -> Result:
+        path = context.view.locate(args.file_path, alike=True)
+        await context.view.read(path)  # This explains a missing or binary file.
+        result = await self._answer(args, path, context)
+        return result.noting(_LOADING if self._servers.is_loading(path) else "")
+
+    async def _answer(self, args: LspArguments, path: Path, context: Context) -> Result:
         view = context.view
-        path = view.locate(args.file_path, alike=True)
-        await view.read(path)  # This explains a missing or binary file.
         if args.action == "diagnostics":
             found = await self._servers.diagnostics(path)
-            result = _listing([problem.render(view) for problem in found.problems], "No problems.")
+            is_sure = not (found.behind or self._servers.is_loading(path))
+            lines = [problem.render(view) for problem in found.problems]
+            result = _listing(lines, "No problems." if is_sure else "Nothing is reported so far.")
             return result.noting(_BEHIND if found.behind else "")
         if not args.symbol.strip():
             raise ToolError(f"{args.action} needs a symbol.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tandem.config.resolve import Config
 from tandem.core.ports import RecordingFailed
 from tandem.journal.chat import Chat
+from tandem.langservers.known import ServerConfig, find_servers
 from tandem.sandbox.shell import ChatShell
 from tandem.workspace.view import ProjectView
 from tandem_tools.external import ExternalTool
@@ -75,6 +76,7 @@ class ChatResources:
         warn: Callable[[str], None],
         may_read: Callable[[Path], bool],
     ) -> "LanguageServers | None":
+        """Call it while the shell is lent."""
         # A server remembers the files that it was shown, so it must not outlive a change of rules.
         made_for = config.settings.lsp, config.rules
         if made_for != self._languages_made_for:
@@ -82,11 +84,20 @@ class ChatResources:
         if self._languages:
             await self._languages.begin_run(view, warn, may_read)
         elif config.settings.lsp:
-            from tandem.langservers.manager import LanguageServers, ServerConfig
+            from tandem.langservers.manager import LanguageServers
 
             servers = [ServerConfig(n, s.command, s.files) for n, s in config.settings.lsp.items()]
             self._languages = LanguageServers(view, servers, warn, may_read)
             self._languages_made_for = made_for
+        elif config.settings.lsp is None and self.shell.sandboxed:
+            if not (found := find_servers(view.folders)):
+                return None
+            from tandem.langservers.manager import LanguageServers
+
+            # These end with the run, so none holds on to old packages, folders or rules.
+            confined = LanguageServers(view, found, warn, may_read, self.shell.start_helper)
+            self.shell.before_return(confined.close)
+            return confined
         return self._languages
 
     async def close(self) -> None:

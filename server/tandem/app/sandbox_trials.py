@@ -1,4 +1,4 @@
-"""Tries in the sandbox what most commands need: git, the project's toolchain and a file watcher."""
+"""Tries what most runs need: git, the project's toolchain, a file watcher and language servers."""
 
 import shlex
 import shutil
@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+from tandem.langservers.known import LANGUAGES
 from tandem_tools.command_output import plain_text
 from tandem_tools.contract import Completed, ToolError
 
@@ -57,6 +58,28 @@ async def try_programs(engine: Engine, root: Path) -> AsyncIterator[tuple[bool, 
                 yield done.code == 0, f"{name}{_outcome(done)}"
     except ToolError as error:
         yield False, str(error)
+    finally:
+        await engine.delete_chat(session)
+
+
+async def try_language_servers(engine: Engine, root: Path) -> AsyncIterator[tuple[bool, str]]:
+    """Those that a run would use on the project's files, and the languages that lack one."""
+    session = await engine.new_chat(root)
+    try:
+        async with session.between_runs("doctor") as context, borrow_shell(context):
+            config, view = context.config, context.view
+            servers = await context.resources.language_servers(
+                config, view, lambda text: None, context.policy.may_read
+            )
+            every = await view.glob("**/*")
+            for language in LANGUAGES if config.settings.lsp is None else ():
+                files = [path for path in every if path.suffix[1:] in language.suffixes]
+                if files and not (servers and any(map(servers.handle, files))):
+                    names = " or ".join(command.split()[0] for command in language.commands)
+                    yield False, f"Edits to {language.name} are not checked. Install {names}."
+            if servers:
+                async for server, problem in servers.try_each(every):
+                    yield not problem, problem or f"{shlex.join(server.command)} answers."
     finally:
         await engine.delete_chat(session)
 

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from tandem.app.present.status_lines import attempt_line
 from tandem.core.events import AttemptResult
-from tandem.langservers.jsonrpc import RpcConnection, RpcError
+from tandem.langservers.jsonrpc import HostProcess, RpcConnection, RpcError
 from tandem.workspace.buffers import path_of
 from tandem.workspace.text.positions import Position, splice
 from tandem_tools.contract import Json
@@ -152,7 +152,9 @@ async def _play(editor: DemoEditor, root: Path) -> Json:
     async with await serve_scripts({"scripted": TURNS}) as model:
         options = {"events": True, **settings(model)}
         command = [*TANDEM, "serve"]
-        server = await RpcConnection.start(command, root, editor.handle, environment(root))
+        server = RpcConnection(
+            await HostProcess.start(command, root, environment(root)), editor.handle
+        )
         editor.notify = server.notify
         try:
             hello = {"rootUri": root.as_uri(), "capabilities": {}, "initializationOptions": options}

@@ -13,7 +13,7 @@ from tandem.app.engine import Engine
 from tandem.app.mcp_servers import enabled_servers, try_server
 from tandem.app.project import Project, model_options
 from tandem.app.prompt.system import instruction_bytes, instruction_texts, listing
-from tandem.app.sandbox_trials import try_programs
+from tandem.app.sandbox_trials import try_language_servers, try_programs
 from tandem.config.resolve import Config
 from tandem.core.events import Event, Notice
 from tandem.core.messages import Request, System, ToolSpec, User
@@ -73,6 +73,8 @@ async def _checks(engine: Engine, project: Project) -> AsyncIterator[Check]:
     if sandbox.grade == "ok":
         async for works, text in try_programs(engine, project.root):
             yield Check("ok" if works else "FAIL", "programs", one_line(text))
+    async for check in _language_servers(engine, project, config, sandbox):
+        yield check
     if not shutil.which("rg"):
         yield Check("warn", "search", "Grep works, but is faster with ripgrep (rg) on PATH.")
     for check in (*await _set_up(project, config), *await _mcp(project, config)):
@@ -102,6 +104,24 @@ async def _mcp(project: Project, config: Config) -> list[Check]:
     off = [name for name, server in config.settings.mcp.items() if server.disabled]
     tried += [(False, f"MCP server {name!r} is disabled.") for name in off]
     return [Check("ok" if works else "warn", "mcp", text) for works, text in tried]
+
+
+async def _language_servers(
+    engine: Engine, project: Project, config: Config, sandbox: Check
+) -> AsyncIterator[Check]:
+    """A run goes on without one, so that is only a warning."""
+    named = config.settings.lsp
+    if named == {}:
+        yield Check("ok", "lsp", "Language servers are turned off.")
+    elif named is None and sandbox.grade != "ok":
+        advice = "To have edits checked, name one in the setting `lsp`."
+        yield Check("warn", "lsp", f"Without a sandbox, no language server is started. {advice}")
+    elif sandbox.grade != "FAIL":
+        try:
+            async for works, text in try_language_servers(engine, project.root):
+                yield Check("ok" if works else "warn", "lsp", one_line(text))
+        except RecordingFailed as error:
+            yield Check("warn", "lsp", f"No language server was tried. {error}")
 
 
 async def _journal(engine: Engine, project: Project) -> Check:

@@ -178,8 +178,8 @@ def _combine(layers: Sequence[Settings]) -> Settings:
         for key, value in layer.model_dump(exclude_unset=True).items():
             if key in ("hooks", "folders"):
                 values[key] = (*values.get(key, ()), *value)
-            elif key in ("limits", "mcp", "lsp"):
-                values[key] = values.get(key, {}) | value
+            elif key in ("limits", "mcp") or (key == "lsp" and value):
+                values[key] = (values.get(key) or {}) | value
             elif key != "permissions":
                 values[key] = value
     return Settings.model_validate(values)

@@ -13,7 +13,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from tandem.errors import ConfigError
@@ -139,6 +147,12 @@ class LanguageServer(_Table):
     files: tuple[Word, ...] = Field(min_length=1, description="Globs, as in .gitignore.")
 
 
+_FALSE_IS_EMPTY = BeforeValidator(
+    lambda value: dict[str, Any]() if value is False else value,
+    json_schema_input_type=dict[str, LanguageServer] | Literal[False],
+)
+
+
 class Settings(_Table):
     """Tandem's configuration."""
 
@@ -208,7 +222,9 @@ class Settings(_Table):
     permissions: Permissions = Permissions()
     hooks: tuple[Hook, ...] = ()
     mcp: dict[str, Mcp] = Field(default={}, description="MCP servers, by name.")
-    lsp: dict[str, LanguageServer] = Field(default={}, description="Language servers, by name.")
+    lsp: Annotated[dict[str, LanguageServer] | None, _FALSE_IS_EMPTY] = Field(
+        default=None, description="Language servers, by name, or false. Unset, they are found."
+    )
 
     @property
     def read_only(self) -> bool:

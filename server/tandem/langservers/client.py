@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import count
@@ -10,29 +11,47 @@ from pathlib import Path
 from typing import Any
 
 from tandem.workspace.buffers import path_of, uri_of
-from tandem.workspace.disk.files import FileState, Stamp, stamp_at
-from tandem.workspace.text.file_text import FileText
+from tandem.workspace.disk.files import DiskChange
 from tandem.workspace.text.positions import Encoding, Mapper
-from tandem.workspace.view import ProjectView
-from tandem_tools.contract import Json, ToolError
+from tandem_tools.contract import Json
 
-from .jsonrpc import METHOD_NOT_FOUND, RpcConnection, RpcError
+from .jsonrpc import METHOD_NOT_FOUND, Peer, RpcConnection, RpcError
 from .lsp_types import (
     CAPABILITIES,
     DISK_CHANGES,
     Diagnostic,
-    DiskChange,
     Published,
     Pulled,
+    TsReport,
     language_of,
 )
 
 # A server that pushes diagnostics never says that it is done, so wait until it is quiet this long.
 AFTER_ALL_REPORTS_SECONDS = 0.3
 UNCHANGED_REPORT_SECONDS = 2.0
+LOADING_SECONDS = 20.0
+"""After this long, a server that is still loading is asked all the same."""
 
 # By default, gopls is quiet for a second before it checks the packages that import a changed one.
 _SETTINGS = {"gopls": {"diagnosticsDelay": "10ms"}}
+# By a part of the command. Where they can, they make a server answer when asked, and in full.
+_OPTIONS: dict[str, Json] = {
+    "gopls": {"pullDiagnostics": True},
+    "typescript-language-server": {
+        "disableAutomaticTypingAcquisition": True,
+        "tsserver": {"useSyntaxServer": "never"},
+    },
+    "rust-analyzer": {
+        "checkOnSave": False,
+        "cachePriming": {"enable": False},
+        "diagnostics": {"experimental": {"enable": True}},  # or an unknown name is no error
+    },
+    "clangd": {"clangdFileStatus": True},
+}
+# Its pushed reports come in parts, and nothing marks the last.
+_TSSERVER = "typescript.tsserverRequest"
+_TS_CHECKS = ("syntacticDiagnosticsSync", "semanticDiagnosticsSync")
+_C_HEADERS = (".h", ".hh", ".hpp")
 
 _TRY_AGAIN = (-32800, -32801, -32802)  # cancelled, or overtaken by a change
 _ACKNOWLEDGED = (
@@ -41,8 +60,6 @@ _ACKNOWLEDGED = (
     "window/workDoneProgress/create",
     "workspace/diagnostic/refresh",
 )
-
-KEPT_OPEN = 64
 
 
 @dataclass
@@ -55,16 +72,19 @@ class _Document:
     """They came after the latest change to this text."""
     waited: bool = False
     """The wait for a report on this text is over."""
+    needs_rebuild: bool = False
 
 
 class LspClient:
     """Its methods raise what `RpcConnection.request` does, and have no time limit."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, peer: Peer, folders: Sequence[Path]) -> None:
         self.encoding: Encoding = "utf-16"
-        self._root = root
-        self._folders = [{"uri": uri_of(root), "name": root.name}]
-        self._channel: RpcConnection | None = None
+        self._folders = [{"uri": uri_of(folder), "name": folder.name} for folder in folders]
+        self.channel = RpcConnection(peer, self._handle)
+        self._options: Json = {}
+        self._working_on: set[object] = set()
+        self._working_since = 0.0
         self._capabilities: Json = {}
         self._documents: dict[Path, _Document] = {}
         self._versions = count(1)
@@ -72,9 +92,8 @@ class LspClient:
         self._news: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @property
-    def channel(self) -> RpcConnection:
-        assert self._channel, "not started"
-        return self._channel
+    def is_loading(self) -> bool:
+        return bool(self._working_on)
 
     @property
     def is_running(self) -> bool:
@@ -84,12 +103,14 @@ class LspClient:
             return False
         return True
 
-    async def start(self, command: Sequence[str]) -> None:
-        self._channel = await RpcConnection.start(command, self._root, self._handle)
+    async def start(self, command: Sequence[str], *, confined: bool) -> None:
+        names = " ".join(Path(word).name for word in command)
+        self._options = next((_OPTIONS[name] for name in _OPTIONS if name in names), self._options)
         hello = {
-            "processId": os.getpid(),
+            "processId": None if confined else os.getpid(),  # which it would not find, and exit
+            "initializationOptions": self._options,
             "clientInfo": {"name": "tandem"},
-            "rootUri": uri_of(self._root),
+            "rootUri": self._folders[0]["uri"],
             "workspaceFolders": self._folders,
             "capabilities": CAPABILITIES,
         }
@@ -97,14 +118,14 @@ class LspClient:
         if (encoding := self._capabilities.get("positionEncoding")) in ("utf-8", "utf-32"):
             self.encoding = encoding
         self.channel.notify("initialized", {})
-
-    async def close(self, grace_seconds: float) -> None:
-        channel, self._channel = self._channel, None
-        if channel:
-            await channel.close(grace_seconds)
+        # Some versions of pyright answer nothing until they have had this.
+        self.channel.notify("workspace/didChangeConfiguration", {"settings": {}})
 
     def offers(self, feature: str) -> bool:
         return self._capabilities.get(f"{feature}Provider") not in (None, False)
+
+    def has(self, path: Path) -> bool:
+        return path in self._documents
 
     def text(self, path: Path) -> str:
         return self._documents[path].text
@@ -114,6 +135,7 @@ class LspClient:
         self.channel.check_alive()
         for path in self._documents.keys() - texts.keys():
             del self._documents[path]
+            self._working_on.discard(path)
             self._tell("didClose", path)
         for path, text in texts.items():
             known = self._documents.get(path)
@@ -123,10 +145,14 @@ class LspClient:
                 opened = {"languageId": language_of(path), "version": version, "text": text}
                 self._tell("didOpen", path, opened)
             elif known.text != text:
-                known.text, known.version = text, next(self._versions)
-                known.reported = known.waited = False
-                changes = [{"text": text}]
-                self._tell("didChange", path, {"version": known.version}, contentChanges=changes)
+                self._change(path, text)
+
+    def _change(self, path: Path, text: str, **params: Any) -> None:
+        known = self._documents[path]
+        known.text, known.version = text, next(self._versions)
+        known.reported = known.waited = False
+        params["contentChanges"] = [{"text": text}]
+        self._tell("didChange", path, {"version": known.version}, **params)
 
     def tell_disk_changes(self, changes: Mapping[Path, DiskChange]) -> None:
         """A server reads a closed file once, and relies on its client to say when it changes."""
@@ -134,6 +160,10 @@ class LspClient:
             self._settled = False
             events = [{"uri": uri_of(p), "type": DISK_CHANGES[how]} for p, how in changes.items()]
             self.channel.notify("workspace/didChangeWatchedFiles", {"changes": events})
+        # clangd does not look at a file again when one that it includes has changed.
+        if "clangdFileStatus" in self._options and any(p.suffix in _C_HEADERS for p in changes):
+            for document in self._documents.values():
+                document.needs_rebuild = True
 
     def _tell(self, event: str, path: Path, document: Json | None = None, **params: Any) -> None:
         self._settled = False
@@ -146,15 +176,53 @@ class LspClient:
 
     async def _ask(self, feature: str, path: Path, **params: Any) -> Any:
         params["textDocument"] = {"uri": uri_of(path)}
+        return await self._request(f"textDocument/{feature}", params)
+
+    async def _request(self, method: str, params: Json) -> Any:
+        """While it loads, a server may answer that there is nothing. It may begin at any time."""
+        tries = 0
         while True:
+            await self._await_loading()
             try:
-                return await self.channel.request(f"textDocument/{feature}", params)
+                answer = await self.channel.request(method, params)
             except RpcError as error:
                 if error.code not in _TRY_AGAIN:
                     raise
                 await asyncio.sleep(0.1)
+                continue
+            if not self._patience() or (tries := tries + 1) == 3:
+                return answer
+
+    def _patience(self) -> float:
+        """How much longer to wait for the server to load."""
+        left = self._working_since + LOADING_SECONDS - time.monotonic()
+        return max(left, 0) if self._working_on else 0
+
+    async def _await_loading(self) -> None:
+        while seconds := self._patience():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.channel.wait_for(self._news), seconds)
+
+    @property
+    def _has_tsserver(self) -> bool:
+        commands: Json = self._capabilities.get("executeCommandProvider") or {}
+        return _TSSERVER in commands.get("commands", ())
+
+    async def _ask_tsserver(self, path: Path) -> list[Diagnostic]:
+        found: list[Diagnostic] = []
+        for check in _TS_CHECKS:
+            params = {"command": _TSSERVER, "arguments": [check, {"file": uri_of(path)}]}
+            answer = await self._request("workspace/executeCommand", params)
+            found += TsReport.model_validate(answer).diagnostics()
+        return found
 
     async def diagnostics(self, paths: Collection[Path]) -> dict[Path, list[Diagnostic]]:
+        if self._has_tsserver:
+            return {path: await self._ask_tsserver(path) for path in paths}
+        for path in paths:
+            if (document := self._documents[path]).needs_rebuild:
+                document.needs_rebuild = False
+                self._change(path, document.text, forceRebuild=True)
         await self._await_reports([self._documents[path] for path in paths])
         if not self.offers("diagnostic"):
             return {path: self._documents[path].diagnostics or [] for path in paths}
@@ -163,11 +231,13 @@ class LspClient:
 
     def is_behind(self, path: Path) -> bool:
         """Whether the file's diagnostics are those of an earlier text."""
-        return not self.offers("diagnostic") and not self._documents[path].reported
+        is_asked = self.offers("diagnostic") or self._has_tsserver
+        return not (is_asked or self._documents[path].reported)
 
     async def _await_reports(self, documents: Sequence[_Document]) -> None:
         # Checked on every pass, since a server may register pull diagnostics at any time.
         while not self.offers("diagnostic"):
+            await self._await_loading()
             if any(document.diagnostics is None for document in documents):
                 silence = None
             elif not all(document.reported or document.waited for document in documents):
@@ -188,6 +258,13 @@ class LspClient:
             case "textDocument/publishDiagnostics":
                 with suppress(ValueError):
                     self._store_diagnostics(Published.model_validate(params))
+            case "$/progress" if (kind := params["value"].get("kind")) in ("begin", "end"):
+                self._note_work(params["token"], kind == "begin")
+            case "experimental/serverStatus":
+                self._note_work(method, not params["quiescent"])
+            case "textDocument/clangd.fileStatus":
+                is_open = path_of(params["uri"]) in self._documents
+                self._note_work(path_of(params["uri"]), is_open and params["state"] != "idle")
             case "client/registerCapability":
                 if any(it["method"] == "textDocument/diagnostic" for it in params["registrations"]):
                     self._capabilities["diagnosticProvider"] = True
@@ -203,6 +280,12 @@ class LspClient:
                     raise RpcError(METHOD_NOT_FOUND, f"{method} is not supported")
         return None
 
+    def _note_work(self, what: object, goes_on: bool) -> None:
+        if not self._working_on:
+            self._working_since = time.monotonic()
+        (self._working_on.add if goes_on else self._working_on.discard)(what)
+        self._announce()
+
     def _store_diagnostics(self, report: Published) -> None:
         path = path_of(report.uri)
         document = self._documents.get(path) if path else None
@@ -213,83 +296,3 @@ class LspClient:
     def _announce(self) -> None:
         self._news.set_result(None)
         self._news = asyncio.get_running_loop().create_future()
-
-
-class OpenFiles:
-    """LSP cannot hide a file. So one that is deleted, or kept from the model, is shown as empty."""
-
-    def __init__(
-        self, view: ProjectView, handles: Callable[[Path], bool], may_read: Callable[[Path], bool]
-    ) -> None:
-        self.hidden: list[Path] = []
-        self._view = view
-        self._handles = handles
-        self._may_read = may_read
-        self._stamps: dict[Path, Stamp] = {}
-        self._recent: list[Path] = []
-        self._decoded: dict[Path, tuple[FileState, str]] = {}
-
-    def use_view(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
-        self._view, self._may_read = view, may_read
-
-    async def scan_disk(self) -> dict[Path, DiskChange]:
-        """Find the files to hide, and return those that have changed since the last scan.
-
-        A hidden file's text would otherwise come back in the types and messages of other files.
-        """
-        before = self._stamps
-        self.hidden, now = await asyncio.to_thread(self._walk)
-        self._stamps = now
-        return {
-            path: "created" if path not in before else "changed" if path in now else "deleted"
-            for path in before.keys() | now
-            if before.get(path) != now.get(path)
-        }
-
-    def _walk(self) -> tuple[list[Path], dict[Path, Stamp]]:
-        hidden, stamps = list[Path](), dict[Path, Stamp]()
-        for name, folders, files in os.walk(self._view.root):
-            folder = Path(name)
-            folders[:] = [each for each in folders if self._may_hide_files(folder / each)]
-            for path in filter(self._handles, map(folder.joinpath, files)):
-                if not self._may_read(path):
-                    hidden.append(path)
-                elif stamp := stamp_at(path, follow=True):
-                    stamps[path] = stamp
-        return hidden, stamps
-
-    def _may_hide_files(self, folder: Path) -> bool:
-        """Ignored folders can be huge, so one is scanned only if all of it is unreadable."""
-        if folder.name == ".git":
-            return False
-        return not (self._view.is_ignored(folder, folder=True) and self._may_read(folder / "any"))
-
-    async def texts(self, wanted: Collection[Path]) -> dict[Path, str]:
-        """`wanted` have been judged readable. Recent ones stay open, since opening is slow."""
-        earlier = [path for path in self._recent if path not in wanted and self._may_read(path)]
-        self._recent = [*wanted, *earlier[: max(KEPT_OPEN - len(wanted), 0)]]
-        texts = dict.fromkeys(self.hidden, "")
-        overlay = await self._view.overlay()
-        for path, state in overlay.items():
-            if self._handles(path):
-                readable = path in wanted or self._may_read(path)
-                texts[path] = await self._plain(path, state) if state and readable else ""
-        for path in self._recent:
-            if path not in overlay:
-                texts[path] = await read_or_empty(self._view, path)
-        return texts
-
-    async def _plain(self, path: Path, state: FileState) -> str:
-        if state.link:
-            return ""
-        if path not in self._decoded or self._decoded[path][0] != state:
-            plain = await asyncio.to_thread(lambda: FileText.decode(state.data, path).plain)
-            self._decoded[path] = state, plain
-        return self._decoded[path][1]
-
-
-async def read_or_empty(view: ProjectView, path: Path) -> str:
-    try:
-        return await view.read(path)
-    except ToolError:
-        return ""

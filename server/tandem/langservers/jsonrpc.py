@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from tandem.key_redaction import without_keys
 from tandem.wording import single_spaced
@@ -19,7 +19,7 @@ from tandem_tools.contract import Json
 
 METHOD_NOT_FOUND = -32601
 MAX_MESSAGE_BYTES = 64_000_000
-STDERR_TAIL_BYTES = 300
+LAST_WORDS = 300
 
 Handler = Callable[[str, Any], Any]
 """Takes the method and parameters of a request or notification, and gives the result."""
@@ -33,24 +33,39 @@ class RpcError(Exception):
         self.code = code
 
 
-class RpcConnection:
-    def __init__(self, process: asyncio.subprocess.Process, handle: Handler) -> None:
-        self._process = process
-        self._handle = handle
-        self._ids = count(1)
-        self._waiting: dict[int, asyncio.Future[Json]] = {}
+class Peer(Protocol):
+    """The program at the other end."""
+
+    output: asyncio.StreamReader
+
+    def send(self, message: Json) -> None: ...
+
+    def received(self, message: Json) -> Json:
+        """The message as it is meant here."""
+        ...
+
+    async def last_words(self) -> str:
+        """The end of what it has printed beside its messages."""
+        ...
+
+    async def close(self) -> None:
+        """End it, and whatever it started."""
+        ...
+
+
+class HostProcess:
+    """Implements `Peer`."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdout
+        self.output, self._process = process.stdout, process
         self._stderr = b""
         self._killed = False
         self._draining = asyncio.create_task(self._drain_stderr())
-        self._reading = asyncio.create_task(self._read())
 
     @classmethod
     async def start(
-        cls,
-        command: Sequence[str],
-        cwd: Path,
-        handle: Handler,
-        env: Mapping[str, str] | None = None,
+        cls, command: Sequence[str], cwd: Path, env: Mapping[str, str] | None = None
     ) -> Self:
         program, *arguments = command
         if sys.platform == "win32":
@@ -65,7 +80,47 @@ class RpcConnection:
             stderr=PIPE,
             start_new_session=True,
         )
-        return cls(process, handle)
+        return cls(process)
+
+    def send(self, message: Json) -> None:
+        if (stdin := self._process.stdin) and not stdin.is_closing():
+            stdin.write(framed(message))
+
+    def received(self, message: Json) -> Json:
+        return message
+
+    async def last_words(self) -> str:
+        await asyncio.wait([self._draining], timeout=0.2)
+        return self._stderr.decode(errors="replace")
+
+    async def close(self) -> None:
+        if not self._killed:  # another process may have the pid later
+            self._killed = True
+            if self._process.stdin:
+                self._process.stdin.close()
+            with suppress(ProcessLookupError, PermissionError):
+                if sys.platform == "win32":
+                    self._process.kill()
+                else:
+                    os.killpg(self._process.pid, signal.SIGKILL)
+        # Bounded, since a process that left the group may hold the pipes open.
+        await asyncio.wait([self._draining], timeout=1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)
+
+    async def _drain_stderr(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(65_536):
+            self._stderr = (self._stderr + chunk)[-LAST_WORDS:]
+
+
+class RpcConnection:
+    def __init__(self, peer: Peer, handle: Handler) -> None:
+        self._peer = peer
+        self._handle = handle
+        self._ids = count(1)
+        self._waiting: dict[int, asyncio.Future[Json]] = {}
+        self._reading = asyncio.create_task(self._read())
 
     def notify(self, method: str, params: Json | None = None) -> None:
         self._send({"method": method} if params is None else {"method": method, "params": params})
@@ -95,8 +150,7 @@ class RpcConnection:
 
     def check_alive(self) -> None:
         if self._reading.done():
-            words = single_spaced(self._stderr.decode(errors="replace"))
-            raise ConnectionError(self._reading.result() + (words and f" (it printed: {words})"))
+            raise ConnectionError(self._reading.result())
 
     async def close(self, grace_seconds: float) -> None:
         """End the process, and whatever it started."""
@@ -105,46 +159,26 @@ class RpcConnection:
                 async with asyncio.timeout(grace_seconds):
                     await self.request("shutdown")
                     self.notify("exit")
-                    await self._process.wait()
+                    await asyncio.wait([self._reading])
         finally:
-            self._kill()
-        # Bounded, since a process that left the group may hold the pipes open.
-        await asyncio.wait([self._reading, self._draining], timeout=1)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), 1)
-
-    def _kill(self) -> None:
-        """Kills only once, since another process may have reused the pid later."""
-        if self._killed:
-            return
-        self._killed = True
-        if self._process.stdin:
-            self._process.stdin.close()
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
+            await self._peer.close()
+        await asyncio.wait([self._reading], timeout=1)
 
     def _send(self, message: Json) -> None:
-        stdin = self._process.stdin
-        if stdin and not stdin.is_closing():
-            body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-            stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self._peer.send({"jsonrpc": "2.0", **message})
 
     async def _read(self) -> str:
         """Returns why it ended."""
-        assert self._process.stdout
         try:
             while True:
-                self._receive(await _next_message(self._process.stdout))
+                self._receive(self._peer.received(await _next_message(self._peer.output)))
         except asyncio.IncompleteReadError:
-            await asyncio.wait([self._draining], timeout=0.2)
-            return "it exited"
+            why = "it exited"
         except Exception as error:
-            return f"it broke the protocol: {str(error)[:200]}"
-        finally:
-            self._kill()
+            why = f"it broke the protocol: {str(error)[:200]}"
+        words = single_spaced((await self._peer.last_words())[-LAST_WORDS:])
+        await self._peer.close()
+        return why + (words and f" (it printed: {words})")
 
     def _receive(self, message: Json) -> None:
         if "method" not in message:
@@ -159,10 +193,10 @@ class RpcConnection:
         if "id" in message:
             self._send({"id": message["id"], **response})
 
-    async def _drain_stderr(self) -> None:
-        assert self._process.stderr
-        while chunk := await self._process.stderr.read(65_536):
-            self._stderr = (self._stderr + chunk)[-STDERR_TAIL_BYTES:]
+
+def framed(message: Json) -> bytes:
+    body = json.dumps(message).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
 
 
 async def _next_message(stream: asyncio.StreamReader) -> Json:

@@ -1,10 +1,10 @@
 """The subset of LSP's types that this client uses, and a rename's edits as checked splices."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, RootModel
 
@@ -15,12 +15,13 @@ from tandem.workspace.text.lines import with_lf
 from tandem.workspace.text.positions import Encoding, Mapper, Position
 from tandem_tools.contract import Json, Splice, ToolError
 
-DiskChange = Literal["created", "changed", "deleted"]
 DISK_CHANGES = {"created": 1, "changed": 2, "deleted": 3}
 
 CAPABILITIES: Json = {
     "general": {"positionEncodings": ["utf-32", "utf-16"]},
     "workspace": {"configuration": True, "workspaceFolders": True},
+    "window": {"workDoneProgress": True},
+    "experimental": {"serverStatusNotification": True},
     "textDocument": {
         "publishDiagnostics": {"versionSupport": True},
         "diagnostic": {"dynamicRegistration": True},
@@ -37,9 +38,11 @@ _LANGUAGES = {
     "cc": "cpp",
     "cjs": "javascript",
     "cs": "csharp",
+    "cts": "typescript",
     "cxx": "cpp",
     "ex": "elixir",
     "h": "c",
+    "hh": "cpp",
     "hpp": "cpp",
     "hs": "haskell",
     "js": "javascript",
@@ -88,6 +91,29 @@ class Published(_Message):
 
 class Pulled(_Message):
     items: list[Diagnostic] = []
+
+
+class _TsPlace(_Message):
+    line: int
+    """Counted from 1."""
+
+
+class _TsDiagnostic(_Message):
+    start: _TsPlace
+    text: str
+    category: str
+
+
+class TsReport(_Message):
+    """An answer of TypeScript's own server."""
+
+    body: list[_TsDiagnostic]
+
+    def diagnostics(self) -> Iterator[Diagnostic]:
+        for each in self.body:
+            at = Position(each.start.line - 1, 0)
+            severity = {"error": 1, "warning": 2}.get(each.category, 3)
+            yield Diagnostic(range=Range(start=at, end=at), message=each.text, severity=severity)
 
 
 class Location(_Message):

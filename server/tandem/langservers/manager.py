@@ -2,135 +2,29 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import ValidationError
-
-from tandem.frozen import Frozen
 from tandem.workspace.buffers import path_of
-from tandem.workspace.search.globs import GlobList
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Reads, ToolError, Writes
 from tandem_tools.lsp import Diagnostics, Place, Problem, Require, Symbol, whole_word
 
-from . import lsp_types
-from .client import LspClient, OpenFiles, read_or_empty
 from .jsonrpc import RpcError
-from .lsp_types import Diagnostic, Hover, Locations, WorkspaceEdit
+from .known import ServerConfig
+from .open_files import read_or_empty
+from .server import Confine, Server
 
-__all__ = ["LanguageServers", "ServerConfig"]
+# These are loaded with the first server, since a run's first request would wait for them.
+if TYPE_CHECKING:
+    from .client import LspClient
+    from .lsp_types import Diagnostic
 
 MAX_OPENED = 200
 
 _UNRESOLVED = re.compile(r"resolve|not find|not found|no module|no such|unknown import", re.I)
-
-START_SECONDS = 30.0
-ANSWER_SECONDS = 30.0
-GRACE_SECONDS = 0.5
-
-
-class ServerConfig(Frozen):
-    name: str
-    command: Sequence[str]
-    files: Sequence[str]
-    """Globs as in `.gitignore`."""
-
-
-class Server:
-    def __init__(
-        self,
-        config: ServerConfig,
-        view: ProjectView,
-        warn: Callable[[str], None],
-        may_read: Callable[[Path], bool],
-    ) -> None:
-        self.config, self.name = config, config.name
-        self.failure: str | None = None
-        self.documents = OpenFiles(view, self.handles, may_read)
-        self._command = config.command
-        self._view = view
-        self._warn = warn
-        self._starting: asyncio.Task[None] | None = None
-        self._client: LspClient | None = None
-        self._lock = asyncio.Lock()
-        self._disk_may_have_changed = False
-        self._files = GlobList()
-        for glob in config.files:
-            try:
-                self._files.add(glob)
-            except ValueError as error:
-                warn(str(self._error(f"has a bad glob in `files`, {glob!r}: {error}")))
-
-    @property
-    def can_go_on(self) -> bool:
-        """Whether it has started, and is still running."""
-        started = self._starting is not None and self._starting.done() and not self.failure
-        return started and self._client is not None and self._client.is_running
-
-    def begin_run(self, view: ProjectView, may_read: Callable[[Path], bool]) -> None:
-        self._view, self._disk_may_have_changed = view, True
-        self.documents.use_view(view, may_read)
-
-    def handles(self, path: Path) -> bool:
-        return self._files.matches(self._view.name_of(path))
-
-    @asynccontextmanager
-    async def showing(self, paths: Collection[Path]) -> AsyncGenerator[LspClient]:
-        """Exclusive use of the server, synced to the current view and with `paths` open."""
-        client = await self._started()
-        try:
-            async with self._lock, asyncio.timeout(ANSWER_SECONDS):
-                if self._disk_may_have_changed:
-                    client.tell_disk_changes(await self.documents.scan_disk())
-                    self._disk_may_have_changed = False
-                client.show(await self.documents.texts(paths))
-                yield client
-        except TimeoutError:
-            raise self._error(f"did not answer within {ANSWER_SECONDS:g} s") from None
-        except RpcError as error:
-            raise self._error(f"answered with an error: {str(error)[:300]}") from None
-        except ValidationError:
-            raise self._error("gave an answer that is not valid LSP") from None
-        except ConnectionError as error:
-            raise self._error(self._fail(f"stopped: {error}")) from None
-
-    async def close(self) -> None:
-        if self._starting:
-            self._starting.cancel()
-            await asyncio.wait([self._starting])
-        if self._client:
-            await self._client.close(GRACE_SECONDS)
-
-    async def _started(self) -> LspClient:
-        # In a task of its own, so that start-up continues if a caller times out.
-        self._starting = self._starting or asyncio.create_task(self._start())
-        await asyncio.shield(self._starting)
-        if self.failure or not self._client:
-            raise self._error(self.failure or "is closed")
-        return self._client
-
-    async def _start(self) -> None:
-        self._client = LspClient(self._view.root)
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                await self._client.start(self._command)
-                await self.documents.scan_disk()
-        except TimeoutError:
-            self._fail(f"did not start within {START_SECONDS:g} s")
-        except Exception as error:
-            self._fail(f"could not start: {error}")
-
-    def _fail(self, why: str) -> str:
-        if self.failure is None:
-            self.failure = why
-            self._warn(str(self._error(why)))
-        return self.failure
-
-    def _error(self, problem: str) -> ToolError:
-        return ToolError(f"Language server {self.name!r} {problem}")
 
 
 class LanguageServers:
@@ -140,11 +34,13 @@ class LanguageServers:
         configs: Sequence[ServerConfig],
         warn: Callable[[str], None],
         may_read: Callable[[Path], bool],
+        confine: Confine | None = None,
     ) -> None:
+        """With `confine` they run in the sandbox, and serve one run."""
         self.view = view
         self.warn = warn
         self.may_read = may_read
-        self._servers = [Server(config, view, warn, may_read) for config in configs]
+        self._servers = [Server(config, view, warn, may_read, confine) for config in configs]
 
     async def begin_run(
         self, view: ProjectView, warn: Callable[[str], None], may_read: Callable[[Path], bool]
@@ -163,7 +59,35 @@ class LanguageServers:
 
     def handle(self, path: Path) -> bool:
         """Whether any server that has not failed is configured for the file."""
-        return any(server.handles(path) and not server.failure for server in self._servers)
+        return any(server.handles(path) for server in self._working())
+
+    def failure_for(self, path: Path) -> str | None:
+        failed = (server for server in self._servers if server.failure and server.handles(path))
+        return next((f"{server.name!r} {server.failure}" for server in failed), None)
+
+    def is_loading(self, path: Path) -> bool:
+        return any(server.is_loading and server.handles(path) for server in self._working())
+
+    def warm_up(self, path: Path) -> None:
+        for server in self._working():
+            if server.handles(path) and self.may_read(path):
+                server.warm_up(path)
+
+    def _working(self) -> list[Server]:
+        return [server for server in self._servers if not server.failure]
+
+    async def try_each(
+        self, files: Sequence[Path]
+    ) -> AsyncIterator[tuple[ServerConfig, str | None]]:
+        """Ask each about the first of the files that it serves, if any. Gives what went wrong."""
+        for server in self._servers:
+            if path := next(filter(self.may_read, filter(server.handles, files)), None):
+                try:
+                    async with server.showing([path]) as client:
+                        await client.diagnostics([path])
+                    yield server.config, None
+                except ToolError as error:
+                    yield server.config, str(error)
 
     async def diagnostics(self, path: Path) -> Diagnostics:
         self._servers_for(path)
@@ -172,7 +96,7 @@ class LanguageServers:
     async def diagnostics_in(self, paths: Collection[Path]) -> Diagnostics:
         """Errors and warnings in files that the caller may read."""
         problems: list[Problem] = []
-        behind = False
+        behind: list[Path] = []
         # A deleted file is shown as empty, which in Go is an error.
         deleted = {change.path for change in self.view.stage if change.new is None}
         for server in self._servers:
@@ -180,15 +104,19 @@ class LanguageServers:
             if not own or server.failure:
                 continue
             async with server.showing(own) as client:
+                own = [path for path in own if client.has(path)]
                 for path, found in (await client.diagnostics(own)).items():
-                    if path not in deleted:
-                        problems += _problems_of(found, path, client.text(path))
-                behind |= any(map(client.is_behind, own))
-        real = (problem for problem in problems if not self._misses_staged_file(problem))
-        return Diagnostics(sorted(real), behind)
+                    problems += (
+                        problem
+                        for problem in _problems_of(found, path, client.text(path))
+                        if path not in deleted
+                        and (server.is_confined or not self._misses_staged_file(problem))
+                    )
+                behind += filter(client.is_behind, own)
+        return Diagnostics(sorted(problems), behind)
 
     def _misses_staged_file(self, problem: Problem) -> bool:
-        """Servers look for imports on the disk, so they report a newly staged file as missing."""
+        """A server on the host looks for imports on the disk, and misses a newly staged file."""
         if not _UNRESOLVED.search(problem.message):
             return False
         words = set(re.findall(r"[\w-]+", problem.message))
@@ -209,6 +137,8 @@ class LanguageServers:
         return places
 
     async def hover(self, symbol: Symbol, require: Require) -> str:
+        from .lsp_types import Hover
+
         async with self._asking("hover", symbol) as (_, client, offset):
             hover = Hover.model_validate(await client.ask_at("hover", symbol.path, offset) or {})
             sources = await _locate(client, "definition", symbol.path, offset)
@@ -223,9 +153,13 @@ class LanguageServers:
         return hover.text()
 
     async def rename(self, symbol: Symbol, new_name: str, require: Require) -> list[Path]:
+        from . import lsp_types
+
         async with self._asking("rename", symbol) as (server, client, offset):
             answer = await client.ask_at("rename", symbol.path, offset, newName=new_name)
-            edits = lsp_types.edits_by_file(WorkspaceEdit.model_validate(answer or {}))
+            edits = lsp_types.edits_by_file(lsp_types.WorkspaceEdit.model_validate(answer or {}))
+        if server.is_loading:
+            raise ToolError("Nothing was renamed: the language server is still loading. Try again.")
         if not edits:
             raise ToolError(f"The language server cannot rename {symbol.name} here.")
         await self._check_nothing_is_hidden(symbol, edits, server.documents.hidden)
@@ -256,7 +190,7 @@ class LanguageServers:
     @asynccontextmanager
     async def _asking(
         self, feature: str, symbol: Symbol
-    ) -> AsyncGenerator[tuple[Server, LspClient, int]]:
+    ) -> AsyncGenerator[tuple[Server, "LspClient", int]]:
         """The first server that offers `feature`, and the symbol's offset in the text it has."""
         servers = self._servers_for(symbol.path)
         users = await self._mentioning(symbol) if feature in ("references", "rename") else []
@@ -277,7 +211,7 @@ class LanguageServers:
     def _servers_for(self, path: Path) -> list[Server]:
         configured = [server for server in self._servers if server.handles(path)]
         if not configured:
-            raise ToolError(f"No language server is configured for {self.view.name_of(path)}.")
+            raise ToolError(f"There is no language server for {self.view.name_of(path)}.")
         if working := [server for server in configured if not server.failure]:
             return working
         raise ToolError(f"Language server {configured[0].name!r} {configured[0].failure}")
@@ -293,8 +227,10 @@ def module_name(path: Path) -> str:
     return path.parent.name if is_index(path) else path.stem
 
 
-async def _locate(client: LspClient, kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
+async def _locate(client: "LspClient", kind: str, path: Path, offset: int) -> dict[Path, set[int]]:
     """Line indexes by file."""
+    from .lsp_types import Locations
+
     if not client.offers(kind):
         return {}
     extra = {"context": {"includeDeclaration": True}} if kind == "references" else {}
@@ -310,7 +246,7 @@ def _place(path: Path, lines: Sequence[str], index: int) -> Place:
     return Place(path, index + 1, lines[index] if 0 <= index < len(lines) else "")
 
 
-def _problems_of(diagnostics: Sequence[Diagnostic], path: Path, text: str) -> list[Problem]:
+def _problems_of(diagnostics: Sequence["Diagnostic"], path: Path, text: str) -> list[Problem]:
     lines = text.split("\n") if diagnostics else []
     return [
         Problem(

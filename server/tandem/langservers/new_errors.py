@@ -6,18 +6,20 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from tandem.core.messages import Reply
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal
-from tandem_tools.contract import Result, ToolError, Writes
+from tandem_tools.contract import Reads, Result, ToolError, Writes
 from tandem_tools.lsp import Problem
 
 from .manager import LanguageServers, is_index, module_name
 
 log = logging.getLogger(__name__)
 
-FIRST_SECONDS = 10.0
-"""The first check may have to start a server."""
+FIRST_SECONDS = 20.0
+"""The first check of a kind of file may have to wait for a server to load."""
 SECONDS = 4.0
 MAX_MISSES = 3
 MAX_DEPENDENTS = 20
@@ -26,65 +28,108 @@ MAX_LISTED = 10
 
 Errors = dict[Path, list[Problem]]
 
+_LOADING = "the language server is still loading"
+_GIVEN_UP = "the language server has missed too many."
+
+
+class _Check(NamedTuple):
+    errors: Errors
+    gap: str = ""
+    """Why there may be more."""
+
 
 class NewErrors(Middleware):
     def __init__(self, servers: LanguageServers) -> None:
         self._servers = servers
-        self._seconds = FIRST_SECONDS
+        self._checked_kinds: set[str] = set()
         self._misses = 0
+        self._told: set[str] = set()
         self._dependents: dict[Path, list[Path]] = {}
         self._recent: deque[Path] = deque(maxlen=RECENT_EDITS)
         # Edits that run side by side share what is known, so each error is reported once.
         self._known: Errors = {}
         self._running = 0
+        self._read: list[Path] = []
+        self._has_reply = False
+
+    async def after_model(self, reply: Reply) -> Reply:
+        self._has_reply = True
+        self._warm_up()
+        return reply
+
+    def _warm_up(self) -> None:
+        """Not for the prompt's own files yet, since that would delay the first request."""
+        while self._has_reply and self._read:
+            self._servers.warm_up(self._read.pop())
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
-        written = (effect.path for effect in call.effects if isinstance(effect, Writes))
+        self._read += (effect.path for effect in call.effects if isinstance(effect, Reads))
+        self._warm_up()
+        written = [effect.path for effect in call.effects if isinstance(effect, Writes)]
         edited = list(filter(self._can_check, written))
         if not edited or self._misses >= MAX_MISSES:
-            return await proceed()
+            return self._with_gap(await proceed(), written, _GIVEN_UP if edited else "")
         if not self._running:
             self._known = {}
         self._running += 1
         try:
-            before = await self._current_errors(edited)
-            self._known = before | self._known
-            result = await proceed()
-            if before and result.ok:
-                result = result.noting(self._report(await self._current_errors(edited)))
+            before = await self._check(edited)
+            self._known = before.errors | self._known
+            result, gap = await proceed(), before.gap
+            if before.errors and result.ok:
+                after = await self._check(edited)
+                result, gap = result.noting(self._report(after.errors)), after.gap
                 self._recent += (path for path in edited if path not in self._recent)
-            return result
+            self._checked_kinds |= {path.suffix for path in edited}
+            return self._with_gap(result, written, gap)
         finally:
             self._running -= 1
+
+    def _with_gap(self, result: Result, written: Sequence[Path], gap: str) -> Result:
+        """Or the model would take silence for an all-clear. What lasts is said once."""
+        if not result.ok:
+            return result
+        failure = next(filter(None, map(self._servers.failure_for, written)), None)
+        if not (failure or gap == _GIVEN_UP):
+            return result.noting(gap and f"This edit may have errors that are not shown: {gap}.")
+        why = f"the language server {failure}" if failure else gap
+        is_new = why not in self._told
+        self._told.add(why)
+        return result.noting(f"Edits like this are not checked for errors: {why}" if is_new else "")
 
     def _can_check(self, path: Path) -> bool:
         return self._servers.handle(path) and self._servers.may_read(path)
 
-    async def _current_errors(self, edited: Sequence[Path]) -> Errors:
-        """The errors in and around the edited files; nothing if they cannot be had in time."""
+    async def _check(self, edited: Sequence[Path]) -> _Check:
+        """The errors in and around the edited files; none if they cannot be had in time."""
+        kinds = {path.suffix for path in edited}
         try:
-            async with asyncio.timeout(self._seconds):
+            async with asyncio.timeout(SECONDS if kinds <= self._checked_kinds else FIRST_SECONDS):
                 paths = [*edited, *self._recent]
                 for path in edited:
                     paths += await self._dependents_of(path)
                 errors: Errors = {path: [] for path in paths}
-                for problem in (await self._servers.diagnostics_in(list(errors))).problems:
-                    if problem.severity == "error":
-                        errors[problem.place.path].append(problem)
+                found = await self._servers.diagnostics_in(list(errors))
         except TimeoutError:
-            self._record_failure("the language server is too slow")
+            is_loading = any(map(self._servers.is_loading, edited))
+            why = _LOADING if is_loading else "the language server is too slow"
         except ToolError as error:
-            if any(map(self._servers.handle, edited)):  # A failed server has already warned.
-                self._record_failure(str(error))
+            why = str(error).rstrip(".")
         except Exception as error:
             log.exception("checking an edit failed")
-            self._record_failure(f"{type(error).__name__}: {error}")
+            why = f"{type(error).__name__}: {error}"
         else:
             self._misses = 0
-            return errors
-        finally:
-            self._seconds = SECONDS
-        return {}
+            for problem in found.problems:
+                if problem.severity == "error":
+                    errors[problem.place.path].append(problem)
+            if any(map(self._servers.is_loading, edited)):
+                return _Check(errors, _LOADING)
+            is_silent = any(path in found.behind for path in edited)
+            return _Check(errors, "the language server has not reported on it" if is_silent else "")
+        if why != _LOADING and any(map(self._servers.handle, edited)):  # A failed one has warned.
+            self._record_failure(why)
+        return _Check({}, why)
 
     def _record_failure(self, why: str) -> None:
         self._misses += 1

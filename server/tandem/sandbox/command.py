@@ -60,6 +60,8 @@ class Command(Frozen):
     """The user typed it. It gets the view, and nothing is hidden from it or confines it."""
     attached: bool = False
     """It has this process's terminal and standard streams."""
+    pipes: Sequence[int] = ()
+    """Descriptors that it inherits. See `helper.py`."""
 
     @property
     def is_online(self) -> bool:
@@ -292,6 +294,10 @@ class Launch(Protocol):
     def loopback(self) -> "Loopback": ...
 
     async def start(self, routes: "Routes") -> Child: ...
+
+    def text_to_own(self, text: str) -> str:
+        """With the project's paths as the command has them. `Child.translate` is the reverse."""
+        ...
 
     def shows(self, path: Path) -> bool:
         """Whether the command could see a file that is in the project now, if it is not masked."""

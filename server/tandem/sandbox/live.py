@@ -17,7 +17,7 @@ from pathlib import Path
 
 from tandem.core.ports import RecordingFailed
 from tandem.uninterrupted import in_thread
-from tandem.workspace.disk.files import MAX_FILE_BYTES, FileState, read_state
+from tandem.workspace.disk.files import MAX_FILE_BYTES, DiskChange, FileState, read_state
 from tandem.workspace.disk_watcher import watch
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
@@ -51,6 +51,8 @@ class LiveFiles:
         self._on_disk: set[Path] = set()
         self._task: asyncio.Task[None] | None = None
         self._has_ended = False
+        self._changes: dict[Path, DiskChange] = {}
+        self._waiting: list[asyncio.Future[None]] = []
 
     def begin(self) -> Callable[[], bool]:
         if not self._has_ended:
@@ -62,6 +64,14 @@ class LiveFiles:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
+
+    async def catch_up(self) -> dict[Path, DiskChange]:
+        """Wait until the job has the view as it is now. Returns what is new since the last call."""
+        assert self._task
+        self._waiting.append(done := asyncio.get_running_loop().create_future())
+        await asyncio.wait([done, self._task], return_when=asyncio.FIRST_COMPLETED)
+        changes, self._changes = self._changes, {}
+        return changes
 
     def start_state(self) -> StartState:
         """What the job's own writes are changes from."""
@@ -82,6 +92,7 @@ class LiveFiles:
                 await asyncio.sleep(_POLL_SECONDS)
             snapshot, shown = Snapshot(view), None
             while True:
+                waiting, self._waiting = self._waiting, []
                 with suppress(RecordingFailed):  # the journal may be back at the next try
                     if (latest := await self._chat.latest()) is not view:
                         view, snapshot = latest, Snapshot(latest)
@@ -89,7 +100,12 @@ class LiveFiles:
                 if version != shown or self._on_disk:
                     shown, on_disk = version, list(self._on_disk)
                     self._on_disk.clear()
-                    await in_thread(partial(self._update, tops, view, snapshot.reader(), on_disk))
+                    update = partial(self._update, tops, view, snapshot.reader(), on_disk)
+                    for path, change in (await in_thread(update)).items():
+                        if change != "changed" or path not in self._changes:
+                            self._changes[path] = change
+                for each in waiting:
+                    each.set_result(None)
                 await asyncio.sleep(_POLL_SECONDS)
 
     def _open_tops(self, opened: ExitStack) -> dict[Path, int] | None:
@@ -110,7 +126,7 @@ class LiveFiles:
         view: ProjectView,
         read_files: Callable[[], Files],
         on_disk: Iterable[Path],
-    ) -> None:
+    ) -> dict[Path, DiskChange]:
         before, files = self._files, read_files()
         self._files = files
         paths = {path for path in files if path not in before or before[path] != files[path]}
@@ -119,30 +135,35 @@ class LiveFiles:
         for path in filter(self._may_show, paths):
             with suppress(OSError):
                 states[path] = files[path] if path in files else _on_disk(path)
+        changes: dict[Path, DiskChange] = {}
         # Deletions go first, to make room where a file and a folder change places.
         for path in sorted(states, key=lambda path: (states[path] is not None, path)):
             if top := self._folders.top_of(path):
                 try:
-                    self._give(tops[top], top, path, states[path])
+                    if change := self._give(tops[top], top, path, states[path]):
+                        changes[path] = change
                 except OSError as error:
                     log.info("a job could not be given %s: %s", path, error)
+        return changes
 
     def _may_show(self, path: Path) -> bool:
         """By the job's own rules, and by those that have come since."""
         is_closed = path in self._start.masked or ".git" in path.parts
         return not is_closed and self._may_read(path) and self._chat.access.may_read(path)
 
-    def _give(self, handle: int, top: Path, path: Path, state: FileState | None) -> None:
+    def _give(
+        self, handle: int, top: Path, path: Path, state: FileState | None
+    ) -> DiskChange | None:
         name = path.relative_to(top)
         if path in self.given and self.given[path] == state:
-            return
+            return None
         with ExitStack() as opened:
             folders = _open_folders(handle, name, opened)
             if self._launch.has_written(top, name) and (
                 path not in self._written or not _holds(folders[-1], name.name, self._written[path])
             ):
                 _remove_empty(folders, name)
-                return
+                return None
             if old := _read(folders[-1], name.name):
                 (versions := self._earlier.setdefault(path, [])).append(old)
                 del versions[1:-_MOST_VERSIONS]
@@ -152,6 +173,7 @@ class LiveFiles:
             finally:
                 if state is None:
                     _remove_empty(folders, name)
+        return "deleted" if state is None else "changed" if old else "created"
 
 
 def _on_disk(path: Path) -> FileState | None:

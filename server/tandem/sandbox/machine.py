@@ -26,7 +26,7 @@ TOOLCHAINS = """
     .asdf .sdkman/candidates .conda/envs .local/pipx/venvs .local/share/pipx/venvs
     .local/share/uv/python .local/share/uv/tools .local/share/fnm .local/share/pypoetry/venv
     .local/share/mise/installs .local/share/mise/plugins .local/share/mise/shims
-    .gradle/jdks .jdks .jenv .goenv .nodenv Library/Java/JavaVirtualMachines
+    go/bin .gradle/jdks .jdks .jenv .goenv .nodenv Library/Java/JavaVirtualMachines
     .local/share/virtualenvs .virtualenvs .tool-versions .gitignore_global
     .config/git/ignore .config/git/attributes
 """.split()  # noqa: SIM905

@@ -86,6 +86,7 @@ async def stage_writes(
                 continue
             if write.now:
                 layers.mtimes.note(write.path, write.now, write.modified)
+    layers.ignored_writes += (layer.root / name for layer, name in kept)
     notes += _staged_notes(view, set(filter(staged.get, staged)), stashes.finish())
     if kept and (ignored := await asyncio.to_thread(_topmost_ignored, kept, view)):
         notes.append(ignored_note(listing(ignored, view.name_of)))

@@ -123,7 +123,11 @@ if sys.platform == "win32":
 
 
 async def start_supervisor(
-    cwd: Path = Path("/"), *, split: bool = False, confines: bool = False
+    cwd: Path = Path("/"),
+    *,
+    split: bool = False,
+    confines: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> "Child":
     """It waits for `supervise`. With `confines`, it loads what Landlock needs meanwhile."""
     supervisor = Child(OUTPUT_BYTES, stop=Child.close_input)
@@ -137,6 +141,7 @@ async def start_supervisor(
         send=b"",
         hold_input=True,
         split=split,
+        pass_fds=pass_fds,
     )
     return supervisor
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from tandem_tools.contract import Completed, ToolError
 from . import fs
 from .command import Access, ChatView, Command, Launch, Mechanism, RunningCommand
 from .git.stashes import Stashes
+from .helper import Helper
 from .hidden_paths import hidden_note, misses_a_file
 from .layers.secrets import AccessGuard, Shown
 from .layers.stack import CommandDirs, ViewLayers
@@ -32,6 +33,7 @@ from .outcome import (
     stage_writes,
     withheld_note,
 )
+from .processes import Child
 
 # Past this many changes on disk, it is cheaper to check every folder's change time.
 _MAX_TRACKED_CHANGES = 5_000
@@ -49,6 +51,8 @@ class _Run:
     snapshot: Snapshot
     layers: ViewLayers | None = None
     users: int = 1
+    helpers: list[Helper] = field(default_factory=list[Helper])
+    """Those of `users` that are no commands."""
     changed: set[Path] | None = None
     """What has changed on disk since the last command; None if anything may have."""
 
@@ -89,7 +93,10 @@ class Sandbox:
 
     def noticed(self, paths: Iterable[Path] | None) -> None:
         """These changed on disk. None means that anything may have."""
-        if not (run := self._run) or run.changed is None:
+        if (run := self._run) and paths is None:
+            for helper in run.helpers:
+                helper.outdate()
+        if not run or run.changed is None:
             return
         run.changed.update(path for path in paths or () if run.view.folders.holds(path))
         if paths is None or len(run.changed) > _MAX_TRACKED_CHANGES:
@@ -97,6 +104,25 @@ class Sandbox:
 
     async def start(self, command: Command) -> RunningCommand:
         """Raises `ToolError` if the command cannot start."""
+        return (await self._start(command))[0]
+
+    async def start_helper(self, command: Command) -> Helper:
+        run = self._run
+        assert run
+        helper = Helper()
+        try:
+            with helper.connected(command) as piped:
+                running, launch, child, live = await self._start(piped)
+        except BaseException:
+            await helper.close()
+            raise
+        assert run.layers
+        run.helpers.append(helper)
+        running.ended.add_done_callback(lambda _: run.helpers.remove(helper))
+        await helper.attach(running, launch, child, live, run.layers.ignored_writes)
+        return helper
+
+    async def _start(self, command: Command) -> tuple[RunningCommand, Launch, Child, LiveFiles]:
         run, guard = self._run, self._guard
         assert run
         gateway = self._gateway(run.access, command)
@@ -135,7 +161,7 @@ class Sandbox:
                     await live.end()
                     await launch.finish(done)
                     running.opened_masks = launch.opened_masks()
-                    if done.code is None and run.users <= 2:  # the run, and this command
+                    if done.code is None and run.users - len(run.helpers) <= 2:  # the run, and it
                         layers.git.unlock()
                     is_job = running.moved_to_background
                     if gateway and not is_job and _may_run_online(command, gateway, done):
@@ -144,7 +170,7 @@ class Sandbox:
                     notes = gateway.close() if gateway else []
                     notes += await self._advice(run, command, done, has_asked=bool(notes))
                     notes += take_notes(_unwatched(start, dirs) if done.code else ())
-                    if keeps_writes and not command.trial_view:
+                    if keeps_writes and not (command.trial_view or command.pipes):
                         given = live.start_state()
                         ran = replace(command, background=is_job)
                         notes += await self._keep_writes(run, ran, layers, dirs, given, stashes)
@@ -164,13 +190,13 @@ class Sandbox:
             running.move_to_background()
         shown = Shown(run.access, start.masked, live.given, shows, start.used)
         guard.add(running, None if command.by_user else shown)
-        return running
+        return running, launch, child, live
 
     async def _advice(
         self, run: _Run, command: Command, done: Completed, *, has_asked: bool
     ) -> list[str]:
         """Where the sandbox may be why it failed. `has_asked`: for a host, which was refused."""
-        if command.by_user:
+        if command.by_user or command.pipes:
             return []
         notes: list[str] = []
         if run.layers and misses_a_file(done):
@@ -182,7 +208,8 @@ class Sandbox:
 
     def _gateway(self, access: Access, command: Command) -> Gateway | None:
         own = access.reach
-        if command.network or not (own and own.is_in_force and self.mechanism.has_gateway):
+        is_offered = self.mechanism.has_gateway and not command.pipes
+        if command.network or not (own and own.is_in_force and is_offered):
             return None
 
         def reach() -> Reach:
@@ -201,7 +228,7 @@ class Sandbox:
         def prepare() -> tuple[StartState, Launch]:
             layers.refresh(changed or (), everywhere=changed is None)
             time_ns, files = time.time_ns(), read_files()
-            if not command.trial_view:
+            if not (command.trial_view or command.pipes):
                 files = self.stashes.for_commands(files)
             hidden = dict.fromkeys(layers.loose_cache_files() if command.isolated else ())
             secrets = self._guard.secrets

@@ -1,7 +1,8 @@
 """A chat's shell: it runs commands in the sandbox where there is one, and else on the disk."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tandem.frozen import Frozen
+from tandem.key_redaction import credential_names
 from tandem.uninterrupted import in_thread, uninterrupted
 from tandem.workspace.view import ProjectView
 from tandem_tools.contract import OUTPUT_BYTES, Completed
@@ -22,6 +24,7 @@ from .processes import output_limit
 
 # The back ends are loaded for a run's first command, which many runs never have.
 if TYPE_CHECKING:
+    from .helper import Helper
     from .sandboxed import Sandbox
     from .unsandboxed.backend import Unsandboxed
     from .unsandboxed.write_out import Owner
@@ -49,6 +52,7 @@ class ChatShell:
         """By back end, since the user can choose another between runs."""
         self._running: set[RunningCommand] = set()
         self._probe = Probe()
+        self._loan = AsyncExitStack()
         self._sandbox: Sandbox | None = None
         self._disk: Unsandboxed | None = None
         """These two are set once the run has had such a command."""
@@ -93,6 +97,10 @@ class ChatShell:
         finally:
             await uninterrupted(self._end_run())
 
+    def before_return(self, close: Callable[[], Awaitable[None]]) -> None:
+        """Have something closed when the loan ends."""
+        self._loan.push_async_callback(close)
+
     async def run(
         self,
         command: str,
@@ -136,6 +144,12 @@ class ChatShell:
         """In a sandbox it follows the view and may outlast the loan, as a job does."""
         request = Command(command, OUTPUT_BYTES, network=True, background=self.sandboxed)
         return await self._start(replace(request, by_user=True, attached=attached), False)
+
+    async def start_helper(self, line: str) -> "Helper":
+        """There must be a sandbox. Close it `before_return`."""
+        withheld = frozenset(self._chat.access.withheld() | credential_names(os.environ))
+        request = Command(line, OUTPUT_BYTES, background=True, isolated=True, withheld=withheld)
+        return await self._in_sandbox().start_helper(request)
 
     async def check(self, command: str, seconds: float, view: ProjectView | None = None) -> Checked:
         """Run a command as the user would after Apply: apart from the chat's other commands.
@@ -226,6 +240,12 @@ class ChatShell:
         return self._disk
 
     async def _end_run(self) -> None:
+        try:
+            await self._loan.aclose()  # first, since that may be starting a helper
+        finally:
+            await self._end_back_ends()
+
+    async def _end_back_ends(self) -> None:
         async with AsyncExitStack() as ending:  # last in, first out, and each whatever else fails
             ending.push_async_callback(self._rest)
             ending.push_async_callback(self._chat.end_run)

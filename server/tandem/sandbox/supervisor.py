@@ -6,6 +6,7 @@ command or has died, and the supervisor ends it. It is a separate process so as 
 The JSON has `command` (a list, or a line for the system's shell), `cwd`, `env` and `feed`. With
 `landlock` the command is confined to those `Limits`. With `streams`, three descriptors or handles,
 it has those as its own and stays in this process's session, and so with the user's terminal.
+It also inherits the descriptors in `pipes`.
 """
 
 import ctypes
@@ -45,6 +46,7 @@ def main() -> None:
             stderr=streams[2],
             start_new_session=not is_attached,
             preexec_fn=first,
+            pass_fds=request.get("pipes", ()),
         )
 
     try:

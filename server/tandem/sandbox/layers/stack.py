@@ -107,6 +107,8 @@ class ViewLayers:
         self.git = self._new_git(copies_folder(scratch))
         self.repositories: Collection[Path] = ()
         """The tops of those that are in the folders."""
+        self.ignored_writes: list[Path] = []
+        """The ignored files that commands have changed. Running commands may not see that."""
         self._readable: dict[Path, bool] = {}
         self._idle: list[CommandDirs] = []
         self._clearing = threading.Lock()
@@ -148,7 +150,8 @@ class ViewLayers:
                 shown[path] = replace(state, data=mask)
                 masked |= {path}
         asked = masked if command.by_user else command.use_files
-        used = self._access.usable(masked) | masked.intersection(asked)
+        usable = set[Path]() if command.pipes else self._access.usable(masked)
+        used = usable | masked.intersection(asked)
         for path in used:
             if state := files[path] if path in files else read_state(path):
                 self._access.before_use(path, state.data)

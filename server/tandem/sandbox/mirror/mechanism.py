@@ -92,7 +92,7 @@ class Mirror:
             writable=[*copies, *own, *(git.git_dir for git in repositories)],
             network=command.network,
             servers=servers,
-            is_job=command.background,
+            is_job=command.background and not command.pipes,
         )
         env = mirror_environment(view, relocation, env_home, temporary, command)
         line = relocation.text_to_copy(command.line)
@@ -116,7 +116,8 @@ class Mirror:
         }
         watch = OpenWatch(masks, through_overlay=False, exact=command.isolated)
         self._busy.add(number)
-        uppers = {} if command.trial_view else {stack.root: stack.upper for stack in dirs.stacks}
+        keeps_writes = not (command.trial_view or command.pipes)
+        uppers = {stack.root: stack.upper for stack in dirs.stacks if keeps_writes}
         free = partial(self._busy.discard, number)
         cwd = Path(relocation.text_to_copy(str(view.root)))
         own_start = partial(start_users_command, program, cwd, env, attached=command.attached)
@@ -244,6 +245,10 @@ class _Launch:
         relocation, feed = next(iter(self.trees.values())).relocation, self.command.feed
         if self.command.by_user:
             child = await self.start_for_user()
+        elif pipes := self.command.pipes:  # a spare could not inherit them
+            child = await start_supervisor(self.cwd, pass_fds=pipes)
+            request = {**self.request(routes), "pipes": pipes}
+            supervise(child, request, self.cwd, feed=None, limit=self.command.limit)
         else:
             child = await self.spare.start(
                 self.request(routes),
@@ -278,6 +283,9 @@ class _Launch:
 
     def has_written(self, top: Path, name: Path) -> bool:
         return self.trees[top].has_changed(name)
+
+    def text_to_own(self, text: str) -> str:
+        return next(iter(self.trees.values())).relocation.text_to_copy(text)
 
     def shows(self, path: Path) -> bool:
         holding = ((top, tree) for top, tree in self.trees.items() if top in path.parents)

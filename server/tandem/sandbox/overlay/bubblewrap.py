@@ -111,7 +111,7 @@ class Bubblewrap:
                 env={**self.env, **(routes.variables if routes else {})},
                 send=None if feed is None else feed.encode(errors="replace"),
                 split=feed is not None,
-                pass_fds=passed,
+                pass_fds=[*passed, *self.command.pipes],
             )
         return child
 
@@ -149,6 +149,9 @@ class Bubblewrap:
             self._report += os.read(self._status, 4096)
         found = re.search(rb'"child-pid": (\d+)', self._report)
         return int(found[1]) if found else None
+
+    def text_to_own(self, text: str) -> str:
+        return text
 
     def shows(self, path: Path) -> bool:
         """The project itself is the lowest layer, and a mount cannot take on new masks."""

@@ -8,10 +8,13 @@ import sys
 from contextlib import suppress
 from dataclasses import field
 from pathlib import Path
+from typing import Literal
 
 from tandem.frozen import Frozen
 
 MAX_FILE_BYTES = 32 * 2**20
+
+DiskChange = Literal["created", "changed", "deleted"]
 SECOND = 1_000_000_000
 _CLOCK_TICK = SECOND // 50
 
