@@ -87,10 +87,10 @@ def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
 def key_values(environ: Mapping[str, str]) -> list[str]:
     """The providers' keys, which are removed from all text."""
     keys = {value.strip() for name, value in environ.items() if _PROVIDER_KEY.fullmatch(name)}
-    return sorted(filter(_is_shaped_like_a_key, keys))
+    return sorted(filter(is_shaped_like_a_key, keys))
 
 
-def _is_shaped_like_a_key(value: str) -> bool:
+def is_shaped_like_a_key(value: str) -> bool:
     """Local servers take any key. Removing one such as `anything` would damage ordinary text."""
     if len(value) < _SHORTEST_KEY or _is_path(value):
         return False
@@ -187,7 +187,7 @@ def header_secrets(headers: Mapping[str, str]) -> list[str]:
             found += value.split()[1:] or value.split()  # without a scheme such as Bearer
         elif not _LABEL.fullmatch(value):
             found.append(value.strip())
-    return list(filter(_is_shaped_like_a_key, found))
+    return list(filter(is_shaped_like_a_key, found))
 
 
 def redact(text: str, keys: Iterable[str]) -> str:

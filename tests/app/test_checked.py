@@ -93,3 +93,14 @@ async def test_a_verification_can_be_stopped(world, agent):
     with pytest.raises(Refused, match="was stopped"):
         await verifying
     assert (await agent.session.apply()).ok
+
+
+def test_a_failure_that_the_sandbox_may_have_caused_names_the_rule(sandboxed, world):
+    world.save(".env", "RATE=25\n")
+    world.save("test_shop.py", "exit('RATE' not in open('.env').read())\n")
+    assert run(world, FIX, bash(TESTS), flags=["--allow", "use(.env)"])["checked"] == TESTS
+    assert "use(.env)" in world.cli("verify").err
+
+
+def test_an_empty_hidden_folder_that_tests_leave_is_not_offered(sandboxed, world):
+    assert run(world, FIX, bash("mkdir .benchmarks uploads"))["ignored"] == ["uploads"]

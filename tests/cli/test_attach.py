@@ -105,6 +105,7 @@ def test_a_run_that_cannot_start_says_why_and_does_not_detach(world):
 
 
 def test_a_question_is_answered_and_the_run_is_cancelled_from_elsewhere(world):
+    world.configure(limits={"approval_seconds": 0.01})
     step, release = held("Too late.")
     chat = detached(world, Call("Ask", question="Which port?"), step)
     watcher = watch(world)

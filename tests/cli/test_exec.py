@@ -10,6 +10,7 @@ import pytest
 
 from editors.terminal import Chat
 from kit.world import bash, edit
+from tandem_tools.contract import KEY_MARKER
 
 
 @pytest.fixture(params=["overlay", "mirror"])
@@ -153,3 +154,24 @@ def test_a_chat_can_begin_with_a_command_whose_output_the_model_gets(world, sand
 def test_a_project_with_no_chat_gets_one(sandboxed, world):
     assert shell(world, "echo new > a.txt").code == 0
     assert b"+new" in world.cli("diff").out
+
+
+def test_git_has_the_history_and_shows_the_staged_edits(world, each_sandbox, staged):
+    for words in ("init", "add .", "-c user.name=A -c user.email=a@example.com commit -m first"):
+        subprocess.run(["git", *words.split()], cwd=world.root, env=world.env, check=True)
+    done = shell(world, "git log --format=%s && git diff")
+    assert done.out.startswith(b"first\n") and b"\n-old\n+staged\n" in done.out, done.err
+
+
+def test_a_variable_that_was_copied_to_a_file_stays_secret_in_later_processes(
+    world, sandboxed, staged
+):
+    world.env |= {"GH_TOKEN": "marlin-Zx81kQ0p", "DB_PASSWORD": "postgres"}
+    shell(world, "echo $GH_TOKEN uses $DB_PASSWORD > mine.txt")
+    world.env["NPM_TOKEN"] = "tarpon-Yw72jP9o"
+    world.model.play(bash("echo $NPM_TOKEN > own.txt"))
+    world.cli("run", "--chat", "last", "Write.", "--allow", "use($NPM_TOKEN)")
+    world.model.play(bash("cat mine.txt own.txt"))
+    world.cli("run", "--chat", "last", "Look.")
+    [result] = world.model.requests[-1].results
+    assert result.startswith(f"{KEY_MARKER} uses postgres\n{KEY_MARKER}\n")

@@ -13,7 +13,6 @@ from .command_output import KEPT_BYTES, KeepOutput, command_result
 from .contract import (
     Arguments,
     BackgroundShell,
-    Completed,
     Context,
     Effect,
     Json,
@@ -26,13 +25,13 @@ from .contract import (
     Traits,
     View,
 )
-from .job import MAX_TIMEOUT, JobReport, Jobs, as_result
+from .job import MAX_TIMEOUT, Ended, JobReport, Jobs, as_result
 from .placeholders import refuse_key_marker
 from .web.address import Endpoint
 
 DEFAULT_TIMEOUT = 120_000
 
-Watch = Callable[[Runs], Awaitable[tuple[str, Callable[[Completed], Awaitable[Completed]]] | None]]
+Watch = Callable[[Runs], Awaitable[tuple[str, Ended] | None]]
 """For a command of interest: the line to run in its place, and what its outcome goes through."""
 
 _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's root or workdir. "
@@ -161,10 +160,12 @@ class Bash(Tool[BashArguments]):
         asked = args.network, args.unsandboxed, tuple(args.connect)
         if (command.network, command.unsandboxed, command.connect) != asked:
             await context.require(command)  # its place can depend on files that have just changed
+        is_confined = self._shell.sandboxed and not command.unsandboxed
+        watch = self._watch if is_confined or not args.run_in_background else None
+        line, ended = (watch and await watch(command)) or (command.command, None)
         if args.run_in_background:
-            return await self._start(command, args, context)
+            return await self._start(command, line, ended, args, context)
         seconds = min(args.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT) / 1000
-        line, ended = (self._watch and await self._watch(command)) or (command.command, None)
         running = await self._shell.start(
             line,
             background=False,
@@ -176,7 +177,6 @@ class Bash(Tool[BashArguments]):
             limit=KEPT_BYTES,
         )
         # A program that calls Bash needs the outcome, and a job outside would hold the disk.
-        is_confined = self._shell.sandboxed and not command.unsandboxed
         may_go_on = is_confined and args.timeout is None and context.room is not None
         try:
             done = await running.wait(seconds)
@@ -184,13 +184,13 @@ class Bash(Tool[BashArguments]):
                 running = again
                 done = await running.wait(seconds)
             may_go_on &= not done
-            if may_go_on and (job := await self._as_job(command, args, running, seconds)):
+            if may_go_on and (job := await self._as_job(command, args, running, ended, seconds)):
                 return await as_result(job, context, self._keep)
         except asyncio.CancelledError:
             await running.abandon()
             raise
         done = done or await running.stop()
-        done = await ended(done) if ended else done
+        done = await ended(done, as_job=False) if ended else done
         status = f"[Exit code {done.code}]"
         if done.code is None:
             advice = "timeout is in ms" if seconds < 1 else "run_in_background has no limit"
@@ -200,7 +200,12 @@ class Bash(Tool[BashArguments]):
         )
 
     async def _as_job(
-        self, command: Runs, args: BashArguments, running: Running, seconds: float
+        self,
+        command: Runs,
+        args: BashArguments,
+        running: Running,
+        ended: Ended | None,
+        seconds: float,
     ) -> JobReport | None:
         """None if no more jobs may run."""
         if self._jobs is None:
@@ -210,21 +215,23 @@ class Bash(Tool[BashArguments]):
         except ToolError:
             return None
         running.move_to_background()
-        added = await self._jobs.add(id, args.command, command, running)
+        added = await self._jobs.add(id, args.command, command, running, ended)
         if added.has_ended:
             return added
         report = await self._jobs.report(id, "output", 0)
         status = f"[Still running after {seconds:g} s, so it goes on as job {id}. Use Job.]"
         return report if report.has_ended else replace(report, status=status)
 
-    async def _start(self, command: Runs, args: BashArguments, context: Context) -> Result:
+    async def _start(
+        self, command: Runs, line: str, ended: Ended | None, args: BashArguments, context: Context
+    ) -> Result:
         if self._jobs is None:
             raise ToolError("Commands cannot run in the background here.")
         id = await self._jobs.next_id()
         # The job would end at once, and take with it what it had put in the background.
         is_detached = command.command.rstrip().endswith("&")
         running = await self._shell.start(
-            f"{command.command}\nwait" if is_detached else command.command,
+            f"{line}\nwait" if is_detached else line,
             network=command.network,
             unsandboxed=command.unsandboxed,
             use=command.use,
@@ -233,7 +240,7 @@ class Bash(Tool[BashArguments]):
             limit=KEPT_BYTES,
         )
         result = await as_result(
-            await self._jobs.add(id, args.command, command, running), context, self._keep
+            await self._jobs.add(id, args.command, command, running, ended), context, self._keep
         )
         if args.timeout is not None:
             return result.noting("[timeout had no effect: a job has no time limit.]")

@@ -7,7 +7,19 @@ from typing import Literal, Protocol
 from pydantic import Field
 
 from .command_output import KeepOutput, command_result
-from .contract import Arguments, Context, Effect, Nests, Result, Running, Runs, Tool, Traits, View
+from .contract import (
+    Arguments,
+    Completed,
+    Context,
+    Effect,
+    Nests,
+    Result,
+    Running,
+    Runs,
+    Tool,
+    Traits,
+    View,
+)
 
 MAX_TIMEOUT = 600_000
 _DEFAULT_TIMEOUTS = {"output": 2_000, "wait": 120_000, "stop": 0}
@@ -25,12 +37,20 @@ class JobReport:
     has_ended: bool = False
 
 
+class Ended(Protocol):
+    async def __call__(self, done: Completed, *, as_job: bool) -> Completed:
+        """A command's outcome goes through it."""
+        ...
+
+
 class Jobs(Protocol):
     async def next_id(self) -> str:
         """Raises `ToolError` if no more jobs may run."""
         ...
 
-    async def add(self, id: str, command: str, effect: Runs, running: Running) -> JobReport: ...
+    async def add(
+        self, id: str, command: str, effect: Runs, running: Running, ended: Ended | None = None
+    ) -> JobReport: ...
 
     async def report(self, id: str | None, action: Action, seconds: float) -> JobReport: ...
 

@@ -56,7 +56,7 @@ class Attempt:
         self, number: int, model: str, chat: Chat, steering: Steering, parent: RunContext
     ) -> None:
         self.number, self.model, self.chat, self.steering = number, model, chat, steering
-        self.questions = Questions(Mailbox(chat), self._emit)
+        self.questions = Questions(Mailbox(chat), self._emit, parent.questions.patience)
         shell = ChatShell(parent.project.user_paths.for_sandbox(chat.id), _no_view_after_the_run)
         jobs = ChatJobs(chat, self._emit, is_idle=lambda: False)
         self.resources = ChatResources(chat, parent.project, shell, jobs, parent.resources.output)

@@ -19,7 +19,7 @@ from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.processes import Output
 from tandem_tools.command_output import KEPT_BYTES, plain_text
 from tandem_tools.contract import Completed, Running, Runs, ToolError
-from tandem_tools.job import Action, JobReport
+from tandem_tools.job import Action, Ended, JobReport
 
 from .events import JobEnded, JobEndedBetweenRuns, JobListening, JobListeningBetweenRuns, JobStarted
 from .present.status_lines import brief
@@ -136,12 +136,14 @@ class ChatJobs:
         self._last_id = max(self._last_id, recorded) + 1
         return str(self._last_id)
 
-    async def add(self, id: str, command: str, effect: Runs, running: Running) -> JobReport:
+    async def add(
+        self, id: str, command: str, effect: Runs, running: Running, ended: Ended | None = None
+    ) -> JobReport:
         for old in [job for job in self._jobs.values() if not job.running][:-MOST_ENDED]:
             del self._jobs[old.id]
         job = self._jobs[id] = _Job(id, command, effect, running)
         self._emit(JobStarted(id, command))
-        job.ended = asyncio.create_task(self._follow(job, running))
+        job.ended = asyncio.create_task(self._follow(job, running, ended))
         await job.wait(_QUICK_FAILURE_SECONDS)
         return JobReport("", f"[Started as job {id}]") if job.running else self._report(job)
 
@@ -202,12 +204,15 @@ class ChatJobs:
                 await Mailbox(self._chat).post(news.text)
         self._jobs = {}
 
-    async def _follow(self, job: _Job, running: Running) -> None:
+    async def _follow(self, job: _Job, running: Running, ended: Ended | None) -> None:
         previews = asyncio.create_task(self._announce(job, running))
         try:
             done = await running.wait()
             assert done
             job.done = Completed(done.code, "", notes=done.notes)
+            if ended:
+                with suppress(RecordingFailed):  # the chat may have been deleted
+                    await ended(done, as_job=True)
         except ToolError as error:
             job.done = Completed(None, "", notes=(str(error),))
         finally:
@@ -217,8 +222,8 @@ class ChatJobs:
             await job.collect()
             await self._keep_output(job)
             job.running = None
-            ended = JobEndedBetweenRuns if self._is_idle() else JobEnded
-            self._emit(ended(job.id, job.command, job.done.code))
+            event = JobEndedBetweenRuns if self._is_idle() else JobEnded
+            self._emit(event(job.id, job.command, job.done.code))
 
     def _file_of(self, id: str) -> Path | None:
         return self._folder / f"job-{id}.txt" if self._folder and id.isdecimal() else None

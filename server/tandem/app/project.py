@@ -29,7 +29,7 @@ from tandem.workspace.stage import Stage
 from tandem_tools.contract import ToolError
 
 from . import channel
-from .used_files import UsedFiles
+from .used_secrets import UsedSecrets
 
 
 class Project:
@@ -42,7 +42,7 @@ class Project:
         self.saved_rules = SavedRules(self.folder)
         self._trust = ProjectTrust(self.folder)
         self._declined: Config | None = None
-        self.used_files = UsedFiles(self.folder)
+        self.used_secrets = UsedSecrets(self.folder)
         self._probes: dict[tuple[Choice, tuple[Path, ...]], Probe] = {}
 
     def config(

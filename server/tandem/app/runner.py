@@ -33,7 +33,7 @@ from .run.active import ActiveRun
 from .run.context import RunContext
 from .run.plugins import Plugins
 from .run.preflight import settings_to_record
-from .waiting import Answer, OpenRequests, Questions
+from .waiting import Answer, OpenRequests, Patience, Questions
 
 if TYPE_CHECKING:
     from .attempts import AttemptQuestions
@@ -96,13 +96,12 @@ class LocalRunner:
         self._latest: ActiveRun | None = None
         self._going: ActiveRun | None = None
         self.open_requests = OpenRequests(emit)
-        self._questions = Questions(Mailbox(chat), emit)
+        self.patience = Patience()
+        self._questions = Questions(Mailbox(chat), emit, self.patience)
         folder = host.project.user_paths.for_chat(chat.id)
         self._jobs = ChatJobs(chat, emit, lambda: self._going is None, folder)
         output = KeptOutput(folder, host.connections.secrets)
         self.resources = ChatResources(chat, host.project, shell, self._jobs, output)
-        self._is_detached = False
-        self._approval_limits: set[asyncio.Timeout] = set()
 
     async def prepare(
         self, request: RunRequest, config: Config, frontend_settings: Sequence[SettingsSource]
@@ -253,26 +252,15 @@ class LocalRunner:
     def settle(self, request: str, choice: str | None, instead: str) -> None:
         self.open_requests.settle(request, choice, instead)
 
-    def set_detached(self, is_detached: bool) -> None:
-        """While the user is away from the run, its approvals wait for as long as it takes."""
-        self._is_detached = is_detached
-        for limit in self._approval_limits:
-            if is_detached and not limit.expired():
-                limit.reschedule(None)
-
     async def _ask_approval(self, approval: Approval) -> Answer:
         """Raises `TimeoutError` if the user is there but gives no answer."""
         assert self.settings
         seconds = self.settings.limits.approval_seconds
-        limit = asyncio.timeout(None if self._is_detached else seconds)
-        self._approval_limits.add(limit)
         try:
-            async with limit:
+            async with self.patience.lasting(seconds):
                 return await self.open_requests.ask_approval(approval)
         except TimeoutError:
             raise TimeoutError(f"the prompt got no answer in {seconds:g} s") from None
-        finally:
-            self._approval_limits.discard(limit)
 
     # Background jobs
 

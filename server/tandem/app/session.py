@@ -167,7 +167,7 @@ class ChatSession:
                 try:
                     await self._link.serve()
                 except OSError as error:
-                    self._local.set_detached(False)  # an approval would wait for ever
+                    self._local.patience.set_detached(False)  # or it would wait for ever
                     notices.append(events.Notice(f"No other process can reach this run: {error}."))
                 self._local.start(context, lock.pop_all(), notices)
             self._latest, self.ended, self.started_at = self._local, None, time.monotonic()
@@ -438,8 +438,8 @@ class ChatSession:
         await self._link.stop_following()
 
     def detach(self) -> None:
-        """The user has left the run, so its approvals wait for as long as it takes."""
-        self._local.set_detached(True)
+        """The user has left the run, so what it asks them waits for as long as it takes."""
+        self._local.patience.set_detached(True)
 
     async def _stop_serving_if_idle(self) -> None:
         async with self._lock:

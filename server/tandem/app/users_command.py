@@ -1,6 +1,7 @@
 """A command that the user runs on a chat's view, and what the model is told of it."""
 
 import asyncio
+import os
 import shlex
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from tandem.core.events import Notice
 from tandem.journal.questions_and_queue import Mailbox
+from tandem.key_redaction import is_shaped_like_a_key
 from tandem.sandbox.command import RunningCommand
 from tandem.wording import well_formed
 from tandem_tools.command_output import plain_text
@@ -40,6 +42,10 @@ class UsersCommand:
     async def run(self, show: Show | None = None) -> Completed:
         """Its output goes to `show` and to the model, or else to this process's own streams."""
         async with self._locked as context, borrow_shell(context) as shell:
+            # Removing a password such as `postgres` for good would damage the project's own text.
+            withheld = context.policy.withheld_variables()
+            keys = (name for name in withheld if is_shaped_like_a_key(os.environ[name]))
+            context.project.used_secrets.add_variables(keys)
             if not shell.sandboxed:  # a sandbox notes them as it unmasks them
                 await asyncio.to_thread(_note_as_used, context, await shell.secret_files())
             running = await shell.start_for_user(self._placed(context), attached=not show)
@@ -73,11 +79,11 @@ class UsersCommand:
         return done
 
     async def _tell_the_model(self, context: RunContext, done: Completed) -> None:
-        context.resources.used_variables |= context.policy.withheld_variables()
         ending = "was stopped" if done.code is None else f"ended with exit code {done.code}"
         notes = " ".join(done.notes)
         text = f"[The user ran `{self._line}`, which {ending}.]\n{plain_text(done.output)}\n{notes}"
-        text = well_formed(clip(without_credentials(context, text.strip()), _TOLD_BYTES))
+        text = without_credentials(context, text.strip(), context.policy.withheld_variables())
+        text = well_formed(clip(text, _TOLD_BYTES))
         sources = CommandSources(context.policy, context.resources.jobs, sandboxed=False)
         quoted = await sources.in_output(done.output, self._line)
         await Mailbox(context.chat).post(text, sources=quoted)
@@ -89,4 +95,4 @@ def _note_as_used(context: RunContext, files: Iterable[Path]) -> None:
     for file in files:
         with suppress(OSError):
             if file.is_file():
-                context.project.used_files.add(file, file.read_bytes())
+                context.project.used_secrets.add(file, file.read_bytes())

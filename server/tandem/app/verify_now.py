@@ -37,12 +37,14 @@ async def verify_now(context: RunContext, *, keep: bool) -> Tried:
         tried = await try_command(context, shell, command, is_verify=is_verify)
     context.emit(Notice(f"`{command}` {tried.ending}.", "info"))
     if not tried.passed:
+        for note in tried.notes:  # the sandbox may be why
+            context.emit(Notice(note))
         await record_failure(context, command, tried.printed)
         sources = CommandSources(context.policy, context.resources.jobs, sandboxed=False)
         told = f"[The user ran `{command}` on the files as they were then, and it {tried.ending}.]"
         output = clip(tried.printed, VERIFY_OUTPUT_BYTES // 2)
         quoted = await sources.in_output(output, command)
-        await Mailbox(context.chat).post(f"{told}\n{output}", sources=quoted)
+        await Mailbox(context.chat).post("\n".join([told, output, *tried.notes]), sources=quoted)
     elif keep:
         await _keep(context, command)
     return tried

@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from tandem.core.deps import Steering
@@ -28,6 +28,30 @@ Answer = str | Denial | None
 _CLOSED = 0
 """No run has this id, so a question that ends with it is over."""
 _GO_ON = "Go on as you think best, and say in your answer what you assumed."
+
+
+class Patience:
+    """While the user is away from a run, what it asks them waits for as long as it takes."""
+
+    def __init__(self) -> None:
+        self._is_detached = False
+        self._limits: set[asyncio.Timeout] = set()
+
+    def set_detached(self, is_detached: bool) -> None:
+        self._is_detached = is_detached
+        for limit in self._limits:
+            if is_detached and not limit.expired():
+                limit.reschedule(None)
+
+    @asynccontextmanager
+    async def lasting(self, seconds: float) -> AsyncGenerator[None]:
+        """Raises `TimeoutError` if the user is there but gives no answer."""
+        async with asyncio.timeout(None if self._is_detached else seconds) as limit:
+            self._limits.add(limit)
+            try:
+                yield
+            finally:
+                self._limits.discard(limit)
 
 
 class OpenRequests:
@@ -105,8 +129,8 @@ class _Run:
 class Questions:
     """A question that the model waits for ends with its run. Any other stays open."""
 
-    def __init__(self, mailbox: Mailbox, emit: Emit) -> None:
-        self._mailbox, self._emit = mailbox, emit
+    def __init__(self, mailbox: Mailbox, emit: Emit, patience: Patience) -> None:
+        self._mailbox, self._emit, self.patience = mailbox, emit, patience
         self._run: _Run | None = None
         self._lock = asyncio.Lock()
 
@@ -155,7 +179,8 @@ class Questions:
             return Result(f"Question {id} is pending. Its answer will come as a message.")
         try:
             with suppress(TimeoutError):
-                answer = await asyncio.wait_for(run.waiters[id], run.seconds)
+                async with self.patience.lasting(run.seconds):
+                    answer = await run.waiters[id]
                 return Result(f"The user answered: {answer}", said=late_answer(id, text, answer))
             return Result(f"The user has not answered {id} yet. {_GO_ON}", ok=False)
         finally:

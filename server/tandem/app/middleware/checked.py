@@ -2,18 +2,16 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from tandem.core.middleware import CallTool, Middleware
-from tandem.core.ports import Proposal
+from tandem.core.ports import Ending, Proposal
 from tandem.journal.chat import TestRun
 from tandem.sandbox.shell import ChatShell
 from tandem_tools.contract import Completed, Result, Runs, Writes
+from tandem_tools.job import Ended
 
 from ..run.context import RunContext
-
-Ended = Callable[[Completed], Awaitable[Completed]]
 
 
 class TestRuns(Middleware):
@@ -21,6 +19,11 @@ class TestRuns(Middleware):
         self._context, self._shell = context, shell
         self._writers = 0
         """The calls that have ended and may have changed files. Child runs work side by side."""
+        self._is_over = False
+
+    async def after_run(self, ending: Ending) -> Ending:
+        self._is_over = True
+        return ending
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         try:
@@ -44,12 +47,12 @@ class TestRuns(Middleware):
             return None
         # An escape sequence, so that it never shows, even if the command goes on as a job.
         marker = f"\x1b_passed {secrets.token_hex(8)}\a"
-        before, others = await fingerprint(view), (self._writers, shell.job_merges)
+        before, writers, merges = await fingerprint(view), self._writers, shell.job_merges
 
         def may_write(commands: list[str]) -> bool:
             return not all(map(context.policy.is_read_only, commands))
 
-        async def ended(done: Completed) -> Completed:
+        async def ended(done: Completed, *, as_job: bool) -> Completed:
             passed = done.code == 0 if suite.decides else marker in done.output
             done = replace(done, output=done.output.replace(marker, ""))
             if not passed:
@@ -58,8 +61,12 @@ class TestRuns(Middleware):
                 return done
             after = await fingerprint(view, before.by_content)
             sandboxed = shell.sandboxed and not command.unsandboxed
+            if as_job:  # its own call has ended meanwhile, and its files have followed the view
+                moved = self._is_over or self._writers > writers + 1 or before.files != after.files
+            else:
+                moved = (writers, merges) != (self._writers, shell.job_merges)
             saw_other_files = (
-                others != (self._writers, shell.job_merges)
+                moved
                 or shell.has_stash
                 or (sandboxed and before.users_files != after.users_files)
                 or await what_a_pass_misses(view, shell, "", sandboxed=sandboxed)

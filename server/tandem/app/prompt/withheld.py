@@ -23,12 +23,14 @@ AnyDenied = Callable[[Iterable[str]], bool]
 """Given a message's `sources`."""
 
 
-def without_credentials(context: RunContext, text: str) -> str:
-    """`text` without the providers' keys, or the credentials that commands have been given."""
-    used = context.resources.used_variables
-    used |= context.policy.granted_variables()
+def without_credentials(context: RunContext, text: str, also: Iterable[str] = ()) -> str:
+    """`text` without the providers' keys, or the credentials that commands have been given.
+
+    `also` names more variables whose credentials must go.
+    """
+    used = context.project.used_secrets.variables | {*also}
     variables = [(name, os.environ[name]) for name in used if name in os.environ]
-    variables += context.project.used_files.credentials(context.policy.may_read)
+    variables += context.project.used_secrets.credentials(context.policy.may_read)
     return without_credentials_of(variables, redact(text, context.connections.secrets))
 
 

@@ -255,7 +255,8 @@ async def borrow_shell(
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
     context.resources.jobs.follow(context.config.rules, partial(without_credentials, context))
-    context.project.used_files.load(context.policy.granted_files())
+    context.project.used_secrets.load(context.policy.granted_files())
+    context.project.used_secrets.add_variables(context.policy.granted_variables())
     reach = RunReach(context, approver)
     loan = context.resources.shell.lend(
         view, context.sandbox, _access(context, reach), partial(_real_disk, context)
@@ -302,7 +303,7 @@ def _access(context: RunContext, reach: RunReach) -> Access:
         reach=reach,
         usable=policy.usable,
         denies_using=policy.denies_using,
-        before_use=context.project.used_files.add,
+        before_use=context.project.used_secrets.add,
         bundled=[
             *context.resources.output.folders,
             *(part for each in policy.readable for part in showable(each, policy.may_read)),

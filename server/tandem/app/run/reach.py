@@ -28,7 +28,7 @@ class RunReach:
     def __init__(self, context: RunContext, approver: Approver | None) -> None:
         self.is_in_force = not context.settings.read_only
         self._policy, self._chat = context.policy, context.chat
-        self._resources, self._used_files = context.resources, context.project.used_files
+        self._resources, self._used_secrets = context.resources, context.project.used_secrets
         self._channels = context.project.user_paths.state / channel.FOLDER
         saved = context.project.saved_rules
         self._unattended = PolicyAuthorizer(self._policy, (), None, saved)
@@ -41,9 +41,9 @@ class RunReach:
 
     @property
     def named(self) -> Sequence[Endpoint]:
-        names = self._resources.used_variables | self._policy.granted_variables()
+        names = self._used_secrets.variables | self._policy.granted_variables()
         variables = "\n".join(f"{name}={os.environ.get(name, '')}" for name in names)
-        ports = self._used_files.ports | ports_named_in(variables) | self._index_ports
+        ports = self._used_secrets.ports | ports_named_in(variables) | self._index_ports
         own = {urlsplit(url).port for job in self._resources.jobs.statuses() for url in job.urls}
         return [Endpoint(LOCALHOST, port) for port in ports - own if is_served(port)]
 

@@ -139,7 +139,7 @@ def tool_news(context: RunContext, toolbox: Toolbox, offered: list[ExternalTool]
 def _placed(context: RunContext, shell: ChatShell, command: Runs) -> Runs:
     if unset := [f"${name}" for name in command.use if name not in os.environ]:
         raise ToolError(f"Not run: the user's environment has no {', '.join(unset)}.")
-    context.resources.used_variables.update(command.use)
+    context.project.used_secrets.add_variables(command.use)
     command = context.policy.placed(command, has_stash=shell.has_stash)
     git = git_use(command.command, context.view.root, has_stash=shell.has_stash)
     is_outside = command.unsandboxed or not shell.sandboxed

@@ -280,6 +280,8 @@ class IgnoredFiles:
             if (among is not None and name not in among) or self._is_cache(name):
                 continue
             holds_more = bool(self._children(name))
+            if name.name.startswith(".") and not holds_more and fs.is_folder(self._entry(name)):
+                continue  # a tool has made room for its files, as pytest does with `.benchmarks`
             if holds_more and not self._is_ignored(name):
                 yield from self._topmost_in(name, among)
             elif next(self._differing(name), None):

@@ -90,10 +90,11 @@ class Overlay:
         line = _GIT_MV + command.line if "git mv" in command.line else command.line
         program = [self._shell, "-c", line]
         if command.by_user:
-            mounts = Mounts()
-            _mount_git(mounts, layers.folders, dirs.git.copies(layers.masked, layers.repositories))
-            # Tandem's own folders show as they are, and so need no mounts.
-            places = sorted(p for p in mounts.places.items() if self._scratch not in p[0].parents)
+            mounts, copies = Mounts(), dirs.git.copies(layers.masked, layers.repositories)
+            for copy in copies:  # its links lead to the real `.git`, which it is about to cover
+                mounts.place(copy.folder, Mount(shows=False))
+            _mount_git(mounts, layers.folders, copies)
+            places = sorted(mounts.places.items())
             options = [
                 *self.confine(self._namespaces, overlays, _WHOLE_MACHINE, HostLoopback(), ()),
                 *(word for path, mount in places for word in _arguments(path, mount)),

@@ -1,7 +1,7 @@
-"""The secret files that a project's commands were given, whose credentials no result may show.
+"""The secret files and variables that a project's commands were given, which no result may show.
 
-A command can copy a value anywhere, and another chat can read it there. So the list of files is
-stored for the project. Their values are not: they are read again for each run.
+A command can copy a value anywhere, and another chat can read it there. So their names are stored
+for the project. Their values are not: they are read again for each run.
 """
 
 import threading
@@ -15,9 +15,11 @@ from tandem.sandbox.network.services import ports_named_in
 from tandem.workspace.disk.files import read_state
 
 
-class UsedFiles:
+class UsedSecrets:
     def __init__(self, folder: Path) -> None:
         self._stored = StoredList(folder / "used-files.json", "files")
+        self._stored_variables = StoredList(folder / "used-variables.json", "variables")
+        self.variables: frozenset[str] = frozenset()
         self._found: dict[Path, frozenset[tuple[str, str]]] = {}
         """With the values that each file had earlier, which a job may still print."""
         self.ports: frozenset[int] = frozenset()
@@ -26,6 +28,7 @@ class UsedFiles:
 
     def load(self, named: Iterable[Path]) -> None:
         """Read the stored ones, and those that rules name. Raises `StoredError`."""
+        self.variables = self.variables.union(self._stored_variables.read())
         for path in {*map(Path, self._stored.read()), *named}:
             with suppress(OSError):
                 if path.is_file() and (state := read_state(path.resolve())):
@@ -37,6 +40,13 @@ class UsedFiles:
         if str(path) not in self._stored.read():
             with self._stored.editing() as names:
                 names.append(str(path))
+
+    def add_variables(self, names: Iterable[str]) -> None:
+        """Like `add`."""
+        if new := set(names) - self.variables:
+            with self._stored_variables.editing() as stored:
+                stored += sorted(new.difference(stored))
+            self.variables |= new
 
     def credentials(self, may_read: Callable[[Path], bool]) -> list[tuple[str, str]]:
         """Each is a name and its value."""
