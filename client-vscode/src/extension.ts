@@ -1,9 +1,11 @@
 /** Wires the parts together, and names the commands. */
 
-import { commands, type ExtensionContext, Uri, window, workspace } from "vscode";
+import { commands, type CommentReply, type ExtensionContext, Uri, window, workspace } from "vscode";
 import { Alerts, attempt, showFailure } from "./alerts.ts";
 import { Chats } from "./chats.ts";
+import { Comments, type Remark } from "./comments.ts";
 import { Diffs } from "./diffs.ts";
+import { showFindings } from "./findings.ts";
 import { provideJobOutput } from "./job-output.ts";
 import { activeFolder, NextRun } from "./next.ts";
 import {
@@ -39,6 +41,7 @@ export function activate(context: ExtensionContext): void {
   );
   const sides = new Sides(server, chats);
   const diffs = new Diffs(chats, sides);
+  const comments = new Comments(server, chats, sides);
   const next = new NextRun(server, chats);
   const dist = Uri.joinPath(context.extensionUri, "dist");
   const view = new ChatView(dist, server, chats, next);
@@ -78,6 +81,10 @@ export function activate(context: ExtensionContext): void {
     proceed: () => runs.control("proceed"),
     rewind: () => runs.rewind(),
     review: () => review.open(),
+    codeReview: () => runs.review(),
+    comment: (reply: CommentReply) => comments.add(reply),
+    deleteComment: (remark: Remark) => comments.remove(remark),
+    sendComments: () => comments.send(),
     apply: () => review.decide("apply"),
     discard: () => review.decide("discard"),
     applyOthers: () => review.applyOthers(),
@@ -160,6 +167,8 @@ export function activate(context: ExtensionContext): void {
     }),
     sides.register(),
     diffs.register(),
+    comments.register(),
+    showFindings(server, chats, sides),
     showLenses(chats, sides),
     provideJobOutput(server),
     chats.followFiles(),

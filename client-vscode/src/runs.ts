@@ -75,6 +75,13 @@ export class Runs {
     await this.show(started.chat as string);
   }
 
+  async review(): Promise<void> {
+    // Without staged edits, the server chooses the chat.
+    const { current } = this.chats;
+    const chat = current?.panels.staged.length ? current.id : undefined;
+    await this.show(((await this.server.command("review", { chat })) as { chat: string }).chat);
+  }
+
   async show(chat: string): Promise<void> {
     const revealed = this.view.reveal();
     this.chats.show(this.chats.track(chat));

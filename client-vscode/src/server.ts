@@ -15,7 +15,7 @@ import {
 } from "vscode-languageclient/node";
 import { applyWithNewFiles, createsFiles } from "./edits.ts";
 import { checkItStarts, findProgram, ProgramMissing } from "./program.ts";
-import type { Protocol, StateChange } from "./protocol.ts";
+import type { OpenFinding, Protocol, StateChange } from "./protocol.ts";
 import { changeSetting, serverSettings, type Setting, setting, storedKeys } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
 import { withoutLinks } from "./wording.ts";
@@ -23,12 +23,19 @@ import { withoutLinks } from "./wording.ts";
 export type Commands = Protocol["commands"];
 type Requests = Protocol["requests"];
 
+interface Findings {
+  chat: string;
+  findings: OpenFinding[];
+}
+
 export class Server {
   readonly output = window.createOutputChannel("Tandem", { log: true });
   private readonly stateChanges = new EventEmitter<void>();
   private readonly chatChanges = new EventEmitter<StateChange>();
   private readonly runStarts = new EventEmitter<string>();
   private readonly planStarts = new EventEmitter<void>();
+  private readonly findingChanges = new EventEmitter<Findings>();
+  readonly onDidChangeFindings = this.findingChanges.event;
   readonly onDidChangeState = this.stateChanges.event;
   readonly onDidChangeChat = this.chatChanges.event;
   /** With its chat's id, when one of the server's code actions or lenses has started a run. */
@@ -37,6 +44,8 @@ export class Server {
   state: "stopped" | "missing" | "running" = "stopped";
   /** Writing a setting takes a moment, and a run that starts meanwhile must have the new value. */
   settingsWritten: Promise<unknown> = Promise.resolve();
+  /** Saves what the user has typed into staged files, so that no command passes it by. */
+  saveStaged: () => Promise<void> = () => Promise.resolve();
   private client: Promise<LanguageClient> | undefined;
 
   constructor(
@@ -49,6 +58,7 @@ export class Server {
     fields: Commands[Name]["takes"],
   ): Promise<Commands[Name]["gives"]> {
     const client = await this.start();
+    if (name !== "edit") await this.saveStaged();
     const params = { command: `tandem.${name}`, arguments: [fields] };
     return client.sendRequest(ExecuteCommandRequest.method, params);
   }
@@ -111,6 +121,12 @@ export class Server {
         initializationOptions: { state: true, own_ui: true, keep_running: true, tools: TOOLS },
         middleware: {
           executeCommand: async (name, args, next) => {
+            await this.saveStaged();
+            if (name === "tandem.fix") {
+              const started = (await next(name, args)) as { chat?: string } | undefined;
+              if (started?.chat) this.runStarts.fire(started.chat);
+              return started;
+            }
             if (name !== "tandem.run" && name !== "tandem.ask")
               return (await next(name, args)) as unknown;
             // The server's actions do not know which chat the window shows, if any.
@@ -142,6 +158,9 @@ export class Server {
     );
     client.onNotification("tandem/stateChanged", (change: StateChange) =>
       this.chatChanges.fire(change),
+    );
+    client.onNotification("tandem/findingsChanged", (found: Findings) =>
+      this.findingChanges.fire(found),
     );
     client.onNotification("tandem/leavePlanMode", () => this.planStarts.fire());
     client.onRequest("tandem/callTool", callTool);

@@ -1,4 +1,4 @@
-/** The two sides of a staged file, as documents that VS Code can open. */
+/** The two sides of a staged file, as documents that VS Code can open. The new one can be edited. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import {
@@ -6,6 +6,7 @@ import {
   EventEmitter,
   type FileChangeEvent,
   FileChangeType,
+  FilePermission,
   FileSystemError,
   FileType,
   languages,
@@ -67,8 +68,17 @@ export function chatOf(uri: Uri): string | undefined {
   return fieldsOf(uri).chat;
 }
 
+/** A byte order mark overrules these settings, but the status bar would claim that the file has one. */
+function mayMisreadUtf8(uri: Uri): boolean {
+  const files = workspace.getConfiguration("files", uri);
+  const byLanguage = ["encoding", "autoGuessEncoding"].some((key) => files.inspect(key)?.languageIds?.length);
+  return byLanguage || files.get("encoding") !== "utf8" || files.get("autoGuessEncoding") === true;
+}
+
 export class Sides {
-  private readonly textChanges = new EventEmitter<Uri>();
+  private readonly textChanges = new EventEmitter<FileChangeEvent[]>();
+  /** What each document was last given or has saved, which its next save is a change from. */
+  private readonly seen = new Map<string, string>();
   private readonly imageChanges = new EventEmitter<FileChangeEvent[]>();
 
   constructor(
@@ -80,26 +90,47 @@ export class Sides {
     const readOnly = () => {
       throw FileSystemError.NoPermissions();
     };
+    const noFolders = {
+      watch: () => Disposable.from(),
+      readDirectory: () => [],
+      createDirectory: () => undefined,
+      delete: readOnly,
+      rename: readOnly,
+    };
+    this.server.saveStaged = () => this.saveAll();
     return Disposable.from(
-      workspace.registerTextDocumentContentProvider(TEXT, {
-        onDidChange: this.textChanges.event,
-        provideTextDocumentContent: (uri) => this.text(uri),
-      }),
+      workspace.registerFileSystemProvider(
+        TEXT,
+        {
+          ...noFolders,
+          onDidChangeFile: this.textChanges.event,
+          // Always new and of one size: VS Code then reloads, but leaves merging to the server.
+          stat: (uri) => ({
+            type: FileType.File,
+            ctime: 0,
+            mtime: Date.now(),
+            size: 0,
+            permissions: this.isEditable(uri) ? undefined : FilePermission.Readonly,
+          }),
+          readFile: (uri) => {
+            this.seen.set(uri.toString(), this.text(uri));
+            return Buffer.from((mayMisreadUtf8(uri) ? "\ufeff" : "") + this.text(uri));
+          },
+          writeFile: (uri, content) => this.save(uri, new TextDecoder().decode(content)),
+        },
+        { isCaseSensitive: true },
+      ),
       workspace.registerFileSystemProvider(
         IMAGE,
         {
+          ...noFolders,
           onDidChangeFile: this.imageChanges.event,
-          watch: () => Disposable.from(),
           stat: async (uri) => {
             const size = (await this.bytes(uri)).length;
             return { type: FileType.File, ctime: 0, mtime: Date.now(), size };
           },
           readFile: (uri) => this.bytes(uri),
-          readDirectory: () => [],
-          createDirectory: readOnly,
           writeFile: readOnly,
-          delete: readOnly,
-          rename: readOnly,
         },
         { isCaseSensitive: true, isReadonly: true },
       ),
@@ -126,10 +157,35 @@ export class Sides {
     const lines = (text: string) => text.replace(/\r\n?/g, "\n");
     const lags = (document: TextDocument) =>
       document.uri.scheme === TEXT &&
+      !document.isDirty &&
       chatOf(document.uri) === chat.id &&
       lines(document.getText()) !== lines(this.text(document.uri));
     const deadline = Date.now() + MOST_LAG_MS;
     while (workspace.textDocuments.some(lags) && Date.now() < deadline) await sleep(10);
+  }
+
+  private isEditable(uri: Uri): boolean {
+    const found = this.at(uri);
+    return found?.side === "new" && !found.file.conflict && !description(found);
+  }
+
+  private async save(uri: Uri, text: string): Promise<void> {
+    const found = this.at(uri);
+    if (!found) throw FileSystemError.Unavailable("This file is no longer staged.");
+    const { chat, file } = found;
+    const seen = this.seen.get(uri.toString()) ?? this.text(uri);
+    await this.server.command("edit", { chat: chat.id, path: file.path, seen, edited: text });
+    this.seen.set(uri.toString(), text);
+    file.new = text; // until the stage has been fetched again
+  }
+
+  private async saveAll(): Promise<void> {
+    for (const document of workspace.textDocuments) {
+      if (document.isDirty && this.at(document.uri)?.chat.isIdle && !(await document.save()))
+        throw new Error(
+          "Your changes to a staged file could not be saved. Undo them, or try again.",
+        );
+    }
   }
 
   private text(uri: Uri): string {
@@ -148,7 +204,7 @@ export class Sides {
 
   private refresh(chat: Chat): void {
     for (const { uri } of workspace.textDocuments) {
-      if (chatOf(uri) === chat.id) this.textChanges.fire(uri);
+      if (chatOf(uri) === chat.id) this.textChanges.fire([{ type: FileChangeType.Changed, uri }]);
     }
     const images = chat.files
       .filter(isImage)

@@ -4,6 +4,7 @@ import "./scenarios/runs.ts";
 import "./scenarios/review.ts";
 import "./scenarios/ways-back.ts";
 import "./scenarios/diffs.ts";
+import "./scenarios/findings.ts";
 import "./scenarios/conflicts.ts";
 import "./scenarios/chat.ts";
 import "./scenarios/several-chats.ts";

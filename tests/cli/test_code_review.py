@@ -189,6 +189,10 @@ OUTPUTS = {
         "TypeError: no f\n    at g (file://ROOT/my%20app.ts:2:9)\n    at h (node:internal/a:2:1)",
         "my app.ts:2: error: TypeError: no f",
     ),
+    "node --test": (
+        "not ok 1\n  error: '1 == 2'\n  stack: |-\n    T.<anonymous> (ROOT/my app.ts:2:4)\n  ...",
+        "my app.ts:2: error: 1 == 2",
+    ),
     "tsc": ("my app.ts(2,7): error TS2322: Bad.", "my app.ts:2: error: error TS2322: Bad."),
     "gcc": (
         "a.c:2:3: warning: unused x\n/usr/include/stdio.h:2:1: note: y",
@@ -210,3 +214,12 @@ def test_the_places_in_each_tools_output(world, sandboxed, output, expected):
     world.model.play(write("notes.txt", "x\n"))
     world.cli("run", "Go.", "--verify", "cat output; false")
     assert world.cli("findings").out.decode() == (expected and f"{expected} [1]\n")
+
+
+def test_the_best_attempt_at_a_fix_closes_the_finding(world, sandboxed, reviewed):
+    world.configure(attempts=2)
+    guard = edit("a.py", "line_19 ", "guard ")
+    world.model.otherwise = lambda request: "Done." if request.results else guard
+    assert b"+guard" in world.cli("fix", "1").out
+    world.cli("apply")
+    assert open_lines(world) == [3]

@@ -65,6 +65,14 @@ class Neovim(Editor):
     def prompt(self, text):
         self.type(f":Tandem {text}\r")
 
+    def hover(self, text):
+        self.see("Tandem would write")
+        self.type("K")
+        self.see(text)
+
+    def complete(self):
+        pass
+
     def review(self):
         self.type(":Tandem! /code-review\r")
 
@@ -131,6 +139,16 @@ class Helix(Editor):
 
     def prompt(self, text):
         self.type(f" tt{text}\r")
+
+    def hover(self, text):
+        self.see("Tandem would write")
+        self.type(" k")
+        self.see(text)
+        self.press("Escape")
+        self.see_no(text)
+
+    def complete(self):
+        pass
 
     def review(self):
         self.type(" tr")
@@ -215,6 +233,16 @@ class Emacs(Editor):
     def prompt(self, text):
         self.press("C-c", "t", "t")
         self.type(f"{text}\r")
+
+    def hover(self, text):
+        self.press("C-f")
+        self.see("Tandem has staged")
+        self.press("C-h", ".")
+        self.see(text)
+
+    def complete(self):
+        self.press("M-x")
+        self.type("completion-at-point\r")
 
     def review(self):
         self.press("C-c", "t", "r")

@@ -2,6 +2,9 @@
 
 import subprocess
 
+import pytest
+
+from editors.drivers import Neovim
 from kit.model import Call
 from kit.world import edit
 
@@ -35,3 +38,29 @@ def test_a_line_typed_into_the_diff_is_a_comment(editor, user, model):
     editor.act("send 1 comment")
     editor.until(lambda: len(model.requests) == 3, "for the request")
     assert "line 1, which reads:\nx = 2\nThey say:]\nWhy two" in model.requests[2].text
+
+
+def test_hover_shows_a_hunk_and_the_chats_page_completes_files(editor, user, model):
+    user.write("a.py", "x = 1\n")
+    user.write("walrus_tusk.txt", "")
+    model.play(edit("a.py", "x = 1", "y = 0\nx = 2"), "Done.")
+    user.configure(".config/tandem/config.toml", 'apply = "never"\n')
+    editor.open("a.py")
+    editor.prompt("Double it.")
+    editor.see("Done.")
+    editor.hover("+x = 2")
+    editor.open_chat()
+    editor.see("## Reply")
+    editor.start_typing()
+    editor.type("@")
+    editor.complete()
+    editor.see("walrus_tusk.txt")
+
+
+@pytest.mark.parametrize("editor", [Neovim], indirect=True, ids=["neovim"])
+def test_neovim_shows_lenses_and_keeps_a_files_own_completion(editor, user):
+    user.write("a.css", "/* tandem: add a margin */\n")
+    editor.open("a.css")
+    editor.see("Tandem: “add a margin”")
+    editor.type(":set omnifunc?\r")
+    editor.see("csscomplete")

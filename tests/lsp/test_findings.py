@@ -106,6 +106,21 @@ async def test_a_comment_in_a_diff_that_was_closed_goes_with_the_next_prompt(wor
     assert "Rename it." in world.model.requests[2].text
 
 
+async def test_an_older_diff_that_a_crash_left_is_no_comment(world, editor):
+    await stage(world, editor)
+    patch = await open_patch(editor)
+    older = patch.text
+    world.model.play(edit("a.py", "one = 1", "one = 2"))
+    await editor.run(apply="never")
+    await until(lambda: "one = 2" in patch.text)
+    editor.close(patch)
+    await editor.command("status")
+    path_of(patch.uri).write_text(older.replace("+a\n", "+a\nRename it.\n"))
+    await editor.run("Go on.")
+    told = world.model.requests[-1].text
+    assert told.count("The user comments on") == 1 and "Rename it." in told
+
+
 async def test_a_comment_needs_a_line_and_quotes_no_secret(world, editor):
     await stage(world, editor)
     world.save(".env", "PASSWORD=hunter2\n")

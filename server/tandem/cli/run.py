@@ -166,10 +166,13 @@ async def _conclude(
 
 
 async def print_findings(session: ChatSession, *, numbered: bool) -> int:
-    """Only they go to standard output, named from the user's folder, as a quickfix list needs."""
+    """Only they go to standard output, named from the user's folder, as a quickfix list needs.
+
+    Without numbers, they are a review's own.
+    """
     from tandem.app.findings.actions import open_findings
 
-    found = await open_findings(session)
+    found = [each for each in await open_findings(session) if numbered or each.origin == "review"]
     for each in found:
         name = os.path.relpath(each.file)  # noqa: ASYNC240
         line = finding_line(replace(each.event(), path=name))

@@ -27,6 +27,10 @@ _PYTEST_FRAME = re.compile(rf"(?P<file>\S[^:]*\.py):{_LINE}:(?: (?P<inside>in \S
 _NODE_FRAME = re.compile(
     rf"\s*(?:at|\u276f) (?:async )?(?:.* \(|\S+ (?=\S+$))?{_SPACED_FILE}:{_LINE}:\d"
 )
+_TAP_FRAME = re.compile(rf" +(?:\S.* \()?{_SPACED_FILE}:{_LINE}:\d+\)?$")
+_TAP_ERROR = re.compile(
+    r"(?ms).*^ +error: (?:\|-\s+)?'?([^\n]*?)'?$.*^ +stack: \|-$(?!.*^ +\.\.\.$)"
+)
 _GO_FRAME = re.compile(rf"\t(?P<file>\S.*\.go):{_LINE}(?: \+0x\w+)?$")
 _RUST_ARROW = re.compile(rf"\s*--> {_SPACED_FILE}:{_LINE}:\d")
 _RUST_PANIC = re.compile(rf"thread .* panicked at {_SPACED_FILE}:{_LINE}:\d+:$")
@@ -77,6 +81,8 @@ def _place_on(line: str, lines: Sequence[str], at: int) -> tuple[re.Match[str], 
         return match, _first(_PYTEST_DETAIL, details if is_last else below)
     if match := _RUST_PANIC.match(line):
         return match, _first(_ANY, below)
+    if (match := _TAP_FRAME.match(line)) and (error := _TAP_ERROR.match("\n".join(above[::-1]))):
+        return match, error[1]
     for frame, cause in (
         (_NODE_FRAME, _NODE_ERROR),
         (_GO_FRAME, _GO_PANIC),

@@ -43,6 +43,9 @@
             (if (not (eglot-managed-p))
                 (remove-hook 'flymake-diagnostic-functions #'eglot-flymake-backend t)
               (when (tandem--alone-p)
+                (unless (tandem--page-p buffer-file-name)
+                  (remove-hook 'completion-at-point-functions #'eglot-completion-at-point t))
+                (add-hook 'eldoc-documentation-functions #'eglot-hover-eldoc-function nil t)
                 (add-hook 'flymake-diagnostic-functions #'eglot-flymake-backend nil t)
                 (flymake-mode 1)))))
 

@@ -57,7 +57,17 @@ local handlers = {
   end,
 }
 
+local function is_chat(buffer)
+  return vim.api.nvim_buf_get_name(buffer):match('/tandem/chats/%x+/chat%.md$') ~= nil
+end
+
 local function on_init(client)
+  local ours, supports = vim.lsp.diagnostic.get_namespace(client.id), client.supports_method
+  function client:supports_method(method, buffer) -- elsewhere, a file keeps its own completion and K
+    if method == 'textDocument/completion' then return is_chat(buffer or 0) end
+    if method == 'textDocument/hover' then return #vim.diagnostic.get(buffer or 0, { namespace = ours }) > 0 end
+    return supports(self, method, buffer)
+  end
   local request = client.request
   function client:request(method, params, ...)
     if method == 'workspace/executeCommand' then
@@ -70,13 +80,18 @@ local function on_init(client)
     end
     return request(self, method, params, ...)
   end
-  local ours = vim.lsp.diagnostic.get_namespace(client.id)
   vim.diagnostic.config({ virtual_lines = true, update_in_insert = true }, ours)
 end
 
 local function on_attach(client, buffer)
   vim.lsp.codelens.enable(true, { bufnr = buffer })
-  if vim.api.nvim_buf_get_name(buffer):match('/tandem/chats/%x+/chat%.md$') then -- @files and /commands
+  if vim.fn.maparg('K', 'n') == '' then
+    vim.keymap.set('n', 'K', function()
+      local has_hover = #vim.lsp.get_clients({ bufnr = buffer, method = 'textDocument/hover' }) > 0
+      return has_hover and '<Cmd>lua vim.lsp.buf.hover()<CR>' or 'K'
+    end, { buffer = buffer, expr = true })
+  end
+  if is_chat(buffer) then -- @files and /commands
     vim.bo[buffer].completeopt = 'menuone,noselect'
     vim.lsp.completion.enable(true, client.id, buffer, { autotrigger = true })
   end

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import hashlib
 import os
 import re
 import textwrap
@@ -20,7 +21,8 @@ from ..documents import Document
 from .chat_page import put_page, staged_patch, write_page
 from .editor import EditorServices
 
-_HINT = 'To comment, type below a line. The code action "Tandem: send" sends them all.'
+_HINT = "# To comment, type below a line. Then pick the action to send. [{}]\n"
+_VERSION = re.compile(r"^# To comment.*\[([0-9a-f]{8})\]", re.MULTILINE)
 _PREFACE_LINES = 12
 _NEW_NAME = re.compile(r'diff --git (?:"a/.*"|a/.*?) (?:"b/(?P<quoted>.*)"|b/(?P<plain>.*))$')
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
@@ -41,8 +43,9 @@ class PatchPage:
     def __init__(self, services: EditorServices, session: ChatSession, path: Path) -> None:
         self._services, self._session, self._documents = services, session, services.documents
         self.path = path
-        self._as_written = self.path.with_name("changes.written")
-        """On disk too, so that comments outlast the server."""
+        self._versions = path.with_name("diffs")
+        """Each text as it was written. A page names its own, since it may be older than the last."""
+        self._latest = ""
         self._kept: set[tuple[Row, str]] = set()
         """Comments that are queued already, but that the editor has yet to take off the page."""
         self._lock = asyncio.Lock()
@@ -54,15 +57,18 @@ class PatchPage:
         lines = [part for line in preface.splitlines() for part in textwrap.wrap(line, 76)]
         if lines[_PREFACE_LINES:]:
             lines[_PREFACE_LINES:] = ["(The chat has the rest.)"]
-        await self._replace(
-            "".join(f"# {line}\n" for line in [*lines, _HINT]).encode(errors="replace") + data
-        )
+        top = "".join(f"# {line}\n" for line in lines).encode(errors="replace")
+        version = hashlib.sha256(top + data).hexdigest()[:8]
+        data = top + _HINT.format(version).encode() + data
+        await asyncio.to_thread(write_state, self._versions / version, FileState(data, 0o600))
+        await self._replace(data)
+        self._latest = version
         return True
 
     async def queue_comments(self) -> None:
         """Move what has been typed to the chat, where it waits for the next prompt."""
         if self.comments():
-            await self._replace(self._as_written.read_bytes())
+            await self._replace(self._texts()[0].encode(errors="replace"))
 
     def comments(self) -> list[tuple[Row, str]]:
         written, typed = self._lines()
@@ -88,16 +94,19 @@ class PatchPage:
         with suppress(OSError):
             write_page(self.path, closing.text)
 
-    def _lines(self) -> tuple[list[str], list[str]]:
-        """As it was written, and as it is now. Editors may trim the ends of lines."""
-        try:
-            written, typed = (
-                each.read_bytes().decode(errors="replace") for each in (self._as_written, self.path)
-            )
-        except FileNotFoundError:
-            return [], []
+    def _texts(self) -> tuple[str, str]:
+        """As it was written, and as it is now."""
         document = self._documents.at(self.path)
-        return _trimmed(written), _trimmed(document.text if document else typed)
+        with suppress(FileNotFoundError):
+            typed = document.text if document else self.path.read_bytes().decode(errors="replace")
+            if version := named[1] if (named := _VERSION.search(typed)) else self._latest:
+                return (self._versions / version).read_bytes().decode(errors="replace"), typed
+        return "", ""
+
+    def _lines(self) -> tuple[list[str], list[str]]:
+        """Editors may trim the ends of lines."""
+        written, typed = ([line.rstrip() for line in Lines.of(t).texts] for t in self._texts())
+        return written, typed
 
     async def _replace(self, data: bytes) -> None:
         async with self._lock:
@@ -111,12 +120,7 @@ class PatchPage:
             await put_page(self._services, self.path, data)
             document = self._documents.at(self.path)
             if not document or with_lf(document.text) == text:  # else the editor skipped the edit
-                write_state(self._as_written, FileState(data, 0o600))
                 self._kept.clear()
-
-
-def _trimmed(text: str) -> list[str]:
-    return [line.rstrip() for line in Lines.of(text).texts]
 
 
 def _rows(lines: Sequence[str], root: Path) -> Iterator[Row]:
