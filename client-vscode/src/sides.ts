@@ -71,7 +71,9 @@ export function chatOf(uri: Uri): string | undefined {
 /** A byte order mark overrules these settings, but the status bar would claim that the file has one. */
 function mayMisreadUtf8(uri: Uri): boolean {
   const files = workspace.getConfiguration("files", uri);
-  const byLanguage = ["encoding", "autoGuessEncoding"].some((key) => files.inspect(key)?.languageIds?.length);
+  const byLanguage = ["encoding", "autoGuessEncoding"].some(
+    (key) => files.inspect(key)?.languageIds?.length,
+  );
   return byLanguage || files.get("encoding") !== "utf8" || files.get("autoGuessEncoding") === true;
 }
 

@@ -123,6 +123,7 @@ class Dispatcher:
             presenter = await self._chats.resolve(self._services.engine.user_paths.chat_of(path))
             if path == presenter.page.path:
                 await presenter.adopt_page()
+            await presenter.findings.update()
 
     def closed(self, document: Document) -> None:
         for each in self._chats:

@@ -44,7 +44,7 @@ class PatchPage:
         self._services, self._session, self._documents = services, session, services.documents
         self.path = path
         self._versions = path.with_name("diffs")
-        """Each text as it was written. A page names its own, since it may be older than the last."""
+        """Each text as it was written. A page names its own, which a crash may have outdated."""
         self._latest = ""
         self._kept: set[tuple[Row, str]] = set()
         """Comments that are queued already, but that the editor has yet to take off the page."""
