@@ -143,6 +143,22 @@ def test_it_sees_what_a_command_installs(probed):
     assert "FileNotFoundError" in probed.result(0) and "installed" in probed.result(2)
 
 
+def test_it_reads_packages_but_no_secret_among_them(probed):
+    packages = ".venv/lib/site-packages"
+    probed.save(f"{packages}/plain/code.py", "plain code")
+    probed.save(f"{packages}/other/.env", "KEY=hunter2\n")
+    late = f"{packages}/plain/.env"
+    run(
+        probed,
+        probing(f"open('{packages}/plain/code.py').read()"),
+        probing(f"open('{packages}/plain/code.py', 'w').write('changed')"),
+        probing(f"open('{probed.root}/{packages}/other/.env').read()"),
+        after(lambda: probed.save(late, "KEY=hunter2\n"), probing(f"open('{late}').read()")),
+    )
+    assert "plain code" in probed.result(0) and "hunter2" not in probed.result(2) + probed.result(3)
+    assert probed.text(f"{packages}/plain/code.py") == "plain code"
+
+
 def test_it_checks_an_added_folder(probed, tmp_path):
     (library := tmp_path / "library").mkdir()
     (library / "b.py").write_text("y = 1\n")

@@ -79,6 +79,8 @@ class NewErrors(Middleware):
             if before.errors and result.ok:
                 after = await self._check(edited)
                 result, gap = result.noting(self._report(after.errors)), after.gap
+                if not after.errors.keys() <= before.errors.keys():  # nothing to compare with
+                    gap = gap or before.gap
                 self._recent += (path for path in edited if path not in self._recent)
             self._checked_kinds |= {path.suffix for path in edited}
             return self._with_gap(result, written, gap)
@@ -103,14 +105,18 @@ class NewErrors(Middleware):
     async def _check(self, edited: Sequence[Path]) -> _Check:
         """The errors in and around the edited files; none if they cannot be had in time."""
         kinds = {path.suffix for path in edited}
+        own: _Check | None = None
         try:
             async with asyncio.timeout(SECONDS if kinds <= self._checked_kinds else FIRST_SECONDS):
-                paths = [*edited, *self._recent]
+                own = await self._errors_in(edited)  # first, since the rest may take too long
+                self._misses, paths = 0, [*self._recent]
                 for path in edited:
                     paths += await self._dependents_of(path)
-                errors: Errors = {path: [] for path in paths}
-                found = await self._servers.diagnostics_in(list(errors))
+                others = await self._errors_in([path for path in paths if path not in edited])
+                return _Check(own.errors | others.errors, own.gap)
         except TimeoutError:
+            if own:
+                return _Check(own.errors, own.gap or "there was no time to check other files")
             is_loading = any(map(self._servers.is_loading, edited))
             why = _LOADING if is_loading else "the language server is too slow"
         except ToolError as error:
@@ -118,18 +124,19 @@ class NewErrors(Middleware):
         except Exception as error:
             log.exception("checking an edit failed")
             why = f"{type(error).__name__}: {error}"
-        else:
-            self._misses = 0
-            for problem in found.problems:
-                if problem.severity == "error":
-                    errors[problem.place.path].append(problem)
-            if any(map(self._servers.is_loading, edited)):
-                return _Check(errors, _LOADING)
-            is_silent = any(path in found.behind for path in edited)
-            return _Check(errors, "the language server has not reported on it" if is_silent else "")
         if why != _LOADING and any(map(self._servers.handle, edited)):  # A failed one has warned.
             self._record_failure(why)
         return _Check({}, why)
+
+    async def _errors_in(self, paths: Sequence[Path]) -> _Check:
+        errors: Errors = {path: [] for path in paths}
+        found = await self._servers.diagnostics_in(list(errors))
+        for problem in found.problems:
+            if problem.severity == "error":
+                errors[problem.place.path].append(problem)
+        if any(map(self._servers.is_loading, paths)):
+            return _Check(errors, _LOADING)
+        return _Check(errors, "the language server has not reported on it" if found.behind else "")
 
     def _record_failure(self, why: str) -> None:
         self._misses += 1

@@ -76,6 +76,8 @@ class Mirror:
             folder.path, number, layers, {store.path: home / store.usual} if store else {}
         )
         relocation = next(iter(trees.values())).relocation
+        for tree in trees.values():
+            tree.links_packages = bool(command.pipes)
         repositories = [git for s in dirs.stacks for git in _sync(trees[s.root], s, layers, dirs)]
 
         servers, env_home = folder.servers, home
@@ -84,7 +86,7 @@ class Mirror:
             set_up_isolated_home(env_home, home, view, layers.machine, os.environ)
             own = [own[0], env_home, temporary]
         borrowed = [path for git in repositories for path in (git.hooks, *git.borrowed.values())]
-        linked = [path for tree in trees.values() for path in tree.linked.values()]
+        linked = {path for tree in trees.values() for path in tree.linked.values()}
         copies = [tree.folder for tree in trees.values()]
         grants = Grants(
             without_project(layers.machine, view, folder.path.parent),
@@ -288,6 +290,9 @@ class _Launch:
         return next(iter(self.trees.values())).relocation.text_to_copy(text)
 
     def shows(self, path: Path) -> bool:
+        linked = {each for tree in self.trees.values() for each in tree.linked.values()}
+        if not linked.isdisjoint(path.parents):
+            return True
         holding = ((top, tree) for top, tree in self.trees.items() if top in path.parents)
         return any(tree.was_copied(path.relative_to(top)) for top, tree in holding)
 

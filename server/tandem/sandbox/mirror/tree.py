@@ -40,6 +40,7 @@ _RECORDS_PATHS = re.compile(
     )$""",
     re.VERBOSE,
 )
+_HOLDS_PACKAGES = re.compile(r"(?:^|/)(?:site-packages|node_modules(?:/@[^/]+)?)/$")
 _BEFORE = rb"(?:(?<![\w./~})-])|(?<=file://)|(?<=-[IL]))"
 _AFTER = rb"(?![\w-]|\.\w)"
 
@@ -116,7 +117,9 @@ class Tree:
         self.folder = folder
         self.relocation = relocation
         self.linked: dict[str, Path] = {}
-        """The files that were too large to copy, by name."""
+        """What is not copied, by name: the real file, or a folder that holds it and no mask."""
+        self.links_packages = False
+        """They are most of a project's files, and a language server only reads them."""
         self._known: _Folder | None = None
         self._now = 0
 
@@ -173,6 +176,8 @@ class Tree:
         git = None
         if files.pop(".git", None) or folders.pop(".git", None):
             git = git_folder(Path(name))
+        if self.links_packages and _HOLDS_PACKAGES.search(name):
+            files |= {child: folders.pop(child)[0] for child in _linkable(folders)}
         wanted = files.keys() | folders.keys() | ({".git"} if git else set[str]())
         for child in known.entries.keys() - wanted:
             self._remove(name, child, known)
@@ -181,6 +186,8 @@ class Tree:
             if not (isinstance(entry, _File) and entry.source == _source_version(found)):
                 self._remove(name, child, known)
                 self._copy_in(name, child, found, known)
+            if stat.S_ISDIR(found[2].st_mode):  # one grant for all, since there can be thousands
+                self.linked[name + child] = Path(sources[0][1] if len(sources) == 1 else found[1])
         for child, inner in folders.items():
             if not isinstance(entry := known.entries.get(child), _Folder):
                 self._remove(name, child, known)
@@ -206,6 +213,8 @@ class Tree:
         try:
             if stat.S_ISLNK(status.st_mode):
                 os.symlink(relocation.link_to_copy(name, os.readlink(source)), target)
+            elif stat.S_ISDIR(status.st_mode):
+                os.symlink(source, target)
             elif status.st_size > LARGEST_COPY and not status.st_mode & stat.S_IXUSR:
                 os.symlink(source, target)
                 self.linked[name] = Path(source)
@@ -294,6 +303,15 @@ def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_F
             if stat.S_ISDIR(mode):
                 folders.setdefault(name, []).append(found)
     return files, folders
+
+
+def _linkable(folders: Mapping[str, list[_Found]]) -> list[str]:
+    """The packages that no layer changes. `.bin` and a scope may hold links into the project."""
+    return [
+        name
+        for name, ((layer, *_), *others) in folders.items()
+        if layer == _PROJECT and not (others or name.startswith((".bin", "@")))
+    ]
 
 
 def _respelled(source: str, listing: Collection[str], lower: set[str]) -> dict[str, str]:
