@@ -40,7 +40,8 @@ _RECORDS_PATHS = re.compile(
     )$""",
     re.VERBOSE,
 )
-_HOLDS_PACKAGES = re.compile(r"(?:^|/)(?:site-packages|node_modules(?:/@[^/]+)?)/$")
+# Node follows a link before it looks beside a file, so its packages are linked whole or not at all.
+_HOLDS_PACKAGES = re.compile(r"(?:^|/)(?:site-packages/|node_modules/(?:@[^/]+/)?$)")
 _BEFORE = rb"(?:(?<![\w./~})-])|(?<=file://)|(?<=-[IL]))"
 _AFTER = rb"(?![\w-]|\.\w)"
 
