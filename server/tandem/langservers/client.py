@@ -259,7 +259,9 @@ class LspClient:
                 with suppress(ValueError):
                     self._store_diagnostics(Published.model_validate(params))
             case "$/progress" if (kind := params["value"].get("kind")) in ("begin", "end"):
-                self._note_work(params["token"], kind == "begin")
+                # pyright's has no title, and may last until it is asked. It answers in full anyway.
+                is_titled = params["value"].get("title") != ""
+                self._note_work(params["token"], kind == "begin" and is_titled)
             case "experimental/serverStatus":
                 self._note_work(method, not params["quiescent"])
             case "textDocument/clangd.fileStatus":
