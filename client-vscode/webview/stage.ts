@@ -71,6 +71,7 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
     return !!offer && button(style, taking(offer), label ?? offer.label);
   };
   const withPackages = offers.find((offer) => offer.arguments.packages);
+  const verify = offered("verify", "link");
   const clean = files.filter((file) => !file.conflict).length;
   return [
     element(
@@ -81,6 +82,8 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
     ),
     proofCaveat(verdict),
     !!verdict.checked && element("p", "caveat", element("code", "", verdict.checked)),
+    // Above the rows: it comes with a decision, and below it would push another under the pointer.
+    !!verify && element("p", "caveat", verify),
     element("ul", "", ...rows.toSorted((a, b) => +b.conflict - +a.conflict).flatMap(fileRows)),
     ...notStaged(staged),
     element(
@@ -95,7 +98,6 @@ function card(staged: Staged & { rows: Row[] }): (HTMLElement | false)[] {
         !!withPackages &&
         button("secondary", taking(withPackages), withPackages.label),
       offered("discard", "secondary", "Discard All"),
-      offered("verify", "secondary"),
       files.length > 1 && iconButton("diff-multiple", "Review All", pressing("review")),
     ),
   ];
