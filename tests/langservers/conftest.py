@@ -5,6 +5,7 @@ import pytest
 
 from kit.processes import is_running, running_children
 from kit.toolbox import PlainContext
+from kit.world import eventually
 from tandem.core.ports import Proposal
 from tandem.langservers.known import ServerConfig
 from tandem.langservers.manager import LanguageServers
@@ -76,4 +77,4 @@ async def project(tmp_path):
     started = running_children(recursive=True) - before
     for each in made:
         await each.servers.close()
-    assert not list(filter(is_running, started))
+    eventually(lambda: not any(map(is_running, started)), 10)  # a kill takes a moment
