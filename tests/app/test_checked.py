@@ -104,3 +104,11 @@ def test_a_failure_that_the_sandbox_may_have_caused_names_the_rule(sandboxed, wo
 
 def test_an_empty_hidden_folder_that_tests_leave_is_not_offered(sandboxed, world):
     assert run(world, FIX, bash("mkdir .benchmarks uploads"))["ignored"] == ["uploads"]
+
+
+def test_the_command_that_is_kept_works_in_another_checkout(sandboxed, world):
+    assert run(world, FIX, bash(f"cd {world.root} && {TESTS}"))["checked"] == TESTS
+    world.save("../lib/test_shop.py", "")
+    ended = run(world, FIX, bash(TESTS, workdir="../lib"), flags=["--add-dir", "../lib"])
+    assert ended["checked"] == f"cd ../lib && {TESTS}"
+    assert world.cli("verify").code == 0

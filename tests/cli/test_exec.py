@@ -1,10 +1,15 @@
 """`tandem exec` and `!COMMAND` run the user's own commands on the stage."""
 
+import asyncio
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -175,3 +180,65 @@ def test_a_variable_that_was_copied_to_a_file_stays_secret_in_later_processes(
     world.cli("run", "--chat", "last", "Look.")
     [result] = world.model.requests[-1].results
     assert result.startswith(f"{KEY_MARKER} uses postgres\n{KEY_MARKER}\n")
+
+
+def open_shell(world, line):
+    line += "; echo ready; read anything"
+    process = world.spawn("exec", "--", "sh", "-c", line, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    return process
+
+
+def test_what_cannot_be_staged_is_kept_for_the_user(world, each_sandbox, staged):
+    world.save("b.txt", "old\n")
+    process = open_shell(world, "echo mine | tee src/a.txt b.txt .env > /dev/null")
+    world.save("b.txt", "saved meanwhile\n")
+    world.model.play(edit("src/a.txt", "staged", "again"))
+    world.cli("run", "--chat", "last", "More.")
+    said = process.communicate(b"\n", timeout=60)[1].decode()
+    kept = Path(re.search("are kept in (.*), as", said)[1], "project")
+    assert {(kept / name).read_text() for name in ("src/a.txt", "b.txt", ".env")} == {"mine\n"}
+
+
+def test_a_shell_that_ends_during_a_run_says_what_it_waits_for(world, sandboxed, staged):
+    process, asked, released = open_shell(world, "echo mine > b.txt"), Event(), Event()
+    world.model.play(lambda request: asked.set() or (released.wait(60) and "Done."))
+    run = world.spawn("run", "--chat", "last", "More.")
+    assert asked.wait(60)
+    process.stdin.write(b"\n"), process.stdin.flush()
+    assert b"once the chat has no run going" in process.stderr.readline()
+    released.set()
+    run.communicate(timeout=60)
+    assert b"Staged b.txt" in process.communicate(timeout=60)[1]
+
+
+def test_a_shell_whose_chat_was_deleted_says_that_it_failed(world, each_sandbox, staged):
+    process = open_shell(world, "echo mine > b.txt")
+    world.cli("delete", world.cli("status", "--json").lines[-1]["chat"])
+    said = process.communicate(b"\n", timeout=60)[1]
+    assert process.returncode == 1 and said.startswith(b"tandem: "), said
+
+
+async def test_the_model_gets_no_credential_that_it_read_in_the_home_folder(world, agent):
+    (world.home / "keys").write_text("region = north\naws_secret_access_key = marlin-Zx81kQ0p\n")
+    session = await agent.start()
+    await session.wait()
+    await session.users_command("cat ~/keys").run(print)
+    await agent.run(chat="last")
+    told = world.model.requests[-1].text
+    assert "region = north" in told and "marlin" not in told
+
+
+async def test_a_job_that_ends_as_it_starts_does_not_hang_the_chat(world, sandboxed, agent):
+    session = await agent.start(bash("sleep 1; touch made", run_in_background=True))
+    await session.wait()
+    settings = session.frontend.settings
+
+    async def slow_editor(root):
+        await asyncio.sleep(2)
+        return await settings(root)
+
+    session.frontend = replace(session.frontend, settings=slow_editor)
+    command = asyncio.create_task(session.users_command("true").run(print))
+    await agent.event("job_ended")
+    assert (await command).code == 0 and await session.has_staged_edits()

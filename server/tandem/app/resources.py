@@ -37,8 +37,6 @@ class ChatResources:
     ) -> None:
         self._chat, self._scratch = chat, project.user_paths.for_sandbox(chat.id)
         self.shell, self.jobs, self.output = shell, jobs, output
-        self.used_variables: set[str] = set()
-        """Those that commands were given. A job may print their credentials in a later run."""
         self.mcp = mcp_servers(project)
         self._languages: LanguageServers | None = None
         self._languages_made_for: object = None

@@ -8,8 +8,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from tandem.core.events import Notice
+from tandem.errors import Refused
 from tandem.journal.questions_and_queue import Mailbox
-from tandem.key_redaction import is_shaped_like_a_key
+from tandem.key_redaction import is_shaped_like_a_key, without_credentials_of
 from tandem.sandbox.command import RunningCommand
 from tandem.wording import well_formed
 from tandem_tools.command_output import plain_text
@@ -22,6 +23,7 @@ from .run.context import RunContext
 
 _TOLD_BYTES = 6_000
 _POLL_SECONDS = 0.1
+_PATIENT_SECONDS = 2
 
 Show = Callable[[str], None]
 
@@ -51,7 +53,13 @@ class UsersCommand:
             running = await shell.start_for_user(self._placed(context), attached=not show)
             if not shell.sandboxed:
                 await self._finish(running, show)
-        done = await self._finish(running, show)
+        waiting = asyncio.create_task(_tell_of_a_wait(context, running))
+        try:
+            done = await self._finish(running, show)
+        finally:
+            waiting.cancel()
+        if not await context.chat.exists():
+            raise Refused(f"Chat {context.chat.id} was deleted meanwhile, so nothing is staged.")
         if show:
             await self._tell_the_model(context, done)
         elif done.notes:
@@ -83,12 +91,21 @@ class UsersCommand:
         notes = " ".join(done.notes)
         text = f"[The user ran `{self._line}`, which {ending}.]\n{plain_text(done.output)}\n{notes}"
         text = without_credentials(context, text.strip(), context.policy.withheld_variables())
+        text = without_credentials_of([("", text)], text)  # it could read the home folder too
         text = well_formed(clip(text, _TOLD_BYTES))
         sources = CommandSources(context.policy, context.resources.jobs, sandboxed=False)
         quoted = await sources.in_output(done.output, self._line)
         await Mailbox(context.chat).post(text, sources=quoted)
         told = "The model gets its output with your next prompt."
         context.show(Notice(" ".join([f"Your command {ending}.", *done.notes, told]), "info"))
+
+
+async def _tell_of_a_wait(context: RunContext, running: RunningCommand) -> None:
+    while not running.has_exited:  # noqa: ASYNC110
+        await asyncio.sleep(_POLL_SECONDS)
+    await asyncio.sleep(_PATIENT_SECONDS)
+    text = "Your command has ended. What it wrote is staged once the chat has no run going."
+    context.frontend.on_event(context.chat.id, Notice(text, "info"))
 
 
 def _note_as_used(context: RunContext, files: Iterable[Path]) -> None:

@@ -140,10 +140,15 @@ class ChatView:
     async def open(self) -> AsyncGenerator[ProjectView]:
         """For staging the writes of a command that ends, during a run or between runs."""
         while not self.is_closing:
-            async with self._merging, AsyncExitStack() as stack:
-                view = self.view if self._has_run else None
+            async with self._merging:
+                if self._has_run:
+                    yield self.view
+                    return
+            # Not under that lock: this waits for the user's command or `verify`, which needs it.
+            async with AsyncExitStack() as stack:
+                view = None
                 with suppress(Refused):
-                    view = view or await stack.enter_async_context(self._open_stored())
+                    view = await stack.enter_async_context(self._open_stored())
                 if view:
                     yield view
                     return
@@ -192,6 +197,11 @@ class RunningCommand:
     @property
     def outdated(self) -> bool:
         return self._is_outdated()
+
+    @property
+    def has_exited(self) -> bool:
+        """What it wrote may still wait to be staged."""
+        return self._child.exited.done()
 
     async def new_output(self, seconds: float = 0) -> str:
         if seconds > 0:

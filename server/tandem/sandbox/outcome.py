@@ -2,6 +2,9 @@
 
 import asyncio
 import re
+import shutil
+import stat
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
@@ -48,8 +51,12 @@ async def stage_writes(
     start: StartState,
     may_write: Callable[[Path], bool],
     stashes: Stashes,
+    rescue: Path | None,
 ) -> list[str]:
-    """Merges what a command wrote into the stage, and says what became of it."""
+    """Merges what a command wrote into the stage, and says what became of it.
+
+    Dropped files are copied under `rescue`, for a command whose writes may have been typed by hand.
+    """
 
     def is_ignored(path: Path, folder: bool) -> bool:
         return view.is_ignored(path, folder=folder)
@@ -90,7 +97,20 @@ async def stage_writes(
     notes += _staged_notes(view, set(filter(staged.get, staged)), stashes.finish())
     if kept and (ignored := await asyncio.to_thread(_topmost_ignored, kept, view)):
         notes.append(ignored_note(listing(ignored, view.name_of)))
-    return notes + dropped_notes(dropped, view.name_of)
+    rescued = await asyncio.to_thread(_rescue, dropped, dirs, rescue) if rescue else []
+    return notes + dropped_notes(dropped, view.name_of) + rescued
+
+
+def _rescue(dropped: Collection[Path], dirs: CommandDirs, place: Path) -> list[str]:
+    folder = None
+    for stack in dirs.stacks:
+        for name in (p.relative_to(stack.root) for p in dropped if stack.root in p.parents):
+            if (found := fs.find(stack.upper, name)) and stat.S_ISREG(found.st_mode):
+                place.mkdir(mode=0o700, exist_ok=True)
+                folder = folder or Path(tempfile.mkdtemp(prefix="", dir=place))
+                (copy := folder / stack.root.name / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(stack.upper / name, copy)
+    return [f"Those files are kept in {folder}, as your command left them."] if folder else []
 
 
 def _topmost_ignored(kept: list[tuple[IgnoredLayer, Path]], view: ProjectView) -> list[Path]:

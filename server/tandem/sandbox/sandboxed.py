@@ -270,7 +270,8 @@ class Sandbox:
                 self.job_merges += 1
             await in_thread(lambda: self.stashes.command_ended(copies, stashes_at_start))
             may_write = await self._write_rules(run, command)
-            return await stage_writes(view, layers, dirs, start, may_write, self.stashes)
+            rescue = self._scratch.with_name("unstaged") if command.by_user else None
+            return await stage_writes(view, layers, dirs, start, may_write, self.stashes, rescue)
 
     async def _write_rules(self, run: _Run, command: Command) -> Callable[[Path], bool]:
         """A job is bound by the rules that it began with, and by those that have come since."""
@@ -283,7 +284,8 @@ class Sandbox:
         return lambda path: then(path) and now(path)
 
     async def _release(self, layers: ViewLayers, dirs: CommandDirs) -> None:
-        is_full = not fs.has_room(self._scratch)
+        # Another process may have deleted the chat.
+        is_full = self._scratch.exists() and not fs.has_room(self._scratch)
         cleared = asyncio.get_running_loop().run_in_executor(None, layers.release_dirs, dirs)
         # Clean-up runs in the background, unless the journal needs the space.
         if is_full:

@@ -1,13 +1,18 @@
 """Notes the tests that the model runs, so that the review can name those that passed."""
 
 import asyncio
+import os
+import re
 import secrets
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Ending, Proposal
 from tandem.journal.chat import TestRun
 from tandem.sandbox.shell import ChatShell
+from tandem.workspace.view import ProjectView
 from tandem_tools.contract import Completed, Result, Runs, Writes
 from tandem_tools.job import Ended
 
@@ -45,6 +50,7 @@ class TestRuns(Middleware):
         folders = read_line(suite.command, view.root).commands[-1].folders
         if not folders or not all(view.folders.top_of(each) for each in folders):
             return None
+        tests = _from_the_root(suite.command, view)
         # An escape sequence, so that it never shows, even if the command goes on as a job.
         marker = f"\x1b_passed {secrets.token_hex(8)}\a"
         before, writers, merges = await fingerprint(view), self._writers, shell.job_merges
@@ -56,7 +62,7 @@ class TestRuns(Middleware):
             passed = done.code == 0 if suite.decides else marker in done.output
             done = replace(done, output=done.output.replace(marker, ""))
             if not passed:
-                if (last := await context.chat.test_run()) and last.command == suite.command:
+                if (last := await context.chat.test_run()) and last.command == tests:
                     await context.chat.set_test_run(replace(last, stamp=""))
                 return done
             after = await fingerprint(view, before.by_content)
@@ -75,7 +81,16 @@ class TestRuns(Middleware):
                 restored = await asyncio.to_thread(may_write, suite.before)
                 saw_other_files = saw_other_files or restored or before.files != after.files
             if not saw_other_files:
-                await context.chat.set_test_run(TestRun(suite.command, after.serialized()))
+                await context.chat.set_test_run(TestRun(tests, after.serialized()))
             return done
 
         return command.command if suite.decides else suite.reporting(marker), ended
+
+
+def _from_the_root(line: str, view: ProjectView) -> str:
+    """Without a first `cd` to a full path. Kept as `verify`, that would test no other checkout."""
+    found = re.match(r"""cd (['"]?)(/[^'"$`\\*&]*)\1 && """, line)
+    if not (found and view.folders.top_of(folder := Path(os.path.normpath(found[2])))):
+        return line
+    rest = line[found.end() :]
+    return rest if folder == view.root else f"cd {shlex.quote(view.name_of(folder))} && {rest}"
