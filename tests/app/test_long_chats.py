@@ -170,3 +170,13 @@ async def test_an_unknown_price_is_told_of_once(world, agent):
     for _ in range(2):
         await agent.run()
     assert sum("price" in each.text for each in agent.of_type("notice")) == 1
+
+
+def test_a_model_that_has_made_a_real_call_only_quotes_one_after_a_compaction(world):
+    quoted = '<tool_call>{"name": "Write", "arguments": {"file_path": "b", "content": ""}}'
+    world.save("a.txt", quoted)
+    world.model.play(read("a.txt"), "It has a call.", f"It says:\n{quoted}")
+    world.cli("run", "Read it.")
+    assert world.cli("compact").code == 0
+    events = world.cli("run", "Quote it.", "--chat", "last", "--json").lines
+    assert "tool_started" not in [each["type"] for each in events] and not world.model.script

@@ -56,7 +56,7 @@ def test_it_has_the_users_secrets_home_and_folder(world, each_sandbox, staged):
 
 
 def test_the_models_commands_get_no_secret_that_it_wrote(world, each_sandbox, staged):
-    done = shell(world, "mkdir build; cp .env build/.env; echo B=marlin-22 >> .env")
+    done = shell(world, "mkdir build; echo C=marlin-33 > build/.env; echo B=marlin-22 >> .env")
     assert "Dropped the changes to .env" in done.err
     world.model.play(bash("cat .env build/.env"))
     world.cli("run", "--chat", "last", "Look.")
@@ -242,3 +242,13 @@ async def test_a_job_that_ends_as_it_starts_does_not_hang_the_chat(world, sandbo
     command = asyncio.create_task(session.users_command("true").run(print))
     await agent.event("job_ended")
     assert (await command).code == 0 and await session.has_staged_edits()
+
+
+def test_a_shell_can_take_back_an_edit_that_came_while_it_was_open(world, each_sandbox, staged):
+    wait = "until grep -q again src/a.txt; do sleep 0.05; done"
+    process = world.spawn("exec", "--", "sh", "-c", f"echo ready; {wait}; echo staged > src/a.txt")
+    assert process.stdout.readline() == b"ready\n"
+    world.model.play(edit("src/a.txt", "staged", "again"))
+    world.cli("run", "--chat", "last", "More.")
+    process.communicate(timeout=60)
+    assert b"+staged\n" in world.cli("diff").out

@@ -169,3 +169,34 @@ async def test_vite_reloads_an_edit_and_a_discard_in_the_users_browser(agent, wo
         assert await browser.stdout.readline() == b"old true\n"
     finally:
         await browser.wait()
+
+
+async def test_a_save_before_it_became_a_job_reaches_it(agent, world, monkeypatch):
+    monkeypatch.setattr("tandem_tools.bash.DEFAULT_TIMEOUT", 3_000)
+    world.save("a.txt", "old")
+    await agent.start(bash(f"{sys.executable} -m http.server {free_port()} -b 127.0.0.1"))
+    await agent.event("tool_started")
+    await asyncio.sleep(2)
+    world.save("a.txt", "saved")
+    await shows(f"{(await agent.event('job_listening')).url}/a.txt", "saved")
+
+
+async def test_what_the_job_wrote_is_merged_after_an_apply_too(agent, world):
+    world.save("a.txt", "one\n\n\n\ntwo\n")
+    url = await serving(agent, before="echo three >> a.txt")
+    await agent.run(edit("a.txt", "one", "ONE"), write("b", "b"), "Done.", chat=agent.session.id)
+    await shows(f"{url}/b", "b")
+    await agent.session.apply()
+    assert await stop(agent) == {"a.txt": "ONE\n\n\n\ntwo\nthree\n"}
+
+
+async def test_a_job_that_writes_from_an_older_text_undoes_no_save(agent, world):
+    world.save("a.txt", "one\n\n\n\ntwo\n")
+    wait = "until [ -e go ]; do sleep 0.02; done"
+    slow = job(f'old=$(cat a.txt); echo read; {wait}; echo "${{old/two/TWO}}" > a.txt')
+    await agent.run(slow, Call("Job", timeout=20_000), "Done.")
+    for name, text in {"a.txt": "ONE\n\n\n\ntwo\n", "go": ""}.items():
+        await asyncio.sleep(1)
+        world.save(name, text)
+    await agent.event("job_ended")
+    assert (await agent.session.text_in_view(world.root / "a.txt")).startswith("ONE")

@@ -1,5 +1,6 @@
 """Provider-neutral types for messages, requests and replies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,6 +22,9 @@ class Native:
     model: str
     data: Any
 
+
+PROMPTED = Native("prompted", None)
+"""Marks a reply whose calls or answer were read out of its text."""
 
 LineRun = tuple[int, int, int, int]
 """Where some lines are in a file, how many they are, the read that sent them, and where in it."""
@@ -71,6 +75,8 @@ class User:
     """Of the changed system prompt that it brings, if it brings one."""
     keeps: str = ""
     """What such a note hands on to the next compaction: the summary, or loaded instructions."""
+    had_native_call: bool = False
+    """Whether the messages that such a note stands for had one."""
 
 
 @dataclass(frozen=True)
@@ -167,3 +173,11 @@ def split_data_uri(image: str) -> tuple[str, str]:
     """The media type and the base64 text of an image as events have it."""
     media_type, _, data = image.removeprefix("data:").partition(";base64,")
     return media_type, data
+
+
+def has_native_call(messages: Iterable[Message]) -> bool:
+    return any(
+        (isinstance(each, Assistant) and each.calls and each.native != PROMPTED)
+        or (isinstance(each, User) and each.had_native_call)
+        for each in messages
+    )

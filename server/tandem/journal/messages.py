@@ -39,7 +39,7 @@ def encode_message(message: Message) -> dict[str, Any]:
     if isinstance(message, ToolOutput) and message.files:
         body["files"] = [_encode_file(file) for file in message.files]
     if isinstance(message, User):
-        optional = ("outdates", "whereabouts", "system_digest")
+        optional = ("outdates", "whereabouts", "system_digest", "had_native_call")
         body |= {name: value for name in optional if (value := getattr(message, name))}
     if isinstance(message, ToolOutput) and message.said:
         body["said"] = message.said
@@ -88,8 +88,9 @@ def decode_message(body: dict[str, Any], text: str, blobs: Mapping[str, bytes]) 
             return System(text)
         case "user":
             outdates = tuple(body.get("outdates", ()))
-            told = body.get("whereabouts", ""), body.get("system_digest", "")
-            return User(text, said, body["checkpoint"], images, outdates, sources, *told, keeps)
+            told = body.get("whereabouts", ""), body.get("system_digest", ""), keeps
+            called = body.get("had_native_call", False)
+            return User(text, said, body["checkpoint"], images, outdates, sources, *told, called)
         case "assistant":
             calls = tuple(Call(*call) for call in body["calls"])
             native = Native(*body["native"]) if body["native"] else None

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from tandem.core.messages import (
+    PROMPTED,
     Assistant,
     Call,
     Message,
-    Native,
     Reply,
     Request,
     System,
@@ -43,8 +43,6 @@ _FORMATS: dict[Style, str] = {
 }
 
 _OWN_KEYS = {"tool", "args", "calls", "answer"}
-# Marks text that came as {"answer": ...}, so that the history shows it as it was written.
-_AS_ANSWER = Native("prompted", None)
 
 
 def history(request: Request, style: Style) -> tuple[Message, ...]:
@@ -91,17 +89,12 @@ def reply_schema(request: Request, style: Style) -> Json:
     return schema | {"$defs": definitions} if definitions else schema
 
 
-def has_native_call(request: Request) -> bool:
-    replies = (each for each in request.messages if isinstance(each, Assistant))
-    return any(reply.calls and reply.native != _AS_ANSWER for reply in replies)
-
-
 def with_printed_calls(reply: Reply, request: Request) -> Reply | None:
     """None unless the model printed calls, in a form of its own."""
     if reply.calls or reply.finish != "stop" or not request.tools:
         return None
     remark, calls = printed_calls(reply.text, request.tools)
-    return replace(reply, text=remark, calls=calls, native=_AS_ANSWER) if calls else None
+    return replace(reply, text=remark, calls=calls, native=PROMPTED) if calls else None
 
 
 def interpret(reply: Reply, request: Request, style: Style, *, lenient: bool) -> Reply:
@@ -130,7 +123,7 @@ def interpret(reply: Reply, request: Request, style: Style, *, lenient: bool) ->
         return replace(reply, fault=fault)
     text = _answer_text(found.get("answer"), request.output_schema)
     final = style == "plan" and bool(calls and text.strip())
-    return replace(reply, text=text, calls=calls, native=_AS_ANSWER, final=final)
+    return replace(reply, text=text, calls=calls, native=PROMPTED, final=final)
 
 
 def _instructions(request: Request, style: Style) -> str:
@@ -145,7 +138,7 @@ def _instructions(request: Request, style: Style) -> str:
 
 
 def _as_written(message: Assistant, style: Style) -> str:
-    if not message.calls and message.native != _AS_ANSWER:
+    if not message.calls and message.native != PROMPTED:
         return message.text
     calls = [{"tool": call.tool, "args": parse_object(call.arguments)} for call in message.calls]
     answer = parse_object(message.text) or message.text

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tandem.core.events import Emit, Notice, Reasoning, Text, TextWithdrawn
-from tandem.core.messages import Message, Reply, Request, Usage
+from tandem.core.messages import Message, Reply, Request, Usage, has_native_call
 from tandem.core.ports import ModelError
 
 from . import json_tool_calls
@@ -151,7 +151,7 @@ class Target:
         if self.options.tool_calling != "auto" or self.adjustments.has_called:
             return None
         printed = json_tool_calls.with_printed_calls(reply, request)
-        return None if printed and json_tool_calls.has_native_call(request) else printed
+        return None if printed and has_native_call(request.messages) else printed
 
     def _ask_for_json(self, because: str, emit: Emit) -> None:
         notice = Notice(f"{self.options.model} {because}, so it is asked for JSON.", "info")

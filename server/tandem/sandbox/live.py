@@ -19,6 +19,8 @@ from tandem.core.ports import RecordingFailed
 from tandem.uninterrupted import in_thread
 from tandem.workspace.disk.files import MAX_FILE_BYTES, DiskChange, FileState, read_state
 from tandem.workspace.disk_watcher import watch
+from tandem.workspace.search.gitignore import Ignores
+from tandem.workspace.snapshots import files_on_disk
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
@@ -43,6 +45,7 @@ class LiveFiles:
         self._written: dict[Path, FileState | None] = {}
         """What the job was given after its start."""
         self._earlier: dict[Path, list[FileState]] = {}
+        self._overtaken: set[Path] = set()
         self.given = ChainMap(self._written, dict(start.files))
         self._chat, self._launch, self._start, self._may_read = chat, launch, start, may_read
         self._folders = chat.view.folders
@@ -50,11 +53,13 @@ class LiveFiles:
         """Where the view last differed from the disk."""
         self._on_disk: set[Path] = set()
         self._task: asyncio.Task[None] | None = None
-        self._has_ended = False
+        self._has_ended = self._began_late = False
         self._changes: dict[Path, DiskChange] = {}
         self._waiting: list[asyncio.Future[None]] = []
 
-    def begin(self) -> Callable[[], bool]:
+    def begin(self, *, late: bool = False) -> Callable[[], bool]:
+        """`late`: the command has run for a while, and nothing has watched the disk for it."""
+        self._began_late = late
         if not self._has_ended:
             self._task = asyncio.create_task(self._follow())
         return self._chat.watch()
@@ -80,6 +85,7 @@ class LiveFiles:
             files=dict(self.given),
             followed=self._written.keys(),
             earlier=self._earlier,
+            overtaken=self._overtaken,
         )
 
     async def _follow(self) -> None:
@@ -90,6 +96,8 @@ class LiveFiles:
             opened.callback(asyncio.create_task(watching).cancel)
             while (tops := self._open_tops(opened)) is None:  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
+            if self._began_late:
+                self._on_disk.update(await in_thread(partial(self._saved_since_start, disk)))
             snapshot, shown = Snapshot(view), None
             while True:
                 waiting, self._waiting = self._waiting, []
@@ -163,10 +171,13 @@ class LiveFiles:
                 path not in self._written or not _holds(folders[-1], name.name, self._written[path])
             ):
                 _remove_empty(folders, name)
+                self._keep_base(path)
                 return None
             if old := _read(folders[-1], name.name):
                 (versions := self._earlier.setdefault(path, [])).append(old)
                 del versions[1:-_MOST_VERSIONS]
+                if path not in self.given and old == state:  # an overlay shows a save by itself
+                    self._overtaken.add(path)
             try:
                 _write(folders[-1], name.name, state)
                 self._written[path] = state
@@ -174,6 +185,20 @@ class LiveFiles:
                 if state is None:
                     _remove_empty(folders, name)
         return "deleted" if state is None else "changed" if old else "created"
+
+    def _keep_base(self, path: Path) -> None:
+        """The job's write is merged from the disk's text, which an Apply or a save may replace."""
+        found = None if path in self.given else fs.status(path)
+        if found and found.st_ctime_ns <= self._start.time_ns and (state := _on_disk(path)):
+            self.given.maps[-1][path] = state
+
+    def _saved_since_start(self, view: ProjectView) -> list[Path]:
+        return [
+            top / name
+            for top in self._folders
+            for name, found in files_on_disk(Ignores(top, view.stage))
+            if found.st_ctime_ns > self._start.time_ns
+        ]
 
 
 def _on_disk(path: Path) -> FileState | None:

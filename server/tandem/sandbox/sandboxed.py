@@ -183,7 +183,7 @@ class Sandbox:
             return launch.shows(path) if layers.folders.holds(path) else layers.machine.shows(path)
 
         running = RunningCommand(child, conclude, lambda: False, guard.check)
-        running.follow_view = live.begin
+        running.follow_view = partial(live.begin, late=not command.background)
         running.gateway, running.loopback = gateway, launch.loopback
         running.take_notes = lambda: [*(gateway.take_notes() if gateway else ()), *take_notes()]
         if command.background:
@@ -237,7 +237,7 @@ class Sandbox:
             dirs.git = layers.git_for(command)
             for stack in dirs.stacks:
                 stack.blanked = [*filter(stack.is_blank, watched)]
-            start = StartState(time_ns, files, staged, masked, used)
+            start = StartState(time_ns, files, staged, masked, used, command.by_user)
             return start, self.mechanism.prepare(layers, dirs, command)
 
         async with self._lock:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tandem_tools.contract import clip
 
-from ..messages import Assistant, Message, System, ToolOutput, User
+from ..messages import Assistant, Message, System, ToolOutput, User, has_native_call
 from .history import size_of, total_size
 from .read_ledger import reads_in, with_lines_from
 from .summary import SUMMARY
@@ -146,7 +146,8 @@ class Compaction:
         ]
         sources = sorted({source for quoted in (*answers, *failed) for source in quoted.sources})
         text = "\n".join(filter(None, lines))
-        return User(text, said=tuple(said), checkpoint=True, sources=tuple(sources))
+        note = User(text, said=tuple(said), checkpoint=True, sources=tuple(sources))
+        return replace(note, had_native_call=has_native_call(removed))
 
 
 def _is_note(message: Message) -> bool:

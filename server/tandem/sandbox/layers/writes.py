@@ -48,18 +48,23 @@ class StartState(Frozen):
     masked: Collection[Path]
     used: Collection[Path] = ()
     """Those of `masked` that it had as they are."""
+    by_user: bool = False
+    """Such a command has the user's secrets, so each file of a new ignored folder is judged."""
     followed: Collection[Path] = ()
     """Those of `files` that Tandem wrote for a job later, as the view changed."""
     earlier: Mapping[Path, Sequence[FileState]] = field(default_factory=dict[Path, list[FileState]])
     """What those held before, oldest first."""
+    overtaken: Collection[Path] = ()
+    """Those of `followed` that were saved on disk, and whose text before that is unknown."""
 
     def read_for(self, path: Path, written: FileState | None) -> FileState | None:
         """The version that a write was most likely made from.
 
         A job may read a file, be given an edit, and then write. That must not undo the edit.
+        In the user's own shell it is how an edit is taken back.
         """
         latest = self.files.get(path)
-        if not (written and path in self.earlier):
+        if self.by_user or not (written and path in self.earlier):
             return latest
         lines = set(written.data.splitlines())
         versions = [latest, *reversed(self.earlier[path])]
@@ -180,10 +185,16 @@ class Collector:
         through_link = not ignored and on_disk and stat.S_ISLNK(on_disk.st_mode)
         if through_link or (self._was_file(name) and not self._remove(name, ignored=ignored)):
             self.dropped[path] = IN_THE_WAY
-        elif ignored and not (on_disk or path in self._children or self.ignored_layer.has(name)):
+        elif ignored and not on_disk and self._moves_whole(name):
             self._move_to_ignored_layer(name)
         else:
             self._walk(name, ignored=ignored, opaque=opaque)
+
+    def _moves_whole(self, name: Path) -> bool:
+        if self._root / name in self._children or self.ignored_layer.has(name):
+            return False
+        # Packages bring certificates and test keys, which are nobody's secret.
+        return not self.start.by_user or is_tool_output(self._root, name, [self.upper], folder=True)
 
     def _file(self, name: Path, found: os.stat_result, *, ignored: bool) -> None:
         path = self._root / name
@@ -234,7 +245,8 @@ class Collector:
 
     def _stage(self, name: Path, now: FileState | None, modified: int = 0) -> bool:
         path = self._root / name
-        seen, raced = self.start.read_for(path, now), False
+        seen = self.start.read_for(path, now)
+        raced = path in self.start.overtaken and not self.start.by_user
         is_new = now and not self._respelled.isdisjoint((name, *name.parents))
         on_disk = None if is_new or path in self.start.files else fs.find(self._root, name)
         if on_disk and not fs.is_folder(on_disk):
