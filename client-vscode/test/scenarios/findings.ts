@@ -43,7 +43,7 @@ scenario("comments on staged lines are sent together", async () => {
     await editor.command("Comments: Add Comment on Current Selection");
     await editor.page.locator(".review-widget .monaco-editor.focused").waitFor();
     await editor.page.keyboard.type(comment);
-    await editor.page.keyboard.press("Control+Enter");
+    await editor.page.locator(".review-widget .monaco-button:not(.disabled):visible").click();
     await editor.page.locator(".review-widget .comment-body", { hasText: comment }).waitFor();
   }
   await look("comments");
