@@ -123,6 +123,13 @@ def test_a_fix_on_another_line_closes_the_finding_once_it_is_applied(world, revi
     assert open_lines(world) == [3, 15]
 
 
+def test_a_fix_of_all_leaves_the_finding_that_it_skipped(world, reviewed):
+    world.model.play(edit("a.py", "line_3 ", "mended "))
+    world.cli("fix")
+    world.cli("apply")
+    assert open_lines(world) == [15]
+
+
 def test_a_later_review_replaces_the_findings_and_a_rewind_has_them(world, reviewed):
     world.model.play(finding(9))
     assert world.cli("review").out.startswith(b"a.py:9:")

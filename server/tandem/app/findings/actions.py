@@ -35,4 +35,5 @@ async def start_fix(chat: "ChatSession", id: int | None) -> None:
     places = listed([f"{each.id} ({each.path}:{each.line})" for each in found], len(found))
     prompt = f"Fix finding {places}." if len(found) == 1 else f"Fix the findings {places}."
     await chat.start(replace(chat.frontend.request(prompt), keeps="nothing"))
-    await chat.findings.hand_to_latest_run([each.id for each in found])
+    if len(found) == 1:  # of several, the model may skip some, so only their lines tell
+        await chat.findings.hand_to_latest_run([found[0].id])
