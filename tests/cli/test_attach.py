@@ -293,12 +293,13 @@ async def test_the_address_is_private_and_the_port_alone_gives_nothing(world):
 
 @pytest.mark.parametrize("backend", ["overlay", "mirror"])
 @pytest.mark.parametrize("state", ["in the home", "beside the project"])
-def test_no_call_of_the_models_reaches_the_channel(world, backend, state):
+def test_no_call_of_the_models_reaches_the_channel(world, backend, state, pytestconfig):
     if state == "beside the project":
         world.env["XDG_STATE_HOME"] = str(world.root.parent / "custom")
         world.state = world.root.parent / "custom/tandem"
     allow = ["read(//**)", "net(*)"]
     world.configure(sandbox="require", sandbox_backend=backend, permissions={"allow": allow})
+    world.configure(sandbox_read=[str(pytestconfig.rootpath)])  # so that Tandem can run in there
     waiting = detached(world, write("a.py", "a\n"), flags=ASKS)
     eventually(lambda: status(world, waiting)["requests"])
     file, secret = world.state / "channels" / waiting, address_of(world, waiting).client_secret

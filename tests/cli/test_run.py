@@ -154,7 +154,8 @@ def test_attempts_ask_for_their_approvals_one_at_a_time(world, sandboxed):
     os.write(terminal.keyboard, b"2\n")
     terminal.wait_for(b"allow > ")
     os.write(terminal.keyboard, b"1\n")
-    ended = json.loads(terminal.wait_for(b'"type": "run_ended"').splitlines()[-1])
+    shown = terminal.wait_for(b'"type": "run_ended"')
+    ended = json.loads(re.findall(rb'{"type": "run_ended".*}', shown)[0])
     assert [each["attempt"] for each in ended["attempts"] if each["changed"]] == [int(allowed)]
 
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from kit import needs
+from tandem.sandbox.git import stashes
 
 GIT = "git -c user.name=a -c user.email=a@example.invalid"
 
@@ -87,6 +88,20 @@ async def test_a_change_to_a_stashed_file_joins_what_was_stashed(repository, by)
         await repository.stage("a", "mine\n2\nthree\n")
     assert await repository.out("cat a") == "1\n2\nthree\n"
     assert await repository.staged() == {"a": "mine\n2\nthree\n"}
+
+
+async def test_a_stash_that_ends_while_a_write_is_staged_loses_no_edit(repository, monkeypatch):
+    await repository.stage("a", "one\n2\n3\n")
+    await repository.out(f"{GIT} stash -q")
+    read_state = stashes._state
+
+    async def as_the_model_answers(view, path):
+        (await repository.shell()).end_stashes()
+        return await read_state(view, path)
+
+    monkeypatch.setattr(stashes, "_state", as_the_model_answers)
+    await repository.out("sed -i s/1/uno/ a")
+    assert await repository.staged() == {"a": "one\n2\n3\n"}
 
 
 async def test_a_stash_ends_with_its_run(repository):

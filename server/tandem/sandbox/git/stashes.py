@@ -37,6 +37,8 @@ class Stashes:
         self._ids: set[str] = set()
         self._files: dict[Path, _Stashed] = {}
         self._just_stashed: dict[Path, FileState | None] = {}
+        self._just_popped = False
+        """Taken from git, since `clear` may come while a job's writes are being staged."""
 
     def __bool__(self) -> bool:
         return bool(self._ids)
@@ -65,6 +67,7 @@ class Stashes:
         for stash in own.keys() - at_start:
             self._just_stashed |= _committed_versions(own[stash], stash)
         self._ids = (self._ids | (own.keys() - at_start)) & own.keys()
+        self._just_popped = bool(at_start - own.keys()) and not self._ids
 
     async def stage(self, view: ProjectView, write: Write) -> bool:
         """Stage what the write holds besides the stash's doing. False if that is nothing."""
@@ -81,7 +84,7 @@ class Stashes:
         merged = await asyncio.to_thread(merge, seen, now, before, path)
         if not merged.conflict:
             await view.stage_command_write(path, before, merged.state)
-        elif not self._ids:  # the pop left conflict markers, which hold both sides
+        elif self._just_popped:  # the pop left conflict markers, which hold both sides
             await view.stage_command_write(path, before, now)
         after = await _state(view, path)
         self._files[path] = _Stashed(committed, after, now)
