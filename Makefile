@@ -5,7 +5,7 @@ BIN := .venv/bin
 TOOLS ?= $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: install demo test check fuzz bench eval
+.PHONY: install demo test check reference fuzz bench eval
 
 install: .venv/installed
 
@@ -26,6 +26,9 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+
+reference: install
+	$(BIN)/python docs/reference/generate.py
 
 fuzz: install
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(if $(SEED),--seed $(SEED))

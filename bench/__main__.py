@@ -1,4 +1,4 @@
-"""Measures Tandem's own overhead, and prints the figures of docs/performance.md."""
+"""Measures Tandem's own overhead, and prints the figures of README.md here."""
 
 import argparse
 import os

@@ -1,28 +1,23 @@
-"""The manual says what the product does, and leaves nothing out."""
+"""The manual says what the product does."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 import tomllib
-from dataclasses import fields
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import tandem
 from kit.model import Call
 from kit.world import read
-from tandem.app import events as chat_events
-from tandem.app.chat_state import ChatState, Item
-from tandem.cli.main import parse, parser
-from tandem.config.settings import Limits, Settings
-from tandem.core import events
-from tandem.lsp.chats.commands import reference
+from tandem.cli.main import parse
+from tandem.config.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "client-vscode/README.md"]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("[!.]*/README.md")]
 
 
 def page(name):
@@ -31,17 +26,6 @@ def page(name):
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-
-
-def row(text, name):
-    """The cells of the table row whose first cell names `name`."""
-    found = re.search(rf"^\| [^|]*`{re.escape(name)}[`( ].*", text, re.MULTILINE)
-    assert found, f"{name} is not documented"
-    return [cell.strip() for cell in found[0].split("|")[1:]]
-
-
-def named(cell):
-    return set(re.findall(r"`(\w+)`", cell))
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: str(file.relative_to(ROOT)))
@@ -61,51 +45,23 @@ def test_links_settings_and_commands_are_real(file):
         parse(shlex.split(command) or ["chat"])
 
 
-def test_every_setting_is_documented_with_its_default():
-    text = page("configuration.md")
-    for model in (Settings, Limits):
-        for name, field in model.model_fields.items():
-            stated = row(text, name)[1].strip("`")
-            if isinstance(field.default, str | int | float):
-                assert tomllib.loads(f"v = {stated}")["v"] == field.default, name
+def test_the_reference_is_current():
+    pages = runpy.run_path(ROOT / "docs/reference/generate.py")["pages"]()
+    stored = {path: path.read_text() for path in ROOT.glob("docs/reference/*.md")}
+    assert stored == pages, "run `make reference`"
 
 
-def test_every_command_and_flag_is_documented():
-    text = page("cli.md")
-    [commands] = [action.choices for action in parser()._actions if action.choices]
-    for name, command in commands.items():
-        assert f"tandem {name}" in text
-        flags = {flag for action in command._actions for flag in action.option_strings}
-        assert all(flag in text for flag in flags - {"-h", "--help", "--stdio"}), name
-
-
-def test_the_table_of_commands_is_current():
-    assert reference() in page("protocol.md"), "paste in what `reference()` gives"
-
-
-def test_every_event_is_documented_with_its_fields():
-    text = page("protocol.md").partition("## Events")[2]
-    kinds = [*vars(events).values(), *vars(chat_events).values()]
-    for event in {each for each in kinds if hasattr(each, "to_json") and hasattr(each, "type")} - {
-        chat_events.Reopened  # it never leaves the server
-    }:
-        names = {field.name for field in fields(event)} - {"parent", "of_attempt"}
-        assert named(row(text, event.type)[1]) == names, event.type
-
-
-def test_every_field_of_a_chats_state_is_documented():
-    text = page("protocol.md").partition("## State")[2].partition("\n## ")[0]
-    for kind in (ChatState, *get_args(Item)):
-        assert {field.name for field in fields(kind)} <= named(text), kind
-
-
-async def test_every_tool_is_documented_with_its_arguments(world, agent):
+async def test_the_reference_has_each_tool_as_the_model_gets_it(world, agent):
     world.save(".agents/skills/a/SKILL.md", "A skill.")
     world.configure(search_url=world.model.url, lsp={"a": {"command": ["a"], "files": ["*.a"]}})
     await agent.run()
+    signatures = dict(re.findall(r"^`(\w+)\((.*)\)`$", page("reference/tools.md"), re.MULTILINE))
     for tool in (each["function"] for each in world.model.requests[0].body["tools"]):
-        signature = row(page("tools.md"), tool["name"])[0]
-        assert set(tool["parameters"]["properties"]) <= set(re.findall(r"-?\w+", signature))
+        assert set(tool["parameters"]["properties"]) <= set(signatures[tool["name"]].split(", "))
+
+
+def test_the_written_pages_can_be_read_in_an_hour():
+    assert sum(len(file.read_text().split()) for file in ROOT.glob("docs/*.md")) < 12_000
 
 
 def test_the_api_examples_run(world):

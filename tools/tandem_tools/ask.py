@@ -32,6 +32,10 @@ class AskArguments(Arguments):
 
 
 class Ask(Tool[AskArguments]):
+    """Up to 8 options are shown. An answer counts for that question, with those options, in that
+    run.
+    """
+
     name = "Ask"
     description = (
         "Ask the user something that only they can know; options are shown as choices. "

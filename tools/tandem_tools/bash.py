@@ -90,6 +90,21 @@ class BashArguments(Arguments):
 
 
 class Bash(Tool[BashArguments]):
+    """Runs a command line in the sandbox, on the view. It needs bash, and has no stdin. With no
+    `timeout`, a sandboxed command becomes a job after 2 minutes, and any other is stopped. Rules
+    see `workdir` as a `cd`.
+
+    What it writes in the project is merged into the stage. What it adds to a package cache or
+    `$TMPDIR` is private to the chat. The model is told of each change that is dropped:
+
+    - To a file that a rule forbids, that is a secret, or that has over 32 MB
+    - To a file with no staged or unsaved text that changed on disk meanwhile
+    - Lines that meet a conflict, or an edit that was staged while it ran
+    - The deletion of a file that was moved to an ignored place
+    - All of them, past 2,000 files or 50 MB, or if under 32 MB would be left on the state folder's
+      disk
+    """
+
     name = "Bash"
     arguments = BashArguments
     argument_aliases = {

@@ -28,6 +28,10 @@ class DelegateArguments(Arguments):
 
 
 class Delegate(Tool[DelegateArguments]):
+    """The child has the same rules and budget. It cannot delegate, ask or keep to-dos. `agent`
+    picks one of your named agents.
+    """
+
     name = "Delegate"
     description = (
         "Hand a self-contained task to a helper that shares your stage but sees only this prompt. "

@@ -45,6 +45,19 @@ class EditArguments(Arguments):
 
 
 class Edit(Tool[EditArguments]):
+    """A miss shows the nearest lines. An empty `old_string` creates a missing file.
+
+    The model sees plain text with LF line ends, and no byte outside the edit changes. The encoding
+    is the one that a BOM or the file declares, else UTF-8, else a guess among Windows-1252, GBK,
+    Shift JIS and Windows-1251. A character that it cannot hold is refused. UTF-16 without a BOM
+    counts as binary.
+
+    The stage is merged with your text line by line, at each read and at Apply. Changes to adjacent
+    lines are merged. Doubtful cases are conflicts: different insertions at one place, changes among
+    repeated lines, or the same new lines added in two places. In a conflict your lines stay, and
+    the model is asked to redo its edit.
+    """
+
     name = "Edit"
     description = (
         "Replace old_string with new_string in a file. old_string is literal, without line "

@@ -32,6 +32,8 @@ class FindingArguments(Arguments):
 
 
 class Finding(Tool[FindingArguments]):
+    """Offered in a review. One at no such line is refused."""
+
     name = "Finding"
     description = "Report one fault. The user sees it on that line."
     arguments = FindingArguments

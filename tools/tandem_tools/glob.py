@@ -16,6 +16,10 @@ class GlobArguments(Arguments):
 
 
 class Glob(Tool[GlobArguments]):
+    """It gives 500 files. Like Grep, it skips what git ignores. Outside a repository, only
+    `.gitignore` files decide.
+    """
+
     name = "Glob"
     description = (
         "List the files that match a glob, such as src/**/*.{ts,tsx}. "

@@ -72,6 +72,10 @@ class GrepArguments(Arguments):
 
 
 class Grep(Tool[GrepArguments]):
+    """It gives 200 matches, or `head_limit`, and uses `rg` if that is on `PATH`. A pattern with a
+    line break matches across lines. A search that finds nothing says what it did not look at.
+    """
+
     name = "Grep"
     description = (
         "Find lines by regular expression, as path:line:text. "

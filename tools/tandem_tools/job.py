@@ -62,6 +62,16 @@ class JobArguments(Arguments):
 
 
 class Job(Tool[JobArguments]):
+    """A chat may have 8 jobs running. `output` waits 2 s by default, and `wait` 2 minutes.
+
+    A sandboxed job's files follow the view, and its file watchers fire. What it wrote is merged
+    into the stage when it ends. It outlives its run, but ends when its chat is deleted or Tandem
+    exits, and its writes are then dropped.
+
+    A port that it listens on is open on your loopback. If you use that number already, the overlay
+    picks another. In the mirror the job must pick a free one.
+    """
+
     name = "Job"
     description = (
         "Get what a background command has printed since you last asked. "

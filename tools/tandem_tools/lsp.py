@@ -126,6 +126,19 @@ class LspArguments(Arguments):
 
 
 class Lsp(Tool[LspArguments]):
+    """Offered if there is a language server. After an edit the model is also told of new errors, in
+    that file and up to 20 that seem to import it. The wait is 4 s, or 20 s the first time. If a
+    server is loading, silent or has failed, the result says so.
+
+    Tandem finds basedpyright, pyright, pylsp, typescript-language-server, gopls, rust-analyzer and
+    clangd. It looks in the project's `.venv`, `venv` and `node_modules`, on `PATH`, and in
+    `~/go/bin` and `~/.cargo/bin`. rust-analyzer does not run `cargo check`, so it misses borrow
+    errors.
+
+    A server starts when a file of its language is first read, and ends with the run. It runs in the
+    sandbox, with no network and no secrets. Without a sandbox none is started.
+    """
+
     name = "Lsp"
     description = (
         "Ask the language server, which sees your edits. All but diagnostics need symbol, a name"

@@ -27,6 +27,11 @@ class MemoryArguments(Arguments):
 
 
 class Memory(Tool[MemoryArguments]):
+    """A project has 2,200 characters of notes. A run's notes go when all its edits are discarded or
+    rewound, and come back with them. An attempt's are saved if it wins or is applied. Lines that
+    you wrote or reworded stay.
+    """
+
     name = "Memory"
     description = (
         "Add or remove a one-line note that later chats in this project start with. "

@@ -23,6 +23,10 @@ class MoveArguments(Arguments):
 
 
 class Move(Tool[MoveArguments]):
+    """It never replaces a file. On a disk that ignores case it may change only the case, except on
+    Windows.
+    """
+
     name = "Move"
     description = "Move or rename one file, or a link itself. destination is its new path."
     arguments = MoveArguments

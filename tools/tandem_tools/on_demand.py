@@ -70,6 +70,10 @@ class SearchArguments(Arguments):
 
 
 class ToolSearch(Tool[SearchArguments]):
+    """Offered past 40 MCP tools or 20 KB of them, or if a server may add some. The largest servers'
+    tools are then listed by name only.
+    """
+
     name = "ToolSearch"
     description = "Get the description and schema of tools that you can then use with CallTool."
     arguments = SearchArguments
@@ -137,6 +141,8 @@ class CallArguments(Arguments):
 
 
 class CallTool(Tool[CallArguments]):
+    """Rules and hooks see the tool by its own name."""
+
     name = "CallTool"
     description = "Call one of the tools that ToolSearch names, with arguments that fit its schema."
     arguments = CallArguments

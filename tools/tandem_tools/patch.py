@@ -45,6 +45,14 @@ class PatchArguments(Arguments):
 
 
 class ApplyPatch(Tool[PatchArguments]):
+    """Offered to OpenAI's models. Rules and hooks see an Edit, Write, Delete or Move for each file,
+    and all are judged before the first runs. A Bash command that is only `apply_patch` and a
+    here-document counts as this call.
+
+    As in Codex, each hunk goes to the first place that fits below the hunk before it. If none fits
+    exactly, trailing whitespace and typographic quotes and dashes are ignored.
+    """
+
     name = "apply_patch"
     description = (
         "Change files, all or nothing:\n*** Begin Patch\n*** Update File: a.py\n"

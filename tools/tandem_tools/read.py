@@ -47,6 +47,16 @@ class ReadArguments(Arguments):
 
 
 class Read(Tool[ReadArguments]):
+    """It gives 30 KB at a time, 2,000 characters of a line, and 500 entries of a folder. A range of
+    under 100 lines or 800 characters is always sent whole.
+
+    Images may be PNG, JPEG, GIF or WebP, of 20 MB and 50 million pixels at most. One of over 3.75
+    MB or 2,000 pixels a side is scaled down. A prompt takes 20, and one step's results 20 or 12 MB.
+
+    A notebook is shown as cells with 20 lines of each output, and Edit and Write take that text. A
+    line `[cell: code]` starts a new cell. Outputs and metadata stay.
+    """
+
     name = "Read"
     description = (
         "Read a file as numbered lines, up to 2,000; an image; a PDF; a notebook as cells; "

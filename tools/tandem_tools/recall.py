@@ -32,6 +32,8 @@ class RecallArguments(Arguments):
 
 
 class Recall(Tool[RecallArguments]):
+    """It gives 8 passages. A running attempt does not see the other attempts."""
+
     name = "Recall"
     description = "Search this project's earlier messages and tool results for some words."
     arguments = RecallArguments

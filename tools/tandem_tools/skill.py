@@ -14,6 +14,8 @@ class SkillArguments(Arguments):
 
 
 class Skill(Tool[SkillArguments]):
+    """Offered if there are skills."""
+
     name = "Skill"
     description = "Load the instructions of one of the listed skills."
     arguments = SkillArguments

@@ -27,6 +27,8 @@ class TodoArguments(Arguments):
 
 
 class Todo(Tool[TodoArguments]):
+    """It has 30 items at most, which compaction keeps."""
+
     name = "Todo"
     description = "Replace your to-do list, which the user sees. For work of several steps."
     arguments = TodoArguments

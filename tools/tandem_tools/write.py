@@ -29,6 +29,10 @@ class WriteArguments(Arguments):
 
 
 class Write(Tool[WriteArguments]):
+    """It refuses the usual placeholders, such as "rest unchanged". A new file gets the mode that
+    your umask gives when you apply it.
+    """
+
     name = "Write"
     description = (
         "Create a file, or replace one whose whole current text you have read. "

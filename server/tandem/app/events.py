@@ -1,4 +1,4 @@
-"""What a chat tells its front end beside the events of its runs. See docs/protocol.md."""
+"""What a chat tells its front end beside the events of its runs. The reference is made of these."""
 
 from dataclasses import field
 from typing import Literal
@@ -27,6 +27,8 @@ class Requested(ChatEvent):
 
 
 class ApprovalRequested(Requested):
+    """A yes is needed. The first choice is always the one that changes nothing."""
+
     type = "approval_requested"
     call: str | None = None
     """The tool call that is waiting, if it is one."""
@@ -50,6 +52,8 @@ class ApprovalRequested(Requested):
 
 
 class ReviewRequested(Requested):
+    """A run has left edits."""
+
     type = "review_requested"
 
 
@@ -139,12 +143,16 @@ class Saved(ChatEvent):
 
 
 class JobStarted(Event):
+    """A command goes on in the background."""
+
     type = "job_started"
     job: str
     command: str
 
 
 class JobListening(Event):
+    """A job listens on a port. Between runs, only an editor gets this."""
+
     type = "job_listening"
     job: str
     url: str
@@ -156,6 +164,8 @@ class JobListeningBetweenRuns(JobListening, ChatEvent):
 
 
 class JobEnded(Event):
+    """Between runs, only an editor gets this."""
+
     type = "job_ended"
     job: str
     command: str
@@ -168,6 +178,8 @@ class JobEndedBetweenRuns(JobEnded, ChatEvent):
 
 
 class Found(Event):
+    """A reviewer or a failed `verify` names a fault."""
+
     type = "finding"
     id: int
     path: str

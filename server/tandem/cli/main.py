@@ -122,6 +122,7 @@ def parser() -> ArgumentParser:
     _run_flags(command("run", "do one task in the current project"))
     attach = command("attach", "show a chat's latest run from its start, and then live", chat=True)
     attach.add_argument("--json", action="store_true", help="print one event a line")
+    attach.epilog = "It exits as `run` would. Ctrl-C leaves the run going."
     demo = command("demo", "see a whole run on a scratch project, with a scripted model and no key")
     demo.add_argument("--attempts", action="store_true", help="see three attempts compete instead")
 
@@ -129,14 +130,24 @@ def parser() -> ArgumentParser:
     chats.add_argument("--json", action="store_true", help="one object a line")
     chats.add_argument("--all", action="store_true", help="not just the latest 50")
     chats.add_argument("--moved-from", metavar="FOLDER", help="take over the chats of that folder")
+    chats.epilog = (
+        "Chats and memory follow a project that is renamed, but trust and saved rules do not. "
+        "A move to another file system needs --moved-from."
+    )
     show = command("show", "print a chat, with its trace and totals", chat=True)
     show.add_argument("--json", action="store_true", help="one event a line")
     for name, entry in COMMANDS.items():
         _add_words(command(name, entry.help[0].lower() + entry.help[1:]), entry)
     own = command("exec", "run your own command, or a shell, on a chat's staged edits")
+    own.epilog = (
+        "It has your network and secrets, but not an editor's unsaved text, and cannot start "
+        "during a run. What it writes in the project is staged when it ends. On the mirror it runs "
+        "in a copy, so the project's own path leads to your real files."
+    )
     own.add_argument("--chat", metavar="ID", help="default: the latest chat here")
     own.add_argument("words", nargs=REMAINDER, metavar="-- COMMAND", help="default: your shell")
     delete = command("delete", "delete a chat, or this project's old ones, for good")
+    delete.epilog = "Its attempts that lost go too, unless you applied or went on with them."
     which = delete.add_mutually_exclusive_group(required=True)
     which.add_argument("chat", nargs="?", metavar="ID", help="a chat, or `last`")
     which.add_argument("--older-than", type=_days, metavar="DAYS", help="all not used since")
@@ -181,7 +192,11 @@ def _chat_flags(chat: ArgumentParser) -> None:
 
 
 def _run_flags(run: ArgumentParser) -> None:
-    run.epilog = f"What stays staged is printed as a patch for `git apply`. {_EPILOG}"
+    run.epilog = (
+        "Progress and the answer go to stderr, and what stays staged to stdout, as a patch for "
+        "`git apply`. Piped text is added to the prompt if its first byte comes within 3 seconds. "
+        f"With no terminal, a call that needs an approval is denied. {_EPILOG}"
+    )
     run.add_argument("prompt", metavar="PROMPT", help="the task; `-` reads it from standard input")
     run.add_argument("--json", action="store_true", help="print one event a line")
     run.add_argument("--detach", action="store_true", help="print the chat's id, and let it go on")

@@ -1,4 +1,4 @@
-"""What a run tells its observers. The names and fields are public: see docs/protocol.md."""
+"""What a run tells its observers. The names and fields are public: the reference is made of them."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -25,6 +25,8 @@ CallKind = Literal["read", "edit", "execute", "fetch", "other"]
 
 
 class Event(Frozen, kw_only=True):
+    """Each has `type`. Ignore types and fields that you do not know."""
+
     type: ClassVar[str]
     parent: str | None = None
     """The call that this happened inside of, such as a child run's Delegate."""
@@ -57,17 +59,21 @@ def inside(call: str, emit: Emit) -> Emit:
 
 
 class RunStarted(Event):
+    """The first of a run."""
+
     type = "run_started"
     chat: str
     prompt: str
     review: bool = False
-    """It is a review, which neither gets the chat's history nor adds to it."""
+    """Only a review has it. That neither gets the chat's history nor adds to it."""
 
     def to_json(self) -> dict[str, Any]:
         return {k: v for k, v in super().to_json().items() if k != "review" or v}
 
 
 class StepStarted(Event):
+    """The model is asked."""
+
     type = "step_started"
     step: int
 
@@ -93,6 +99,8 @@ class TextWithdrawn(Event):
 
 
 class Retrying(Event):
+    """A request will be tried again."""
+
     type = "retrying"
     error: str
     attempt: int
@@ -100,12 +108,16 @@ class Retrying(Event):
 
 
 class ModelSwitched(Event):
+    """The run goes on with another model."""
+
     type = "model_fallback"
     model: str
     why: str
 
 
 class ModelCalled(Event):
+    """A reply is complete."""
+
     type = "model_called"
     model: str
     ms: int
@@ -128,6 +140,8 @@ class ToolStarted(Event):
 
 
 class ToolEnded(Event):
+    """The result is on record."""
+
     type = "tool_ended"
     call: str
     tool: str
@@ -143,7 +157,7 @@ class ToolEnded(Event):
 
 
 class Judged(Event):
-    """Recorded in the journal, but not emitted."""
+    """A call has been allowed or denied. It is recorded in the journal, but not emitted."""
 
     type = "verdict"
     call: str
@@ -192,11 +206,15 @@ class Steered(Event):
 class TodosChanged(Event):
     type = "todos"
     items: list[dict[str, str]]
+    """Each has `content`, and a `status` of `pending`, `in_progress` or `completed`."""
 
 
 class Asked(Event):
+    """The model asks the user."""
+
     type = "question"
     question: str
+    """Its id."""
     text: str
     wait: bool
     options: tuple[str, ...] = ()
@@ -223,6 +241,8 @@ class VerifyEnded(Event):
 
 
 class ProofStarted(Event):
+    """`verify` runs again, with only the staged tests."""
+
     type = "proof_started"
     command: str
 
@@ -246,6 +266,8 @@ class AttemptResult(Frozen):
 
 
 class AttemptStarted(Event):
+    """Its own events have `attempt N` as their `parent`."""
+
     type = "attempt_started"
     attempt: int
     model: str
@@ -257,19 +279,28 @@ class AttemptEnded(Event):
 
 
 class RunEnded(Event):
+    """The last of a run, exactly once."""
+
     type = "run_ended"
     chat: str
     reason: Reason
+    """`max_steps` and `budget`: it reached a limit. `stuck`: it kept repeating itself. `overflow`:
+    it does not fit the model's window. `incomplete`: a reply was cut off or filtered. `blocked`: a
+    hook stopped it. `unverified`: it failed `verify` three times. These exit with 3, as does `done`
+    with conflicts. `error` exits with 1, and `cancelled` with 130.
+    """
     text: str
     changed: tuple[str, ...] = ()
+    """The files that have edits."""
     applied: bool = False
     conflicts: tuple[str, ...] = ()
     output: Any = None
+    """The answer as JSON, if the run had a schema."""
     usage: Usage = field(default_factory=Usage)
     verified: bool | None = None
     """Whether `verify` passed on these very edits; None if it has not run on them."""
     bytes_saved: int = 0
-    """What the read ledger left out."""
+    """What Read left out because the model already had it."""
     proven: bool | None = None
     """Whether `verify` fails with only the staged tests; None if that is not known."""
     proof: str = ""
@@ -283,7 +314,7 @@ class RunEnded(Event):
     applied_by_commands: tuple[str, ...] = ()
     """The files whose edits such a command left on the disk, where they count as applied."""
     disk_diff: str = ""
-    """What became of the files in those two lists."""
+    """A patch of what became of the files in those two lists, less secrets, cut at 100 KB."""
     filtered: bool = False
     """The run is `incomplete` because the provider's filter ended its reply."""
     interrupted: bool = False

@@ -11,6 +11,10 @@ class CodeArguments(Arguments):
 
 
 class Code(Tool[CodeArguments]):
+    """A script gets 256 MB, and may print 50 KB. A step of only Code calls does not count against
+    `limits.steps`.
+    """
+
     name = "Code"
     description = (
         "Run restricted Python to batch or filter tool calls; returns what it prints. Other tools"

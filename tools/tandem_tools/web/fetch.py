@@ -15,6 +15,8 @@ class FetchArguments(Arguments):
 
 
 class WebFetch(Tool[FetchArguments]):
+    """Pages become Markdown. It takes 2 MB, 30 s and 10 redirects, each judged as `net(HOST)`."""
+
     name = "WebFetch"
     description = "Get an http(s) URL as text."
     arguments = FetchArguments

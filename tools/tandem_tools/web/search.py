@@ -39,8 +39,12 @@ def _brief(text: str | None) -> str:
     return " ".join((text or "").split())[:FIELD_CHARACTERS]
 
 
+# It counts its searches, so each run needs its own.
 class WebSearch(Tool[SearchArguments]):
-    """It counts its searches, so each run needs its own."""
+    """It searches through `search_url`, or else the model's provider: Anthropic, OpenAI, xAI,
+    Gemini or OpenRouter. There each search is a request of its own, costs about a cent beside its
+    tokens, and is judged as `net(HOST)` with the provider's host.
+    """
 
     name = "WebSearch"
     description = "Search the web."

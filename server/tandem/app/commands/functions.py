@@ -1,4 +1,7 @@
-"""What each command of the table does. The type of its second argument says what it takes."""
+"""What each command of the table does. The type of its second argument says what it takes.
+
+The docstrings of commands and of their arguments go into the reference.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -61,10 +64,12 @@ class AnswerArgs(TextArgs):
 
 class ProceedArgs(TextArgs):
     wait: bool = False
+    """Return the `run_ended` event, once the edits are settled."""
 
 
 class ResumeArgs(ChatArgs):
     wait: bool = False
+    """Return the `run_ended` event, once the edits are settled."""
 
 
 class JobArgs(Arguments):
@@ -75,6 +80,7 @@ class JobArgs(Arguments):
 
 class RequestArgs(ChatArgs):
     request: str | None = None
+    """Needed if several are waiting, and to answer a review."""
 
 
 class ApprovalArgs(RequestArgs):
@@ -92,11 +98,14 @@ class DiffArgs(ChatArgs):
 
 class DecisionArgs(ChatArgs):
     wait: bool = True
+    """If false, return `{chat}` at once."""
 
 
 class ReviewArgs(DecisionArgs):
     paths: list[str] | None = None
+    """Relative to the project, absolute, or URIs."""
     hunk: str | None = None
+    """An id from `tandem/changes`."""
 
 
 class ApplyArgs(ReviewArgs):
@@ -138,10 +147,12 @@ class ResolveArgs(DecisionArgs):
     path: str
     choice: Resolution
     hunk: str | None = None
+    """One of `conflicting_hunks`. The file's other edits and conflicts then stay staged."""
 
 
 class RestoreArgs(DecisionArgs):
     decision: int | None = None
+    """By default, the latest."""
 
 
 class UndoArgs(RestoreArgs):
@@ -176,6 +187,7 @@ class Outcome(Frozen):
 
 
 async def status(chat: ChatSession, args: ChatArgs) -> Outcome:
+    """Returns `{chat, state, doing, reason, staged, verified, verdict, plan, requests}`."""
     stage = await chat.refresh() if chat.state == "idle" else chat.stage
     doing = None if chat.state == "idle" else chat.log.state.activity
     reason = chat.ended and chat.ended.reason
@@ -214,6 +226,7 @@ async def unqueue(chat: ChatSession, args: TextArgs) -> Outcome:
 
 
 async def answer(chat: ChatSession, args: AnswerArgs) -> Outcome:
+    """A question whose event has `wait: false` can still be answered after its run."""
     await chat.answer(args.text, args.question)
     late = "The run has ended, so the chat's next one gets your answer."
     return Outcome({"chat": chat.id}, late if chat.state == "idle" else "")
@@ -238,6 +251,10 @@ async def pause(chat: ChatSession, args: ChatArgs) -> Outcome:
 
 
 async def resume(chat: ChatSession, args: ResumeArgs) -> Outcome:
+    """The run keeps its model, reasoning and limits, and its mode unless the settings now have a
+    stricter one. A call that was cut short is not run again: the model is told that its outcome is
+    unknown.
+    """
     return Outcome({"chat": chat.id}, started=await chat.resume(chat.frontend.request("")))
 
 
@@ -248,6 +265,9 @@ async def cancel(chat: ChatSession, args: ChatArgs) -> Outcome:
 
 
 async def proceed(chat: ChatSession, args: ProceedArgs) -> Outcome:
+    """It runs in your usual mode. If that cannot write, `plan` becomes `auto` and `read` becomes
+    `ask`.
+    """
     if await chat.has_plan():
         chat.frontend.leave_plan_mode()
     await chat.carry_out_plan(chat.frontend.request(args.text))
@@ -309,6 +329,12 @@ async def _stored(use: Callable[[], T]) -> T:
 
 
 async def compact(chat: ChatSession, args: TextArgs) -> Outcome:
+    """The text says what the summary should attend to. If the model writes none, nothing changes.
+
+    Beside the summary these stay as they are: the prompt, the answer before it, up to 24 KB of your
+    own words, up to 80 KB of loaded skills, the changed files' names, the open to-dos and the
+    running jobs. The model can find the rest with Recall.
+    """
     await chat.compact(args.text)
     compacted = next(each for each in reversed(chat.log.events) if isinstance(each, Compacted))
     sizes = {"before": compacted.before, "after": compacted.after}
@@ -351,6 +377,7 @@ class JobOutput(Frozen):
 
 
 async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
+    """Returns `[{job, command, running, code, urls}]`."""
     lines = [
         f"{each.job}  {'running' if each.running else 'ended'}  {brief(each.command)}"
         + "".join(f"  {url}" for url in each.urls)
@@ -361,6 +388,9 @@ async def jobs(chat: ChatSession, args: ChatArgs) -> Outcome:
 
 
 async def output(chat: ChatSession, args: JobArgs) -> Outcome:
+    """Returns `{chat, job, text}`, with 200 KB at most of the head and tail. It is kept when the
+    job ends.
+    """
     job = args.job or _latest_job(chat)
     text = await chat.job_output(job)
     result = asdict(JobOutput(chat.id, job, text))
@@ -384,11 +414,22 @@ def _latest_job(chat: ChatSession) -> str:
 
 
 async def review(chat: ChatSession, args: CodeReviewArgs) -> Outcome:
+    """With a base, it reviews all since the branch forked off that, committed or not. The model
+    gets a fresh context and mode `read`. It takes 2,000 files at most, and is told to look up what
+    does not fit in 128 KB of diff.
+
+    On the command line it prints findings as `PATH:LINE: SEVERITY: MESSAGE`, and exits with 0 if it
+    found faults too.
+    """
     await start_review(chat, args.base)
     return Outcome({"chat": chat.id}, started=True)
 
 
 async def findings(chat: ChatSession, args: ChatArgs) -> Outcome:
+    """A finding comes from a reviewer, or from the output of a `verify` that failed. It goes while
+    its line is changed, when a fix for it alone is applied, or when the next review or `verify`
+    replaces it.
+    """
     found = await open_findings(chat)
     text = "\n".join(f"{finding_line(each.event())} [{each.id}]" for each in found)
     result = [*map(asdict, found)]
@@ -425,6 +466,17 @@ async def diff(chat: ChatSession, args: DiffArgs) -> Outcome:
 
 
 async def apply(chat: ChatSession, args: ApplyArgs) -> Outcome:
+    """They are merged with your own. A file keeps its mode, owner, extended attributes, ACLs and
+    hard links. A move is one change, which either of its paths names.
+
+    Nothing changes if you changed the same lines, if a file is read-only, or if a file to be
+    deleted has unsaved typing. Ignored files are taken only by name, 10,000 files and 200 MB at
+    most. `--packages` takes those that commands installed. Past half of that limit their new files
+    are only copied, and an undo leaves them.
+
+    Like `discard`, `resolve`, `undo` and `restore`, it is refused during a run, and returns `{chat,
+    ok, applied, changed, conflicts, refused, unsaved, text, decision}`.
+    """
     if args.packages and (args.paths or args.hunk):
         raise ConfigError("packages: goes with all the edits, so name no file")
     if args.packages:
@@ -433,6 +485,9 @@ async def apply(chat: ChatSession, args: ApplyArgs) -> Outcome:
 
 
 async def verify(chat: ChatSession, args: VerifyArgs) -> Outcome:
+    """No model is called. If it fails, the exit code is 3, and the model gets the output with your
+    next prompt.
+    """
     tried = await chat.verify(keep=args.keep)
     output = clip(tried.printed, 4000)
     result = {"chat": chat.id, "command": tried.command, "ok": tried.passed, "output": output}
@@ -448,18 +503,35 @@ async def discard(chat: ChatSession, args: ReviewArgs) -> Outcome:
 
 
 async def resolve(chat: ChatSession, args: ResolveArgs) -> Outcome:
+    """`restore` takes back `mine`, and `undo` the other two."""
     return _decided(chat, await chat.resolve(args.path, args.choice, args.hunk))
 
 
 async def undo(chat: ChatSession, args: UndoArgs) -> Outcome:
+    """Your later changes stay. Repeat it to reach the run before. A folder stands for all that was
+    applied in it. What a command wrote outside the sandbox is taken back only by name.
+
+    It takes back every file that it can, names the others, and then exits with 1. `--stage` lets
+    you settle those as conflicts.
+    """
     return _decided(chat, await chat.undo(args.paths, args.decision, stage=args.stage))
 
 
 async def restore(chat: ChatSession, args: RestoreArgs) -> Outcome:
+    """Repeat it to reach earlier ones. An edit whose lines you have changed since comes back as a
+    conflict.
+    """
     return _decided(chat, await chat.restore(args.decision))
 
 
 async def rewind(chat: ChatSession, args: RewindArgs) -> Outcome:
+    """The new chat has the history, to-dos and staged edits of that moment. Later applies are
+    staged in reverse. Ignored files stay as they are now, and the sandbox's git index is not
+    carried over. Runs that were recorded in format 1 of the journal cannot be reached.
+
+    Returns `{chat, reverted, not_undone, text}`. `not_undone` names the model's later calls that
+    reached beyond the stage, but not hooks, `verify` or the calls of attempts that lost.
+    """
     rewound = await chat.rewind(args.run, args.step)
     return Outcome(asdict(rewound), rewound.text)
 

@@ -103,7 +103,7 @@ def _matches(name: str, folder: Path) -> list[str]:
 
 
 class LastingEffect(Event):
-    """Goes to the journal alone."""
+    """A call does something that a rewind cannot take back. It goes to the journal alone."""
 
     type = "lasting_effect"
     what: str

@@ -33,6 +33,21 @@ _KEYS = (
     "completes @files. An @image, or a dropped one, is attached. !COMMAND runs a command of yours "
     "on the staged edits."
 )
+TERMINAL_COMMANDS = {
+    "review": ("", "Take or drop the staged edits by file and hunk"),
+    "attempts": ("[N [PROMPT]]", "Let N attempts compete, or see the last ones"),
+    "plan": ("[PROMPT]", "Plan first, and change nothing"),
+    "model": ("[NAME]", "Choose the model"),
+    "reasoning": ("[LEVEL]", "Choose how hard it thinks"),
+    "mode": ("[MODE]", "Choose what needs your yes"),
+    "chats": ("[ID]", "Go to another chat"),
+    "new": ("", "Start a new chat"),
+    "copy": ("", "Copy the last answer"),
+    "setup": ("", "Set up a model"),
+    "help": ("", "List the commands and keys"),
+    "quit": ("", "Leave. Staged edits stay"),
+}
+"""What follows each name, and what it does. Each is a method of `SlashCommands`."""
 
 
 class _Command(Frozen):
@@ -54,20 +69,8 @@ class SlashCommands:
         for name, own in {"diff": self._diff, "rewind": self._rewind, "jobs": self._jobs}.items():
             self._commands[name] = replace(self._commands[name], perform=own)
         self._commands |= {
-            "review": _Command("", "Take or drop the staged edits by file and hunk", self._review),
-            "attempts": _Command(
-                "[N [PROMPT]]", "Let N attempts compete, or see the last ones", self._attempts
-            ),
-            "plan": _Command("[PROMPT]", "Plan first, and change nothing", self._plan),
-            "model": _Command("[NAME]", "Choose the model", self._model),
-            "reasoning": _Command("[LEVEL]", "Choose how hard it thinks", self._reasoning),
-            "mode": _Command("[MODE]", "Choose what needs your yes", self._mode),
-            "chats": _Command("[ID]", "Go to another chat", self._chats),
-            "new": _Command("", "Start a new chat", lambda _: chat.open(None)),
-            "copy": _Command("", "Copy the last answer", self._copy),
-            "setup": _Command("", "Set up a model", lambda _: ModelSetup(chat, screen).ask()),
-            "help": _Command("", "List the commands and keys", self._help),
-            "quit": _Command("", "Leave. Staged edits stay", self._quit),
+            name: _Command(usage, about, getattr(self, f"_{name}"))
+            for name, (usage, about) in TERMINAL_COMMANDS.items()
         }
 
     async def perform(self, line: str) -> bool:
@@ -257,6 +260,12 @@ class SlashCommands:
             lines += text(about or "…", prefix=brief(f"/{name} {usage}", 23).ljust(24))
         self._chat.transcript.paragraph(lines)
         self._note(_KEYS)
+
+    async def _new(self, words: str) -> None:
+        await self._chat.open(None)
+
+    async def _setup(self, words: str) -> None:
+        await ModelSetup(self._chat, self._screen).ask()
 
     async def _quit(self, words: str) -> None:
         self._leave()

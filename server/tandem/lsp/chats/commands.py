@@ -35,7 +35,7 @@ from tandem.models.catalog import ListedModel
 from tandem.models.providers import PROVIDERS
 from tandem.workspace.buffers import name_in, uri_of
 
-from ..command_names import EDITOR_COMMANDS, wire_names
+from ..command_names import EDITOR_COMMANDS
 from .editor import EditorServices
 from .presenter import ChatPresenter
 from .registry import ChatRegistry, new_chat_with_last_draft
@@ -68,18 +68,6 @@ def shape_of(name: str) -> type[Arguments]:
     if name in EDITOR_COMMANDS:
         return get_type_hints(getattr(Commands, name))["args"]
     return table.shape_of(name)
-
-
-def reference() -> str:
-    """The table of commands in docs/protocol.md."""
-    rows = ["| Over LSP | Fields | In a chat | Does |", "|---|---|---|---|"]
-    for wire, name in wire_names().items():
-        command = (EDITOR_COMMANDS | COMMANDS)[name]
-        fields = ", ".join(f"`{field}`" for field in shape_of(name).model_fields)
-        typed = f"/{command.slash or name} {command.usage}".rstrip().replace("|", r"\|")
-        slash = f"`{typed}`" if name in COMMANDS else ""
-        rows.append(f"| `{wire}` | {fields} | {slash} | {command.help} |")
-    return "\n".join(rows) + "\n"
 
 
 def _local_name(path: str) -> str:
@@ -203,7 +191,9 @@ class Commands:
         return await self.run(args.model_copy(update={"mode": "read"}))
 
     async def send(self, args: SendArgs) -> Sent:
-        """Without text, it sends the draft on the chat's page."""
+        """Without text, it sends the draft on the chat's page, or else the comments. One of
+        Tandem's `/commands` is carried out at once, and one of the user's gets a run of its own.
+        """
         shared = args.model_dump(exclude={"text", "chat", "question"})
         prompt = page_as_chat(self._services, RunArgs(prompt=args.text, chat=args.chat, **shared))
         if args.new and not prompt.chat:
@@ -277,6 +267,7 @@ class Commands:
         return await self.show(ShowArgs(chat=self._chats.add(session).session.id))
 
     async def show(self, args: ShowArgs) -> Json:
+        """A chat that is named becomes the latest."""
         presenter = await self._chats.resolve(args.chat)
         session, page = presenter.session, presenter.page
         if args.url:
@@ -297,6 +288,7 @@ class Commands:
     # What a client with its own interface draws
 
     async def chats(self, args: ProjectArgs) -> list[ChatSummary]:
+        """The latest 100."""
         summaries = await self._services.engine.summaries(self._chats.root(args.uri), 100)
         live: dict[str, Json] = {
             session.id: {
@@ -309,9 +301,11 @@ class Commands:
         return [ChatSummary(**vars(each), **live.get(each.chat, idle)) for each in summaries]
 
     async def state(self, args: ChatArgs) -> Json:
+        """To show a chat, draw this rather than follow its events."""
         return await (await self._chats.resolve(args.chat)).state()
 
     async def transcript(self, args: ChatArgs) -> list[Json]:
+        """A reply is one `text` event, and reasoning is left out."""
         return await (await self._chats.resolve(args.chat)).session.transcript()
 
     async def changes(self, args: ChatArgs) -> Changes:
@@ -332,6 +326,7 @@ class Commands:
         return Contents(next(old, None), next(new, None))
 
     async def edit(self, args: EditArgs) -> Json:
+        """The change from `seen` to `edited` is merged into the stage."""
         session = (await self._chats.for_command("diff", args)).session
         await session.edit_staged(args.path, args.seen, args.edited)
         return {"chat": session.id}

@@ -27,11 +27,17 @@ class Span(Arguments):
 class RunArgs(Arguments):
     prompt: str = ""
     chat: str | None = None
+    """Without it, the current chat goes on if it is idle and has edits staged. Else a new one
+    starts.
+    """
     new: bool = False
+    """Start a new chat in any case."""
     current: str | None = None
     """The chat that the client shows, if that is not the editor's latest."""
     uri: str | None = None
+    """The file that the user is in. That of a chat's page or patch stands for the chat."""
     range: Span | None = None
+    """The lines that the prompt is about."""
     comment: int | None = None
     """The line of the instruction comment that the prompt came from, which is then removed."""
     model: str | None = None
@@ -43,6 +49,7 @@ class RunArgs(Arguments):
     images: list[str] = Field(default=[])
     """Paths, relative to the project or absolute, or URIs."""
     wait: bool = False
+    """Return the `run_ended` event, once the edits are settled."""
 
 
 class SendArgs(AnswerArgs):
@@ -109,21 +116,26 @@ class ChatSummary(Summary):
 
 
 class StagedFile(Frozen):
-    """A `FileChange`, named as an editor needs it."""
+    """A staged file, named as an editor needs it."""
 
     path: str
     uri: str
     kind: Literal["created", "modified", "deleted", "moved"]
     source: str | None
+    """The old path of a moved file."""
     added: int
     removed: int
     conflict: bool
     old: str | None
+    """None for a binary file, as is `new`. In a conflict it has the user's typing."""
     new: str | None
+    """In a conflict, what `theirs` would give."""
     old_form: str
+    """What differs besides the text, such as `mode 755, CRLF` or `link to a.txt`."""
     new_form: str
     hunks: list[Hunk]
     conflicting_hunks: list[str]
+    """The other hunks can be applied or discarded meanwhile."""
 
 
 class Changes(Frozen):
