@@ -131,6 +131,7 @@ async def test_without_tests_the_smaller_change_wins_but_not_an_empty_one(world,
     assert [each.model for each in ended.attempts] == ["openai/small", "openai/big", "openai/idle"]
 
 
+@pytest.mark.bubblewrap  # elsewhere attempts take turns, and so ask one at a time
 async def test_approvals_and_questions_say_whose_they_are(sandboxed, world, agent):
     agent.attend()
     compete(world, asks=[Call("Ask", question="Which?")], runs=[bash("true", unsandboxed=True)])
@@ -147,7 +148,9 @@ async def test_approvals_and_questions_say_whose_they_are(sandboxed, world, agen
     assert "Leave it." in requests_of(world, "runs")[1].results[0]
 
 
-async def test_steer_pause_and_stop_reach_all(sandboxed, world, agent):
+@pytest.mark.parametrize(("backend", "at_work"), [("overlay", 2), ("mirror", 1)])
+async def test_steer_pause_and_stop_reach_all(world, agent, backend, at_work):
+    world.configure(sandbox="require", sandbox_backend=backend)
     go_on = threading.Event()
 
     def script(name):
@@ -159,7 +162,7 @@ async def test_steer_pause_and_stop_reach_all(sandboxed, world, agent):
     session.pause()
     await session.steer("Use tabs.")
     go_on.set()
-    await agent.event("paused", 2)
+    await agent.event("paused", at_work)
     assert len(world.model.requests) == 2
     await session.resume()
     await agent.event("text", 2)

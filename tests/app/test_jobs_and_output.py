@@ -30,12 +30,12 @@ def kept_path(request):
 
 
 async def test_a_job_gives_each_line_once_and_its_writes_are_staged_at_its_end(world, agent):
-    script = "echo one; until [ -e /tmp/go ]; do sleep 0.05; done; echo two; touch made; exit 3"
+    script = "echo one; until [ -e $TMPDIR/go ]; do sleep 0.05; done; echo two; touch made; exit 3"
     ended = await agent.run(
         start(script),
         job("output", timeout=30_000),
         job("output", timeout=0),
-        [bash("touch /tmp/go"), job("wait")],
+        [bash("touch $TMPDIR/go"), job("wait")],
     )
     assert world.result(0) == "[Started as job 1]" and world.result(1).startswith("one\n[Job 1 has")
     assert "no new output" in world.result(2)

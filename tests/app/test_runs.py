@@ -134,7 +134,7 @@ async def test_a_denied_place_outside_the_project_is_hidden_from_commands(world,
         (shared / name).write_text(f"words of {name}\n")
     denied = {"deny": [f"read(/{shared}/*.log)"]}
     world.configure(sandbox="require", sandbox_read=[str(shared)], permissions=denied)
-    await agent.run(bash(f"cat {shared}/*"))
+    await agent.run(bash(f"cat {shared}/open.txt {shared}/closed.log"))
     assert "words of open" in world.result(0) and "words of closed" not in world.result(0)
 
 

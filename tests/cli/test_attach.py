@@ -133,6 +133,7 @@ def test_leaving_a_run_does_not_end_it_and_a_killed_one_can_be_resumed(world):
     assert world.cli("resume").code == 0 and status(world, chat)["staged"] == ["a.py"]
 
 
+@pytest.mark.bubblewrap  # elsewhere attempts take turns, and so ask one at a time
 def test_the_approvals_of_attempts_are_answered_from_elsewhere(world, sandboxed):
     flags = (*ASKS, "--attempts", "2")
     world.model.otherwise = lambda request: "Done." if request.results else write("a.py", "a\n")

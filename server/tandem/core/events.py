@@ -1,4 +1,4 @@
-"""What a run tells its observers. The names and fields are public: the reference is made of them."""
+"""What a run tells its observers. Its names and fields are public, and in the reference."""
 
 from collections.abc import Callable
 from copy import deepcopy
