@@ -435,6 +435,9 @@ export interface ChatState {
     | EndingItem
   )[];
 }
+/**
+ * A yes is needed. The first choice is always the one that changes nothing.
+ */
 export interface ApprovalRequested {
   request: string;
   message: string;
@@ -448,6 +451,9 @@ export interface ApprovalRequested {
   parent: string | null;
   of_attempt: number | null;
 }
+/**
+ * A run has left edits.
+ */
 export interface ReviewRequested {
   request: string;
   message: string;
@@ -456,6 +462,9 @@ export interface ReviewRequested {
   parent: string | null;
   of_attempt: number | null;
 }
+/**
+ * The model asks the user.
+ */
 export interface Asked {
   question: string;
   text: string;
@@ -480,12 +489,18 @@ export interface Todo {
   content: string;
   status: "pending" | "in_progress" | "completed";
 }
+/**
+ * A command goes on in the background.
+ */
 export interface JobStarted {
   job: string;
   command: string;
   parent: string | null;
   of_attempt: number | null;
 }
+/**
+ * A job listens on a port. Between runs, only an editor gets this.
+ */
 export interface JobListening {
   job: string;
   url: string;
@@ -667,7 +682,7 @@ export interface Changes {
   files: StagedFile[];
 }
 /**
- * A `FileChange`, named as an editor needs it.
+ * A staged file, named as an editor needs it.
  */
 export interface StagedFile {
   path: string;

@@ -36,10 +36,6 @@ export class Editor {
     await this.page.locator(`.monaco-editor.focused[data-uri$='${name}']`).waitFor();
   }
 
-  async tab(name: string): Promise<void> {
-    await this.page.locator(".tab", { hasText: name }).click();
-  }
-
   /** Fills in the input box that has this placeholder or label. */
   async enter(label: string, text: string): Promise<void> {
     const box = this.page.locator(`.quick-input-widget input[aria-label*="${label}"]`);

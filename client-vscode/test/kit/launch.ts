@@ -35,8 +35,9 @@ const QUIET = {
 
 export const USER_SETTINGS = { "code/User/settings.json": JSON.stringify(QUIET) };
 
-/** F9 leaves the window as a scenario expects to find it, in a new chat. */
+/** F9 leaves the window as a scenario expects to find it, in a new chat. F7 saves all. */
 const KEYS = [
+  { key: "f7", command: "workbench.action.files.saveFiles" },
   {
     key: "f9",
     command: "runCommands",

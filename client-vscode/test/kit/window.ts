@@ -90,6 +90,14 @@ export async function saved(name: string, text: string | undefined): Promise<voi
   await eventually(async () => assert.equal(await editor.onDisk(name), text));
 }
 
+/** VS Code may keep a file open for minutes after its tab has closed, so this saves first. */
+export async function landed(name: string, text: string): Promise<void> {
+  await eventually(async () => {
+    await editor.page.keyboard.press("F7");
+    assert.equal(await editor.onDisk(name), text);
+  });
+}
+
 export async function create(files: Record<string, string | Buffer>): Promise<void> {
   await writeFiles(editor.project, files);
 }

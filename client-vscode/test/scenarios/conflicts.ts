@@ -30,7 +30,7 @@ scenario("a conflict shows both sides, and the rest is applied meanwhile", async
   await lens("Apply hunk").waitFor({ state: "detached" });
   await lens("Take Tandem's").click();
   await editor.sees("Applied the edits to c1.txt.");
-  await editor.tab("c1.txt");
+  await diff.waitFor({ state: "detached" });
   await shows(TEXT.toUpperCase());
   await editor.chord("z");
   await shows("my first\n1\n2\n3\nLAST\n");

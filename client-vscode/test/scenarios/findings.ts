@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
 import { CART, edit, write } from "../kit/shop.ts";
-import { editor, look, model, saved, scenario, stage } from "../kit/window.ts";
+import { editor, landed, look, model, saved, scenario, stage } from "../kit/window.ts";
 
 const staged = () => editor.page.locator(".monaco-diff-editor .modified").first();
 
@@ -28,7 +28,7 @@ scenario("a finding on a staged line leads to an applied fix", async () => {
   await editor.page.keyboard.press("Enter");
   await editor.finishes("Fixed the rate.");
   await editor.press("Apply All");
-  await saved("cart.py", CART.replace("0.2", "0.25"));
+  await landed("cart.py", CART.replace("0.2", "0.25"));
   await editor.page.locator(".statusbar a[aria-label^='No Problems']").waitFor();
 });
 

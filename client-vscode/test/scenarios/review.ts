@@ -82,12 +82,13 @@ scenario("hunks are applied and discarded one by one", async () => {
 });
 
 scenario("closed, created and deleted files are applied and undone", async () => {
+  await create({ "old.txt": "Old.\n", "prices.txt": "Prices are in euros.\n" });
   model.script(
     {
       calls: [
-        edit("notes.txt", "euros", "pounds"),
+        edit("prices.txt", "euros", "pounds"),
         ["Write", { file_path: "docs/new.txt", content: "New.\n" }],
-        ["Delete", { file_path: "legacy.txt" }],
+        ["Delete", { file_path: "old.txt" }],
       ],
     },
     { text: "Tidied up." },
@@ -95,15 +96,15 @@ scenario("closed, created and deleted files are applied and undone", async () =>
   await editor.say("Tidy up");
   await editor.sees("3 files staged");
   await editor.press("Apply All");
-  await editor.sees("Applied the edits to docs/new.txt, legacy.txt, notes.txt.");
-  assert.equal(await editor.onDisk("legacy.txt"), undefined);
+  await editor.sees("Applied the edits to docs/new.txt, old.txt, prices.txt.");
+  assert.equal(await editor.onDisk("old.txt"), undefined);
   assert.equal(await editor.onDisk("docs/new.txt"), "New.\n");
-  assert.equal(await editor.onDisk("notes.txt"), "Prices are in pounds.\n");
+  assert.equal(await editor.onDisk("prices.txt"), "Prices are in pounds.\n");
 
-  await editor.press("Undo the edits to docs/new.txt, legacy.txt, notes.txt");
-  await editor.sees("Undid the edits to docs/new.txt, legacy.txt, notes.txt.");
-  await saved("legacy.txt", SHOP["legacy.txt"]);
-  await saved("notes.txt", SHOP["notes.txt"]);
+  await editor.press("Undo the edits to docs/new.txt, old.txt, prices.txt");
+  await editor.sees("Undid the edits to docs/new.txt, old.txt, prices.txt.");
+  await saved("old.txt", "Old.\n");
+  await saved("prices.txt", "Prices are in euros.\n");
   await saved("docs/new.txt", undefined);
 });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { CART, edit, write } from "../kit/shop.ts";
-import { configured, editor, gate, model, saved, scenario } from "../kit/window.ts";
+import { configured, editor, gate, model, landed, saved, scenario } from "../kit/window.ts";
 
 const VERIFY = 'verify = "sh test_tax.sh"';
 const RAISE = edit("cart.py", "0.2", "0.25");
@@ -78,7 +78,7 @@ scenario("attempts stand side by side, and one that is not the best is taken", a
     await editor.page.locator(".multiDiffEditor .modified").getByText("0.3").waitFor();
     await editor.chat.getByRole("button", { name: "Review attempt 2" }).waitFor();
     await editor.press("Apply All");
-    await saved("cart.py", CART.replace("0.2", "0.3"));
+    await landed("cart.py", CART.replace("0.2", "0.3"));
     await card(1).getByText("Applied").waitFor();
 
     await editor.press("Review attempt 2");
@@ -87,7 +87,7 @@ scenario("attempts stand side by side, and one that is not the best is taken", a
     await editor.chord("y");
     await editor.notification("Attempt 1 at this prompt is applied already").waitFor();
     await editor.press("Replace attempt 1");
-    await saved("cart.py", CART.replace("0.2", "0.25"));
+    await landed("cart.py", CART.replace("0.2", "0.25"));
     await card(2).getByText("Applied").waitFor();
     await card(1).getByText("Applied").waitFor({ state: "detached" });
   });

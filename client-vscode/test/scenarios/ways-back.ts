@@ -158,7 +158,8 @@ scenario("Ctrl+Z that takes back a part of an apply is said, with both ways on",
 
   await editor.command("View: Toggle Primary Side Bar Visibility");
   await undoInEditor();
-  await editor.notification("Since taken back").getByRole("button", { name: "Open Chat" }).click();
+  const notification = editor.notification("Since taken back in z1.txt");
+  await notification.getByRole("button", { name: "Open Chat" }).click();
   await editor.press("Restore");
   await editor.press("Apply All");
   await shows("ONE\n");
