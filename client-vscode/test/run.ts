@@ -27,7 +27,8 @@ async function play(only?: string[]): Promise<{ passed: string[]; failed: string
 }
 
 let { failed } = await play();
-if (failed.length && failed.length <= MOST_REPEATED) {
+const hasCrashed = failed.some((name) => name.endsWith(".test.ts"));
+if (failed.length && failed.length <= MOST_REPEATED && !hasCrashed) {
   console.log(`\nOnce more: ${failed.join("; ")}\n`);
   const again = await play(failed);
   failed = [...again.failed, ...failed.filter((name) => !again.passed.includes(name))];
