@@ -58,6 +58,25 @@ def test_a_subclass_adds_fields_and_equals_only_its_own_kind():
         Subclass(1, 0, 0, 0, 2)
 
 
+@pytest.mark.parametrize(
+    ("ordered", "named"),
+    [((), {}), ((1,), {"plain": 1}), ((1,), {"unknown": 1}), ((1, 2, 3, 4, 5), {})],
+)
+def test_it_refuses_the_arguments_that_a_dataclass_refuses(ordered, named):
+    for kind in (Ours, Pythons):
+        with pytest.raises(TypeError):
+            kind(*ordered, **named)
+
+
+def test_each_gets_its_own_default_from_a_factory_and_fields_keep_their_order():
+    class Made(Frozen):
+        first: list = field(default_factory=list)
+        second: int = 0
+
+    assert Made().first is not Made().first
+    assert [*vars(Made(second=1)).items()] == [("first", []), ("second", 1)]
+
+
 def test_it_can_be_copied_and_cache_a_property():
     ours = Ours(1)
     assert ours.derived is ours.derived

@@ -1,11 +1,11 @@
 """A frozen dataclass that is quick to define.
 
 `@dataclass(frozen=True)` compiles six methods for each class, which for Tandem's classes would be
-a sixth of a launch. Here only `__init__` is compiled, and the other five are shared.
+a fifth of a launch. Here all six are shared.
 """
 
 from collections.abc import Callable
-from dataclasses import Field, FrozenInstanceError, dataclass, field, fields
+from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
 from operator import attrgetter
 from typing import Any, ClassVar, dataclass_transform
 
@@ -15,21 +15,35 @@ class Frozen:
     """`field`, `replace` and `asdict` work on a subclass, which takes no decorator."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    __match_args__: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[dict[str, object]]
+    _without_default: ClassVar[list[Field[Any]]]
     _compared: ClassVar[Callable[[object], object]]
     _hashed: ClassVar[Callable[[object], object]]
 
     def __init_subclass__(cls, *, kw_only: bool = False) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would take long to write one
-        own = fields(dataclass(cls, eq=False, repr=False, kw_only=kw_only))
+        own = fields(dataclass(cls, init=False, eq=False, repr=False, kw_only=kw_only))
+        cls._defaults = {each.name: each.default for each in own}
+        cls._without_default = [each for each in own if each.default is MISSING]
         compared = [each for each in own if each.compare]
         cls._compared = _values_of(compared)
         cls._hashed = _values_of([each for each in compared if each.hash is not False])
 
+    def __init__(self, /, *ordered: object, **named: object) -> None:
+        kind, values = type(self), self.__dict__
+        given = dict(zip(kind.__match_args__, ordered, strict=False), **named)
+        values.update(kind._defaults | given)
+        if len(given) < len(ordered) + len(named) or len(values) > len(kind._defaults):
+            raise TypeError(f"{kind.__name__} got an argument twice, or one that it does not take")
+        for each in kind._without_default:
+            if each.name not in given:
+                if each.default_factory is MISSING:
+                    raise TypeError(f"{kind.__name__} needs {each.name!r}")
+                values[each.name] = each.default_factory()
+
     def __setattr__(self, name: str, value: object) -> None:
-        """`__init__` sets each field once."""
-        if name in self.__dict__ or name not in self.__dataclass_fields__:
-            raise FrozenInstanceError(f"cannot assign to field {name!r}")
-        self.__dict__[name] = value
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
 
     def __delattr__(self, name: str) -> None:
         raise FrozenInstanceError(f"cannot delete field {name!r}")

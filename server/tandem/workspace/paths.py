@@ -52,9 +52,9 @@ def _spelled(path: str, stage: Stage, root: str) -> str:
     if os.name == "nt":  # there, a file also answers to a short name such as `ENV~1`
         given, real = Path(path), Path(os.path.realpath(path))
         return str(real) if real.parent == given.parent and not given.is_symlink() else path
-    if (in_root := _start_of(root, like=path)) == path:
+    if f"{root}{os.sep}".startswith(f"{path}{os.sep}"):
         return path
-    folder = os.path.dirname(path)
+    folder, in_root = os.path.dirname(path), _start_of(root, like=path)
     staged = _staged_spelling(path, stage)
     if staged == path:
         return path
