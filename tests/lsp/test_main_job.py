@@ -207,3 +207,24 @@ async def test_a_client_can_draw_the_review_and_the_history_itself(world, editor
     assert (listed["chat"], listed["title"], listed["staged"]) == (chat, "Rename two.", 1)
     events = await request("tandem/transcript", {"chat": chat})
     assert [each["text"] for each in events if each["type"] == "text"] == ["Both."]
+
+
+async def test_a_file_is_not_deleted_under_a_keystroke_that_is_still_on_its_way(world, editor):
+    path = world.save("a.py", "old\n")
+    buffer = editor.open(path)
+
+    def type_first(edit):
+        editor.type(buffer, "old\n", "old\ntyped\n")
+        *checks, deletion = edit["documentChanges"]
+        assert deletion["kind"] == "delete"
+        if checks and not editor.apply({"documentChanges": checks}):
+            return False
+        path.unlink()
+        editor.close(buffer)
+        return True
+
+    world.model.play(read("a.py"), Call("Delete", file_path="a.py"))
+    await editor.run()
+    editor.on_edit = type_first
+    assert not (await editor.command("apply"))["ok"]
+    assert world.text("a.py") == "old\n" and editor.buffers[buffer.uri].text == "old\ntyped\n"

@@ -77,15 +77,18 @@ def _changes(operation: Operation) -> list[_DocumentChange]:
     match operation:
         case CreateFile(uri):
             return [types.CreateFile(uri)]
-        case DeleteFile(uri):
-            return [types.DeleteFile(uri)]
+        case DeleteFile(uri, version):
+            return [*_version_check(uri, version), types.DeleteFile(uri)]
         case RenameFile(uri, new_uri, version):
-            # A rename carries no version, so an empty edit makes the editor check it.
-            check = [] if version is None else _changes(EditFile(uri, version, []))
-            return [*check, types.RenameFile(uri, new_uri)]
+            return [*_version_check(uri, version), types.RenameFile(uri, new_uri)]
         case EditFile(uri, version, edits):
             document = types.OptionalVersionedTextDocumentIdentifier(uri, version)
             return [types.TextDocumentEdit(document, list(map(_edit, edits)))]
+
+
+def _version_check(uri: str, version: int | None) -> list[_DocumentChange]:
+    """A rename or a deletion carries no version, so an empty edit makes the editor check it."""
+    return [] if version is None else _changes(EditFile(uri, version, []))
 
 
 def _edit(edit: TextEdit) -> types.TextEdit:

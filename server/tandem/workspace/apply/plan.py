@@ -43,6 +43,8 @@ class CreateFile(Frozen):
 
 class DeleteFile(Frozen):
     uri: str
+    version: int | None
+    """Of the open file, so that it is not deleted under a keystroke."""
 
 
 class RenameFile(Frozen):
@@ -130,7 +132,7 @@ def route(now: FileLayers, editor: Editor | None, closed_files: ClosedFiles) -> 
         if now.disk and now.disk.data and not is_saved(synced, now.disk, now.path):
             raise Refusal("its buffer differs from the file on disk; save or reload it first")
         deletes = editor and "delete" in editor.operations and now.disk
-        return Route(now, (DeleteFile(uri),) if deletes else ())
+        return Route(now, (DeleteFile(uri, now.buffer.version),) if deletes else ())
     if (
         editor
         and is_text(now.state, now.path)
@@ -179,7 +181,8 @@ def check(route: Route, deleted: Collection[Path], *, is_respelled: bool) -> Non
 def _for_closed(now: FileLayers, editor: Editor) -> tuple[Operation, ...]:
     uri, old, new = uri_of(now.path), now.disk, now.state
     if new is None:
-        return (DeleteFile(uri),) if "delete" in editor.operations and old and not old.link else ()
+        deletes = "delete" in editor.operations and old and not old.link
+        return (DeleteFile(uri, None),) if deletes else ()
     start = old or FileState(b"", mode_for_new_files())
     creatable = old or "create" in editor.operations
     if not (
