@@ -149,6 +149,18 @@ async def test_a_new_deny_rule_holds_for_a_job(agent, world, site):
     assert "matches the deny rule" in world.model.requests[-1].text
 
 
+@pytest.mark.parametrize("is_named", [False, True])
+async def test_a_job_loses_a_port_with_the_rule_that_allowed_it(agent, world, site, is_named):
+    allow(world, f"connect({(target := f'localhost:{site.port}')})")
+    line = f"while curl -s {target}/page; do sleep 0.05; done"
+    job = bash(line, run_in_background=True, connect=[target] if is_named else [])
+    await agent.run(job, Call("Job", timeout=20_000), "Done.")
+    allow(world)
+    await agent.run(Call("Job", action="wait", timeout=5_000), "Done.", chat=agent.session.id)
+    assert site.seen
+    assert f"connect to {target}" in world.model.requests[-1].text
+
+
 @pytest.mark.parametrize("setting", ["DB=pg://me:pw@localhost:{}/shop", "export DB_PORT='{}'"])
 @pytest.mark.parametrize("choice", ["Allow once", "Deny"])
 async def test_a_port_that_a_secret_names_is_asked_for_when_used(
@@ -171,7 +183,8 @@ async def test_a_named_port_that_the_user_does_not_serve_is_the_chats_own(agent,
     assert "Directory listing" in world.result(0)
 
 
-async def test_a_new_deny_rule_ends_a_jobs_open_connection(agent, world):
+@pytest.mark.parametrize("change", ["denied", "withdrawn"])
+async def test_a_change_of_rules_ends_a_jobs_open_connection(agent, world, change):
     ended = asyncio.Event()
 
     async def serve(reader, writer):
@@ -186,7 +199,7 @@ async def test_a_new_deny_rule_ends_a_jobs_open_connection(agent, world):
         line = f"exec 3<>/dev/tcp/127.0.0.1/{port}; head -1 <&3; while sleep .05; do echo >&3; done"
         await agent.run(bash(line, run_in_background=True), Call("Job", timeout=20_000), "Done.")
         assert "hello" in world.result(1) and not ended.is_set()
-        allow(world, rule, deny=[rule])
+        allow(world, deny=[rule] if change == "denied" else [])
         await agent.run("Done.", chat=agent.session.id)
         await asyncio.wait_for(ended.wait(), 20)
 

@@ -51,6 +51,9 @@ class RunReach:
     def _index_ports(self) -> set[int]:
         return index_ports(Path.home(), os.environ)
 
+    def allows(self, target: Endpoint) -> bool:
+        return self._policy.judge([Connects(target.host, target.port)]).decision == "allow"
+
     def check(self, attempted: Attempted) -> None:
         target = attempted.target
         if target.host == LOCALHOST and target.port in channel.ports(self._channels):

@@ -70,6 +70,10 @@ class Reach(Protocol):
         """The user's servers that secrets or tools name. A connection to one is asked for."""
         ...
 
+    def allows(self, target: Endpoint) -> bool:
+        """Whether the rules do, with nobody asked."""
+        ...
+
     def check(self, attempted: Attempted) -> None:
         """Raises `Forbidden` if no answer could allow it."""
         ...
@@ -138,11 +142,15 @@ class Gateway:
     ) -> None:
         self.was_used = False
         self._line, self._granted, self._reach, self._forwards = line, granted, reach, forwards
+        self._approved = [each for each in granted if not reach().allows(each)]
+        """Grants that rest on no rule, and so last as long as the command."""
         self._password = secrets.token_hex(8)
         """Anyone on the machine can connect to a port of its loopback."""
         self._proxy = Server(self._serve)
         self._answers: dict[Endpoint, asyncio.Task[str]] = {}
         """Why each was refused, or nothing. A client's retries must not ask again."""
+        self._by_rule: set[Endpoint] = set()
+        """Each of these was allowed by a rule, and the answer lapses with it."""
         self._asked_by: Reach | None = None
         self._notes: dict[Endpoint, str] = {}
         self._waited, self._waiting_since = 0.0, 0.0
@@ -203,13 +211,16 @@ class Gateway:
 
     async def permit(self, target: Endpoint, name: str = "") -> None:
         """Raises `Forbidden`. `Attempted` explains `name`."""
-        is_granted = any(each.covers(target) for each in self._granted)
+        is_granted = any(each.covers(target) for each in self._approved)
         attempted, reach = Attempted(self._line, target, is_granted, name), self._reach()
         if reach is not self._asked_by:  # a job's next run may have someone to ask
             self._asked_by = reach
             self._answers = {key: task for key, task in self._answers.items() if _is_yes(task)}
         try:
             reach.check(attempted)
+            if target in self._by_rule and not reach.allows(target):
+                self._by_rule.remove(target)
+                del self._answers[target]
             if target not in self._answers:
                 self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
                 self._answers[target] = asyncio.create_task(self._ask(reach, attempted))
@@ -221,7 +232,7 @@ class Gateway:
 
     def watch(self, target: Endpoint) -> Callable[[], bool]:
         """Returns whether an open connection may go on, since a job's outlast the rules."""
-        checked = self._asked_by
+        checked, is_by_rule = self._asked_by, target in self._by_rule
 
         def may_go_on() -> bool:
             nonlocal checked
@@ -230,6 +241,9 @@ class Gateway:
                     reach.check(Attempted(self._line, target, is_granted=False))
                 except Forbidden as error:
                     self.note(target, str(error))
+                    return False
+                if is_by_rule and not reach.allows(target):
+                    self.note(target, f"No rule allows {target} any longer.")
                     return False
                 checked = reach
             return True
@@ -251,6 +265,8 @@ class Gateway:
         finally:
             self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
         self.was_used = True
+        if reach.allows(attempted.target):
+            self._by_rule.add(attempted.target)
         reach.record(attempted)
         return ""
 
