@@ -138,6 +138,30 @@ async def test_it_removes_a_mentioned_file(world, agent, notes):
     await assert_forgotten(world, agent, (await agent.run(prompt="/look")).chat)
 
 
+@pytest.mark.parametrize("is_added_later", [False, True])
+async def test_it_removes_instructions_from_the_system_prompt(world, agent, notes, is_added_later):
+    chat = (await agent.run()).chat if is_added_later else None
+    world.save("AGENTS.md", "Be brief. See @notes/plan.txt\n")
+    await assert_forgotten(world, agent, chat := (await agent.run(chat=chat)).chat)
+    before = world.model.requests[-1].messages
+    await agent.run(chat=chat, settings=DENY_NOTES)
+    assert sent(world).count("Be brief.") == 1
+    assert world.model.requests[-1].messages[: len(before)] == before
+
+
+async def test_it_removes_a_folders_instructions(world, agent, notes):
+    world.save("notes/AGENTS.md", "The word is otter.\n")
+    world.save("notes/other.txt", "Nothing.\n")
+    await assert_forgotten(world, agent, (await agent.run(read("notes/other.txt"))).chat)
+
+
+async def test_it_removes_a_skill(world, agent):
+    world.save("notes/SKILL.md", "---\ndescription: About the otter.\n---\nThe word is otter.\n")
+    (world.root / ".claude/skills").mkdir(parents=True)
+    (world.root / ".claude/skills/word").symlink_to(world.root / "notes")
+    await assert_forgotten(world, agent, (await agent.run(Call("Skill", name="word"))).chat)
+
+
 async def test_it_removes_what_a_checkpoint_quotes(world, agent, notes):
     world.model.summary = Failure(400, "Not now.")  # only then does it quote the last failure
     small = {"context_window": 8_000}

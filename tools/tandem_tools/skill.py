@@ -1,10 +1,11 @@
 """Skill: instructions that are loaded only when they are needed."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 
 from .contract import Arguments, Call, Context, Effect, Nests, Result, Tool, ToolError, Traits, View
 
-Load = Callable[[str, Call], Awaitable[str]]
+Load = Callable[[str, Call], Awaitable[Result]]
 """Gives a skill's text for some arguments. What the skill runs or reads goes through `Call`."""
 
 
@@ -32,8 +33,8 @@ class Skill(Tool[SkillArguments]):
         if args.name not in self._skills:
             names = ", ".join(self._skills)
             raise ToolError(f"There is no skill {args.name}. The skills are: {names}.")
-        text = await self._skills[args.name](args.args, context.call)
-        result = Result(text, keeps=f"the skill {args.name}")
-        if context.room is not None and len(text.encode(errors="replace")) > context.room:
+        loaded = await self._skills[args.name](args.args, context.call)
+        result = replace(loaded, keeps=f"the skill {args.name}")
+        if context.room is not None and len(result.text.encode(errors="replace")) > context.room:
             return result.noting("This skill is long. Read its SKILL.md for the rest.")
         return result

@@ -107,7 +107,7 @@ class RunDeps(Frozen, kw_only=True):
     output_schema: Json | None = None
     expand_prompt: Callable[[str, Call], Awaitable[str]] | None = None
     """Turns `/NAME words` into that command's text."""
-    instructions_due: Callable[[Sequence[Message]], str] | None = None
+    instructions_due: Callable[[Sequence[Message]], User | None] | None = None
     """Given the history after a step, the instructions for the folders that it worked in."""
 
     def for_child(self, call: str, role: Role | None = None) -> "RunDeps":

@@ -78,7 +78,7 @@ class Loop:
             with deps.budget.clock_stopped():
                 await deps.steering.until_resumed()
         if deps.instructions_due and (due := deps.instructions_due(self._history.messages)):
-            await self._history.append(User(well_formed(due)))
+            await self._history.append(replace(due, text=well_formed(due.text)))
         for source in deps.news:
             if news := await source():
                 await self._history.append(replace(news, text=well_formed(news.text)))

@@ -55,6 +55,8 @@ class FileSeen:
 @dataclass(frozen=True)
 class System:
     text: str
+    sources: tuple[str, ...] = ()
+    """The files of instructions and skills that it quotes."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def encode_message(message: Message) -> dict[str, Any]:
         body["said"] = message.said
     if isinstance(message, User | ToolOutput) and message.keeps:
         body["keeps"] = message.keeps
-    if isinstance(message, User | Assistant) and message.sources:
+    if isinstance(message, System | User | Assistant) and message.sources:
         body["sources"] = message.sources
     return body
 
@@ -85,7 +85,7 @@ def decode_message(body: dict[str, Any], text: str, blobs: Mapping[str, bytes]) 
     said, keeps = tuple(body.get("said", ())), body.get("keeps", "")
     match body["role"]:
         case "system":
-            return System(text)
+            return System(text, sources)
         case "user":
             outdates = tuple(body.get("outdates", ()))
             told = body.get("whereabouts", ""), body.get("system_digest", ""), keeps

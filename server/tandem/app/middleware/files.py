@@ -148,8 +148,14 @@ class FolderInstructions(Middleware):
     """
 
     def __init__(
-        self, instructions: Instructions, root: Path, room: int, warn: Callable[[str], None]
+        self,
+        instructions: Instructions,
+        root: Path,
+        room: int,
+        warn: Callable[[str], None],
+        sources: Callable[[Iterable[Path]], tuple[str, ...]],
     ) -> None:
+        self._sources = sources
         self._instructions, self._root, self._room, self._warn = instructions, root, room, warn
         self._touched: dict[str, list[Path]] = {}
         self._warned: set[str] = set()
@@ -162,7 +168,7 @@ class FolderInstructions(Middleware):
             self._touched.setdefault(call.call, []).extend(paths)
         return await proceed()
 
-    def after_calls(self, history: Sequence[Message]) -> str:
+    def after_calls(self, history: Sequence[Message]) -> User | None:
         """For the files of the step that has just ended."""
         latest = takewhile(lambda message: isinstance(message, ToolOutput), reversed(history))
         ids = tuple(f"{message.call}." for message in latest if isinstance(message, ToolOutput))
@@ -170,19 +176,20 @@ class FolderInstructions(Middleware):
         calls = [call for call in self._touched if f"{call}.".startswith(ids)]
         return self.for_paths([p for call in calls for p in self._touched.pop(call)], history)
 
-    def for_paths(self, paths: Iterable[Path], history: Sequence[Message]) -> str:
+    def for_paths(self, paths: Iterable[Path], history: Sequence[Message]) -> User | None:
         findings = self._instructions.findings
         known = len(findings)
         sections = {each: None for path in paths for each in self._instructions.for_path(path)}
         for finding in findings[known:]:
             if finding.status == "problem":
                 self._warn_once(finding.described(self._root))
-        return "\n\n".join(
-            text
+        due = {
+            text: section.path
             for section in sections
             for text in instruction_texts([section], self._root, self._room, self._warn_once)
             if not any(isinstance(each, User) and text in each.text for each in history)
-        )
+        }
+        return User("\n\n".join(due), sources=self._sources(due.values())) if due else None
 
     def _warn_once(self, text: str) -> None:
         if text not in self._warned:

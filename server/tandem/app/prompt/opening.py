@@ -40,6 +40,7 @@ from .withheld import (
     AnyDenied,
     denial_check,
     empty_older_output,
+    instruction_sources,
     only_own_words,
     without_credentials,
     without_denied,
@@ -103,8 +104,8 @@ async def open_run(
     system = await _system_message(context)
     await asyncio.to_thread(empty_older_output, context)
     any_denied = denial_check(context)
-    messages = [*without_denied(recorded, any_denied)] or [system]
-    quoted = {name for m in messages if not isinstance(m, System) for name in m.sources}
+    messages = [*without_denied(recorded, any_denied, system)] or [system]
+    quoted = {name for message in messages for name in message.sources}
     secrets = [name for name in quoted if context.policy.is_secret(Path(name))]
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
@@ -125,10 +126,12 @@ async def open_run(
         parts.append(earlier.text)
         sources.update(earlier.sources)
     about_findings = await _about_findings(context, messages)
-    sources.update(about_findings.sources)
+    near = folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages)
+    sources.update(about_findings.sources, near.sources if near else ())
+    sources.update(system.sources if new_system else ())
     parts += [
         about_findings.text,
-        folders.for_paths(filter(None, [request.folder, focus and focus.path]), messages),
+        near.text if near else "",
         _queued_text(queued),
         "" if request.review else ground_rules(settings, runs[-1].mode if runs else None),
         format_rule,
@@ -179,13 +182,15 @@ async def _system_message(context: RunContext) -> System:
     ]
     skills = listing(catalog.skills, "skills", context.warn)
     text = system_prompt(context.view.folders, instructions, await context.chat.memory(), skills)
-    return System(well_formed(without_credentials(context, text)))
+    quoted = [*catalog.instructions.general, *catalog.skills.values()]
+    sources = instruction_sources(context, (each.path for each in quoted))
+    return System(well_formed(without_credentials(context, text)), sources)
 
 
 def _is_new(system: System, messages: Sequence[Message]) -> bool:
     """A changed system prompt goes with the user's, so that the request still extends the last."""
     told = [m.system_digest for m in messages if isinstance(m, User) and m.system_digest]
-    return told[-1] != _digest_of(system) if told else messages[0] != system
+    return told[-1] != _digest_of(system) if told else messages[0].text != system.text
 
 
 def _digest_of(system: System) -> str:

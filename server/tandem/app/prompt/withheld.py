@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from tandem.core.history.compaction import CLEARED, cleared, without_whole_texts
-from tandem.core.messages import Assistant, Call, Message, ToolOutput, User
+from tandem.core.messages import Assistant, Call, Message, System, ToolOutput, User
 from tandem.key_redaction import redact, without_credentials_of
 from tandem.policy.stores import StoredList
 
@@ -65,14 +65,25 @@ def denial_check(context: RunContext) -> AnyDenied:
     return lambda sources: bool(policy.read_denials) and any(map(is_denied, sources))
 
 
+def instruction_sources(context: RunContext, paths: Iterable[Path]) -> tuple[str, ...]:
+    """The user's own files are given whatever the rules say, so a denied one is not counted."""
+    files = {Path(os.path.realpath(path)) for path in paths}
+    return tuple(sorted(str(file) for file in files if not context.policy.denies_reading(file)))
+
+
 def only_own_words(message: User) -> User:
     """For a message that quotes a denied file."""
     text = "\n\n".join([REMOVED, *message.said])
     return replace(message, text=text, sources=(), whereabouts="", system_digest="")
 
 
-def without_denied(messages: Sequence[Message], any_denied: AnyDenied) -> Sequence[Message]:
-    """A new deny rule outweighs the provider's cache. The user's own words stay."""
+def without_denied(
+    messages: Sequence[Message], any_denied: AnyDenied, system: System
+) -> Sequence[Message]:
+    """A new deny rule outweighs the provider's cache. The user's own words stay.
+
+    `system` is the system prompt as it would be written now.
+    """
     told = [message for message in messages if isinstance(message, User | ToolOutput)]
     removed = [message for message in told if any_denied(message.sources)]
     calls = {message.call for message in removed if isinstance(message, ToolOutput)}
@@ -99,6 +110,8 @@ def without_denied(messages: Sequence[Message], any_denied: AnyDenied) -> Sequen
             case ToolOutput() if message.call in calls:
                 # Without its sources, or each later summary would count as coming from them.
                 return replace(cleared(message, REMOVED), sources=())
+            case System() if any_denied(message.sources):
+                return system
             case User() if any_denied(message.sources):
                 return only_own_words(message)
             case Assistant():

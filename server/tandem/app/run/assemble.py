@@ -41,7 +41,7 @@ from ..middleware.structured_output import StructuredOutput
 from ..project import model_options
 from ..prompt.opening import RUNS, Whereabouts, open_run, situation
 from ..prompt.system import instruction_bytes
-from ..prompt.withheld import keep_output, without_credentials
+from ..prompt.withheld import instruction_sources, keep_output, without_credentials
 from .asking import goes_on, off_the_clock, preview
 from .context import RunContext
 from .reach import RunReach
@@ -165,7 +165,8 @@ def _folder_instructions(context: RunContext) -> FolderInstructions:
         if finding.status == "problem":
             context.warn(one_line(finding.described(root)))
     room = instruction_bytes(context.settings.context_window)
-    return FolderInstructions(catalog.instructions, root, room, context.warn)
+    sources = partial(instruction_sources, context)
+    return FolderInstructions(catalog.instructions, root, room, context.warn, sources)
 
 
 def _reviewers(context: RunContext) -> "list[Reviewer]":

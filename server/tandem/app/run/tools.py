@@ -16,7 +16,7 @@ from tandem.core.budget import Budget
 from tandem.core.calls.toolbox import Toolbox
 from tandem.core.deps import News
 from tandem.core.events import ModelCalled, TodosChanged
-from tandem.core.messages import Assistant, System, ToolOutput, User
+from tandem.core.messages import Assistant, ToolOutput, User
 from tandem.core.middleware import Middleware
 from tandem.core.ports import ModelError
 from tandem.customizations.agents import Agent
@@ -31,7 +31,7 @@ from tandem.sandbox.shell import ChatShell
 from tandem_tools.ask import Ask
 from tandem_tools.bash import Bash
 from tandem_tools.code.tool import Code
-from tandem_tools.contract import Call, Role, Runs, Tool, ToolError, View, clip
+from tandem_tools.contract import Call, Result, Role, Runs, Tool, ToolError, View, clip
 from tandem_tools.delegate import Delegate
 from tandem_tools.delete import Delete
 from tandem_tools.edit import Edit
@@ -54,7 +54,7 @@ from tandem_tools.write import Write
 from ..middleware.checked import TestRuns
 from ..project import model_options
 from ..prompt.system import listing
-from ..prompt.withheld import denial_check, keep_output
+from ..prompt.withheld import denial_check, instruction_sources, keep_output
 from .context import RunContext
 from .memory_file import RunNotes
 
@@ -189,8 +189,12 @@ async def expand_command(context: RunContext, prompt: str, call: Call) -> str:
 
 
 def skill_tool(context: RunContext) -> Tool[Any] | None:
+    async def load(skill: Prompt, arguments: str, call: Call) -> Result:
+        text = await _rendered(context, skill, arguments, call)
+        return Result(text, sources=tuple(map(Path, instruction_sources(context, [skill.path]))))
+
     skills = context.catalog.skills
-    loaders = {name: partial(_rendered, context, skill) for name, skill in skills.items()}
+    loaders = {name: partial(load, skill) for name, skill in skills.items()}
     return Skill(loaders) if skills else None
 
 
@@ -260,7 +264,7 @@ async def recall(context: RunContext, words: list[str]) -> list[Passage]:
     for found in await search(chat, words, _CANDIDATES, other_attempts=not context.is_attempt):
         where = "this chat" if found.chat == chat.id else f"chat {found.chat}"
         message = found.message
-        names = () if isinstance(message, System) else message.sources
+        names = message.sources
         sources = tuple(map(Path, names))
         tool = message.tool if isinstance(message, ToolOutput) else None
         if all(map(policy.may_read if tool else may_quote, sources)) and not any_denied(names):
