@@ -1,6 +1,7 @@
 """What a user does in each editor, as keys. Nothing reaches into the editor from behind."""
 
 import re
+import time
 
 from kit.needs import program
 
@@ -171,7 +172,14 @@ class Helix(Editor):
         self.press("C-c")
         self.see_no("write-quit-all")
         self.type(" a")
-        self.until(lambda: self._menu() or "No code actions" in self.screen(), "for the menu")
+        # The server's next message can replace "No code actions" before it is seen.
+        give_up = time.monotonic() + 10
+        self.until(
+            lambda: (
+                self._menu() or "No code actions" in self.screen() or time.monotonic() > give_up
+            ),
+            "for the menu",
+        )
         found = [row for row, text in enumerate(self._menu()) if text.startswith(title)]
         if found:
             self.press(*["Down"] * found[0], "Enter")
