@@ -108,16 +108,21 @@ scenario("reasoning is folded, and its levels are those of the model", async () 
   const rows = editor.page.locator(".quick-input-list .monaco-list-row");
   await rows.filter({ hasText: /openai\/gpt-5.*current.*tokens.*\$1.25 in/ }).waitFor();
   await editor.page.keyboard.press("Escape");
-  await editor.chat.getByTitle("Choose the reasoning").click();
-  await eventually(async () =>
+  await rows.first().waitFor({ state: "hidden" });
+  // The closed picker gives the focus back late, which can close the next one.
+  await eventually(async () => {
+    if (!(await rows.first().isVisible())) {
+      await editor.chat.getByTitle("Choose the reasoning").click();
+      await rows.first().waitFor({ timeout: 5000 });
+    }
     assert.deepEqual(await rows.locator(".label-name:visible").allInnerTexts(), [
       "Default",
       "Auto",
       "Low",
       "Medium",
       "High",
-    ]),
-  );
+    ]);
+  });
   await editor.pick("High");
   await editor.chat.getByRole("button", { name: "high" }).waitFor();
 

@@ -18,11 +18,15 @@ scenario("two hidden chats ask for the same command, and each is named and answe
   open();
   for (const name of names) await editor.notification(name).waitFor();
   await look("notifications");
+  // VS Code shows only three toasts in 800 ms, but its list has them all.
+  await editor.command("Notifications: Show Notifications");
+  const list = editor.page.locator(".notifications-center .notification-list-item");
   for (const name of names) {
-    await editor.notification(name).getByRole("button", { name: "Allow once" }).click();
-    await editor.notification(`“${name}” · Tandem: done`).waitFor();
+    await list.filter({ hasText: name }).getByRole("button", { name: "Allow once" }).click();
+    await list.filter({ hasText: `“${name}” · Tandem: done` }).waitFor();
     assert.match(model.heard("tool"), /\b44\b/);
   }
+  await editor.command("Notifications: Clear All Notifications");
 });
 
 scenario("a half-typed denial outlasts a switch, and History shows who waits", async () => {
