@@ -4,6 +4,7 @@ import pickle
 from copy import deepcopy
 from dataclasses import FrozenInstanceError, asdict, dataclass, field, replace
 from functools import cached_property
+from inspect import signature
 from itertools import product
 
 import pytest
@@ -75,6 +76,11 @@ def test_each_gets_its_own_default_from_a_factory_and_fields_keep_their_order():
 
     assert Made().first is not Made().first
     assert [*vars(Made(second=1)).items()] == [("first", []), ("second", 1)]
+
+
+def test_its_signature_names_its_fields():
+    assert signature(Ours).parameters == signature(Pythons).parameters
+    assert str(signature(Subclass)).endswith(", *, more: int = 0)")
 
 
 def test_it_can_be_copied_and_cache_a_property():

@@ -6,14 +6,26 @@ a fifth of a launch. Here all six are shared.
 
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
+from inspect import Parameter, Signature
 from operator import attrgetter
 from typing import Any, ClassVar, dataclass_transform
+
+
+class _FieldsAsSignature:
+    """For `help` and `inspect`, which would otherwise see only the shared `__init__`."""
+
+    def __get__(self, instance: object, kind: type["Frozen"]) -> Signature | None:
+        if instance is not None:
+            return None
+        in_order = sorted(fields(kind), key=lambda each: each.kw_only is True)
+        return Signature([*map(_parameter, in_order)])
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
     """`field`, `replace` and `asdict` work on a subclass, which takes no decorator."""
 
+    __signature__ = _FieldsAsSignature()
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     __match_args__: ClassVar[tuple[str, ...]]
     _defaults: ClassVar[dict[str, object]]
@@ -60,6 +72,13 @@ class Frozen:
     def __repr__(self) -> str:
         shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
         return f"{type(self).__qualname__}({', '.join(shown)})"
+
+
+def _parameter(of: Field[Any]) -> Parameter:
+    kind = Parameter.KEYWORD_ONLY if of.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+    unset = Parameter.empty if of.default_factory is MISSING else ...
+    default = unset if of.default is MISSING else of.default
+    return Parameter(of.name, kind, default=default, annotation=of.type)
 
 
 def _values_of(chosen: list[Field[Any]]) -> Callable[[object], object]:
