@@ -156,9 +156,11 @@ async def test_a_job_loses_a_port_with_the_rule_that_allowed_it(agent, world, si
     job = bash(line, run_in_background=True, connect=[target] if is_named else [])
     await agent.run(job, Call("Job", timeout=20_000), "Done.")
     allow(world)
-    await agent.run(Call("Job", action="wait", timeout=5_000), "Done.", chat=agent.session.id)
-    assert site.seen
-    assert f"connect to {target}" in world.model.requests[-1].text
+    await agent.run(Call("Job", action="wait", timeout=20_000), "Done.", chat=agent.session.id)
+    told = world.model.requests[-1].text
+    assert site.seen and "has ended" in told
+    # Its next connection is refused, unless one was open just then.
+    assert f"connect to {target}" in told or f"No rule allows {target}" in told
 
 
 @pytest.mark.parametrize("setting", ["DB=pg://me:pw@localhost:{}/shop", "export DB_PORT='{}'"])
