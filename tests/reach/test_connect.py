@@ -201,7 +201,8 @@ async def test_a_change_of_rules_ends_a_jobs_open_connection(agent, world, chang
         line = f"exec 3<>/dev/tcp/127.0.0.1/{port}; head -1 <&3; while sleep .05; do echo >&3; done"
         await agent.run(bash(line, run_in_background=True), Call("Job", timeout=20_000), "Done.")
         assert "hello" in world.result(1) and not ended.is_set()
-        allow(world, deny=[rule] if change == "denied" else [])
+        rules = [rule] if change == "denied" else []
+        allow(world, *rules, deny=rules)
         await agent.run("Done.", chat=agent.session.id)
         await asyncio.wait_for(ended.wait(), 20)
 
