@@ -45,7 +45,7 @@ def encode_message(message: Message) -> dict[str, Any]:
         body["said"] = message.said
     if isinstance(message, User | ToolOutput) and message.keeps:
         body["keeps"] = message.keeps
-    if isinstance(message, System | User | Assistant) and message.sources:
+    if message.sources:
         body["sources"] = message.sources
     return body
 

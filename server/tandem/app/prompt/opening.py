@@ -105,7 +105,7 @@ async def open_run(
     await asyncio.to_thread(empty_older_output, context)
     any_denied = denial_check(context)
     messages = [*without_denied(recorded, any_denied, system)] or [system]
-    quoted = {name for message in messages for name in message.sources}
+    quoted = {name for m in messages if not isinstance(m, System) for name in m.sources}
     secrets = [name for name in quoted if context.policy.is_secret(Path(name))]
     ledger = await asyncio.to_thread(ReadLedger, matching_blocks, messages)
 
