@@ -38,7 +38,7 @@ _COMMON = "Run a bash command in a fresh shell with no stdin, in the project's r
 _SANDBOXED = (
     "It runs in a sandbox with your edits in place, and what it writes in the project is staged. "
     "No home folder or network, but HTTP(S) to a host asks the user. "
-    "Commands share $TMPDIR and localhost. "
+    "Commands share localhost and $TMPDIR, where Read and Write work too. "
     "git commit, switch, push etc. and gh run unsandboxed by themselves. "
 )
 _PLAIN = (
@@ -95,7 +95,8 @@ class Bash(Tool[BashArguments]):
     see `workdir` as a `cd`.
 
     What it writes in the project is merged into the stage. What it adds to a package cache or
-    `$TMPDIR` is private to the chat. The model is told of each change that is dropped:
+    `$TMPDIR` is private to the chat. The file tools reach `$TMPDIR` too, so the model can look at a
+    screenshot or write a script there. It is told of each change that is dropped:
 
     - To a file that a rule forbids, that is a secret, or that has over 32 MB
     - To a file with no staged or unsaved text that changed on disk meanwhile
@@ -273,7 +274,12 @@ def _line(args: BashArguments, view: View) -> str:
     folder = view.locate(args.workdir, alike=True) if args.workdir else view.root
     if folder == view.root:
         return args.command
-    name = f"./{view.name_of(folder)}" if view.root in folder.parents else str(folder)
+    name = view.name_of(folder)
+    first, _, rest = name.partition("/")
+    if view.root in folder.parents:
+        place = shlex.quote(f"./{name}")
+    else:
+        place = f'"{first}"/{shlex.quote(rest)}' if first == "$TMPDIR" else shlex.quote(str(folder))
     if any(sign in args.command for sign in ";&|\n"):
-        return f"cd {shlex.quote(name)} && {{\n{args.command}\n}}"
-    return f"cd {shlex.quote(name)} && {args.command}"
+        return f"cd {place} && {{\n{args.command}\n}}"
+    return f"cd {place} && {args.command}"

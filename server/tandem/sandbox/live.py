@@ -6,8 +6,6 @@ Each change is written where the job itself would write it, so that its file wat
 import asyncio
 import logging
 import os
-import stat
-import time
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -24,9 +22,9 @@ from tandem.workspace.snapshots import files_on_disk
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
-from . import fs
+from . import fs, shared_folder
 from .command import ChatView, Launch
-from .layers.staged import Files, Snapshot, later_than
+from .layers.staged import Files, Snapshot
 from .layers.writes import StartState
 
 log = logging.getLogger(__name__)
@@ -166,24 +164,25 @@ class LiveFiles:
         if path in self.given and self.given[path] == state:
             return None
         with ExitStack() as opened:
-            folders = _open_folders(handle, name, opened)
+            folders = shared_folder.open_folders(handle, name, opened)
             if self._launch.has_written(top, name) and (
-                path not in self._written or not _holds(folders[-1], name.name, self._written[path])
+                path not in self._written
+                or not shared_folder.holds(folders[-1], name.name, self._written[path])
             ):
-                _remove_empty(folders, name)
+                shared_folder.remove_empty(folders, name)
                 self._keep_base(path)
                 return None
-            if old := _read(folders[-1], name.name):
+            if old := shared_folder.read(folders[-1], name.name):
                 (versions := self._earlier.setdefault(path, [])).append(old)
                 del versions[1:-_MOST_VERSIONS]
                 if path not in self.given and old == state:  # an overlay shows a save by itself
                     self._overtaken.add(path)
             try:
-                _write(folders[-1], name.name, state)
+                shared_folder.write(folders[-1], name.name, state)
                 self._written[path] = state
             finally:
                 if state is None:
-                    _remove_empty(folders, name)
+                    shared_folder.remove_empty(folders, name)
         return "deleted" if state is None else "changed" if old else "created"
 
     def _keep_base(self, path: Path) -> None:
@@ -214,70 +213,3 @@ def _files_at(paths: Iterable[Path], view: ProjectView) -> Iterator[Path]:
         if not view.is_ignored(path, folder=is_folder):
             inside = map(path.joinpath, fs.names_in(path))
             yield from _files_at(inside, view) if is_folder else [path]
-
-
-def _open_folders(top: int, name: Path, opened: ExitStack) -> list[int]:
-    """Those above a file. No link is followed, since the job could aim one at any folder."""
-    folders = [top]
-    for part in name.parent.parts:
-        with suppress(FileExistsError):
-            os.mkdir(part, dir_fd=folders[-1])
-        folders.append(
-            os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folders[-1])
-        )
-        opened.callback(os.close, folders[-1])
-    return folders
-
-
-def _remove_empty(folders: list[int], name: Path) -> None:
-    with suppress(OSError):  # at the first folder that holds more
-        for folder, part in reversed(list(zip(folders, name.parent.parts, strict=False))):
-            os.rmdir(part, dir_fd=folder)
-
-
-def _status(folder: int, name: str) -> os.stat_result | None:
-    with suppress(FileNotFoundError):
-        return os.lstat(name, dir_fd=folder)
-    return None
-
-
-def _opener(folder: int) -> Callable[[str, int], int]:
-    careful = os.O_NOFOLLOW | os.O_NONBLOCK
-    return lambda name, flags: os.open(name, flags | careful, 0o600, dir_fd=folder)
-
-
-def _read(folder: int, name: str) -> FileState | None:
-    """None unless it is a plain file, of a size that can be staged."""
-    found = _status(folder, name)
-    if not (found and stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES):
-        return None
-    with open(name, "rb", opener=_opener(folder)) as file:
-        return FileState(file.read(MAX_FILE_BYTES), stat.S_IMODE(found.st_mode))
-
-
-def _holds(folder: int, name: str, state: FileState | None) -> bool:
-    if not ((found := _status(folder, name)) and state):
-        return not (found or state)
-    if stat.S_ISLNK(found.st_mode):
-        return state.link and os.fsencode(os.readlink(name, dir_fd=folder)) == state.data
-    return (now := _read(folder, name)) is not None and now.data == state.data
-
-
-def _write(folder: int, name: str, state: FileState | None) -> None:
-    """In place where it can be, since some watchers lose a file that is replaced."""
-    old = _status(folder, name)
-    is_plain = old and stat.S_ISREG(old.st_mode) and old.st_mode & stat.S_IWUSR
-    if old and not (is_plain and state and not state.link):
-        os.unlink(name, dir_fd=folder)
-    if state and state.link:
-        os.symlink(os.fsdecode(state.data), name, dir_fd=folder)
-    elif state:
-        with open(name, "r+b" if is_plain else "xb", opener=_opener(folder)) as file:
-            file.write(state.data)
-            file.truncate()
-            os.chmod(file.fileno(), state.mode)
-            # Python trusts a `.pyc` whose source has the same size and second.
-            is_alike = old and old.st_size == len(state.data)
-            last = old.st_mtime_ns if old else 0
-            modified = later_than(last) if is_alike else max(time.time_ns(), last + 1_000_000)
-            os.utime(file.fileno(), ns=(modified, modified))

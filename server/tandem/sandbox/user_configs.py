@@ -27,6 +27,8 @@ _HARMLESS = rb"""(?ix) \s* (?: \[ [^\]]* \]+ \s* $
         ) \s* = )"""
 _HARMLESS_TO_GRADLE = rb"""(?ix) \s* (?: (?: org\.gradle | kotlin | android ) \. [\w.-]+
     | [\w.-]* (?: url | proxyHosts? | proxyPort ) ) \s* [=:] (?! .* \\ \s* $ )"""
+_NPM_OPTION = rb"""(?x) \s* (?: [a-z-]+ \s*=\s* (?: true | false | \d{1,5} )
+    | (?: save-prefix | before | install-strategy | node-linker ) \s*=\s* [\w"'~^:.-]* ) \s* $"""
 _CREDENTIAL_WORD = r"(?i)auth(?!or)|token|pass|pwd|secret|key|credential|header|://[^/\s]*@"
 _URL_LOGIN = r"(?<=://)[^/@\s]+@"
 
@@ -34,6 +36,12 @@ _URL_LOGIN = r"(?<=://)[^/@\s]+@"
 def _known_lines(data: bytes) -> bytes:
     lines = data.splitlines(keepends=True)
     return without_credentials(b"".join(line for line in lines if re.match(_HARMLESS, line)))
+
+
+def _npmrc(data: bytes) -> bytes:
+    """It decides what an install writes into the project. No switch or count is a credential."""
+    lines = data.splitlines(keepends=True)
+    return b"".join(each if re.match(_NPM_OPTION, each) else _known_lines(each) for each in lines)
 
 
 def _gradle_properties(data: bytes) -> bytes:
@@ -111,7 +119,7 @@ _uv = _toml(
 _IN_HOME: dict[str, Filter] = {
     ".gitconfig": _known_lines,
     ".config/git/config": _known_lines,
-    ".npmrc": _known_lines,
+    ".npmrc": _npmrc,
     ".cargo/config.toml": _known_lines,
     ".config/pip/pip.conf": _known_lines,
     ".pip/pip.conf": _known_lines,

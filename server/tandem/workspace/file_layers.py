@@ -35,6 +35,10 @@ class FileLayers(Frozen):
     """What tools see: the entry merged with what the user has."""
     conflict: bool
 
+    @staticmethod
+    def unstaged(path: Path, disk: FileState | None) -> "FileLayers":
+        return FileLayers(path, disk, None, None, None, disk, disk, conflict=False)
+
     def with_entry(self, entry: Change) -> "FileLayers":
         """The file as it would be if `entry` were staged instead. This blocks."""
         merged = merge(entry.base, entry.new, self.user, self.path)
@@ -138,6 +142,20 @@ class ReloadTracker:
         for path, written in self._written.items():
             if (buffer := self._buffers.get(path)) and reload_key(buffer.text) in written:
                 self._buffers.outdate(buffer)
+
+
+class TemporaryFiles(Protocol):
+    """The folder that tools share with sandboxed commands. Nothing in it is staged."""
+
+    path: Path
+
+    def meant_by(self, name: str) -> Path | None:
+        """The place in it that a command would call `name`."""
+        ...
+
+    def read(self, path: Path) -> FileState | None: ...
+
+    def write(self, path: Path, state: FileState | None) -> None: ...
 
 
 class CommandLayer(Protocol):

@@ -18,7 +18,14 @@ from .amend import amend, hidden_text
 from .buffers import Buffers
 from .disk.files import FileState, check_size, mode_for_new_files
 from .disk.names import folded, is_misspelled
-from .file_layers import CommandFiles, FileLayers, ReloadTracker, kind_on_disk, read_layers
+from .file_layers import (
+    CommandFiles,
+    FileLayers,
+    ReloadTracker,
+    TemporaryFiles,
+    kind_on_disk,
+    read_layers,
+)
 from .folders import Folders
 from .merge.moves import may_be_moved, plain_moves
 from .merge.three_way import merge
@@ -68,6 +75,7 @@ class ProjectView:
         self.reloads = ReloadTracker(buffers)
         self.command_files: CommandFiles | None = None
         """Tools can read and search these, but not change them."""
+        self.temporary: TemporaryFiles | None = None
         self._may_read = may_read
         self._notices = 0
         self._lock = asyncio.Lock()
@@ -83,6 +91,8 @@ class ProjectView:
 
     def locate(self, name: str, *, follow: bool = True, alike: bool = False) -> Path:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+        if self.temporary and not self.folders.top_of(Path(name)):
+            path = self.temporary.meant_by(name) or path
         with self._as_tool_error(path):
             if alike and not self.stage.get(path):
                 path = look_alike(path, self.stage)
@@ -95,6 +105,8 @@ class ProjectView:
         return source.with_name(wanted) if respells else path
 
     def name_of(self, path: Path) -> str:
+        if temporary := self._temporary_with(path):
+            return str("$TMPDIR" / path.relative_to(temporary.path))
         return self.folders.name_of(path)
 
     async def kind(self, path: Path) -> Literal["file", "folder"] | None:
@@ -153,11 +165,12 @@ class ProjectView:
         async with self._lock:
             now = await self._read_layers(path)
             self._existing(now)
-            self.stage.put(Change(path, now.user, None))
+            await self._put(Change(path, now.user, None))
 
     async def move(self, source: Path, destination: Path) -> None:
         if source == destination:
             raise ToolError(f"{self.name_of(source)} is that same file, so nothing was moved.")
+        self._refuse_temporary("move", source, destination)
         hidden = self.folders.holds(source) and not self._may_read(source)
         if hidden and self._may_read(destination):
             raise ToolError(f"{self.name_of(source)} is private, and moving it would expose it.")
@@ -225,6 +238,7 @@ class ProjectView:
     def _searched(self, under: Path | None, glob: str) -> list[tuple[Path, str]]:
         """Each folder to search, with the glob for it. One that the glob starts with is alone."""
         if under:
+            self._refuse_temporary("search", under)
             return [(under, glob)]
         for folder in (self.root, *self.folders.added):
             for start in (self.name_of(folder), folder.as_posix()):
@@ -312,6 +326,8 @@ class ProjectView:
 
     def layers_reader(self, path: Path) -> Callable[[], FileLayers]:
         """Captures the file's buffer and entry now. The returned function does the slow read."""
+        if temporary := self._temporary_with(path):
+            return lambda: FileLayers.unstaged(path, temporary.read(path))
         opened, entry = self.buffers.get(path), self.stage.get(path)
         top = self.folders.project_of(path)
         return partial(read_layers, path, opened, entry, self.reloads.of(path), top)
@@ -343,6 +359,21 @@ class ProjectView:
     def _command_file(self, path: Path) -> Path | None:
         is_layered = self.stage.get(path) or self.buffers.get(path)
         return self.command_files.file(path) if self.command_files and not is_layered else None
+
+    def _temporary_with(self, path: Path) -> TemporaryFiles | None:
+        holds = self.temporary and f"{path}/".startswith(f"{self.temporary.path}/")
+        return self.temporary if holds else None
+
+    def _refuse_temporary(self, verb: str, *paths: Path) -> None:
+        if any(map(self._temporary_with, paths)):
+            raise ToolError(f"Use a command to {verb} files in $TMPDIR.")
+
+    async def _put(self, entry: Change) -> None:
+        if temporary := self._temporary_with(entry.path):
+            with self._as_tool_error(entry.path):
+                await asyncio.to_thread(temporary.write, entry.path, entry.new)
+        else:
+            self.stage.put(entry)
 
     def _made_by_command(self, path: Path) -> str:
         return f"{self.name_of(path)} is ignored and a command wrote it, so only one can change it."
@@ -379,7 +410,7 @@ class ProjectView:
                 with self._as_tool_error(path):
                     now, entry, plain = await asyncio.to_thread(change_of, self.layers_reader(path))
                 if self.stage.get(path) is now.entry:  # else it was applied or discarded meanwhile
-                    self.stage.put(entry)
+                    await self._put(entry)
                     return plain
 
     def _redo_first(self, now: FileLayers) -> ToolError:

@@ -233,7 +233,7 @@ def _short_status(changes: list[tuple[str, str]], root: Path, top: Path, may_rea
         if (top / name).is_relative_to(root) and may_read(top / name)
     ]
     if more := len(changes) - len(lines):
-        lines.append(f"and {more:,} more")
+        lines.append(f"({more:,} {'more ' * bool(lines)}not listed)")
     return "\n".join(["[Git status, on the user's disk:]", *lines])
 
 

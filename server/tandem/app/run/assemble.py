@@ -280,6 +280,7 @@ async def borrow_shell(
     if context.sandbox and context.sandbox.backend:
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
+        view.temporary = context.temporary
     context.resources.jobs.follow(context.config.rules, partial(without_credentials, context))
     context.project.used_secrets.load(context.policy.granted_files())
     context.project.used_secrets.add_variables(context.policy.granted_variables())

@@ -17,10 +17,12 @@ from tandem.policy.authorizer import Approver
 from tandem.policy.policy import Policy
 from tandem.policy.rules.syntax import Rules
 from tandem.sandbox.probe import Probe
+from tandem.sandbox.shared_folder import TemporaryFolder
 from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
+from ..chat_folders import rule_for_folder
 from ..frontend import Frontend, RunRequest
 from ..project import Project
 from ..resources import ChatResources
@@ -75,8 +77,18 @@ class RunContext(Frozen, kw_only=True):
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
-        config = replace(self.config, rules=self.config.rules + Rules(self.resources.output.rules))
+        own = [*self.resources.output.rules]
+        if self.temporary:
+            own += (rule_for_folder(kind, self.temporary.path) for kind in ("read", "write"))
+        config = replace(self.config, rules=self.config.rules + Rules(tuple(own)))
         return self.project.policy(config, sandboxed=sandboxed, stage=self.stage)
+
+    @cached_property
+    def temporary(self) -> TemporaryFolder | None:
+        if not (self.sandbox and self.sandbox.backend):
+            return None
+        scratch = self.project.user_paths.for_sandbox(self.chat.id)
+        return TemporaryFolder(scratch, covers_tmp=self.sandbox.backend == "overlay")
 
     @cached_property
     def catalog(self) -> Catalog:

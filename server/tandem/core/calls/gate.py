@@ -121,8 +121,8 @@ class Gate:
         await self._record(valid, ruling)
         return AuthorizedCall(valid, ruling)
 
-    def effects_now(self, valid: ValidCall) -> tuple[Effect, ...]:
-        return tuple(valid.tool.effects(valid.args, self._deps.view))
+    def effects_now(self, valid: ValidCall, view: View | None = None) -> tuple[Effect, ...]:
+        return tuple(valid.tool.effects(valid.args, view or self._deps.view))
 
     async def confirm(self, authorized: AuthorizedCall, effects: tuple[Effect, ...]) -> None:
         """Judge a call again: an earlier one may have turned its path into a link."""

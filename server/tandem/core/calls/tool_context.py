@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 from tandem.frozen import Frozen
@@ -103,6 +103,23 @@ class ProgramCalls:
         return replace(result, excerpt=excerpt)
 
 
+class _PinnedView:
+    """A view in which each name leads where it led when the call was judged.
+
+    A job can turn a link at any moment, and the tool would then open a file that nobody allowed.
+    """
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    @cached_property
+    def locate(self) -> object:
+        return cache(self._view.locate)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._view, name)
+
+
 @dataclass
 class CallContext:
     deps: RunDeps
@@ -114,10 +131,11 @@ class CallContext:
     def __post_init__(self) -> None:
         self._id = self.authorized.valid.proposal.call
         self._calls = ProgramCalls(self.deps, self.seen, self.spawn, self._id)
+        self._view = cast(View, _PinnedView(self.deps.view))
 
     async def execute(self, gate: Gate) -> Result:
         """Run the call. Its result names all its sources, those of its nested calls too."""
-        effects = gate.effects_now(self.authorized.valid)
+        effects = gate.effects_now(self.authorized.valid, self.view)
         result = await gate.execute(self.authorized, effects, self)
         read = {effect.path for effect in effects if isinstance(effect, Reads)}
         return replace(
@@ -126,7 +144,7 @@ class CallContext:
 
     @property
     def view(self) -> View:
-        return self.deps.view
+        return self._view
 
     @property
     def callable_tools(self) -> Sequence[Tool[Any]]:
