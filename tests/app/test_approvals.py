@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kit.model import Call
-from kit.world import bash, edit, numbered, write
+from kit.world import bash, edit, numbered, read, write
 
 ASK = {"mode": "ask", "apply": "never"}
 
@@ -114,3 +114,14 @@ async def test_the_end_of_the_run_says_and_shows_what_a_commit_applied(world, ag
     await agent.run(edit("a.py", "1", "2"), bash("git commit -qam two"), settings=rules)
     assert "The edits to a.py are applied" in agent.of_type("notice")[-1].text
     assert b"\n+x = 2\n" in world.cli("show").out
+
+
+async def test_saying_what_to_do_instead_drops_the_rest_of_the_step_but_its_reads(world, agent):
+    world.save("a.py", "x = 1\n")
+    step = [write("b.py", "y\n"), write("c.py", "z\n"), read("a.py")]
+    session, asked = await first_approval(agent, step, settings=ASK)
+    session.settle(asked.request, "Deny", "use one file")
+    await session.wait()
+    denied, dropped, shown = world.model.requests[1].results
+    assert "use one file" in denied and dropped.startswith("Not run") and "x = 1" in shown
+    assert len(agent.of_type("approval_requested")) == 1

@@ -2,7 +2,9 @@
 
 import json
 import re
+import socket
 import threading
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -43,6 +45,27 @@ async def test_a_job_gives_each_line_once_and_its_writes_are_staged_at_its_end(w
     assert "two\n[Job 1 has ended with exit code 3]" in world.result(3)
     assert ended.changed == ("made",) and "[Job 1 (" not in world.model.requests[-1].text
     assert [(e.job, e.code) for e in agent.of_type("job_ended")] == [("1", 3)]
+
+
+async def test_a_command_waits_for_a_server_that_is_still_starting(world, agent):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    busy = "import time; end = time.time() + 1\nwhile time.time() < end: pass"
+    world.save("serve.py", f"{busy}\nimport socket; socket.create_server(('', {port})).accept()\n")
+    await agent.run([start("python3 serve.py"), bash(f"echo > /dev/tcp/127.0.0.1/{port}")])
+    assert world.model.requests[1].results[1].startswith("[Exit code 0]")
+
+
+async def test_a_buffer_outside_the_project_is_no_change_of_its_files(world, agent):
+    """An editor's chat page is such a buffer, and changes at every step."""
+    page, versions = (world.home / "chat.md").as_uri(), count()
+
+    def redraw():
+        agent.engine.buffers.set(page, "text", next(versions))
+
+    world.save("a.py", "1\n")
+    ended = await agent.run(start("sleep 60"), *[after(redraw, read("a.py"))] * 12)
+    assert ended.reason == "stuck" and "changed files" not in world.model.requests[-1].text
 
 
 async def test_the_user_follows_and_stops_a_job_and_the_model_is_told(world, agent):

@@ -36,6 +36,36 @@ def repository(world):
     sh(world, "git init -qb main && git add . && git commit -qm first")
 
 
+@pytest.mark.parametrize(
+    ("add", "takes_it"),
+    [
+        ("git add -A", True),
+        ("cd d && git add ..", True),
+        ("git add $(ls -A)", True),
+        ("git add -f ignored", True),
+        ("rm -rf .git && git init -q && git add .", True),
+        ("git add -A -- . ':!.env'", False),
+        ("git add a d", False),
+        ("git add -u", False),
+    ],
+)
+async def test_no_rule_lets_a_command_add_a_secret_to_git(world, agent, add, takes_it):
+    world.save(".env", "PASSWORD=hunter2\n")
+    world.save(".gitignore", "ignored/\n")
+    world.save("ignored/.env", "PASSWORD=hunter2\n")
+    await agent.run(EDITS, outside(f"{add} && git commit -qm second"))
+    assert ("add what is private to git" in world.result(1)) == takes_it
+    assert ("second" in sh(world, "git log")) != takes_it
+    assert "hunter2" not in sh(world, "git log -p")
+
+
+async def test_a_staged_ignore_rule_keeps_the_secret_out_with_no_question(world, agent):
+    world.save(".env", "PASSWORD=hunter2\n")
+    await agent.run(write(".gitignore", ".env\n"), outside("git add -A && git commit -qm second"))
+    assert "1 private file, not to be committed" in world.model.requests[0].text
+    assert sh(world, "git ls-files").split() == [".gitignore", "a", "b"]
+
+
 @pytest.mark.parametrize("command", ["cat a", "git status", "git checkout -b other", "touch a"])
 async def test_a_command_that_changes_neither_leaves_the_edits_staged(world, agent, command):
     ended = await agent.run(EDITS, outside(command))

@@ -12,7 +12,9 @@ def backend(request, world, sandboxed):
     return request.param
 
 
-async def test_a_script_is_written_changed_and_run_there(world, agent, backend):
+@pytest.mark.parametrize("mode", ["auto", "read"])
+async def test_a_script_is_written_changed_and_run_there(world, agent, backend, mode):
+    world.configure(mode=mode)
     ended = await agent.run(
         write("$TMPDIR/try/it.sh", "echo one\n"),
         edit("$TMPDIR/try/it.sh", "one", "two"),

@@ -69,7 +69,8 @@ class Job(Tool[JobArguments]):
     exits, and its writes are then dropped.
 
     A port that it listens on is open on your loopback. If you use that number already, the overlay
-    picks another. In the mirror the job must pick a free one.
+    picks another. In the mirror the job must pick a free one. In a job's first 5 s, the next
+    command waits until it listens or goes quiet.
     """
 
     name = "Job"

@@ -14,7 +14,7 @@ from tandem.errors import Refused
 from tandem.journal.chat import Chat
 from tandem.journal.forks import deletion_of
 from tandem.key_redaction import redact
-from tandem.policy.rules.syntax import Kind, Rule
+from tandem.policy.rules.syntax import Rule
 from tandem.sandbox import fs
 from tandem.sandbox.shell import ChatShell
 from tandem.uninterrupted import uninterrupted
@@ -27,10 +27,6 @@ OUTPUT = "output"
 DENIALS = "read-denials.json"
 """The deny rules under which the output was kept."""
 _INHERITED = "inherited-output-1.json"
-
-
-def rule_for_folder(kind: Kind, folder: Path) -> Rule:
-    return Rule(kind, f"//{escape(folder.as_posix().lstrip('/'))}/**")
 
 
 class KeptOutput:
@@ -55,7 +51,8 @@ class KeptOutput:
     @property
     def rules(self) -> tuple[Rule, ...]:
         """They let the model read the files."""
-        return tuple(rule_for_folder("read", folder) for folder in self.folders)
+        names = (escape(folder.as_posix().lstrip("/")) for folder in self.folders)
+        return tuple(Rule("read", f"//{name}/**") for name in names)
 
     async def keep(self, text: str) -> str:
         """Implements `KeepOutput`."""

@@ -74,7 +74,14 @@ class Project:
         """Do not ask again until the project's files change, or Tandem restarts."""
         self._declined = config
 
-    def policy(self, config: Config, *, sandboxed: bool, stage: Stage | None = None) -> Policy:
+    def policy(
+        self,
+        config: Config,
+        *,
+        sandboxed: bool,
+        stage: Stage | None = None,
+        temporary: Path | None = None,
+    ) -> Policy:
         hook_files = files_of_hooks(config.hooks, self.root)
         claude_files = [self.locations.user_settings, *self.locations.project_settings]
         protected = [*hook_files, *claude_files, self.user_paths.config, self.user_paths.state]
@@ -90,6 +97,7 @@ class Project:
             stage=stage,
             private=lambda path: channels in (path, path.parent),
             added=config.folders,
+            temporary=temporary,
         )
 
     def catalog(self, policy: Policy) -> Catalog:

@@ -61,6 +61,7 @@ class Policy:
         stage: Stage | None = None,
         private: Callable[[Path], bool] = lambda path: False,
         added: Collection[Path] = (),
+        temporary: Path | None = None,
     ) -> None:
         """`protected`: the project files that hooks name, and Tandem's config and state folders.
 
@@ -68,21 +69,29 @@ class Policy:
         `stage`: the run's. Without it, every command outside a sandbox needs a yes or a rule.
         `private`: whether a file is one of Tandem's own that no rule or approval opens.
         `added`: more folders, which count as the project does.
+        `temporary`: the sandbox's temporary folder, which is open in every mode.
         """
         self._stage = stage if mode == "auto" and not sandboxed else None
+        self._staged = Stage() if stage is None else stage
         self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
         self.folders = Folders(self.root, added)
         self._mode: Mode = mode
         self._sandboxed = sandboxed
-        self._protected, self._private = tuple(protected), private
+        self._protected, self._private, self._temporary = tuple(protected), private, temporary
         self._adopt(rules)
 
     def _adopt(self, rules: Rules) -> None:
         root, mode = self.root, self._mode
         self._rules = rules
         self._paths = paths = PathJudge(
-            self.folders, mode, rules, self._protected, self.readable, self._private
+            self.folders,
+            mode,
+            rules,
+            self._protected,
+            self.readable,
+            self._private,
+            self._temporary,
         )
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
@@ -276,7 +285,7 @@ class Policy:
                 yield from self._whole_line(effect.command, verdicts[0].action)
                 if effect.network:
                     yield replace(self._any_host(), action=verdicts[0].action)
-                for verdict in self._grants(effect) if confined else ():
+                for verdict in self._grants(effect) if confined else self._git_adds(effect):
                     yield replace(verdict, action=verdicts[0].action)
             case Connects(host, int(port), purpose):
                 verdict = self._connection(Endpoint(host, port))
@@ -293,6 +302,11 @@ class Policy:
                 pass
             case _:  # a third party's tool can return anything
                 yield Verdict("deny", "unknown effect", f"{effect!r} is not an effect")
+
+    def _git_adds(self, command: Runs) -> list[Verdict]:
+        from .rules.git_add import private_files_added  # the shell's parser is slow to load
+
+        return private_files_added(command.command, self.root, self._paths, self._staged)
 
     def _grants(self, command: Runs) -> Iterator[Verdict]:
         for name in command.use:

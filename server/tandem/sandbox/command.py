@@ -29,6 +29,7 @@ Conclude = Callable[[Completed, bool], Awaitable[Completed]]
 OpenView = Callable[[], AbstractAsyncContextManager[ProjectView]]
 ReadView = Callable[[], Awaitable[ProjectView]]
 
+_START_SECONDS = 5
 _STOP_SECONDS = 10
 _RETRY_SECONDS = 0.1
 
@@ -158,7 +159,7 @@ class ChatView:
         raise ToolError("The chat was closed before the command's changes could be staged.")
 
     def _version(self) -> object:
-        return self.view.stage.fingerprint(), self.view.buffers.revision
+        return self.view.stage.fingerprint(), self.view.buffers_revision
 
 
 class RunningCommand:
@@ -189,6 +190,7 @@ class RunningCommand:
         """It failed for lack of something in a cache, and nothing that it wrote was kept."""
         self.start_online: Callable[[], Awaitable[RunningCommand]] | None = None
         self._child = child
+        self._starts_until = time.monotonic() + _START_SECONDS
         self._check_access = check_access
         self._revoked = ""
         self._is_outdated = is_outdated
@@ -232,6 +234,14 @@ class RunningCommand:
         from .network.sockets import HostLoopback
 
         return addresses(self._child.pid, self.loopback or HostLoopback())
+
+    async def started_up(self) -> None:
+        """Wait while it is a new job that may be about to listen."""
+        if self.moved_to_background and time.monotonic() < self._starts_until:
+            from .network.preview import started_up
+
+            await started_up(self._child.pid, self._starts_until)
+            self._starts_until = 0
 
     async def retry(self) -> "RunningCommand | None":
         return await self.start_online() if self.needs_downloads and self.start_online else None

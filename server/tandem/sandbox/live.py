@@ -102,7 +102,7 @@ class LiveFiles:
                 with suppress(RecordingFailed):  # the journal may be back at the next try
                     if (latest := await self._chat.latest()) is not view:
                         view, snapshot = latest, Snapshot(latest)
-                version = view, view.stage.revision, view.buffers.revision
+                version = view, view.stage.revision, view.buffers_revision
                 if version != shown or self._on_disk:
                     shown, on_disk = version, list(self._on_disk)
                     self._on_disk.clear()

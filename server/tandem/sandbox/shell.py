@@ -139,6 +139,8 @@ class ChatShell:
     ) -> RunningCommand:
         request = Command(command, limit or OUTPUT_BYTES, network, background=background)
         request = replace(request, use_files=use_files, connect=[*map(Endpoint.parse, connect)])
+        if not background:  # it is often the first request to a server that was just started
+            await asyncio.gather(*(running.started_up() for running in self._running))
         return await self._start(request, unsandboxed, use)
 
     async def secret_files(self) -> Collection[Path]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import field, replace
 from pathlib import Path
@@ -43,11 +43,15 @@ class Buffers:
         self._by_path: dict[Path, Buffer] = {}
         self._by_folded_name: dict[str, Path] = {}
         self._written_out: dict[Path, FileState] = {}
-        self.revision = 0
-        """Grows whenever a buffer opens, changes or closes."""
+        self._revisions: dict[Path, int] = {}
+        """When each file last opened, changed or closed. The latest comes last."""
 
     def __iter__(self) -> Iterator[Buffer]:
         return iter(list(self._by_path.values()))
+
+    def revision(self, counts: Callable[[Path], bool]) -> int:
+        """Grows whenever a buffer that counts opens, changes or closes."""
+        return next((n for path, n in reversed(self._revisions.items()) if counts(path)), 0)
 
     def get(self, path: Path) -> Buffer | None:
         """If a file is open under two names, the buffer that changed last."""
@@ -85,7 +89,7 @@ class Buffers:
 
     def close(self, uri: str) -> None:
         if closed := self._by_uri.pop(uri, None):
-            self.revision += 1
+            self._count(closed.path)
             if twins := [other for other in self._by_uri.values() if other.path == closed.path]:
                 self._by_path[closed.path] = twins[-1]
             else:
@@ -102,8 +106,13 @@ class Buffers:
     def _keep(self, buffer: Buffer) -> Buffer:
         self._by_uri[buffer.uri] = self._by_path[buffer.path] = buffer
         self._by_folded_name[folded(str(buffer.path))] = buffer.path
-        self.revision += 1
+        self._count(buffer.path)
         return buffer
+
+    def _count(self, path: Path) -> None:
+        latest = next(reversed(self._revisions.values()), 0)
+        self._revisions.pop(path, None)
+        self._revisions[path] = latest + 1
 
 
 def _saved_file(path: Path, known: SavedFile | None) -> SavedFile | None:

@@ -82,7 +82,12 @@ class ProjectView:
 
     @property
     def revision(self) -> int:
-        return self.stage.revision + self.buffers.revision + self._notices
+        return self.stage.revision + self.buffers_revision + self._notices
+
+    @property
+    def buffers_revision(self) -> int:
+        """Other buffers do not count: an open chat page changes at every step."""
+        return self.buffers.revision(self.folders.holds)
 
     def with_stage(self, stage: Stage, buffers: Buffers | None = None) -> "ProjectView":
         """Another view of the same folders."""

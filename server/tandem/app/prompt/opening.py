@@ -14,7 +14,7 @@ from tandem.core.run_lifecycle import Opening
 from tandem.journal import messages as journal
 from tandem.journal.chat import PastRun
 from tandem.journal.findings import Findings
-from tandem.wording import listed, one_line, well_formed
+from tandem.wording import counted, listed, one_line, well_formed
 from tandem.workspace.merge.diff import matching_blocks
 from tandem.workspace.merge.git_patch import patch
 from tandem.workspace.search.safe_git import git, repository_of, status
@@ -227,13 +227,16 @@ def _last_line(messages: Sequence[Message]) -> str | None:
 def _short_status(changes: list[tuple[str, str]], root: Path, top: Path, may_read: MayRead) -> str:
     if not changes:
         return "[Git status: clean.]"
+    first = [each for each in changes[:MOST_FILES] if (top / each[1]).is_relative_to(root)]
     lines = [
         f"{code} {_shown((top / name).relative_to(root).as_posix())}{'/' * name.endswith('/')}"
-        for code, name in changes[:MOST_FILES]
-        if (top / name).is_relative_to(root) and may_read(top / name)
+        for code, name in first
+        if may_read(top / name)
     ]
-    if more := len(changes) - len(lines):
-        lines.append(f"({more:,} {'more ' * bool(lines)}not listed)")
+    if private := len(first) - len(lines):
+        lines.append(f"{counted(private, 'private file')}, not to be committed")
+    if more := len(changes) - len(first):
+        lines.append(f"and {more:,} more")
     return "\n".join(["[Git status, on the user's disk:]", *lines])
 
 

@@ -292,7 +292,8 @@ class Review(Frozen):
             # The chat's next run must not assume that its edits are where it left them.
             verb = PAST_TENSE[action].lower()
             edits = "your edits to" if what == _ALL else "a part of your edits to"
-            await Mailbox(self.chat).post(f"[The user {verb} {edits} {listed(decided.files)}.]")
+            names = listed(_in_short(decided.files))
+            await Mailbox(self.chat).post(f"[The user {verb} {edits} {names}.]")
         return replace(decided, decision=id if decided.files else None)
 
     async def _unsaved(self, result: Applied) -> list[Path]:
@@ -359,6 +360,19 @@ async def _unrecorded(plan: list[Change]) -> None:
     """An undo that is interrupted is finished by undoing again."""
 
 
+def _in_short(names: Iterable[str]) -> list[str]:
+    """A folder of packages is named once, and last, so that it hides no other file."""
+    own, packages = list[str](), dict[str, None]()
+    for name in names:
+        parts = name.split("/")
+        depth = next((n for n, part in enumerate(parts, 1) if part in _OF_PACKAGES), None)
+        if depth:
+            packages["/".join(parts[:depth])] = None
+        else:
+            own.append(name)
+    return [*own, *packages]
+
+
 def describe(
     action: Action,
     result: Applied,
@@ -373,9 +387,8 @@ def describe(
 
     files, conflicts = names(change.path for change in result.done), names(result.conflicts)
     refused = {view.name_of(path): why for path, why in result.refused.items()}
-    ok = not conflicts and not refused
-    own_first = sorted(files, key=lambda name: not _OF_PACKAGES.isdisjoint(name.split("/")))
-    parts = [f"{PAST_TENSE[action]} {what} {listed(own_first, _MOST_NAMED)}."] if files else []
+    ok, named = not conflicts and not refused, listed(_in_short(files), _MOST_NAMED)
+    parts = [f"{PAST_TENSE[action]} {what} {named}."] if files else []
     if conflicts:
         parts.append(conflict_in(conflicts))
     parts += [f"Not changed: {name} ({why})." for name, why in refused.items()][:_MOST_NAMED]

@@ -22,7 +22,6 @@ from tandem.workspace.buffers import Buffers
 from tandem.workspace.stage import Stage
 from tandem.workspace.view import ProjectView
 
-from ..chat_folders import rule_for_folder
 from ..frontend import Frontend, RunRequest
 from ..project import Project
 from ..resources import ChatResources
@@ -77,11 +76,11 @@ class RunContext(Frozen, kw_only=True):
     @cached_property
     def policy(self) -> Policy:
         sandboxed = bool(self.sandbox and self.sandbox.backend)
-        own = [*self.resources.output.rules]
-        if self.temporary:
-            own += (rule_for_folder(kind, self.temporary.path) for kind in ("read", "write"))
-        config = replace(self.config, rules=self.config.rules + Rules(tuple(own)))
-        return self.project.policy(config, sandboxed=sandboxed, stage=self.stage)
+        config = replace(self.config, rules=self.config.rules + Rules(self.resources.output.rules))
+        temporary = self.temporary and self.temporary.path
+        return self.project.policy(
+            config, sandboxed=sandboxed, stage=self.stage, temporary=temporary
+        )
 
     @cached_property
     def temporary(self) -> TemporaryFolder | None:

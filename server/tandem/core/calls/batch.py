@@ -27,6 +27,7 @@ _INTERRUPTED = "Interrupted, outcome unknown: the run ended while this call was 
 _STEP_IMAGES, _STEP_IMAGE_BYTES = 20, 12_000_000
 """Providers refuse a request of over 20 or 32 MB, and compaction keeps the latest step whole."""
 _NO_ROOM = "Not shown: this step's images fill a request. Ask for it again in a later step."
+_OVERRULED = "Not run, since the user has told you what to do instead of an earlier call."
 _NEVER_RAN = "Not run: the run ended first."
 
 
@@ -152,11 +153,16 @@ class BatchRunner:
             while len(running) >= AT_ONCE or self._must_wait(pending, list(running.values())):
                 await finish_one()
 
+        is_overruled = False
         for index, pending in enumerate(batch):
             # A call is judged when it is due, so the user decides on what earlier calls have done.
             await until_due(pending)
+            if pending.valid and is_overruled and not only_reads(pending.effects):
+                pending.valid, pending.may_be_repeating = None, False
+                pending.result = Result(_OVERRULED, ok=False)
             if pending.valid:
                 await self._authorize(pending, pending.valid)
+                is_overruled |= bool(pending.result and pending.result.said)
                 await until_due(pending)  # a hook may have rewritten it
             tasks.append(asyncio.create_task(self._perform(pending, batch[:index])))
             running[tasks[-1]] = pending

@@ -34,6 +34,7 @@ class PathJudge:
         protected: Collection[Path],
         readable: Collection[Path],
         is_private: Callable[[Path], bool],
+        temporary: Path | None,
     ) -> None:
         self._is_private = is_private
         self._folders, root = folders, folders.root
@@ -42,6 +43,7 @@ class PathJudge:
         nearest_first = (root, *sorted(folders.added, reverse=True))
         self._prefixes = {self._key(top).rstrip("/") + "/": top for top in nearest_first}
         self._prefix = next(iter(self._prefixes))
+        self._temporary = (self._key(temporary) + "/",) if temporary else ()
         self._allow, self._ask, self._deny = (
             [
                 (rule, glob)
@@ -119,6 +121,8 @@ class PathJudge:
         for rule, glob in self._deny:
             if rule.kind == access and glob.catches(place):
                 return by_rule("deny", rule, name, action)
+        if f"{place.absolute}/".startswith(self._temporary):
+            return Verdict("allow", "default", "commands can use that folder too", action)
         if access == "write" and self._mode == "read":
             return Verdict("deny", "mode read", "nothing is written in read mode", action)
         for rule, glob in self._ask:

@@ -111,27 +111,27 @@ class GitCall:
     """One run of git: its subcommand, the words after that, and where it works."""
 
     def __init__(self, command: Command) -> None:
-        self._folders: Folders = command.folders
+        self.folders: Folders = command.folders
         words = list(command.words[1:])
         while words and words[0].text.startswith("-"):
             option = words.pop(0).text
             value = words.pop(0) if words and option in GIT_OPTIONS.split() else None
             if value and option in ("-C", "--git-dir"):
-                self._folders = locate(value, self._folders)
+                self.folders = locate(value, self.folders)
             elif option.startswith("--git-dir="):
                 path = option.removeprefix("--git-dir=")
-                self._folders = locate(Word(path, path), self._folders)
+                self.folders = locate(Word(path, path), self.folders)
         self.name = words.pop(0).text if words else ""
         self.arguments = words
         self.options, self.operands, self.paths = _split(self.name, words)
         new_folder = {"init": self.operands, "clone": self.operands[1:]}.get(self.name)
         if new_folder:
-            self._folders = locate(new_folder[-1], self._folders)
+            self.folders = locate(new_folder[-1], self.folders)
 
     def is_in(self, root: Path, *, if_unknown: bool) -> bool:
-        if self._folders is None:
+        if self.folders is None:
             return if_unknown
-        return all(Path(os.path.realpath(one)).is_relative_to(root) for one in self._folders)
+        return all(Path(os.path.realpath(one)).is_relative_to(root) for one in self.folders)
 
     @property
     def names_url(self) -> bool:
@@ -182,7 +182,7 @@ class GitCall:
             return False
         if not target.known:
             return target.computed  # else it is a glob
-        return not any(map(os.path.lexists, locate(target, self._folders) or ()))
+        return not any(map(os.path.lexists, locate(target, self.folders) or ()))
 
     def _sets_config(self) -> bool:
         if self.options & {"--global", "--system", "--file", "-f"}:

@@ -43,6 +43,27 @@ async def addresses(pid: int, loopback: Loopback) -> AsyncGenerator[str]:
             server.close()
 
 
+async def started_up(pid: int, deadline: float) -> None:
+    """Wait until a job listens, has ended or has gone quiet."""
+    with suppress(psutil.Error):
+        job, used = psutil.Process(pid), None
+        while time.monotonic() < deadline and not await asyncio.to_thread(_ports, pid):
+            before, used = used, await asyncio.to_thread(_work_done, job)
+            if used == before:
+                return
+            await asyncio.sleep(_EARLY_POLL_SECONDS)
+
+
+def _work_done(job: psutil.Process) -> object:
+    """It differs between two calls unless all of the job's processes have only slept."""
+    work: dict[int, object] = {}
+    for process in [job, *job.children(recursive=True)]:
+        with suppress(psutil.Error):
+            is_waiting = process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+            work[process.pid] = object() if is_waiting else process.cpu_times()
+    return work
+
+
 async def _pass_on(loopback: Loopback, port: int, client: Stream) -> None:
     await join(client, await connect_to(loopback, port))
 

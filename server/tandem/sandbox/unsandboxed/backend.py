@@ -81,9 +81,12 @@ class Unsandboxed:
             self._on_end()
             return replace(done, notes=(*early, *notes))
 
-        return RunningCommand(
+        running = RunningCommand(
             child, conclude, lambda: (has_edits and bool(ending)) or has_changed()
         )
+        if command.background:
+            running.move_to_background()
+        return running
 
     async def close(self) -> None:
         end, self._background = self._background, None
