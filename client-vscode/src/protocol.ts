@@ -65,7 +65,7 @@ export interface Protocol {
       gives: unknown;
     };
     revoke: {
-      takes: TextArgs;
+      takes: RevokeArgs;
       gives: unknown;
     };
     pause: {
@@ -201,7 +201,7 @@ export interface Protocol {
       gives: ListedProvider[];
     };
     rules: {
-      takes: ChatArgs;
+      takes: RulesArgs;
       gives: SavedRules;
     };
     jobs: {
@@ -294,6 +294,11 @@ export interface DenialArgs {
   chat?: string | null;
   request?: string | null;
   text?: string;
+}
+export interface RevokeArgs {
+  text?: string;
+  chat?: string | null;
+  uri?: string | null;
 }
 export interface ResumeArgs {
   chat?: string | null;
@@ -740,6 +745,7 @@ export interface ListedModel {
 export interface CommandsArgs {
   uri?: string | null;
   builtin?: boolean;
+  chat?: string | null;
 }
 export interface SlashCommand {
   name: string;
@@ -754,6 +760,10 @@ export interface ListedProvider {
   variable: string;
   model: string;
   has_key: boolean;
+}
+export interface RulesArgs {
+  chat?: string | null;
+  uri?: string | null;
 }
 export interface SavedRules {
   root: string;

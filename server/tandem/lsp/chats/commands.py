@@ -48,6 +48,8 @@ from .shapes import (
     FileArgs,
     ListedProvider,
     ProjectArgs,
+    RevokeArgs,
+    RulesArgs,
     RunArgs,
     RunSettings,
     SendArgs,
@@ -63,11 +65,14 @@ from .start_run import page_as_chat, send_prompt
 
 Json = dict[str, Any]
 
+_WITH_URI: dict[str, type[Arguments]] = {"rules": RulesArgs, "revoke": RevokeArgs}
+"""An editor can have several projects open, so these take more than they do in the table."""
+
 
 def shape_of(name: str) -> type[Arguments]:
     if name in EDITOR_COMMANDS:
         return get_type_hints(getattr(Commands, name))["args"]
-    return table.shape_of(name)
+    return _WITH_URI.get(name) or table.shape_of(name)
 
 
 def _local_name(path: str) -> str:
@@ -88,7 +93,7 @@ class Commands:
         if own := getattr(self, name, None):
             return await own(args)
         if COMMANDS[name].fits == "project" and not getattr(args, "chat", None):
-            return (await self._without_chat(name, args)).result
+            return (await self._without_chat(name, args, getattr(args, "uri", None))).result
         return await self._from_table(await self._chats.for_command(name, args), name, args)
 
     async def _from_table(self, presenter: ChatPresenter, name: str, args: Arguments) -> Any:
@@ -102,7 +107,7 @@ class Commands:
             return (await presenter.until_settled()).to_json()
         return outcome.result
 
-    async def _without_chat(self, name: str, args: Arguments, uri: str | None = None) -> Outcome:
+    async def _without_chat(self, name: str, args: Arguments, uri: str | None) -> Outcome:
         async with self._blank_chat(self._chats.root(uri)) as session:
             outcome = await table.perform(session, name, args)
         if not COMMANDS[name].is_request:
@@ -117,6 +122,15 @@ class Commands:
             yield session
         finally:
             await engine.close_chat(session)
+
+    @asynccontextmanager
+    async def _kept_if_begun(self, session: ChatSession) -> AsyncGenerator[ChatPresenter]:
+        presenter = self._chats.add(session)
+        try:
+            yield presenter
+        finally:
+            if not await session.is_stored():
+                await self._chats.close(presenter)
 
     async def _in_background(self, presenter: ChatPresenter, name: str, args: Arguments) -> None:
         try:
@@ -160,12 +174,8 @@ class Commands:
         root = self._chats.root(touched and touched.uri)
         current = latest.session if latest and latest.session.root == root else None
         session = await self._services.engine.chat_for_review(root, args.base, current)
-        presenter = self._chats.add(session)
-        try:
+        async with self._kept_if_begun(session) as presenter:
             return await self._from_table(presenter, "review", args)
-        finally:
-            if not await session.is_stored():
-                await self._chats.close(presenter)
 
     async def rewind(self, args: RewindArgs) -> Json:
         old = await self._chats.for_command("rewind", args)
@@ -237,7 +247,8 @@ class Commands:
         name = slash_names().get(slash, "")
         if name == "review":
             session = await self._services.engine.new_chat(self._chats.root(args.uri))
-            return await self._typed_command(self._chats.add(session), name, typed)
+            async with self._kept_if_begun(session) as presenter:
+                return await self._typed_command(presenter, name, typed)
         if name in COMMANDS and COMMANDS[name].fits == "project":
             given = table.typed_arguments(name, typed)
             return Sent("", (await self._without_chat(name, given, args.uri)).text)
@@ -342,6 +353,8 @@ class Commands:
 
     async def commands(self, args: CommandsArgs) -> list[SlashCommand]:
         engine, root = self._services.engine, self._chats.root(args.uri)
+        if args.chat:
+            root = (await self._chats.resolve(args.chat)).session.root
         settings = await engine.frontend.settings(root)
         commands = await asyncio.to_thread(engine.project(root).commands, settings)
         own = [SlashCommand(each.name, each.description, each.argument_hint) for each in commands]

@@ -6,7 +6,7 @@ from typing import Any, Literal, cast
 
 from pydantic import Field
 
-from tandem.app.commands.functions import AnswerArgs, Arguments, ChatArgs
+from tandem.app.commands.functions import AnswerArgs, Arguments, ChatArgs, TextArgs
 from tandem.app.engine import Summary
 from tandem.errors import ConfigError
 from tandem.frozen import Frozen
@@ -88,6 +88,18 @@ class ProjectArgs(Arguments):
 class CommandsArgs(ProjectArgs):
     builtin: bool = False
     """Whether to list the table's commands too."""
+    chat: str | None = None
+    """List those of this chat's project, whatever `uri` is."""
+
+
+class RulesArgs(ChatArgs):
+    uri: str | None = None
+    """Without `chat`, this file's project is meant."""
+
+
+class RevokeArgs(TextArgs):
+    uri: str | None = None
+    """Without `chat`, this file's project is meant."""
 
 
 def parse(shape: type[Arguments], arguments: Sequence[Any]) -> Arguments:
