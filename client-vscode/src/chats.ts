@@ -12,7 +12,7 @@ import {
 } from "vscode";
 import type { Item } from "./messages.ts";
 import { editorSpelling } from "./paths.ts";
-import type { Changes, DecisionItem, Offer, Panels, StagedFile, StateChange } from "./protocol.ts";
+import type { DecisionItem, Offer, Panels, StagedFile, StateChange } from "./protocol.ts";
 import type { Server } from "./server.ts";
 
 const SHOWN = "chat";
@@ -21,6 +21,8 @@ const TYPING_PAUSE_MS = 400;
 /** A decision or the end of a run is several changes in a row, which need only one fetch. */
 const GATHER_MS = 20;
 
+type Stage = Pick<Chat, "files" | "ignored" | "root" | "locate">;
+
 export class Chat {
   panels: Panels;
   readonly items: Item[] = [];
@@ -28,6 +30,8 @@ export class Chat {
   files: StagedFile[] = [];
   ignored: string[] = [];
   root: Uri | undefined;
+  /** The file that the server's name stands for. Known once the stage has been fetched. */
+  locate: ((name: string) => Uri) | undefined;
   /** False for a chat that the window only knows of because another process runs it. */
   wasShown = false;
 
@@ -62,9 +66,9 @@ export class Chat {
 
   /** The buffers that a decision has changed, and that are still unsaved. */
   get unsaved(): TextDocument[] {
-    const { root } = this;
-    if (!root || !this.panels.unsaved.length) return [];
-    const paths = new Set(this.panels.unsaved.map((name) => resolve(root.fsPath, name)));
+    const { locate } = this;
+    if (!locate || !this.panels.unsaved.length) return [];
+    const paths = new Set(this.panels.unsaved.map((name) => locate(name).fsPath));
     return workspace.textDocuments.filter(
       ({ uri, isDirty }) => isDirty && uri.scheme === "file" && paths.has(uri.fsPath),
     );
@@ -91,11 +95,11 @@ export class Chats {
   current: Chat | undefined;
   private turn = 0;
   private readonly byId = new Map<string, Chat>();
-  /** The chats whose applied edits the window's buffers may have had when it last closed. */
+  /** The chats whose applied edits the window's buffers may have had when it or its server ended. */
   private readonly withUnsaved: string[];
   /** For each request for a whole state: the changes that have come since it was sent. */
   private readonly reads = new Set<StateChange[]>();
-  private readonly latestFetch = new WeakMap<Chat, Promise<Changes>>();
+  private readonly latestFetch = new WeakMap<Chat, Promise<Stage>>();
   private readonly fetchTimers = new WeakMap<Chat, NodeJS.Timeout>();
 
   constructor(
@@ -107,8 +111,10 @@ export class Chats {
     server.onDidChangeChat((change) => this.follow(change));
     server.onDidChangeState(() => {
       // The next server tells which runs are still going.
-      if (server.state !== "running")
-        for (const chat of this.all) chat.panels = blankPanels(chat.id);
+      for (const chat of server.state === "running" ? [] : this.all) {
+        if (chat.unsaved.length) this.withUnsaved.push(chat.id);
+        chat.panels = blankPanels(chat.id);
+      }
       this.changed();
     });
   }
@@ -216,33 +222,35 @@ export class Chats {
     clearTimeout(this.fetchTimers.get(chat));
     const fetch = this.stageOf(chat);
     this.latestFetch.set(chat, fetch);
-    let changes = await fetch;
+    let stage = await fetch;
     // A later fetch wins, and is waited for, so that the caller never goes on with an old stage.
     for (let seen = fetch; seen !== this.latestFetch.get(chat);) {
       seen = this.latestFetch.get(chat) ?? seen;
-      changes = await seen;
+      stage = await seen;
     }
-    chat.files = changes.files;
-    chat.ignored = changes.ignored;
-    chat.root = Uri.parse(changes.root);
+    Object.assign(chat, stage);
     this.stageChanges.fire(chat);
     this.changed();
   }
 
-  private fetchStageSoon(chat: Chat, ms: number): void {
+  fetchStageSoon(chat: Chat, ms = GATHER_MS): void {
     clearTimeout(this.fetchTimers.get(chat));
     const fetch = () => void this.fetchStage(chat).catch(this.onFailure);
     this.fetchTimers.set(chat, setTimeout(fetch, ms));
   }
 
-  private async stageOf({ id }: Chat): Promise<Changes> {
+  private async stageOf({ id }: Chat): Promise<Stage> {
     const [changes, spell] = await Promise.all([
       this.server.request("changes", { chat: id }),
       editorSpelling(),
     ]);
-    const spelled = (uri: string) => Uri.file(spell(Uri.parse(uri).fsPath)).toString();
-    const files = changes.files.map((file) => ({ ...file, uri: spelled(file.uri) }));
-    return { ...changes, files, root: spelled(changes.root) };
+    // From the real root: `..` leads elsewhere from a link to it.
+    const locate = (name: string) => Uri.file(spell(resolve(Uri.parse(changes.root).fsPath, name)));
+    const files = changes.files.map((file) => ({
+      ...file,
+      uri: locate(Uri.parse(file.uri).fsPath).toString(),
+    }));
+    return { files, ignored: changes.ignored, root: locate("."), locate };
   }
 
   private async read(id: string): Promise<Chat> {
@@ -278,7 +286,7 @@ export class Chats {
     copy(change, chat);
     if (chat.isIdle && chat.wasShown) {
       if (!wasIdle) chat.files = []; // until the new stage is known, the old one must not stand for it
-      this.fetchStageSoon(chat, GATHER_MS);
+      this.fetchStageSoon(chat);
     }
     this.stateChanges.fire({ chat, before, added, takenBack });
     this.changed();
@@ -287,9 +295,7 @@ export class Chats {
 
 /** Where the file is before its edits are applied. */
 export function formerUri(chat: Chat | undefined, { uri, source }: StagedFile): Uri {
-  return chat?.root && source !== null
-    ? Uri.file(resolve(chat.root.fsPath, source))
-    : Uri.parse(uri);
+  return chat?.locate && source !== null ? chat.locate(source) : Uri.parse(uri);
 }
 
 function copy({ panels, items, length }: StateChange, chat: Chat): void {

@@ -35,8 +35,12 @@ export class Comments {
   register(): Disposable {
     this.controller.options = { prompt: "Add a comment", placeHolder: "What should change here?" };
     this.controller.commentingRangeProvider = {
-      provideCommentingRanges: ({ uri, lineCount }) =>
-        this.sides.at(uri)?.side === "new" ? [new Range(0, 0, lineCount - 1, 0)] : [],
+      provideCommentingRanges: (document) => {
+        const { uri, lineCount } = document;
+        // What follows the last line break is no line to the server.
+        const last = lineCount - (document.lineAt(lineCount - 1).text ? 1 : 2);
+        return this.sides.at(uri)?.side === "new" && last >= 0 ? [new Range(0, 0, last, 0)] : [];
+      },
     };
     return Disposable.from(
       this.controller,

@@ -6,6 +6,8 @@ import {
   Range,
   type Tab,
   TabInputCustom,
+  TabInputTerminal,
+  TabInputText,
   TabInputTextDiff,
   Uri,
   window,
@@ -166,6 +168,8 @@ function activeTab(): Tab | undefined {
   return window.tabGroups.activeTabGroup.activeTab;
 }
 
-function showsAll({ label }: Tab): boolean {
-  return label.startsWith(ALL);
+/** A terminal or a file can have the same title. */
+function showsAll({ label, input }: Tab): boolean {
+  const others = [TabInputTerminal, TabInputText, TabInputTextDiff, TabInputCustom];
+  return label.startsWith(ALL) && !others.some((kind) => input instanceof kind);
 }

@@ -1,13 +1,21 @@
 /** Wires the parts together, and names the commands. */
 
-import { commands, type CommentReply, type ExtensionContext, Uri, window, workspace } from "vscode";
+import {
+  CancellationError,
+  commands,
+  type CommentReply,
+  type ExtensionContext,
+  Uri,
+  window,
+  workspace,
+} from "vscode";
 import { Alerts, attempt, showFailure } from "./alerts.ts";
 import { Chats } from "./chats.ts";
 import { Comments, type Remark } from "./comments.ts";
 import { Diffs } from "./diffs.ts";
 import { showFindings } from "./findings.ts";
 import { provideJobOutput } from "./job-output.ts";
-import { activeFolder, NextRun } from "./next.ts";
+import { activePlace, NextRun } from "./next.ts";
 import {
   type Choice,
   pickAttempts,
@@ -39,7 +47,7 @@ export function activate(context: ExtensionContext): void {
     context.workspaceState,
     (error) => void showFailure(error),
   );
-  const sides = new Sides(server, chats);
+  const sides = new Sides(server, chats, context.workspaceState);
   const diffs = new Diffs(chats, sides);
   const comments = new Comments(server, chats, sides);
   const next = new NextRun(server, chats);
@@ -47,7 +55,7 @@ export function activate(context: ExtensionContext): void {
   const view = new ChatView(dist, server, chats, next);
   const runs = new Runs(server, chats, view, context.globalState);
   const review = new Review(server, chats, diffs, sides, view);
-  new ViewActions(view, server, chats, runs, review, diffs).watch();
+  new ViewActions(view, server, chats, runs, review, diffs, next).watch();
   new Alerts(server, chats, view).watch();
   stopServer = () => server.stop();
 
@@ -82,7 +90,6 @@ export function activate(context: ExtensionContext): void {
     rewind: () => runs.rewind(),
     review: () => review.open(),
     codeReview: () => runs.review(),
-    comment: (reply: CommentReply) => comments.add(reply),
     deleteComment: (remark: Remark) => comments.remove(remark),
     sendComments: () => comments.send(),
     apply: () => review.decide("apply"),
@@ -113,7 +120,7 @@ export function activate(context: ExtensionContext): void {
     },
     history: async () => {
       const id = await view.keepingFocus(async () =>
-        pickChat(await server.request("chats", { uri: activeFolder() })),
+        pickChat(await server.request("chats", { uri: activePlace() })),
       );
       if (id) await Promise.all([chats.open(id), view.focus()]);
     },
@@ -123,24 +130,19 @@ export function activate(context: ExtensionContext): void {
       if (changed) await restart(); // keys are read at the start
     },
     revoke: async () => {
-      const chat = chats.current?.id;
+      const { where } = next;
       const text = await view.keepingFocus(async () =>
-        pickRule(await server.request("rules", { chat })),
+        pickRule(await server.request("rules", where)),
       );
       if (!text) return;
-      await server.command("revoke", { chat, text });
+      await server.command("revoke", { ...where, text });
       void window.showInformationMessage(withoutLinks(`Withdrew the rule ${text}.`));
     },
     pickModel: () => choose("model", () => pickModel(server.request("models", next.where))),
     pickReasoning: () =>
       choose("reasoning", () => pickReasoning(server.request("models", next.where))),
     pickAttempts: () => choose("attempts", pickAttempts),
-    pickMode: () =>
-      choose("mode", async () => {
-        const picked = await pickMode();
-        if (picked?.value === "plan") await runs.rememberMode();
-        return picked;
-      }),
+    pickMode: () => choose("mode", pickMode),
     setUp: async () => {
       const open = () =>
         commands.executeCommand(
@@ -162,6 +164,10 @@ export function activate(context: ExtensionContext): void {
         attempt(() => handler(argument)),
       ),
     ),
+    // VS Code empties the comment's box, unless the command fails.
+    commands.registerCommand("tandem.ui.comment", async (reply: CommentReply) => {
+      if (!(await attempt(() => comments.add(reply)))) throw new CancellationError();
+    }),
     window.registerWebviewViewProvider(VIEW, view, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
@@ -181,8 +187,10 @@ export function activate(context: ExtensionContext): void {
     }),
     workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("tandem.path")) void attempt(restart);
+      if (change.affectsConfiguration("tandem.mode")) runs.rememberMode().catch(log);
     }),
   );
+  runs.rememberMode().catch(log);
   // The status bar and the chat view say if the program is missing; only a command complains.
   server.start().catch(log);
 }

@@ -62,6 +62,7 @@ export interface Update {
 
 export type ToView =
   | Update
+  | { type: "begun"; chat: string }
   | { type: "commandAnswer"; text: string }
   | { type: "suggestions"; query: string; suggestions: Suggestion[] }
   | { type: "links"; names: string[] }

@@ -7,7 +7,7 @@ import type { Chat } from "./chats.ts";
 import type { Diffs } from "./diffs.ts";
 import type { Suggestion } from "./messages.ts";
 import { projectOf } from "./next.ts";
-import { editorSpelling } from "./paths.ts";
+import { editorSpelling, nameForModel } from "./paths.ts";
 import type { SlashCommand, StagedFile } from "./protocol.ts";
 import type { Server } from "./server.ts";
 import { joined, split } from "./wording.ts";
@@ -41,14 +41,12 @@ export async function filesMatching(
   const searches = [`**/*${part}*`, `**/*${part}*/**`].map((glob) =>
     workspace.findFiles(glob, NOISE, SEARCHED, token),
   );
-  const several = (workspace.workspaceFolders?.length ?? 0) > 1;
-  const nameOf = (uri: Uri) => (several ? uri.fsPath : workspace.asRelativePath(uri));
   const added = staged
     .filter(({ kind }) => kind === "created" || kind === "moved")
-    .map(({ uri }) => nameOf(Uri.parse(uri)))
+    .map(({ uri }) => nameForModel(Uri.parse(uri)))
     .filter((name) => name.toLowerCase().includes(query.toLowerCase()));
   const paths = (await Promise.all(searches)).flatMap((uris) =>
-    uris.map(nameOf).sort((a, b) => a.length - b.length || a.localeCompare(b)),
+    uris.map(nameForModel).sort((a, b) => a.length - b.length || a.localeCompare(b)),
   );
   return [...new Set([...added, ...paths])].slice(0, SUGGESTED).map((path) => {
     const [detail, name] = split(path);

@@ -65,10 +65,6 @@ export async function projectOf({ root }: RunSettings): Promise<string> {
 /** What decides a new chat's project: the active file's folder, or the file if it is in none. */
 export function activePlace(): string | undefined {
   const file = window.activeTextEditor?.document.uri;
-  return activeFolder() ?? (file?.scheme === "file" ? file.toString() : undefined);
-}
-
-export function activeFolder(): string | undefined {
-  const file = window.activeTextEditor?.document.uri;
-  return file && workspace.getWorkspaceFolder(file)?.uri.toString();
+  const folder = file && workspace.getWorkspaceFolder(file);
+  return (folder?.uri ?? (file?.scheme === "file" ? file : undefined))?.toString();
 }

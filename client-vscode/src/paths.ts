@@ -2,7 +2,7 @@
 
 import { realpath } from "node:fs/promises";
 import { isAbsolute, join, relative, sep } from "node:path";
-import { workspace } from "vscode";
+import { type Uri, workspace } from "vscode";
 
 /** Gives an absolute path in the workspace as VS Code spells it, and any other path as it is. */
 export async function editorSpelling(): Promise<(path: string) => string> {
@@ -19,4 +19,9 @@ export async function editorSpelling(): Promise<(path: string) => string> {
     }
     return path;
   };
+}
+
+/** A file's name for the model. With several folders, a relative one could be in any of them. */
+export function nameForModel(uri: Uri): string {
+  return (workspace.workspaceFolders?.length ?? 0) > 1 ? uri.fsPath : workspace.asRelativePath(uri);
 }

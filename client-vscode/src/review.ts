@@ -23,6 +23,10 @@ import { formChange, shortened, withoutIcons } from "./wording.ts";
 
 type Verb = "apply" | "discard";
 
+interface Decided {
+  ok: boolean;
+}
+
 export interface Decision {
   chat: string;
   paths: string[];
@@ -95,7 +99,10 @@ export class Review {
   async decideHunk(verb: Verb, given?: Decision | Uri): Promise<void> {
     if (given && !(given instanceof Uri)) return this.decideAndGoOn(verb, given, { goOn: false });
     const { chat, file, side } = this.shown();
-    const hunk = hunkAt(file.hunks, side, window.activeTextEditor?.selection.active.line ?? -1);
+    const editor = window.activeTextEditor;
+    // Unsaved typing has moved the lines, so another hunk could be found there.
+    if (editor?.document.isDirty) throw new Error("Save your typing first.");
+    const hunk = hunkAt(file.hunks, side, editor?.selection.active.line ?? -1);
     if (!hunk) throw new Error("Put the cursor on a changed line first.");
     if (file.conflicting_hunks.includes(hunk.id)) {
       const conflict = await this.pickResolution();
@@ -118,8 +125,7 @@ export class Review {
       await this.server.command("send", { chat, text });
       return;
     }
-    await this.server.command("resolve", { chat, path, choice, hunk });
-    const ok = this.chats.get(chat)?.decisions.at(-1)?.ok;
+    const { ok } = (await this.server.command("resolve", { chat, path, choice, hunk })) as Decided;
     if (ok && file && choice === "markers") await window.showTextDocument(Uri.parse(file.uri));
   }
 
@@ -156,8 +162,7 @@ export class Review {
     const hunk = file?.hunks.findIndex(({ id }) => id === decision.hunk) ?? -1;
     // The multi-file diff is moved in first, as it takes a while to show the decision.
     if (goOn && showsAll) await (decision.hunk ? this.diffs.stepHunk(1) : this.diffs.stepFile(1));
-    await this.server.command(verb, decision);
-    const ok = chat.decisions.at(-1)?.ok;
+    const { ok } = (await this.server.command(verb, decision)) as Decided;
     await this.chats.fetchStage(chat);
     await this.sides.upToDate(chat);
     if (!ok || !goOn || showsAll) return;
@@ -195,7 +200,8 @@ export function showLenses(chats: Chats, sides: Sides): Disposable {
         onDidChangeCodeLenses: changes.event,
         provideCodeLenses: (document) => {
           const found = sides.at(document.uri);
-          return found?.side === "new" ? lenses(document, found) : [];
+          // The hunks' lines are those of the saved text.
+          return found?.side === "new" && !document.isDirty ? lenses(document, found) : [];
         },
       },
     ),

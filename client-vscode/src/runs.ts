@@ -1,6 +1,7 @@
 /** Starting a run, talking to one, and going back to before one. */
 
 import { type Memento, type TextEditor, window } from "vscode";
+import { attempt } from "./alerts.ts";
 import type { Chats } from "./chats.ts";
 import { pickMoment } from "./pickers.ts";
 import type { Moment, RunArgs } from "./protocol.ts";
@@ -14,8 +15,17 @@ const MODE_BEFORE_PLAN = "modeBeforePlan";
 
 type Focus = Pick<RunArgs, "uri" | "range">;
 
+/** A chat's messages go in turn, so that a quick second one steers the run that the first starts. */
+interface Outbox {
+  /** Empty until a message has begun the chat. */
+  chat: string;
+  inTurn: ReturnType<typeof inTurn>;
+}
+
 export class Runs {
-  private readonly inTurn = inTurn();
+  private readonly outboxes = new Map<string, Outbox>();
+  /** What was typed for each question and then refused, to be offered again. */
+  private readonly refused = new Map<string, string>();
 
   constructor(
     private readonly server: Server,
@@ -24,20 +34,47 @@ export class Runs {
     private readonly memory: Memento,
   ) {}
 
-  /** From the chat's input box: the server answers, steers or starts a run with it. */
-  send(text: string, images: string[] = []): Promise<void> {
-    // In turn, so that a quick second message steers the run that the first one starts.
-    return this.inTurn(() => this.deliver(text, images));
+  /** From the chat's input box. A message that is refused goes back into its chat's draft. */
+  async sendDraft(text: string, images: string[]): Promise<void> {
+    const outbox = this.outbox();
+    if (!(await attempt(() => this.send(outbox, text, images)))) {
+      this.view.post({ type: "draft", chat: outbox.chat, text, images });
+    }
   }
 
-  private async deliver(text: string, images: string[]): Promise<void> {
+  /** That of the chat that is shown. */
+  private outbox(): Outbox {
+    const chat = this.chats.current?.id ?? "";
+    const outbox = this.outboxes.get(chat) ?? { chat, inTurn: inTurn() };
+    this.outboxes.set(chat, outbox);
+    return outbox;
+  }
+
+  /** The server answers, steers or starts a run with it. */
+  private async send(outbox: Outbox, text: string, images: string[] = []): Promise<void> {
     // The server would take no text to mean the draft on the chat's Markdown page.
     if (!text) throw new Error("An image needs some words with it. Say what Tandem should do.");
-    const chat = this.chats.current?.id;
-    const sent = await this.server.command("send", { text, images, chat, new: !chat, ...focus() });
-    if (!chat && sent.chat) this.chats.show(this.chats.track(sent.chat));
-    else if (chat && sent.chat !== chat) await this.chats.open(sent.chat);
-    this.view.post({ type: "commandAnswer", text: sent.text });
+    const editor = activeEditor();
+    // The server would quote all of an untitled buffer, which may be a mere scratch pad.
+    const where = editor?.document.isUntitled && editor.selection.isEmpty ? {} : focus();
+    await outbox.inTurn(async () => {
+      const { chat } = outbox;
+      const to = chat ? { chat } : { new: true };
+      const sent = await this.server.command("send", { text, images, ...to, ...where });
+      if (!chat && sent.chat) {
+        outbox.chat = sent.chat;
+        this.outboxes.set(sent.chat, outbox).delete("");
+        this.chats.track(sent.chat).wasShown = true;
+      }
+      if ((this.chats.current?.id ?? "") !== chat) return; // the user has gone to another chat
+      if (!chat && sent.chat) {
+        this.view.post({ type: "begun", chat: sent.chat });
+        this.chats.show(this.chats.track(sent.chat));
+      } else if (sent.chat !== chat) {
+        await this.chats.open(sent.chat);
+      }
+      this.view.post({ type: "commandAnswer", text: sent.text });
+    });
   }
 
   /** The message goes back into the draft. */
@@ -48,7 +85,7 @@ export class Runs {
     this.view.post({ type: "draft", chat, text, images });
   }
 
-  /** Before plan mode replaces it. */
+  /** Whenever it may have changed, since plan mode can replace it in Settings too. */
   async rememberMode(): Promise<void> {
     const mode = setting("mode");
     if (mode !== "plan") await this.memory.update(MODE_BEFORE_PLAN, mode);
@@ -60,26 +97,17 @@ export class Runs {
     const before = this.memory.get<string>(MODE_BEFORE_PLAN);
     // No plan can be carried out in `read`, so the server asks before each change instead.
     await this.server.changeSetting("mode", before === "read" ? "ask" : before);
-    await this.memory.update(MODE_BEFORE_PLAN, undefined);
   }
 
   /** From a command. The server decides whether the chat that is shown goes on. */
   async start(command: "run" | "ask", prompt: string, where: Focus): Promise<void> {
-    const current = this.chats.current?.id;
-    const started = await this.server.command(command, {
-      prompt,
-      current,
-      new: !current,
-      ...where,
-    });
-    await this.show(started.chat as string);
+    const fields = { prompt, ...this.server.fromShownChat, ...where };
+    await this.show((await this.server.command(command, fields)).chat as string);
   }
 
+  /** As a message, since `tandem.review` would choose a chat and a project of its own. */
   async review(): Promise<void> {
-    // Without staged edits, the server chooses the chat.
-    const { current } = this.chats;
-    const chat = current?.panels.staged.length ? current.id : undefined;
-    await this.show(((await this.server.command("review", { chat })) as { chat: string }).chat);
+    await Promise.all([this.view.reveal(), this.send(this.outbox(), "/code-review")]);
   }
 
   async show(chat: string): Promise<void> {
@@ -91,9 +119,20 @@ export class Runs {
   async prompt(command: "run" | "ask", question: string, given?: unknown): Promise<void> {
     const where = focus();
     await this.server.start();
-    const prompt =
-      typeof given === "string" ? given : await this.view.keepingFocus(() => input(question));
-    if (prompt) await this.start(command, prompt, where);
+    const start = (prompt: string) => this.start(command, prompt, where);
+    if (typeof given !== "string") await this.askFor(question, start);
+    else if (given) await start(given);
+  }
+
+  /** A refused text is not made a draft: sent from there, an Ask could change files. */
+  private async askFor(question: string, use: (text: string) => Promise<void>): Promise<void> {
+    const text = await this.view.keepingFocus(() => input(question, this.refused.get(question)));
+    if (!text) return;
+    this.refused.delete(question);
+    await use(text).catch((error: unknown) => {
+      this.refused.set(question, text);
+      throw error;
+    });
   }
 
   async editSelection(given?: unknown): Promise<void> {
@@ -112,8 +151,8 @@ export class Runs {
 
   async steer(): Promise<void> {
     if (this.chats.required().isIdle) throw new Error("No run is going.");
-    const text = await this.view.keepingFocus(() => input("What should Tandem know?"));
-    if (text) await this.send(text);
+    const outbox = this.outbox();
+    await this.askFor("What should Tandem know?", (text) => this.send(outbox, text));
   }
 
   async control(command: "pause" | "resume" | "cancel" | "proceed"): Promise<void> {
@@ -147,10 +186,11 @@ export function inTurn(): <Result>(work: () => Promise<Result>) => Promise<Resul
   };
 }
 
-async function input(question: string): Promise<string | undefined> {
+async function input(question: string, value = ""): Promise<string | undefined> {
   const text = await window.showInputBox({
     title: "Tandem",
     placeHolder: question,
+    value,
     ignoreFocusOut: true,
   });
   return text?.trim();

@@ -15,7 +15,7 @@ import {
 } from "vscode-languageclient/node";
 import { applyWithNewFiles, createsFiles } from "./edits.ts";
 import { checkItStarts, findProgram, ProgramMissing } from "./program.ts";
-import type { OpenFinding, Protocol, StateChange } from "./protocol.ts";
+import type { OpenFinding, Protocol, RunArgs, StateChange } from "./protocol.ts";
 import { changeSetting, serverSettings, type Setting, setting, storedKeys } from "./settings.ts";
 import { callTool, TOOLS } from "./tools.ts";
 import { withoutLinks } from "./wording.ts";
@@ -44,8 +44,8 @@ export class Server {
   state: "stopped" | "missing" | "running" = "stopped";
   /** Writing a setting takes a moment, and a run that starts meanwhile must have the new value. */
   settingsWritten: Promise<unknown> = Promise.resolve();
-  /** Saves what the user has typed into staged files, so that no command passes it by. */
-  saveStaged: () => Promise<void> = () => Promise.resolve();
+  /** Saves typing in a chat's staged files, or in every chat's, so that no command passes it by. */
+  saveStaged: (chat?: string) => Promise<void> = () => Promise.resolve();
   private client: Promise<LanguageClient> | undefined;
 
   constructor(
@@ -53,12 +53,19 @@ export class Server {
     private readonly shownChat: () => string | undefined,
   ) {}
 
+  /** For a run: the server does not know which chat the window shows, if any. */
+  get fromShownChat(): RunArgs {
+    const current = this.shownChat();
+    return { current, new: !current };
+  }
+
   async command<Name extends keyof Commands>(
     name: Name,
     fields: Commands[Name]["takes"],
   ): Promise<Commands[Name]["gives"]> {
     const client = await this.start();
-    if (name !== "edit") await this.saveStaged();
+    const chat = chatIn(fields);
+    if (chat && name !== "edit") await this.saveStaged(chat);
     const params = { command: `tandem.${name}`, arguments: [fields] };
     return client.sendRequest(ExecuteCommandRequest.method, params);
   }
@@ -79,13 +86,13 @@ export class Server {
   }
 
   /** Does nothing if it has started. After a failure, the next call tries again. */
-  start(): Promise<LanguageClient> {
-    this.client ??= this.launch().catch((error: unknown) => {
-      this.client = undefined;
-      this.enter(error instanceof ProgramMissing ? "missing" : "stopped");
-      throw error;
-    });
-    return this.client;
+  async start(): Promise<LanguageClient> {
+    const launched = this.launchOnce();
+    const client = await launched;
+    if (client.state === State.Running || client.state === State.Starting) return client;
+    // After too many crashes, the language client has given up.
+    if (this.client === launched) await this.stop();
+    return this.launchOnce();
   }
 
   async restart(): Promise<void> {
@@ -101,6 +108,15 @@ export class Server {
       this.output.warn(`The server did not stop cleanly: ${String(error)}`);
     }
     if (this.client === stopping) this.client = undefined;
+  }
+
+  private launchOnce(): Promise<LanguageClient> {
+    this.client ??= this.launch().catch((error: unknown) => {
+      this.client = undefined;
+      this.enter(error instanceof ProgramMissing ? "missing" : "stopped");
+      throw error;
+    });
+    return this.client;
   }
 
   private async launch(): Promise<LanguageClient> {
@@ -121,21 +137,15 @@ export class Server {
         initializationOptions: { state: true, own_ui: true, keep_running: true, tools: TOOLS },
         middleware: {
           executeCommand: async (name, args, next) => {
-            await this.saveStaged();
-            if (name === "tandem.fix") {
-              const started = (await next(name, args)) as { chat?: string } | undefined;
-              if (started?.chat) this.runStarts.fire(started.chat);
-              return started;
-            }
-            if (name !== "tandem.run" && name !== "tandem.ask")
-              return (await next(name, args)) as unknown;
-            // The server's actions do not know which chat the window shows, if any.
+            const isRun = name === "tandem.run" || name === "tandem.ask";
             const given = args[0] as object | string | undefined;
             const fields = typeof given === "string" ? { prompt: args.join(" ") } : given;
-            const current = this.shownChat();
-            const run = { current, new: !current, ...fields };
-            const result = (await next(name, [run])) as { chat?: string } | undefined;
-            if (result?.chat) this.runStarts.fire(result.chat);
+            const run = isRun ? { ...this.fromShownChat, ...fields } : undefined;
+            const chat = chatIn(run ?? fields);
+            // Without a chat, a run starts a new one, but another command may go to any.
+            if (chat || !run) await this.saveStaged(chat);
+            const result = (await next(name, run ? [run] : args)) as { chat?: string } | undefined;
+            if (result?.chat && (run || name === "tandem.fix")) this.runStarts.fire(result.chat);
             return result;
           },
           // Progress is a notification too, and quotes the model. `next` ignores its arguments.
@@ -176,4 +186,10 @@ export class Server {
     void commands.executeCommand("setContext", "tandem.started", state === "running");
     this.stateChanges.fire();
   }
+}
+
+/** The chat that a command's fields name. */
+function chatIn(fields: object | undefined): string | undefined {
+  const { chat, current } = (fields ?? {}) as RunArgs;
+  return chat ?? current ?? undefined;
 }

@@ -10,6 +10,7 @@ import {
   FileSystemError,
   FileType,
   languages,
+  type Memento,
   type TextDocument,
   Uri,
   workspace,
@@ -86,6 +87,7 @@ export class Sides {
   constructor(
     private readonly server: Server,
     private readonly chats: Chats,
+    private readonly memory: Memento,
   ) {}
 
   register(): Disposable {
@@ -99,7 +101,7 @@ export class Sides {
       delete: readOnly,
       rename: readOnly,
     };
-    this.server.saveStaged = () => this.saveAll();
+    this.server.saveStaged = (chat) => this.saveAll(chat);
     return Disposable.from(
       workspace.registerFileSystemProvider(
         TEXT,
@@ -137,6 +139,13 @@ export class Sides {
         { isCaseSensitive: true, isReadonly: true },
       ),
       this.chats.onDidChangeStage((chat) => this.refresh(chat)),
+      workspace.onDidChangeTextDocument(({ document: { uri, isDirty } }) => {
+        if (uri.scheme === TEXT) this.remember(uri, isDirty ? this.seenIn(uri) : undefined);
+      }),
+      workspace.onDidSaveTextDocument(({ uri }) => {
+        const found = this.at(uri);
+        if (found) this.chats.fetchStageSoon(found.chat);
+      }),
       workspace.onDidOpenTextDocument((document) => {
         const found = this.at(document.uri);
         // A description would be checked as code.
@@ -175,17 +184,34 @@ export class Sides {
     const found = this.at(uri);
     if (!found) throw FileSystemError.Unavailable("This file is no longer staged.");
     const { chat, file } = found;
-    const seen = this.seen.get(uri.toString()) ?? this.text(uri);
+    const seen = this.seenIn(uri);
+    // The present text is no stand-in: all that has changed since would count as deleted.
+    if (seen === undefined)
+      throw FileSystemError.Unavailable("The text that this typing began from is not known.");
     await this.server.command("edit", { chat: chat.id, path: file.path, seen, edited: text });
     this.seen.set(uri.toString(), text);
-    file.new = text; // until the stage has been fetched again
+    if (this.memory.get(uri.toString()) !== undefined) this.remember(uri, text);
+    // Until the stage has been fetched again. The hunks were placed in the text from before.
+    Object.assign(file, { new: text, hunks: [] });
   }
 
-  private async saveAll(): Promise<void> {
+  private seenIn(uri: Uri): string | undefined {
+    return this.seen.get(uri.toString()) ?? this.memory.get<string>(uri.toString());
+  }
+
+  /** VS Code brings unsaved typing back after a reload, and does not read its file again. */
+  private remember(uri: Uri, seen: string | undefined): void {
+    if (this.memory.get(uri.toString()) !== seen) void this.memory.update(uri.toString(), seen);
+  }
+
+  private async saveAll(chat?: string): Promise<void> {
     for (const document of workspace.textDocuments) {
-      if (document.isDirty && this.at(document.uri)?.chat.isIdle && !(await document.save()))
+      const found = document.isDirty ? this.at(document.uri) : undefined;
+      if (!found?.chat.isIdle || (chat && found.chat.id !== chat)) continue;
+      if (!(await document.save()))
         throw new Error(
-          "Your changes to a staged file could not be saved. Undo them, or try again.",
+          `Your typing on the staged side of ${found.file.path} could not be saved. ` +
+            "Copy it, and run Revert File there.",
         );
     }
   }

@@ -14,7 +14,7 @@ import {
   Uri,
   workspace,
 } from "vscode";
-import { editorSpelling } from "./paths.ts";
+import { editorSpelling, nameForModel } from "./paths.ts";
 
 const MOST_LINES = 200;
 const NOT_STAGED = "It sees the user's editor, which does not have your staged edits.";
@@ -126,6 +126,5 @@ async function fileAt(path: string): Promise<Uri> {
 }
 
 function place(uri: Uri, { line, character }: Position): string {
-  const several = (workspace.workspaceFolders?.length ?? 0) > 1;
-  return `${several ? uri.fsPath : workspace.asRelativePath(uri)}:${line + 1}:${character + 1}`;
+  return `${nameForModel(uri)}:${line + 1}:${character + 1}`;
 }

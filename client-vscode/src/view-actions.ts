@@ -7,7 +7,7 @@ import type { Diffs } from "./diffs.ts";
 import { showJobOutput } from "./job-output.ts";
 import { type Action, BUTTONS } from "./messages.ts";
 import { commandsMatching, filesMatching, namesOfFiles, openLink } from "./names.ts";
-import { activePlace } from "./next.ts";
+import type { NextRun } from "./next.ts";
 import type { Review } from "./review.ts";
 import type { Runs } from "./runs.ts";
 import type { Server } from "./server.ts";
@@ -23,6 +23,7 @@ export class ViewActions {
     private readonly runs: Runs,
     private readonly review: Review,
     private readonly diffs: Diffs,
+    private readonly next: NextRun,
   ) {}
 
   watch(): void {
@@ -37,7 +38,7 @@ export class ViewActions {
     const { server, chats, review, view } = this;
     switch (message.type) {
       case "send":
-        return this.send(message.text, message.images);
+        return this.runs.sendDraft(message.text, message.images);
       case "button":
         return (
           BUTTONS.includes(message.name) && commands.executeCommand(`tandem.ui.${message.name}`)
@@ -105,21 +106,13 @@ export class ViewActions {
     return commands.executeCommand("simpleBrowser.api.open", reachable, place);
   }
 
-  /** A message that is refused goes back into its chat's draft. */
-  private async send(text: string, images: string[]): Promise<void> {
-    const chat = this.chats.current?.id ?? "";
-    if (!(await attempt(() => this.runs.send(text, images)))) {
-      this.view.post({ type: "draft", chat, text, images });
-    }
-  }
-
   private async suggest(query: string): Promise<void> {
     this.search?.cancel();
     const { token } = (this.search = new CancellationTokenSource());
     const typed = query.slice(1);
     // A failure here would be shown for every key. It is reported when the message is sent.
     const listed = () =>
-      this.server.request("commands", { uri: activePlace(), builtin: true }).catch(() => []);
+      this.server.request("commands", { ...this.next.where, builtin: true }).catch(() => []);
     const suggestions = query.startsWith("/")
       ? commandsMatching(typed, await listed())
       : await filesMatching(typed, this.chats.current?.files ?? [], token);

@@ -11,8 +11,6 @@ const CONTROLS: Partial<Record<string, string>> = { pause: "debug-pause", cancel
 
 export class Composer {
   private chat = "";
-  /** A first message has been sent, so the chat that comes next is this one, with its id. */
-  private starting = false;
   private readonly input = Object.assign(element("textarea", ""), {
     ariaLabel: "Message",
     value: savedDraft(""),
@@ -67,22 +65,24 @@ export class Composer {
 
   /** Puts a message back into a chat's draft, ahead of what has been typed since. */
   restore(chat: string, text: string, images: string[]): void {
-    this.starting = false;
     saveDraft(chat, [text, savedDraft(chat)].filter(Boolean).join("\n"));
     this.images.add(chat, images);
     if (chat === this.chat) this.write(savedDraft(chat));
   }
 
+  /** The new chat has its id now, and keeps what has been typed since its first message. */
+  begin(chat: string): void {
+    if (this.chat) return;
+    saveDraft(chat, this.input.value);
+    saveDraft("", "");
+    this.images.add(chat, this.images.take());
+    this.switchTo(chat);
+  }
+
   private switchTo(chat: string): void {
-    const draft = this.starting ? this.input.value : savedDraft(chat);
-    if (this.starting) {
-      saveDraft("", "");
-      this.images.add(chat, this.images.take());
-    }
-    this.starting = false;
     this.chat = chat;
     this.images.switchTo(chat);
-    this.write(draft);
+    this.write(savedDraft(chat));
   }
 
   private send(): void {
@@ -90,7 +90,6 @@ export class Composer {
     const images = this.images.take();
     if (!text && !images.length) return;
     post({ type: "send", text, images });
-    this.starting = !this.chat;
     this.write("");
   }
 

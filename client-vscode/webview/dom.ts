@@ -68,13 +68,29 @@ export function region<Data>(
   return { node, show };
 }
 
+/** A list of things that never change. One that stays is left alone, as it may be typed in. */
+export function keyedList<Data>(
+  node: HTMLElement,
+  draw: (data: Data) => HTMLElement,
+  keyOf: (data: Data) => string,
+): { node: HTMLElement; show: (all: Data[]) => void } {
+  let drawn = new Map<string, HTMLElement>();
+  function show(all: Data[]): void {
+    const wanted = new Map(
+      all.map((each) => [keyOf(each), drawn.get(keyOf(each)) ?? node.appendChild(draw(each))]),
+    );
+    for (const [key, child] of drawn) if (!wanted.has(key)) child.remove();
+    drawn = wanted;
+  }
+  return { node, show };
+}
+
 /** The same control, or if its row has gone, the first control of the next row. */
 function successor(
   node: HTMLElement,
   focused: HTMLElement,
   before: HTMLElement[],
 ): HTMLElement | undefined {
-  if (focused.closest(".approval")) return undefined; // a second Enter must not answer the next
   const nameOf = (each: HTMLElement) => each.ariaLabel ?? (each.title || each.textContent);
   const now = new Map(
     [...node.querySelectorAll<HTMLElement>("button, summary")]

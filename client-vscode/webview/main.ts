@@ -1,10 +1,9 @@
 /** The chat view. It keeps nothing but the draft: the extension sends it what to show. */
 
 import type { ToView, Update } from "../src/messages.ts";
-import type { ApprovalRequested } from "../src/protocol.ts";
 import { spending } from "../src/wording.ts";
 import { Composer, keepChordsOutOfText } from "./composer.ts";
-import { element, region } from "./dom.ts";
+import { element, keyedList, region } from "./dom.ts";
 import { post } from "./host.ts";
 import { FileLinks } from "./markdown.ts";
 import {
@@ -25,9 +24,7 @@ const NEAR_END = 40;
 const transcript = new Transcript();
 const composer = new Composer();
 const greeting = region(element("div", "welcome"), welcome);
-const approvals = region(element("div", "stack"), (all: ApprovalRequested[]) =>
-  all.map(approvalCard),
-);
+const approvals = keyedList(element("div", "stack"), approvalCard, ({ request }) => request);
 const status = region(element("div", "stack"), progress);
 const todos = region(element("section", "card todos"), todoList);
 const jobs = region(element("section", "card jobs"), jobList);
@@ -129,6 +126,9 @@ window.addEventListener("message", ({ data: message }: MessageEvent<ToView>) => 
       break;
     case "links":
       links.update(message.names);
+      break;
+    case "begun":
+      composer.begin(message.chat);
       break;
     case "draft":
       composer.restore(message.chat, message.text, message.images);

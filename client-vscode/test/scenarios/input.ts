@@ -139,3 +139,35 @@ scenario("reasoning is folded, and its levels are those of the model", async () 
     await editor.chat.getByRole("button", { name }).waitFor({ state: "detached" });
   }
 });
+
+scenario("a message sends nothing of an untitled buffer but its selection", async () => {
+  await editor.command("File: New Untitled Text File");
+  const buffer = editor.page.locator(".monaco-editor.focused[data-uri^='untitled']");
+  await buffer.waitFor();
+  await editor.page.keyboard.insertText("my private note");
+  model.script({ text: "Saw nothing." }, { text: "Saw the note." });
+  await editor.say("Hello");
+  await editor.finishes("Saw nothing.");
+  assert.doesNotMatch(JSON.stringify(model.requests.at(-1)), /my private note/);
+  await editor.page.locator(".editor-instance .view-line").click();
+  await buffer.waitFor();
+  await editor.page.keyboard.press("Control+a");
+  await editor.page.locator(".statusbar").getByText("15 selected").waitFor();
+  await editor.say("And now?");
+  await editor.finishes("Saw the note.");
+  assert.match(model.heard("user"), /my private note/);
+});
+
+scenario("a prompt that Run refuses is offered again", async () => {
+  await configured("no_such_setting = 1", async () => {
+    await editor.run("A long task");
+    await editor.notification("no_such_setting").first().waitFor();
+  });
+  model.script({ text: "Took the long task." });
+  await editor.command("Tandem: Run…");
+  await editor.page
+    .locator(".quick-input-widget input[aria-label*='should Tandem do']")
+    .press("Enter");
+  await editor.finishes("Took the long task.");
+  assert.match(model.heard("user"), /A long task/);
+});

@@ -2,8 +2,18 @@
 
 import assert from "node:assert/strict";
 import { eventually } from "../kit/editor.ts";
+import { writeFiles } from "../kit/launch.ts";
 import { write } from "../kit/shop.ts";
-import { configured, create, editor, model, saved, scenario, stage } from "../kit/window.ts";
+import {
+  configured,
+  create,
+  editor,
+  model,
+  saved,
+  scenario,
+  stage,
+  window,
+} from "../kit/window.ts";
 
 scenario("a plan is offered, also after a switch, and is carried out", async () => {
   await editor.chord("o");
@@ -45,6 +55,25 @@ for (const before of ["Ask", "Read"]) {
     await pickMode("Default", "Auto");
   });
 }
+
+scenario("a plan is carried out in Ask, also if Settings changed the mode", async () => {
+  const set = (mode?: string) =>
+    writeFiles(window.home, {
+      "code/Machine/settings.json": JSON.stringify({ "tandem.mode": mode }),
+    });
+  const modeIs = (name: string) => editor.chat.getByRole("button", { name, exact: true }).waitFor();
+  for (const name of ["Ask", "Plan"]) {
+    await set(name.toLowerCase());
+    await modeIs(name);
+  }
+  model.script({ text: "Do little." }, { text: "Did little." });
+  await editor.say("Plan from Settings");
+  await editor.press("Carry it out");
+  await editor.finishes("Did little.");
+  await modeIs("Ask");
+  await set();
+  await modeIs("Auto");
+});
 
 scenario("a job's output is followed, and the job is stopped", async () => {
   const command = "for n in $(seq 1000); do printf 'tick %s\\n' $n; sleep 1; done";

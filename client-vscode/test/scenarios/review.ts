@@ -231,6 +231,13 @@ scenario("a terminal sees the staged edits, and what it writes joins them", asyn
   await stage(edit("tried.txt", "old", "staged"));
   await editor.command("Tandem: Open a Terminal on the Staged Edits");
   await editor.page.locator(".terminal.xterm.focus").waitFor();
+  // It has the title of the diff of all files, which is closed when the stage is fetched.
+  await editor.command("Terminal: Move Terminal into Editor Area");
+  await editor.activeTab("Staged by Tandem");
+  await editor.chat.getByTitle("Open the diff of tried.txt").click();
+  await editor.activeTab("tried.txt");
+  await editor.page.locator(".tab", { hasText: /^\s*Staged by Tandem/ }).click();
+  await editor.page.locator(".terminal.xterm.focus").waitFor();
   await editor.page.keyboard.type("cp tried.txt copy.txt; exit\n");
   await editor.sees("2 files staged");
   await editor.press("Apply All");

@@ -7,7 +7,7 @@ import { eventually } from "../kit/editor.ts";
 import { writeFiles } from "../kit/launch.ts";
 import { FOREVER } from "../kit/model.ts";
 import { edit } from "../kit/shop.ts";
-import { editor, model, scenario, window } from "../kit/window.ts";
+import { editor, model, scenario, saved, stage, window } from "../kit/window.ts";
 
 scenario("a stored key and the chosen mode reach the server", async () => {
   const before = window.serverPid();
@@ -55,6 +55,31 @@ scenario("a chat and its stage outlast a crash of the server, and a reload", asy
   await editor.press("Restore the edits to cart.py");
   await editor.sees("1 file staged");
 });
+
+scenario(
+  "a message starts a server that has crashed too often, and no edit is forgotten",
+  async () => {
+    await writeFiles(editor.project, { "unsaved.txt": "old\n" });
+    await editor.open("unsaved.txt");
+    await stage(edit("unsaved.txt", "old", "new"));
+    await editor.press("Apply All");
+    await editor.chat.locator(".unsaved").waitFor();
+    await editor.newChat();
+    const givenUp = editor.notification("will not be restarted");
+    while (!(await givenUp.count())) {
+      process.kill(window.serverPid(), "SIGKILL");
+      await editor.chat.locator(".unsaved").waitFor({ state: "hidden" });
+      await eventually(async () =>
+        assert.ok((await givenUp.count()) || (await editor.chat.locator(".unsaved").isVisible())),
+      );
+    }
+    model.script({ text: "Back again." });
+    await editor.say("Come back");
+    await editor.finishes("Back again.");
+    await editor.press("Save All");
+    await saved("unsaved.txt", "new\n");
+  },
+);
 
 scenario("a prompt that is rewound waits for a view that has yet to be opened", async () => {
   model.script({ text: "Nothing to do." });

@@ -1,9 +1,10 @@
 /** Chats side by side, and going from one to another. */
 
 import assert from "node:assert/strict";
+import { eventually } from "../kit/editor.ts";
 import { FOREVER } from "../kit/model.ts";
 import { write } from "../kit/shop.ts";
-import { create, editor, gate, look, model, scenario, stage } from "../kit/window.ts";
+import { configured, create, editor, gate, look, model, scenario, stage } from "../kit/window.ts";
 
 scenario("two hidden chats ask for the same command, and each is named and answered", async () => {
   const { until, open } = gate();
@@ -62,4 +63,56 @@ scenario("after New Chat, an instruction comment runs in a new chat", async () =
     .click();
   await editor.finishes("Greeted.");
   assert.doesNotMatch(model.heard("user"), /Make the change/);
+});
+
+scenario(
+  "a message that waits for a command stays in its chat, and holds up no other",
+  async () => {
+    await stage(write("slow.txt", "1"));
+    const started = model.requests.length;
+    await configured('verify = "sleep 8"', async () => {
+      await editor.say("/verify ");
+      await editor.say("Meant for the first");
+      await editor.newChat();
+      model.script({ text: "The second's answer." }, { text: "The first's answer." });
+      await editor.say("Meant for the second");
+      await editor.finishes("The second's answer.");
+      assert.doesNotMatch(model.heard("user"), /Meant for the first/);
+      await eventually(() => assert.equal(model.requests.length, started + 2));
+    });
+    assert.match(model.heard("user"), /Make the change[^]*Meant for the first/);
+    assert.doesNotMatch(model.heard("user"), /Meant for the second/);
+    assert.equal(await editor.chat.getByText("Meant for the first").count(), 0);
+  },
+);
+
+scenario("a chat keeps its draft when it is opened after a command that began none", async () => {
+  model.script({ text: "Go ahead." });
+  await editor.say("Hold my draft");
+  await editor.finishes("Go ahead.");
+  await editor.message.fill("Half a thought");
+  await editor.newChat();
+  await editor.say("/rules ");
+  await editor.chat.locator(".answer").waitFor();
+  await editor.reopen("Hold my draft");
+  await editor.drafted("Half a thought");
+});
+
+scenario("a second approval leaves the keyboard in a half-typed denial", async () => {
+  await configured('attempts = 2\nattempt_models = ["openrouter/a", "openrouter/b"]', async () => {
+    const { until, open } = gate();
+    model.script(
+      { from: "a", calls: [["Bash", { command: "echo 1" }]] },
+      { from: "b", calls: [["Bash", { command: "echo 2" }]], until },
+    );
+    await editor.say("Ask twice");
+    const reason = editor.chat.getByLabel("Deny, and say what to do instead");
+    await reason.pressSequentially("Use ");
+    open();
+    await reason.nth(1).waitFor();
+    await editor.page.keyboard.type("printf");
+    assert.equal(await reason.first().inputValue(), "Use printf");
+    await editor.press("Stop");
+    await reason.first().waitFor({ state: "detached" });
+  });
 });
