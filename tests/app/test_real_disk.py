@@ -62,7 +62,8 @@ async def test_no_rule_lets_a_command_add_a_secret_to_git(world, agent, add, tak
 async def test_a_staged_ignore_rule_keeps_the_secret_out_with_no_question(world, agent):
     world.save(".env", "PASSWORD=hunter2\n")
     await agent.run(write(".gitignore", ".env\n"), outside("git add -A && git commit -qm second"))
-    assert "1 private file, not to be committed" in world.model.requests[0].text
+    first = world.model.requests[0].text
+    assert "1 private file, not to be committed" in first and "Its .env is masked" in first
     assert sh(world, "git ls-files").split() == [".gitignore", "a", "b"]
 
 

@@ -77,6 +77,13 @@ async def test_what_no_sync_would_bring_is_named(world, agent, python_project, l
     assert (await agent.run(bash(line))).ignored == (".venv",)
 
 
+async def test_without_uv_nothing_syncs_a_listed_package(world, agent):
+    world.save(".venv/pyvenv.cfg", "home = /usr/bin\n")
+    world.save("requirements.txt", "one\n")
+    about = ".venv/lib/python3/site-packages/one-1.dist-info"
+    assert (await agent.run(bash(f"mkdir -p {about}; touch {about}/RECORD"))).ignored == (".venv",)
+
+
 async def test_the_review_and_the_state_offer_it(world, agent):
     agent.attend()
     session = await agent.start(INSTALL, bash("mkdir dist; echo 1 > dist/a.js"))

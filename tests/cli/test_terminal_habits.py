@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from editors.terminal import Chat
+from editors.terminal import TANDEM, Chat
 from kit.model import Reply
 from kit.world import bash, eventually, write
 from tandem.cli.chat.draft import named_images
@@ -85,6 +85,13 @@ def test_the_bell_and_the_title_say_when_the_user_is_needed(world, chat):
     chat.until(lambda: chat.bells() == 1, "for the bell")
     chat.pick("Allow once")
     chat.until(lambda: (chat.title(), chat.bells()) == ("Tandem · Try it.", 2), "for the end")
+
+
+def test_a_run_sets_the_title_too_and_prints_none_of_it(world, chat):
+    world.model.play(bash("true", unsandboxed=True), "Done.")
+    chat.start(TANDEM, "run", "Try it.")
+    chat.until(lambda: chat.title() == "Tandem · needs you · Try it.", "for the title")
+    assert "Tandem ·" not in chat.screen()
 
 
 def test_a_notification_passes_through_tmux():

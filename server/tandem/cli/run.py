@@ -81,7 +81,8 @@ async def attach(engine: Engine, project: Project, args: Namespace) -> int:
 async def show_run(session: ChatSession, project: Project, *, as_json: bool) -> int:
     """The run that is going, from its start to its end. Returns the exit code."""
     printer = _RunPrinter(session, as_json=as_json, asks=session.frontend.interactive)
-    alerts = Alerts(lambda sequence: print(sequence, end="", file=sys.stderr, flush=True))
+    # While the spinner runs, rich stands in for `sys.stderr`, and would print these as text.
+    alerts = Alerts(lambda sequence: print(sequence, end="", file=sys.__stderr__, flush=True))
     wants_alerts = at_terminal() and project.config().settings.alerts
     unsubscribe = session.log.subscribe(
         lambda _: alerts.follow(session.log.state, session.title) if wants_alerts else None

@@ -189,7 +189,9 @@ class Server:
         document.line = params.range.start.line
         lines = code_actions.lines_of(params.range)
         on_page = await self._dispatcher.prepare_actions(document) if self._dispatcher else []
-        fixes, rewrites = [*self._pinned.offers(document, lines), *on_page], list[types.Command]()
+        pinned, rewrites = self._pinned.offers(document, lines), list[types.Command]()
+        is_chat = document.path and document.path.name == CHAT_PAGE
+        fixes = [*pinned, *on_page] if is_chat else [*on_page, *pinned]  # comments before Apply
         if not (document.path and self._user_paths.chat_of(document.path)):
             asked = [
                 command

@@ -271,6 +271,7 @@ def approval_for(
     reasons = dict.fromkeys(one.why for one in sorted(asks, key=lambda one: one.by_default))
     what = "; ".join(actions)
     why = "; ".join(reasons).replace(f"`{what.partition(': ')[2]}`", "it")
+    why = why.replace("`; no rule allows `", "`, `")
     # The other rules allow just what the message shows already.
     wider = ", ".join(str(rule) for rule in saves if rule.pattern.endswith(" *"))
     offer = f". {ALWAYS_ALLOW} saves {wider}" if wider else ""

@@ -116,6 +116,8 @@ async def open_run(
     project = await asyncio.to_thread(outline, view.root, may_read, with_tests=tests_are_unknown)
     if is_brief and not recorded:
         project = await file_list(view) or project
+    elif context.sandbox and context.sandbox.backend and _has_masked_env(context):
+        project += "\n[Its .env is masked. A command that needs it must name it in `use`.]"
     parts = [
         *news,
         "" if recorded else project,
@@ -158,6 +160,12 @@ async def open_run(
         reminder=f"{await orientation.line()}\n\n{project}",
         follows_up=finished,
     )
+
+
+def _has_masked_env(context: RunContext) -> bool:
+    """Without it a program may fall back to other settings, and succeed on the wrong database."""
+    file = context.view.root / ".env"
+    return file.is_file() and context.policy.judge_use(file).decision == "ask"
 
 
 async def _about_findings(context: RunContext, messages: Sequence[Message]) -> User:

@@ -25,7 +25,9 @@ def is_only_synced(path: Path, layer: IgnoredLayer, stage: Stage, changed: Itera
     `uv run` does that unasked, and will do the same for the user. `changed` are the files in it
     that differ from the disk's.
     """
-    if not _is_venv(path, layer):
+    lock = path.with_name("uv.lock")
+    uses_uv = lock.exists() or stage.get(lock) or layer.has(lock.relative_to(layer.root))
+    if not (uses_uv and _is_venv(path, layer)):
         return False
     staged = [each for each in stage.inside(path.parent) if _LISTS.fullmatch(each.path.name)]
     if any(

@@ -226,8 +226,10 @@ class Status:
             facts.append(f"context {state.context_tokens:,} tokens")
         if state.usage.cost is not None:
             facts.append(f"${state.usage.cost:.2f}")
-        if state.staged:
+        if state.staged and state.state == "idle":  # it is counted when a run ends
             facts.append(f"{len(state.staged)} staged")
+        if state.unfinished and state.state == "idle":
+            facts.append("/resume goes on")
         return self._renderer.text(" · ".join([*facts, "/help"]), "dim")
 
     def _todo_lines(self, todos: Sequence[Todo]) -> list[str]:
