@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import random
+import shutil
+import time
 import venv
 
 import pytest
@@ -154,3 +157,49 @@ def test_a_seatbelt_profile_has_paths_only_as_parameters_and_the_deepest_last(tm
     ]
     assert "\n".join(rules) in profile and profile.count("(") == profile.count(")")
     assert "allow default" not in profile and "remote ip" not in profile
+
+
+def _contents(top):
+    return {
+        path.relative_to(top): path.is_dir() or (path.read_text(), path.stat().st_mode)
+        for path in top.rglob("*")
+    }
+
+
+def _meddle(top, rng):
+    """One change that keeps sizes and modification times where it can."""
+    path = top / rng.choice(["a", "a/b", "c"]) / rng.choice("xyz")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    action = rng.choice(["write", "write", "delete", "chmod", "remove the folder"])
+    if not path.exists():
+        path.write_text("0" * 8)
+    elif action == "write":
+        before = path.stat()
+        path.write_text(rng.randbytes(4).hex())
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    elif action == "delete":
+        path.unlink()
+    elif action == "chmod":
+        path.chmod(path.stat().st_mode ^ 0o100)
+    else:
+        shutil.rmtree(path.parent)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_folder_that_was_quiet_hides_no_later_change(tmp_path, seed):
+    rng, root, copy = random.Random(seed), tmp_path / "project", tmp_path / "copy"
+    root.mkdir()
+    mirrored = tree.Tree(copy, tree.Relocation(root, copy, {}))
+    for number in range(60):
+        if rng.random() < 0.5:
+            _meddle(root, rng)
+        time.sleep(rng.choice([0, 0.025]))
+        mirrored.sync([root], lambda _: None)
+        assert (before := _contents(copy)) == _contents(root)
+        if rng.random() < 0.3:
+            _meddle(copy, rng)
+        time.sleep(0.025)
+        (upper := tmp_path / str(number)).mkdir()
+        written = {name for name, now in _contents(copy).items() if now != before.get(name)}
+        mirrored.collect(upper)
+        assert all((upper / name).exists() for name in written)

@@ -20,6 +20,7 @@ from tandem.workspace.disk.names import folded
 from .. import fs
 from ..layers.ignored import is_tagged_cache
 from ..layers.secrets import clear_access_time
+from .stamps import FolderStamps
 
 LARGEST_COPY = 512 * 2**20
 """Larger data files are linked, and can only be read."""
@@ -57,10 +58,15 @@ class _File:
 class _Folder:
     mode: int = 0
     entries: dict[str, "_File | _Folder"] = field(default_factory=dict[str, "_File | _Folder"])
+    source: FolderStamps | None = None
+    """Of its only source, when it was a true copy of that."""
+    own: FolderStamps | None = None
+    """Of the copy, when it held just what `entries` say."""
 
 
 _Found = tuple[int, str, os.stat_result]
 """The number of a layer, and a path in it with its status."""
+_Listing = dict[str, os.stat_result]
 
 
 class Relocation:
@@ -140,6 +146,7 @@ class Tree:
         """Put what has changed since `sync` in `upper`. The next `sync` undoes what is not kept."""
         known, self._known = self._known, None
         if known is not None:
+            self._now = time.time_ns()
             self._collect_folder("", os.lstat(self.folder), known, upper)
             self._known = known
 
@@ -169,11 +176,38 @@ class Tree:
     def _sync_folder(
         self, name: str, sources: list[_Found], known: _Folder, git_folder: GitFolder
     ) -> None:
-        target = f"{self.folder}/{name}"
-        if known.mode != (mode := stat.S_IMODE(sources[-1][2].st_mode) | stat.S_IRWXU):
-            os.chmod(target, mode)
+        layer, source, status = sources[-1]
+        if known.mode != (mode := stat.S_IMODE(status.st_mode) | stat.S_IRWXU):
+            os.chmod(f"{self.folder}/{name}", mode)
             known.mode = mode
-        files, folders = _merged(sources)
+        is_plain = len(sources) == 1 and not self.links_packages
+        same = known.source.folders_if_unchanged(source) if known.source and is_plain else None
+        if same is not None:
+            folders = {child: [(layer, f"{source}/{child}", now)] for child, now in same.items()}
+        else:
+            listings = [_listing(path) for _, path, _ in sources]
+            folders = self._sync_entries(name, sources, listings, known, git_folder)
+            known.source = None
+            if is_plain and ".git" not in listings[0] and _is_whole(known, listings[0]):
+                known.source = FolderStamps.of(source, status, listings[0], folders, self._now)
+        for child, inner in folders.items():
+            if not isinstance(entry := known.entries.get(child), _Folder):
+                self._remove(name, child, known)
+                os.mkdir(f"{self.folder}/{name}{child}")
+                entry = known.entries[child] = _Folder()
+            self._sync_folder(f"{name}{child}/", inner, entry, git_folder)
+
+    def _sync_entries(
+        self,
+        name: str,
+        sources: list[_Found],
+        listings: list[_Listing],
+        known: _Folder,
+        git_folder: GitFolder,
+    ) -> dict[str, list[_Found]]:
+        """All but the folders, which it returns."""
+        target = f"{self.folder}/{name}"
+        files, folders = _merged(sources, listings)
         git = None
         if files.pop(".git", None) or folders.pop(".git", None):
             git = git_folder(Path(name))
@@ -189,17 +223,12 @@ class Tree:
                 self._copy_in(name, child, found, known)
             if stat.S_ISDIR(found[2].st_mode):  # one grant for all, since there can be thousands
                 self.linked[name + child] = Path(sources[0][1] if len(sources) == 1 else found[1])
-        for child, inner in folders.items():
-            if not isinstance(entry := known.entries.get(child), _Folder):
-                self._remove(name, child, known)
-                os.mkdir(target + child)
-                entry = known.entries[child] = _Folder()
-            self._sync_folder(f"{name}{child}/", inner, entry, git_folder)
         entry = known.entries.get(".git")
         if git and not (isinstance(entry, _File) and entry.source == git):
             self._remove(name, ".git", known)
             os.symlink(git, f"{target}.git")
             known.entries[".git"] = _File(git, stamp_of(os.lstat(f"{target}.git")))
+        return folders
 
     def _remove(self, name: str, child: str, known: _Folder) -> None:
         if known.entries.pop(child, None):
@@ -234,17 +263,34 @@ class Tree:
         path, known.mode = f"{self.folder}/{name}", stat.S_IMODE(status.st_mode) | stat.S_IRWXU
         if known.mode != stat.S_IMODE(status.st_mode):
             os.chmod(path, known.mode)
-        with os.scandir(path) as listing:
-            found = {entry.name: entry.stat(follow_symlinks=False) for entry in listing}
+        folders = known.own.folders_if_unchanged(path) if known.own else None
+        if folders is None:
+            with os.scandir(path) as listing:
+                found = {entry.name: entry.stat(follow_symlinks=False) for entry in listing}
+            folders = {child: now for child, now in found.items() if stat.S_ISDIR(now.st_mode)}
+            known.own = None
+            if self._collect_entries(name, found, known, upper):
+                known.source = None
+            else:
+                known.own = FolderStamps.of(path, status, found, folders, self._now)
+        for child, now in folders.items():
+            entry = known.entries[child]
+            assert isinstance(entry, _Folder)
+            self._collect_folder(f"{name}{child}/", now, entry, upper)
+
+    def _collect_entries(
+        self, name: str, found: _Listing, known: _Folder, upper: Path | None
+    ) -> bool:
+        """Not what is inside its folders. Returns whether any has changed."""
+        path, before = f"{self.folder}/{name}", dict(known.entries)
         gone = known.entries.keys() - found.keys()
         for child, now in found.items():
             entry = known.entries.get(child)
             if stat.S_ISDIR(now.st_mode):
                 if not isinstance(entry, _Folder):
-                    entry = known.entries[child] = _Folder()
+                    known.entries[child] = _Folder()
                     if upper:
                         self._in_upper(upper, name + child)
-                self._collect_folder(f"{name}{child}/", now, entry, upper)
             elif not (isinstance(entry, _File) and entry.version == stamp_of(now)):
                 kept = upper and self._copy_out(path + child, self._in_upper(upper, name) / child)
                 known.entries[child] = _File(kept, stamp_of(now))
@@ -255,6 +301,7 @@ class Tree:
             known.entries[child] = _File(None, None)
             if os.path.lexists(path + child):  # removing it would remove the new spelling
                 del known.entries[child]
+        return bool(gone) or any(known.entries[each] is not before.get(each) for each in found)
 
     def _in_upper(self, upper: Path, name: str) -> Path:
         if not os.path.lexists(folder := upper / name):
@@ -278,12 +325,19 @@ class Tree:
         return _source_version((_IGNORED, "", os.lstat(target)))
 
 
-def _merged(sources: list[_Found]) -> tuple[dict[str, _Found], dict[str, list[_Found]]]:
+def _is_whole(known: _Folder, listing: _Listing) -> bool:
+    """Whether no file has to be tried again."""
+    files = (name for name, status in listing.items() if not stat.S_ISDIR(status.st_mode))
+    return all(isinstance(e := known.entries.get(name), _File) and e.source for name in files)
+
+
+def _merged(
+    sources: list[_Found], listings: list[_Listing]
+) -> tuple[dict[str, _Found], dict[str, list[_Found]]]:
     """What overlayfs would show in a folder, less the project's caches, which can be huge."""
     files: dict[str, _Found] = {}
     folders: dict[str, list[_Found]] = {}
-    for layer, source, _ in sources:
-        listing = _listing(source)
+    for (layer, source, _), listing in zip(sources, listings, strict=True):
         if layer == _PROJECT and is_tagged_cache(listing):
             continue
         respelled = _respelled(source, listing, files.keys() | folders.keys())
@@ -323,8 +377,8 @@ def _respelled(source: str, listing: Collection[str], lower: set[str]) -> dict[s
     return {own[folded(name)]: name for name in alike if os.path.lexists(f"{source}/{name}")}
 
 
-def _listing(folder: str) -> dict[str, os.stat_result]:
-    found: dict[str, os.stat_result] = {}
+def _listing(folder: str) -> _Listing:
+    found: _Listing = {}
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
         for entry in list(os.scandir(folder)):
             try:
