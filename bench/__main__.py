@@ -23,6 +23,7 @@ BENCHES = (
     "large_journal",
     "sandbox",
     "forks",
+    "front_ends",
 )
 
 

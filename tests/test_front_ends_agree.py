@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 
 from editors.terminal import Chat
-from kit.acp_client import Client
+from kit.acp_client import Client, Failed
 from kit.editor import Editor, until
 from kit.model import Reply
 from kit.world import edit, read
+from tandem.app.commands.table import slash_names
 
 RECORDING = Path(__file__).with_name("recorded_chat.json")
 FIRST, SECOND = "Double x.", "And now?"
@@ -132,6 +133,22 @@ def test_an_acp_client_live_and_reopened(world):
     later.load(chat)
     later.close()
     assert rows_of_updates(later.updates) == ROWS
+
+
+def test_an_acp_client_gets_an_answer_to_every_slash_command(world):
+    client, refused = Client(world), {}
+    client.new()
+    client.prompt(FIRST)
+    client.prompt("/diff")
+    assert "+x = 2" in client.said()
+    for name in slash_names():
+        try:
+            client.prompt(f"/{name}")
+        except Failed as error:
+            refused[name] = str(error)
+    client.close()
+    assert not {name for name, why in refused.items() if why == "Internal error"}
+    assert refused.keys().isdisjoint({"diff", "export", "context", "status", "jobs"})
 
 
 def test_the_terminal_chat_live_and_reopened(world):

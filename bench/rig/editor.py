@@ -49,7 +49,11 @@ class Editor:
         return ended
 
     def status(self):
-        return self.request("workspace/executeCommand", command="tandem.status")
+        return self.command("status")
+
+    def command(self, name, **fields):
+        method = "workspace/executeCommand"
+        return self.request(method, command=f"tandem.{name}", arguments=[fields])
 
     def has_answer(self, request):
         return request in self._answers

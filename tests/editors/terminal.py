@@ -51,6 +51,9 @@ class Terminal:
     def screen(self, *, colours=False, scrollback=False):
         return self._tmux("capture-pane", "-p", *["-e"] * colours, *["-S", "-"] * scrollback)
 
+    def clear(self):
+        self._tmux("send-keys", "-R", ";", "clear-history")
+
     def title(self):
         return self._tmux("display-message", "-p", "#{pane_title}").strip()
 

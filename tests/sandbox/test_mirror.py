@@ -195,7 +195,8 @@ def test_a_folder_that_was_quiet_hides_no_later_change(tmp_path, seed):
             _meddle(root, rng)
         time.sleep(rng.choice([0, 0.025]))
         mirrored.sync([root], lambda _: None)
-        assert (before := _contents(copy)) == _contents(root)
+        before = _contents(copy)
+        assert before == _contents(root)
         if rng.random() < 0.3:
             _meddle(copy, rng)
         time.sleep(0.025)

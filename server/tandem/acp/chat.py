@@ -19,7 +19,7 @@ from tandem.app.session import ChatSession
 from tandem.core.events import Retrying, RunEnded
 from tandem.errors import Refused
 from tandem.workspace.buffers import Buffers
-from tandem_tools.contract import Image, fenced
+from tandem_tools.contract import Image
 
 from . import slash_commands
 from .asking import Asking
@@ -134,7 +134,7 @@ class AcpChat:
         self._asking.needs_a_prompt.clear()
         outcome = await perform(self.session, name, typed_arguments(name, typed))
         if outcome.is_verbatim:
-            self._outbox.send(acp.update_agent_message_text(f"\n\n{fenced(outcome.text)}\n\n"))
+            self._outbox.send(self._updates.verbatim(outcome.text))
         elif outcome.text:
             advice = " Open it from the history to go on there." if name == "rewind" else ""
             self._outbox.send(self._updates.note(outcome.text + advice))

@@ -85,6 +85,9 @@ class Updates:
         """Tandem's own words, set apart from the model's."""
         return self._paragraph("\n".join(f"> {one_line(line)}" for line in text.splitlines()))
 
+    def verbatim(self, text: str) -> schema.AgentMessageChunk:
+        return self._paragraph(fenced(text))
+
     def new_call(self, call: str | None = None) -> str:
         """The id for a permission request. If it is for `call`, that call's updates will use it."""
         self._mid_paragraph = False

@@ -1,4 +1,4 @@
-"""Tells that nothing in a folder has changed, with one system call for each entry and no listing."""
+"""Tells that nothing in a folder has changed, with one `lstat` for each entry and no listing."""
 
 import os
 import stat
