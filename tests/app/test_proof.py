@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kit.model import Call
-from kit.world import edit, write
+from kit.world import edit, read, write
 
 TEST = "import shop\n\nassert shop.TAX == 25\n"
 CHECK = f"{sys.executable} -B test_shop.py"
@@ -27,6 +27,17 @@ async def test_a_fix_that_the_tests_need_is_proven_until_a_file_changes(shop, wo
     assert world.text("shop.py") == "TAX = 20\n"
     world.save("other.py", "x = 1\n")
     assert (await session.refresh()).verdict == "not verified"
+
+
+async def test_a_question_runs_the_tests_again_only_if_something_has_changed(shop, world, agent):
+    chat = (await agent.run(edit("shop.py", "20", "25"))).chat
+    ended = await agent.run(read("shop.py"), chat=chat)
+    assert (ended.verified, ended.proven) == (True, True)
+    assert len(agent.of_type("verify_started")) == len(agent.of_type("proof_started")) == 1
+    world.save("other.py", "x = 1\n")
+    assert (await agent.run(chat=chat)).proven
+    assert (await agent.run(chat=chat, settings={"verify": f"{CHECK} again"})).proven
+    assert len(agent.of_type("verify_started")) == len(agent.of_type("proof_started")) == 3
 
 
 async def test_a_weakened_test_is_not_proof_and_is_named(shop, agent):

@@ -4,9 +4,10 @@ import asyncio
 import re
 from collections.abc import Sequence
 
+from tandem.core.calls.gate import only_reads
 from tandem.core.events import Notice, ProofEnded, ProofStarted, VerifyEnded, VerifyStarted
-from tandem.core.middleware import Middleware
-from tandem.core.ports import Ending, Stop
+from tandem.core.middleware import CallTool, Middleware
+from tandem.core.ports import Ending, Proposal, Stop
 from tandem.frozen import Frozen
 from tandem.journal.chat import Proof, TestRun
 from tandem.sandbox.shell import ChatShell, Checked
@@ -14,11 +15,11 @@ from tandem.wording import listed, one_line
 from tandem.workspace.folders import path_named
 from tandem.workspace.merge.hunks import hunks
 from tandem.workspace.search.globs import GlobList
-from tandem.workspace.snapshots import Fingerprint, changed_names, fingerprint
+from tandem.workspace.snapshots import Fingerprint, changed_names, fingerprint, still_matches
 from tandem.workspace.stage import Change, Stage
 from tandem.workspace.view import ProjectView
 from tandem_tools.command_output import plain_text
-from tandem_tools.contract import ToolError, clip
+from tandem_tools.contract import Result, ToolError, clip
 
 from ..findings.failures import record_failure
 from ..findings.tracking import ChatFindings
@@ -55,11 +56,15 @@ class Verify(Middleware):
 
     def __init__(self, context: RunContext, shell: ChatShell, command: str) -> None:
         self._context, self._shell, self._command = context, shell, command
-        self._failures = 0
+        self._failures, self._has_only_read = 0, True
+
+    async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
+        self._has_only_read &= only_reads(call.effects)
+        return await proceed()
 
     async def on_answer(self, answer: str) -> str | None:
         pending = await self._context.view.pending()
-        if not pending.changes or pending.conflicts:
+        if not pending.changes or pending.conflicts or await self._last_pass_holds():
             return None
         try:
             tried = await try_command(self._context, self._shell, self._command, is_verify=True)
@@ -78,6 +83,14 @@ class Verify(Middleware):
             raise Stop("unverified", f"{answer}\n\n{report}")
         output = "\n".join([clip(printed, VERIFY_OUTPUT_BYTES), *tried.notes, *apart])
         return f"[{failed}. Fix the cause, then finish again.]\n{output}"
+
+    async def _last_pass_holds(self) -> bool:
+        """A question about verified edits should not cost a run of the tests."""
+        chat = self._context.chat
+        if not (self._has_only_read and (stamp := await chat.verified())):
+            return False
+        is_last = await chat.test_run() == TestRun(self._command, stamp, True, True)
+        return is_last and await still_matches(self._context.view, stamp)
 
 
 async def try_command(
@@ -194,6 +207,8 @@ class Prove(Middleware):
     async def after_run(self, ending: Ending) -> Ending:
         changes = (await self._view.pending()).changes
         if ending.reason != "done" or not changes or not await self._chat.verified():
+            return ending
+        if (await self._chat.proof()).proven is not None:  # `verify` has not run since
             return ending
         tests = staged_tests(changes, self._view, self._test_files)
         self._emit(ProofStarted(self._command))
