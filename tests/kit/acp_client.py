@@ -52,6 +52,9 @@ class Client:
         capabilities["fs"] = {"readTextFile": has_files, "writeTextFile": has_files}
         self.agent = self.request("initialize", protocolVersion=1, clientCapabilities=capabilities)
 
+    def check(self, method, message, *, response):
+        _validator(method, response=response).validate(message)
+
     def close(self):
         self.process.stdin.close()
         self.process.wait(60)
@@ -88,7 +91,7 @@ class Client:
         return "".join(update["content"]["text"] for update in self.of_kind(kind))
 
     def start_request(self, method, **params):
-        _validator(method, response=False).validate(params)
+        self.check(method, params, response=False)
         id = next(self._ids)
         self._send({"id": id, "method": method, "params": params})
         return id
@@ -99,7 +102,7 @@ class Client:
         answer = self._answers.pop(id)
         if "error" in answer:
             raise Failed(answer["error"])
-        _validator(method, response=True).validate(answer["result"])
+        self.check(method, answer["result"], response=True)
         return answer["result"]
 
     def until(self, condition):
@@ -112,7 +115,7 @@ class Client:
 
     def _handle(self, message):
         method, params = message["method"], message["params"]
-        _validator(method, response=False).validate(params)
+        self.check(method, params, response=False)
         if method == "session/update":
             self.updates.append(params["update"])
         elif "id" in message:
@@ -121,7 +124,7 @@ class Client:
             except (OSError, UnicodeError) as error:
                 self._send({"id": message["id"], "error": {"code": -32002, "message": str(error)}})
                 return
-            _validator(method, response=True).validate(result)
+            self.check(method, result, response=True)
             self._send({"id": message["id"], "result": result})
 
     def _result_of(self, method, params):
