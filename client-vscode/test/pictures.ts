@@ -19,6 +19,7 @@ class Total(unittest.TestCase):
 `;
 
 const model = new Model();
+model.inputTokens = 3100; // with fewer, Tandem warns that the server cuts the prompt
 await model.start();
 const config = configFor(model.address, 'verify = "python3 -B -m unittest"\nprove = true');
 const window = await launch(SHOP, config);

@@ -22,7 +22,6 @@ from .contract import (
     Writes,
 )
 from .notebook import (
-    EMPTY,
     HEADING,
     Cell,
     as_shown,
@@ -103,7 +102,7 @@ class Edit(Tool[EditArguments]):
             nonlocal before, starts
             if is_notebook(path) and not (text or old) and has_headings(new):
                 starts = [0]
-                return [Splice(0, 0, with_cells(EMPTY, new))]
+                return [Splice(0, 0, with_cells(text, new))]
             cells = cells_of(text) if is_notebook(path) else None
             before = render(cells) if cells else text
             if cells and (old in before or old not in text):

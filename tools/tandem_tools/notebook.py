@@ -101,8 +101,10 @@ def check_notebook(text: str, name: str) -> None:
 def with_cells(text: str, shown: str) -> str:
     """The notebook `text`, with the cells in `shown`.
 
-    A cell keeps its outputs and metadata as long as it keeps its number and kind.
+    A cell keeps its outputs and metadata as long as it keeps its number and kind. Blank text
+    stands for a new notebook.
     """
+    text = text if text.strip() else EMPTY
     start, end = _member(text, text.index("{"), "cells")
     spans, old = list(_values(text, start)), cells_of(text) or []
     lead = text[start + 1 : spans[0][0]] if spans else "\n  "

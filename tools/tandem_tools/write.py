@@ -19,7 +19,7 @@ from .contract import (
     View,
     Writes,
 )
-from .notebook import EMPTY, as_shown, check_notebook, has_headings, is_notebook, with_cells
+from .notebook import as_shown, check_notebook, has_headings, is_notebook, with_cells
 from .placeholders import refuse_elisions, refuse_key_marker, refuse_notices
 
 
@@ -68,8 +68,9 @@ class Write(Tool[WriteArguments]):
             refuse_notices(text, plain)
             refuse_elisions(text, plain)
             if is_notebook(path) and has_headings(plain):
-                check_notebook(notebook := text if text.strip() else EMPTY, name)
-                return [Splice(0, len(text), with_cells(notebook, plain))]
+                if text.strip():
+                    check_notebook(text, name)
+                return [Splice(0, len(text), with_cells(text, plain))]
             if shown != known:
                 check_notebook(plain, name)
             return [Splice(0, len(text), plain)]
@@ -82,7 +83,7 @@ class Write(Tool[WriteArguments]):
 async def create(path: Path, content: str, context: Context) -> Result:
     refuse_notices("", _plain(content))
     if is_notebook(path) and has_headings(_plain(content)):
-        content = with_cells(EMPTY, _plain(content))
+        content = with_cells("", _plain(content))
     await context.view.write(path, content, overwrite=False)
     context.seen.wrote(path, as_shown(path, _plain(content)))
     return Result(f"Created {context.view.name_of(path)}.")

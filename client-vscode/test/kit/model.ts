@@ -36,6 +36,7 @@ export class Model {
   readonly requests: (Body & { key: string | undefined })[] = [];
   /** Every other path that was asked for. */
   readonly visited: string[] = [];
+  inputTokens = 2000;
   private replies: Reply[] = [];
   private readonly server = createServer((request, response) => void this.serve(request, response));
 
@@ -98,7 +99,7 @@ export class Model {
         tool_calls: [{ index, id: `call_${number}_${index}`, type: "function", function: call }],
       });
     });
-    const usage = { prompt_tokens: 2000, completion_tokens: 100, total_tokens: 2100, cost: 0.004 };
+    const usage = { prompt_tokens: this.inputTokens, completion_tokens: 100, cost: 0.004 };
     send({}, reply.calls ? "tool_calls" : "stop", usage);
     response.end("data: [DONE]\n\n");
   }

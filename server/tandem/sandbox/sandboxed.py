@@ -3,8 +3,8 @@
 import asyncio
 import subprocess
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Generator, Iterable
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,6 @@ from .processes import Child
 _MAX_TRACKED_CHANGES = 5_000
 # Watching one for a read costs every command a little.
 _MAX_WATCHED_MASKS = 8
-_FAILURES = (OSError, subprocess.SubprocessError)
 
 
 @dataclass
@@ -62,9 +61,13 @@ class _Run:
         if self.users == 0 and self.layers:
             await in_thread(self.layers.close)
 
-    def failure(self, error: Exception) -> ToolError:
-        self.changed = None
-        return ToolError(f"The sandbox failed: {error}")
+    @contextmanager
+    def failing(self) -> Generator[None]:
+        try:
+            yield
+        except (OSError, subprocess.SubprocessError) as error:
+            self.changed = None
+            raise ToolError(f"The sandbox failed: {error}") from error
 
 
 class Sandbox:
@@ -132,7 +135,7 @@ class Sandbox:
         async with AsyncExitStack() as starting:
             run.users += 1
             starting.push_async_callback(run.leave)
-            try:
+            with run.failing():
                 prepared = self._prepare(run, command, starting)
                 layers, dirs, start, launch = await uninterrupted(prepared)
                 stashes = {stash for copy in dirs.git.in_use for stash in copy.own_stashes}
@@ -143,8 +146,6 @@ class Sandbox:
                     starting.callback(gateway.close)
                     routes = await gateway.open(launch.loopback)
                 child = await launch.start(routes)
-            except _FAILURES as error:
-                raise run.failure(error) from error
             cleanup = starting.pop_all()
 
         live = LiveFiles(self._chat, launch, start, run.access.may_read)
@@ -158,7 +159,7 @@ class Sandbox:
         async def conclude(done: Completed, keeps_writes: bool) -> Completed:
             guard.remove(running)
             async with cleanup:
-                try:
+                with run.failing():
                     await live.end()
                     await launch.finish(done)
                     running.opened_masks = launch.opened_masks()
@@ -166,7 +167,8 @@ class Sandbox:
                         layers.git.unlock()
                     is_job = running.moved_to_background
                     again = gateway and not is_job and _may_run_online(command, gateway, done)
-                    await _forget_writes(dirs, unless=not again and (keeps_writes or is_job))
+                    if again or not (keeps_writes or is_job):
+                        await _forget_writes(dirs)
                     if again:
                         running.needs_downloads = True
                         return done
@@ -177,8 +179,6 @@ class Sandbox:
                         given = live.start_state()
                         ran = replace(command, background=is_job)
                         notes += await self._keep_writes(run, ran, layers, dirs, given, stashes)
-                except _FAILURES as error:
-                    raise run.failure(error) from error
             return replace(done, notes=tuple(notes))
 
         def shows(path: Path) -> bool:
@@ -304,8 +304,8 @@ def _unwatched(start: StartState, dirs: CommandDirs) -> set[Path]:
     return set(start.masked).difference(watched, start.used)
 
 
-async def _forget_writes(dirs: CommandDirs, *, unless: bool) -> None:
-    if not unless and dirs.has_writes:
+async def _forget_writes(dirs: CommandDirs) -> None:
+    if dirs.has_writes:
         await in_thread(lambda: give_up(dirs.written(), dirs, None))
 
 

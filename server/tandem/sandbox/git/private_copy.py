@@ -108,10 +108,14 @@ class CopyFolder:
             if hidden.isdisjoint(" ".join(new).split())
         }
 
-    def forget_index_changes(self, names: Collection[str] | None = None) -> None:
-        """Put the entries of `names`, or all, back as they were."""
-        changes = self.index_changes()
-        kept = {} if names is None else {n: rows for n, rows in changes.items() if n not in names}
+    def forget_index_changes(self, paths: Collection[Path] | None = None) -> None:
+        """Put the entries of those files and folders, or all, back as they were."""
+        changes, gone = self.index_changes(), {self.top} if paths is None else {*paths}
+        kept = {
+            name: rows
+            for name, rows in changes.items()
+            if gone.isdisjoint([self.top / name, *(self.top / name).parents])
+        }
         if kept == changes:
             return
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:

@@ -71,11 +71,8 @@ class Repositories:
 
     def forget(self, dropped: Collection[Path]) -> None:
         """What commands did to the index for these must not be committed later. It blocks."""
-        gone = set(dropped)
-        for copy in self.in_use if gone else ():
-            paths = {name: copy.top / name for name in copy.index_changes()}
-            if names := [n for n, path in paths.items() if gone & {path, *path.parents}]:
-                copy.forget_index_changes(names)
+        for copy in self.in_use if dropped else ():
+            copy.forget_index_changes(dropped)
 
     def tracks(self, path: Path) -> bool:
         """Whether its folder's repository has this file, or files in this folder."""
@@ -169,9 +166,7 @@ def _link_files(git_dir: Path, name: str, target: Path) -> None:
 def forget_index_changes(root: Path, scratch: Path, paths: Collection[Path] | None = None) -> None:
     """What `git add` took of edits that are gone must not be committed later."""
     for copy in stored_copies(root, scratch):
-        inside = (path for path in paths or () if copy.top in path.parents)
-        names = {path.relative_to(copy.top).as_posix() for path in inside}
-        copy.forget_index_changes(None if paths is None else names)
+        copy.forget_index_changes(paths)
 
 
 def offer_index_changes(
