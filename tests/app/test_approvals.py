@@ -116,9 +116,17 @@ async def test_the_end_of_the_run_says_and_shows_what_a_commit_applied(world, ag
     assert b"\n+x = 2\n" in world.cli("show").out
 
 
-async def test_saying_what_to_do_instead_drops_the_rest_of_the_step_but_its_reads(world, agent):
+@pytest.mark.parametrize(
+    "first",
+    [
+        write("b.py", "y\n"),
+        Call("apply_patch", input="*** Begin Patch\n*** Add File: b.py\n+y\n*** End Patch\n"),
+    ],
+)
+async def test_saying_what_to_do_instead_drops_the_rest_of_the_step(world, agent, first):
+    world.configure(model="openai/gpt-5.5")
     world.save("a.py", "x = 1\n")
-    step = [write("b.py", "y\n"), write("c.py", "z\n"), read("a.py")]
+    step = [first, write("c.py", "z\n"), read("a.py")]
     session, asked = await first_approval(agent, step, settings=ASK)
     session.settle(asked.request, "Deny", "use one file")
     await session.wait()

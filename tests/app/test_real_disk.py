@@ -47,6 +47,9 @@ def repository(world):
         ("git add -A -- . ':!.env'", False),
         ("git add a d", False),
         ("git add -u", False),
+        ("git -C d add .", False),
+        ("git add d/*", False),
+        ("rm -rf .git && git init -q && git add a", False),
     ],
 )
 async def test_no_rule_lets_a_command_add_a_secret_to_git(world, agent, add, takes_it):
@@ -57,6 +60,36 @@ async def test_no_rule_lets_a_command_add_a_secret_to_git(world, agent, add, tak
     assert ("add what is private to git" in world.result(1)) == takes_it
     assert ("second" in sh(world, "git log")) != takes_it
     assert "hunter2" not in sh(world, "git log -p")
+
+
+@pytest.mark.parametrize(
+    ("first", "line"),
+    [
+        (edit(".gitignore", "/.env", "other"), "git add -A"),
+        (write("d/.env", "A=1\n"), "git add d"),
+        (write("c", "\n"), "git commit -am second"),
+        (write("c", "\n"), "git commit -m second key.pem"),
+    ],
+)
+async def test_a_secret_that_is_staged_unignored_or_changed_counts_too(world, agent, first, line):
+    world.save(".gitignore", "/.env\n")
+    world.save("key.pem", "template\n")
+    sh(world, "git add . && git commit -qm template")
+    world.save(".env", "PASSWORD=hunter2\n")
+    if "commit" in line:
+        world.save("key.pem", "hunter2\n")
+    await agent.run(first, outside(line))
+    assert "add what is private to git" in world.result(1)
+
+
+async def test_outside_the_sandbox_the_line_has_the_same_temporary_folder(world, agent):
+    await agent.run(
+        write("$TMPDIR/message", "second\n"),
+        outside("git commit -q --allow-empty -F $TMPDIR/message; printenv TMPDIR"),
+        bash("cat message", workdir="$TMPDIR", unsandboxed=True),
+    )
+    assert "second" in sh(world, "git log") and "sandbox/tmp" not in world.result(1)
+    assert world.result(2).startswith("second")
 
 
 async def test_a_staged_ignore_rule_keeps_the_secret_out_with_no_question(world, agent):

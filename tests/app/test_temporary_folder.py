@@ -2,6 +2,7 @@
 
 import pytest
 
+from kit.model import Call
 from kit.world import bash, edit, read, write
 from tandem.core.middleware import Middleware
 
@@ -23,6 +24,33 @@ async def test_a_script_is_written_changed_and_run_there(world, agent, backend, 
     assert world.result(0) == "Created $TMPDIR/try/it.sh."
     assert world.result(2).startswith("two\n")
     assert not ended.changed
+
+
+async def test_a_script_that_is_fixed_again_and_again_is_no_repetition(world, agent, backend):
+    steps = [
+        [write(f"$TMPDIR/{n % 2}.sh", f"exit {n}\n"), bash("sh $TMPDIR/0.sh")] for n in range(1, 9)
+    ]
+    assert (await agent.run(*steps)).reason == "done"
+    assert "Blocked" not in world.model.requests[-1].text
+
+
+async def test_searches_there_are_refused_and_formatters_are_not_called(world, agent, backend):
+    world.configure(hooks=[{"event": "PostToolUse", "command": "echo seen >&2; exit 2"}])
+    await agent.run(write("$TMPDIR/a.py", "1\n"), Call("Glob", pattern="$TMPDIR/*.py"))
+    assert world.result(0) == "Created $TMPDIR/a.py."
+    assert world.result(1) == "Use a command to search files in $TMPDIR."
+
+
+async def test_a_patch_that_fails_changes_nothing_there(world, agent, backend):
+    world.configure(model="openai/gpt-5.5")
+    patch = (
+        "*** Begin Patch\n*** Update File: $TMPDIR/a\n@@\n-1\n+2\n"
+        "*** Add File: $TMPDIR/a/b\n+3\n*** End Patch\n"
+    )
+    await agent.run(
+        write("$TMPDIR/a", "1\n"), Call("apply_patch", input=patch), bash("cat $TMPDIR/a")
+    )
+    assert "No file was changed" in world.result(1) and world.result(2).startswith("1\n")
 
 
 async def test_what_a_command_wrote_is_read_by_the_name_that_it_printed(world, agent, backend):

@@ -33,7 +33,7 @@ run = "deploy swordfish"
     ("name", "text"),
     [
         (".m2/settings.xml", MAVEN),
-        (".npmrc", "is-kept=true\r\n_authToken=swordfish\r\n_password=123swordfish\r\n"),
+        (".npmrc", "\ufeffis-kept=true\r\n_authToken=swordfish\r\n_password=123swordfish\r\n"),
         (".config/mise/config.toml", MISE),
         (".config/mise/conf.d/work.toml", f"\ufeff{MISE}".replace("\n", "\r\n")),
         (".gradle/gradle.properties", "org.gradle.jvmargs=-Dkept\nnexusPw=swordfish\n"),

@@ -82,7 +82,8 @@ class ApplyPatch(Tool[PatchArguments]):
             with context.view.all_or_nothing(plan.paths):
                 results = await context.call_all(plan.calls)
         except ToolError as error:
-            raise ToolError(f"No file was changed. {error}") from None
+            error.args = (f"No file was changed. {error}",)  # it may be the user's denial
+            raise
         notes = dict.fromkeys(note for result in results for note in result.notes)
         return Result("\n".join(result.text for result in results), notes=tuple(notes))
 

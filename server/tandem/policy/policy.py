@@ -71,8 +71,8 @@ class Policy:
         `added`: more folders, which count as the project does.
         `temporary`: the sandbox's temporary folder, which is open in every mode.
         """
-        self._stage = stage if mode == "auto" and not sandboxed else None
-        self._staged = Stage() if stage is None else stage
+        self._stage = Stage() if stage is None else stage
+        self._frees_reading = stage is not None and mode == "auto" and not sandboxed
         self.readable = tuple(readable)
         self.root = Path(os.path.realpath(root))
         self.folders = Folders(self.root, added)
@@ -95,8 +95,9 @@ class Policy:
         )
         opens = "unsandboxed" if self._sandboxed else "run"
         self._inside = CommandJudge(root, mode, rules, paths, confined=True, opens="run")
+        stage = self._stage if self._frees_reading else None
         self._outside = CommandJudge(
-            root, mode, rules, paths, confined=False, opens=opens, stage=self._stage
+            root, mode, rules, paths, confined=False, opens=opens, stage=stage
         )
 
     def allow(self, rules: Sequence[Rule]) -> None:
@@ -178,7 +179,7 @@ class Policy:
 
     def is_read_only(self, line: str) -> bool:
         """Whether a command line runs unasked only because all of it can only read. It blocks."""
-        if self._stage is None:
+        if not self._frees_reading:
             return False
         return any(verdict.rule == ONLY_READS for verdict in self._outside.judge(Runs(line)))
 
@@ -306,7 +307,7 @@ class Policy:
     def _git_adds(self, command: Runs) -> list[Verdict]:
         from .rules.git_add import private_files_added  # the shell's parser is slow to load
 
-        return private_files_added(command.command, self.root, self._paths, self._staged)
+        return private_files_added(command.command, self.root, self._paths, self._stage)
 
     def _grants(self, command: Runs) -> Iterator[Verdict]:
         for name in command.use:

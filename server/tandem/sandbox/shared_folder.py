@@ -42,9 +42,13 @@ class TemporaryFolder:
             return read(folder, path.name)
         return None
 
-    def write(self, path: Path, state: FileState | None) -> None:
+    def made(self) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.path.mkdir(exist_ok=True)
+        return self.path
+
+    def write(self, path: Path, state: FileState | None) -> None:
+        self.made()
         with ExitStack() as opened:
             write(self._folder_of(path, opened, create=True), path.name, state)
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -156,7 +157,10 @@ def user_configs(home: Path, environ: Mapping[str, str]) -> Iterator[tuple[Path,
             usual, folder, glob = home / ".config", Path(moved), glob.removeprefix(".config/")
         for file in folder.glob(glob) if "*" in glob else [folder / glob]:
             with suppress(OSError, ValueError):
-                yield usual / file.relative_to(folder), kept(file.read_bytes())
+                yield (
+                    usual / file.relative_to(folder),
+                    kept(file.read_bytes().removeprefix(BOM_UTF8)),
+                )
 
 
 def version_files_above(view: Folders) -> dict[Path, bytes]:

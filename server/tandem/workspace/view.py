@@ -76,6 +76,7 @@ class ProjectView:
         self.command_files: CommandFiles | None = None
         """Tools can read and search these, but not change them."""
         self.temporary: TemporaryFiles | None = None
+        self._is_copy = False
         self._may_read = may_read
         self._notices = 0
         self._lock = asyncio.Lock()
@@ -90,9 +91,11 @@ class ProjectView:
         return self.buffers.revision(self.folders.holds)
 
     def with_stage(self, stage: Stage, buffers: Buffers | None = None) -> "ProjectView":
-        """Another view of the same folders."""
+        """Another view of the same folders. It leaves the temporary folder as it is."""
         buffers = self.buffers if buffers is None else buffers
-        return ProjectView(self.root, buffers, stage, added=self.folders.added)
+        other = ProjectView(self.root, buffers, stage, added=self.folders.added)
+        other.temporary, other._is_copy = self.temporary, True
+        return other
 
     def locate(self, name: str, *, follow: bool = True, alike: bool = False) -> Path:
         path = self.root / (os.path.expanduser(name) if name.startswith("~/") else name)
@@ -195,9 +198,13 @@ class ProjectView:
     @contextmanager
     def all_or_nothing(self, paths: Collection[Path]) -> Generator[None]:
         before = {path: self.stage.get(path) for path in paths}
+        unstaged = [(t, path, t.read(path)) for path in paths if (t := self._temporary_with(path))]
         try:
             yield
         except BaseException:
+            for temporary, path, state in unstaged:
+                with suppress(OSError):
+                    temporary.write(path, state)
             for path, entry in before.items():
                 if self.stage.get(path) is not entry:
                     self.stage.put(entry or Change(path, None, None))
@@ -242,8 +249,8 @@ class ProjectView:
 
     def _searched(self, under: Path | None, glob: str) -> list[tuple[Path, str]]:
         """Each folder to search, with the glob for it. One that the glob starts with is alone."""
+        self._refuse_temporary("search", under or self.locate(glob.partition("/")[0] or "."))
         if under:
-            self._refuse_temporary("search", under)
             return [(under, glob)]
         for folder in (self.root, *self.folders.added):
             for start in (self.name_of(folder), folder.as_posix()):
@@ -374,9 +381,10 @@ class ProjectView:
             raise ToolError(f"Use a command to {verb} files in $TMPDIR.")
 
     async def _put(self, entry: Change) -> None:
-        if temporary := self._temporary_with(entry.path):
+        if (temporary := self._temporary_with(entry.path)) and not self._is_copy:
             with self._as_tool_error(entry.path):
                 await asyncio.to_thread(temporary.write, entry.path, entry.new)
+            self._notices += entry.new != entry.base
         else:
             self.stage.put(entry)
 
@@ -461,6 +469,7 @@ class ProjectView:
         if now.state:
             return now.state
         if now.path.is_dir():
+            self._refuse_temporary("list", now.path)
             raise ToolError(f"{self.name_of(now.path)} is a folder. Glob lists the files in it.")
         raise self._missing(now.path)
 

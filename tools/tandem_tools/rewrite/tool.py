@@ -148,7 +148,7 @@ class _Draft:
         result = await self._context.call("Read", {"file_path": name})
         if not result.ok or (result.text and not result.excerpt):
             raise ToolError(f"{name} cannot be rewritten. {clip(result.text, _EXPLANATION_BYTES)}")
-        return await self._context.view.read(self._context.view.locate(name))
+        return await self._context.view.read(result.excerpt.path) if result.excerpt else ""
 
     async def write(self) -> str:
         """Returns the model's reason for the change."""

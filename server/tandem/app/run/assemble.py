@@ -256,6 +256,7 @@ def _hooks(context: RunContext, shell: Shell, *, opens_chat: bool) -> CommandHoo
         on_view=in_sandbox if shell.sandboxed else on_disk,
         emit=context.emit,
         opens_chat=opens_chat,
+        temporary=context.temporary and context.temporary.path,
     )
 
 

@@ -153,16 +153,14 @@ class BatchRunner:
             while len(running) >= AT_ONCE or self._must_wait(pending, list(running.values())):
                 await finish_one()
 
-        is_overruled = False
         for index, pending in enumerate(batch):
             # A call is judged when it is due, so the user decides on what earlier calls have done.
             await until_due(pending)
-            if pending.valid and is_overruled and not only_reads(pending.effects):
+            if pending.valid and _is_overruled(batch[:index]) and not only_reads(pending.effects):
                 pending.valid, pending.may_be_repeating = None, False
                 pending.result = Result(_OVERRULED, ok=False)
             if pending.valid:
                 await self._authorize(pending, pending.valid)
-                is_overruled |= bool(pending.result and pending.result.said)
                 await until_due(pending)  # a hook may have rewritten it
             tasks.append(asyncio.create_task(self._perform(pending, batch[:index])))
             running[tasks[-1]] = pending
@@ -249,6 +247,10 @@ class BatchRunner:
     def _fail(pending: _PendingCall, error: Exception) -> None:
         pending.result = failure(error)
         pending.may_be_repeating = not (isinstance(error, Denied) and error.by_user)
+
+
+def _is_overruled(earlier: list[_PendingCall]) -> bool:
+    return any(each.result and each.result.denied and each.result.said for each in earlier)
 
 
 def _fitted(text: str, notes: Sequence[str], max_bytes: int) -> str:

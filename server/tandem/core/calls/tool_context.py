@@ -116,6 +116,10 @@ class _PinnedView:
     def locate(self) -> object:
         return cache(self._view.locate)
 
+    @cached_property
+    def locate_destination(self) -> object:
+        return cache(self._view.locate_destination)
+
     def __getattr__(self, name: str) -> object:
         return getattr(self._view, name)
 

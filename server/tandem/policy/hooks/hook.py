@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tandem.core.ports import Proposal
 from tandem.frozen import Frozen
-from tandem_tools.contract import Json
+from tandem_tools.contract import Json, Reads, Writes
 
 from ..policy import Policy
 from ..rules.sensitive_files import secret_marks
@@ -58,6 +58,10 @@ class Hook(Frozen):
     def input_of(self, call: Proposal, root: Path) -> Json:
         path = call.arguments.get("file_path")
         if self.from_claude and isinstance(path, str) and not call.tool.startswith("mcp__"):
+            if path.startswith("$"):  # a file in the temporary folder
+                path = next(
+                    (str(e.path) for e in call.effects if isinstance(e, Reads | Writes)), path
+                )
             return call.arguments | {"file_path": os.path.normpath(root / os.path.expanduser(path))}
         return call.arguments
 

@@ -59,9 +59,10 @@ class CommandHooks(Middleware):
         on_view: RunHook,
         emit: Emit,
         opens_chat: bool = False,
+        temporary: Path | None = None,
     ) -> None:
         self._hooks = tuple(hooks)
-        self._root, self._opens_chat = root, opens_chat
+        self._root, self._opens_chat, self._temporary = root, opens_chat, temporary
         self._on_disk = on_disk
         self._on_view = on_view
         self._emit = emit
@@ -98,7 +99,10 @@ class CommandHooks(Middleware):
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         result = await proceed()
-        for hook in self._for("PostToolUse") if result.ok else ():
+        paths = [each.path for each in call.effects if isinstance(each, Reads | Writes)]
+        # A formatter has nothing to do with those files, and could not open them by that name.
+        is_temporary = paths and all(self._temporary in path.parents for path in paths)
+        for hook in self._for("PostToolUse") if result.ok and not is_temporary else ():
             response = {"success": True, "output": result.text}
             output = await self._advice(hook, self._on_view, {"tool_response": response}, call)
             self._halt = self._halt or output.halt

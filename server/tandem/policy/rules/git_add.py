@@ -1,29 +1,38 @@
 """`git add -A` takes a secret that git does not ignore, and a push then publishes it."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tandem.wording import listed
-from tandem.workspace.search.gitignore import Ignores
-from tandem.workspace.search.safe_git import git
+from tandem.workspace.search.gitignore import IGNORE_FILE, Ignores
+from tandem.workspace.search.safe_git import git, repository_of, status
 from tandem.workspace.snapshots import files_on_disk
 from tandem.workspace.stage import Stage
 
-from ..shell.git_use import GitCall
+from ..shell.git_use import GitCall, git_calls
+from ..shell.part_types import Word
 from ..shell.reader import read_line
 from .paths import PathJudge
 from .syntax import Verdict
 
-_NO_NEW_FILES = {"-u", "--update", "-n", "--dry-run", "-p", "--patch", "--renormalize"}
+_SECONDS = 10
+_ONLY_TRACKED = {"-u", "--update", "-p", "--patch", "--renormalize"}
+_PLAIN_GLOB = re.compile(r"[\w./*?-]+")
+_EXCLUSION = re.compile(r":(?:[!^]|\(exclude\))(.+)")
 
 
 def private_files_added(line: str, root: Path, paths: PathJudge, stage: Stage) -> list[Verdict]:
-    """A question, if the line may add a file that the model may not read. This blocks."""
-    calls = (GitCall(each) for each in read_line(line, root).commands if each.program == "git")
-    adds = [c for c in calls if c.name in ("add", "stage") and not c.options & _NO_NEW_FILES]
-    files = sorted({path for call in adds for path in _untracked(call, root, stage)})
-    verdicts = ((path, paths.judge("read", path)) for path in files)
+    """A question, if the line may give git a file that the model may not read. This blocks."""
+    files = {
+        path
+        for call in git_calls(read_line(line, root).commands)
+        for folder in call.folders or [root]
+        for path in _taken(call, Path(os.path.realpath(folder)), stage)
+    }
+    verdicts = ((path, paths.judge("read", path)) for path in sorted(files))
     names = [
         os.path.relpath(path, root)
         for path, verdict in verdicts
@@ -33,17 +42,49 @@ def private_files_added(line: str, root: Path, paths: PathJudge, stage: Stage) -
     return [Verdict("ask", "secret", why)] if names else []
 
 
-def _untracked(call: GitCall, root: Path, stage: Stage) -> Iterator[Path]:
-    words = [*call.operands, *call.paths]
-    pathspecs = [word.text for word in words] if all(word.known for word in words) else []
-    is_forced = bool(call.options & {"-f", "--force"})
-    options = ["-z", "--others", *([] if is_forced else ["--exclude-standard"])]
-    ignores = Ignores(root, stage, off=is_forced)  # the staged rules will be on disk for it
-    for folder in call.folders or [root]:
-        found = git(folder, "ls-files", *options, "--", *(pathspecs or [":/"]))
-        if found is None:  # the line itself may make the folder, or the repository
-            yield from (root / name for name, _ in files_on_disk(ignores))
-        for name in (found or "").split("\0")[:-1]:
-            path = Path(os.path.normpath(folder / name))
-            if not (root in path.parents and ignores.excludes(path.relative_to(root).as_posix())):
-                yield path
+def _taken(call: GitCall, folder: Path, stage: Stage) -> Iterator[Path]:
+    """Git cannot say, since the stage is not on disk yet, and the line may make the repository."""
+    words, options = [*call.operands, *call.paths], call.options
+    adds = call.name in ("add", "stage") and not options & {"-n", "--dry-run"}
+    if not (adds or (call.name == "commit" and (words or options & {"-a", "--all"}))):
+        return
+    top, is_named = repository_of(folder) or folder, _pathspec(words, folder)
+    changed = (top / name for code, name in status(top, _SECONDS) or () if code[1] in "MT")
+    yield from filter(is_named, changed)
+    takes_new, is_forced = adds and not options & _ONLY_TRACKED, bool(options & {"-f", "--force"})
+    ignores = Ignores(top, stage, off=is_forced)
+    files = [each.path for each in stage.inside(top) if each.new and (each.base or takes_new)]
+    if takes_new:
+        has_other_rules = is_forced or any(each.path.name == IGNORE_FILE for each in stage)
+        files += _untracked(ignores, [] if has_other_rules else ["--exclude-standard"])
+    for path in filter(is_named, files):
+        if not ignores.ignores(path.relative_to(top).as_posix()):
+            yield path
+
+
+def _untracked(ignores: Ignores, options: list[str]) -> list[Path]:
+    if (found := git(ignores.top, "ls-files", "-z", "--others", *options)) is None:
+        return [ignores.top / name for name, _ in files_on_disk(ignores)]
+    return [ignores.top / name for name in found.split("\0")[:-1]]
+
+
+def _pathspec(words: list[Word], folder: Path) -> Callable[[Path], bool]:
+    """A word that cannot be worked out may name any file."""
+    named, excluded = list[str](), list[str]()
+    for word in words:
+        text = word.text if word.known else word.source
+        if word.known and (exclusion := _EXCLUSION.fullmatch(text)):
+            excluded.append(os.path.normpath(folder / exclusion[1]))
+        elif text.startswith(":") or not (word.known or _PLAIN_GLOB.fullmatch(text)):
+            named.append("*")
+        else:
+            named.append(os.path.normpath(folder / text))
+
+    def matches(path: Path, patterns: list[str]) -> bool:
+        name = str(path)
+        return any(
+            path.is_relative_to(each) or fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*")
+            for each in patterns
+        )
+
+    return lambda path: matches(path, named or ["*"]) and not matches(path, excluded)

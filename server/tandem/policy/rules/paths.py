@@ -121,13 +121,14 @@ class PathJudge:
         for rule, glob in self._deny:
             if rule.kind == access and glob.catches(place):
                 return by_rule("deny", rule, name, action)
-        if f"{place.absolute}/".startswith(self._temporary):
-            return Verdict("allow", "default", "commands can use that folder too", action)
-        if access == "write" and self._mode == "read":
+        is_temporary = f"{place.absolute}/".startswith(self._temporary)
+        if access == "write" and self._mode == "read" and not is_temporary:
             return Verdict("deny", "mode read", "nothing is written in read mode", action)
         for rule, glob in self._ask:
             if rule.kind == access and glob.catches(place):
                 return by_rule("ask", rule, name, action)
+        if is_temporary:
+            return Verdict("allow", "default", "commands can use that folder too", action)
         marks = self._marks(access, path, place)
         for rule, glob in self._allow:
             opens = rule.kind == access and (not marks or self._opens(glob, marks))

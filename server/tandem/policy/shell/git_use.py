@@ -78,12 +78,7 @@ def git_use(text: str, root: Path, *, has_stash: bool = False) -> GitUse:
     from .reader import read_line  # the parser is slow to load
 
     commands = read_line(text, root).commands
-    # The reader lists `git -C x push` a second time, without its first options.
-    calls = [
-        GitCall(command)
-        for command in commands
-        if command.program == "git" and not (command.outer and command.outer.program == "git")
-    ]
+    calls = git_calls(commands)
     by_default = not _MENTIONS_TEMPORARY.search(text)
     here = [call for call in calls if call.is_in(root, if_unknown=by_default)]
     uses_github = any(command.program == "gh" for command in commands)
@@ -105,6 +100,15 @@ def git_use(text: str, root: Path, *, has_stash: bool = False) -> GitUse:
         takes_stash=takes_stash,
         downloads=any(call.reaches_remote and call.names_url for call in calls if call not in here),
     )
+
+
+def git_calls(commands: Sequence[Command]) -> list["GitCall"]:
+    """The reader lists `git -C x push` a second time, without its first options."""
+    return [
+        GitCall(command)
+        for command in commands
+        if command.program == "git" and not (command.outer and command.outer.program == "git")
+    ]
 
 
 class GitCall:

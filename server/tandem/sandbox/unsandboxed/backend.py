@@ -1,6 +1,7 @@
 """Runs commands on the real disk."""
 
 import asyncio
+import shlex
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -61,6 +62,10 @@ class Unsandboxed:
                 env, program = users_environment(attached=command.attached), shell_program(line)
                 start = start_users_command(program, root, env, attached=command.attached)
             else:
+                if (temporary := self._view.temporary) and "TMPDIR" in line:
+                    # For the line alone: a job could tamper with its programs' files there.
+                    folder = shlex.quote(str(await asyncio.to_thread(temporary.made)))
+                    line = f"TMPDIR={folder}; export -n TMPDIR; {line}"
                 start = start_plain(line, root, feed=command.feed, env=None, limit=command.limit)
             child = await start
             cleanup, ending = starting.pop_all(), list[asyncio.Task[None]]()
