@@ -83,7 +83,7 @@ def _after_the_verdict(action):
 
     class Meddler(Middleware):
         async def around_tool(self, call, proceed):
-            if call.tool == "Read":
+            if call.tool in ("Read", "Move"):
                 action(call.effects[0].path)
             return await proceed()
 
@@ -116,3 +116,25 @@ async def test_a_link_that_is_turned_after_the_verdict_leads_where_it_was_judged
 
     await agent.run(read(str(link)), middleware=_after_the_verdict(turn))
     assert "harmless" in world.result(0)
+
+
+async def test_so_does_the_destination_of_a_move(world, agent):
+    world.save("a.py", "1\n")
+    (link := world.home / "link").symlink_to(world.root / "ok")
+
+    def turn(_):
+        link.unlink()
+        link.symlink_to(world.root / ".git/hooks")
+
+    move = Call("Move", source="a.py", destination=f"{link}/pre-commit")
+    ended = await agent.run(move, middleware=_after_the_verdict(turn))
+    assert ended.changed == ("a.py", "ok/pre-commit")
+
+
+async def test_an_ask_rule_holds_there_and_its_question_writes_nothing(world, agent, backend):
+    world.configure(permissions={"ask": ["write(*.sql)"]})
+    agent.attend()
+    session = await agent.start(write("$TMPDIR/a.sql", "1\n"), bash("ls $TMPDIR/a.sql"))
+    session.settle((await agent.event("approval_requested")).request, "Deny")
+    await session.wait()
+    assert "No such file" in world.result(1)

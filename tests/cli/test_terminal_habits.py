@@ -74,6 +74,7 @@ def test_no_unknown_sequence_is_esc(world, chat):
     assert not world.model.requests[0].hung_up
     chat.type("\x1b[27u")
     eventually(lambda: world.model.requests[0].hung_up)
+    chat.see("/resume goes on")
 
 
 def test_the_bell_and_the_title_say_when_the_user_is_needed(world, chat):

@@ -42,7 +42,7 @@ run = "deploy swordfish"
     ],
 )
 def test_settings_stay_and_credentials_go(tmp_path, name, text):
-    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(text)
     shown = dict(user_configs(tmp_path, {}))[tmp_path / name].decode()
     assert "kept" in shown
