@@ -307,7 +307,7 @@ class Policy:
     def _git_adds(self, command: Runs) -> list[Verdict]:
         from .rules.git_add import private_files_added  # the shell's parser is slow to load
 
-        return private_files_added(command.command, self.root, self._paths, self._stage)
+        return private_files_added(command.command, self.root, self.may_search, self._stage)
 
     def _grants(self, command: Runs) -> Iterator[Verdict]:
         for name in command.use:

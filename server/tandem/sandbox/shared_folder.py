@@ -111,8 +111,12 @@ def holds(folder: int, name: str, state: FileState | None) -> bool:
 def write(folder: int, name: str, state: FileState | None) -> None:
     """In place where it can be, since some watchers lose a file that is replaced."""
     old = _status(folder, name)
-    is_plain = old and stat.S_ISREG(old.st_mode) and old.st_mode & stat.S_IWUSR
-    is_plain = is_plain and old and old.st_nlink == 1  # or the write would reach another file too
+    is_plain = (
+        old
+        and stat.S_ISREG(old.st_mode)
+        and old.st_mode & stat.S_IWUSR
+        and old.st_nlink == 1  # or the write would reach another file too
+    )
     if old and not (is_plain and state and not state.link):
         os.unlink(name, dir_fd=folder)
     if state and state.link:

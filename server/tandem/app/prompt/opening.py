@@ -116,7 +116,7 @@ async def open_run(
     project = await asyncio.to_thread(outline, view.root, may_read, with_tests=tests_are_unknown)
     if is_brief and not recorded:
         project = await file_list(view) or project
-    elif context.sandbox and context.sandbox.backend and _has_masked_env(context):
+    elif context.backend and _has_masked_env(context):
         project += "\n[Its .env is masked. A command that needs it must name it in `use`.]"
     parts = [
         *news,

@@ -278,7 +278,7 @@ async def borrow_shell(
 ) -> AsyncGenerator[ChatShell]:
     """The chat's shell, bound by this run's rules."""
     view, user_paths = context.view, context.project.user_paths
-    if context.sandbox and context.sandbox.backend:
+    if context.backend:
         layers = ignored_layers(user_paths.for_sandbox(context.chat.id), view.folders)
         view.command_files = CommandFiles(layers.values())
         view.temporary = context.temporary

@@ -73,21 +73,25 @@ class RunContext(Frozen, kw_only=True):
         """A question about the project never applies what an earlier run left staged."""
         return self.settings.apply == "auto" and not self.settings.read_only
 
+    @property
+    def backend(self) -> str | None:
+        """The sandbox that commands run in, if there is one."""
+        return self.sandbox and self.sandbox.backend
+
     @cached_property
     def policy(self) -> Policy:
-        sandboxed = bool(self.sandbox and self.sandbox.backend)
         config = replace(self.config, rules=self.config.rules + Rules(self.resources.output.rules))
         temporary = self.temporary and self.temporary.path
         return self.project.policy(
-            config, sandboxed=sandboxed, stage=self.stage, temporary=temporary
+            config, sandboxed=bool(self.backend), stage=self.stage, temporary=temporary
         )
 
     @cached_property
     def temporary(self) -> TemporaryFolder | None:
-        if not (self.sandbox and self.sandbox.backend):
+        if not self.backend:
             return None
         scratch = self.project.user_paths.for_sandbox(self.chat.id)
-        return TemporaryFolder(scratch, covers_tmp=self.sandbox.backend == "overlay")
+        return TemporaryFolder(scratch, covers_tmp=self.backend == "overlay")
 
     @cached_property
     def catalog(self) -> Catalog:

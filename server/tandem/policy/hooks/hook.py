@@ -5,9 +5,10 @@ import re
 from collections.abc import Container, Iterable
 from pathlib import Path
 
+from tandem.core.calls.gate import paths_of
 from tandem.core.ports import Proposal
 from tandem.frozen import Frozen
-from tandem_tools.contract import Json, Reads, Writes
+from tandem_tools.contract import Json
 
 from ..policy import Policy
 from ..rules.sensitive_files import secret_marks
@@ -59,9 +60,7 @@ class Hook(Frozen):
         path = call.arguments.get("file_path")
         if self.from_claude and isinstance(path, str) and not call.tool.startswith("mcp__"):
             if path.startswith("$"):  # a file in the temporary folder
-                path = next(
-                    (str(e.path) for e in call.effects if isinstance(e, Reads | Writes)), path
-                )
+                path = next(iter(paths_of(call.effects)), path)
             return call.arguments | {"file_path": os.path.normpath(root / os.path.expanduser(path))}
         return call.arguments
 

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from tandem.core.calls.gate import paths_of
 from tandem.core.events import Emit, Notice
 from tandem.core.messages import Request
 from tandem.core.middleware import CallTool, Middleware
 from tandem.core.ports import Proposal, Stop
 from tandem.frozen import Frozen
-from tandem_tools.contract import Completed, Json, Reads, Result, Writes, clip
+from tandem_tools.contract import Completed, Json, Result, clip
 
 from ..rules.syntax import Permission
 from .guards import Decision, Guard, TimedGuard
@@ -99,9 +100,9 @@ class CommandHooks(Middleware):
 
     async def around_tool(self, call: Proposal, proceed: CallTool) -> Result:
         result = await proceed()
-        paths = [each.path for each in call.effects if isinstance(each, Reads | Writes)]
+        paths = paths_of(call.effects)
         # A formatter has nothing to do with those files, and could not open them by that name.
-        is_temporary = paths and all(self._temporary in path.parents for path in paths)
+        is_temporary = paths and all(self._temporary in Path(path).parents for path in paths)
         for hook in self._for("PostToolUse") if result.ok and not is_temporary else ():
             response = {"success": True, "output": result.text}
             output = await self._advice(hook, self._on_view, {"tool_response": response}, call)
@@ -179,12 +180,11 @@ class CommandHooks(Middleware):
 
 
 def _about(call: Proposal, hook: Hook, root: Path) -> Json:
-    paths = {str(each.path) for each in call.effects if isinstance(each, Reads | Writes)}
     return {
         "tool_name": hook.name_of(call),
         "tool_input": hook.input_of(call, root),
         "tool_use_id": call.call,
-        "tool_paths": sorted(paths),
+        "tool_paths": sorted(paths_of(call.effects)),
     }
 
 

@@ -15,16 +15,16 @@ from tandem.workspace.stage import Stage
 from ..shell.git_use import GitCall, git_calls
 from ..shell.part_types import Word
 from ..shell.reader import read_line
-from .paths import PathJudge
 from .syntax import Verdict
 
 _SECONDS = 10
 _ONLY_TRACKED = {"-u", "--update", "-p", "--patch", "--renormalize"}
-_PLAIN_GLOB = re.compile(r"[\w./*?-]+")
 _EXCLUSION = re.compile(r":(?:[!^]|\(exclude\))(.+)")
 
 
-def private_files_added(line: str, root: Path, paths: PathJudge, stage: Stage) -> list[Verdict]:
+def private_files_added(
+    line: str, root: Path, may_see: Callable[[Path], bool], stage: Stage
+) -> list[Verdict]:
     """A question, if the line may give git a file that the model may not read. This blocks."""
     files = {
         path
@@ -32,12 +32,7 @@ def private_files_added(line: str, root: Path, paths: PathJudge, stage: Stage) -
         for folder in call.folders or [root]
         for path in _taken(call, Path(os.path.realpath(folder)), stage)
     }
-    verdicts = ((path, paths.judge("read", path)) for path in sorted(files))
-    names = [
-        os.path.relpath(path, root)
-        for path, verdict in verdicts
-        if verdict.decision != "allow" and not verdict.by_default
-    ]
+    names = [os.path.relpath(path, root) for path in sorted(files) if not may_see(path)]
     why = f"it would add what is private to git: {listed(names, 5)}"
     return [Verdict("ask", "secret", why)] if names else []
 
@@ -75,7 +70,7 @@ def _pathspec(words: list[Word], folder: Path) -> Callable[[Path], bool]:
         text = word.text if word.known else word.source
         if word.known and (exclusion := _EXCLUSION.fullmatch(text)):
             excluded.append(os.path.normpath(folder / exclusion[1]))
-        elif text.startswith(":") or not (word.known or _PLAIN_GLOB.fullmatch(text)):
+        elif text.startswith(":") or not (word.known or word.is_simple_glob):
             named.append("*")
         else:
             named.append(os.path.normpath(folder / text))

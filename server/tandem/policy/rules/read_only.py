@@ -24,7 +24,6 @@ from ..shell.part_types import Command, Line, Word
 from .paths import PathJudge
 
 _MOST_FILES = 20_000
-_SIMPLE_GLOB = re.compile(r"[\w./*?-]+")
 # A loop, a function or an expansion could change what a program's name means.
 _PLAIN_SYNTAX = frozenset(
     {"program", "list", "pipeline", "compound_statement", "comment", "command", "command_name"}
@@ -97,7 +96,7 @@ class ReadOnlyJudge:
         if word.known:
             return None if word.source.startswith("~") else [word.text]
         above, name = os.path.split(word.source)
-        if not _SIMPLE_GLOB.fullmatch(word.source) or glob.has_magic(above):
+        if not word.is_simple_glob or glob.has_magic(above):
             return None
         if not self._may_print(folder / above, Reading("", "names")):
             return None

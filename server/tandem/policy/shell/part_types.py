@@ -1,5 +1,6 @@
 """What a command line is made of, as far as rules care."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +23,11 @@ class Word(Frozen):
     @property
     def known(self) -> bool:
         return UNKNOWN not in self.text
+
+    @property
+    def is_simple_glob(self) -> bool:
+        """Its source has no quoting or expansion, and no wildcard but `*` and `?`."""
+        return bool(re.fullmatch(r"[\w./*?-]+", self.source))
 
 
 ANYTHING = Word(UNKNOWN, "…", computed=True)

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from tandem.workspace.disk.files import is_settled
 
-# It is called for every file, and a function in Python would add a fifth to the time.
+# Not `stamp_of`, since this way no Python runs for each file.
 _stamp = attrgetter("st_ino", "st_size", "st_mode", "st_mtime_ns", "st_ctime_ns")
 
 

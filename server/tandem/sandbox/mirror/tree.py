@@ -282,18 +282,18 @@ class Tree:
         self, name: str, found: _Listing, known: _Folder, upper: Path | None
     ) -> bool:
         """Not what is inside its folders. Returns whether any has changed."""
-        path, before = f"{self.folder}/{name}", dict(known.entries)
-        gone = known.entries.keys() - found.keys()
+        path, gone = f"{self.folder}/{name}", known.entries.keys() - found.keys()
+        has_changed = bool(gone)
         for child, now in found.items():
             entry = known.entries.get(child)
             if stat.S_ISDIR(now.st_mode):
                 if not isinstance(entry, _Folder):
-                    known.entries[child] = _Folder()
+                    known.entries[child], has_changed = _Folder(), True
                     if upper:
                         self._in_upper(upper, name + child)
             elif not (isinstance(entry, _File) and entry.version == stamp_of(now)):
                 kept = upper and self._copy_out(path + child, self._in_upper(upper, name) / child)
-                known.entries[child] = _File(kept, stamp_of(now))
+                known.entries[child], has_changed = _File(kept, stamp_of(now)), True
         for child in gone:
             # On a disk that ignores case, a new spelling of the name takes the whiteout's place.
             if upper and not os.path.lexists(whiteout := self._in_upper(upper, name) / child):
@@ -301,7 +301,7 @@ class Tree:
             known.entries[child] = _File(None, None)
             if os.path.lexists(path + child):  # removing it would remove the new spelling
                 del known.entries[child]
-        return bool(gone) or any(known.entries[each] is not before.get(each) for each in found)
+        return has_changed
 
     def _in_upper(self, upper: Path, name: str) -> Path:
         if not os.path.lexists(folder := upper / name):
